@@ -1,14 +1,10 @@
 #include "backends/arena.h"
 
-#include <fmt/format.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-
-#include "engine/call/error.h"
 
 namespace ulpfuzz {
 namespace {
@@ -46,18 +42,6 @@ void write_image(const Buffer& buffer, std::int64_t count, std::byte* to) {
 }
 
 }  // namespace
-
-Arena::Arena() : memory_(memfd_create("ulpfuzz", MFD_CLOEXEC), "shared memory") {
-  void* mapped = ftruncate(memory_.number(), kBytes) == 0
-                     ? mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory_.number(), 0)
-                     : MAP_FAILED;
-  if (mapped == MAP_FAILED)
-    throw Unable(fmt::format("cannot map shared memory: {}; try fewer --jobs", std::strerror(errno)));
-  base_ = static_cast<std::byte*>(mapped);
-  clear();
-}
-
-Arena::~Arena() { munmap(base_, kBytes); }
 
 void Arena::clear() {
   // One long case would otherwise stay resident in every arena for the rest of the campaign.

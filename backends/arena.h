@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/channel.h"
+#include "backends/shared_mapping.h"
 #include "engine/call/call.h"
 
 namespace ulpfuzz {
@@ -27,15 +27,11 @@ inline std::int64_t guard_count(DType dtype) {
 
 class Arena {
  public:
-  // Pages cost memory only once they are touched.
   static constexpr std::size_t kBytes = std::size_t{256} << 20U;
 
-  Arena();
-  Arena(const Arena&) = delete;
-  Arena& operator=(const Arena&) = delete;
-  ~Arena();
+  Arena() { clear(); }
 
-  [[nodiscard]] const Descriptor& memory() const { return memory_; }
+  [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
   void clear();
   // Lays out a call's buffers after those already placed.
@@ -50,8 +46,8 @@ class Arena {
   [[nodiscard]] std::span<const std::byte> bytes(std::size_t start, std::size_t size) const;
 
  private:
-  Descriptor memory_;
-  std::byte* base_ = nullptr;
+  SharedMapping memory_{kBytes};
+  std::byte* base_ = memory_.as<std::byte>();
   std::size_t used_ = 0;
   // Where the outputs end, which only the worker's reply tells.
   mutable std::size_t read_up_to_ = 0;

@@ -21,13 +21,23 @@ using namespace std::chrono_literals;
 
 // The descriptor on which main.py expects its control socket.
 constexpr int kControlDescriptor = 3;
+// The loader splits LD_PRELOAD at spaces and colons, which a folder's name may hold.
+constexpr int kPreloadDescriptor = 4;
 // A cold import of a CUDA build from a network disk can take minutes.
 constexpr auto kImportPatience = 300s;
 
-std::vector<std::string> environment_for(const Setup& setup) {
+std::vector<std::string> environment_for(const Setup& setup, bool has_preload) {
   // One thread each: jobs share the cores, and a sum's order stays the same from run to run.
   std::map<std::string, std::string> added = {
       {"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}, {"OPENBLAS_NUM_THREADS", "1"}};
+  // The order of a set of strings decides paths, and so coverage, which a seed must decide.
+  added["PYTHONHASHSEED"] = "0";
+  if (has_preload) {
+    // A sanitizer's runtime must stay the first.
+    const char* others = std::getenv("LD_PRELOAD");
+    added["LD_PRELOAD"] =
+        fmt::format("{}:/proc/self/fd/{}", others == nullptr ? "" : others, kPreloadDescriptor);
+  }
   for (const auto& [name, value] : setup.environment) added[name] = value;
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -47,8 +57,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 
 }  // namespace
 
-ForkServer::ForkServer(TargetInfo info, std::filesystem::path worker_folder)
-    : info_(std::move(info)), worker_folder_(std::move(worker_folder)) {
+ForkServer::ForkServer(TargetInfo info, std::filesystem::path data_folder)
+    : info_(std::move(info)), data_folder_(std::move(data_folder)) {
   start();
 }
 
@@ -62,13 +72,17 @@ void ForkServer::start() {
   posix_spawn_file_actions_adddup2(&actions, socket.number(), kControlDescriptor);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  const std::filesystem::path preload = data_folder_ / "probe" / "libulpfuzz_preload.so";
+  const bool has_preload = access(preload.c_str(), R_OK) == 0;
+  if (has_preload)
+    posix_spawn_file_actions_addopen(&actions, kPreloadDescriptor, preload.c_str(), O_RDONLY, 0);
   // Its own process group keeps the terminal's Ctrl-C from looking like a crash.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   // With -B, Python writes nothing into the user's environment.
-  std::vector<std::string> arguments = {info_.python, "-B", (worker_folder_ / "main.py").string()};
-  std::vector<std::string> environment = environment_for(info_.setup);
+  std::vector<std::string> arguments = {info_.python, "-B", (data_folder_ / "worker" / "main.py").string()};
+  std::vector<std::string> environment = environment_for(info_.setup, has_preload);
   const int failure = posix_spawn(&pid_, info_.python.c_str(), &actions, &attributes,
                                   pointers_to(arguments).data(), pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
@@ -78,7 +92,7 @@ void ForkServer::start() {
     throw Unable(fmt::format("target '{}': cannot run {}: {}", one_line(info_.name), info_.python,
                              std::strerror(failure)));
   }
-  channel_->send(encode_setup(info_));
+  channel_->send(encode_setup(info_, data_folder_ / "probe" / "libulpfuzz_probe.so"));
 }
 
 void ForkServer::stop() {
@@ -117,17 +131,20 @@ std::optional<std::int64_t> ForkServer::ask(const std::string& request, const st
   return number;
 }
 
-pid_t ForkServer::fork_worker(Channel& channel, const Descriptor& memory) {
+pid_t ForkServer::fork_worker(Channel& channel, const std::vector<int>& memories, const Signals& signals) {
   const std::lock_guard lock(mutex_);
   const auto [socket, errors] = channel.take_far_ends();
-  const std::vector<int> descriptors = {socket.number(), errors.number(), memory.number()};
-  std::optional<std::int64_t> worker = ask("fork", descriptors);
+  std::vector<int> descriptors = {socket.number(), errors.number()};
+  descriptors.insert(descriptors.end(), memories.begin(), memories.end());
+  std::string request = "fork";
+  for (const Signal signal : signals) request += fmt::format(" {}", name_of(signal));
+  std::optional<std::int64_t> worker = ask(request, descriptors);
   // The server itself may have been killed, by the kernel for memory or by a person.
   if (!worker) {
     stop();
     start();
     read_greeting();
-    worker = ask("fork", descriptors);
+    worker = ask(request, descriptors);
   }
   if (!worker)
     throw Unable(

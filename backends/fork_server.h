@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "backends/channel.h"
+#include "backends/probe_store.h"
 #include "backends/target.h"
 
 namespace ulpfuzz {
@@ -16,8 +17,8 @@ namespace ulpfuzz {
 // nothing outlives the engine. Failures throw Unable.
 class ForkServer {
  public:
-  // Starts the import, and returns at once.
-  ForkServer(TargetInfo info, std::filesystem::path worker_folder);
+  // Starts the import, and returns at once. `data_folder` holds worker/ and probe/.
+  ForkServer(TargetInfo info, std::filesystem::path data_folder);
   ForkServer(const ForkServer&) = delete;
   ForkServer& operator=(const ForkServer&) = delete;
   ~ForkServer();
@@ -26,8 +27,11 @@ class ForkServer {
   void await_import();
   [[nodiscard]] const TargetInfo& info() const { return info_; }
 
-  // Forks a worker that holds the far ends of `channel` and the shared memory.
-  pid_t fork_worker(Channel& channel, const Descriptor& memory);
+  ProbeStore& probes() { return probes_; }
+
+  // Forks a worker that holds the far ends of `channel` and the descriptors of shared memory, and
+  // measures `signals`.
+  pid_t fork_worker(Channel& channel, const std::vector<int>& memories, const Signals& signals);
   // Ends a worker if it still runs, and says how it ended: "SIGSEGV", "exit status 1".
   std::string reap(pid_t worker);
 
@@ -38,7 +42,8 @@ class ForkServer {
   std::optional<std::int64_t> ask(const std::string& request, const std::vector<int>& descriptors);
 
   TargetInfo info_;
-  std::filesystem::path worker_folder_;
+  std::filesystem::path data_folder_;
+  ProbeStore probes_;
   std::mutex mutex_;
   std::optional<Channel> channel_;
   pid_t pid_ = -1;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/call/call.h"
+#include "engine/call/feature.h"
 #include "engine/spec/dialect.h"
 #include "tolerance/profile.h"
 
@@ -21,6 +22,14 @@ struct TargetInfo {
   // Of the device and the modes together.
   Setup setup;
   Profile profile;
+  // Patterns for the file names of the library's own shared objects.
+  std::vector<std::string> objects;
+};
+
+struct Run {
+  Observation observation;
+  // At least those that no earlier call on this target had.
+  Features features;
 };
 
 // Whether the two differ only in version, and `a` is the older.
@@ -35,8 +44,8 @@ class Target {
 
   // Starts the calls, so that targets run beside each other. They must live until `collect` returns.
   virtual void submit(std::vector<const Call*> calls) = 0;
-  // One observation for each call submitted. Throws Unable where no worker will start.
-  virtual std::vector<Observation> collect() = 0;
+  // One for each call submitted. Throws Unable where no worker will start.
+  virtual std::vector<Run> collect() = 0;
 
   // The next call runs in a process that has run nothing.
   virtual void refresh() = 0;

@@ -125,6 +125,7 @@ TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
     }
     add_setup(info.setup, mode->second);
   }
+  info.objects = dialect.objects;
   info.python = find_python(spec).string();
   return info;
 }

@@ -15,6 +15,7 @@ using nlohmann::json;
 
 // Four times the largest output that the generator asks for.
 constexpr std::size_t kLargestOutput = std::size_t{64} << 20U;
+constexpr std::size_t kLongestNote = 400;
 
 template <class Items, class Append>
 void append_each(std::string& line, const Items& items, Append append) {
@@ -94,18 +95,40 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   return std::nullopt;
 }
 
+// Each is [kind, name].
+void decode_news(const json& news, Replies& replies) {
+  for (const json& each : news) {
+    const auto& kind = each.at(0).get_ref<const std::string&>();
+    const auto& name = each.at(1).get_ref<const std::string&>();
+    Features& features = replies.runs.back().features;
+    if (kind == "line") features.push_back(named_feature(Domain::kPythonLine, name));
+    if (kind == "branch") features.push_back(named_feature(Domain::kPythonBranch, name));
+    if (kind == "operator") features.push_back(named_feature(Domain::kOperator, name));
+    if (kind == "note") replies.notes.push_back(one_line(name, kLongestNote));
+  }
+}
+
+std::string line_of(const json& message) {
+  return message.dump(-1, ' ', true, json::error_handler_t::replace);
+}
+
 }  // namespace
 
-std::string encode_setup(const TargetInfo& info) {
-  const json setup = {
-      {"library", info.library}, {"device", info.device}, {"statements", info.setup.statements}};
-  return setup.dump(-1, ' ', true, json::error_handler_t::replace);
+std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe) {
+  return line_of({{"library", info.library},
+                  {"device", info.device},
+                  {"statements", info.setup.statements},
+                  {"objects", info.objects},
+                  {"probe", probe.string()}});
 }
 
 Greeting decode_greeting(const std::string& line) {
   try {
     const json greeting = json::parse(line);
-    return {one_line(greeting.value("version", ""), 60), one_line(greeting.value("error", ""))};
+    Greeting decoded{one_line(greeting.value("version", ""), 60), one_line(greeting.value("error", ""))};
+    for (const std::string& note : greeting.value("notes", std::vector<std::string>{}))
+      decoded.notes.push_back(one_line(note, kLongestNote));
+    return decoded;
   } catch (const json::exception&) {
     return {};
   }
@@ -130,19 +153,22 @@ std::string encode_batch(const std::vector<std::string>& calls, std::size_t free
   return fmt::format(R"({{"free":{},"calls":[{}]}})", free, fmt::join(calls, ","));
 }
 
-std::string encode_script(const std::string& source) {
-  return json{{"script", source}}.dump(-1, ' ', true, json::error_handler_t::replace);
+std::string encode_script(const std::string& source) { return line_of({{"script", source}}); }
+
+std::string encode_gcov_request(const std::filesystem::path& folder) {
+  return line_of({{"gcov", folder.string()}});
 }
 
-std::optional<std::vector<Observation>> decode_replies(const std::string& line, const Arena& arena) {
+std::optional<Replies> decode_replies(const std::string& line, const Arena& arena) {
   try {
-    std::vector<Observation> observations;
+    Replies replies;
     for (const json& reply : json::parse(line)) {
       std::optional<Observation> observation = decode_reply(reply, arena);
       if (!observation) return std::nullopt;
-      observations.push_back(std::move(*observation));
+      replies.runs.push_back({std::move(*observation)});
+      if (reply.size() > 2) decode_news(reply.at(2), replies);
     }
-    return observations;
+    return replies;
   } catch (const json::exception&) {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 // through the arena. Nothing that a worker sends is trusted.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,9 +16,16 @@ namespace ulpfuzz {
 struct Greeting {
   std::string version;
   std::string error;
+  // What its probes cannot watch, and why.
+  std::vector<std::string> notes;
 };
 
-std::string encode_setup(const TargetInfo& info);
+struct Replies {
+  std::vector<Run> runs;
+  std::vector<std::string> notes;
+};
+
+std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe);
 Greeting decode_greeting(const std::string& line);
 
 // [buffers, steps, results], where a buffer is [dtype, start, count, shape, strides, offset] and a
@@ -26,8 +34,10 @@ std::string encode_call(const Call& call, const std::vector<Region>& regions);
 // The worker writes outputs from byte `free` on.
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free);
 std::string encode_script(const std::string& source);
+// The worker ends, and leaves gcov's data files under `folder`.
+std::string encode_gcov_request(const std::filesystem::path& folder);
 
 // With outputs copied from the arena. Empty where the line is garbage.
-std::optional<std::vector<Observation>> decode_replies(const std::string& line, const Arena& arena);
+std::optional<Replies> decode_replies(const std::string& line, const Arena& arena);
 
 }  // namespace ulpfuzz

@@ -12,30 +12,39 @@ namespace ulpfuzz {
 
 class WorkerTarget : public Target {
  public:
-  // A call that makes no progress for `patience` has hung.
-  WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience);
+  // A call that makes no progress for `patience` has hung. With no `signals`, the library runs untouched.
+  WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience, Signals signals = {});
   ~WorkerTarget() override;
 
   [[nodiscard]] const TargetInfo& info() const override { return server_->info(); }
   void submit(std::vector<const Call*> calls) override;
-  std::vector<Observation> collect() override;
+  std::vector<Run> collect() override;
   void refresh() override;
   Observation run_script(const std::string& source) override;
 
   // Starts a worker if none runs. Throws Unable with the worker's reason, such as a missing device.
   void ensure_worker();
 
- private:
-  using Replies = std::vector<Observation>;
+  // Has a new worker write, under `folder`, the gcov data of all this target's workers. Returns what
+  // went wrong, or nothing. The signals must include the counters.
+  std::string write_gcov_data(const std::filesystem::path& folder);
 
+ private:
   void send_waiting();
   // The replies to `count` requests, or how the worker ended.
-  std::variant<Replies, Observation> await(std::size_t count);
+  std::variant<std::vector<Run>, Observation> await(std::size_t count);
+  // Gives the calls in flight their native features. Returns whether they must run alone to get them.
+  bool drain_hits(std::vector<Run>& runs);
+  // Whether the worker died of a breakpoint that it could not catch. The block probe is then withdrawn.
+  bool is_probe_at_fault(const Observation& death);
   std::string end_worker();
 
   std::shared_ptr<ForkServer> server_;
   std::chrono::milliseconds patience_;
+  Signals signals_;
   Arena arena_;
+  // Only where a signal needs the native probe.
+  std::optional<SharedMapping> ring_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
 

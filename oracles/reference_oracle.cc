@@ -69,7 +69,7 @@ class Comparison {
       const Bounded<Wide>& element = (*truth)[position];
       const ElementFit fit = fit_element(observed.at(flat), element, output.dtype, profile_);
       if (fit.fit != Fit::kUndecided) judgement_.decided += copies;
-      if (fit.fit == Fit::kPass) judgement_.worst_ratio = std::max(judgement_.worst_ratio, fit.ratio());
+      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
       if (fit.fit < Fit::kSuspect) return;
       Verdict verdict{fit.fit,
                       OracleName::kReference,
@@ -135,9 +135,19 @@ class Comparison {
            identical(verdict.observed, convert(dtype, kSentinel));
   }
 
+  [[nodiscard]] bool is_new_worst(const ElementFit& fit) const {
+    return fit.fit == Fit::kPass && fit.ratio() > judgement_.worst_ratio;
+  }
+
+  void note_worst(Wide ratio, Index index) {
+    judgement_.worst_ratio = ratio;
+    judgement_.worst_index = std::move(index);
+  }
+
   void report(Verdict verdict) {
-    if (verdict.detail.empty() && verdict.symptom != Symptom::kSmallerPart)
-      judgement_.worst_ratio = std::max(judgement_.worst_ratio, verdict.ratio());
+    if (verdict.detail.empty() && verdict.symptom != Symptom::kSmallerPart &&
+        verdict.ratio() > judgement_.worst_ratio)
+      note_worst(verdict.ratio(), verdict.index);
     judgement_.add(std::move(verdict));
   }
 
@@ -152,7 +162,7 @@ class Comparison {
     walk_together<Wide, 2>(left.shape, {left, right}, [&](const auto& at) {
       const ElementFit fit = fit_identity(left[at[0]], right[at[1]]);
       is_decided = is_decided && fit.fit != Fit::kUndecided;
-      if (fit.fit == Fit::kPass) judgement_.worst_ratio = std::max(judgement_.worst_ratio, fit.ratio());
+      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, left.shape));
       if (fit.fit >= Fit::kSuspect) {
         report({fit.fit, OracleName::kReference, Symptom::kCheck, excuse_of(fit, right[at[1]]), which,
                 unflatten(flat, left.shape), left[at[0]].number(), right[at[1]].number(), fit.error,

@@ -81,8 +81,9 @@ struct Judgement {
   std::vector<Verdict> verdicts;
   std::int64_t elements = 0;
   std::int64_t decided = 0;
-  // The largest error over the hard bound, passing elements included.
+  // The largest error over the hard bound, passing elements included, and where it is.
   Wide worst_ratio = 0;
+  Index worst_index;
 
   void add(Verdict verdict);
   // Null where there is none.

@@ -1,10 +1,12 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc oracles/*.cc store/*.cc triage/*.cc)
+     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc search/*.cc store/*.cc triage/*.cc)
 add_executable(ulpfuzz_tests ${sources})
 target_link_libraries(ulpfuzz_tests PRIVATE ulpfuzz_store GTest::gtest_main)
-target_compile_definitions(ulpfuzz_tests PRIVATE ULPFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(ulpfuzz_tests PRIVATE ULPFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           ULPFUZZ_DATA_DIR="${data}")
+add_dependencies(ulpfuzz_tests ulpfuzz_probe ulpfuzz_preload)
 # The tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(ulpfuzz_tests PRIVATE -O0)
 

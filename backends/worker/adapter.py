@@ -27,5 +27,11 @@ class Adapter(Protocol):
         For anything but a tensor, the dtype is a description of it.
         """
 
+    def start_operator_trace(self) -> None:
+        """Starts listing the operators that run, without changing which do. Raises if it cannot."""
+
+    def stop_operator_trace(self) -> list[str]:
+        """Their names."""
+
     def classify(self, error: Exception) -> str:
         """One of "raised", "assert", "unsupported" and "memory"."""

@@ -1,7 +1,7 @@
 """The fork server: imports the library once, then forks a worker for each request.
 
 It runs in the target's own Python (3.9 or later), so it uses only the standard library and the
-library under test. Requests come as lines on descriptor 3: the set-up, then "fork" or "reap PID".
+library under test. Requests come as lines on descriptor 3: the set-up, then "fork SIGNAL..." or "reap PID".
 """
 
 from __future__ import annotations
@@ -24,12 +24,24 @@ import serve
 from adapter import Adapter
 
 CONTROL_DESCRIPTOR = 3
+PRELOAD_DESCRIPTOR = 4
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
 
 
-def become_worker(adapter: Adapter, setup: dict[str, Any], descriptors: list[int], server: int) -> NoReturn:
-    channel, errors, memory = descriptors
+def hide_preload() -> None:
+    """Keeps backends/probe/preload.h out of the programs that the library starts, such as compilers."""
+    others, _, last = os.environ.get("LD_PRELOAD", "").rpartition(":")
+    if last == f"/proc/self/fd/{PRELOAD_DESCRIPTOR}":
+        os.environ["LD_PRELOAD"] = others
+        with contextlib.suppress(OSError):
+            os.set_inheritable(PRELOAD_DESCRIPTOR, False)
+
+
+def become_worker(
+    adapter: Adapter, setup: dict[str, Any], signals: list[str], descriptors: list[int], server: int
+) -> NoReturn:
+    channel, errors, *memories = descriptors
     status = 1
     try:
         libc = ctypes.CDLL(None)
@@ -39,7 +51,7 @@ def become_worker(adapter: Adapter, setup: dict[str, Any], descriptors: list[int
         os.close(CONTROL_DESCRIPTOR)
         os.dup2(errors, sys.stderr.fileno())
         if os.getppid() == server:
-            serve.serve(adapter, setup, socket.socket(fileno=channel), memory)
+            serve.serve(adapter, setup, signals, socket.socket(fileno=channel), memories)
             status = 0
     except BaseException:
         traceback.print_exc()
@@ -60,7 +72,7 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
     server = os.getpid()
     workers: set[int] = set()
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 64, 3)
+        request, descriptors, _, _ = socket.recv_fds(control, 256, 5)
         if not request:
             return
         if request.startswith(b"reap"):
@@ -68,7 +80,7 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
         else:
             answer = os.fork()
             if answer == 0:
-                become_worker(adapter, setup, descriptors, server)
+                become_worker(adapter, setup, request.decode().split()[1:], descriptors, server)
             workers.add(answer)
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -78,6 +90,7 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
 def main() -> None:
     control = socket.socket(fileno=CONTROL_DESCRIPTOR)
     setup = json.loads(control.makefile("rb").readline())
+    hide_preload()
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import importlib
 import json
 import mmap
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from adapter import Adapter
+from probes import Probes
 
 # Above what the process holds at its start. The largest honest call needs a tenth of this.
 MEMORY_ALLOWANCE = 2 << 30
@@ -34,14 +34,6 @@ def describe(error: BaseException) -> str:
     return text.encode(errors="replace").decode()
 
 
-@functools.cache
-def resolve(path: str) -> Any:
-    try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError) as error:
-        raise MissingApiError(describe(error)) from None
-
-
 def limit_memory() -> None:
     """Makes a runaway allocation fail in this worker, before the kernel picks a process to kill."""
     with contextlib.suppress(OSError, ValueError):
@@ -52,12 +44,24 @@ def limit_memory() -> None:
 
 
 class Runner:
-    def __init__(self, adapter: Adapter, memory: int) -> None:
+    def __init__(self, adapter: Adapter, probes: Probes, memory: int) -> None:
         self.adapter = adapter
+        self.probes = probes
+        self.is_wrapped = probes.wraps_calls()
+        self.functions: dict[str, Any] = {}
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
         self.base = ctypes.addressof(self.started)
         self.free = 0
+
+    def resolve(self, path: str) -> Any:
+        if path not in self.functions:
+            try:
+                self.functions[path] = pkgutil.resolve_name(path)
+            except (ImportError, AttributeError) as error:
+                raise MissingApiError(describe(error)) from None
+            self.probes.adopt(path)
+        return self.functions[path]
 
     def operand(self, encoded: Any, slots: list[Any]) -> Any:
         if not isinstance(encoded, list):
@@ -73,9 +77,11 @@ class Runner:
         callee, is_method, positional, named = step
         arguments = [self.operand(each, slots) for each in positional]
         keywords = {name: self.operand(each, slots) for name, each in named.items()}
-        function = getattr(arguments.pop(0), callee, None) if is_method else resolve(callee)
+        function = getattr(arguments.pop(0), callee, None) if is_method else self.resolve(callee)
         if function is None:
             raise MissingApiError(f"no method {callee}")
+        if self.is_wrapped:
+            return self.probes.run(function, *arguments, **keywords)
         return function(*arguments, **keywords)
 
     def output(self, value: Any) -> list[Any]:
@@ -116,15 +122,25 @@ class Runner:
     def answer(self, request: dict[str, Any]) -> list[Any]:
         if "script" in request:
             return [self.reply(self.script, request["script"])]
+        if "gcov" in request and self.probes.native:
+            return [self.reply(self.probes.native.exit_with_gcov_data, request["gcov"])]
         self.free = request["free"]
         replies = []
+        last = len(request["calls"]) - 1
         for index, call in enumerate(request["calls"]):
             self.started.value = index
             replies.append(self.reply(self.call, *call))
+            if index == last or self.probes.has_counters:
+                self.probes.end_call(index == last, last == 0)
+            if self.probes.news:
+                replies[-1].append(self.probes.take_news())
         return replies
 
 
-def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memory: int) -> None:
+def serve(
+    adapter: Adapter, setup: dict[str, Any], signals: list[str], channel: socket.socket, memories: list[int]
+) -> None:
+    """`memories` are the arena and, for the native probe, the ring of hits and the store."""
     try:
         scope = {setup["library"]: importlib.import_module(setup["library"])}
         for statement in setup["statements"]:
@@ -136,7 +152,12 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     # A GPU driver reserves far more address space than it uses.
     if setup["device"].startswith("cpu"):
         limit_memory()
-    runner = Runner(adapter, memory)
-    send(channel, {"version": adapter.version})
+    # After the start, whose blocks would otherwise be the first call's.
+    probes = Probes(adapter, setup["library"], signals)
+    runner = Runner(adapter, probes, memories[0])
+    if len(memories) > 1:
+        probes.start_native(setup, signals, memories[1], memories[2], runner.started)
+    notes = [text for kind, text in probes.take_news() if kind == "note"]
+    send(channel, {"version": adapter.version, "notes": notes})
     for line in channel.makefile("rb"):
         send(channel, runner.answer(json.loads(line)))

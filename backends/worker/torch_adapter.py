@@ -54,6 +54,16 @@ class TorchAdapter:
         name = str(dense.dtype).removeprefix("torch.")
         return name, list(dense.shape), dense.data_ptr(), dense.numel() * dense.element_size(), dense
 
+    # A dispatch mode would change the paths that composite operators take, and the profiler does not.
+    def start_operator_trace(self) -> None:
+        extras = torch._C._profiler._ExperimentalConfig()
+        config = torch.autograd.ProfilerConfig(torch.autograd.ProfilerState.CPU, *[False] * 5, extras)
+        torch.autograd._enable_profiler_legacy(config)
+
+    def stop_operator_trace(self) -> list[str]:
+        threads = torch.autograd._disable_profiler_legacy()
+        return sorted({event.name() for events in threads for event in events if event.kind() == "push"})
+
     def classify(self, error: Exception) -> str:
         text = str(error)
         if INTERNAL_ASSERT in text:

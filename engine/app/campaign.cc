@@ -18,6 +18,8 @@ constexpr std::size_t kBatchTrials = 48;
 // Bounds the memory of a batch of long cases.
 constexpr Cost kBatchCost = 25'000;
 constexpr double kDefaultSeconds = 60;
+// In calls. Each later one is a quarter further, so a day's campaign has about seventy.
+constexpr std::int64_t kFirstMilestone = 100;
 // Each job may hold 100 MB, so more than this is the user's decision.
 constexpr std::int64_t kMostDefaultJobs = 4;
 
@@ -36,10 +38,12 @@ Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindi
       jobs_(options.jobs.value_or(default_jobs())),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
+      guide_(options.feedback, options.measured()),
       triage_(workbench.generator(), bindings_),
       counts_{options.seed.value_or(std::random_device{}()), workbench.targets()} {
   const std::int64_t calls = options.calls.value_or(std::numeric_limits<std::int64_t>::max());
   trials_left_ = std::max<std::int64_t>(calls / std::ssize(counts_.targets), 1);
+  counts_.coverage = {options.feedback, options.measured()};
   for (const Binding* binding : bindings_)
     counts_.apis[binding->api].has_reference |= binding->op->has_reference();
 }
@@ -51,6 +55,9 @@ double Campaign::elapsed() const {
 bool Campaign::is_out_of_time() const { return is_abandoned_ || interrupted() || elapsed() >= seconds_; }
 
 void Campaign::run(const std::function<void(const Report&)>& watch) {
+  // The first probed worker copies the library's code for all, which is part of starting up.
+  for (std::size_t i = 0; i < counts_.targets.size(); ++i)
+    workbench_.make_target(i, counts_.coverage.measured)->ensure_worker();
   start_ = std::chrono::steady_clock::now();
   Random seeds(counts_.seed);
   std::vector<std::future<void>> jobs;
@@ -80,10 +87,11 @@ std::vector<Scheduler::Ticket> Campaign::next_batch(Scheduler& scheduler) {
 
 void Campaign::work(std::uint64_t seed) {
   try {
-    const std::unique_ptr<Examiner> examiner = workbench_.make_examiner();
+    const std::unique_ptr<Examiner> examiner = workbench_.make_examiner(counts_.coverage.measured);
     // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm.
+    // Its workers have no probe, so nothing that a probe causes can become a finding.
     const std::unique_ptr<Examiner> triage_examiner = workbench_.make_examiner();
-    Scheduler scheduler(workbench_.generator(), bindings_, seed);
+    Scheduler scheduler(workbench_.generator(), bindings_, seed, &guide_);
     for (std::vector<Scheduler::Ticket> next = next_batch(scheduler); !is_out_of_time() && !next.empty();) {
       const std::vector<Scheduler::Ticket> batch = std::exchange(next, {});
       std::vector<const Trial*> trials;
@@ -93,7 +101,7 @@ void Campaign::work(std::uint64_t seed) {
           examiner->examine(trials, Depth::kWide, [&] { next = next_batch(scheduler); });
       for (std::size_t i = 0; i < batch.size(); ++i) {
         scheduler.settle(batch[i], exams[i].cost);
-        count(batch[i], exams[i]);
+        count(batch[i], exams[i], guide_.learn(batch[i].trial, batch[i].origin, exams[i]));
       }
       for (std::size_t i = 0; i < batch.size(); ++i)
         triage_.consider(batch[i].trial, exams[i], *triage_examiner, is_out_of_time());
@@ -106,10 +114,16 @@ void Campaign::work(std::uint64_t seed) {
   }
 }
 
-void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
+void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam, const FeatureCounts& added) {
   const std::lock_guard lock(mutex_);
-  counts_.totals.count(exam, ticket.is_repeat);
-  counts_.apis[ticket.trial.binding().api].tally.count(exam, ticket.is_repeat);
+  Tally& totals = counts_.totals;
+  for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally}) {
+    tally->count(exam, ticket.is_repeat);
+    tally->blocks += count_of(added, Domain::kBlock);
+  }
+  std::vector<Milestone>& timeline = counts_.coverage.timeline;
+  if (totals.calls >= (timeline.empty() ? kFirstMilestone : timeline.back().calls * 5 / 4))
+    timeline.push_back({elapsed(), totals.calls, totals.blocks});
 }
 
 Report Campaign::report() const {
@@ -117,6 +131,11 @@ Report Campaign::report() const {
   Report report = counts_;
   lock.unlock();
   report.seconds = elapsed();
+  std::vector<Milestone>& timeline = report.coverage.timeline;
+  if (timeline.empty() || timeline.back().calls < report.totals.calls)
+    timeline.push_back({report.seconds, report.totals.calls, report.totals.blocks});
+  report.coverage.summary = guide_.summary();
+  report.coverage.notes = workbench_.probe_notes();
   report.was_interrupted = interrupted();
   report.unconfirmed = triage_.unconfirmed();
   report.findings = triage_.findings();

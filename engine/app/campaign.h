@@ -26,7 +26,7 @@ class Campaign {
  private:
   void work(std::uint64_t seed);
   std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
-  void count(const Scheduler::Ticket& ticket, const Exam& exam);
+  void count(const Scheduler::Ticket& ticket, const Exam& exam, const FeatureCounts& added);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
 
@@ -37,6 +37,7 @@ class Campaign {
   std::atomic<std::int64_t> trials_left_;
   std::atomic<bool> is_abandoned_ = false;
   std::chrono::steady_clock::time_point start_;
+  Guide guide_;
   Triage triage_;
 
   mutable std::mutex mutex_;

@@ -54,6 +54,22 @@ std::string check_calls(const Workbench& workbench, Examiner& examiner) {
                      tally.judged);
 }
 
+// A campaign goes on without a probe, so one that cannot run is no failure.
+void check_probes(const std::string& subject, const Workbench& workbench) {
+  const Signals signals = {Signal::kBlocks, Signal::kCounters, Signal::kPython};
+  const std::unique_ptr<Examiner> examiner = workbench.make_examiner(signals);
+  Scheduler scheduler(workbench.generator(), workbench.bindings(), 1);
+  Coverage coverage;
+  for (int i = 0; i < 20; ++i) {
+    const std::optional<Scheduler::Ticket> ticket = scheduler.next();
+    if (ticket) coverage.add(ticket->trial.op(), examiner->examine_one(ticket->trial).features);
+  }
+  const std::int64_t blocks = count_of(coverage.counts(), Domain::kBlock);
+  fmt::print("{:8}{}: the probe saw {} native blocks\n", blocks > 0 ? "ok" : "note", subject,
+             count_text(blocks));
+  for (const std::string& note : workbench.probe_notes()) fmt::print("note    {}\n", note);
+}
+
 std::string check_recovery(Target& target) {
   const Observation death = target.run_script("import os\nos.abort()\n");
   const auto* crashed = std::get_if<Crashed>(&death);
@@ -74,8 +90,10 @@ bool check_target(Options options, const std::string& spec) {
   const std::string subject = one_line(spec);
   if (!examine(subject, start)) return false;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
-  return examine(subject, [&] { return check_calls(workbench, *examiner); }) &&
-         examine(subject, [&] { return check_recovery(examiner->target(0)); });
+  const bool is_well = examine(subject, [&] { return check_calls(workbench, *examiner); }) &&
+                       examine(subject, [&] { return check_recovery(examiner->target(0)); });
+  if (is_well) check_probes(subject, workbench);
+  return is_well;
 }
 
 std::string on_gpu(const TargetSpec& spec) {

@@ -2,6 +2,7 @@
 
 #include "engine/app/campaign.h"
 #include "engine/app/commands.h"
+#include "engine/app/coverage_files.h"
 #include "engine/call/error.h"
 #include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
@@ -49,8 +50,11 @@ int fuzz_command(const Options& options) {
   Campaign campaign(workbench, std::move(bindings), options);
   run_watched(campaign, folder, dialect);
 
-  const Report report = campaign.report();
+  Report report = campaign.report();
   folder.write(report, dialect);
+  write_coverage_files(workbench, folder.path());
+  if (std::exchange(report.coverage.notes, workbench.probe_notes()) != workbench.probe_notes())
+    folder.write(report, dialect);
   fmt::print("{}", closing_text(report, folder.path().string()));
   if (!has_judged(report, options)) {
     throw Unable(report.totals.valid == 0 ? "nothing was judged, because no call returned; check that the "

@@ -83,6 +83,18 @@ void set_fail_on(Options& options, Values values) {
   }
 }
 
+Signals signals_in(Values values) {
+  std::vector<std::string> names(kSignalNames.begin(), kSignalNames.end());
+  names.insert(names.end(), {"all", "none"});
+  Signals signals;
+  for (const std::size_t chosen : named<std::size_t>(values, names)) {
+    for (std::size_t i = 0; i < kSignalNames.size(); ++i) {
+      if (chosen == i || names[chosen] == "all") signals.insert(static_cast<Signal>(i));
+    }
+  }
+  return signals;
+}
+
 void set_out(Options& options, Values values) {
   if (values.back().empty()) throw UserError("the name is empty; give a folder");
   options.out = values.back();
@@ -115,6 +127,12 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) {
          o.oracles = named<OracleName>(v, {kOracleNames.begin(), kOracleNames.end()});
        }},
+      {"feedback", "SIGNALS",
+       "What steers the search: none, all, or some of blocks, counters, python, operators and numeric "
+       "(default: all but operators)",
+       true, [](Options& o, Values v) { o.feedback = signals_in(v); }},
+      {"coverage", "SIGNALS", "Also measure these signals, without steering by them", true,
+       [](Options& o, Values v) { o.coverage = signals_in(v); }},
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/call/feature.h"
 #include "engine/triage/finding.h"
 
 namespace ulpfuzz {
@@ -22,11 +23,20 @@ struct Options {
   std::optional<std::int64_t> jobs;
   std::int64_t max_elements = kMostElements;
   std::vector<OracleName> oracles;
+  Signals feedback = {Signal::kBlocks, Signal::kCounters, Signal::kPython, Signal::kNumeric};
+  // Measured besides, with no say in the search.
+  Signals coverage;
   std::optional<std::filesystem::path> out;
   std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
   std::vector<std::filesystem::path> descriptions;
   // Far above the slowest honest call of the largest case.
   double timeout_seconds = 10;
+
+  [[nodiscard]] Signals measured() const {
+    Signals all = feedback;
+    all.insert(coverage.begin(), coverage.end());
+    return all;
+  }
 };
 
 struct OptionKind {

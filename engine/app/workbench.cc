@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/worker_target.h"
 #include "engine/call/error.h"
 #include "engine/report/terminal.h"
 #include "engine/triage/cause.h"
@@ -93,7 +92,7 @@ void Workbench::start_targets() {
   infos.reserve(specs_.size());
   for (const TargetSpec& spec : specs_) infos.push_back(resolve_target(spec, catalog_->dialect()));
   for (TargetInfo& info : infos)
-    servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder() / "worker"));
+    servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
   for (const auto& server : servers_) {
     server->await_import();
     WorkerTarget(server, patience_of(options_)).ensure_worker();
@@ -110,8 +109,7 @@ void Workbench::add_default_gpu() {
   if (!fs::exists("/dev/nvidiactl", missing) && !fs::exists("/dev/dxg", missing)) return;
   const std::string& library = specs_.front().library;
   auto server = std::make_shared<ForkServer>(
-      resolve_target(parse_target(library + ":cuda", {library}), catalog_->dialect()),
-      data_folder() / "worker");
+      resolve_target(parse_target(library + ":cuda", {library}), catalog_->dialect()), data_folder());
   try {
     server->await_import();
     WorkerTarget(server, patience_of(options_)).ensure_worker();
@@ -128,11 +126,23 @@ std::vector<TargetInfo> Workbench::targets() const {
   return infos;
 }
 
-std::unique_ptr<Examiner> Workbench::make_examiner() const {
+std::vector<std::string> Workbench::probe_notes() const {
+  std::vector<std::string> notes;
+  for (const auto& server : servers_) {
+    for (const std::string& note : server->probes().notes())
+      notes.push_back(fmt::format("{}: {}", one_line(server->info().name), note));
+  }
+  return notes;
+}
+
+std::unique_ptr<WorkerTarget> Workbench::make_target(std::size_t which, const Signals& signals) const {
+  return std::make_unique<WorkerTarget>(servers_[which], patience_of(options_), signals);
+}
+
+std::unique_ptr<Examiner> Workbench::make_examiner(const Signals& signals) const {
   std::vector<std::unique_ptr<Target>> targets;
   targets.reserve(servers_.size());
-  for (const auto& server : servers_)
-    targets.push_back(std::make_unique<WorkerTarget>(server, patience_of(options_)));
+  for (std::size_t i = 0; i < servers_.size(); ++i) targets.push_back(make_target(i, signals));
   return std::make_unique<Examiner>(std::move(targets), options_.oracles);
 }
 

@@ -4,15 +4,15 @@
 #include <filesystem>
 #include <memory>
 
-#include "backends/fork_server.h"
 #include "backends/target_spec.h"
+#include "backends/worker_target.h"
 #include "engine/app/options.h"
 #include "engine/search/examiner.h"
 #include "engine/spec/catalog.h"
 
 namespace ulpfuzz {
 
-// The folder that holds configs/ and worker/: share/ulpfuzz beside the program's bin/. Throws Unable.
+// The folder that holds configs/, worker/ and probe/: share/ulpfuzz beside the program's bin/. Throws Unable.
 std::filesystem::path data_folder();
 
 class Workbench {
@@ -29,8 +29,14 @@ class Workbench {
   // what it chose. Throws Unable.
   void start_targets();
   [[nodiscard]] std::vector<TargetInfo> targets() const;
-  // With a worker of its own on every target.
-  [[nodiscard]] std::unique_ptr<Examiner> make_examiner() const;
+  [[nodiscard]] const std::vector<std::shared_ptr<ForkServer>>& servers() const { return servers_; }
+  // What probes could not watch, each with its target's name.
+  [[nodiscard]] std::vector<std::string> probe_notes() const;
+
+  // With a worker of its own, which measures `signals`.
+  [[nodiscard]] std::unique_ptr<WorkerTarget> make_target(std::size_t which, const Signals& signals) const;
+  // The same on every target.
+  [[nodiscard]] std::unique_ptr<Examiner> make_examiner(const Signals& signals = {}) const;
 
  private:
   void add_default_gpu();

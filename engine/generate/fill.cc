@@ -86,8 +86,8 @@ Mood draw_mood(Random& random, std::int64_t elements) {
   if (random.chance(0.4)) mood.shared = fresh_family(random, mood.is_hostile);
   // A long constant tensor is nearly free to judge, and is what makes rounding errors add up.
   // Varied ones get rarer with length, so that each length costs about the same.
-  constexpr double kMostAlwaysVaried = 1500;
-  const double varied_odds = std::min(0.92, kMostAlwaysVaried / static_cast<double>(elements + 1));
+  constexpr double kMeanVariedElements = 1500;
+  const double varied_odds = std::min(0.92, kMeanVariedElements / static_cast<double>(elements + 1));
   mood.constant_odds = random.chance(varied_odds) ? 0.05 : 1;
   return mood;
 }

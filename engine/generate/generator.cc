@@ -9,13 +9,7 @@
 namespace ulpfuzz {
 namespace {
 
-std::int64_t short_length(Random& random) {
-  if (random.chance(0.35)) return random.between(5, 72);
-  const std::int64_t width = random.one_of({8, 8, 16, 16, 32, 32, 64, 64, 128, 256});
-  return width + random.one_of({-1, 0, 0, 1, 1, 3});
-}
-
-// The first dtype drawn.
+// Of several, the first by name.
 DType dtype_in(const Choices& choices) {
   for (const auto& [name, choice] : choices.values) {
     if (choice.role == Choice::Role::kDType) return static_cast<DType>(choice.value);
@@ -111,6 +105,12 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
 }
 
 }  // namespace
+
+std::int64_t short_length(Random& random) {
+  if (random.chance(0.35)) return random.between(5, 72);
+  const std::int64_t width = random.one_of({8, 8, 16, 16, 32, 32, 64, 64, 128, 256});
+  return width + random.one_of({-1, 0, 0, 1, 1, 3});
+}
 
 std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random) const {
   const Choices none;

@@ -19,6 +19,9 @@ enum class Length : std::uint8_t {
   kLong,   // Past blocks, threads' grains and the reach of half-precision counting.
 };
 
+// A size at or beside the width of a vector.
+std::int64_t short_length(Random& random);
+
 // Every method throws UserError with the file and line of a mistake in a description.
 struct Generator {
   const Dialect& dialect;

@@ -53,13 +53,36 @@ Json finding_json(const Finding& finding, const Dialect& dialect) {
           {"case", "findings/" + finding.id + ".json"}};
 }
 
-// No probe counts native blocks, so none is ever reported.
 void add_tally(Json& json, const Tally& tally) {
   json.update({{"calls", tally.calls},
                {"valid", tally.valid},
                {"judged", tally.judged},
                {"undecided", tally.undecided},
-               {"blocks", 0}});
+               {"blocks", tally.blocks}});
+}
+
+double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+Json names_json(const Signals& signals) {
+  Json names = Json::array();
+  for (const Signal signal : signals) names.push_back(name_of(signal));
+  return names;
+}
+
+Json coverage_json(const CoverageReport& coverage) {
+  Json json = {{"feedback", names_json(coverage.feedback)},
+               {"measured", names_json(coverage.measured)},
+               {"notes", coverage.notes},
+               {"corpus", coverage.summary.corpus},
+               {"features", Json::object()},
+               {"timeline", Json::array()}};
+  for (std::size_t i = 0; i < kDomainNames.size(); ++i)
+    json["features"][std::string(kDomainNames[i])] = coverage.summary.features[i];
+  for (const Milestone& each : coverage.timeline) {
+    json["timeline"].push_back(
+        {{"seconds", to_milliseconds(each.seconds)}, {"calls", each.calls}, {"blocks", each.blocks}});
+  }
+  return json;
 }
 
 }  // namespace
@@ -75,14 +98,15 @@ std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings) {
 }
 
 std::string report_json(const Report& report, const Dialect& dialect) {
-  Json json = {{"format", kFormat},
-               {"seed", report.seed},
-               {"interrupted", report.was_interrupted},
-               {"targets", Json::array()},
-               {"totals",
-                {{"seconds", std::round(report.seconds * 1000) / 1000}, {"unconfirmed", report.unconfirmed}}},
-               {"apis", Json::array()},
-               {"findings", Json::array()}};
+  Json json = {
+      {"format", kFormat},
+      {"seed", report.seed},
+      {"interrupted", report.was_interrupted},
+      {"targets", Json::array()},
+      {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
+      {"coverage", coverage_json(report.coverage)},
+      {"apis", Json::array()},
+      {"findings", Json::array()}};
   for (const TargetInfo& target : report.targets) {
     json["targets"].push_back({{"name", target.name},
                                {"library", target.library},

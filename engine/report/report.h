@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/search/guide.h"
 #include "engine/search/tally.h"
 #include "engine/triage/finding.h"
 
@@ -13,6 +14,21 @@ namespace ulpfuzz {
 struct ApiTally {
   Tally tally;
   bool has_reference = false;
+};
+
+struct Milestone {
+  double seconds = 0;
+  std::int64_t calls = 0;
+  std::int64_t blocks = 0;
+};
+
+struct CoverageReport {
+  Signals feedback;
+  Signals measured;
+  Guide::Summary summary;
+  std::vector<Milestone> timeline;
+  // What could not be measured, and why.
+  std::vector<std::string> notes;
 };
 
 struct Report {
@@ -24,6 +40,7 @@ struct Report {
   std::int64_t unconfirmed = 0;
   bool was_interrupted = false;
   std::map<std::string, ApiTally> apis;
+  CoverageReport coverage;
   // In the order found.
   std::vector<Finding> findings;
 };

@@ -60,6 +60,20 @@ std::string failing_text(const Finding& finding, const std::vector<TargetInfo>& 
   return fmt::format("#{}", fmt::join(numbers, " #"));
 }
 
+std::string coverage_text(const CoverageReport& coverage) {
+  constexpr std::array<std::string_view, kDomainNames.size()> kWords = {
+      "native blocks",    "counter buckets", "Python lines",     "Python branches",
+      "classes of error", "operators",       "classes of output"};
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < kWords.size(); ++i) {
+    if (coverage.summary.features[i] > 0)
+      parts.push_back(fmt::format("{} {}", count_text(coverage.summary.features[i]), kWords[i]));
+  }
+  std::string text = parts.empty() ? "" : fmt::format("Reached {}.\n", fmt::join(parts, ", "));
+  for (const std::string& note : coverage.notes) text += fmt::format("Note: {}.\n", note);
+  return text;
+}
+
 }  // namespace
 
 std::string count_text(std::int64_t count) {
@@ -91,6 +105,9 @@ Progress::~Progress() {
 
 void Progress::show(const Report& report) {
   std::string text(is_terminal_ ? kClearLine : "");
+  for (const std::string& note : report.coverage.notes) {
+    if (noted_.insert(note).second) text += fmt::format("note: {}\n", note);
+  }
   for (; announced_ < report.findings.size(); ++announced_) {
     const Finding& finding = report.findings[announced_];
     if (finding.rank != Rank::kSuspect)
@@ -99,9 +116,9 @@ void Progress::show(const Report& report) {
   const Tally& totals = report.totals;
   const auto seconds = static_cast<std::int64_t>(report.seconds);
   const std::string line = fmt::format(
-      "{}:{:02}  {} calls, {} judged/s, findings: {}", seconds / 60, seconds % 60, count_text(totals.calls),
+      "{}:{:02}  {} calls, {} judged/s, {}findings: {}", seconds / 60, seconds % 60, count_text(totals.calls),
       count_text(std::llround(static_cast<double>(totals.judged) / std::max(report.seconds, 0.1))),
-      counts_by_rank(report.findings));
+      totals.blocks == 0 ? "" : count_text(totals.blocks) + " blocks, ", counts_by_rank(report.findings));
   if (is_terminal_) {
     text += line.substr(0, width_of(STDERR_FILENO) - 1);
   } else if (report.seconds >= last_logged_ + kLogSeconds) {
@@ -143,6 +160,7 @@ std::string closing_text(const Report& report, const std::string& folder) {
                       report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
                       report.seconds, report.seed, share_text(totals.valid, totals.calls),
                       count_text(totals.judged), count_text(totals.undecided));
+  text += coverage_text(report.coverage);
   text += fmt::format("Findings: {}.\n", counts_by_rank(report.findings));
   if (report.unconfirmed > 0)
     text +=

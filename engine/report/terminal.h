@@ -1,6 +1,7 @@
 // What a person reads: progress on standard error, and tables on standard output.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,13 +17,14 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // Also announces each new finding above suspect.
+  // Also announces each new finding above suspect, and each thing that a probe cannot watch.
   void show(const Report& report);
 
  private:
   bool is_terminal_;
   double last_logged_ = 0;
   std::size_t announced_ = 0;
+  std::set<std::string> noted_;
 };
 
 // Aligns the columns. On a terminal, the last one wraps to fit.

@@ -36,6 +36,11 @@ void compute_ahead(Truth& truth, const Trial& trial, const Profile& profile) {
 
 }  // namespace
 
+bool Exam::fails() const {
+  return std::any_of(judgements.begin(), judgements.end(),
+                     [](const Judgement& each) { return each.fails(); });
+}
+
 Cost least_cost(const Trial& trial) {
   Cost cost = kCallCost + trial.formula.graph.size();
   for (const Buffer& buffer : trial.call.buffers) cost += std::ssize(buffer.tensor->bytes) / kBytesPerCost;
@@ -65,7 +70,11 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
   std::vector<Exam> exams(trials.size());
   for (const auto& target : targets_) {
     auto exam = exams.begin();
-    for (Observation& observation : target->collect()) exam++->observations.push_back(std::move(observation));
+    for (Run& run : target->collect()) {
+      exam->observations.push_back(std::move(run.observation));
+      exam->features.insert(exam->features.end(), run.features.begin(), run.features.end());
+      ++exam;
+    }
   }
   for (std::size_t i = 0; i < trials.size(); ++i, truths.pop_front()) {
     Exam& exam = exams[i];

@@ -17,7 +17,11 @@ struct Exam {
   // One of each for every target.
   std::vector<Observation> observations;
   std::vector<Judgement> judgements;
+  // From all targets' probes.
+  Features features;
   Cost cost = 0;
+
+  [[nodiscard]] bool fails() const;
 };
 
 // What a trial costs at least, known before it runs.

@@ -13,7 +13,11 @@ constexpr std::size_t kRemembered = std::size_t{1} << 18U;
 constexpr int kMostMisses = 10;
 constexpr Cost kMissCost = 1000;
 // About eight short calls. One op's calls in a row find its code in the processor's caches.
-constexpr Cost kTurnCost = 1300;
+constexpr double kTurnCost = 1300;
+// A trial that is drawn and not run.
+constexpr Cost kSkipCost = 50;
+// Most of what a case did, it did in its own API's code.
+constexpr double kSameBindingOdds = 0.8;
 
 std::uint64_t hash_of(const Trial& trial) {
   const Binding& binding = trial.binding();
@@ -37,13 +41,11 @@ std::uint64_t hash_of(const Trial& trial) {
 }  // namespace
 
 Scheduler::Scheduler(const Generator& generator, const std::vector<const Binding*>& bindings,
-                     std::uint64_t seed)
-    : generator_(generator), random_(seed), recent_(kRemembered) {
+                     std::uint64_t seed, Guide* guide)
+    : generator_(generator), guide_(guide), random_(seed), recent_(kRemembered) {
   for (const Binding* binding : bindings) {
-    const auto arm = std::find_if(arms_.begin(), arms_.end(), [&](const Arm& each) {
-      return each.entries.front().binding->op == binding->op;
-    });
-    (arm == arms_.end() ? arms_.emplace_back() : *arm).entries.push_back({binding});
+    const auto arm = std::ranges::find(arms_, binding->op, &Arm::op);
+    (arm == arms_.end() ? arms_.emplace_back(Arm{binding->op}) : *arm).entries.push_back({binding});
   }
 }
 
@@ -52,38 +54,66 @@ bool Scheduler::is_repeat(const Trial& trial) {
   return std::exchange(recent_[hash % kRemembered], hash) == hash;
 }
 
-std::optional<Scheduler::Ticket> Scheduler::next() {
-  const auto total = [](const Arm& arm) {
-    return arm.entries.empty() ? std::numeric_limits<Cost>::max() : arm.short_cost + arm.long_cost;
+Scheduler::Arm* Scheduler::arm_in_turn() {
+  const auto spent = [](const Arm& arm) {
+    return arm.entries.empty() ? std::numeric_limits<double>::infinity() : arm.spent;
   };
-  while (true) {
-    if (arms_.empty()) return std::nullopt;
-    if (total(arms_[turn_]) >= turn_ends_at_) {
-      turn_ = std::min_element(arms_.begin(), arms_.end(),
-                               [&](const Arm& a, const Arm& b) { return total(a) < total(b); }) -
-              arms_.begin();
-      if (arms_[turn_].entries.empty()) return std::nullopt;
-      turn_ends_at_ = total(arms_[turn_]) + kTurnCost;
-    }
-    Arm* arm = &arms_[turn_];
+  if (arms_.empty()) return nullptr;
+  if (spent(arms_[turn_]) < turn_ends_at_) return &arms_[turn_];
+  const auto arm = std::ranges::min_element(arms_, {}, spent);
+  if (arm->entries.empty()) return nullptr;
+  if (guide_ != nullptr) arm->weight = guide_->weight(*arm->op);
+  turn_ = arm - arms_.begin();
+  turn_ends_at_ = arm->spent + kTurnCost / arm->weight;
+  return &*arm;
+}
+
+std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
+  const auto entry = arm.entries.begin() + random_.between(0, std::ssize(arm.entries) - 1);
+  std::optional<Trial> trial = draw_trial(generator_, *entry->binding, length, random_);
+  entry->was_drawn = entry->was_drawn || trial;
+  if (!entry->was_drawn && ++entry->misses == kMostMisses) arm.entries.erase(entry);
+  return trial;
+}
+
+std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin) {
+  Generator limited = generator_;
+  if (origin.length == Length::kShort) limited.max_elements = std::min(limited.max_elements, kLongestShort);
+  std::optional<Case> mutant =
+      mutate(limited, *arm.op, origin.mutator, origin.kept->parent, origin.other->parent, random_);
+  const Binding* binding = random_.chance(kSameBindingOdds)
+                               ? origin.kept->binding
+                               : arm.entries[random_.between(0, std::ssize(arm.entries) - 1)].binding;
+  return mutant ? prepare(std::move(*mutant), {binding}, generator_.dialect) : std::nullopt;
+}
+
+std::optional<Scheduler::Ticket> Scheduler::next() {
+  while (Arm* arm = arm_in_turn()) {
     // Long cases get a third of the cost. The head start gives a brief campaign its short cases first.
     const bool wants_long =
         2 * arm->long_cost + 20 * kMissCost < arm->short_cost && generator_.max_elements > kLongestShort;
     const Length length = wants_long ? Length::kLong : Length::kShort;
-    const auto entry = arm->entries.begin() + random_.between(0, std::ssize(arm->entries) - 1);
-    if (std::optional<Trial> trial = draw_trial(generator_, *entry->binding, length, random_)) {
-      entry->was_drawn = true;
-      arm->charge(length, least_cost(*trial));
-      const bool repeats = is_repeat(*trial);
-      return Ticket{std::move(*trial), turn_, length, repeats};
+    Origin origin = guide_ == nullptr ? Origin{.length = length} : guide_->advise(*arm->op, length, random_);
+    const bool is_mutant = origin.kept != nullptr;
+    std::optional<Trial> trial = is_mutant ? draw_mutant(*arm, origin) : draw_fresh(*arm, length);
+    const double skip_odds = trial && guide_ != nullptr ? guide_->odds_of_skipping(*trial) : 0;
+    if (skip_odds > 0 && random_.chance(skip_odds)) {
+      arm->charge(length, kSkipCost);
+      continue;
     }
-    arm->charge(length, kMissCost);
-    if (!entry->was_drawn && ++entry->misses == kMostMisses) arm->entries.erase(entry);
+    const bool repeats = trial && is_repeat(*trial);
+    if (trial && !(repeats && is_mutant)) {
+      arm->charge(length, least_cost(*trial));
+      return Ticket{std::move(*trial), turn_, std::move(origin), repeats};
+    }
+    arm->charge(length, is_mutant ? kSkipCost : kMissCost);
+    if (is_mutant) guide_->forgo(*arm->op, origin);
   }
+  return std::nullopt;
 }
 
 void Scheduler::settle(const Ticket& ticket, Cost cost) {
-  arms_[ticket.arm].charge(ticket.length, cost - least_cost(ticket.trial));
+  arms_[ticket.arm].charge(ticket.origin.length, cost - least_cost(ticket.trial));
 }
 
 }  // namespace ulpfuzz

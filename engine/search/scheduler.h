@@ -1,10 +1,11 @@
-// Decides what to try next: every op gets an equal share of the cost, and long cases a fixed part of that.
+// Decides what one job tries next. Ops share the cost by the guide's weights, and long cases get a fixed
+// part of each share.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "engine/search/examiner.h"
+#include "engine/search/guide.h"
 
 namespace ulpfuzz {
 
@@ -13,12 +14,14 @@ class Scheduler {
   struct Ticket {
     Trial trial;
     std::size_t arm = 0;
-    Length length = Length::kShort;
+    Origin origin;
     // The same call was made lately.
     bool is_repeat = false;
   };
 
-  Scheduler(const Generator& generator, const std::vector<const Binding*>& bindings, std::uint64_t seed);
+  // With no guide, every trial is fresh and the shares are equal.
+  Scheduler(const Generator& generator, const std::vector<const Binding*>& bindings, std::uint64_t seed,
+            Guide* guide = nullptr);
 
   // Empty once no binding can be drawn within the generator's limits.
   std::optional<Ticket> next();
@@ -32,22 +35,35 @@ class Scheduler {
     int misses = 0;
   };
 
+  // One op.
   struct Arm {
+    const Op* op;
     std::vector<Entry> entries;
+    double weight = 1;
+    // Cost over weight. The arm that has spent least goes next.
+    double spent = 0;
     Cost short_cost = 0;
     Cost long_cost = 0;
 
-    void charge(Length length, Cost cost) { (length == Length::kLong ? long_cost : short_cost) += cost; }
+    void charge(Length length, Cost cost) {
+      (length == Length::kLong ? long_cost : short_cost) += cost;
+      spent += static_cast<double>(cost) / weight;
+    }
   };
 
+  // Null where no arm has a binding left.
+  Arm* arm_in_turn();
+  std::optional<Trial> draw_fresh(Arm& arm, Length length);
+  std::optional<Trial> draw_mutant(const Arm& arm, const Origin& origin);
   bool is_repeat(const Trial& trial);
 
   const Generator& generator_;
+  Guide* guide_;
   Random random_;
   std::vector<Arm> arms_;
-  // The arm being drawn from, until its cost reaches this much.
+  // The arm being drawn from, until it has spent this much.
   std::size_t turn_ = 0;
-  Cost turn_ends_at_ = 0;
+  double turn_ends_at_ = 0;
   // Hashes of recent calls. A new one overwrites an old, so memory stays flat.
   std::vector<std::uint64_t> recent_;
 };

@@ -12,6 +12,8 @@ struct Tally {
   // Valid, neither a repeat nor empty, and with at least 90% of the elements decided, or not.
   std::int64_t judged = 0;
   std::int64_t undecided = 0;
+  // Native blocks that these calls were the campaign's first to reach.
+  std::int64_t blocks = 0;
 
   void count(const Exam& exam, bool is_repeat) {
     for (std::size_t i = 0; i < exam.observations.size(); ++i) {

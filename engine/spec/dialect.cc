@@ -70,6 +70,8 @@ Dialect load_dialect(const std::filesystem::path& file) {
           dtype_in(entry, entry.single());
     } else if (key == "method_prefix" || key == "dtype_prefix") {
       (key == "method_prefix" ? dialect.method_prefix : dialect.dtype_prefix) = entry.single();
+    } else if (key == "objects") {
+      dialect.objects = entry.values;
     } else if (key == "promotes_to") {
       for (const std::string& to : entry.values)
         dialect.promotes_to[dtype_in(entry, name)].push_back(dtype_in(entry, to));

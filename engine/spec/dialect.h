@@ -39,6 +39,8 @@ struct Dialect {
   // "torch.Tensor." and "torch.": what comes before a method's name, and before a dtype's.
   std::string method_prefix;
   std::string dtype_prefix;
+  // Patterns for the file names of the shared objects that the native probe watches.
+  std::vector<std::string> objects;
   std::map<std::string, Setup> modes;
   // By the part of a device's name before any colon.
   std::map<std::string, Setup> devices;

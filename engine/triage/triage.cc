@@ -4,19 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
+
+#include "engine/search/result_features.h"
 
 namespace ulpfuzz {
 namespace {
-
-// The sign, and one of a few ranges of magnitude.
-int region_of(Number value) {
-  if (!is_finite(value)) return std::isnan(value.re) ? 9 : 10;
-  const Wide size = magnitude(value);
-  int region = 1;
-  for (const Wide edge : {0.0L, 1e-12L, 0.01L, 4.0L, 1000.0L, 1e12L}) region += size > edge ? 1 : 0;
-  return value.re < 0 ? -region : region;
-}
 
 // Cheap signs that two failures with one symptom may yet have different causes.
 std::string circumstances(const Trial& trial, const Verdict& verdict) {
@@ -65,8 +57,7 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
     credit_[&trial.op()] += exam.cost / 4;
     suspect_credit_ += exam.cost / 10;
   }
-  const bool fails = std::any_of(exam.judgements.begin(), exam.judgements.end(),
-                                 [](const Judgement& each) { return each.fails(); });
+  const bool fails = exam.fails();
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
     for (const Verdict& verdict : exam.judgements[target].verdicts) {
       const TargetSet failing = failing_targets(exam, verdict);

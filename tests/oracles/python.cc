@@ -27,8 +27,8 @@ std::string shell_word(const std::string& text) {
 
 std::shared_ptr<ForkServer> torch_server() {
   const TargetSpec spec = parse_target("torch@" + test_python(), {"torch"});
-  auto server = std::make_shared<ForkServer>(resolve_target(spec, shipped_catalog().dialect()),
-                                             ULPFUZZ_SOURCE_DIR "/backends/worker");
+  auto server =
+      std::make_shared<ForkServer>(resolve_target(spec, shipped_catalog().dialect()), ULPFUZZ_DATA_DIR);
   server->await_import();
   return server;
 }
@@ -56,7 +56,7 @@ Target& torch_target() {
 
 Observation run_on_torch(const Call& call) {
   torch_target().submit({&call});
-  return torch_target().collect().front();
+  return torch_target().collect().front().observation;
 }
 
 }  // namespace ulpfuzz

@@ -1,0 +1,44 @@
+// The basic blocks of one x86-64 function, by a linear sweep. Safe in a signal handler.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "backends/probe/function_table.h"
+
+namespace ulpfuzz::probe {
+
+class BlockFinder {
+ public:
+  // `code` is the function's bytes with no breakpoints in them.
+  BlockFinder(const Function& function, const std::uint8_t* code);
+  BlockFinder(const BlockFinder&) = delete;
+  BlockFinder& operator=(const BlockFinder&) = delete;
+  ~BlockFinder();
+
+  // False for a function that may hold data, as hand-written assembly does: it does not decode, it
+  // branches into an instruction, or it takes an address inside itself. A breakpoint would corrupt it.
+  [[nodiscard]] bool is_all_code() const { return is_all_code_; }
+
+  [[nodiscard]] bool starts_block(std::size_t offset) const { return has(offset, kStartsBlock); }
+  // Where a jump at `offset` leaves the function for, or 0. Compilers move cold blocks out of line.
+  [[nodiscard]] std::uintptr_t exit_at(std::size_t offset) const;
+
+ private:
+  enum Mark : std::uint8_t { kStartsInstruction = 1, kStartsBlock = 2, kLeaves = 4 };
+
+  [[nodiscard]] bool has(std::size_t offset, Mark mark) const { return (marks_[offset] & mark) != 0; }
+  bool sweep();
+
+  const Function& function_;
+  const std::uint8_t* code_;
+  // One for each byte. A thread's stack may be small, so a longer function's are mapped.
+  std::array<std::uint8_t, 2048> short_marks_{};
+  std::uint8_t* marks_ = short_marks_.data();
+  bool is_all_code_ = false;
+};
+
+// Whether the code only jumps on through a pointer, as an entry of the procedure linkage table does.
+bool is_linkage_stub(const std::uint8_t* code, std::size_t size);
+
+}  // namespace ulpfuzz::probe

@@ -1,0 +1,17 @@
+// The worker's end of the ring of hits.
+#pragma once
+
+#include "backends/probe/shared_memory.h"
+
+namespace ulpfuzz::probe {
+
+struct HitLog {
+  HitRing* ring = nullptr;
+  // The worker's mark of the call that it last started.
+  std::int64_t* call = nullptr;
+
+  // Safe in a signal handler, and from any thread or child process.
+  void add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std::uint32_t amount = 0) const;
+};
+
+}  // namespace ulpfuzz::probe

@@ -1,0 +1,53 @@
+// What the probe in a worker and the engine both read. A worker may have damaged any of it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace ulpfuzz::probe {
+
+struct Hit {
+  enum class Kind : std::uint16_t {
+    kNone,
+    kBlock,     // `place` is its address in the object.
+    kFunction,  // The function at `place` has `amount` blocks.
+    kCounter,   // Counter number `place` reached bucket `amount`.
+    // Some call of the batch moved a new counter in an object too large to scan after each.
+    kUnattributed,
+  };
+  // Written last.
+  Kind kind = Kind::kNone;
+  // A position in the Directory.
+  std::uint16_t region = 0;
+  // A position in the batch.
+  std::int32_t call = 0;
+  std::uint32_t place = 0;
+  std::uint32_t amount = 0;
+};
+
+// One worker's hits, as a ring. It outlives the worker, so a crash loses none.
+struct HitRing {
+  // A hundred times what the first batch of a campaign logs. A hit past it is dropped.
+  static constexpr std::uint64_t kCapacity = std::uint64_t{1} << 20U;
+  std::uint64_t written;
+  std::uint64_t read;
+  std::array<Hit, kCapacity> hits;
+};
+
+// The start of a target's store: the memory that all its probed workers share, past and present.
+struct Directory {
+  struct Region {
+    enum class Kind : std::uint32_t { kCode, kGcov, kEightBit };
+    Kind kind;
+    // Tells apart one object's regions of one kind, and a file that was replaced.
+    std::uint64_t key;
+    std::uint64_t start;
+    std::uint64_t size;
+    std::array<char, 4096> path;
+  };
+  static constexpr std::uint32_t kCapacity = 256;
+  std::uint32_t count;
+  std::array<Region, kCapacity> regions;
+};
+
+}  // namespace ulpfuzz::probe

@@ -1,0 +1,85 @@
+#include "backends/probe_store.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulpfuzz {
+namespace {
+
+using probe::Directory;
+using probe::Hit;
+using probe::HitRing;
+
+// A package of many extensions could otherwise flood the terminal.
+constexpr std::size_t kMostNotes = 20;
+
+}  // namespace
+
+std::span<const Directory::Region> ProbeStore::regions() const {
+  Directory& directory = *memory_.as<Directory>();
+  return {directory.regions.data(), std::min(std::atomic_ref(directory.count).load(), Directory::kCapacity)};
+}
+
+bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
+  const std::uint64_t end = std::atomic_ref(ring.written).load();
+  std::uint64_t position = std::atomic_ref(ring.read).load();
+  if (position == end) return false;
+  position = end - std::min(end - position, HitRing::kCapacity);
+
+  const std::lock_guard lock(mutex_);
+  const auto known = regions();
+  for (std::size_t i = objects_.size(); i < known.size(); ++i)
+    objects_.push_back({{known[i].path.data(), strnlen(known[i].path.data(), known[i].path.size())}});
+  bool has_unattributed = false;
+  for (; position != end; ++position) {
+    Hit& slot = ring.hits[position % HitRing::kCapacity];
+    const Hit::Kind kind = std::atomic_ref(slot.kind).exchange(Hit::Kind::kNone);
+    const Hit hit = slot;
+    if (hit.region >= objects_.size()) continue;
+    ReachedObject& object = objects_[hit.region];
+    // A thread that outlives its call may log between two batches.
+    Features& own = *features[std::clamp<std::int64_t>(hit.call, 0, std::ssize(features) - 1)];
+    has_unattributed = has_unattributed || kind == Hit::Kind::kUnattributed;
+    if (kind == Hit::Kind::kFunction) object.functions[hit.place] = hit.amount;
+    if (kind == Hit::Kind::kCounter)
+      own.push_back(
+          named_feature(Domain::kCounter, object.path, std::uint64_t{hit.place} << 8U | hit.amount));
+    if (kind != Hit::Kind::kBlock) continue;
+    object.blocks.push_back(hit.place);
+    own.push_back(named_feature(Domain::kBlock, object.path, hit.place));
+  }
+  std::atomic_ref(ring.read).store(end);
+  return has_unattributed;
+}
+
+void ProbeStore::add_note(const std::string& note) {
+  const std::lock_guard lock(mutex_);
+  if (notes_.size() < kMostNotes && std::find(notes_.begin(), notes_.end(), note) == notes_.end())
+    notes_.push_back(note);
+}
+
+std::vector<std::string> ProbeStore::notes() const {
+  const std::lock_guard lock(mutex_);
+  return notes_;
+}
+
+void ProbeStore::withdraw_blocks(const std::string& reason) {
+  if (offers_blocks_.exchange(false)) add_note("no more block coverage: " + reason);
+}
+
+std::vector<ReachedObject> ProbeStore::reached() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ReachedObject> reached;
+  std::copy_if(objects_.begin(), objects_.end(), std::back_inserter(reached),
+               [](const ReachedObject& each) { return !each.blocks.empty(); });
+  return reached;
+}
+
+bool ProbeStore::has_gcov_counters() const {
+  const auto all = regions();
+  return std::any_of(all.begin(), all.end(), [](const Directory::Region& each) {
+    return each.kind == Directory::Region::Kind::kGcov;
+  });
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,74 @@
+"""Loads backends/probe, and tells it which shared objects to watch."""
+
+from __future__ import annotations
+
+import ctypes
+import fnmatch
+import os
+import sys
+from pathlib import Path
+from typing import Any, Callable
+
+# What the library loads late from here, such as MKL's kernels, is not the user's code.
+INSTALLED = (sys.prefix, sys.base_prefix, "/usr", "/lib", "/lib64")
+VISITOR = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+
+
+def is_under(path: Path, folders: Any) -> bool:
+    return any(path.is_relative_to(Path(folder).resolve()) for folder in folders)
+
+
+class NativeProbe:
+    def __init__(self, setup: dict[str, Any], signals: list[str], note: Callable[[str], None]) -> None:
+        """Raises OSError where the probe does not load."""
+        self.library = ctypes.CDLL(setup["probe"])
+        for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
+            getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p
+        self.library.ulpfuzz_has_counters.restype = ctypes.c_bool
+        self.patterns = setup["objects"]
+        self.signals = [signal for signal in ("blocks", "counters") if signal in signals]
+        self.note = note
+        self.came_with_library = set(self.objects())
+        self.watched: set[bytes] = set()
+        self.load_count = -1
+
+    def open(self, ring: int, store: int, started: ctypes.c_int64) -> None:
+        reason = self.library.ulpfuzz_open(ring, store, ctypes.byref(started))
+        if reason:
+            raise OSError(os.fsdecode(reason))
+
+    def objects(self) -> list[bytes]:
+        names: list[bytes] = []
+        self.library.ulpfuzz_each_object(VISITOR(names.append))
+        return names
+
+    def is_wanted(self, name: bytes, user_roots: list[Path]) -> bool:
+        path = Path(os.fsdecode(name))
+        if any(fnmatch.fnmatchcase(path.name, pattern) for pattern in self.patterns):
+            return True
+        if name in self.came_with_library:
+            return False
+        return is_under(path.resolve(), user_roots) or not is_under(path.resolve(), INSTALLED)
+
+    def watch_new_objects(self, user_roots: list[Path], has_new_root: bool = False) -> None:
+        count = self.library.ulpfuzz_load_count()
+        if count == self.load_count and not has_new_root:
+            return
+        self.load_count = count
+        for name in self.objects():
+            if name in self.watched or not self.is_wanted(name, user_roots):
+                continue
+            self.watched.add(name)
+            for signal in self.signals:
+                reason = getattr(self.library, f"ulpfuzz_watch_{signal}")(name)
+                if reason:
+                    self.note(f"no {signal} from {Path(os.fsdecode(name)).name}: {os.fsdecode(reason)}")
+
+    def has_counters(self) -> bool:
+        return bool(self.library.ulpfuzz_has_counters())
+
+    def scan_counters(self, ends_batch: bool, is_alone: bool) -> None:
+        self.library.ulpfuzz_scan_counters(ends_batch, is_alone)
+
+    def exit_with_gcov_data(self, folder: str) -> None:
+        raise OSError(os.fsdecode(self.library.ulpfuzz_exit_with_gcov_data(os.fsencode(folder))))

@@ -1,0 +1,113 @@
+"""All that watches a worker's calls. The native probe logs to shared memory; the rest goes into replies."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from pathlib import Path
+from typing import Any, Callable
+
+from adapter import Adapter
+from native_probe import NativeProbe
+from python_probe import MONITORING, Monitor, Scope, Tracer
+
+# Listing a call's operators costs as much as ten short calls.
+CALLS_PER_OPERATOR_TRACE = 32
+
+
+def roots_of(module_name: str) -> list[Path]:
+    module = sys.modules.get(module_name)
+    file = getattr(module, "__file__", None)
+    return [Path(each) for each in getattr(module, "__path__", [file] if file else [])]
+
+
+class Probes:
+    def __init__(self, adapter: Adapter, library: str, signals: list[str]) -> None:
+        self.adapter = adapter
+        # [kind, name] for what was first seen since the last `take_news`.
+        self.news: list[list[str]] = []
+        self.modules = {library}
+        self.user_roots: list[Path] = []
+        self.native: NativeProbe | None = None
+        self.has_counters = False
+        self.scope = Scope()
+        for root in roots_of(library):
+            self.scope.add(root)
+        self.monitor = Monitor(self.scope, self.report) if "python" in signals and MONITORING else None
+        self.tracer = Tracer(self.scope, self.report) if "python" in signals and not MONITORING else None
+        self.traces_operators = "operators" in signals
+        self.calls = 0
+
+    def start_native(
+        self, setup: dict[str, Any], signals: list[str], ring: int, store: int, started: ctypes.c_int64
+    ) -> None:
+        try:
+            native = NativeProbe(setup, signals, self.note)
+            native.open(ring, store, started)
+        except OSError as error:
+            self.note(f"no native coverage: {error}")
+            return
+        self.native = native
+        self.watch_new_objects()
+        if not native.watched:
+            self.note(f"no native coverage of {setup['library']}: none of {setup['objects']} is loaded")
+
+    def report(self, kind: str, name: str) -> None:
+        self.news.append([kind, name.encode(errors="replace").decode()])
+
+    def note(self, text: str) -> None:
+        self.report("note", text)
+
+    def take_news(self) -> list[list[str]]:
+        news, self.news = self.news, []
+        return news
+
+    def adopt(self, callee: str) -> None:
+        """Watches the package of a function that was just imported, where it is the user's own."""
+        module = callee.partition(".")[0]
+        if module in self.modules:
+            return
+        self.modules.add(module)
+        for root in roots_of(module):
+            self.scope.add(root)
+            self.user_roots.append(root)
+        if self.monitor:
+            self.monitor.widen()
+        self.watch_new_objects(has_new_root=True)
+
+    def watch_new_objects(self, has_new_root: bool = False) -> None:
+        if self.native:
+            self.native.watch_new_objects(self.user_roots, has_new_root)
+            self.has_counters = self.native.has_counters()
+
+    def wraps_calls(self) -> bool:
+        return self.tracer is not None or self.traces_operators
+
+    def run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        """Needed only where `wraps_calls`."""
+        self.calls += 1
+        lists_operators = self.traces_operators and self.calls % CALLS_PER_OPERATOR_TRACE == 0
+        lists_operators = lists_operators and self.start_operator_trace()
+        if self.tracer:
+            sys.settrace(self.tracer.on_call)
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            if self.tracer:
+                sys.settrace(None)
+            for name in self.adapter.stop_operator_trace() if lists_operators else ():
+                self.report("operator", name)
+
+    def start_operator_trace(self) -> bool:
+        try:
+            self.adapter.start_operator_trace()
+        except Exception as error:
+            self.traces_operators = False
+            self.note(f"no operators: this version cannot list them ({error})")
+        return self.traces_operators
+
+    def end_call(self, ends_batch: bool, is_alone: bool) -> None:
+        if self.native and self.has_counters:
+            self.native.scan_counters(ends_batch, is_alone)
+        if ends_batch:
+            self.watch_new_objects()

@@ -1,0 +1,51 @@
+// What a call can be first to do. Every signal reports in this one type.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string_view>
+#include <vector>
+
+namespace ulpfuzz {
+
+// What a user turns on and off.
+enum class Signal : std::uint8_t { kBlocks, kCounters, kPython, kOperators, kNumeric };
+inline constexpr std::array<std::string_view, 5> kSignalNames = {"blocks", "counters", "python", "operators",
+                                                                 "numeric"};
+using Signals = std::set<Signal>;
+
+enum class Domain : std::uint8_t {
+  kBlock,
+  kCounter,
+  kPythonLine,
+  kPythonBranch,
+  // These three are news once for each op, and those above once for the campaign.
+  kErrorClass,
+  kOperator,
+  kOutputClass,
+};
+inline constexpr std::array<std::string_view, 7> kDomainNames = {
+    "blocks", "counters", "python_lines", "python_branches", "error_classes", "operators", "output_classes"};
+
+inline std::string_view name_of(Signal signal) { return kSignalNames[static_cast<std::size_t>(signal)]; }
+
+inline Signal signal_of(Domain domain) {
+  constexpr std::array kSignals = {Signal::kBlocks, Signal::kCounters,  Signal::kPython, Signal::kPython,
+                                   Signal::kPython, Signal::kOperators, Signal::kNumeric};
+  return kSignals[static_cast<std::size_t>(domain)];
+}
+
+struct Feature {
+  Domain domain;
+  // A hash of a stable name, never of an address in memory.
+  std::uint64_t id;
+  bool operator==(const Feature&) const = default;
+};
+
+using Features = std::vector<Feature>;
+
+// `detail` tells apart features with one name.
+Feature named_feature(Domain domain, std::string_view name, std::uint64_t detail = 0);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,41 @@
+// Cases of one op that are worth mutating. One whose mutants bring nothing is picked ever more rarely,
+// and is the first to make room.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/generate/mutate.h"
+
+namespace ulpfuzz {
+
+struct Kept {
+  Parent parent;
+  const Binding* binding = nullptr;
+  // For a case that is kept for its error: its niche, and its error over the bound.
+  std::optional<int> niche;
+  double ratio = 0;
+  // Grows with each mutant that brings nothing.
+  double wear = 0;
+};
+
+class Corpus {
+ public:
+  // At about 4 kB a case, a thousand ops' corpora stay within a few hundred megabytes.
+  static constexpr std::size_t kCapacity = 64;
+
+  // A case with a niche takes the place of that niche's last one.
+  void keep(Kept kept);
+  // Null where the niche has no case.
+  [[nodiscard]] const Kept* best_in(int niche) const;
+  // Null where there is none. The case lives on if it is dropped meanwhile.
+  std::shared_ptr<Kept> pick(Random& random) const;
+
+  [[nodiscard]] std::size_t size() const { return cases_.size(); }
+
+ private:
+  std::vector<std::shared_ptr<Kept>> cases_;
+};
+
+}  // namespace ulpfuzz

@@ -1,0 +1,161 @@
+#include "engine/search/guide.h"
+
+#include <cmath>
+
+namespace ulpfuzz {
+namespace {
+
+using Source = Origin::Source;
+
+constexpr double kShortCallCost = 200;
+// Drawing a mutant that cannot be used.
+constexpr Cost kForgoneCost = 50;
+// New code is the unit of gain. A class of output comes ten times as easily.
+constexpr double kOutputClassGain = 0.1;
+// The gain of raising an error by its whole bound.
+constexpr double kClimbGain = 2;
+// The last rounding alone errs by a quarter of its bound, so a smaller error says nothing of the kernel.
+constexpr double kRoundingRatio = 0.26;
+// Each new record of mere rounding noise is closer to the last. A slope keeps giving more than this.
+constexpr double kRealRise = 1.03;
+// A mutant that fails as others did wears its parent as much as this many that bring nothing.
+constexpr double kFailureWear = 16;
+// A known failure may hide another, so some of its like always run.
+constexpr double kMostSkipped = 0.9;
+
+// Hopeful at first: one gain in the first `calls`.
+Yield gain_yield(double memory, double calls) { return {memory, 1, calls * kShortCallCost}; }
+Yield waste_yield() { return {200, 0, 100 * kShortCallCost}; }
+
+bool ended_worker(const Exam& exam) {
+  return std::any_of(exam.observations.begin(), exam.observations.end(), [](const Observation& each) {
+    return std::holds_alternative<Crashed>(each) || std::holds_alternative<TimedOut>(each);
+  });
+}
+
+}  // namespace
+
+// Fresh cases keep half, since they alone carry the value families that most faults need.
+Guide::Lane::Lane() : sources({0.5, 0.05, 0.05}, {300, 0.1, 10 * kShortCallCost}) {}
+
+Guide::OpState::OpState()
+    : yield(gain_yield(500, 20)), waste(waste_yield()), waste_by_dtype(kAllDTypes.size(), waste_yield()) {}
+
+Guide::Guide(Signals steering, Signals measured)
+    : steering_(std::move(steering)),
+      measured_(std::move(measured)),
+      mutators_(2, Odds(std::vector(kMutatorNames.size(), 0.4 / kMutatorNames.size()), gain_yield(2000, 50))),
+      yield_(gain_yield(20'000, 20)) {}
+
+Origin Guide::advise(const Op& op, Length length, Random& random) {
+  if (steering_.empty()) return {Source::kFresh, length};
+  const std::lock_guard lock(mutex_);
+  Lane& lane = ops_[&op].lane(length);
+  const auto source = static_cast<Source>(lane.sources.pick(random));
+  const Corpus& corpus = source == Source::kPeak ? lane.peaks : lane.novelties;
+  if (source == Source::kFresh || corpus.size() == 0) return {Source::kFresh, length};
+  const auto mutator = static_cast<Mutator>(mutators_of(source).pick(random));
+  std::shared_ptr<Kept> kept = corpus.pick(random);
+  std::shared_ptr<Kept> other = mutator == Mutator::kSplice ? corpus.pick(random) : kept;
+  return {source, length, mutator, std::move(kept), std::move(other)};
+}
+
+void Guide::forgo(const Op& op, const Origin& origin) {
+  const std::lock_guard lock(mutex_);
+  reward(ops_[&op], origin, 0, kForgoneCost);
+}
+
+void Guide::reward(OpState& state, const Origin& origin, double gain, Cost cost) {
+  state.lane(origin.length).sources.add(static_cast<std::size_t>(origin.source), gain, cost);
+  if (origin.kept == nullptr) return;
+  mutators_of(origin.source).add(static_cast<std::size_t>(origin.mutator), gain, cost);
+  if (gain == 0) ++origin.kept->wear;
+}
+
+Features Guide::features_of(const Trial& trial, const Exam& exam) const {
+  Features features = exam.features;
+  if (measured_.contains(Signal::kPython)) add_error_classes(exam, features);
+  if (measured_.contains(Signal::kNumeric)) add_output_classes(trial, exam, features);
+  return features;
+}
+
+// Whether, not how many: one new path through a large kernel is not a thousand gains.
+double Guide::gain_of(const FeatureCounts& added) const {
+  double gain = 0;
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    const auto domain = static_cast<Domain>(i);
+    if (added[i] > 0 && steering_.contains(signal_of(domain)))
+      gain = std::max(gain, domain == Domain::kOutputClass ? kOutputClassGain : 1);
+  }
+  return gain;
+}
+
+double Guide::climb(Corpus& peaks, const Trial& trial, const Peak& peak) {
+  const Kept* best = peaks.best_in(peak.niche);
+  const double record = best == nullptr ? kRoundingRatio : best->ratio;
+  if (!(peak.ratio > record)) return 0;
+  const bool is_real = best == nullptr || peak.ratio > kRealRise * record;
+  peaks.keep({parent_of(trial.drawn, peak.index), &trial.binding(), peak.niche, peak.ratio,
+              is_real ? 0 : best->wear});
+  return kClimbGain * (peak.ratio - record);
+}
+
+FeatureCounts Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam) {
+  if (measured_.empty()) return {};
+  const Features features = features_of(trial, exam);
+  const Peak peak = steering_.contains(Signal::kNumeric) ? peak_of(trial, exam) : Peak{};
+  const std::lock_guard lock(mutex_);
+  const FeatureCounts added = coverage_.add(trial.op(), features);
+  if (steering_.empty()) return added;
+
+  OpState& state = ops_[&trial.op()];
+  Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
+  double gain = ended_worker(exam) ? 0 : gain_of(added);
+  if (gain > 0) {
+    // A case that is new only in its values starts out as a worn one.
+    lane.novelties.keep(
+        {parent_of(trial.drawn, peak.index), &trial.binding(), {}, 0, gain < 1 ? kFailureWear : 0});
+  }
+  // Triage takes a failure at its first sighting, so there is nothing more to gain from it.
+  const bool fails = exam.fails();
+  if (!fails && peak.ratio <= 1) gain += climb(lane.peaks, trial, peak);
+  if (fails && origin.kept != nullptr) origin.kept->wear += kFailureWear;
+
+  reward(state, origin, gain, exam.cost);
+  state.yield.add(gain, exam.cost);
+  yield_.add(gain, exam.cost);
+  const double wasted = fails ? static_cast<double>(exam.cost) : 0;
+  state.waste.add(wasted, exam.cost);
+  state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
+  return added;
+}
+
+double Guide::weight(const Op& op) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = ops_.find(&op);
+  if (found == ops_.end()) return 1;
+  const OpState& state = found->second;
+  // The root, since a recent gain is only weak evidence of the next.
+  return std::clamp(std::sqrt(state.yield.rate() / yield_.rate()) * (1 - state.waste.rate()), kLeastWeight,
+                    kMostWeight);
+}
+
+double Guide::odds_of_skipping(const Trial& trial) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = ops_.find(&trial.op());
+  if (found == ops_.end()) return 0;
+  return std::min(found->second.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].rate(),
+                  kMostSkipped);
+}
+
+Guide::Summary Guide::summary() const {
+  const std::lock_guard lock(mutex_);
+  Summary summary{coverage_.counts()};
+  for (const auto& [op, state] : ops_) {
+    for (const Lane& lane : state.lanes)
+      summary.corpus += static_cast<std::int64_t>(lane.novelties.size() + lane.peaks.size());
+  }
+  return summary;
+}
+
+}  // namespace ulpfuzz
