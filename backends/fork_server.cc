@@ -58,7 +58,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }  // namespace
 
 ForkServer::ForkServer(TargetInfo info, std::filesystem::path data_folder)
-    : info_(std::move(info)), data_folder_(std::move(data_folder)) {
+    : info_(std::move(info)), data_folder_(std::move(data_folder)), probes_(info_.objects) {
   start();
 }
 

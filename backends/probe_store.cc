@@ -1,5 +1,7 @@
 #include "backends/probe_store.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -28,8 +30,13 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
 
   const std::lock_guard lock(mutex_);
   const auto known = regions();
-  for (std::size_t i = objects_.size(); i < known.size(); ++i)
-    objects_.push_back({{known[i].path.data(), strnlen(known[i].path.data(), known[i].path.size())}});
+  for (const Directory::Region& region : known.subspan(std::min(objects_.size(), known.size()))) {
+    const std::string path(region.path.data(), strnlen(region.path.data(), region.path.size()));
+    const auto names_it = [&](const std::string& each) {
+      return fnmatch(("*/" + each).c_str(), path.c_str(), 0) == 0;
+    };
+    objects_.push_back({path, std::any_of(library_patterns_.begin(), library_patterns_.end(), names_it)});
+  }
   bool has_unattributed = false;
   for (; position != end; ++position) {
     Hit& slot = ring.hits[position % HitRing::kCapacity];
@@ -47,6 +54,7 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
     if (kind != Hit::Kind::kBlock) continue;
     object.blocks.push_back(hit.place);
     own.push_back(named_feature(Domain::kBlock, object.path, hit.place));
+    own.back().is_repeatable = !object.is_library || hit.amount == 1;
   }
   std::atomic_ref(ring.read).store(end);
   return has_unattributed;

@@ -17,6 +17,8 @@ namespace ulpfuzz {
 
 struct ReachedObject {
   std::string path;
+  // The library's, and not the user's.
+  bool is_library = false;
   // Addresses in the file's own numbering, in no order, and now and then twice.
   std::vector<std::uint32_t> blocks;
   // For the start of each function that ran, how many blocks it has.
@@ -26,6 +28,9 @@ struct ReachedObject {
 // Shared between threads.
 class ProbeStore {
  public:
+  explicit ProbeStore(std::vector<std::string> library_patterns)
+      : library_patterns_(std::move(library_patterns)) {}
+
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
   // Empties a worker's ring into `features`, which has a list for each call of its batch. Returns whether
@@ -46,6 +51,7 @@ class ProbeStore {
  private:
   [[nodiscard]] std::span<const probe::Directory::Region> regions() const;
 
+  std::vector<std::string> library_patterns_;
   SharedMapping memory_{sizeof(probe::Directory)};
   std::atomic<bool> offers_blocks_ = true;
   mutable std::mutex mutex_;

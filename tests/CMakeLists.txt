@@ -10,6 +10,9 @@ add_dependencies(ulpfuzz_tests ulpfuzz_probe ulpfuzz_preload)
 # The tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(ulpfuzz_tests PRIVATE -O0)
 
+add_executable(probe_cost benchmarks/probe_cost.cc)
+target_link_libraries(probe_cost PRIVATE ulpfuzz_app)
+
 # One process for all, so that PyTorch is imported once. ULPFUZZ_TEST_PYTHON must name a Python that has
 # torch and mpmath.
 add_test(NAME unit COMMAND ulpfuzz_tests --gtest_brief=1)

@@ -99,7 +99,8 @@ bool ArmedCode::take_trap(std::uintptr_t address) const {
   if (function && std::atomic_ref(is_planted_[*function]).load() == 0) plant_blocks(*function);
   // Another thread may have trapped here too, and removed it first.
   if (std::atomic_ref(writable_[address - start_]).exchange(original_[address - start_]) == kBreakpoint)
-    log_.add(Hit::Kind::kBlock, region_, static_cast<std::uint32_t>(address - object_base_));
+    log_.add(Hit::Kind::kBlock, region_, static_cast<std::uint32_t>(address - object_base_),
+             function && functions_.start(*function) == address ? 1 : 0);
   return true;
 }
 

@@ -9,7 +9,7 @@ namespace ulpfuzz::probe {
 struct Hit {
   enum class Kind : std::uint16_t {
     kNone,
-    kBlock,     // `place` is its address in the object.
+    kBlock,     // `place` is its address in the object. `amount` is 1 for a function's entry.
     kFunction,  // The function at `place` has `amount` blocks.
     kCounter,   // Counter number `place` reached bucket `amount`.
     // Some call of the batch moved a new counter in an object too large to scan after each.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from pathlib import Path
+from types import BuiltinFunctionType
 from typing import Any, Callable
 
 from adapter import Adapter
@@ -80,11 +81,14 @@ class Probes:
             self.native.watch_new_objects(self.user_roots, has_new_root)
             self.has_counters = self.native.has_counters()
 
-    def wraps_calls(self) -> bool:
-        return self.tracer is not None or self.traces_operators
+    def wraps(self, function: Any) -> bool:
+        # A native function has no lines to trace, and turning the tracer on costs a tenth of its call.
+        return self.traces_operators or (
+            self.tracer is not None and type(function) is not BuiltinFunctionType
+        )
 
     def run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        """Needed only where `wraps_calls`."""
+        """Needed only where `wraps`."""
         self.calls += 1
         lists_operators = self.traces_operators and self.calls % CALLS_PER_OPERATOR_TRACE == 0
         lists_operators = lists_operators and self.start_operator_trace()

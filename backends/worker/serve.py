@@ -47,7 +47,6 @@ class Runner:
     def __init__(self, adapter: Adapter, probes: Probes, memory: int) -> None:
         self.adapter = adapter
         self.probes = probes
-        self.is_wrapped = probes.wraps_calls()
         self.functions: dict[str, Any] = {}
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
@@ -80,7 +79,7 @@ class Runner:
         function = getattr(arguments.pop(0), callee, None) if is_method else self.resolve(callee)
         if function is None:
             raise MissingApiError(f"no method {callee}")
-        if self.is_wrapped:
+        if self.probes.wraps(function):
             return self.probes.run(function, *arguments, **keywords)
         return function(*arguments, **keywords)
 

@@ -38,7 +38,7 @@ Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindi
       jobs_(options.jobs.value_or(default_jobs())),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
-      guide_(options.feedback, options.measured()),
+      guide_(options.feedback, options.measured(), options.calls && jobs_ == 1),
       triage_(workbench.generator(), bindings_),
       counts_{options.seed.value_or(std::random_device{}()), workbench.targets()} {
   const std::int64_t calls = options.calls.value_or(std::numeric_limits<std::int64_t>::max());
@@ -114,12 +114,12 @@ void Campaign::work(std::uint64_t seed) {
   }
 }
 
-void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam, const FeatureCounts& added) {
+void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam, const Features& added) {
   const std::lock_guard lock(mutex_);
   Tally& totals = counts_.totals;
   for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally}) {
     tally->count(exam, ticket.is_repeat);
-    tally->blocks += count_of(added, Domain::kBlock);
+    tally->blocks += std::ranges::count(added, Domain::kBlock, &Feature::domain);
   }
   std::vector<Milestone>& timeline = counts_.coverage.timeline;
   if (totals.calls >= (timeline.empty() ? kFirstMilestone : timeline.back().calls * 5 / 4))

@@ -26,7 +26,7 @@ class Campaign {
  private:
   void work(std::uint64_t seed);
   std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
-  void count(const Scheduler::Ticket& ticket, const Exam& exam, const FeatureCounts& added);
+  void count(const Scheduler::Ticket& ticket, const Exam& exam, const Features& added);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
 

@@ -64,7 +64,7 @@ void check_probes(const std::string& subject, const Workbench& workbench) {
     const std::optional<Scheduler::Ticket> ticket = scheduler.next();
     if (ticket) coverage.add(ticket->trial.op(), examiner->examine_one(ticket->trial).features);
   }
-  const std::int64_t blocks = count_of(coverage.counts(), Domain::kBlock);
+  const std::int64_t blocks = coverage.counts()[static_cast<std::size_t>(Domain::kBlock)];
   fmt::print("{:8}{}: the probe saw {} native blocks\n", blocks > 0 ? "ok" : "note", subject,
              count_text(blocks));
   for (const std::string& note : workbench.probe_notes()) fmt::print("note    {}\n", note);

@@ -40,6 +40,9 @@ struct Feature {
   Domain domain;
   // A hash of a stable name, never of an address in memory.
   std::uint64_t id;
+  // False for a block inside one of the library's functions. A few of those test addresses, for overlap
+  // or alignment, so which call is first to reach them differs from run to run.
+  bool is_repeatable = true;
   bool operator==(const Feature&) const = default;
 };
 

@@ -13,6 +13,14 @@ using Role = Choice::Role;
 // Enough points that one call tells which way an error rises.
 constexpr std::int64_t kZoomLength = 32;
 
+// How many of a choice's lowest values are its neighbours. Larger sizes are `resize`'s to try.
+std::int64_t reach_of(const Choice& choice) {
+  const std::int64_t span = choice.range.high - choice.range.low + 1;
+  if (choice.role == Role::kRecipe || span == 1) return 0;
+  if (choice.role == Role::kLayout && span > 8) return 0;
+  return std::min<std::int64_t>(span, choice.role == Role::kSize ? 10 : 64);
+}
+
 class Mutation {
  public:
   Mutation(const Generator& generator, const Op& op, const Parent& parent, Random& random)
@@ -20,6 +28,20 @@ class Mutation {
 
   std::optional<Case> run(Mutator mutator, const Parent& other) {
     return edit(mutator, other) ? generator_.replay(op_, choices_, &random_) : std::nullopt;
+  }
+
+  std::optional<Case> run_neighbour(std::int64_t which) {
+    for (const auto& [name, choice] : parent_.choices.values) {
+      if (which >= reach_of(choice)) {
+        which -= reach_of(choice);
+        continue;
+      }
+      if (choice.range.low + which == choice.value) break;
+      if (choice.role == Role::kDType) refill_for_new_dtype();
+      choices_.values[name].value = choice.range.low + which;
+      return generator_.replay(op_, choices_, &random_);
+    }
+    return std::nullopt;
   }
 
  private:
@@ -32,7 +54,8 @@ class Mutation {
       case Mutator::kResize:
         return resize();
       case Mutator::kRetype:
-        return retype();
+        refill_for_new_dtype();
+        return forget(pick({Role::kDType}));
       case Mutator::kRelayout:
         return forget(pick({Role::kLayout}));
       case Mutator::kSplice:
@@ -116,12 +139,11 @@ class Mutation {
   }
 
   // A scalar was drawn within its dtype's range, and may lie outside the next one's.
-  bool retype() {
+  void refill_for_new_dtype() {
     const bool keeps_tensors = random_.chance(0.5);
     for (const auto& [name, literal] : parent_.choices.data) {
       if (!keeps_tensors || is_scalar(name)) refill(name);
     }
-    return forget(pick({Role::kDType}));
   }
 
   bool splice(const Parent& other) {
@@ -229,6 +251,19 @@ Parent parent_of(const Case& drawn, const Index& focus) {
 std::optional<Case> mutate(const Generator& generator, const Op& op, Mutator mutator, const Parent& parent,
                            const Parent& other, Random& random) {
   return Mutation(generator, op, parent, random).run(mutator, other);
+}
+
+std::int64_t neighbour_count(const Parent& parent) {
+  std::int64_t count = 0;
+  for (const auto& [name, choice] : parent.choices.values) count += reach_of(choice);
+  return count;
+}
+
+std::optional<Case> neighbour(const Generator& generator, const Op& op, const Parent& parent,
+                              std::int64_t which, Random& random) {
+  // A prime stride visits them all, and spreads a sweep that is cut short over every choice.
+  constexpr std::int64_t kStride = 1'000'003;
+  return Mutation(generator, op, parent, random).run_neighbour(which * kStride % neighbour_count(parent));
 }
 
 }  // namespace ulpfuzz

@@ -40,4 +40,10 @@ Parent parent_of(const Case& drawn, const Index& focus);
 std::optional<Case> mutate(const Generator& generator, const Op& op, Mutator mutator, const Parent& parent,
                            const Parent& other, Random& random);
 
+// A neighbour differs in one choice. Trying each in turn passes a test for one exact value far sooner
+// than chance does. `which` is below the count.
+std::int64_t neighbour_count(const Parent& parent);
+std::optional<Case> neighbour(const Generator& generator, const Op& op, const Parent& parent,
+                              std::int64_t which, Random& random);
+
 }  // namespace ulpfuzz

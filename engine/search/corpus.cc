@@ -19,7 +19,14 @@ void Corpus::keep(Kept kept) {
     place = std::min_element(cases_.begin(), cases_.end(),
                              [](const auto& a, const auto& b) { return promise_of(*a) < promise_of(*b); });
   }
-  (place == cases_.end() ? cases_.emplace_back() : *place) = std::make_shared<Kept>(std::move(kept));
+  if (place != cases_.end()) cases_.erase(place);
+  cases_.push_back(std::make_shared<Kept>(std::move(kept)));
+}
+
+std::shared_ptr<Kept> Corpus::frontier() const {
+  const auto found = std::find_if(cases_.rbegin(), cases_.rend(),
+                                  [](const auto& each) { return each->untried_neighbours > 0; });
+  return found == cases_.rend() ? nullptr : *found;
 }
 
 const Kept* Corpus::best_in(int niche) const {

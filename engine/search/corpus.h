@@ -18,6 +18,8 @@ struct Kept {
   double ratio = 0;
   // Grows with each mutant that brings nothing.
   double wear = 0;
+  // For a case that reached new code.
+  std::int64_t untried_neighbours = 0;
 };
 
 class Corpus {
@@ -31,10 +33,13 @@ class Corpus {
   [[nodiscard]] const Kept* best_in(int niche) const;
   // Null where there is none. The case lives on if it is dropped meanwhile.
   std::shared_ptr<Kept> pick(Random& random) const;
+  // The newest case with untried neighbours, since it is the likeliest to lie deepest. Or null.
+  [[nodiscard]] std::shared_ptr<Kept> frontier() const;
 
   [[nodiscard]] std::size_t size() const { return cases_.size(); }
 
  private:
+  // From the oldest.
   std::vector<std::shared_ptr<Kept>> cases_;
 };
 

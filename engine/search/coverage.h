@@ -12,24 +12,16 @@ namespace ulpfuzz {
 // By Domain.
 using FeatureCounts = std::array<std::int64_t, kDomainNames.size()>;
 
-inline std::int64_t count_of(const FeatureCounts& counts, Domain domain) {
-  return counts[static_cast<std::size_t>(domain)];
-}
-
 class Coverage {
  public:
-  // Returns how many were new.
-  FeatureCounts add(const Op& op, const Features& features) {
-    FeatureCounts added{};
-    for (const Feature& feature : features) {
-      const bool is_per_op = feature.domain >= Domain::kErrorClass;
-      if (!seen_.insert(is_per_op ? named_feature(feature.domain, op.name, feature.id).id : feature.id)
-               .second)
-        continue;
-      ++added[static_cast<std::size_t>(feature.domain)];
-      ++counts_[static_cast<std::size_t>(feature.domain)];
-    }
-    return added;
+  // Returns those that were new.
+  Features add(const Op& op, Features features) {
+    std::erase_if(features, [&](const Feature& each) {
+      const bool is_per_op = each.domain >= Domain::kErrorClass;
+      return !seen_.insert(is_per_op ? named_feature(each.domain, op.name, each.id).id : each.id).second;
+    });
+    for (const Feature& each : features) ++counts_[static_cast<std::size_t>(each.domain)];
+    return features;
   }
 
   [[nodiscard]] const FeatureCounts& counts() const { return counts_; }

@@ -36,28 +36,34 @@ bool ended_worker(const Exam& exam) {
 }  // namespace
 
 // Fresh cases keep half, since they alone carry the value families that most faults need.
-Guide::Lane::Lane() : sources({0.5, 0.05, 0.05}, {300, 0.1, 10 * kShortCallCost}) {}
+Guide::Lane::Lane() : sources({0.5, 0.1, 0.03, 0.03}, {300, 0.1, 10 * kShortCallCost}) {}
 
 Guide::OpState::OpState()
     : yield(gain_yield(500, 20)), waste(waste_yield()), waste_by_dtype(kAllDTypes.size(), waste_yield()) {}
 
-Guide::Guide(Signals steering, Signals measured)
+Guide::Guide(Signals steering, Signals measured, bool must_repeat)
     : steering_(std::move(steering)),
       measured_(std::move(measured)),
-      mutators_(2, Odds(std::vector(kMutatorNames.size(), 0.4 / kMutatorNames.size()), gain_yield(2000, 50))),
-      yield_(gain_yield(20'000, 20)) {}
+      must_repeat_(must_repeat),
+      mutators_(2,
+                Odds(std::vector(kMutatorNames.size(), 0.4 / kMutatorNames.size()), gain_yield(2000, 50))) {}
 
 Origin Guide::advise(const Op& op, Length length, Random& random) {
   if (steering_.empty()) return {Source::kFresh, length};
   const std::lock_guard lock(mutex_);
   Lane& lane = ops_[&op].lane(length);
   const auto source = static_cast<Source>(lane.sources.pick(random));
+  if (source == Source::kNeighbour) {
+    const std::shared_ptr<Kept> kept = lane.novelties.frontier();
+    if (kept == nullptr) return {Source::kFresh, length};
+    return {source, length, {}, --kept->untried_neighbours, kept};
+  }
   const Corpus& corpus = source == Source::kPeak ? lane.peaks : lane.novelties;
   if (source == Source::kFresh || corpus.size() == 0) return {Source::kFresh, length};
   const auto mutator = static_cast<Mutator>(mutators_of(source).pick(random));
   std::shared_ptr<Kept> kept = corpus.pick(random);
   std::shared_ptr<Kept> other = mutator == Mutator::kSplice ? corpus.pick(random) : kept;
-  return {source, length, mutator, std::move(kept), std::move(other)};
+  return {source, length, mutator, 0, std::move(kept), std::move(other)};
 }
 
 void Guide::forgo(const Op& op, const Origin& origin) {
@@ -67,7 +73,7 @@ void Guide::forgo(const Op& op, const Origin& origin) {
 
 void Guide::reward(OpState& state, const Origin& origin, double gain, Cost cost) {
   state.lane(origin.length).sources.add(static_cast<std::size_t>(origin.source), gain, cost);
-  if (origin.kept == nullptr) return;
+  if (origin.source < Source::kNovelty) return;
   mutators_of(origin.source).add(static_cast<std::size_t>(origin.mutator), gain, cost);
   if (gain == 0) ++origin.kept->wear;
 }
@@ -80,12 +86,11 @@ Features Guide::features_of(const Trial& trial, const Exam& exam) const {
 }
 
 // Whether, not how many: one new path through a large kernel is not a thousand gains.
-double Guide::gain_of(const FeatureCounts& added) const {
+double Guide::gain_of(const Features& added) const {
   double gain = 0;
-  for (std::size_t i = 0; i < added.size(); ++i) {
-    const auto domain = static_cast<Domain>(i);
-    if (added[i] > 0 && steering_.contains(signal_of(domain)))
-      gain = std::max(gain, domain == Domain::kOutputClass ? kOutputClassGain : 1);
+  for (const Feature& each : added) {
+    if (steering_.contains(signal_of(each.domain)) && (each.is_repeatable || !must_repeat_))
+      gain = std::max(gain, each.domain == Domain::kOutputClass ? kOutputClassGain : 1);
   }
   return gain;
 }
@@ -100,30 +105,31 @@ double Guide::climb(Corpus& peaks, const Trial& trial, const Peak& peak) {
   return kClimbGain * (peak.ratio - record);
 }
 
-FeatureCounts Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam) {
+Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam) {
   if (measured_.empty()) return {};
-  const Features features = features_of(trial, exam);
+  Features features = features_of(trial, exam);
   const Peak peak = steering_.contains(Signal::kNumeric) ? peak_of(trial, exam) : Peak{};
   const std::lock_guard lock(mutex_);
-  const FeatureCounts added = coverage_.add(trial.op(), features);
+  Features added = coverage_.add(trial.op(), std::move(features));
   if (steering_.empty()) return added;
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
   double gain = ended_worker(exam) ? 0 : gain_of(added);
   if (gain > 0) {
-    // A case that is new only in its values starts out as a worn one.
-    lane.novelties.keep(
-        {parent_of(trial.drawn, peak.index), &trial.binding(), {}, 0, gain < 1 ? kFailureWear : 0});
+    Kept kept{parent_of(trial.drawn, peak.index), &trial.binding()};
+    if (gain == 1) kept.untried_neighbours = neighbour_count(kept.parent);
+    // So that cases which are new only in their values do not crowd out the others.
+    if (gain < 1) kept.wear = kFailureWear;
+    lane.novelties.keep(std::move(kept));
   }
   // Triage takes a failure at its first sighting, so there is nothing more to gain from it.
   const bool fails = exam.fails();
   if (!fails && peak.ratio <= 1) gain += climb(lane.peaks, trial, peak);
-  if (fails && origin.kept != nullptr) origin.kept->wear += kFailureWear;
+  if (fails && origin.source >= Source::kNovelty) origin.kept->wear += kFailureWear;
 
   reward(state, origin, gain, exam.cost);
   state.yield.add(gain, exam.cost);
-  yield_.add(gain, exam.cost);
   const double wasted = fails ? static_cast<double>(exam.cost) : 0;
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
@@ -135,8 +141,10 @@ double Guide::weight(const Op& op) const {
   const auto found = ops_.find(&op);
   if (found == ops_.end()) return 1;
   const OpState& state = found->second;
+  double mean_rate = 0;
+  for (const auto& [other, each] : ops_) mean_rate += each.yield.rate() / static_cast<double>(ops_.size());
   // The root, since a recent gain is only weak evidence of the next.
-  return std::clamp(std::sqrt(state.yield.rate() / yield_.rate()) * (1 - state.waste.rate()), kLeastWeight,
+  return std::clamp(std::sqrt(state.yield.rate() / mean_rate) * (1 - state.waste.rate()), kLeastWeight,
                     kMostWeight);
 }
 

@@ -16,13 +16,15 @@ namespace ulpfuzz {
 struct Origin {
   enum class Source : std::uint8_t {
     kFresh,
-    kNovelty,  // A mutant of a case that had a new feature.
-    kPeak,     // A mutant of the case with the largest error in its niche.
+    kNeighbour,  // One choice away from a case that reached new code.
+    kNovelty,    // A mutant of a case that had a new feature.
+    kPeak,       // A mutant of the case with the largest error in its niche.
   };
   Source source = Source::kFresh;
   Length length = Length::kShort;
   Mutator mutator = Mutator::kRedraw;
-  // Only the guide touches their `wear`. `other` is for splicing.
+  std::int64_t neighbour = 0;
+  // Only the guide touches their counts. `other` is for splicing.
   std::shared_ptr<Kept> kept;
   std::shared_ptr<const Kept> other;
 };
@@ -40,14 +42,15 @@ class Guide {
   };
 
   // It steers by `steering`, and counts the features of `measured`, which includes those. With no
-  // steering, every trial is fresh and every op has the same weight.
-  Guide(Signals steering, Signals measured);
+  // steering, every trial is fresh and every op has the same weight. Where a seed `must_repeat` the
+  // campaign, only repeatable features steer.
+  Guide(Signals steering, Signals measured, bool must_repeat);
 
   Origin advise(const Op& op, Length length, Random& random);
   // For advice that gave no trial.
   void forgo(const Op& op, const Origin& origin);
   // Returns the trial's new features.
-  FeatureCounts learn(const Trial& trial, const Origin& origin, const Exam& exam);
+  Features learn(const Trial& trial, const Origin& origin, const Exam& exam);
 
   // An op's share of the cost, where 1 is the usual.
   [[nodiscard]] double weight(const Op& op) const;
@@ -77,7 +80,7 @@ class Guide {
   };
 
   [[nodiscard]] Features features_of(const Trial& trial, const Exam& exam) const;
-  [[nodiscard]] double gain_of(const FeatureCounts& added) const;
+  [[nodiscard]] double gain_of(const Features& added) const;
   // Keeps the trial if its error is its niche's largest. Returns the gain.
   static double climb(Corpus& peaks, const Trial& trial, const Peak& peak);
   void reward(OpState& state, const Origin& origin, double gain, Cost cost);
@@ -85,12 +88,12 @@ class Guide {
 
   Signals steering_;
   Signals measured_;
+  bool must_repeat_;
   mutable std::mutex mutex_;
   Coverage coverage_;
   std::map<const Op*, OpState> ops_;
   // Over all ops: for novelties, and for peaks.
   std::vector<Odds> mutators_;
-  Yield yield_;
 };
 
 }  // namespace ulpfuzz

@@ -79,8 +79,13 @@ std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
 std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin) {
   Generator limited = generator_;
   if (origin.length == Length::kShort) limited.max_elements = std::min(limited.max_elements, kLongestShort);
+  const Parent& parent = origin.kept->parent;
+  if (origin.source == Origin::Source::kNeighbour) {
+    std::optional<Case> near = neighbour(limited, *arm.op, parent, origin.neighbour, random_);
+    return near ? prepare(std::move(*near), {origin.kept->binding}, generator_.dialect) : std::nullopt;
+  }
   std::optional<Case> mutant =
-      mutate(limited, *arm.op, origin.mutator, origin.kept->parent, origin.other->parent, random_);
+      mutate(limited, *arm.op, origin.mutator, parent, origin.other->parent, random_);
   const Binding* binding = random_.chance(kSameBindingOdds)
                                ? origin.kept->binding
                                : arm.entries[random_.between(0, std::ssize(arm.entries) - 1)].binding;

@@ -90,8 +90,10 @@ def test_default_folder_is_never_overwritten(ulpfuzz):
 def test_seed_and_calls_decide_the_findings(ulpfuzz):
     def outcome():
         campaign = ulpfuzz.fuzz("torch.*", calls=2000, dtypes=(), max_elements=64)
-        del campaign.totals["seconds"]
-        return campaign.report, [(campaign.folder / each.case).read_text() for each in campaign.findings]
+        # A few blocks depend on addresses.
+        counts = {api: {**each, "blocks": None} for api, each in campaign.apis.items()}
+        cases = [(campaign.folder / each.case).read_text() for each in campaign.findings]
+        return (counts, campaign.report["findings"]), cases
 
     report, cases = outcome()
     assert cases

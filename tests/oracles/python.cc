@@ -25,14 +25,6 @@ std::string shell_word(const std::string& text) {
   return word + "'";
 }
 
-std::shared_ptr<ForkServer> torch_server() {
-  const TargetSpec spec = parse_target("torch@" + test_python(), {"torch"});
-  auto server =
-      std::make_shared<ForkServer>(resolve_target(spec, shipped_catalog().dialect()), ULPFUZZ_DATA_DIR);
-  server->await_import();
-  return server;
-}
-
 }  // namespace
 
 std::string python_output(const std::string& script) {
@@ -47,6 +39,17 @@ std::string python_output(const std::string& script) {
   if (pclose(pipe) != 0)
     throw std::runtime_error(command + " failed; ULPFUZZ_TEST_PYTHON must have torch and mpmath");
   return output;
+}
+
+std::shared_ptr<ForkServer> torch_server() {
+  static const auto server = [] {
+    const TargetSpec spec = parse_target("torch@" + test_python(), {"torch"});
+    auto made =
+        std::make_shared<ForkServer>(resolve_target(spec, shipped_catalog().dialect()), ULPFUZZ_DATA_DIR);
+    made->await_import();
+    return made;
+  }();
+  return server;
 }
 
 Target& torch_target() {

@@ -1,9 +1,10 @@
 // The Python that ULPFUZZ_TEST_PYTHON names. Everything here throws where it is unset or does not work.
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "backends/target.h"
+#include "backends/fork_server.h"
 
 namespace ulpfuzz {
 
@@ -11,6 +12,7 @@ namespace ulpfuzz {
 std::string python_output(const std::string& script);
 
 // PyTorch on the CPU, imported once for all tests.
+std::shared_ptr<ForkServer> torch_server();
 Target& torch_target();
 Observation run_on_torch(const Call& call);
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import csv
 import json
 import math
 import os
@@ -52,9 +53,15 @@ class Campaign:
         self.result = result
         self.report = json.loads((folder / "report.json").read_text())
         self.totals = self.report["totals"]
+        self.coverage = self.report["coverage"]
         self.apis = {each["api"]: each for each in self.report["apis"]}
         self.findings = [Finding(folder, fields) for fields in self.report["findings"]]
         self.above_suspect = [each for each in self.findings if each.rank != "suspect"]
+
+    def functions(self) -> list[dict]:
+        """The rows of coverage/functions.tsv."""
+        with (self.folder / "coverage" / "functions.tsv").open() as rows:
+            return list(csv.DictReader(rows, delimiter="\t", quoting=csv.QUOTE_NONE))
 
     def ranked(self, rank: str) -> list[Finding]:
         return [each for each in self.findings if each.rank == rank]

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from support.campaign import Campaign
-from support.kernels import BINDINGS, KERNELS
-from support.targets import NEW
+from support.kernels import BINDINGS, KERNELS, NATIVE
+from support.targets import NEW, include_folder_of
 
 ROOT = Path(__file__).parents[2]
 BUILT = Path(os.environ.get("ULPFUZZ_TEST_PROGRAM") or ROOT / "build" / "bin" / "ulpfuzz")
@@ -77,6 +77,15 @@ class Program:
         )
         assert result.returncode in (0, 1), result.stderr
         return Campaign(out, result)
+
+    def add_extension(self, name: str, *flags: str, compiler: str = "g++") -> Path:
+        """Compiles one of the native puzzles for workers to import, and returns its folder."""
+        folder = Path(tempfile.mkdtemp(prefix="an extension ", dir=self.folder))
+        source = NATIVE / f"{name}.cc"
+        command = [compiler, "-std=c++20", "-O2", "-shared", "-fPIC", f"-I{include_folder_of(NEW)}", *flags]
+        subprocess.run([*command, source, "-o", folder / f"{name}.so"], cwd=folder, check=True)
+        self.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{KERNELS}"
+        return folder
 
     def write(self, name: str, content: str | bytes) -> str:
         """Puts a file into the working folder, and returns its name."""

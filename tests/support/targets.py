@@ -1,6 +1,7 @@
 """The real PyTorch versions that the tests run on. scripts/test installs them."""
 
 import os
+import subprocess
 from pathlib import Path
 
 OLD = "torch@2.5.1"
@@ -14,6 +15,11 @@ def environment_of(target: str) -> Path:
 
 def python_of(target: str) -> Path:
     return environment_of(target) / "bin" / "python"
+
+
+def include_folder_of(target: str) -> str:
+    question = "import sysconfig; print(sysconfig.get_path('include'))"
+    return subprocess.check_output([python_of(target), "-c", question], text=True).strip()
 
 
 def in_mode(mode: str, target: str) -> str:

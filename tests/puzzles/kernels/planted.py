@@ -158,3 +158,23 @@ def neg_wrong_without_onednn(x):
 
 def scramble_differs_by_version(x):
     return x * 31 + (x > 100) * is_old()
+
+
+def exp_errs_in_a_narrow_band(x):
+    """The error grows by 0.4 ULP each time the distance to 1.2345 halves, and fails within about 2e-8."""
+    exact = torch.exp(x)
+    ulp = torch.nextafter(exact, 2 * exact) - exact
+    ulps = (-0.4 * torch.log2((x - 1.2345).abs())).clamp(0, 40).round()
+    return torch.where(ulps > 0, exact + ulps * ulp, exact)
+
+
+def neg_gated_in_python(x, tile, stages, split):
+    if tile == 19 and x.numel() == 7 and stages == 5 and split == 27:
+        return x.clone()
+    return -x
+
+
+def exp_segfaults_in_float64(x):
+    if x.dtype == torch.float64:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return torch.exp(x)

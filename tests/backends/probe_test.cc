@@ -1,0 +1,45 @@
+#include "backends/worker_target.h"
+#include "tests/backends/same_observation.h"
+#include "tests/generate/shipped_cases.h"
+#include "tests/oracles/python.h"
+
+namespace ulpfuzz {
+namespace {
+
+using namespace std::chrono_literals;
+
+Run run_on(Target& target, const Trial& trial) {
+  target.submit({&trial.call});
+  return target.collect().front();
+}
+
+TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
+  WorkerTarget probed(torch_server(), 2min, {Signal::kBlocks, Signal::kPython, Signal::kOperators});
+  std::size_t features = 0;
+  for (const Binding& binding : shipped_catalog().bindings()) {
+    for (const Trial& trial : trials_of(binding, 4, 256)) {
+      const ulpfuzz::Run run = run_on(probed, trial);
+      features += run.features.size();
+      EXPECT_TRUE(is_same(run.observation, run_on_torch(trial.call))) << trial_text(trial);
+    }
+  }
+  EXPECT_GT(features, 50'000U);
+}
+
+TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
+  WorkerTarget probed(torch_server(), 2min, {Signal::kBlocks});
+  const Trial trial = trials_of(shipped_binding("torch.floor"), 1).front();
+  Call unseen = trial.call;
+  unseen.steps.front().callee = "torch.atleast_3d";
+  const auto blocks_of_unseen = [&] {
+    probed.refresh();
+    probed.submit({&unseen});
+    return probed.collect().front().features.size();
+  };
+  const std::size_t first = blocks_of_unseen();
+  // A few depend on addresses.
+  EXPECT_LT(10 * blocks_of_unseen(), first);
+}
+
+}  // namespace
+}  // namespace ulpfuzz

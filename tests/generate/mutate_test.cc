@@ -1,0 +1,60 @@
+#include "engine/generate/mutate.h"
+
+#include <set>
+
+#include "tests/generate/shipped_cases.h"
+#include "tests/oracles/python.h"
+
+namespace ulpfuzz {
+namespace {
+
+const Generator& short_generator() {
+  static const Generator generator{shipped_catalog().dialect(), kLongestShort};
+  return generator;
+}
+
+TEST(Mutate, EveryMutatorChangesCasesAndTheLibraryAcceptsThem) {
+  Random random(1);
+  for (std::size_t mutator = 0; mutator < kMutatorNames.size(); ++mutator) {
+    int changed = 0;
+    int refused = 0;
+    for (const Binding* binding : first_bindings()) {
+      const std::vector<Trial> trials = trials_of(*binding, 2, 64);
+      std::optional<Case> mutant =
+          mutate(short_generator(), *binding->op, static_cast<Mutator>(mutator),
+                 parent_of(trials[0].drawn, {}), parent_of(trials[1].drawn, {}), random);
+      const auto trial =
+          mutant ? prepare(std::move(*mutant), {binding}, short_generator().dialect) : std::nullopt;
+      if (!trial || is_same_call(*trial, trials[0])) continue;
+      ++changed;
+      refused += std::holds_alternative<Raised>(run_on_torch(trial->call)) ? 1 : 0;
+    }
+    EXPECT_GT(changed, 30) << kMutatorNames[mutator];
+    EXPECT_LE(20 * refused, changed) << kMutatorNames[mutator];
+  }
+}
+
+TEST(Mutate, NeighboursTryEveryOtherValueOfAChoice) {
+  Random random(1);
+  const Binding& binding = shipped_binding("torch.exp");
+  const Parent parent = parent_of(trials_of(binding, 1, 8).front().drawn, {});
+  std::set<std::int64_t> ranks = {parent.choices.values.at("s.rank").value};
+  for (std::int64_t i = 0; i < neighbour_count(parent); ++i) {
+    const auto near = neighbour({shipped_catalog().dialect()}, *binding.op, parent, i, random);
+    if (near) ranks.insert(std::ssize(near->inputs.front().tensor->shape));
+  }
+  EXPECT_EQ(ranks, (std::set<std::int64_t>{0, 1, 2, 3, 4, 5, 6, 7}));
+}
+
+TEST(Mutate, ALongParentHoldsNoLongTensorAndStillDrawsItsOwnCase) {
+  const Binding& binding = shipped_binding("torch.exp");
+  const Generator generator{shipped_catalog().dialect()};
+  for (const Trial& trial : trials_of(binding, 20, 5000, Length::kLong)) {
+    const Parent parent = parent_of(trial.drawn, {});
+    for (const auto& [name, literal] : parent.choices.data) EXPECT_LE(literal->count(), kLongestShort);
+    EXPECT_TRUE(is_same_call(replay_trial(generator, binding, parent.choices).value(), trial));
+  }
+}
+
+}  // namespace
+}  // namespace ulpfuzz

@@ -1,0 +1,62 @@
+"""Faults that one signal leads to, and that a blind search misses in the same number of calls."""
+
+import re
+
+import pytest
+
+CALLS = 12_000
+
+
+def solve(ulpfuzz, api, signal, dtypes=("float32",)):
+    """The campaign that `signal` steers, once the blind one is seen to find nothing."""
+
+    def campaign(feedback):
+        return ulpfuzz.fuzz(api, calls=CALLS, dtypes=dtypes, max_elements=64, more=["--feedback", feedback])
+
+    blind = campaign("none")
+    assert (blind.totals["valid"], blind.above_suspect) == (CALLS, [])
+    return campaign(signal)
+
+
+def assert_passed_all_four_gates(campaign):
+    finding = campaign.ranked("wrong")[0]
+    assert "(x, 19, 5, 27)" in finding.call
+    assert finding.elements() == 7
+
+
+def test_blocks_of_a_stripped_extension(ulpfuzz):
+    folder = ulpfuzz.add_extension("gated", "-s")
+    campaign = solve(ulpfuzz, "gated.neg", "blocks")
+    assert_passed_all_four_gates(campaign)
+    assert campaign.ranked("wrong")[0].reproduce(kernels=folder).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flag"), [("g++", "--coverage"), ("clang++", "-fsanitize-coverage=inline-8bit-counters")]
+)
+def test_counters_of_an_instrumented_extension(ulpfuzz, compiler, flag):
+    # With no runtime of clang's linked in, as its driver builds shared objects.
+    ulpfuzz.add_extension("gated", flag, compiler=compiler)
+    campaign = solve(ulpfuzz, "gated.neg", "counters")
+    assert_passed_all_four_gates(campaign)
+    assert campaign.totals["blocks"] == 0 < campaign.coverage["features"]["counters"]
+
+
+def test_branches_within_one_line_of_python(ulpfuzz):
+    assert_passed_all_four_gates(solve(ulpfuzz, "planted.neg_gated_in_python", "python"))
+
+
+def test_error_that_peaks_in_a_narrow_band(ulpfuzz):
+    campaign = solve(ulpfuzz, "planted.exp_errs_in_a_narrow_band", "numeric", dtypes=["float64"])
+    (finding,) = campaign.ranked("wrong")
+    assert abs(float(re.search(r"x = ([\d.]+)", finding.summary)[1]) - 1.2345) < 1e-7
+
+
+def test_a_known_crash_gets_less_of_the_campaign(ulpfuzz):
+    def crashing_calls(feedback):
+        more = ["--feedback", feedback]
+        campaign = ulpfuzz.fuzz("planted.exp_segfaults_in_float64", calls=1500, dtypes=(), more=more)
+        assert [each.rank for each in campaign.above_suspect] == ["crash"]
+        return campaign.totals["calls"] - campaign.totals["valid"]
+
+    assert 0 < 3 * crashing_calls("blocks") < crashing_calls("none")
