@@ -25,7 +25,7 @@ constexpr double kMostSkipped = 0.9;
 
 // Hopeful at first: one gain in the first `calls`.
 Yield gain_yield(double memory, double calls) { return {memory, 1, calls * kShortCallCost}; }
-Yield waste_yield() { return {200, 0, 100 * kShortCallCost}; }
+Yield waste_yield() { return {300, 0, 20 * kShortCallCost}; }
 
 bool ended_worker(const Exam& exam) {
   return std::any_of(exam.observations.begin(), exam.observations.end(), [](const Observation& each) {
