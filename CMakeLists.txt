@@ -58,11 +58,15 @@ ulpfuzz_module(call engine/call ulpfuzz_tolerance fmt::fmt PkgConfig::xxhash)
 ulpfuzz_module(spec engine/spec ulpfuzz_call tomlplusplus::tomlplusplus)
 ulpfuzz_module(generate engine/generate ulpfuzz_spec)
 ulpfuzz_module(backends backends ulpfuzz_spec nlohmann_json::nlohmann_json Threads::Threads)
+# cuda/ has its own targets, below.
 ulpfuzz_module(oracles oracles ulpfuzz_generate ulpfuzz_backends PkgConfig::mpfr ${MPC_LIBRARY})
 target_include_directories(ulpfuzz_oracles SYSTEM PRIVATE ${BOOST_HEADERS})
 ulpfuzz_module(search engine/search ulpfuzz_oracles)
 ulpfuzz_module(triage engine/triage ulpfuzz_search)
-ulpfuzz_module(store engine/store ulpfuzz_triage)
+ulpfuzz_module(sweep engine/sweep ulpfuzz_triage)
+# The screen reads neither errno nor the exception flags, and honouring them would keep it scalar.
+set_source_files_properties(engine/sweep/host_screen.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+ulpfuzz_module(store engine/store ulpfuzz_sweep)
 ulpfuzz_module(report engine/report ulpfuzz_store)
 ulpfuzz_module(app engine/app ulpfuzz_report)
 
@@ -81,8 +85,26 @@ set(data ${PROJECT_BINARY_DIR}/share/ulpfuzz)
 file(MAKE_DIRECTORY ${data})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${data}/configs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/backends/worker ${data}/worker SYMBOLIC)
+
+# A library that runs inside a target's Python. That process has its own libstdc++, of any age, and no
+# sanitizer runtime. Symbols are bound at once, since the loader is not safe to enter from a signal handler.
+function(ulpfuzz_worker_library name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all -static-libstdc++
+                      LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:-z,now)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${data}/probe)
+  add_dependencies(ulpfuzz ${name})
+  install(TARGETS ${name} DESTINATION share/ulpfuzz/probe)
+endfunction()
 add_subdirectory(backends/probe)
-add_dependencies(ulpfuzz ulpfuzz_probe ulpfuzz_preload)
+add_subdirectory(cuda)
+
+# scripts/bundle puts libraries there. The older kind of run path reaches the libraries' own needs too.
+set_target_properties(ulpfuzz PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+target_link_options(ulpfuzz PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS ulpfuzz DESTINATION bin)
 install(DIRECTORY configs backends/worker DESTINATION share/ulpfuzz PATTERN __pycache__ EXCLUDE)
 

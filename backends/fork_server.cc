@@ -10,9 +10,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "backends/wire.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
+#include "engine/call/process.h"
+#include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
 namespace {
@@ -39,26 +40,13 @@ std::vector<std::string> environment_for(const Setup& setup, bool has_preload) {
         fmt::format("{}:/proc/self/fd/{}", others == nullptr ? "" : others, kPreloadDescriptor);
   }
   for (const auto& [name, value] : setup.environment) added[name] = value;
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!added.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
-  }
-  for (const auto& [name, value] : added) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& each : strings) pointers.push_back(each.data());
-  pointers.push_back(nullptr);
-  return pointers;
+  return environment_with(added, setup.unset);
 }
 
 }  // namespace
 
 ForkServer::ForkServer(TargetInfo info, std::filesystem::path data_folder)
-    : info_(std::move(info)), data_folder_(std::move(data_folder)), probes_(info_.objects) {
+    : info_(std::move(info)), data_folder_(std::move(data_folder)), probes_(info_.setup.objects) {
   start();
 }
 
@@ -92,7 +80,7 @@ void ForkServer::start() {
     throw Unable(fmt::format("target '{}': cannot run {}: {}", one_line(info_.name), info_.python,
                              std::strerror(failure)));
   }
-  channel_->send(encode_setup(info_, data_folder_ / "probe" / "libulpfuzz_probe.so"));
+  channel_->send(encode_setup(info_, data_folder_ / "probe"));
 }
 
 void ForkServer::stop() {
@@ -131,13 +119,26 @@ std::optional<std::int64_t> ForkServer::ask(const std::string& request, const st
   return number;
 }
 
-pid_t ForkServer::fork_worker(Channel& channel, const std::vector<int>& memories, const Signals& signals) {
+void ForkServer::take_survey(const Greeting& greeting) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(is_surveyed_, true)) return;
+  info_.arithmetic = greeting.arithmetic;
+  info_.profile = profile_with(greeting.arithmetic);
+  info_.hardware = greeting.hardware;
+  info_.device_count = greeting.device_count;
+}
+
+pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
+                              const std::map<std::string, int>& memories) {
   const std::lock_guard lock(mutex_);
   const auto [socket, errors] = channel.take_far_ends();
   std::vector<int> descriptors = {socket.number(), errors.number()};
-  descriptors.insert(descriptors.end(), memories.begin(), memories.end());
-  std::string request = "fork";
-  for (const Signal signal : signals) request += fmt::format(" {}", name_of(signal));
+  std::vector<std::string> names;
+  for (const auto& [name, descriptor] : memories) {
+    names.push_back(name);
+    descriptors.push_back(descriptor);
+  }
+  const std::string request = encode_fork(role, names, !is_surveyed_);
   std::optional<std::int64_t> worker = ask(request, descriptors);
   // The server itself may have been killed, by the kernel for memory or by a person.
   if (!worker) {

@@ -9,7 +9,7 @@
 
 #include "backends/channel.h"
 #include "backends/probe_store.h"
-#include "backends/target.h"
+#include "backends/wire.h"
 
 namespace ulpfuzz {
 
@@ -29,9 +29,10 @@ class ForkServer {
 
   ProbeStore& probes() { return probes_; }
 
-  // Forks a worker that holds the far ends of `channel` and the descriptors of shared memory, and
-  // measures `signals`.
-  pid_t fork_worker(Channel& channel, const std::vector<int>& memories, const Signals& signals);
+  // Forks a worker that holds the far ends of `channel`, and descriptors of shared memory by their names.
+  pid_t fork_worker(Channel& channel, const WorkerRole& role, const std::map<std::string, int>& memories);
+  // The first worker's greeting completes `info`, before any thread shares it. Later ones are passed over.
+  void take_survey(const Greeting& greeting);
   // Ends a worker if it still runs, and says how it ended: "SIGSEGV", "exit status 1".
   std::string reap(pid_t worker);
 
@@ -47,6 +48,7 @@ class ForkServer {
   std::mutex mutex_;
   std::optional<Channel> channel_;
   pid_t pid_ = -1;
+  bool is_surveyed_ = false;
 };
 
 }  // namespace ulpfuzz

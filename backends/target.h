@@ -21,9 +21,14 @@ struct TargetInfo {
   std::string python;
   // Of the device and the modes together.
   Setup setup;
+  // The rest is as the first worker found it. The profile follows from the words of `arithmetic`.
+  std::vector<std::string> arithmetic;
   Profile profile;
-  // Patterns for the file names of the library's own shared objects.
-  std::vector<std::string> objects;
+  // For a GPU: its model, and how many of them the workers spread over.
+  std::string hardware;
+  int device_count = 1;
+
+  [[nodiscard]] bool is_cuda() const { return device.starts_with("cuda"); }
 };
 
 struct Run {
@@ -50,8 +55,12 @@ class Target {
   // The next call runs in a process that has run nothing.
   virtual void refresh() = 0;
 
-  // Runs a reproducer in the present process. Returned means that it ran to its end.
-  virtual Observation run_script(const std::string& source) = 0;
+  // Runs a reproducer in the present process. Returned means that it ran to its end. `made_bytes` is as
+  // in its call.
+  virtual Observation run_script(const std::string& source, std::int64_t made_bytes) = 0;
+
+  // The GPU kernels that the call launches in a process of its own, each once. Empty where none can be seen.
+  virtual std::vector<std::string> kernels_of(const Call& call) = 0;
 };
 
 }  // namespace ulpfuzz

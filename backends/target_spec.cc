@@ -81,6 +81,8 @@ fs::path find_python(const TargetSpec& spec) {
 void add_setup(Setup& setup, const Setup& more) {
   setup.environment.insert(more.environment.begin(), more.environment.end());
   setup.statements.insert(setup.statements.end(), more.statements.begin(), more.statements.end());
+  setup.unset.insert(setup.unset.end(), more.unset.begin(), more.unset.end());
+  setup.objects.insert(setup.objects.end(), more.objects.begin(), more.objects.end());
 }
 
 }  // namespace
@@ -113,6 +115,7 @@ TargetSpec parse_target(const std::string& text, const std::vector<std::string>&
 
 TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
   TargetInfo info{spec.text, spec.library, "", spec.device, spec.modes};
+  info.setup = dialect.setup;
   const auto device = dialect.devices.find(spec.device.substr(0, spec.device.find(':')));
   if (device != dialect.devices.end()) add_setup(info.setup, device->second);
   for (const std::string& name : spec.modes) {
@@ -125,7 +128,6 @@ TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
     }
     add_setup(info.setup, mode->second);
   }
-  info.objects = dialect.objects;
   info.python = find_python(spec).string();
   return info;
 }

@@ -90,7 +90,7 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   if (kind == "returned") return decode_outputs(reply.at(1), arena);
   const std::string message = one_line(reply.at(1).get_ref<const std::string&>());
   if (kind == "raised" || kind == "assert") return Raised{message, kind == "assert"};
-  if (kind == "unsupported") return Unsupported{message};
+  if (kind == "unsupported" || kind == "skipped") return Unsupported{message, kind == "skipped"};
   if (kind == "memory") return Crashed{std::string(kOutOfMemory), message};
   return std::nullopt;
 }
@@ -114,12 +114,20 @@ std::string line_of(const json& message) {
 
 }  // namespace
 
-std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe) {
+std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder) {
   return line_of({{"library", info.library},
                   {"device", info.device},
                   {"statements", info.setup.statements},
-                  {"objects", info.objects},
-                  {"probe", probe.string()}});
+                  {"objects", info.setup.objects},
+                  {"probes", probe_folder.string()}});
+}
+
+std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys) {
+  std::vector<std::string_view> signals;
+  for (const Signal signal : role.signals) signals.push_back(name_of(signal));
+  return "fork " +
+         line_of(
+             {{"signals", signals}, {"ordinal", role.ordinal}, {"memories", memories}, {"surveys", surveys}});
 }
 
 Greeting decode_greeting(const std::string& line) {
@@ -128,6 +136,10 @@ Greeting decode_greeting(const std::string& line) {
     Greeting decoded{one_line(greeting.value("version", ""), 60), one_line(greeting.value("error", ""))};
     for (const std::string& note : greeting.value("notes", std::vector<std::string>{}))
       decoded.notes.push_back(one_line(note, kLongestNote));
+    for (const std::string& word : greeting.value("arithmetic", std::vector<std::string>{}))
+      decoded.arithmetic.push_back(one_line(word, 40));
+    decoded.hardware = one_line(greeting.value("hardware", ""), 80);
+    decoded.device_count = greeting.value("devices", 1);
     return decoded;
   } catch (const json::exception&) {
     return {};
@@ -149,14 +161,16 @@ std::string encode_call(const Call& call, const std::vector<Region>& regions) {
   return line + fmt::format("],[{}]]", fmt::join(call.results, ","));
 }
 
-std::string encode_batch(const std::vector<std::string>& calls, std::size_t free) {
-  return fmt::format(R"({{"free":{},"calls":[{}]}})", free, fmt::join(calls, ","));
+std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory) {
+  return fmt::format(R"({{"free":{},"memory":{},"calls":[{}]}})", free, memory, fmt::join(calls, ","));
 }
 
-std::string encode_script(const std::string& source) { return line_of({{"script", source}}); }
+std::string encode_script(const std::string& source, std::int64_t memory) {
+  return line_of({{"script", source}, {"memory", memory}});
+}
 
-std::string encode_gcov_request(const std::filesystem::path& folder) {
-  return line_of({{"gcov", folder.string()}});
+std::string encode_write_out(Signal signal, const std::filesystem::path& path) {
+  return line_of({{"signal", name_of(signal)}, {"path", path.string()}});
 }
 
 std::optional<Replies> decode_replies(const std::string& line, const Arena& arena) {

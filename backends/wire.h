@@ -18,6 +18,18 @@ struct Greeting {
   std::string error;
   // What its probes cannot watch, and why.
   std::vector<std::string> notes;
+  // From a worker that was asked to survey its device.
+  std::vector<std::string> arithmetic;
+  std::string hardware;
+  int device_count = 1;
+};
+
+// What one worker is to be.
+struct WorkerRole {
+  // With none, the library runs untouched.
+  Signals signals;
+  // Where a target has several GPUs, workers take them in turn by this number.
+  int ordinal = 0;
 };
 
 struct Replies {
@@ -25,17 +37,20 @@ struct Replies {
   std::vector<std::string> notes;
 };
 
-std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe);
+std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder);
+// `memories` name the descriptors that follow the worker's socket and standard error.
+std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys);
 Greeting decode_greeting(const std::string& line);
 
 // [buffers, steps, results], where a buffer is [dtype, start, count, shape, strides, offset] and a
 // step is [callee, is_method, arguments, keywords].
 std::string encode_call(const Call& call, const std::vector<Region>& regions);
-// The worker writes outputs from byte `free` on.
-std::string encode_batch(const std::vector<std::string>& calls, std::size_t free);
-std::string encode_script(const std::string& source);
-// The worker ends, and leaves gcov's data files under `folder`.
-std::string encode_gcov_request(const std::filesystem::path& folder);
+// The worker writes outputs from byte `free` on, and may use `memory` more bytes than usual.
+std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory);
+std::string encode_script(const std::string& source, std::int64_t memory);
+// Asks for what a signal has gathered. For the counters, the worker ends, and leaves gcov's data files
+// under `path`.
+std::string encode_write_out(Signal signal, const std::filesystem::path& path);
 
 // With outputs copied from the arena. Empty where the line is garbage.
 std::optional<Replies> decode_replies(const std::string& line, const Arena& arena);

@@ -20,13 +20,34 @@ constexpr auto kStartPatience = 120s;
 // A batch stops growing here, which keeps the arena's touched pages few.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
+// A GPU library loads and compiles kernels at their first use.
+constexpr int kColdGpuFactor = 4;
+// What the slowest elementwise op gets through in a millisecond, on one core.
+constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
+// As worker/runner.py ends after a sticky error, and after a device assert on input that the CPU rejects too.
+constexpr std::string_view kDeviceLostStatus = "exit status 170";
+constexpr std::string_view kRejectedStatus = "exit status 171";
+
+// With room for temporaries. The large tier plans by the same factor.
+std::int64_t memory_for(std::int64_t made_bytes) { return made_bytes * 3 / 2; }
+
+// A large call that runs out of memory or time may just be large.
+Observation excused_by_size(Observation observation) {
+  const auto* crashed = std::get_if<Crashed>(&observation);
+  if (crashed != nullptr && (crashed->cause == kOutOfMemory || crashed->cause == "SIGKILL"))
+    return Unsupported{std::string(kOutOfMemory), true};
+  return std::holds_alternative<TimedOut>(observation) ? Unsupported{"out of time", true} : observation;
+}
+
 }  // namespace
 
 WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience,
-                           Signals signals)
-    : server_(std::move(server)), patience_(patience), signals_(std::move(signals)) {
-  if (signals_.contains(Signal::kBlocks) || signals_.contains(Signal::kCounters))
+                           WorkerRole role)
+    : server_(std::move(server)), patience_(patience), role_(std::move(role)) {
+  if (role_.signals.contains(Signal::kBlocks) || role_.signals.contains(Signal::kCounters))
     ring_.emplace(sizeof(probe::HitRing));
+  if (role_.signals.contains(Signal::kKernels) && server_->info().is_cuda())
+    launches_.emplace(sizeof(probe::LaunchLog));
 }
 
 WorkerTarget::~WorkerTarget() { end_worker(); }
@@ -44,20 +65,23 @@ void WorkerTarget::ensure_worker() {
   if (channel_) return;
   auto channel = std::make_unique<Channel>();
   ProbeStore& probes = server_->probes();
-  if (!probes.offers_blocks()) signals_.erase(Signal::kBlocks);
-  std::vector<int> memories = {arena_.descriptor()};
-  if (ring_) memories.insert(memories.end(), {ring_->descriptor(), probes.descriptor()});
-  worker_ = server_->fork_worker(*channel, memories, signals_);
+  if (!probes.offers_blocks()) role_.signals.erase(Signal::kBlocks);
+  std::map<std::string, int> memories = {{"arena", arena_.descriptor()}};
+  if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", probes.descriptor()}});
+  if (launches_) memories["launches"] = launches_->descriptor();
+  worker_ = server_->fork_worker(*channel, role_, memories);
+  is_cold_ = true;
   channel_ = std::move(channel);
   const Greeting greeting = decode_greeting(channel_->receive(kStartPatience).value_or(""));
   for (const std::string& note : greeting.notes) probes.add_note(note);
-  if (!greeting.version.empty()) return;
+  if (!greeting.version.empty()) return server_->take_survey(greeting);
   const std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
   const std::string cause = end_worker();
-  if (greeting.error.empty() && signals_.contains(Signal::kBlocks)) {
+  if (greeting.error.empty() && role_.signals.contains(Signal::kBlocks)) {
     probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
     return ensure_worker();
   }
+  if (role_.signals.contains(Signal::kInstructions)) throw Unable(reason.empty() ? cause : reason);
   throw Unable(fmt::format(
       "target '{}': device '{}' does not work ({}); choose a device that this host and build have",
       one_line(info().name), one_line(info().device), reason.empty() ? cause : reason));
@@ -78,19 +102,36 @@ void WorkerTarget::send_waiting() {
   if (waiting_.empty()) return;
   ensure_worker();
   std::vector<std::string> encoded;
+  std::int64_t made_bytes = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && arena_.used() < kBatchBytes; ++next) {
     in_flight_.push_back(arena_.place(*calls_[*next]));
     encoded.push_back(encode_call(*calls_[*next], in_flight_.back()));
+    made_bytes = std::max(made_bytes, calls_[*next]->made_bytes);
     if (to_run_alone_ == 0) continue;
     --to_run_alone_;
     break;
   }
-  channel_->send(encode_batch(encoded, arena_.used()));
+  send(encode_batch(encoded, arena_.used(), memory_for(made_bytes)), made_bytes);
+}
+
+void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
+  made_bytes_ = made_bytes;
+  if (launches_) {
+    for (probe::LaunchLog::Call& call : launches_->as<probe::LaunchLog>()->calls) call.count = 0;
+  }
+  channel_->send(request);
+}
+
+std::chrono::milliseconds WorkerTarget::patience() const {
+  return patience_ * (is_cold_ && info().is_cuda() ? kColdGpuFactor : 1) +
+         std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond);
 }
 
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
   // One hang is often followed by many. A hang is confirmed alone, and so with the full patience.
-  const auto patience = has_hung_ ? patience_ / 10 : patience_;
+  const auto whole = this->patience();
+  const auto patience = has_hung_ && !info().is_cuda() ? whole / 10 : whole;
+  is_cold_ = false;
   std::int64_t started = arena_.started();
   std::optional<std::string> line;
   for (auto stalled = 0ms; !(line = channel_->receive(kPollInterval)) && !channel_->is_closed();) {
@@ -100,7 +141,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     end_worker();
     if (stalled < patience) throw Interrupted{};
     has_hung_ = true;
-    return TimedOut{std::chrono::duration<double>(patience_).count()};
+    return TimedOut{std::chrono::duration<double>(whole).count()};
   }
   std::optional<Replies> replies = line ? decode_replies(*line, arena_) : std::nullopt;
   if (replies && replies->runs.size() == count) {
@@ -109,10 +150,21 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   }
   const std::string last_words = channel_->last_words();
   const std::string cause = end_worker();
-  return Crashed{line ? "a garbled reply" : cause, last_words};
+  if (cause == kRejectedStatus) return Raised{last_words};
+  return Crashed{line ? "a garbled reply" : (cause == kDeviceLostStatus ? std::string(kDeviceLost) : cause),
+                 last_words};
 }
 
 bool WorkerTarget::drain_hits(std::vector<Run>& runs) {
+  if (launches_) {
+    const probe::LaunchLog& log = *launches_->as<probe::LaunchLog>();
+    for (std::size_t i = 0; i < std::min(in_flight_.size(), log.calls.size()); ++i)
+      add_launch_features(log.calls[i], runs[waiting_[i]].features);
+    if (log.is_lost != 0)
+      server_->probes().add_note("some kernels were not seen: CUPTI shut down after an error");
+    if (log.has_graphs != 0)
+      server_->probes().add_note("some kernels were not seen: they ran inside CUDA graphs");
+  }
   if (!ring_) return false;
   std::vector<Features*> features;
   features.reserve(in_flight_.size());
@@ -122,7 +174,8 @@ bool WorkerTarget::drain_hits(std::vector<Run>& runs) {
 
 bool WorkerTarget::is_probe_at_fault(const Observation& death) {
   const auto* crashed = std::get_if<Crashed>(&death);
-  if (crashed == nullptr || crashed->cause != "SIGTRAP" || !signals_.contains(Signal::kBlocks)) return false;
+  if (crashed == nullptr || crashed->cause != "SIGTRAP" || !role_.signals.contains(Signal::kBlocks))
+    return false;
   server_->probes().withdraw_blocks("SIGTRAP ended a worker, so something blocks it or raises its own");
   return true;
 }
@@ -162,30 +215,50 @@ std::vector<Run> WorkerTarget::collect() {
       waiting_.erase(waiting_.begin(), waiting_.begin() + std::ssize(in_flight_));
     }
   }
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (calls_[i]->made_bytes > 0) runs[i].observation = excused_by_size(std::move(runs[i].observation));
+  }
   return runs;
 }
 
-Observation WorkerTarget::run_script(const std::string& source) {
+Observation WorkerTarget::run_script(const std::string& source, std::int64_t made_bytes) {
   has_hung_ = false;
   ensure_worker();
-  channel_->send(encode_script(source));
+  send(encode_script(source, memory_for(made_bytes)), made_bytes);
   auto outcome = await(1);
   if (auto* runs = std::get_if<std::vector<Run>>(&outcome)) return std::move(runs->front().observation);
   return std::get<Observation>(std::move(outcome));
 }
 
-std::string WorkerTarget::write_gcov_data(const std::filesystem::path& folder) {
-  refresh();
+std::vector<Launch> WorkerTarget::last_launches() const {
+  return launches_ ? launches_in(launches_->as<probe::LaunchLog>()->calls.front()) : std::vector<Launch>{};
+}
+
+std::vector<std::string> WorkerTarget::kernels_of(const Call& call) {
+  if (!info().is_cuda()) return {};
+  WorkerTarget traced(server_, patience_, {{Signal::kKernels}, role_.ordinal});
+  traced.submit({&call});
+  traced.collect();
+  std::vector<std::string> kernels;
+  for (const Launch& launch : traced.last_launches()) {
+    if (std::find(kernels.begin(), kernels.end(), launch.kernel) == kernels.end())
+      kernels.push_back(launch.kernel);
+  }
+  return kernels;
+}
+
+void WorkerTarget::write_out(Signal signal, const std::filesystem::path& path) {
+  has_hung_ = false;
   ensure_worker();
-  channel_->send(encode_gcov_request(folder));
+  send(encode_write_out(signal, path), 0);
   const auto outcome = await(1);
   if (const auto* runs = std::get_if<std::vector<Run>>(&outcome)) {
-    const auto* raised = std::get_if<Raised>(&runs->front().observation);
-    return raised == nullptr ? "the worker refused" : raised->message;
+    if (const auto* raised = std::get_if<Raised>(&runs->front().observation)) throw Unable(raised->message);
+    return;
   }
   const auto* ended = std::get_if<Crashed>(&std::get<Observation>(outcome));
-  if (ended == nullptr) return "the worker hung while exiting";
-  return ended->cause == "exit status 0" ? "" : "the worker ended with " + ended->cause;
+  if (ended == nullptr) throw Unable("the worker hung");
+  if (ended->cause != "exit status 0") throw Unable("the worker ended with " + ended->cause);
 }
 
 }  // namespace ulpfuzz

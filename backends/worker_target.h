@@ -7,33 +7,41 @@
 
 #include "backends/arena.h"
 #include "backends/fork_server.h"
+#include "backends/launches.h"
 
 namespace ulpfuzz {
 
 class WorkerTarget : public Target {
  public:
-  // A call that makes no progress for `patience` has hung. With no `signals`, the library runs untouched.
-  WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience, Signals signals = {});
+  // A call that makes no progress for `patience` has hung.
+  WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience, WorkerRole role = {});
   ~WorkerTarget() override;
 
   [[nodiscard]] const TargetInfo& info() const override { return server_->info(); }
   void submit(std::vector<const Call*> calls) override;
   std::vector<Run> collect() override;
   void refresh() override;
-  Observation run_script(const std::string& source) override;
+  Observation run_script(const std::string& source, std::int64_t made_bytes) override;
+  std::vector<std::string> kernels_of(const Call& call) override;
 
   // Starts a worker if none runs. Throws Unable with the worker's reason, such as a missing device.
   void ensure_worker();
 
-  // Has a new worker write, under `folder`, the gcov data of all this target's workers. Returns what
-  // went wrong, or nothing. The signals must include the counters.
-  std::string write_gcov_data(const std::filesystem::path& folder);
+  // Of the last script, or of the first call of the last batch. The role must have the kernels.
+  [[nodiscard]] std::vector<Launch> last_launches() const;
+
+  // Has the worker write out the instructions that it ran; or with the counters, the gcov data of all this
+  // target's workers, and then end. The role must have the signal. Throws Unable with what went wrong.
+  void write_out(Signal signal, const std::filesystem::path& path);
 
  private:
   void send_waiting();
+  // Clears what the last request left.
+  void send(const std::string& request, std::int64_t made_bytes);
+  [[nodiscard]] std::chrono::milliseconds patience() const;
   // The replies to `count` requests, or how the worker ended.
   std::variant<std::vector<Run>, Observation> await(std::size_t count);
-  // Gives the calls in flight their native features. Returns whether they must run alone to get them.
+  // Gives the calls in flight the features in shared memory. Returns whether they must run alone to get them.
   bool drain_hits(std::vector<Run>& runs);
   // Whether the worker died of a breakpoint that it could not catch. The block probe is then withdrawn.
   bool is_probe_at_fault(const Observation& death);
@@ -41,10 +49,11 @@ class WorkerTarget : public Target {
 
   std::shared_ptr<ForkServer> server_;
   std::chrono::milliseconds patience_;
-  Signals signals_;
+  WorkerRole role_;
   Arena arena_;
-  // Only where a signal needs the native probe.
+  // Only where a signal needs the native probe, and the CUPTI probe.
   std::optional<SharedMapping> ring_;
+  std::optional<SharedMapping> launches_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
 
@@ -55,6 +64,9 @@ class WorkerTarget : public Target {
   // How many of the waiting calls get a batch each.
   std::size_t to_run_alone_ = 0;
   bool has_hung_ = false;
+  bool is_cold_ = true;
+  // Of the request in flight.
+  std::int64_t made_bytes_ = 0;
 };
 
 }  // namespace ulpfuzz

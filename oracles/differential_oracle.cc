@@ -85,7 +85,8 @@ class Pair {
 
 // Null where the call did not raise.
 const std::string* refusal_in(const Observation& observation) {
-  if (const auto* unsupported = std::get_if<Unsupported>(&observation)) return &unsupported->message;
+  if (const auto* unsupported = std::get_if<Unsupported>(&observation))
+    return unsupported->is_skipped ? nullptr : &unsupported->message;
   const auto* raised = std::get_if<Raised>(&observation);
   return raised == nullptr || raised->is_internal_assert ? nullptr : &raised->message;
 }

@@ -1,6 +1,7 @@
 // Oracles are pure: they read a trial's observations and add to its judgements.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -33,6 +34,11 @@ std::unique_ptr<Oracle> memory_oracle();
 std::unique_ptr<Oracle> reference_oracle();
 // Targets are held to each other where the reference has not said who is wrong.
 std::unique_ptr<Oracle> differential_oracle();
+
+// The reference oracle's word on every element of an output of the right form, with its true value.
+using ElementVisitor = std::function<void(std::int64_t flat, const ElementFit& fit, Number expected)>;
+void judge_each_element(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                        const ElementVisitor& visit);
 
 // In the order to run them. No names means all.
 std::vector<std::unique_ptr<Oracle>> make_oracles(const std::vector<OracleName>& names);

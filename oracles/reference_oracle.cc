@@ -12,13 +12,15 @@ constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs 
 // One target's outputs against the formula.
 class Comparison {
  public:
-  Comparison(const Evidence& evidence, const Returned& returned, const Profile& profile, Judgement& judgement)
-      : formula_(evidence.trial.formula),
-        truth_(evidence.truth),
+  Comparison(const Trial& trial, Truth& truth, const Returned& returned, const Profile& profile,
+             Judgement& judgement, const ElementVisitor* visit = nullptr)
+      : formula_(trial.formula),
+        truth_(truth),
         returned_(returned),
         profile_(profile),
         judgement_(judgement),
-        has_out_(evidence.trial.binding().form == CallForm::kOut) {}
+        has_out_(trial.binding().form == CallForm::kOut),
+        visit_(visit) {}
 
   void run() {
     if (!has_right_form()) {
@@ -70,7 +72,7 @@ class Comparison {
       const ElementFit fit = fit_element(observed.at(flat), element, output.dtype, profile_);
       if (fit.fit != Fit::kUndecided) judgement_.decided += copies;
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
-      if (fit.fit < Fit::kSuspect) return;
+      if (fit.fit < Fit::kSuspect) return visit(flat, fit, element);
       Verdict verdict{fit.fit,
                       OracleName::kReference,
                       static_cast<Symptom>(fit.miss),
@@ -84,12 +86,18 @@ class Comparison {
       excuse_by_accepted(output, verdict);
       if ((element.flags & kRounded) != 0) excuse_by_half_arithmetic(output, verdict);
       if (is_unwritten(output.dtype, verdict)) verdict.symptom = Symptom::kUnwritten;
+      visit(flat, {verdict.fit, fit.miss, fit.error, verdict.allowed}, element);
       report(std::move(verdict));
     };
-    if (truth->is_uniform() && is_uniform(observed)) return judge(0, truth->offset, observed.count());
+    if (visit_ == nullptr && truth->is_uniform() && is_uniform(observed))
+      return judge(0, truth->offset, observed.count());
     std::int64_t flat = 0;
     walk(truth->shape, truth->strides, truth->offset,
          [&](std::int64_t position) { judge(flat++, position, 1); });
+  }
+
+  void visit(std::int64_t flat, const ElementFit& fit, const Bounded<Wide>& truth) const {
+    if (visit_ != nullptr) (*visit_)(flat, fit, truth.number());
   }
 
   static std::string excuse_of(const ElementFit& fit, const Bounded<Wide>& truth) {
@@ -179,6 +187,7 @@ class Comparison {
   const Profile& profile_;
   Judgement& judgement_;
   bool has_out_;
+  const ElementVisitor* visit_;
 };
 
 class ReferenceOracle : public Oracle {
@@ -187,12 +196,19 @@ class ReferenceOracle : public Oracle {
     for (std::size_t i = 0; i < judgements.size(); ++i) {
       const auto* returned = std::get_if<Returned>(&evidence.observations[i]);
       if (returned != nullptr)
-        Comparison(evidence, *returned, evidence.targets[i]->profile, judgements[i]).run();
+        Comparison(evidence.trial, evidence.truth, *returned, evidence.targets[i]->profile, judgements[i])
+            .run();
     }
   }
 };
 
 }  // namespace
+
+void judge_each_element(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                        const ElementVisitor& visit) {
+  Judgement judgement;
+  Comparison(trial, truth, returned, profile, judgement, &visit).run();
+}
 
 std::unique_ptr<Oracle> reference_oracle() { return std::make_unique<ReferenceOracle>(); }
 

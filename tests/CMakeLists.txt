@@ -10,6 +10,22 @@ add_dependencies(ulpfuzz_tests ulpfuzz_probe ulpfuzz_preload)
 # The tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(ulpfuzz_tests PRIVATE -O0)
 
+# Doubles that a worker loads, in the place of the GPU's screen and of its driver.
+function(add_double name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
+endfunction()
+add_double(screen_double cuda/double/screen.cc)
+find_path(CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include)
+find_path(CUPTI_HEADERS cupti_sass_metrics.h PATHS /usr/local/cuda/include /usr/local/cuda/extras/CUPTI/include)
+if(CUDA_HEADERS AND CUPTI_HEADERS)
+  add_double(driver_double cuda/double/driver.cc cuda/layouts.cc)
+  target_include_directories(driver_double SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
+endif()
+
 add_executable(probe_cost benchmarks/probe_cost.cc)
 target_link_libraries(probe_cost PRIVATE ulpfuzz_app)
 

@@ -34,10 +34,15 @@ class Sum {
       sum.re += lost_re_;
       sum.im += lost_im_;
     }
-    if (!integers_ || !holds_integer(precision_, magnitudes_))
-      sum.error += precision_.summation(terms_) * magnitudes_;
+    if (!is_exact_in(precision_.accumulator)) sum.error += precision_.summation(terms_) * magnitudes_;
     if (terms_ > 1 && magnitudes_ > precision_.accumulator.max) sum.flags |= kOutOfRange;
     return settled(sum, had_nan_);
+  }
+
+  [[nodiscard]] Wide magnitudes() const { return magnitudes_; }
+  [[nodiscard]] std::int64_t terms() const { return terms_; }
+  [[nodiscard]] bool is_exact_in(const Format& format) const {
+    return integers_ && magnitudes_ * format.unit_roundoff <= 1;
   }
 
  private:

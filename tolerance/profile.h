@@ -23,6 +23,13 @@ inline Error operator*(Error a, Error b) { return {a.tight * b.tight, a.hard * b
 inline Error operator*(Error a, Wide scale) { return {a.tight * scale, a.hard * scale}; }
 inline Error larger(Error a, Error b) { return {std::max(a.tight, b.tight), std::max(a.hard, b.hard)}; }
 
+// Whether subnormal numbers may be taken for zero.
+struct Flushing {
+  bool inputs = false;
+  bool results = false;
+  bool operator==(const Flushing&) const = default;
+};
+
 struct Profile {
   // One library function, in ULPs of the accumulator. Vector math libraries promise 1 to 4.
   Error function_ulps{4, 8};
@@ -36,6 +43,20 @@ struct Profile {
   // What float16 and bfloat16 are computed in.
   DType half_accumulator = DType::kFloat32;
 
+  // tolerance/matrix_unit.h has what the first four do to a sum of products.
+  bool rounds_to_tf32 = false;
+  bool has_tensor_cores = false;
+  bool reduces_in_float16 = false;
+  bool reduces_in_bfloat16 = false;
+  // Scattered terms are added to the output itself, and so in its dtype.
+  bool adds_atomically = false;
+  bool uses_cuda_math = false;
+  Flushing float32;
+  Flushing float64;
+
+  [[nodiscard]] Flushing flushing_in(const Format& format) const {
+    return format.digits > 24 ? float64 : float32;
+  }
   [[nodiscard]] DType accumulator_of(DType dtype) const {
     return is_half(dtype) ? half_accumulator : real_dtype(dtype);
   }
@@ -46,16 +67,27 @@ struct Profile {
 struct Precision {
   const Profile& profile;
   const Format& accumulator;
+  // Of the operands in memory.
+  DType dtype = DType::kFloat32;
+  Error function_ulps = profile.function_ulps;
+
+  [[nodiscard]] bool multiplies_in_tf32() const {
+    return profile.rounds_to_tf32 && real_dtype(dtype) == DType::kFloat32;
+  }
 
   [[nodiscard]] Error roundings(Wide count, Wide size) const {
     return both(count * accumulator.unit_roundoff * size);
   }
 
   // The hard figure admits flushing to zero.
-  [[nodiscard]] Error underflow() const { return {accumulator.min_subnormal, 2 * accumulator.min_normal}; }
+  [[nodiscard]] Error underflow() const {
+    return {flushes() ? accumulator.min_normal : accumulator.min_subnormal, 2 * accumulator.min_normal};
+  }
+  // One step's result is the next one's input, so either kind of flushing reaches it.
+  [[nodiscard]] bool flushes() const { return profile.flushing_in(accumulator) != Flushing{}; }
 
   [[nodiscard]] Error function(Wide size) const {
-    return profile.function_ulps * ulp(accumulator, size) + underflow();
+    return function_ulps * ulp(accumulator, size) + underflow();
   }
 
   // Relative to the sum of magnitudes, for `terms` terms in any order. Rounding errors usually

@@ -8,6 +8,7 @@
 #include "backends/probe/counters.h"
 #include "backends/probe/gcov.h"
 #include "backends/probe/preload.h"
+#include "backends/probe/reason.h"
 #include "backends/probe/system.h"
 #include "backends/probe/traps.h"
 
@@ -33,17 +34,6 @@ struct Probe {
 };
 
 std::optional<Probe> probe;
-
-template <class Work>
-const char* reason_against(Work work) {
-  static std::string reason;
-  try {
-    work();
-    return nullptr;
-  } catch (const std::exception& error) {
-    return (reason = error.what()).c_str();
-  }
-}
 
 template <class Matches>
 LoadedObject loaded_object(Matches matches) {

@@ -9,8 +9,32 @@ from typing import Any, Protocol
 class Adapter(Protocol):
     version: str
 
+    def choose_device(self, ordinal: int) -> int:
+        """The GPU that this worker is to use, after the fork and before any kernel."""
+
     def start(self) -> None:
-        """Starts the device, after the fork. Raises if it does not work."""
+        """Starts the device. Raises if it does not work."""
+
+    def survey(self) -> dict[str, Any]:
+        """The words for its "arithmetic", and for a GPU its "hardware" and the number of "devices"."""
+
+    def cuda_release(self) -> str:
+        """The major version of CUDA that the library was built for."""
+
+    def launch_kernel(self) -> None:
+        """Runs any one kernel to its end."""
+
+    def recover(self) -> Exception | None:
+        """After an error: the device's own, if it can no longer be used."""
+
+    def is_device_assert(self, fault: Exception) -> bool:
+        """Whether that came of a kernel's own check."""
+
+    def fall_back_to_cpu(self) -> None:
+        """Later views are on the CPU."""
+
+    def release_memory(self) -> None:
+        """Gives back what the library keeps for later."""
 
     def dtype(self, name: str) -> Any:
         """The library's dtype for NumPy's name."""
@@ -34,4 +58,4 @@ class Adapter(Protocol):
         """Their names."""
 
     def classify(self, error: Exception) -> str:
-        """One of "raised", "assert", "unsupported" and "memory"."""
+        """One of "raised", "assert", "unsupported", "memory" and "skipped"."""

@@ -1,7 +1,7 @@
 """The fork server: imports the library once, then forks a worker for each request.
 
 It runs in the target's own Python (3.9 or later), so it uses only the standard library and the
-library under test. Requests come as lines on descriptor 3: the set-up, then "fork SIGNAL..." or "reap PID".
+library under test. Requests come as lines on descriptor 3: the set-up, then "fork JSON" or "reap PID".
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 import serve
 from adapter import Adapter
+from runner import describe
 
 CONTROL_DESCRIPTOR = 3
 PRELOAD_DESCRIPTOR = 4
@@ -38,9 +39,7 @@ def hide_preload() -> None:
             os.set_inheritable(PRELOAD_DESCRIPTOR, False)
 
 
-def become_worker(
-    adapter: Adapter, setup: dict[str, Any], signals: list[str], descriptors: list[int], server: int
-) -> NoReturn:
+def become_worker(adapter: Adapter, setup: dict[str, Any], descriptors: list[int], server: int) -> NoReturn:
     channel, errors, *memories = descriptors
     status = 1
     try:
@@ -51,7 +50,7 @@ def become_worker(
         os.close(CONTROL_DESCRIPTOR)
         os.dup2(errors, sys.stderr.fileno())
         if os.getppid() == server:
-            serve.serve(adapter, setup, signals, socket.socket(fileno=channel), memories)
+            serve.serve(adapter, setup, socket.socket(fileno=channel), dict(zip(setup["memories"], memories)))
             status = 0
     except BaseException:
         traceback.print_exc()
@@ -72,7 +71,7 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
     server = os.getpid()
     workers: set[int] = set()
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 256, 5)
+        request, descriptors, _, _ = socket.recv_fds(control, 1024, 8)
         if not request:
             return
         if request.startswith(b"reap"):
@@ -80,7 +79,9 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
         else:
             answer = os.fork()
             if answer == 0:
-                become_worker(adapter, setup, request.decode().split()[1:], descriptors, server)
+                become_worker(
+                    adapter, {**setup, **json.loads(request.removeprefix(b"fork"))}, descriptors, server
+                )
             workers.add(answer)
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -96,7 +97,7 @@ def main() -> None:
     try:
         adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
     except Exception as error:
-        serve.send(control, {"error": serve.describe(error)})
+        serve.send(control, {"error": describe(error)})
         return
     serve.send(control, {"version": adapter.version})
     # Spares each worker from copying every page that its collector would otherwise visit.

@@ -19,14 +19,14 @@ def is_under(path: Path, folders: Any) -> bool:
 
 
 class NativeProbe:
-    def __init__(self, setup: dict[str, Any], signals: list[str], note: Callable[[str], None]) -> None:
+    def __init__(self, setup: dict[str, Any], note: Callable[[str], None]) -> None:
         """Raises OSError where the probe does not load."""
-        self.library = ctypes.CDLL(setup["probe"])
+        self.library = ctypes.CDLL(str(Path(setup["probes"], "libulpfuzz_probe.so")))
         for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p
         self.library.ulpfuzz_has_counters.restype = ctypes.c_bool
         self.patterns = setup["objects"]
-        self.signals = [signal for signal in ("blocks", "counters") if signal in signals]
+        self.signals = [signal for signal in ("blocks", "counters") if signal in setup["signals"]]
         self.note = note
         self.came_with_library = set(self.objects())
         self.watched: set[bytes] = set()

@@ -1,14 +1,17 @@
-"""All that watches a worker's calls. The native probe logs to shared memory; the rest goes into replies."""
+"""All that watches a worker's calls. The native and GPU probes log to shared memory; the rest goes into replies."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import BuiltinFunctionType
 from typing import Any, Callable
 
 from adapter import Adapter
+from gpu_probe import GpuProbe
 from native_probe import NativeProbe
 from python_probe import MONITORING, Monitor, Scope, Tracer
 
@@ -23,35 +26,71 @@ def roots_of(module_name: str) -> list[Path]:
 
 
 class Probes:
-    def __init__(self, adapter: Adapter, library: str, signals: list[str]) -> None:
+    def __init__(self, adapter: Adapter, setup: dict[str, Any]) -> None:
         self.adapter = adapter
+        self.setup = setup
         # [kind, name] for what was first seen since the last `take_news`.
         self.news: list[list[str]] = []
-        self.modules = {library}
+        self.modules = {setup["library"]}
         self.user_roots: list[Path] = []
         self.native: NativeProbe | None = None
+        self.gpu: GpuProbe | None = None
+        # Kernels are logged for the call whose place in its batch this holds.
+        self.launch_mark: ctypes.c_int32 | None = None
         self.has_counters = False
         self.scope = Scope()
-        for root in roots_of(library):
-            self.scope.add(root)
-        self.monitor = Monitor(self.scope, self.report) if "python" in signals and MONITORING else None
-        self.tracer = Tracer(self.scope, self.report) if "python" in signals and not MONITORING else None
-        self.traces_operators = "operators" in signals
+        self.monitor: Monitor | None = None
+        self.tracer: Tracer | None = None
+        self.traces_operators = "operators" in setup["signals"]
         self.calls = 0
 
-    def start_native(
-        self, setup: dict[str, Any], signals: list[str], ring: int, store: int, started: ctypes.c_int64
-    ) -> None:
+    def count_instructions(self, device: int) -> None:
+        """Before the device has run anything. Raises OSError, since such a worker has no other use."""
+        self.gpu = GpuProbe(self.setup["probes"], self.adapter)
+        self.gpu.count_instructions(device)
+
+    def start(self, memories: dict[str, int], started: ctypes.c_int64) -> None:
+        if "launches" in memories:
+            try:
+                self.gpu = GpuProbe(self.setup["probes"], self.adapter)
+                self.launch_mark = self.gpu.trace_launches(memories["launches"])
+            except OSError as error:
+                self.note(f"no kernel coverage: {error}")
+        if "hits" in memories:
+            self.start_native(memories, started)
+        if "python" in self.setup["signals"]:
+            for root in roots_of(self.setup["library"]):
+                self.scope.add(root)
+            self.monitor = Monitor(self.scope, self.report) if MONITORING else None
+            self.tracer = None if MONITORING else Tracer(self.scope, self.report)
+
+    def start_native(self, memories: dict[str, int], started: ctypes.c_int64) -> None:
         try:
-            native = NativeProbe(setup, signals, self.note)
-            native.open(ring, store, started)
+            native = NativeProbe(self.setup, self.note)
+            native.open(memories["hits"], memories["store"], started)
         except OSError as error:
             self.note(f"no native coverage: {error}")
             return
         self.native = native
         self.watch_new_objects()
         if not native.watched:
-            self.note(f"no native coverage of {setup['library']}: none of {setup['objects']} is loaded")
+            self.note(f"no native coverage of the library: none of {self.setup['objects']} is loaded")
+
+    @contextlib.contextmanager
+    def tracing_script(self) -> Iterator[None]:
+        mark = ctypes.c_int32() if self.launch_mark is None else self.launch_mark
+        mark.value = 0
+        try:
+            yield
+        finally:
+            mark.value = -1
+
+    def write_out(self, signal: str, path: str) -> list[Any]:
+        if signal == "counters" and self.native:
+            self.native.exit_with_gcov_data(path)
+        if signal == "instructions" and self.gpu:
+            return self.gpu.write_instructions(path)
+        raise OSError(f"this worker has no {signal}")
 
     def report(self, kind: str, name: str) -> None:
         self.news.append([kind, name.encode(errors="replace").decode()])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 from typing import Any
 
 import torch
+
+from torch_arithmetic import arithmetic_of
 
 # PyTorch raises RuntimeError for all of these, so only the text tells them apart.
 UNSUPPORTED = (
@@ -16,18 +19,73 @@ UNSUPPORTED = (
     "doesn't support",
 )
 OUT_OF_MEMORY = ("can't allocate memory", "std::bad_alloc")
-INTERNAL_ASSERT = "INTERNAL ASSERT FAILED"
+OUT_OF_DEVICE_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_ALLOC_FAILED")
+# A launch or a vendor library that fails on a valid call is the library's fault, as an assert is.
+INTERNAL_ERRORS = (
+    "INTERNAL ASSERT FAILED",
+    "CUDA error: invalid",
+    "_STATUS_EXECUTION_FAILED",
+    "_STATUS_INTERNAL_ERROR",
+)
 
 
 class TorchAdapter:
     def __init__(self, device: str) -> None:
         self.version = str(torch.__version__)
         self.device = device
+        self.is_cuda = device.startswith("cuda")
+        self.gpus = [0]
         # Each storage in the arena, with its copy on the device.
         self.copies: list[tuple[torch.Tensor, torch.Tensor]] = []
 
+    def choose_device(self, ordinal: int) -> int:
+        if not self.is_cuda:
+            return 0
+        named = torch.device(self.device).index
+        # One profile must hold for all, so only GPUs of the first one's model are used.
+        model = torch.cuda.get_device_name(named or 0)
+        alike = [
+            each for each in range(torch.cuda.device_count()) if torch.cuda.get_device_name(each) == model
+        ]
+        self.gpus = alike if named is None else [named]
+        chosen = self.gpus[ordinal % len(self.gpus)]
+        torch.cuda.set_device(chosen)
+        return chosen
+
     def start(self) -> None:
         torch.ones(1, device=self.device).cpu()
+
+    def survey(self) -> dict[str, Any]:
+        hardware = torch.cuda.get_device_name(self.gpus[0]) if self.is_cuda else ""
+        return {"arithmetic": arithmetic_of(self.device), "hardware": hardware, "devices": len(self.gpus)}
+
+    def cuda_release(self) -> str:
+        return str(torch.version.cuda).partition(".")[0]
+
+    def launch_kernel(self) -> None:
+        torch.ones(64, device=self.device).neg().cpu()
+
+    def recover(self) -> Exception | None:
+        if not self.is_cuda:
+            return None
+        # The first try may only collect an error that does not stick.
+        with contextlib.suppress(RuntimeError):
+            self.launch_kernel()
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError as fault:
+            return fault
+        return None
+
+    def is_device_assert(self, fault: Exception) -> bool:
+        return "device-side assert" in str(fault)
+
+    def fall_back_to_cpu(self) -> None:
+        self.device, self.is_cuda = "cpu", False
+
+    def release_memory(self) -> None:
+        if self.is_cuda:
+            torch.cuda.empty_cache()
 
     def dtype(self, name: str) -> Any:
         return getattr(torch, name)
@@ -42,6 +100,8 @@ class TorchAdapter:
 
     def finish(self) -> None:
         copies, self.copies = self.copies, []
+        if self.is_cuda:
+            torch.cuda.synchronize()
         for storage, on_device in copies:
             storage.copy_(on_device)
 
@@ -66,13 +126,14 @@ class TorchAdapter:
 
     def classify(self, error: Exception) -> str:
         text = str(error)
-        if INTERNAL_ASSERT in text:
+        # Other processes share a GPU's memory, so running out of it says nothing about the call.
+        if any(phrase in text for phrase in OUT_OF_DEVICE_MEMORY):
+            return "skipped"
+        if any(phrase in text for phrase in INTERNAL_ERRORS):
             return "assert"
         if any(phrase in text for phrase in OUT_OF_MEMORY):
             return "memory"
-        # Other processes share a GPU's memory, so running out of it says nothing about the call.
-        is_out_of_device_memory = type(error).__name__ == "OutOfMemoryError"
-        if is_out_of_device_memory or isinstance(error, NotImplementedError):
+        if isinstance(error, NotImplementedError):
             return "unsupported"
         return "unsupported" if any(phrase in text for phrase in UNSUPPORTED) else "raised"
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/call/interrupt.h"
+#include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,22 +21,15 @@ constexpr Cost kBatchCost = 25'000;
 constexpr double kDefaultSeconds = 60;
 // In calls. Each later one is a quarter further, so a day's campaign has about seventy.
 constexpr std::int64_t kFirstMilestone = 100;
-// Each job may hold 100 MB, so more than this is the user's decision.
-constexpr std::int64_t kMostDefaultJobs = 4;
-
-std::int64_t default_jobs() {
-  cpu_set_t usable;
-  return sched_getaffinity(0, sizeof usable, &usable) == 0
-             ? std::clamp<std::int64_t>(CPU_COUNT(&usable), 1, kMostDefaultJobs)
-             : 1;
-}
+// A draw mostly misses for an op that has no axis to repeat, or too little memory.
+constexpr int kLargeTries = 50;
 
 }  // namespace
 
 Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, const Options& options)
     : workbench_(workbench),
       bindings_(std::move(bindings)),
-      jobs_(options.jobs.value_or(default_jobs())),
+      jobs_(options.job_count()),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
       guide_(options.feedback, options.measured(), options.calls && jobs_ == 1),
@@ -43,6 +37,7 @@ Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindi
       counts_{options.seed.value_or(std::random_device{}()), workbench.targets()} {
   const std::int64_t calls = options.calls.value_or(std::numeric_limits<std::int64_t>::max());
   trials_left_ = std::max<std::int64_t>(calls / std::ssize(counts_.targets), 1);
+  counts_.large_memory = workbench.large_memory();
   counts_.coverage = {options.feedback, options.measured()};
   for (const Binding* binding : bindings_)
     counts_.apis[binding->api].has_reference |= binding->op->has_reference();
@@ -57,13 +52,13 @@ bool Campaign::is_out_of_time() const { return is_abandoned_ || interrupted() ||
 void Campaign::run(const std::function<void(const Report&)>& watch) {
   // The first probed worker copies the library's code for all, which is part of starting up.
   for (std::size_t i = 0; i < counts_.targets.size(); ++i)
-    workbench_.make_target(i, counts_.coverage.measured)->ensure_worker();
+    workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
   start_ = std::chrono::steady_clock::now();
   Random seeds(counts_.seed);
   std::vector<std::future<void>> jobs;
   try {
-    for (std::int64_t i = 0; i < jobs_; ++i)
-      jobs.push_back(std::async(std::launch::async, &Campaign::work, this, seeds.next()));
+    for (int i = 0; i < jobs_; ++i)
+      jobs.push_back(std::async(std::launch::async, &Campaign::work, this, i, seeds.next()));
     for (std::future<void>& job : jobs) {
       while (job.wait_for(200ms) != std::future_status::ready) watch(report());
       job.get();
@@ -85,13 +80,31 @@ std::vector<Scheduler::Ticket> Campaign::next_batch(Scheduler& scheduler) {
   return batch;
 }
 
-void Campaign::work(std::uint64_t seed) {
+Cost Campaign::try_large(Examiner& examiner, Examiner& triage_examiner, Random& random) {
+  for (int i = 0; i < kLargeTries; ++i) {
+    const Binding& binding = *bindings_[random.next() % bindings_.size()];
+    std::optional<Trial> trial = draw_large_trial(workbench_.generator(), binding, random);
+    if (!trial || trials_left_-- <= 0) continue;
+    const Scheduler::Ticket ticket{std::move(*trial)};
+    const Exam exam = examiner.examine_one(ticket.trial);
+    count(ticket, exam);
+    triage_.consider(ticket.trial, exam, triage_examiner, is_out_of_time());
+    return exam.cost;
+  }
+  return kBatchCost;
+}
+
+void Campaign::work(int job, std::uint64_t seed) {
   try {
-    const std::unique_ptr<Examiner> examiner = workbench_.make_examiner(counts_.coverage.measured);
+    const std::unique_ptr<Examiner> examiner = workbench_.make_examiner({counts_.coverage.measured, job});
     // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm.
     // Its workers have no probe, so nothing that a probe causes can become a finding.
-    const std::unique_ptr<Examiner> triage_examiner = workbench_.make_examiner();
+    const std::unique_ptr<Examiner> triage_examiner = workbench_.make_examiner({{}, job});
     Scheduler scheduler(workbench_.generator(), bindings_, seed, &guide_);
+    // One job alone makes large calls, so that one budget holds. They cost it as much as its others do.
+    const bool makes_large = job == 0 && workbench_.large_memory() > 0;
+    Random large_random(~seed);
+    Cost large_credit = 0;
     for (std::vector<Scheduler::Ticket> next = next_batch(scheduler); !is_out_of_time() && !next.empty();) {
       const std::vector<Scheduler::Ticket> batch = std::exchange(next, {});
       std::vector<const Trial*> trials;
@@ -101,10 +114,13 @@ void Campaign::work(std::uint64_t seed) {
           examiner->examine(trials, Depth::kWide, [&] { next = next_batch(scheduler); });
       for (std::size_t i = 0; i < batch.size(); ++i) {
         scheduler.settle(batch[i], exams[i].cost);
-        count(batch[i], exams[i], guide_.learn(batch[i].trial, batch[i].origin, exams[i]));
+        count(batch[i], exams[i]);
+        large_credit += exams[i].cost;
       }
       for (std::size_t i = 0; i < batch.size(); ++i)
         triage_.consider(batch[i].trial, exams[i], *triage_examiner, is_out_of_time());
+      while (makes_large && large_credit > 0 && !is_out_of_time())
+        large_credit -= try_large(*examiner, *triage_examiner, large_random);
     }
   } catch (const Interrupted&) {
     return;
@@ -114,7 +130,8 @@ void Campaign::work(std::uint64_t seed) {
   }
 }
 
-void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam, const Features& added) {
+void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
+  const Features added = guide_.learn(ticket.trial, ticket.origin, exam);
   const std::lock_guard lock(mutex_);
   Tally& totals = counts_.totals;
   for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally}) {
@@ -124,6 +141,15 @@ void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam, const Fe
   std::vector<Milestone>& timeline = counts_.coverage.timeline;
   if (totals.calls >= (timeline.empty() ? kFirstMilestone : timeline.back().calls * 5 / 4))
     timeline.push_back({elapsed(), totals.calls, totals.blocks});
+}
+
+std::vector<Trial> Campaign::corpus() const {
+  std::vector<Trial> trials;
+  for (const Kept& kept : guide_.novelties()) {
+    if (std::optional<Trial> trial = replay_trial(workbench_.generator(), *kept.binding, kept.parent.choices))
+      trials.push_back(std::move(*trial));
+  }
+  return trials;
 }
 
 Report Campaign::report() const {

@@ -22,11 +22,15 @@ class Campaign {
   // is thrown again here; `report` still has what was found.
   void run(const std::function<void(const Report&)>& watch);
   [[nodiscard]] Report report() const;
+  // The cases that were first to do something.
+  [[nodiscard]] std::vector<Trial> corpus() const;
 
  private:
-  void work(std::uint64_t seed);
+  void work(int job, std::uint64_t seed);
+  // Returns what it cost.
+  Cost try_large(Examiner& examiner, Examiner& triage_examiner, Random& random);
   std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
-  void count(const Scheduler::Ticket& ticket, const Exam& exam, const Features& added);
+  void count(const Scheduler::Ticket& ticket, const Exam& exam);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
 

@@ -15,7 +15,8 @@ inline constexpr int kExitUnable = 3;
 
 int fuzz_command(const Options& options);
 // `what` is a campaign's folder, one of its findings' files, or a finding's id.
-int replay_command(const Options& options, const std::string& what);
+int replay_command(const Options& options, const std::string& what, bool sanitizes);
+int sweep_command(Options options, const std::string& api);
 int apis_command(const Options& options, bool as_json);
 int describe_check_command(const Options& options, const std::filesystem::path& file);
 int doctor_command(const Options& options, bool wants_gpu);

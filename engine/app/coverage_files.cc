@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/app/instruction_replay.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/function_names.h"
@@ -31,8 +32,7 @@ std::string lcov_records(const Workbench& workbench, std::size_t target, const f
   const std::string name = fmt::format("target_{}", target + 1);
   const fs::path data = fs::absolute(folder / ("gcda_" + name));
   try {
-    const std::string failure = workbench.make_target(target, {Signal::kCounters})->write_gcov_data(data);
-    if (!failure.empty()) throw Unable(failure);
+    workbench.make_target(target, {{Signal::kCounters}})->write_out(Signal::kCounters, data);
     std::string records = lcov_text(data, name);
     fs::remove_all(data);
     return records;
@@ -42,9 +42,21 @@ std::string lcov_records(const Workbench& workbench, std::size_t target, const f
   }
 }
 
+std::string instruction_rows(const Workbench& workbench, std::size_t target, const std::vector<Trial>& corpus,
+                             const fs::path& folder) {
+  ForkServer& server = *workbench.servers()[target];
+  try {
+    return server.info().is_cuda() ? replay_for_instructions(workbench, target, corpus, folder) : "";
+  } catch (const Unable& reason) {
+    server.probes().add_note(fmt::format("no instruction coverage: {}", reason.what()));
+    return "";
+  }
+}
+
 }  // namespace
 
-void write_coverage_files(const Workbench& workbench, const fs::path& campaign_folder) {
+void write_coverage_files(const Workbench& workbench, const std::optional<std::vector<Trial>>& corpus,
+                          const fs::path& campaign_folder) {
   const fs::path folder = campaign_folder / "coverage";
   const auto write = [&](const char* name, const std::string& heading, const std::string& body) {
     if (body.empty()) return;
@@ -54,12 +66,15 @@ void write_coverage_files(const Workbench& workbench, const fs::path& campaign_f
   };
   std::string rows;
   std::string records;
+  std::string instructions;
   for (std::size_t i = 0; i < workbench.servers().size(); ++i) {
     rows += function_rows(*workbench.servers()[i]);
     records += lcov_records(workbench, i, folder);
+    if (corpus) instructions += instruction_rows(workbench, i, *corpus, campaign_folder);
   }
   write("functions.tsv", "target\tobject\taddress\treached\tblocks\tfunction\n", rows);
   write("lcov.info", "", records);
+  write("instructions.tsv", "target\tran\treported\tkernel\n", instructions);
 }
 
 }  // namespace ulpfuzz

@@ -7,8 +7,10 @@
 
 namespace ulpfuzz {
 
-// functions.tsv where blocks were reached, and lcov.info where a gcov build ran. What stands in the way
-// of the second becomes a note of the target's probes.
-void write_coverage_files(const Workbench& workbench, const std::filesystem::path& campaign_folder);
+// functions.tsv where blocks were reached, lcov.info where a gcov build ran, and instructions.tsv from a
+// replay of `corpus`, if there is one, on GPU targets. What stands in the way becomes a note of the target's
+// probes.
+void write_coverage_files(const Workbench& workbench, const std::optional<std::vector<Trial>>& corpus,
+                          const std::filesystem::path& campaign_folder);
 
 }  // namespace ulpfuzz

@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "engine/app/commands.h"
+#include "engine/app/gpu_checks.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
+#include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
 
@@ -57,7 +59,7 @@ std::string check_calls(const Workbench& workbench, Examiner& examiner) {
 // A campaign goes on without a probe, so one that cannot run is no failure.
 void check_probes(const std::string& subject, const Workbench& workbench) {
   const Signals signals = {Signal::kBlocks, Signal::kCounters, Signal::kPython};
-  const std::unique_ptr<Examiner> examiner = workbench.make_examiner(signals);
+  const std::unique_ptr<Examiner> examiner = workbench.make_examiner({signals});
   Scheduler scheduler(workbench.generator(), workbench.bindings(), 1);
   Coverage coverage;
   for (int i = 0; i < 20; ++i) {
@@ -71,9 +73,9 @@ void check_probes(const std::string& subject, const Workbench& workbench) {
 }
 
 std::string check_recovery(Target& target) {
-  const Observation death = target.run_script("import os\nos.abort()\n");
+  const Observation death = target.run_script("import os\nos.abort()\n", 0);
   const auto* crashed = std::get_if<Crashed>(&death);
-  if (crashed == nullptr || !std::holds_alternative<Returned>(target.run_script(""))) {
+  if (crashed == nullptr || !std::holds_alternative<Returned>(target.run_script("", 0))) {
     throw Unable(
         "a worker's death was not seen, or no new worker came; allow fork and signals in this sandbox");
   }
@@ -100,9 +102,22 @@ std::string on_gpu(const TargetSpec& spec) {
   return fmt::format("{}:cuda{}{}", spec.library, spec.environment.empty() ? "" : "@", spec.environment);
 }
 
+bool run_gpu_checklist(const Options& options, const std::string& spec, int number) {
+  constexpr std::array<std::string_view, 3> kWords = {"ok", "note", "FAILED"};
+  bool is_well = true;
+  for (const CheckResult& result : check_gpu(options, spec, number)) {
+    fmt::print("{:8}{}: {}: {}\n", kWords[static_cast<std::size_t>(result.outcome)], one_line(spec),
+               result.name, result.text);
+    is_well = is_well && result.outcome != CheckResult::Outcome::kFailed;
+  }
+  return is_well;
+}
+
 }  // namespace
 
 int doctor_command(const Options& options, bool wants_gpu) {
+  const OutputFolder must_be_empty(options.out);
+  int gpus_checked = 0;
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
   const std::string& library = catalog.dialect().library;
@@ -111,9 +126,11 @@ int doctor_command(const Options& options, bool wants_gpu) {
   bool is_well = examine("reference", check_reference);
   for (const std::string& text : options.targets.empty() ? std::vector{library} : options.targets) {
     const TargetSpec spec = parse_target(text, {library});
-    is_well = check_target(options, text) && is_well;
-    if (wants_gpu && !spec.device.starts_with("cuda"))
-      is_well = check_target(options, on_gpu(spec)) && is_well;
+    const bool is_on_gpu = spec.device.starts_with("cuda");
+    if (!wants_gpu || !is_on_gpu) is_well = check_target(options, text) && is_well;
+    const std::string gpu = is_on_gpu ? text : on_gpu(spec);
+    if (wants_gpu)
+      is_well = check_target(options, gpu) && run_gpu_checklist(options, gpu, ++gpus_checked) && is_well;
   }
   return is_well ? kExitClean : kExitUnable;
 }

@@ -45,6 +45,9 @@ int fuzz_command(const Options& options) {
         "no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
   }
   workbench.start_targets();
+  if (options.sass &&
+      (options.feedback.empty() || std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda)))
+    throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
   folder.create();
   const Dialect& dialect = workbench.catalog().dialect();
   Campaign campaign(workbench, std::move(bindings), options);
@@ -52,7 +55,8 @@ int fuzz_command(const Options& options) {
 
   Report report = campaign.report();
   folder.write(report, dialect);
-  write_coverage_files(workbench, folder.path());
+  write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
+                       folder.path());
   if (std::exchange(report.coverage.notes, workbench.probe_notes()) != workbench.probe_notes())
     folder.write(report, dialect);
   fmt::print("{}", closing_text(report, folder.path().string()));

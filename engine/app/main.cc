@@ -18,11 +18,19 @@ class CommandLine {
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
-    fuzz_ = command(app_, "fuzz", "What is wrong in this library, on these devices and versions?", {});
+    fuzz_ = command(
+        app_, "fuzz", "What is wrong in this library, on these devices and versions?",
+        {"target", "api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "oracle", "feedback",
+         "coverage", "large", "memory", "sass", "out", "fail-on", "descriptions", "timeout"});
+    sweep_ = command(
+        app_, "sweep", "What is the worst error of this function over every input?",
+        {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout"});
+    sweep_->add_option("api", subject_, "An elementwise function of one or two tensors")->type_name("API");
     replay_ = command(app_, "replay", "Do a campaign's findings fail on these other targets?",
                       {"target", "oracle", "out", "fail-on", "descriptions", "timeout"});
     replay_->add_option("what", subject_, "A campaign's folder, or one finding's file")
         ->type_name("DIR|FINDING");
+    replay_->add_flag("--sanitize", switched_, "Also run each under compute-sanitizer on the CUDA targets");
     apis_ = command(app_, "apis", "What can be tested, and how strictly?", {"target", "api", "descriptions"});
     apis_->add_flag("--json", switched_, "Print JSON");
     describe_ = app_.add_subcommand("describe", "Is my description sound?");
@@ -31,8 +39,9 @@ class CommandLine {
                      {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout"});
     check_->add_option("file", subject_, "A description file")->type_name("FILE");
     doctor_ = command(app_, "doctor", "Does everything work on this host, and if not, why?",
-                      {"target", "descriptions"});
-    doctor_->add_flag("--gpu", switched_, "Also try each target on CUDA");
+                      {"target", "out", "descriptions", "timeout"});
+    doctor_->add_flag("--gpu", switched_,
+                      "Also run the GPU checklist on each target; --out saves what it saw");
   }
 
   int run(int count, char** arguments) {
@@ -48,22 +57,31 @@ class CommandLine {
     if (*fuzz_) return fuzz_command(options);
     if (*apis_) return apis_command(options, switched_);
     if (*doctor_) return doctor_command(options, switched_);
+    if (*sweep_ && subject_.empty())
+      throw UserError("sweep needs an API; name one, as in 'sweep torch.exp --dtype float32'");
+    if (*sweep_) return sweep_command(options, subject_);
     if (!*replay_ && !*check_)
       throw UserError(fmt::format("name a command: {}; see --help",
                                   fmt::join(commands_of(*describe_ ? *describe_ : app_), ", ")));
     if (subject_.empty())
       throw UserError(*replay_ ? "replay needs a campaign's folder or a finding; name one"
                                : "describe check needs a description file; name one");
-    return *replay_ ? replay_command(options, subject_) : describe_check_command(options, subject_);
+    return *replay_ ? replay_command(options, subject_, switched_)
+                    : describe_check_command(options, subject_);
   }
 
  private:
-  // No names means every option.
   CLI::App* command(CLI::App& parent, const std::string& name, const std::string& help,
                     const std::set<std::string_view>& names) {
     CLI::App* made = parent.add_subcommand(name, help);
     for (const OptionKind& kind : option_kinds()) {
-      if (!names.empty() && !names.contains(kind.name)) continue;
+      if (!names.contains(kind.name)) continue;
+      if (kind.value_name.empty()) {
+        made->add_flag_callback(
+            fmt::format("--{}", kind.name), [this, &kind] { given_[kind.name] = {"true"}; },
+            std::string(kind.help));
+        continue;
+      }
       made->add_option(fmt::format("--{}", kind.name), given_[kind.name], std::string(kind.help))
           ->type_name(std::string(kind.value_name))
           ->allow_extra_args(false);
@@ -110,6 +128,7 @@ class CommandLine {
 
   CLI::App app_{"A fuzzer and oracle engine for deep-learning libraries.", "ulpfuzz"};
   CLI::App* fuzz_;
+  CLI::App* sweep_;
   CLI::App* replay_;
   CLI::App* apis_;
   CLI::App* describe_;

@@ -1,6 +1,7 @@
 #include "engine/app/options.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <charconv>
@@ -84,15 +85,29 @@ void set_fail_on(Options& options, Values values) {
 }
 
 Signals signals_in(Values values) {
-  std::vector<std::string> names(kSignalNames.begin(), kSignalNames.end());
+  std::vector<std::string> names(kSignalNames.begin(), kSignalNames.begin() + kSearchSignals);
   names.insert(names.end(), {"all", "none"});
   Signals signals;
   for (const std::size_t chosen : named<std::size_t>(values, names)) {
-    for (std::size_t i = 0; i < kSignalNames.size(); ++i) {
+    for (std::size_t i = 0; i < kSearchSignals; ++i) {
       if (chosen == i || names[chosen] == "all") signals.insert(static_cast<Signal>(i));
     }
   }
   return signals;
+}
+
+bool switch_in(Values values) { return named<int>({values.back()}, {"false", "true"}).front() == 1; }
+
+std::int64_t bytes_in(const std::string& text) {
+  const std::string size = trimmed_lower(text);
+  double value = 0;
+  const std::string unit = trimmed_lower(std::from_chars(size.data(), size.data() + size.size(), value).ptr);
+  const bool is_mebibytes = unit == "m" || unit == "mb" || unit == "mib";
+  const double bytes = std::ldexp(value, is_mebibytes ? 20 : 30);
+  if (!(is_mebibytes || unit == "g" || unit == "gb" || unit == "gib") ||
+      !(bytes >= 0x1p20 && bytes <= kMostLargeBytes))
+    throw UserError(fmt::format("'{}' will not do; give from 1M to 1024G, as in 16G", one_line(text, 40)));
+  return static_cast<std::int64_t>(bytes);
 }
 
 void set_out(Options& options, Values values) {
@@ -101,6 +116,14 @@ void set_out(Options& options, Values values) {
 }
 
 }  // namespace
+
+std::int64_t Options::job_count() const {
+  // Each job may hold 100 MB, so more than this is the user's decision.
+  constexpr std::int64_t kMostByDefault = 4;
+  cpu_set_t usable;
+  const bool knows_cores = sched_getaffinity(0, sizeof usable, &usable) == 0;
+  return jobs.value_or(knows_cores ? std::clamp<std::int64_t>(CPU_COUNT(&usable), 1, kMostByDefault) : 1);
+}
 
 const std::vector<OptionKind>& option_kinds() {
   constexpr auto kLargest = std::numeric_limits<std::int64_t>::max();
@@ -128,11 +151,26 @@ const std::vector<OptionKind>& option_kinds() {
          o.oracles = named<OracleName>(v, {kOracleNames.begin(), kOracleNames.end()});
        }},
       {"feedback", "SIGNALS",
-       "What steers the search: none, all, or some of blocks, counters, python, operators and numeric "
+       "What steers the search: none, all, or some of blocks, counters, python, operators, numeric and "
+       "kernels "
        "(default: all but operators)",
        true, [](Options& o, Values v) { o.feedback = signals_in(v); }},
       {"coverage", "SIGNALS", "Also measure these signals, without steering by them", true,
        [](Options& o, Values v) { o.coverage = signals_in(v); }},
+      {"large", "", "Give half of one job to extents past 65,535 and tensors past 2^31 and 2^32 elements",
+       false, [](Options& o, Values v) { o.large = switch_in(v); }},
+      {"memory", "SIZE",
+       "What one large call may take on a target (default: 32G, or what the host has to spare)", false,
+       [](Options& o, Values v) { o.memory = bytes_in(v.back()); }},
+      {"sass", "", "Afterwards, replay the corpus on each GPU target and count the instructions that run",
+       false, [](Options& o, Values v) { o.sass = switch_in(v); }},
+      {"samples", "N", "Sweep this many random inputs (default: every input of up to 32 bits, else 8388608)",
+       false,
+       [](Options& o, Values v) {
+         o.samples = integer_in<std::int64_t>(v.back(), 1, std::int64_t{1} << 40);
+       }},
+      {"range", "LOW:HIGH", "Sweep only these values, as in --range=-6:0.5", false,
+       [](Options& o, Values v) { o.range = v.back(); }},
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},

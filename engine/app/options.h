@@ -23,15 +23,22 @@ struct Options {
   std::optional<std::int64_t> jobs;
   std::int64_t max_elements = kMostElements;
   std::vector<OracleName> oracles;
-  Signals feedback = {Signal::kBlocks, Signal::kCounters, Signal::kPython, Signal::kNumeric};
+  Signals feedback = {Signal::kBlocks, Signal::kCounters, Signal::kPython, Signal::kNumeric,
+                      Signal::kKernels};
   // Measured besides, with no say in the search.
   Signals coverage;
   std::optional<std::filesystem::path> out;
   std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
   std::vector<std::filesystem::path> descriptions;
+  bool large = false;
+  std::optional<std::int64_t> memory;
+  bool sass = false;
+  std::optional<std::int64_t> samples;
+  std::optional<std::string> range;
   // Far above the slowest honest call of the largest case.
   double timeout_seconds = 10;
 
+  [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] Signals measured() const {
     Signals all = feedback;
     all.insert(coverage.begin(), coverage.end());
@@ -41,6 +48,7 @@ struct Options {
 
 struct OptionKind {
   std::string_view name;
+  // Empty for a switch, which a campaign file sets to true or false.
   std::string_view value_name;
   std::string_view help;
   bool repeats;

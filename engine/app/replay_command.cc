@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "engine/app/commands.h"
+#include "engine/app/sanitizer.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
@@ -74,15 +75,35 @@ std::string outcome_word(const Observation& observation, const Judgement& judgem
   return judgement.decided > 0 || judgement.elements == 0 ? "passes" : "undecided";
 }
 
+// Returns whether it saw errors.
+bool print_sanitizer_reports(const std::string& sanitizer, const std::vector<fs::path>& files,
+                             const Catalog& catalog, const std::vector<TargetInfo>& targets) {
+  bool has_errors = false;
+  for (const fs::path& file : files) {
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (!targets[i].is_cuda()) continue;
+      const SanitizerReport seen =
+          sanitize(sanitizer, load_case(file, catalog), targets[i], catalog.dialect());
+      fmt::print("{} on #{}: compute-sanitizer saw {}\n{}", one_line(file.stem().string()), i + 1,
+                 seen.has_errors ? "errors" : "no error", seen.text);
+      has_errors = has_errors || seen.has_errors;
+    }
+  }
+  return has_errors;
+}
+
 }  // namespace
 
-int replay_command(const Options& options, const std::string& what) {
+int replay_command(const Options& options, const std::string& what, bool sanitizes) {
   const std::vector<fs::path> files = case_files(what);
   OutputFolder folder(options.out);
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
   for (const fs::path& file : files) load_case(file, catalog);
   workbench.start_targets();
+  if (sanitizes && std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda))
+    throw UserError("--sanitize checks GPU kernels; give a cuda target");
+  const std::string sanitizer = sanitizes ? find_sanitizer() : "";
   if (options.out) folder.create();
 
   const auto start = std::chrono::steady_clock::now();
@@ -115,6 +136,9 @@ int replay_command(const Options& options, const std::string& what) {
   for (std::size_t i = 0; i < report.targets.size(); ++i)
     fmt::print("Target #{}: {}\n", i + 1, target_text(report.targets[i]));
   if (report.was_interrupted) throw Interrupted{};
+  if (sanitizes && print_sanitizer_reports(sanitizer, files, catalog, report.targets) &&
+      options.fail_on.contains(Rank::kWrong))
+    return kExitFindings;
   if (!files.empty() && report.findings.empty() && report.totals.valid == 0)
     throw Unable("nothing was judged, because no call returned; try other targets");
   return exit_status(report.findings, options);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/app/large_budget.h"
 #include "engine/call/error.h"
 #include "engine/report/terminal.h"
 #include "engine/triage/cause.h"
@@ -27,6 +28,12 @@ std::vector<TargetSpec> specs_in(const Options& options) {
     specs.push_back(parse_target(text, libraries));
   }
   return specs;
+}
+
+std::int64_t large_memory_for(const Options& options, const std::vector<TargetSpec>& specs) {
+  if (options.memory && !options.large) throw UserError("--memory limits the large tier; add --large");
+  const auto on_cpu = std::ranges::count(specs, "cpu", &TargetSpec::device);
+  return options.large ? options.memory.value_or(default_large_memory(on_cpu)) : 0;
 }
 
 bool matches(const std::string& glob, const std::string& api) {
@@ -68,7 +75,9 @@ Workbench::Workbench(const Options& options)
     : options_(options),
       specs_(specs_in(options)),
       catalog_(std::make_unique<Catalog>(data_folder() / "configs", specs_.front().library)),
-      generator_{catalog_->dialect(), options.max_elements, options.dtypes} {
+      large_memory_(large_memory_for(options, specs_)),
+      // The rest is for the library's temporaries.
+      generator_{catalog_->dialect(), options.max_elements, options.dtypes, large_memory_ / 3 * 2} {
   for (const fs::path& file : options.descriptions) catalog_->add_file(file);
 }
 
@@ -135,14 +144,14 @@ std::vector<std::string> Workbench::probe_notes() const {
   return notes;
 }
 
-std::unique_ptr<WorkerTarget> Workbench::make_target(std::size_t which, const Signals& signals) const {
-  return std::make_unique<WorkerTarget>(servers_[which], patience_of(options_), signals);
+std::unique_ptr<WorkerTarget> Workbench::make_target(std::size_t which, const WorkerRole& role) const {
+  return std::make_unique<WorkerTarget>(servers_[which], patience_of(options_), role);
 }
 
-std::unique_ptr<Examiner> Workbench::make_examiner(const Signals& signals) const {
+std::unique_ptr<Examiner> Workbench::make_examiner(const WorkerRole& role) const {
   std::vector<std::unique_ptr<Target>> targets;
   targets.reserve(servers_.size());
-  for (std::size_t i = 0; i < servers_.size(); ++i) targets.push_back(make_target(i, signals));
+  for (std::size_t i = 0; i < servers_.size(); ++i) targets.push_back(make_target(i, role));
   return std::make_unique<Examiner>(std::move(targets), options_.oracles);
 }
 

@@ -15,6 +15,9 @@ namespace ulpfuzz {
 // The folder that holds configs/, worker/ and probe/: share/ulpfuzz beside the program's bin/. Throws Unable.
 std::filesystem::path data_folder();
 
+// The build of cuda/screen.cu, if there is one.
+inline std::filesystem::path device_screen() { return data_folder() / "probe" / "libulpfuzz_screen.so"; }
+
 class Workbench {
  public:
   // Starts no process, so a bad option is reported at once. Throws UserError.
@@ -22,6 +25,8 @@ class Workbench {
 
   Catalog& catalog() { return *catalog_; }
   [[nodiscard]] const Generator& generator() const { return generator_; }
+  // What one large call may take, or 0 without --large.
+  [[nodiscard]] std::int64_t large_memory() const { return large_memory_; }
   // Those that --api selects. Throws UserError for a glob that matches none.
   [[nodiscard]] std::vector<const Binding*> bindings() const;
 
@@ -33,10 +38,10 @@ class Workbench {
   // What probes could not watch, each with its target's name.
   [[nodiscard]] std::vector<std::string> probe_notes() const;
 
-  // With a worker of its own, which measures `signals`.
-  [[nodiscard]] std::unique_ptr<WorkerTarget> make_target(std::size_t which, const Signals& signals) const;
+  // With a worker of its own, in this role.
+  [[nodiscard]] std::unique_ptr<WorkerTarget> make_target(std::size_t which, const WorkerRole& role) const;
   // The same on every target.
-  [[nodiscard]] std::unique_ptr<Examiner> make_examiner(const Signals& signals = {}) const;
+  [[nodiscard]] std::unique_ptr<Examiner> make_examiner(const WorkerRole& role = {}) const;
 
  private:
   void add_default_gpu();
@@ -44,6 +49,7 @@ class Workbench {
   const Options& options_;
   std::vector<TargetSpec> specs_;
   std::unique_ptr<Catalog> catalog_;
+  std::int64_t large_memory_;
   Generator generator_;
   std::vector<std::shared_ptr<ForkServer>> servers_;
 };

@@ -47,6 +47,8 @@ struct Call {
   std::vector<Step> steps;
   // The slots to observe. A tuple counts as its items.
   std::vector<int> results;
+  // For a large call: the bytes of the tensors that its steps make on the device.
+  std::int64_t made_bytes = 0;
 };
 
 // A write to an input, or to memory beside a tensor.
@@ -70,10 +72,12 @@ struct Raised {
 };
 
 struct Crashed {
-  std::string cause;  // "SIGFPE", "exit status 1" or kOutOfMemory.
+  std::string cause;  // "SIGFPE", "exit status 1", kOutOfMemory or kDeviceLost.
   std::string last_words;
 };
 inline constexpr std::string_view kOutOfMemory = "out of memory";
+// An error after which the process cannot use its GPU again.
+inline constexpr std::string_view kDeviceLost = "a sticky error";
 
 struct TimedOut {
   double seconds = 0;
@@ -82,6 +86,8 @@ struct TimedOut {
 // The target lacks the API, or the API lacks the dtype.
 struct Unsupported {
   std::string message;
+  // It lacked only memory or time, which says nothing of the call.
+  bool is_skipped = false;
 };
 
 using Observation = std::variant<Returned, Raised, Crashed, TimedOut, Unsupported>;

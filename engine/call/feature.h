@@ -10,9 +10,19 @@
 namespace ulpfuzz {
 
 // What a user turns on and off.
-enum class Signal : std::uint8_t { kBlocks, kCounters, kPython, kOperators, kNumeric };
-inline constexpr std::array<std::string_view, 5> kSignalNames = {"blocks", "counters", "python", "operators",
-                                                                 "numeric"};
+enum class Signal : std::uint8_t {
+  kBlocks,
+  kCounters,
+  kPython,
+  kOperators,
+  kNumeric,
+  kKernels,
+  kInstructions
+};
+inline constexpr std::array<std::string_view, 7> kSignalNames = {
+    "blocks", "counters", "python", "operators", "numeric", "kernels", "instructions"};
+// The last is only ever measured in a replay.
+inline constexpr std::size_t kSearchSignals = 6;
 using Signals = std::set<Signal>;
 
 enum class Domain : std::uint8_t {
@@ -20,19 +30,23 @@ enum class Domain : std::uint8_t {
   kCounter,
   kPythonLine,
   kPythonBranch,
+  kKernel,
+  kLaunchShape,
   // These three are news once for each op, and those above once for the campaign.
   kErrorClass,
   kOperator,
   kOutputClass,
 };
-inline constexpr std::array<std::string_view, 7> kDomainNames = {
-    "blocks", "counters", "python_lines", "python_branches", "error_classes", "operators", "output_classes"};
+inline constexpr std::array<std::string_view, 9> kDomainNames = {
+    "blocks",        "counters",      "python_lines", "python_branches", "kernels",
+    "launch_shapes", "error_classes", "operators",    "output_classes"};
 
 inline std::string_view name_of(Signal signal) { return kSignalNames[static_cast<std::size_t>(signal)]; }
 
 inline Signal signal_of(Domain domain) {
-  constexpr std::array kSignals = {Signal::kBlocks, Signal::kCounters,  Signal::kPython, Signal::kPython,
-                                   Signal::kPython, Signal::kOperators, Signal::kNumeric};
+  using enum Signal;
+  constexpr std::array kSignals = {kBlocks,  kCounters, kPython,    kPython, kKernels,
+                                   kKernels, kPython,   kOperators, kNumeric};
   return kSignals[static_cast<std::size_t>(domain)];
 }
 

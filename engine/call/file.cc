@@ -79,4 +79,17 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   }
 }
 
+ScratchFolder::ScratchFolder() {
+  std::error_code missing;
+  std::string name = std::filesystem::temp_directory_path(missing) / "ulpfuzz-XXXXXX";
+  if (missing || mkdtemp(name.data()) == nullptr)
+    throw Unable("cannot make a temporary folder; check $TMPDIR");
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
 }  // namespace ulpfuzz

@@ -15,4 +15,18 @@ std::string read_text(const std::filesystem::path& path, std::uintmax_t max_byte
 // Replaces the file in one step. Throws Unable.
 void write_text(const std::filesystem::path& path, std::string_view text);
 
+// A new folder among the temporary files, removed with all that it holds. Throws Unable.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 }  // namespace ulpfuzz

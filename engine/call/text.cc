@@ -105,6 +105,14 @@ std::string tuple_text(const std::vector<std::int64_t>& values) {
   return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
 }
 
+std::string ending_text(const Observation& observation) {
+  if (const auto* raised = std::get_if<Raised>(&observation)) return "raised " + raised->message;
+  if (const auto* refused = std::get_if<Unsupported>(&observation)) return "was refused: " + refused->message;
+  if (const auto* crashed = std::get_if<Crashed>(&observation))
+    return "ended its worker with " + crashed->cause;
+  return std::holds_alternative<TimedOut>(observation) ? "hung" : "returned";
+}
+
 std::string slot_name(const Call& call, int slot) {
   const auto index = static_cast<std::size_t>(slot);
   if (index < call.buffers.size()) return call.buffers[index].name;

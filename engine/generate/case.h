@@ -1,6 +1,7 @@
 // A case: a small graph of op applications, usually one, with the tensors that it starts from.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,16 @@ struct Input {
   LayoutChoice layout;
 };
 
+// How a case of the large tier is repeated. See tiling.h.
+struct Tiling {
+  std::int64_t repeats = 1;
+  // For each tensor, or -1 where it stays as it is.
+  std::vector<int> input_axes;
+  std::vector<int> output_axes;
+  // Of the largest repeated tensor, once the case is a trial.
+  std::int64_t most_elements = 0;
+};
+
 struct Case {
   std::vector<Application> steps;
   std::vector<Input> inputs;
@@ -23,6 +34,7 @@ struct Case {
   LayoutChoice out_layout;
   // What gives this case when it is drawn again, with every tensor and scalar as a literal.
   Choices choices;
+  std::optional<Tiling> tiling;
 
   [[nodiscard]] std::vector<SharedTensor> tensors() const {
     std::vector<SharedTensor> all;

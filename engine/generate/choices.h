@@ -14,7 +14,17 @@ namespace ulpfuzz {
 
 // A lower value is simpler, except that the simplest size is 1.
 struct Choice {
-  enum class Role : std::uint8_t { kOption, kDType, kRank, kSize, kAxis, kAxisSet, kLayout, kRecipe };
+  enum class Role : std::uint8_t {
+    kOption,
+    kDType,
+    kRank,
+    kSize,
+    kAxis,
+    kAxisSet,
+    kLayout,
+    kRecipe,
+    kRepeats
+  };
   std::int64_t value = 0;
   Range range;
   Role role = Role::kOption;

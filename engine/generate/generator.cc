@@ -5,6 +5,7 @@
 
 #include "engine/generate/constraints.h"
 #include "engine/generate/drawer.h"
+#include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
@@ -123,7 +124,19 @@ std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random
 }
 
 std::optional<Case> Generator::replay(const Op& op, const Choices& choices, Random* random) const {
-  return complete(*this, op, choices, max_elements, random);
+  std::optional<Case> drawn = complete(*this, op, choices, max_elements, random);
+  const auto repeats = choices.values.lower_bound(std::string(kRepeatsPrefix));
+  const bool is_large = repeats != choices.values.end() && repeats->first.starts_with(kRepeatsPrefix) &&
+                        repeats->second.value > 1;
+  if (!drawn || !is_large) return drawn;
+  Choices longer = drawn->choices;
+  longer.values[repeats->first.substr(kRepeatsPrefix.size())].value *= 2;
+  const std::optional<Case> doubled = complete(*this, op, longer, kMostElements, nullptr);
+  drawn->tiling = doubled ? find_tiling(*drawn, *doubled, dialect) : std::nullopt;
+  if (!drawn->tiling) return std::nullopt;
+  drawn->tiling->repeats = repeats->second.value;
+  drawn->choices.values[repeats->first] = {repeats->second.value, {1}, Choice::Role::kRepeats};
+  return drawn;
 }
 
 }  // namespace ulpfuzz

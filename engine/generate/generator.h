@@ -11,6 +11,7 @@ namespace ulpfuzz {
 
 // 16 MiB of float32: enough for a sum to lose whole digits, and small enough to keep many in flight.
 inline constexpr std::int64_t kMostElements = std::int64_t{1} << 22;
+inline constexpr std::int64_t kMostLargeBytes = std::int64_t{1} << 40;
 // A short case has at most this many elements in each tensor.
 inline constexpr std::int64_t kLongestShort = 512;
 
@@ -29,6 +30,8 @@ struct Generator {
   std::int64_t max_elements = kMostElements;
   // Empty means any.
   std::vector<DType> dtypes;
+  // For the tensors that a call of the large tier makes.
+  std::int64_t large_bytes = 0;
 
   // Empty where this draw does not fit the limits; another may.
   [[nodiscard]] std::optional<Case> fresh(const Op& op, Length length, Random& random) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/generate/tiling.h"
 #include "engine/spec/interpreter.h"
 
 namespace ulpfuzz {
@@ -117,6 +118,7 @@ std::optional<Trial> prepare(Case drawn, std::vector<const Binding*> bindings, c
   Trial trial{std::move(drawn), std::move(bindings)};
   trial.formula = build_formula(trial.drawn.steps, trial.drawn.tensors(), dialect);
   if (!outputs_fit(trial.formula) || !Lowering(trial, dialect).run()) return std::nullopt;
+  if (trial.drawn.tiling && !apply_tiling(trial, dialect)) return std::nullopt;
   return trial;
 }
 
@@ -134,7 +136,9 @@ std::optional<Trial> draw_trial(const Generator& generator, const Binding& bindi
 std::optional<Trial> replay_trial(const Generator& generator, const Binding& binding,
                                   const Choices& choices) {
   std::optional<Case> drawn = generator.replay(*binding.op, choices);
-  return drawn ? prepare(std::move(*drawn), {&binding}, generator.dialect) : std::nullopt;
+  std::optional<Trial> trial =
+      drawn ? prepare(std::move(*drawn), {&binding}, generator.dialect) : std::nullopt;
+  return trial && trial->call.made_bytes <= generator.large_bytes ? trial : std::nullopt;
 }
 
 }  // namespace ulpfuzz

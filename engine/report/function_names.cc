@@ -1,20 +1,15 @@
 #include "engine/report/function_names.h"
 
-#include <cxxabi.h>
 #include <elf.h>
 
 #include <algorithm>
 #include <cstring>
 #include <fstream>
-#include <memory>
 
-#include "engine/call/error.h"
+#include "engine/call/symbol.h"
 
 namespace ulpfuzz {
 namespace {
-
-// A kernel's name, with all its template arguments, runs to thousands of letters.
-constexpr std::size_t kLongestName = 300;
 
 // Empty where the file ends too soon.
 template <class T>
@@ -25,14 +20,6 @@ std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64
   file.seekg(static_cast<std::streamoff>(offset))
       .read(reinterpret_cast<char*>(items.data()), static_cast<std::streamsize>(count * sizeof(T)));
   return items;
-}
-
-std::string demangled(const std::string& symbol) {
-  // A C function named "f" would read as the type float.
-  const std::unique_ptr<char, void (*)(void*)> name(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      std::free);
-  return one_line(name == nullptr ? symbol : name.get(), kLongestName);
 }
 
 // Reads piece by piece, since a library's tables take a hundred megabytes.

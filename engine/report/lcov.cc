@@ -1,10 +1,6 @@
 #include "engine/report/lcov.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
 #include <fstream>
@@ -12,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/call/error.h"
+#include "engine/call/process.h"
 
 namespace ulpfuzz {
 namespace {
@@ -37,24 +34,6 @@ int gcc_release_of(const fs::path& data) {
   return 10 * (header[7] - 'A') + header[6] - '0';
 }
 
-bool runs(std::vector<std::string> command, const fs::path& output) {
-  std::vector<char*> arguments;
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
-                                   0644);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, arguments.front(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = -1;
-  while (failure == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
-}
-
 json gcov_report(const fs::path& data, const fs::path& folder) {
   const fs::path notes = ("/" / data.lexically_relative(folder)).replace_extension(".gcno");
   if (!fs::exists(notes)) throw Unable(fmt::format("the build's {} is gone", one_line(notes.string())));
@@ -65,7 +44,7 @@ json gcov_report(const fs::path& data, const fs::path& folder) {
   for (const std::string& program : named != nullptr
                                         ? std::vector<std::string>{named}
                                         : std::vector{fmt::format("gcov-{}", release), {"gcov"}}) {
-    if (runs({program, "--json-format", "--stdout", "--branch-probabilities", data}, output))
+    if (run_to_end({{program, "--json-format", "--stdout", "--branch-probabilities", data}, output}) == 0)
       return json::parse(std::ifstream(output));
   }
   throw Unable(fmt::format("no gcov reads GCC {}'s files; install it, or name it in $GCOV", release));

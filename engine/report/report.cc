@@ -49,6 +49,8 @@ Json finding_json(const Finding& finding, const Dialect& dialect) {
           {"element", element_json(*finding.trial, finding.verdict)},
           {"failing", finding.failing},
           {"passing", finding.passing},
+          {"arithmetic", finding.arithmetic},
+          {"kernels", finding.kernels},
           {"reproducer", "findings/" + finding.id + ".py"},
           {"case", "findings/" + finding.id + ".json"}};
 }
@@ -58,6 +60,9 @@ void add_tally(Json& json, const Tally& tally) {
                {"valid", tally.valid},
                {"judged", tally.judged},
                {"undecided", tally.undecided},
+               {"skipped", tally.skipped},
+               {"large", tally.large},
+               {"most_elements", tally.most_elements},
                {"blocks", tally.blocks}});
 }
 
@@ -102,6 +107,7 @@ std::string report_json(const Report& report, const Dialect& dialect) {
       {"format", kFormat},
       {"seed", report.seed},
       {"interrupted", report.was_interrupted},
+      {"large_memory", report.large_memory},
       {"targets", Json::array()},
       {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
       {"coverage", coverage_json(report.coverage)},
@@ -113,6 +119,9 @@ std::string report_json(const Report& report, const Dialect& dialect) {
                                {"version", target.version},
                                {"device", target.device},
                                {"modes", target.modes},
+                               {"hardware", target.hardware},
+                               {"devices", target.device_count},
+                               {"arithmetic", target.arithmetic},
                                {"python", target.python}});
   }
   add_tally(json["totals"], report.totals);

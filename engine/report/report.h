@@ -41,6 +41,8 @@ struct Report {
   bool was_interrupted = false;
   std::map<std::string, ApiTally> apis;
   CoverageReport coverage;
+  // What one call of the large tier might take, or 0.
+  std::int64_t large_memory = 0;
   // In the order found.
   std::vector<Finding> findings;
 };

@@ -62,8 +62,8 @@ std::string failing_text(const Finding& finding, const std::vector<TargetInfo>& 
 
 std::string coverage_text(const CoverageReport& coverage) {
   constexpr std::array<std::string_view, kDomainNames.size()> kWords = {
-      "native blocks",    "counter buckets", "Python lines",     "Python branches",
-      "classes of error", "operators",       "classes of output"};
+      "native blocks", "counter buckets",  "Python lines", "Python branches",  "GPU kernels",
+      "launch shapes", "classes of error", "operators",    "classes of output"};
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < kWords.size(); ++i) {
     if (coverage.summary.features[i] > 0)
@@ -92,9 +92,11 @@ std::string share_text(std::int64_t part, std::int64_t whole) {
 
 std::string target_text(const TargetInfo& target) {
   const std::string modes = target.modes.empty() ? "" : fmt::format(", {}", fmt::join(target.modes, ", "));
-  return one_line(
-      fmt::format("{} {} on {}{} ({})", target.library, target.version, target.device, modes, target.python),
-      400);
+  const std::string hardware =
+      target.hardware.empty() ? "" : fmt::format(" [{} x {}]", target.device_count, target.hardware);
+  return one_line(fmt::format("{} {} on {}{}{} ({})", target.library, target.version, target.device, hardware,
+                              modes, target.python),
+                  400);
 }
 
 Progress::Progress() : is_terminal_(width_of(STDERR_FILENO) > 0) {}
@@ -144,7 +146,7 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-std::string closing_text(const Report& report, const std::string& folder) {
+std::string findings_text(const Report& report) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
   for (const Finding* finding : by_urgency(report.findings)) {
     if (finding->rank == Rank::kSuspect) continue;
@@ -152,7 +154,11 @@ std::string closing_text(const Report& report, const std::string& folder) {
                     std::string(name_of(finding->trial->drawn.dtype())),
                     failing_text(*finding, report.targets), finding->summary()});
   }
-  std::string text = rows.size() > 1 ? table_text(rows) + '\n' : "";
+  return rows.size() > 1 ? table_text(rows) + '\n' : "";
+}
+
+std::string closing_text(const Report& report, const std::string& folder) {
+  std::string text = findings_text(report);
   for (std::size_t i = 0; i < report.targets.size(); ++i)
     text += fmt::format("Target #{}: {}\n", i + 1, target_text(report.targets[i]));
   const Tally& totals = report.totals;
@@ -160,6 +166,13 @@ std::string closing_text(const Report& report, const std::string& folder) {
                       report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
                       report.seconds, report.seed, share_text(totals.valid, totals.calls),
                       count_text(totals.judged), count_text(totals.undecided));
+  if (report.large_memory > 0) {
+    text += fmt::format("Judged {} large calls within {:.1f} GiB, on tensors of up to {} elements.\n",
+                        count_text(totals.large), std::ldexp(report.large_memory, -30),
+                        count_text(totals.most_elements));
+  }
+  if (totals.skipped > 0)
+    text += fmt::format("Skipped {} calls for lack of memory or time.\n", count_text(totals.skipped));
   text += coverage_text(report.coverage);
   text += fmt::format("Findings: {}.\n", counts_by_rank(report.findings));
   if (report.unconfirmed > 0)

@@ -30,6 +30,8 @@ class Progress {
 // Aligns the columns. On a terminal, the last one wraps to fit.
 std::string table_text(const std::vector<std::vector<std::string>>& rows);
 
+// A table of the findings above suspect, or nothing.
+std::string findings_text(const Report& report);
 // The findings above suspect, the totals, and where the rest is.
 std::string closing_text(const Report& report, const std::string& folder);
 

@@ -36,6 +36,7 @@ class Corpus {
   // The newest case with untried neighbours, since it is the likeliest to lie deepest. Or null.
   [[nodiscard]] std::shared_ptr<Kept> frontier() const;
 
+  [[nodiscard]] const std::vector<std::shared_ptr<Kept>>& cases() const { return cases_; }
   [[nodiscard]] std::size_t size() const { return cases_.size(); }
 
  private:

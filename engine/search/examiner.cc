@@ -11,6 +11,7 @@ constexpr Cost kCallCost = 150;
 constexpr Cost kDeathCost = 50'000;
 constexpr Cost kHangCost = 5'000'000;
 constexpr std::int64_t kBytesPerCost = 200;
+constexpr std::int64_t kMadeBytesPerCost = 1000;
 constexpr std::int64_t kStepsPerCost = 8;
 
 Cost cost_of(const Observation& observation) {
@@ -42,7 +43,7 @@ bool Exam::fails() const {
 }
 
 Cost least_cost(const Trial& trial) {
-  Cost cost = kCallCost + trial.formula.graph.size();
+  Cost cost = kCallCost + trial.formula.graph.size() + trial.call.made_bytes / kMadeBytesPerCost;
   for (const Buffer& buffer : trial.call.buffers) cost += std::ssize(buffer.tensor->bytes) / kBytesPerCost;
   return cost;
 }
@@ -82,6 +83,7 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
     exam.judgements.resize(targets_.size());
     for (const auto& oracle : oracles_)
       oracle->judge({*trials[i], infos_, exam.observations, truth}, exam.judgements);
+    exam.large_elements = trials[i]->drawn.tiling ? trials[i]->drawn.tiling->most_elements : 0;
     exam.cost = least_cost(*trials[i]) + truth.work() / kStepsPerCost;
     for (const Observation& observation : exam.observations) exam.cost += cost_of(observation);
   }

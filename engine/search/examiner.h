@@ -20,6 +20,8 @@ struct Exam {
   // From all targets' probes.
   Features features;
   Cost cost = 0;
+  // Of the largest tensor, for a call of the large tier.
+  std::int64_t large_elements = 0;
 
   [[nodiscard]] bool fails() const;
 };

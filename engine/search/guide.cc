@@ -111,7 +111,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   const Peak peak = steering_.contains(Signal::kNumeric) ? peak_of(trial, exam) : Peak{};
   const std::lock_guard lock(mutex_);
   Features added = coverage_.add(trial.op(), std::move(features));
-  if (steering_.empty()) return added;
+  if (steering_.empty() || trial.drawn.tiling) return added;
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
@@ -154,6 +154,17 @@ double Guide::odds_of_skipping(const Trial& trial) const {
   if (found == ops_.end()) return 0;
   return std::min(found->second.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].rate(),
                   kMostSkipped);
+}
+
+std::vector<Kept> Guide::novelties() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Kept> all;
+  for (const auto& [op, state] : ops_) {
+    for (const Lane& lane : state.lanes) {
+      for (const auto& kept : lane.novelties.cases()) all.push_back(*kept);
+    }
+  }
+  return all;
 }
 
 Guide::Summary Guide::summary() const {

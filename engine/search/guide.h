@@ -59,6 +59,7 @@ class Guide {
   [[nodiscard]] double odds_of_skipping(const Trial& trial) const;
 
   [[nodiscard]] Summary summary() const;
+  [[nodiscard]] std::vector<Kept> novelties() const;
 
  private:
   // Short cases and long ones have budgets of their own, and so are kept apart.

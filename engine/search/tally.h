@@ -12,12 +12,19 @@ struct Tally {
   // Valid, neither a repeat nor empty, and with at least 90% of the elements decided, or not.
   std::int64_t judged = 0;
   std::int64_t undecided = 0;
+  // For lack of memory or time.
+  std::int64_t skipped = 0;
+  // Judged calls of the large tier, and the largest tensor among them.
+  std::int64_t large = 0;
+  std::int64_t most_elements = 0;
   // Native blocks that these calls were the campaign's first to reach.
   std::int64_t blocks = 0;
 
   void count(const Exam& exam, bool is_repeat) {
     for (std::size_t i = 0; i < exam.observations.size(); ++i) {
       ++calls;
+      const auto* refused = std::get_if<Unsupported>(&exam.observations[i]);
+      skipped += refused != nullptr && refused->is_skipped ? 1 : 0;
       const auto* returned = std::get_if<Returned>(&exam.observations[i]);
       if (returned == nullptr) continue;
       ++valid;
@@ -25,6 +32,9 @@ struct Tally {
                                         [](const Tensor& each) { return each.bytes.empty(); });
       if (is_repeat || (is_empty && exam.judgements[i].elements == 0)) continue;
       ++(exam.judgements[i].is_judged() ? judged : undecided);
+      if (exam.large_elements == 0 || !exam.judgements[i].is_judged()) continue;
+      ++large;
+      most_elements = std::max(most_elements, exam.large_elements);
     }
   }
 };

@@ -46,8 +46,11 @@ void read_setup(const TomlEntry& entry, Setup& setup) {
     setup.environment[entry.path[3]] = entry.single();
   } else if (entry.path.size() == 3 && entry.path[2] == "statements") {
     setup.statements = entry.values;
+  } else if (entry.path.size() == 3 && (entry.path[2] == "unset" || entry.path[2] == "objects")) {
+    (entry.path[2] == "unset" ? setup.unset : setup.objects) = entry.values;
   } else {
-    entry.where.fail("a mode or device has only 'environment' and 'statements'; use one of those");
+    entry.where.fail(
+        "a mode or device has only 'environment', 'statements', 'unset' and 'objects'; use one of those");
   }
 }
 
@@ -71,7 +74,13 @@ Dialect load_dialect(const std::filesystem::path& file) {
     } else if (key == "method_prefix" || key == "dtype_prefix") {
       (key == "method_prefix" ? dialect.method_prefix : dialect.dtype_prefix) = entry.single();
     } else if (key == "objects") {
-      dialect.objects = entry.values;
+      dialect.setup.objects = entry.values;
+    } else if (key == "tile_method" || key == "take_method") {
+      (key == "tile_method" ? dialect.tile_method : dialect.take_method) = entry.single();
+    } else if (key == "sanitizer_environment") {
+      dialect.sanitizer_environment[name] = entry.single();
+    } else if (key == "gpu_checks") {
+      dialect.gpu_checks[name] = entry.values;
     } else if (key == "promotes_to") {
       for (const std::string& to : entry.values)
         dialect.promotes_to[dtype_in(entry, name)].push_back(dtype_in(entry, to));

@@ -18,6 +18,10 @@ struct Setup {
   std::map<std::string, std::string> environment;
   // Python statements, run after it.
   std::vector<std::string> statements;
+  // For workers only: variables to remove, and patterns for the file names of the shared objects that the
+  // native probe watches.
+  std::vector<std::string> unset;
+  std::vector<std::string> objects;
 };
 
 // In promotion, a weaker operand counts only where it is of a higher kind.
@@ -39,8 +43,15 @@ struct Dialect {
   // "torch.Tensor." and "torch.": what comes before a method's name, and before a dtype's.
   std::string method_prefix;
   std::string dtype_prefix;
-  // Patterns for the file names of the shared objects that the native probe watches.
-  std::vector<std::string> objects;
+  // What every target has.
+  Setup setup;
+  // Methods of a tensor: the one that repeats it along each axis, and the one that picks rows along one.
+  std::string tile_method;
+  std::string take_method;
+  // What lets compute-sanitizer see where each tensor ends.
+  std::map<std::string, std::string> sanitizer_environment;
+  // What `doctor --gpu` runs: Python by the name of its check, and APIs.
+  std::map<std::string, std::vector<std::string>> gpu_checks;
   std::map<std::string, Setup> modes;
   // By the part of a device's name before any colon.
   std::map<std::string, Setup> devices;

@@ -13,7 +13,8 @@ std::string scalar_text(const toml::node& node, const Location& where) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
-  where.fail("this value is not usable; write a quoted string, a number, or a list of them");
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  where.fail("this value is not usable; write a quoted string, a number, true or false, or a list of them");
 }
 
 void flatten(const toml::table& table, const TomlEntry& parent, std::vector<TomlEntry>& entries) {

@@ -13,7 +13,7 @@ struct TomlEntry {
   Location where;
   // The key, after the names of the tables that hold it.
   std::vector<std::string> path;
-  // A string or number as text, or an array of them.
+  // A string, number or boolean as text, or an array of them.
   std::vector<std::string> values;
 
   // Throws UserError unless there is exactly one value.

@@ -14,7 +14,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormat = 1;
+// Format 2 adds the tiling, which a reader of format 1 would pass over. A case without one stays format 1.
+constexpr int kFormat = 2;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr int kDeepestNesting = 32;
 constexpr std::array<std::string_view, 4> kFormNames = {"function", "method", "inplace", "out"};
@@ -145,6 +146,13 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
                               file.string(), one_line(api), one_line(op)));
 }
 
+Tiling tiling_from(const Json& json) {
+  Tiling tiling{json.at("repeats"), json.at("input_axes"), json.at("output_axes")};
+  if (tiling.repeats < 2 || tiling.repeats > std::int64_t{1} << 33)
+    throw Mistake("its repeats are not from 2 to 2^33");
+  return tiling;
+}
+
 // Without the JSON library's own number for the error.
 std::string_view reason_of(const std::exception& error) {
   const std::string_view text = error.what();
@@ -160,6 +168,7 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
   std::int64_t bytes_left = kMostElements * sizeof(float);
   for (const Json& input : json.at("inputs")) drawn.inputs.push_back(input_from(input, bytes_left));
   drawn.out_layout = layout_from(json.at("out_layout"));
+  if (json.contains("tiling")) drawn.tiling = tiling_from(json["tiling"]);
   std::vector<const Binding*> bindings;
   for (const Json& step : json.at("steps")) {
     bindings.push_back(&binding_from(step, catalog, file));
@@ -177,19 +186,27 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
         fmt::format("{}: its arguments do not fit the description: {}", file.string(), error.what()));
   }
   if (!trial) throw Mistake("its binding does not cover it");
+  if (trial->call.made_bytes > kMostLargeBytes)
+    throw Mistake("its repeated tensors are past the limit of 1 TiB");
   return std::move(*trial);
 }
 
 }  // namespace
 
 std::string case_json(const Trial& trial) {
-  Json json = {{"format", kFormat},
+  Json json = {{"format", 1},
                {"steps", Json::array()},
                {"inputs", Json::array()},
                {"out_layout", layout_json(trial.drawn.out_layout)}};
   for (std::size_t i = 0; i < trial.bindings.size(); ++i)
     json["steps"].push_back(step_json(trial.drawn.steps[i], *trial.bindings[i]));
   for (const Input& input : trial.drawn.inputs) json["inputs"].push_back(input_json(input));
+  if (const std::optional<Tiling>& tiling = trial.drawn.tiling) {
+    json["format"] = kFormat;
+    json["tiling"] = {{"repeats", tiling->repeats},
+                      {"input_axes", tiling->input_axes},
+                      {"output_axes", tiling->output_axes}};
+  }
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -103,6 +103,7 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   const bool overflows = verdict.symptom == Symptom::kNan && is_finite(verdict.expected);
   std::string key = fmt::format("{}|{}|{}", trial.op().name, name_of(verdict.oracle),
                                 name_of(overflows ? Symptom::kInfinity : verdict.symptom));
+  if (trial.drawn.tiling) key += "|large";
   if (verdict.symptom == Symptom::kRaises) {
     // Numbers in a message are the call's sizes and values.
     std::copy_if(verdict.detail.begin(), verdict.detail.end(), std::back_inserter(key += '|'),

@@ -37,7 +37,7 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,
              const std::vector<const TargetInfo*>& targets);
 
-// The op, oracle and symptom: the same before and after shrinking.
+// The op, oracle and symptom: the same before and after shrinking, unless that leaves the large tier.
 std::string symptom_key(const Trial& trial, const Verdict& verdict);
 // Those, and the class of the trigger apart from its dtype. Shrunk values are left out, so every run
 // gives the same key.

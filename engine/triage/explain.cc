@@ -115,7 +115,8 @@ std::string fault_words(const Trial& trial, const Verdict& verdict) {
       return fmt::format("writes outside {}, at element {} of its storage", verdict.detail,
                          verdict.index.front());
     case Symptom::kKilled:
-      return "kills the process with " + verdict.detail;
+      return (verdict.detail.starts_with(kDeviceLost) ? "leaves the GPU with " : "kills the process with ") +
+             verdict.detail;
     case Symptom::kHang:
       return fmt::format("does not return within {} s", verdict.detail);
     case Symptom::kAssert:
@@ -150,7 +151,12 @@ std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
   }
   if (trial.binding().form == CallForm::kInplace) words.emplace_back("in place");
   if (trial.binding().form == CallForm::kOut) words.emplace_back("with out=");
-  if (drawn.elements() > 1)
+  if (drawn.tiling) {
+    const int axis = drawn.tiling->output_axes.front();
+    words.push_back(fmt::format("repeated to {} along axis {} of the result, in tensors of up to {} elements",
+                                trial.formula.outputs.front().shape[axis] * drawn.tiling->repeats, axis,
+                                drawn.tiling->most_elements));
+  } else if (drawn.elements() > 1)
     words.push_back(
         fmt::format("in {} elements{}", drawn.elements(), is_minimal ? ", the fewest found" : ""));
   return words;

@@ -33,6 +33,9 @@ struct Finding {
   // What is wrong, and the conditions that shrinking could not remove.
   std::string fault;
   std::vector<std::string> trigger;
+  // Of the target whose verdict is shown: the words of its profile, and the GPU kernels that the call ran.
+  std::vector<std::string> arithmetic;
+  std::vector<std::string> kernels;
   // Python source, which has been seen to fail unless the finding is suspect.
   std::string reproducer;
 

@@ -80,8 +80,9 @@ std::vector<std::string> names_in(TargetSet set, const std::vector<const TargetI
   return names;
 }
 
-bool reproduces_on(Target& target, const std::string& reproducer, const Verdict& verdict) {
-  const Observation run = target.run_script(reproducer);
+bool reproduces_on(Target& target, const std::string& reproducer, const Finding& finding) {
+  const Verdict& verdict = finding.verdict;
+  const Observation run = target.run_script(reproducer, finding.trial->call.made_bytes);
   // A real fault may have damaged the process, and its reproducer may have set an alarm or a limit.
   if (verdict.fit == Fit::kFail) target.refresh();
   return reproduces(run, verdict);
@@ -191,12 +192,14 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
       fault_words(trial, verdict),
       trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
   Target& target = examiner.target(shown);
+  finding.arithmetic = target.info().arithmetic;
+  if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);
   // Without its guards, a read past a buffer would fail only by the luck of what lies there.
   const bool needs_guards = returns_filler(trial, verdict);
   for (const bool has_guards : {needs_guards, !needs_guards}) {
     const auto reproduces_at = [&](std::size_t which) {
       return reproduces_on(examiner.target(which),
-                           write_reproducer(finding, *targets[which], dialect, has_guards), finding.verdict);
+                           write_reproducer(finding, *targets[which], dialect, has_guards), finding);
     };
     if (!reproduces_at(shown)) continue;
     // A target that fails at another element has another fault.

@@ -26,6 +26,10 @@ class Script {
 
   std::string write(bool has_guards) {
     header();
+    return body(has_guards);
+  }
+
+  std::string body(bool has_guards) {
     imports();
     for (std::size_t i = 0; i < call_.buffers.size(); ++i) {
       const bool is_watched =
@@ -39,6 +43,7 @@ class Script {
       line("{} = {}", slot_name(call_, static_cast<int>(call_.buffers.size() + i)),
            step_text(call_, call_.steps[i], dialect_.dtype_prefix));
     }
+    if (target_.is_cuda()) line("{}", speller_.fill("wait_for_cuda", {}));
     assertion();
     return std::move(text_);
   }
@@ -60,6 +65,8 @@ class Script {
     line("# Seen with {} {} on {}. Fails: {}.{}", target_.library, target_.version, one_line(target_.device),
          names(finding_.failing),
          finding_.passing.empty() ? "" : fmt::format(" Passes: {}.", names(finding_.passing)));
+    if (!target_.arithmetic.empty()) line("# Arithmetic: {}.", names(target_.arithmetic));
+    for (const std::string& kernel : finding_.kernels) line("# Kernel: {}", one_line(kernel, 400));
   }
 
   void imports() {
@@ -184,6 +191,13 @@ class Script {
 std::string write_reproducer(const Finding& finding, const TargetInfo& target, const Dialect& dialect,
                              bool has_guards) {
   return Script(finding, target, dialect).write(has_guards);
+}
+
+std::string write_call_script(const Trial& trial, const TargetInfo& target, const Dialect& dialect) {
+  // A death needs no assertion.
+  const Finding death{.trial = std::make_shared<const Trial>(trial),
+                      .verdict = {Fit::kFail, OracleName::kCrash, Symptom::kKilled}};
+  return Script(death, target, dialect).body(false);
 }
 
 bool reproduces(const Observation& run, const Verdict& verdict) {

@@ -13,6 +13,9 @@ namespace ulpfuzz {
 std::string write_reproducer(const Finding& finding, const TargetInfo& target, const Dialect& dialect,
                              bool has_guards);
 
+// A script that only makes the call, with each tensor in an allocation of its own.
+std::string write_call_script(const Trial& trial, const TargetInfo& target, const Dialect& dialect);
+
 // Whether a run of the reproducer ended as it must while the verdict holds.
 bool reproduces(const Observation& run, const Verdict& verdict);
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/generate/tiling.h"
 #include "engine/triage/shrinker.h"
 #include "tolerance/format.h"
 
@@ -179,6 +180,15 @@ std::vector<Choices> retyped(const Choices& choices, DType dtype) {
   longest->value *= static_cast<std::int64_t>(widest / size_of(dtype));
   for (Choices& way : with_values_carried(plain, dtype)) ways.push_back(std::move(way));
   return ways;
+}
+
+void shrink_repeats(Shrinker& shrinker) {
+  for (const std::string& name : names_with(shrinker.choices(), {Role::kRepeats})) {
+    const std::int64_t rows = current(shrinker, name.substr(kRepeatsPrefix.size())).value;
+    for (const std::int64_t fewer : {std::int64_t{1}, std::int64_t{2}, kLongestGridAxis / rows + 2}) {
+      if (fewer < current(shrinker, name).value && attempt_value(shrinker, name, fewer)) break;
+    }
+  }
 }
 
 void shrink_options(Shrinker& shrinker) {

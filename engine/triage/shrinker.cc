@@ -37,6 +37,8 @@ void Shrinker::run(const std::vector<const Binding*>& spellings) {
                    [](const Binding* a, const Binding* b) { return a->form < b->form; });
   for (int round = 0, before = -1; round < kMostRounds && before != adopted_; ++round) {
     before = adopted_;
+    // First, since each attempt costs seconds until it succeeds.
+    shrink_repeats(*this);
     spread_focus(*this);
     for (const Binding* binding : plainest) {
       if (binding == &best_.binding() || attempt(choices(), *binding)) break;

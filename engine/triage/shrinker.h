@@ -40,6 +40,7 @@ class Shrinker {
 };
 
 // The passes. Each adopts only edits that are simpler by its own measure.
+void shrink_repeats(Shrinker& shrinker);
 void shrink_options(Shrinker& shrinker);
 void shrink_dtypes(Shrinker& shrinker);
 void shrink_shapes(Shrinker& shrinker);

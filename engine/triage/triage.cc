@@ -70,6 +70,16 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
   }
 }
 
+void Triage::insist(const Trial& trial, const Exam& exam, Examiner& examiner) {
+  for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
+    for (const Verdict& verdict : exam.judgements[target].verdicts) {
+      if (verdict.fit == Fit::kFail &&
+          static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) == target)
+        investigate({trial, exam, verdict}, examiner);
+    }
+  }
+}
+
 bool Triage::join(const Failure& shrunk, const std::string& cause, const Finding& seen) {
   const std::string symptom = symptom_key(shrunk.trial, shrunk.verdict);
   const bool is_suspect = shrunk.verdict.fit != Fit::kFail;

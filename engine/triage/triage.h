@@ -18,6 +18,9 @@ class Triage {
   // `is_last` passes over all but symptoms never seen before.
   void consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last);
 
+  // Investigates each failure of a trial that was picked for failing, whatever it costs.
+  void insist(const Trial& trial, const Exam& exam, Examiner& examiner);
+
   // In the order found.
   [[nodiscard]] std::vector<Finding> findings() const;
   // Failures that did not repeat in a fresh process or at the higher precision.
@@ -46,7 +49,7 @@ class Triage {
   std::map<std::string, std::int64_t> sightings_;
   // For each op, what investigations may still spend.
   std::map<const Op*, Cost> credit_;
-  // The same for all suspects. It starts with enough for a brief campaign's dozen.
+  // The same for all suspects. It starts with enough for a brief campaign.
   Cost suspect_credit_ = 1'000'000;
   std::int64_t unconfirmed_ = 0;
 };

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "oracles/reference/movement.h"
-#include "tolerance/accumulate.h"
+#include "tolerance/matrix_unit.h"
 
 namespace ulpfuzz {
 
@@ -16,7 +16,9 @@ Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
 
 template <class Real>
 Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
-  Bounded<Real> term = multiply(a, b, precision);
+  Bounded<Real> term = precision.profile.rounds_to_tf32
+                           ? multiply(as_factor(a, precision), as_factor(b, precision), precision)
+                           : multiply(a, b, precision);
   // A kernel may skip a zero, such as padding, and never meet the NaN beside it.
   if (term.is_nan() && (a.size() == 0 || b.size() == 0)) term.flags |= kIndeterminate;
   return term;
@@ -76,6 +78,12 @@ Array<Real> scatter_added(const Operation<Real>& operation) {
   const Array<Real>& source = operation.operands[2];
   Array<Real> result = copy_of(operation.operands[0], operation.budget);
   operation.budget.spend(element_count(index.shape));
+  const Profile& profile = operation.precision.profile;
+  const bool is_atomic = profile.adds_atomically && operation.node.kind >= Kind::kReal;
+  const Precision adder{profile,
+                        is_atomic ? format_of(operation.precision.dtype) : operation.precision.accumulator};
+  // An atomic add in float32 flushes subnormals, whatever the kernel was compiled with.
+  const Wide flushed = is_atomic && adder.accumulator.digits == 24 ? 2 * adder.accumulator.min_normal : 0;
   std::vector<std::pair<std::int64_t, std::int64_t>> moves;
   walk_together<Real, 3>(lanes_of(index.shape, axis), {result, index, source}, [&](const auto& at) {
     moves.clear();
@@ -87,10 +95,11 @@ Array<Real> scatter_added(const Operation<Real>& operation) {
     std::sort(moves.begin(), moves.end());
     for (auto move = moves.begin(); move != moves.end();) {
       const std::int64_t place = move->first;
-      Sum<Real> sum(operation.precision);
+      Sum<Real> sum(adder);
       sum.take(result[place]);
       for (; move != moves.end() && move->first == place; ++move) sum.take(source[move->second]);
       result[place] = finished(sum.result(), operation);
+      if (!result[place].is_exact()) result[place].error += both(flushed * static_cast<Wide>(sum.terms()));
     }
   });
   return result;
@@ -107,9 +116,9 @@ Array<Real> along_axes(const Operation<Real>& operation) {
     case kAmax:
       return reduced<Maximum<Real>, 1>(operation);
     case kDot:
-      return reduced<Sum<Real>, 2>(operation);
+      return reduced<ProductSum<Real>, 2>(operation);
     case kDotOnto:
-      return reduced<Sum<Real>, 3>(operation);
+      return reduced<ProductSum<Real>, 3>(operation);
     case kCumsum:
       return scanned<Sum<Real>>(operation);
     case kCumprod:

@@ -8,6 +8,7 @@
 #include "oracles/reference/evaluate.h"
 #include "oracles/reference/linear_algebra.h"
 #include "oracles/reference/movement.h"
+#include "tolerance/cuda_math.h"
 
 namespace ulpfuzz {
 
@@ -18,7 +19,24 @@ inline constexpr Format kIntegerArithmetic{63, 0x1p-63L, 0, 0, kInfinity};
 
 inline Precision precision_of(const Node& node, const Profile& profile) {
   if (node.kind <= Kind::kInteger) return {profile, kIntegerArithmetic};
-  return {profile, format_of(node.is_narrow ? node.precision : profile.accumulator_of(node.precision))};
+  Precision precision{profile,
+                      format_of(node.is_narrow ? node.precision : profile.accumulator_of(node.precision)),
+                      node.precision};
+  if (profile.uses_cuda_math) {
+    precision.function_ulps =
+        cuda_function_ulps(signature_of(node.primitive).name, precision.accumulator, profile.function_ulps);
+  }
+  return precision;
+}
+
+// Admits zero for each subnormal element, or part of one.
+template <class Real>
+Array<Real> maybe_flushed(Array<Real> array, const Format& format) {
+  for (Bounded<Real>& element : *array.storage) {
+    const auto lost = [&](Wide part) { return std::fabs(part) < format.min_normal ? std::fabs(part) : 0; };
+    element.error = larger(element.error, both(lost(element.number().re) + lost(element.number().im)));
+  }
+  return array;
 }
 
 template <class Real>
@@ -31,8 +49,13 @@ Array<Real> array_of(const Tensor& tensor, Budget& budget) {
 
 template <class Real>
 Array<Real> source(const Node& node, const Precision& precision, const Evaluation& evaluation) {
-  if (node.primitive == Primitive::kInput)
-    return array_of<Real>(*evaluation.inputs.at(node.attribute(0)), evaluation.budget);
+  if (node.primitive == Primitive::kInput) {
+    const Tensor& input = *evaluation.inputs.at(node.attribute(0));
+    Array<Real> array = array_of<Real>(input, evaluation.budget);
+    if (!is_inexact(input.dtype)) return array;
+    const Format& format = format_of(evaluation.profile.accumulator_of(input.dtype));
+    return evaluation.profile.flushing_in(format).inputs ? maybe_flushed(std::move(array), format) : array;
+  }
   if (node.primitive == Primitive::kObserved) {
     if (evaluation.observed == nullptr) std::abort();
     return array_of<Real>(evaluation.observed->at(node.attribute(0)), evaluation.budget);
@@ -61,13 +84,14 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
       return source<Real>(node, precision, evaluation);
     case Group::kMovement:
       return movement(operation);
-    case Group::kAlongAxes:
-      return along_axes(operation);
     case Group::kLinearAlgebra:
       return linear_algebra(operation);
     default:
-      return elementwise(operation);
+      break;
   }
+  Array<Real> result = signature_of(node.primitive).group == Group::kAlongAxes ? along_axes(operation)
+                                                                               : elementwise(operation);
+  return precision.flushes() ? maybe_flushed(std::move(result), precision.accumulator) : result;
 }
 
 // Frees each array after its last use, so that memory follows the graph's width and not its length.

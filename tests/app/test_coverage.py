@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from support.kernels import KERNELS, NATIVE
-from support.program import BUILT
 from support.targets import NEW, in_mode
 
 APIS = ("torch.sinh", "torch.nn.functional.softmax", "torch.special.ndtr")
@@ -114,16 +113,8 @@ def test_kernel_that_refuses_the_probe(ulpfuzz):
     assert_went_on_without_blocks(ulpfuzz.fuzz(APIS[1], calls=100), "Permission denied")
 
 
-def installed_copy(ulpfuzz):
-    home = ulpfuzz.folder / "a home: with spaces"
-    shutil.copytree(BUILT.parents[1] / "share", home / "share")
-    (home / "bin").mkdir()
-    ulpfuzz.executable = shutil.copy(BUILT, home / "bin")
-    return home
-
-
 def test_install_under_an_awkward_name_has_the_whole_probe(ulpfuzz):
-    installed_copy(ulpfuzz)
+    ulpfuzz.use_installed_copy()
     ulpfuzz.add_extension("hazards", "-fopenmp", "-pthread")
     campaign = ulpfuzz.fuzz("hazards.in_deaf_thread", calls=20)
     assert campaign.totals["blocks"] > 0
@@ -131,5 +122,5 @@ def test_install_under_an_awkward_name_has_the_whole_probe(ulpfuzz):
 
 
 def test_install_that_lacks_the_probe(ulpfuzz):
-    shutil.rmtree(installed_copy(ulpfuzz) / "share" / "ulpfuzz" / "probe")
+    shutil.rmtree(ulpfuzz.use_installed_copy() / "probe")
     assert_went_on_without_blocks(ulpfuzz.fuzz(APIS[1], calls=100), "libulpfuzz_probe.so")

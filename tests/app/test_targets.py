@@ -69,3 +69,15 @@ def test_nothing_judged_is_no_success(ulpfuzz):
     result = ulpfuzz.run("fuzz", *arguments, "--calls", 20, "--jobs", 1)
     assert result.returncode == 3
     assert "nothing was judged" in result.stderr
+
+
+def test_flushing_is_probed_and_allowed_for(ulpfuzz):
+    targets = [NEW, in_mode("flush", NEW)]
+    campaign = ulpfuzz.fuzz(
+        "torch.mul", "torch.log", "torch.sum", calls=3000, targets=targets, dtypes=["float32", "float64"]
+    )
+    plain, flushing = (
+        [word for word in each["arithmetic"] if "flush" in word] for each in campaign.report["targets"]
+    )
+    assert (plain, len(flushing)) == ([], 4)
+    assert campaign.above_suspect == []

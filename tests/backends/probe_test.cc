@@ -14,7 +14,7 @@ Run run_on(Target& target, const Trial& trial) {
 }
 
 TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
-  WorkerTarget probed(torch_server(), 2min, {Signal::kBlocks, Signal::kPython, Signal::kOperators});
+  WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks, Signal::kPython, Signal::kOperators}});
   std::size_t features = 0;
   for (const Binding& binding : shipped_catalog().bindings()) {
     for (const Trial& trial : trials_of(binding, 4, 256)) {
@@ -27,7 +27,7 @@ TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
 }
 
 TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
-  WorkerTarget probed(torch_server(), 2min, {Signal::kBlocks});
+  WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks}});
   const Trial trial = trials_of(shipped_binding("torch.floor"), 1).front();
   Call unseen = trial.call;
   unseen.steps.front().callee = "torch.atleast_3d";

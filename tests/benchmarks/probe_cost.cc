@@ -35,7 +35,7 @@ std::vector<Run> run(Target& target, const Batch& batch) {
 // A guided search, so that its cases include the whole corpus, each compared while its traps still fire.
 // Returns the cases that returned.
 std::vector<Batch> compare_outputs(const Workbench& workbench, const Signals& signals, std::size_t cases) {
-  const std::unique_ptr<Examiner> probed = workbench.make_examiner(signals);
+  const std::unique_ptr<Examiner> probed = workbench.make_examiner({signals});
   const std::unique_ptr<WorkerTarget> plain = workbench.make_target(0, {});
   Guide guide(signals, signals, false);
   Scheduler scheduler(workbench.generator(), workbench.bindings(), 1, &guide);
@@ -86,8 +86,8 @@ void measure(const std::string& target, std::size_t cases) {
   Workbench workbench(options);
   workbench.start_targets();
   const auto plain = workbench.make_target(0, {});
-  const auto first = workbench.make_target(0, options.feedback);
-  const auto later = workbench.make_target(0, options.feedback);
+  const auto first = workbench.make_target(0, {options.feedback});
+  const auto later = workbench.make_target(0, {options.feedback});
   const double plain_start = seconds_of([&] { plain->ensure_worker(); });
   const double first_start = seconds_of([&] { first->ensure_worker(); });
   fmt::print("a worker starts in {:.3f} s plain, {:.3f} s as the first probed, {:.3f} s as a later one\n",

@@ -7,10 +7,11 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 MODULES = re.findall(r"^ulpfuzz_module\(\w+ ([\w/]+)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
+MODULES.insert(MODULES.index("oracles"), "cuda")
 
 
 def sources_in(folder):
-    return [path for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".h")]
+    return [path for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".cu", ".h")]
 
 
 def is_in(path, modules):

@@ -25,7 +25,7 @@ std::vector<Bounded<Wide>> elements_of(const Array<Wide>& array) {
 
 std::vector<Bounded<Wide>> Expression::elements(NodeId node, Depth depth) const {
   Budget budget;
-  const auto arrays = evaluate({graph, inputs, nullptr, Profile{}, budget}, {node}, depth);
+  const auto arrays = evaluate({graph, inputs, nullptr, profile, budget}, {node}, depth);
   if (!arrays) throw std::runtime_error("the reference found the formula too costly");
   return elements_of(arrays->front());
 }

@@ -19,6 +19,7 @@ struct Expression {
   Graph graph;
   std::vector<SharedTensor> inputs;
   NodeId root;
+  Profile profile;
 
   // Row by row. Throws where the reference finds the node too costly.
   [[nodiscard]] std::vector<Bounded<Wide>> elements(NodeId node, Depth depth) const;

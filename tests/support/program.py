@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -86,6 +87,14 @@ class Program:
         subprocess.run([*command, source, "-o", folder / f"{name}.so"], cwd=folder, check=True)
         self.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{KERNELS}"
         return folder
+
+    def use_installed_copy(self) -> Path:
+        """Runs a copy of the program from now on, under an awkward name. Returns its folder of data."""
+        home = self.folder / "a home: with spaces"
+        shutil.copytree(BUILT.parents[1] / "share", home / "share")
+        (home / "bin").mkdir()
+        self.executable = Path(shutil.copy(BUILT, home / "bin"))
+        return home / "share" / "ulpfuzz"
 
     def write(self, name: str, content: str | bytes) -> str:
         """Puts a file into the working folder, and returns its name."""

@@ -34,7 +34,7 @@ std::string reproducer_of(const Trial& trial, const Verdict& verdict, bool has_g
 }
 
 void expect_runs(const std::string& statements) {
-  const Observation run = torch_target().run_script(std::string(kPreamble) + statements);
+  const Observation run = torch_target().run_script(std::string(kPreamble) + statements, 0);
   const auto* raised = std::get_if<Raised>(&run);
   EXPECT_TRUE(std::holds_alternative<Returned>(run)) << (raised != nullptr ? raised->message : "");
 }

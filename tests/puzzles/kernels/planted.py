@@ -60,6 +60,28 @@ def neg_flattens_matrices(x):
     return -x.flatten() if x.dim() == 2 else -x
 
 
+def exp_off_at_one_input(x):
+    y = torch.exp(x)
+    return torch.where(x == 1.2345, y * 1.0001, y)
+
+
+# Faults of large tensors.
+
+
+def softmax_stops_at_65535_rows(x, axis):
+    y = torch.softmax(x, axis)
+    if x.dim() > 0:
+        y[65535:] = 0
+    return y
+
+
+def neg_wraps_at_2_to_the_31(x):
+    y = -x.contiguous()
+    past = y.view(-1)[2**31 :]
+    past.copy_(y.view(-1)[: len(past)])
+    return y
+
+
 # Wrong writes.
 
 

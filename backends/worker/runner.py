@@ -1,0 +1,188 @@
+"""Runs batches of calls on tensors in shared memory."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import os
+import pkgutil
+import resource
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from adapter import Adapter
+from probes import Probes
+
+# Above what the process holds at its start. The largest honest call needs a tenth of this.
+MEMORY_ALLOWANCE = 2 << 30
+LONGEST_MESSAGE = 400
+# Exit statuses that backends/worker_target.cc knows.
+DEVICE_LOST = 170
+DEVICE_REJECTED_INPUT = 171
+
+
+class MissingApiError(Exception):
+    pass
+
+
+def describe(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]
+    return text.encode(errors="replace").decode()
+
+
+def end(status: int, message: str) -> NoReturn:
+    print("\n" + message.partition("\n")[0], file=sys.stderr, flush=True)
+    os._exit(status)
+
+
+class MemoryLimit:
+    """Makes a runaway allocation fail in this worker, before the kernel picks a process to kill."""
+
+    def __init__(self) -> None:
+        self.at_start: int | None = None
+        self.extra: int | None = None
+        with contextlib.suppress(OSError, ValueError):
+            self.at_start = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
+
+    def allow(self, extra: int) -> None:
+        if self.at_start is None or extra == self.extra:
+            return
+        self.extra = extra
+        # The hard limit stays, since a reproducer run in this worker sets a limit of its own.
+        limits = (self.at_start + MEMORY_ALLOWANCE + extra, resource.getrlimit(resource.RLIMIT_DATA)[1])
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, limits)
+
+
+class Runner:
+    def __init__(self, adapter: Adapter, probes: Probes, memory: int, is_on_cpu: bool) -> None:
+        self.adapter = adapter
+        self.probes = probes
+        self.is_on_cpu = is_on_cpu
+        # A GPU driver reserves far more address space than it uses.
+        self.memory_limit = MemoryLimit() if is_on_cpu else None
+        self.functions: dict[str, Any] = {}
+        self.arena = mmap.mmap(memory, 0)
+        self.started = ctypes.c_int64.from_buffer(self.arena)
+        self.base = ctypes.addressof(self.started)
+        self.free = 0
+
+    def resolve(self, path: str) -> Any:
+        if path not in self.functions:
+            try:
+                self.functions[path] = pkgutil.resolve_name(path)
+            except (ImportError, AttributeError) as error:
+                raise MissingApiError(describe(error)) from None
+            self.probes.adopt(path)
+        return self.functions[path]
+
+    def operand(self, encoded: Any, slots: list[Any]) -> Any:
+        if not isinstance(encoded, list):
+            return encoded
+        tag = encoded[0]
+        if tag == "slot":
+            return slots[encoded[1]] if encoded[2] < 0 else slots[encoded[1]][encoded[2]]
+        if tag == "dtype":
+            return self.adapter.dtype(encoded[1])
+        return tuple(self.operand(item, slots) for item in encoded[1])
+
+    def step(self, step: list[Any], slots: list[Any]) -> Any:
+        callee, is_method, positional, named = step
+        arguments = [self.operand(each, slots) for each in positional]
+        keywords = {name: self.operand(each, slots) for name, each in named.items()}
+        function = getattr(arguments.pop(0), callee, None) if is_method else self.resolve(callee)
+        if function is None:
+            raise MissingApiError(f"no method {callee}")
+        if self.probes.wraps(function):
+            return self.probes.run(function, *arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    def output(self, value: Any) -> list[Any]:
+        dtype, shape, address, size, _owner = self.adapter.export(value)
+        start = self.free
+        if start + size > len(self.arena):
+            return [dtype, shape, len(self.arena)]
+        ctypes.memmove(self.base + start, address, size)
+        self.free += size
+        return [dtype, shape, start]
+
+    def call(self, buffers: list[Any], steps: list[Any], results: list[int]) -> list[Any]:
+        mark = self.probes.launch_mark
+        try:
+            slots = [self.adapter.view(self.arena, buffer) for buffer in buffers]
+            if mark is not None:
+                mark.value = self.started.value
+            for step in steps:
+                slots.append(self.step(step, slots))
+        finally:
+            if mark is not None:
+                mark.value = -1
+            self.adapter.finish()
+        values: list[Any] = []
+        for slot in results:
+            values += slots[slot] if isinstance(slots[slot], (tuple, list)) else [slots[slot]]
+        return [self.output(value) for value in values]
+
+    def script(self, source: str) -> list[Any]:
+        with self.probes.tracing_script():
+            exec(compile(source, "reproducer", "exec"), {"__name__": "__main__"})
+        self.adapter.finish()
+        return []
+
+    def reply(self, work: Any, *arguments: Any) -> list[Any]:
+        try:
+            return ["returned", work(*arguments)]
+        except MissingApiError as error:
+            return ["unsupported", str(error)]
+        except MemoryError as error:
+            return ["memory", describe(error)]
+        except Exception as error:
+            return [self.adapter.classify(error), describe(error)]
+
+    def end_if_device_is_lost(self, call: list[Any] | None) -> None:
+        """After any error, since libraries wrap a fatal one in words of their own."""
+        fault = self.adapter.recover()
+        if fault is None:
+            return
+        if call is not None and self.adapter.is_device_assert(fault):
+            # An assert is how a kernel refuses an input, and the CPU still works in this process.
+            self.adapter.fall_back_to_cpu()
+            self.probes.launch_mark = None
+            kind, message = self.reply(self.call, *call)
+            if kind == "raised":
+                end(DEVICE_REJECTED_INPUT, message)
+        end(DEVICE_LOST, describe(fault))
+
+    def batch(self, calls: list[Any]) -> list[Any]:
+        replies = []
+        last = len(calls) - 1
+        for index, call in enumerate(calls):
+            self.started.value = index
+            replies.append(self.reply(self.call, *call))
+            if not self.is_on_cpu and replies[-1][0] != "returned":
+                self.end_if_device_is_lost(call)
+            if replies[-1][0] == "skipped":
+                self.adapter.release_memory()
+            if index == last or self.probes.has_counters:
+                self.probes.end_call(index == last, last == 0)
+            if self.probes.news:
+                replies[-1].append(self.probes.take_news())
+        return replies
+
+    def answer(self, request: dict[str, Any]) -> list[Any]:
+        if self.memory_limit:
+            self.memory_limit.allow(request.get("memory", 0))
+        if "calls" in request:
+            self.free = request["free"]
+            replies = self.batch(request["calls"])
+        elif "script" in request:
+            replies = [self.reply(self.script, request["script"])]
+            if not self.is_on_cpu:
+                self.end_if_device_is_lost(None)
+        else:
+            replies = [self.reply(self.probes.write_out, request["signal"], request["path"])]
+        if request.get("memory"):
+            self.adapter.release_memory()
+        return replies

@@ -1,0 +1,61 @@
+"""How a PyTorch device computes, from its flags as they read back and from trying it.
+
+tolerance/arithmetic.h reads the words.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import torch
+
+# Enough for vector code, and for a matrix unit.
+LENGTH = 256
+
+
+def flushing(device: str) -> Iterator[str]:
+    """Through the bits, since making or comparing a subnormal may itself flush it."""
+    for dtype, bits, fraction in ((torch.float32, torch.int32, 23), (torch.float64, torch.int64, 52)):
+        name = str(dtype).removeprefix("torch.")
+        for side, pattern, factor in (("inputs", 1 << (fraction - 1), 4.0), ("results", 1 << fraction, 0.25)):
+            x = torch.full((LENGTH,), pattern, dtype=bits, device=device).view(dtype)
+            if not (x * torch.full_like(x, factor)).view(bits).all():
+                yield f"flushes-{name}-{side}"
+
+
+def fuses(device: str) -> bool:
+    """(1 + e)^2 - (1 + 2e) is e^2 only if the product is not rounded first."""
+    x = torch.full((LENGTH,), 1 + 2.0**-13, device=device)
+    return bool(torch.add(1 - 2 * x, x, alpha=1 + 2.0**-13).any())
+
+
+def drops_bits_of_products(device: str) -> bool:
+    x = torch.full((LENGTH, LENGTH), 1 + 2.0**-12, device=device)
+    return bool((x @ torch.eye(LENGTH, device=device) != x).any())
+
+
+def cuda_words(device: str) -> Iterator[str]:
+    matmul = torch.backends.cuda.matmul
+    generation = torch.cuda.get_device_capability(device)[0]
+    allows_tf32 = generation >= 8 and (matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+    traits = {
+        # An environment variable can override the flags.
+        "tf32": allows_tf32 or drops_bits_of_products(device),
+        "tensor-cores": generation >= 7,
+        "float16-reductions": matmul.allow_fp16_reduced_precision_reduction,
+        "bfloat16-reductions": matmul.allow_bf16_reduced_precision_reduction,
+        "atomics": True,
+        "cuda-math": True,
+    }
+    return (word for word, holds in traits.items() if holds)
+
+
+def arithmetic_of(device: str) -> list[str]:
+    words = list(cuda_words(device)) if device.startswith("cuda") else []
+    # Another kind of device may lack one of these ops, or float64.
+    try:
+        words += ["fma"] if fuses(device) else []
+        words += flushing(device)
+    except (RuntimeError, TypeError):
+        words.append("not-probed")
+    return words

@@ -1,0 +1,40 @@
+// The driver and CUPTI, loaded at run time. Everything throws std::runtime_error with a reason and a remedy.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ulpfuzz::cupti {
+
+class Library {
+ public:
+  explicit Library(void* handle) : handle_(handle) {}
+
+  // Every function of both libraries returns a status.
+  template <class... Arguments>
+  int call(const char* function, Arguments... arguments) const {
+    return reinterpret_cast<int (*)(Arguments...)>(find(function))(arguments...);
+  }
+
+  template <class... Arguments>
+  void require(const char* function, Arguments... arguments) const {
+    check(function, call(function, arguments...));
+  }
+
+  [[nodiscard]] std::string path() const;
+
+ private:
+  [[nodiscard]] void* find(const char* function) const;
+  static void check(const std::string& function, int status);
+
+  void* handle_;
+};
+
+// Started, with at least one device. Without that, some CUPTI releases crash in any call.
+Library open_driver();
+
+// The copy that the framework has loaded, since two in one process break each other. Else the first of
+// `candidates` that loads.
+Library open_cupti(const std::vector<std::string>& candidates);
+
+}  // namespace ulpfuzz::cupti

@@ -1,0 +1,297 @@
+#include "engine/app/gpu_checks.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "engine/app/instruction_replay.h"
+#include "engine/app/workbench.h"
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/call/text.h"
+#include "engine/store/saved_case.h"
+#include "engine/sweep/screening.h"
+
+namespace ulpfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+using Outcome = CheckResult::Outcome;
+
+const WorkerRole traced_role{{Signal::kKernels}};
+
+class Checklist {
+ public:
+  Checklist(Workbench& workbench, fs::path folder)
+      : workbench_(workbench), dialect_(workbench.catalog().dialect()), folder_(std::move(folder)) {}
+
+  // A check returns what it saw, or throws Unable.
+  std::vector<CheckResult> run() {
+    step("profile", Outcome::kFailed, [&] { return profile(); });
+    if (step("launches", Outcome::kFailed, [&] { return launches(); })) {
+      step("launches beside the profiler", Outcome::kNote, [&] { return against_profiler(); });
+      step("cost of tracing", Outcome::kNote, [&] { return tracing_cost(); });
+    }
+    step("device assert", Outcome::kFailed, [&] { return device_assert(); });
+    step("out of memory", Outcome::kFailed, [&] { return out_of_memory(); });
+    for (std::size_t i = 0; i < workbench_.servers().size(); ++i)
+      step(i == 0 ? "products" : "products with shortcuts", Outcome::kFailed, [&] { return products(i); });
+    step("instructions", Outcome::kNote, [&] { return instructions(); });
+    step("screen on the device", Outcome::kNote, [&] { return device_screen_agrees(); });
+    write_text(folder_ / "gpu.json", seen_.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
+    return std::move(results_);
+  }
+
+ private:
+  template <class Check>
+  bool step(const std::string& name, Outcome on_failure, Check check) {
+    try {
+      results_.push_back({name, Outcome::kOk, check()});
+    } catch (const Unable& reason) {
+      results_.push_back({name, on_failure, reason.what()});
+    }
+    const bool has_passed = results_.back().outcome == Outcome::kOk;
+    seen_["checks"][name] = {{"passed", has_passed}, {"text", results_.back().text}};
+    return has_passed;
+  }
+
+  [[nodiscard]] const std::vector<std::string>& listed(const std::string& name) const {
+    const auto found = dialect_.gpu_checks.find(name);
+    if (found == dialect_.gpu_checks.end() || found->second.empty())
+      throw Unable(fmt::format("the {} dialect has no such check", dialect_.library));
+    return found->second;
+  }
+
+  static Observation run_check(Target& target, const std::string& code) {
+    const TargetInfo& info = target.info();
+    return target.run_script(
+        fmt::format("import {}\ndevice = {}\n{}\n", info.library, ulpfuzz::quoted(info.device), code), 0);
+  }
+
+  void require_return(Target& target, const std::string& code) {
+    const Observation ending = run_check(target, code);
+    if (!std::holds_alternative<Returned>(ending))
+      throw Unable(fmt::format("'{}' {}", code, ending_text(ending)));
+  }
+
+  [[nodiscard]] std::vector<const Binding*> bindings_of(const std::string& api) const {
+    std::vector<const Binding*> bindings = workbench_.bindings();
+    std::erase_if(bindings,
+                  [&](const Binding* each) { return each->api != api || each->form != CallForm::kFunction; });
+    if (bindings.empty()) throw Unable(fmt::format("no description binds {}", api));
+    return bindings;
+  }
+
+  // Of floats that are all positive, whose truncations then add up.
+  [[nodiscard]] std::vector<Trial> product_trials(Length length) const {
+    constexpr int kDraws = 12;
+    std::vector<Trial> trials;
+    Random random(1);
+    for (const std::string& api : listed("products")) {
+      for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
+        const Generator generator{dialect_, 1 << 14, {dtype}};
+        const Binding& binding = *bindings_of(api).front();
+        for (int i = 0; i < kDraws; ++i) {
+          const std::optional<Trial> drawn = draw_trial(generator, binding, length, random);
+          if (!drawn) continue;
+          Choices choices = drawn->drawn.choices;
+          for (const Input& input : drawn->drawn.inputs) {
+            Tensor values = *input.tensor;
+            for (std::int64_t at = 0; at < values.count(); ++at) values.set(at, {random.uniform(0.25, 1)});
+            choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
+          }
+          if (std::optional<Trial> trial = replay_trial(generator, binding, choices))
+            trials.push_back(std::move(*trial));
+        }
+      }
+    }
+    return trials;
+  }
+
+  std::string profile() {
+    std::vector<std::string> parts;
+    for (const TargetInfo& target : workbench_.targets()) {
+      seen_["targets"].push_back({{"modes", target.modes},
+                                  {"version", target.version},
+                                  {"hardware", target.hardware},
+                                  {"arithmetic", target.arithmetic}});
+      parts.push_back(fmt::format("{}", fmt::join(target.arithmetic, ", ")));
+    }
+    const Profile& plain = workbench_.servers().front()->info().profile;
+    const bool has_no_mode = workbench_.servers().front()->info().modes.empty();
+    if (has_no_mode && (plain.rounds_to_tf32 || plain.reduces_in_float16 || plain.reduces_in_bfloat16))
+      throw Unable("a shortcut is on, though it was turned off: " + parts.front());
+    return fmt::format("{}", fmt::join(parts, "; with shortcuts: "));
+  }
+
+  std::string launches() {
+    const auto target = workbench_.make_target(0, traced_role);
+    std::size_t total = 0;
+    for (const std::string& code : listed("launches")) {
+      // The first run may add kernels that tune or set up.
+      require_return(*target, code);
+      require_return(*target, code);
+      const std::vector<Launch> seen = target->last_launches();
+      const std::vector<std::string> notes = workbench_.servers().front()->probes().notes();
+      if (seen.empty())
+        throw Unable(notes.empty() ? fmt::format("'{}' showed no launch", code) : notes.front());
+      require_return(*target, code);
+      if (target->last_launches() != seen)
+        throw Unable(fmt::format("'{}' showed other launches on a repeat", code));
+      for (const Launch& launch : seen) {
+        if (launch.grid[0] == 0 || launch.block[0] == 0)
+          throw Unable(launch.kernel + " showed an empty grid or block");
+        seen_["launches"][code].push_back({{"kernel", launch.kernel},
+                                           {"grid", launch.grid},
+                                           {"block", launch.block},
+                                           {"shared_bytes", launch.shared_bytes}});
+      }
+      total += seen.size();
+    }
+    return fmt::format("{} launches with names and shapes, the same on a repeat", total);
+  }
+
+  std::string against_profiler() {
+    const auto target = workbench_.make_target(0, {});
+    for (const std::string& code : listed("launches")) {
+      const Observation ending =
+          run_check(*target, fmt::format("def work(): {}\nwork()\n{}", code, listed("profiler").front()));
+      const auto* raised = std::get_if<Raised>(&ending);
+      const std::size_t traced = seen_["launches"][code].size();
+      if (raised == nullptr || raised->message != fmt::format("LookupError: {}", traced))
+        throw Unable(fmt::format("the probe saw {} launches of '{}', and the profiler's count {}", traced,
+                                 code, ending_text(ending)));
+    }
+    return "both count the same launches";
+  }
+
+  std::string tracing_cost() {
+    const std::vector<Trial> trials = product_trials(Length::kShort);
+    const auto rate_in = [&](const WorkerRole& role) {
+      constexpr int kRounds = 5;
+      const auto target = workbench_.make_target(0, role);
+      auto start = std::chrono::steady_clock::now();
+      for (int round = 0; round <= kRounds; ++round) {
+        for (const Trial& trial : trials) {
+          target->submit({&trial.call});
+          target->collect();
+        }
+        if (round == 0) start = std::chrono::steady_clock::now();
+      }
+      return kRounds * static_cast<double>(trials.size()) /
+             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    };
+    return fmt::format("{:.0f} single calls a second, and {:.0f} without", rate_in(traced_role), rate_in({}));
+  }
+
+  std::string device_assert() {
+    const auto target = workbench_.make_target(0, {});
+    const Observation ending = run_check(*target, listed("device_assert").front());
+    const auto* crashed = std::get_if<Crashed>(&ending);
+    if (crashed == nullptr || crashed->cause != kDeviceLost)
+      throw Unable("a bad index " + ending_text(ending));
+    require_return(*target, listed("launches").front());
+    return "a bad index cost one worker, and the next call ran";
+  }
+
+  std::string out_of_memory() {
+    const auto target = workbench_.make_target(0, {});
+    const Observation ending = run_check(*target, listed("out_of_memory").front());
+    const auto* refused = std::get_if<Unsupported>(&ending);
+    if (refused == nullptr || !refused->is_skipped) throw Unable("a huge allocation " + ending_text(ending));
+    require_return(*target, listed("launches").front());
+    return "it was a skip, and the next call ran";
+  }
+
+  std::string products(std::size_t which) {
+    std::vector<std::unique_ptr<Target>> targets;
+    targets.push_back(workbench_.make_target(which, {}));
+    Examiner examiner(std::move(targets), {});
+    Wide worst = 0;
+    int judged = 0;
+    for (const Length length : {Length::kShort, Length::kLong}) {
+      for (const Trial& trial : product_trials(length)) {
+        const Exam exam = examiner.examine_one(trial);
+        const Judgement& judgement = exam.judgements.front();
+        judged += judgement.is_judged() ? 1 : 0;
+        if (exam.fails() || judgement.worst_ratio > worst)
+          save_product(which, trial, exam.observations.front());
+        worst = std::max(worst, judgement.worst_ratio);
+        if (exam.fails())
+          throw Unable("outside its bound: " + one_line(call_text(trial.call, dialect_.dtype_prefix)));
+      }
+    }
+    if (judged == 0) throw Unable("no product could be judged");
+    return fmt::format("{} of one sign, at most {:.2f} of their bounds", judged, static_cast<double>(worst));
+  }
+
+  void save_product(std::size_t which, const Trial& trial, const Observation& observation) {
+    const std::string name = fmt::format("product-{}.json", which + 1);
+    write_text(folder_ / name, case_json(trial));
+    const auto* returned = std::get_if<Returned>(&observation);
+    if (returned == nullptr || returned->outputs.empty()) return;
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(returned->outputs.front().bytes.data());
+    seen_["outputs"][name] =
+        fmt::format("{:02x}", fmt::join(bytes, bytes + returned->outputs.front().bytes.size(), ""));
+  }
+
+  std::string instructions() {
+    const std::vector<Trial> trials = product_trials(Length::kShort);
+    const auto start = std::chrono::steady_clock::now();
+    const std::string of_one = replay_for_instructions(workbench_, 0, std::span(trials).first(1), folder_);
+    const std::string of_all = replay_for_instructions(workbench_, 0, trials, folder_);
+    write_text(folder_ / "instructions.tsv", of_all);
+    if (of_one == of_all) throw Unable("one call and many showed the same instructions");
+    return fmt::format("{} calls ran {} kernels, in {:.0f} s", trials.size(),
+                       std::ranges::count(of_all, '\n'),
+                       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+
+  std::string device_screen_agrees() {
+    constexpr std::uint32_t kInputs = 1U << 20U;
+    if (!fs::exists(device_screen())) throw Unable("this ulpfuzz was built without nvcc");
+    const Subject subject(bindings_of(listed("sweep").front()), DType::kFloat32, dialect_);
+    const screen::Program program = program_of(subject).value();
+    const auto first = static_cast<std::uint32_t>(place_of(DType::kFloat32, -4));
+    const auto target = workbench_.make_target(0, {});
+    const Screened on_host = screen_on_host(subject, program, *target, first, kInputs);
+    const Screened on_device = screen_on_device(subject, program, *target, device_screen(), first, kInputs);
+    for (std::size_t i = 0; i < on_host.blocks.size(); ++i) {
+      const float ulps = on_host.blocks[i].ulps;
+      if (!(std::fabs(on_device.blocks[i].ulps - ulps) <= 1e-3F * (1 + ulps)))
+        throw Unable(fmt::format("near {}, the host sees {} ULP and the GPU {}", on_host.blocks[i].input,
+                                 ulps, on_device.blocks[i].ulps));
+    }
+    return fmt::format("it agrees with the host's on {} inputs", kInputs);
+  }
+
+  Workbench& workbench_;
+  const Dialect& dialect_;
+  fs::path folder_;
+  std::vector<CheckResult> results_;
+  Json seen_ = {{"format", 1}};
+};
+
+// The same target with each shortcut that the dialect has a mode for.
+std::string with_shortcuts(const std::string& target) {
+  const std::size_t at = std::min(target.find('@'), target.size());
+  return target.substr(0, at) + "+tf32+half-reductions" + target.substr(at);
+}
+
+}  // namespace
+
+std::vector<CheckResult> check_gpu(Options options, const std::string& target, int number) {
+  options.targets = {target, with_shortcuts(target)};
+  Workbench workbench(options);
+  workbench.start_targets();
+  const ScratchFolder scratch;
+  fs::path folder = scratch.path();
+  std::error_code shown_by_writing;
+  if (options.out)
+    fs::create_directories(folder = *options.out / fmt::format("gpu-{}", number), shown_by_writing);
+  return Checklist(workbench, folder).run();
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,61 @@
+#include "engine/app/sanitizer.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/call/process.h"
+#include "engine/triage/reproducer.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::string_view kMark = "========= ";
+constexpr std::string_view kSummary = "ERROR SUMMARY: ";
+constexpr int kMostLines = 12;
+
+}  // namespace
+
+std::string find_sanitizer() {
+  const char* home = std::getenv("CUDA_HOME");
+  for (const std::string& program :
+       {std::string("compute-sanitizer"),
+        fmt::format("{}/bin/compute-sanitizer", home == nullptr ? "/usr/local/cuda" : home)}) {
+    if (run_to_end({{program, "--version"}, "/dev/null"}) == 0) return program;
+  }
+  throw Unable("--sanitize needs compute-sanitizer; install the CUDA toolkit, or put it on the PATH");
+}
+
+SanitizerReport sanitize(const std::string& program, const Trial& trial, const TargetInfo& target,
+                         const Dialect& dialect) {
+  const ScratchFolder folder;
+  const std::filesystem::path script = folder.path() / "call.py";
+  const std::filesystem::path log = folder.path() / "log";
+  write_text(script, write_call_script(trial, target, dialect));
+  // Libraries try driver calls that fail as a matter of course.
+  run_to_end({{program, "--tool", "memcheck", "--report-api-errors", "no", target.python, "-B", script},
+              log,
+              true,
+              dialect.sanitizer_environment});
+  SanitizerReport report;
+  std::ifstream lines(log);
+  std::string last_words = "it printed nothing";
+  int kept = 0;
+  for (std::string line; std::getline(lines, line);) {
+    last_words = one_line(line);
+    if (!line.starts_with(kMark) || line.ends_with("COMPUTE-SANITIZER")) continue;
+    line.erase(0, kMark.size());
+    if (line.starts_with(kSummary)) {
+      report.has_errors = !line.starts_with(std::string(kSummary) + "0 ");
+      // It counts a program that failed before its first launch as free of errors.
+      if (report.has_errors || kept == 0) return report;
+      throw Unable("compute-sanitizer gave no verdict: " + one_line(report.text));
+    }
+    if (kept++ < kMostLines) report.text += "    " + one_line(line, 300) + '\n';
+  }
+  throw Unable("compute-sanitizer gave no verdict: " + last_words);
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,68 @@
+#include "engine/call/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "engine/call/interrupt.h"
+
+namespace ulpfuzz {
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& added,
+                                          const std::vector<std::string>& removed) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (!added.contains(name) && std::find(removed.begin(), removed.end(), name) == removed.end())
+      entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : added) entries.push_back(name + '=' + value);
+  return entries;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& each : strings) pointers.push_back(each.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::optional<int> run_to_end(Command command) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, command.output.c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (command.keeps_errors) posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  std::vector<std::string> environment = environment_with(command.environment);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, command.words.front().c_str(), &actions, &attributes,
+                                   pointers_to(command.words).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) return std::nullopt;
+
+  const bool was_interrupted = interrupted();
+  const auto deadline = std::chrono::steady_clock::now() + command.patience;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (interrupted() != was_interrupted || std::chrono::steady_clock::now() > deadline)
+      kill(-child, SIGKILL);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  if (interrupted() != was_interrupted) throw Interrupted{};
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+}  // namespace ulpfuzz

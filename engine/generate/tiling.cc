@@ -1,0 +1,194 @@
+#include "engine/generate/tiling.h"
+
+#include <algorithm>
+
+namespace ulpfuzz {
+namespace {
+
+using enum Primitive;
+
+// A prime, so that an index that wraps at a power of two lands on another row's values.
+constexpr std::int64_t kPeriod = 29;
+constexpr int kUnchanged = -1;
+
+// Empty unless at most one axis differs, and that by doubling.
+std::optional<int> grown_axis(const Shape& small, const Shape& doubled) {
+  if (small == doubled) return kUnchanged;
+  if (small.size() != doubled.size()) return std::nullopt;
+  const auto axis = std::mismatch(small.begin(), small.end(), doubled.begin()).first - small.begin();
+  Shape expected = small;
+  expected[axis] *= 2;
+  return expected == doubled ? std::optional(static_cast<int>(axis)) : std::nullopt;
+}
+
+std::int64_t count_before(const Shape& shape, int axis) {
+  return element_count({shape.begin(), shape.begin() + axis});
+}
+
+bool works_along(const Node& node, const Node& operand, int axis) {
+  const Signature& signature = signature_of(node.primitive);
+  if (node.primitive == kPermute) return false;
+  if (signature.group == Group::kLinearAlgebra && signature.attributes.empty())
+    return axis + 2 >= std::ssize(operand.shape);
+  // A sum of products broadcasts its operands, whose last axes then align.
+  const auto aligned =
+      axis + (is_reduction(node.primitive) ? std::ssize(node.shape) - std::ssize(operand.shape) : 0);
+  for (std::size_t i = 0; i < signature.attributes.size(); ++i) {
+    const Attribute::Type type = signature.attributes[i].type;
+    const bool names_axes = type == Attribute::Type::kAxis || type == Attribute::Type::kAxes;
+    if (names_axes && std::count(node.attributes[i].begin(), node.attributes[i].end(), aligned) > 0)
+      return true;
+  }
+  return false;
+}
+
+// `axes` has the grown axis of every node up to this one.
+bool keeps_rows_apart(const Graph& graph, const Node& node, const Node& doubled,
+                      const std::vector<int>& axes) {
+  const bool states_shape = node.primitive == kReshape || node.primitive == kBroadcast;
+  if (node.primitive != doubled.primitive || node.operands != doubled.operands ||
+      !identical({node.constant}, {doubled.constant}) ||
+      (!states_shape && node.attributes != doubled.attributes))
+    return false;
+  return std::all_of(node.operands.begin(), node.operands.end(), [&](NodeId id) {
+    const int axis = axes[id.index];
+    if (axis == kUnchanged) return true;
+    if (axes.back() == kUnchanged || works_along(node, graph[id], axis)) return false;
+    return node.primitive != kReshape ||
+           count_before(graph[id].shape, axis) == count_before(node.shape, axes.back());
+  });
+}
+
+// Which copy each row is taken from: the last and the first, those on either side of each limit, and some
+// between.
+SharedTensor picked_rows(std::int64_t rows, std::int64_t repeats, std::int64_t elements_a_copy) {
+  std::vector<std::int64_t> copies = {repeats - 1, 0, repeats - 1, repeats / 3, repeats / 2, repeats / 4 * 3};
+  for (const std::int64_t limit : {kLongestGridAxis / rows, (std::int64_t{1} << 31) / elements_a_copy,
+                                   (std::int64_t{1} << 32) / elements_a_copy}) {
+    if (limit + 1 < repeats) copies.insert(copies.end(), {limit, limit + 1});
+  }
+  Tensor picked = filled(DType::kInt64, {rows}, {});
+  for (std::int64_t row = 0; row < rows; ++row)
+    picked.set(row, {static_cast<Wide>(row + rows * copies[(rows - 1 - row) % copies.size()])});
+  return std::make_shared<const Tensor>(std::move(picked));
+}
+
+void renumber(Operand& operand, const std::vector<int>& slots) {
+  if (auto* slot = std::get_if<Slot>(&operand.value)) slot->index = slots[slot->index];
+  if (auto* items = std::get_if<std::vector<Operand>>(&operand.value)) {
+    for (Operand& item : *items) renumber(item, slots);
+  }
+}
+
+// Adds a tensor to the totals of those that are repeated.
+void count_tiled(Trial& trial, DType dtype, const Shape& shape) {
+  Tiling& tiling = *trial.drawn.tiling;
+  const std::int64_t elements = element_count({element_count(shape), tiling.repeats});
+  tiling.most_elements = std::max(tiling.most_elements, elements);
+  trial.call.made_bytes += elements * static_cast<std::int64_t>(size_of(dtype));
+}
+
+}  // namespace
+
+std::optional<Tiling> find_tiling(const Case& drawn, const Case& doubled, const Dialect& dialect) {
+  if (drawn.steps.size() != 1 || drawn.steps.front().arguments != doubled.steps.front().arguments)
+    return std::nullopt;
+  const Formula small = build_formula(drawn.steps, drawn.tensors(), dialect);
+  const Formula large = build_formula(doubled.steps, doubled.tensors(), dialect);
+  if (small.graph.size() != large.graph.size()) return std::nullopt;
+  std::vector<int> axes;
+  for (int i = 0; i < small.graph.size(); ++i) {
+    const std::optional<int> axis = grown_axis(small.graph[{i}].shape, large.graph[{i}].shape);
+    if (!axis) return std::nullopt;
+    axes.push_back(*axis);
+    if (!keeps_rows_apart(small.graph, small.graph[{i}], large.graph[{i}], axes)) return std::nullopt;
+  }
+  Tiling tiling{.input_axes = {axes.begin(), axes.begin() + std::ssize(drawn.inputs)}};
+  for (std::size_t i = 0; i < small.outputs.size(); ++i) {
+    const std::optional<int> axis = grown_axis(small.outputs[i].shape, large.outputs[i].shape);
+    if (axis.value_or(kUnchanged) == kUnchanged) return std::nullopt;
+    tiling.output_axes.push_back(*axis);
+  }
+  return tiling;
+}
+
+bool apply_tiling(Trial& trial, const Dialect& dialect) {
+  Tiling& tiling = *trial.drawn.tiling;
+  Call& call = trial.call;
+  const std::vector<Output>& outputs = trial.formula.outputs;
+  if (trial.binding().form > CallForm::kMethod || call.steps.size() != 1 ||
+      tiling.input_axes.size() != call.buffers.size() || tiling.output_axes.size() != outputs.size())
+    return false;
+  Step own = std::move(call.steps.front());
+  call.steps.clear();
+  const auto next_slot = [&, first = call.buffers.size() + outputs.size()] {
+    return static_cast<int>(first + call.steps.size());
+  };
+
+  std::vector<int> slots;
+  for (std::size_t i = 0; i < tiling.input_axes.size(); ++i) {
+    const Tensor& input = *call.buffers[i].tensor;
+    const int axis = tiling.input_axes[i];
+    slots.push_back(axis == kUnchanged ? static_cast<int>(i) : next_slot());
+    if (axis == kUnchanged) continue;
+    if (axis < 0 || axis >= std::ssize(input.shape)) return false;
+    std::vector<Operand> times(input.shape.size(), {std::int64_t{1}});
+    times[axis] = {tiling.repeats};
+    call.steps.push_back({dialect.tile_method, true, {{Slot{static_cast<int>(i)}}, {std::move(times)}}});
+    count_tiled(trial, input.dtype, input.shape);
+  }
+  for (Operand& argument : own.arguments) renumber(argument, slots);
+  for (auto& [name, argument] : own.keywords) renumber(argument, slots);
+  const int result = next_slot();
+  call.steps.push_back(std::move(own));
+
+  for (const Output& output : outputs) count_tiled(trial, output.dtype, output.shape);
+  call.results.clear();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const int axis = tiling.output_axes[i];
+    if (axis < 0 || axis >= std::ssize(outputs[i].shape) || element_count(outputs[i].shape) == 0)
+      return false;
+    const SharedTensor rows =
+        picked_rows(outputs[i].shape[axis], tiling.repeats, tiling.most_elements / tiling.repeats);
+    const Slot picked{static_cast<int>(call.buffers.size())};
+    call.buffers.push_back({"rows_of_" + outputs[i].name, rows, contiguous_layout(rows->shape)});
+    call.results.push_back(next_slot());
+    const Slot whole{result, outputs.size() == 1 ? -1 : static_cast<int>(i)};
+    call.steps.push_back({dialect.take_method, true, {{whole}, {std::int64_t{axis}}, {picked}}});
+  }
+  return true;
+}
+
+std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, Random& random) {
+  const std::optional<Case> seed = generator.fresh(*binding.op, Length::kShort, random);
+  if (!seed) return std::nullopt;
+  Choices choices = seed->choices;
+  for (const Input& input : seed->inputs) {
+    choices.data.erase(input.name);
+    // Equal rows would hide a wrong index.
+    choices.values[input.name + ".constant"].value = choices.values[input.name + ".layout"].value = 0;
+  }
+  std::vector<std::string> sizes;
+  for (const auto& [name, choice] : choices.values) {
+    if (choice.role == Choice::Role::kSize && choice.range.high >= Range::kOpen) sizes.push_back(name);
+  }
+  if (sizes.empty()) return std::nullopt;
+  const std::string size = sizes[random.next() % sizes.size()];
+  const std::string repeats = std::string(kRepeatsPrefix) + size;
+  choices.values[size].value = kPeriod;
+  choices.values[repeats].value = 2;
+  std::optional<Case> twice = generator.replay(*binding.op, choices, &random);
+  const std::optional<Trial> probe =
+      twice ? prepare(std::move(*twice), {&binding}, generator.dialect) : std::nullopt;
+  if (!probe) return std::nullopt;
+
+  const std::int64_t elements_a_copy = probe->drawn.tiling->most_elements / 2;
+  const std::int64_t at_limit =
+      random.one_of({kLongestGridAxis / kPeriod, kLongestGridAxis / kPeriod,
+                     (std::int64_t{1} << 31) / elements_a_copy, (std::int64_t{1} << 32) / elements_a_copy});
+  choices = probe->drawn.choices;
+  choices.values[repeats].value = at_limit + 2 + random.between(0, at_limit / 32);
+  return replay_trial(generator, binding, choices);
+}
+
+}  // namespace ulpfuzz

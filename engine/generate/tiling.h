@@ -1,0 +1,28 @@
+// The large tier. A small case is repeated on the device along an axis that its op does not work along, and
+// rows picked from the huge result must be the small case's own. So the reference, the oracles and the
+// shrinker see only the small case.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "engine/generate/trial.h"
+
+namespace ulpfuzz {
+
+// A choice named this and then a size's name holds how many times that size is repeated.
+inline constexpr std::string_view kRepeatsPrefix = "repeats of ";
+// The most blocks that a CUDA grid has in y or z, and what 16 bits count to.
+inline constexpr std::int64_t kLongestGridAxis = 65535;
+
+// The axes along which `doubled`, the same case with one size twice as long, has grown. Empty unless every
+// step of the formula treats the rows of that axis apart.
+std::optional<Tiling> find_tiling(const Case& drawn, const Case& doubled, const Dialect& dialect);
+
+// Wraps the trial's one step in those that repeat and pick. False for a form that writes to a buffer.
+bool apply_tiling(Trial& trial, const Dialect& dialect);
+
+// Past 65,535 rows, or past 2^31 or 2^32 elements. Empty where this draw does not fit; another may.
+std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, Random& random);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,18 @@
+// The screen on the host: each step runs over a whole block, so that the compiler can use vectors.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cuda/screen.h"
+
+namespace ulpfuzz::screen {
+
+// With consecutive floats, from place `first`.
+void fill(std::uint32_t first, std::span<float> inputs);
+
+// The worst of each block. It adds to the histogram.
+std::vector<Worst> screen_blocks(const Program& program, std::span<const float> inputs, const float* observed,
+                                 std::span<std::int64_t, kBins> histogram);
+
+}  // namespace ulpfuzz::screen

@@ -1,0 +1,34 @@
+// Screens consecutive float32 inputs, on the host or on the target's GPU. cuda/screen.h has the method.
+#pragma once
+
+#include <filesystem>
+
+#include "backends/target.h"
+#include "cuda/screen.h"
+#include "engine/sweep/subject.h"
+
+namespace ulpfuzz {
+
+using Histogram = std::array<std::int64_t, screen::kBins>;
+
+struct Screened {
+  std::vector<screen::Worst> blocks;
+  Histogram histogram{};
+};
+
+// Empty unless the subject maps one float32 to another by steps that the screen has.
+std::optional<screen::Program> program_of(const Subject& subject);
+bool runs_on_device(const screen::Program& program);
+
+// The outputs of a call that must return. Throws Unable with what it did instead.
+std::vector<Tensor> outputs_of(Target& target, const Call& call);
+// The same, of the form that the formula says.
+Tensor result_of(Target& target, const Trial& trial);
+
+// Each takes `count` inputs from place `first`. `library` is the build of cuda/screen.cu.
+Screened screen_on_host(const Subject& subject, const screen::Program& program, Target& target,
+                        std::uint32_t first, std::uint32_t count);
+Screened screen_on_device(const Subject& subject, const screen::Program& program, Target& target,
+                          const std::filesystem::path& library, std::uint32_t first, std::uint32_t count);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,46 @@
+// Runs a function over all its inputs, or over a dense sample, on one target.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "engine/sweep/error_map.h"
+
+namespace ulpfuzz {
+
+struct SweepPlan {
+  // Places of the one real argument, both included.
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  // With none, every input that can be numbered is tried, and any other subject gets a default.
+  std::optional<std::int64_t> samples;
+  std::uint64_t seed = 1;
+  // The build of cuda/screen.cu, which need not exist.
+  std::filesystem::path device_screen;
+};
+
+struct SweepResult {
+  enum class Method : std::uint8_t { kEveryInput, kScreenedOnHost, kScreenedOnDevice, kSampled };
+  TargetInfo target;
+  ErrorMap map;
+  Method method = Method::kEveryInput;
+  std::int64_t inputs = 0;
+  // Without those whose result is unspecified, except in a screen.
+  Histogram histogram{};
+  // Judged again at 200 bits.
+  std::optional<Judged> worst;
+  double seconds = 0;
+  bool was_interrupted = false;
+  std::vector<std::string> notes;
+};
+
+inline constexpr std::array<std::string_view, 4> kMethodNames = {"every-input", "screened-on-host",
+                                                                 "screened-on-device", "sampled"};
+
+// With a thread for each of `workers`, which are all on one target. `watch` gets the share done, from this
+// thread. Throws Unable where the call does not return.
+SweepResult sweep(const Subject& subject, const SweepPlan& plan,
+                  const std::vector<std::unique_ptr<Target>>& workers,
+                  const std::function<void(double)>& watch);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,138 @@
+// Emulations of a GPU's shortcuts pass under the profile that names them, and fail under the IEEE one.
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <numeric>
+
+#include "engine/generate/random.h"
+#include "tests/spec/expression.h"
+#include "tolerance/arithmetic.h"
+#include "tolerance/fit.h"
+
+namespace ulpfuzz {
+namespace {
+
+using enum DType;
+using Values = std::vector<Wide>;
+using Words = std::vector<std::string>;
+
+Fit fit_under(const Words& words, Wide observed, const std::string& formula,
+              const std::vector<SharedTensor>& inputs, DType result) {
+  Expression truth = expression(formula, inputs, result);
+  truth.profile = profile_with(words);
+  return fit_element(convert(result, {observed}), truth.elements().front(), result, truth.profile).fit;
+}
+
+Fit dot_under(const Words& words, Wide observed, const Values& a, const Values& b, DType dtype) {
+  return fit_under(words, observed, "dot(a, b, 0)", {vector_of(dtype, a), vector_of(dtype, b)}, dtype);
+}
+
+Values positive_values(DType dtype, std::size_t count, std::uint64_t seed) {
+  Random random(seed);
+  Values values(count);
+  for (Wide& value : values) value = convert(dtype, {random.uniform(0.5, 2)}).re;
+  return values;
+}
+
+Wide cut_to_tf32(Wide value) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(static_cast<float>(value)) & ~0x1fffU);
+}
+
+Wide cut_to_digits(Wide value, int digits, Wide largest) {
+  const Wide step = std::ldexp(1.0L, std::ilogb(largest) + 1 - digits);
+  return std::trunc(value / step) * step;
+}
+
+// Blocks of exact products are aligned to their largest, keep one extra bit, and are truncated.
+Wide on_tensor_cores(const Values& a, const Values& b, std::size_t block) {
+  Wide sum = 0;
+  for (std::size_t first = 0; first < a.size(); first += block) {
+    Values terms = {sum};
+    for (std::size_t i = first; i < std::min(a.size(), first + block); ++i) terms.push_back(a[i] * b[i]);
+    const Wide largest = *std::max_element(terms.begin(), terms.end());
+    sum = 0;
+    for (const Wide term : terms) sum += cut_to_digits(term, 25, largest);
+    sum = cut_to_digits(sum, 24, sum);
+  }
+  return sum;
+}
+
+TEST(GpuProfile, Tf32PassesOnlyUnderItsOwn) {
+  for (const std::size_t count : {1, 7, 64, 1000}) {
+    const Values a = positive_values(kFloat32, count, 1);
+    const Values b = positive_values(kFloat32, count, 2);
+    Values cut_a(count);
+    Values cut_b(count);
+    std::transform(a.begin(), a.end(), cut_a.begin(), cut_to_tf32);
+    std::transform(b.begin(), b.end(), cut_b.begin(), cut_to_tf32);
+    const Wide observed = on_tensor_cores(cut_a, cut_b, 4);
+    EXPECT_EQ(dot_under({"tf32", "tensor-cores"}, observed, a, b, kFloat32), Fit::kPass) << count;
+    EXPECT_EQ(dot_under({"tensor-cores"}, observed, a, b, kFloat32), Fit::kFail) << count;
+    EXPECT_EQ(dot_under({"tf32", "tensor-cores"}, observed * 1.01L, a, b, kFloat32), Fit::kFail) << count;
+  }
+}
+
+TEST(GpuProfile, TruncatingSumsPassOnlyUnderTheirOwn) {
+  // Each small term is just under the last bit kept, so a unit that adds one at a time loses it whole.
+  constexpr std::size_t kCount = 2000;
+  Values a(kCount, 0x1.ffcp-24L);
+  a.front() = 1;
+  const Values ones(kCount, 1);
+  const Wide observed = on_tensor_cores(a, ones, 1);
+  EXPECT_EQ(dot_under({"tf32", "tensor-cores"}, observed, a, ones, kFloat32), Fit::kPass);
+  EXPECT_EQ(dot_under({"tf32"}, observed, a, ones, kFloat32), Fit::kFail);
+  EXPECT_EQ(dot_under({}, observed, a, ones, kFloat32), Fit::kFail);
+}
+
+TEST(GpuProfile, SmallIntegersStayExact) {
+  const Values threes(500, 3);
+  const Words words = {"tf32", "tensor-cores"};
+  EXPECT_EQ(dot_under(words, 4500, threes, threes, kFloat32), Fit::kPass);
+  EXPECT_EQ(dot_under(words, 4499.99L, threes, threes, kFloat32), Fit::kFail);
+}
+
+TEST(GpuProfile, PartsStoredInHalfPassOnlyUnderTheirOwn) {
+  Values a = positive_values(kFloat16, 64, 3);
+  for (std::size_t i = 0; i < a.size(); ++i)
+    a[i] = convert(kFloat16, {i < 32 ? a[i] : -a[63 - i] * 0.999L}).re;
+  Wide observed = 0;
+  for (auto part = a.begin(); part != a.end(); part += 16)
+    observed += convert(kFloat16, {std::accumulate(part, part + 16, 0.0L)}).re;
+  const Values ones(64, 1);
+  EXPECT_LT(dot_under({"float16-reductions"}, observed, a, ones, kFloat16), Fit::kSuspect);
+  EXPECT_EQ(dot_under({"bfloat16-reductions"}, observed, a, ones, kFloat16), Fit::kFail);
+}
+
+TEST(GpuProfile, AtomicsAddInTheOutputsDType) {
+  const Values terms(200, convert(kFloat16, {0.1L}).re);
+  Wide observed = 0;
+  for (const Wide term : terms) observed = convert(kFloat16, {observed + term}).re;
+  const std::vector inputs = {vector_of(kFloat16, {0}), vector_of(kInt64, Values(200, 0)),
+                              vector_of(kFloat16, terms)};
+  EXPECT_LE(fit_under({"atomics"}, observed, "scatter_add(a, b, c, 0)", inputs, kFloat16), Fit::kSuspect);
+  EXPECT_EQ(fit_under({}, observed, "scatter_add(a, b, c, 0)", inputs, kFloat16), Fit::kFail);
+}
+
+TEST(GpuProfile, FlushingOfInputsAndOfResultsAreApart) {
+  const std::vector subnormal = {vector_of(kFloat32, {0x1p-130L}), vector_of(kFloat32, {0x1p100L})};
+  EXPECT_LT(fit_under({"flushes-float32-inputs"}, 0, "a * b", subnormal, kFloat32), Fit::kSuspect);
+  EXPECT_EQ(fit_under({"flushes-float32-results", "flushes-float64-inputs"}, 0, "a * b", subnormal, kFloat32),
+            Fit::kFail);
+  const std::vector close = {vector_of(kFloat32, {0x1.8p-126L}), vector_of(kFloat32, {0x1p-126L})};
+  EXPECT_LT(fit_under({"flushes-float32-results"}, 0, "a - b", close, kFloat32), Fit::kSuspect);
+  EXPECT_EQ(fit_under({}, 0, "a - b", close, kFloat32), Fit::kFail);
+}
+
+TEST(GpuProfile, StatedUlpsWidenOnlyTheirFunction) {
+  const std::vector inputs = {vector_of(kFloat64, {0.3L})};
+  const auto off_by_8 = [&](const std::string& formula) {
+    const Wide truth = expression(formula, inputs, kFloat64).elements().front().re;
+    return truth + 8 * ulp(format_of(kFloat64), truth);
+  };
+  EXPECT_EQ(fit_under({"cuda-math"}, off_by_8("ndtri(a)"), "ndtri(a)", inputs, kFloat64), Fit::kPass);
+  EXPECT_EQ(fit_under({}, off_by_8("ndtri(a)"), "ndtri(a)", inputs, kFloat64), Fit::kSuspect);
+  EXPECT_EQ(fit_under({"cuda-math"}, off_by_8("exp(a)"), "exp(a)", inputs, kFloat64), Fit::kSuspect);
+}
+
+}  // namespace
+}  // namespace ulpfuzz

@@ -1,0 +1,19 @@
+#include "tolerance/arithmetic.h"
+
+namespace ulpfuzz {
+
+Profile profile_with(const std::vector<std::string>& words) {
+  const auto has = [&](const char* word) {
+    return std::find(words.begin(), words.end(), word) != words.end();
+  };
+  return {.rounds_to_tf32 = has("tf32"),
+          .has_tensor_cores = has("tensor-cores"),
+          .reduces_in_float16 = has("float16-reductions"),
+          .reduces_in_bfloat16 = has("bfloat16-reductions"),
+          .adds_atomically = has("atomics"),
+          .uses_cuda_math = has("cuda-math"),
+          .float32 = {has("flushes-float32-inputs"), has("flushes-float32-results")},
+          .float64 = {has("flushes-float64-inputs"), has("flushes-float64-results")}};
+}
+
+}  // namespace ulpfuzz

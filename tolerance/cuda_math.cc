@@ -1,0 +1,48 @@
+#include "tolerance/cuda_math.h"
+
+#include <array>
+
+namespace ulpfuzz {
+namespace {
+
+struct Row {
+  std::string_view function;
+  Wide in_float;
+  Wide in_double;
+};
+
+// From the CUDA C++ Programming Guide 13.0, "Mathematical Functions": ULPs from the correctly rounded
+// result. Functions stated at 2 or less in both types are left out.
+constexpr std::array<Row, 17> kStated = {{
+    {"acosh", 4, 3},
+    {"asinh", 3, 3},
+    {"atan2", 3, 2},
+    {"atanh", 3, 2},
+    {"erfc", 4, 5},
+    {"erfcx", 4, 4},
+    {"erfinv", 2, 5},
+    {"hypot", 3, 2},
+    {"i0", 6, 6},
+    {"i1", 6, 6},
+    {"j0", 9, 7},
+    {"j1", 9, 7},
+    {"lgamma", 6, 4},
+    {"ndtri", 5, 8},
+    {"pow", 4, 2},
+    {"sinh", 3, 2},
+    {"tan", 4, 2},
+}};
+
+}  // namespace
+
+Error cuda_function_ulps(std::string_view function, const Format& accumulator, Error usual) {
+  for (const Row& row : kStated) {
+    if (row.function != function) continue;
+    const Wide stated = 0.5L + (accumulator.digits > 24 ? row.in_double : row.in_float);
+    // NVIDIA's figures come from testing and are no promise, so twice as much is only suspect.
+    return larger(usual, {stated, 2 * stated});
+  }
+  return usual;
+}
+
+}  // namespace ulpfuzz

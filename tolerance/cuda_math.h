@@ -1,0 +1,14 @@
+// What NVIDIA states of its math library's accuracy.
+#pragma once
+
+#include <string_view>
+
+#include "tolerance/profile.h"
+
+namespace ulpfuzz {
+
+// The allowance for one function, by its name in descriptions. Never less than `usual`, since a library's
+// op need not be one call of NVIDIA's.
+Error cuda_function_ulps(std::string_view function, const Format& accumulator, Error usual);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,65 @@
+// A sum of products as a GPU's matrix units may compute it. On any other profile it is a plain Sum.
+#pragma once
+
+#include "tolerance/accumulate.h"
+
+namespace ulpfuzz {
+
+// Ten stored bits, and float32's exponent.
+inline constexpr Format kTf32{11, 0x1p-11L, 0x1p-136L, 0x1p-126L, 0x1.ffcp127L};
+
+// A factor as the unit may read it: whole, rounded, or cut short.
+template <class Real>
+Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
+  if (!precision.multiplies_in_tf32()) return x;
+  const Number value = x.number();
+  const bool is_kept =
+      x.is_exact() && round_to(kTf32, value.re) == value.re && round_to(kTf32, value.im) == value.im;
+  if (is_kept || !is_finite(value)) return x;
+  x.error += both(ulp(kTf32, x.size() + x.error.hard) * (value.im == 0 ? 1 : 1.5L));
+  x.flags |= kRounded;
+  return x;
+}
+
+template <class Real>
+class ProductSum {
+ public:
+  explicit ProductSum(const Precision& precision) : precision_(precision), sum_(precision) {}
+
+  void take(const Bounded<Real>& term, std::int64_t times = 1) { sum_.take(term, times); }
+
+  [[nodiscard]] Bounded<Real> result() const {
+    Bounded<Real> sum = sum_.result();
+    const Profile& profile = precision_.profile;
+    const DType dtype = precision_.dtype;
+    const Wide magnitudes = sum_.magnitudes();
+    // Tensor cores align terms and truncate them. Each loses up to 2u, and all lose the same way, so there
+    // is no random walk to hope for. The plain sum has allowed part of that already.
+    if (profile.has_tensor_cores && (is_half(dtype) || precision_.multiplies_in_tf32()) &&
+        !sum_.is_exact_in(precision_.accumulator)) {
+      const Error plain = precision_.summation(sum_.terms());
+      const Wide truncated = 2 * precision_.summation(sum_.terms() + 2).hard;
+      sum.error += Error{truncated - plain.tight, truncated - plain.hard} * magnitudes;
+    }
+    const bool reduces_in_half = (dtype == DType::kFloat16 && profile.reduces_in_float16) ||
+                                 (dtype == DType::kBFloat16 && profile.reduces_in_bfloat16);
+    if (reduces_in_half && sum_.terms() > kShortestSplit && !sum_.is_exact_in(format_of(dtype))) {
+      const auto splits = static_cast<Wide>(std::min(sum_.terms() / kShortestSplit + 1, kMostSplits));
+      sum.error +=
+          both(splits * (format_of(dtype).unit_roundoff * magnitudes + format_of(dtype).min_subnormal));
+      if (magnitudes > format_of(dtype).max) sum.flags |= kOutOfRange;
+    }
+    return settled(sum, true);
+  }
+
+ private:
+  // A split sum is stored in half precision once for each part. A part is at least one tensor-core step,
+  // and there are no more parts than a GPU has multiprocessors.
+  static constexpr std::int64_t kShortestSplit = 16;
+  static constexpr std::int64_t kMostSplits = 128;
+
+  Precision precision_;
+  Sum<Real> sum_;
+};
+
+}  // namespace ulpfuzz
