@@ -11,7 +11,8 @@ if(NVCC)
   add_custom_command(
     OUTPUT ${screen}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${data}/probe
-    COMMAND ${NVCC} -std=c++17 -O2 --fmad=false -shared -Xcompiler -fPIC -cudart static
+    COMMAND ${NVCC} -std=c++17 -O2 --fmad=false -shared -Xcompiler -fPIC,-static-libstdc++ -cudart static
+            -Xlinker --exclude-libs,ALL
             -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
             -gencode arch=compute_90,code=compute_90
             -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/screen.cu -o ${screen}

@@ -49,10 +49,16 @@ ULPFUZZ_SHARED double clamped(double x, double limit) {
   return x > limit ? limit : (x < -limit ? -limit : x);
 }
 
-// Half of all floats overflow or underflow exp, and libm takes a slow path for each.
+// Half of all floats overflow or underflow exp, and libm takes a slow path for each. They are masked through
+// their bits, since a compiler turns a clamp back into a call on the argument as it was.
 ULPFUZZ_SHARED double saturating_exp(double x) {
-  const double value = exp(clamped(x, 700));
-  return x > 700 ? HUGE_VAL : (x < -700 ? 0 : value);
+  std::uint64_t bits;
+  std::memcpy(&bits, &x, sizeof bits);
+  bits &= -static_cast<std::uint64_t>(fabs(x) <= 700);
+  double tame;
+  std::memcpy(&tame, &bits, sizeof tame);
+  const double value = exp(tame);
+  return x > 700 ? HUGE_VAL : (x < -700 ? 0 : (x != x ? x : value));
 }
 
 // Infinite for a result of the wrong class.
@@ -67,9 +73,11 @@ ULPFUZZ_SHARED double error_in_ulps(double observed, double truth) {
   double scale;
   std::memcpy(&scale, &bits, sizeof scale);
   const double error = fabs(clamped(observed, kOverflow) - near) * scale;
-  const bool differs_in_class = (fabs(observed) >= kOverflow) != (fabs(near) >= kOverflow) && error > 64;
-  const bool both_nan = observed != observed && truth != truth;
-  return both_nan ? 0 : (error != error || differs_in_class ? HUGE_VAL : error);
+  // Selections of doubles, since logic on truth values keeps GCC from vectorising.
+  const double overflows = (fabs(observed) >= kOverflow ? 1.0 : 0.0) + (fabs(near) >= kOverflow ? 1.0 : 0.0);
+  const double nans = (observed != observed ? 1.0 : 0.0) + (truth != truth ? 1.0 : 0.0);
+  const double most = overflows == 1 ? 64 : HUGE_VAL;
+  return nans == 2 ? 0 : (error <= most ? error : HUGE_VAL);
 }
 
 ULPFUZZ_SHARED int bin_of(double ulps) {

@@ -1,4 +1,4 @@
-"""All that watches a worker's calls. The native and GPU probes log to shared memory; the rest goes into replies."""
+"""All that watches a worker's calls. Native and GPU probes log to shared memory, and the rest to replies."""
 
 from __future__ import annotations
 

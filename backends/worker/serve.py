@@ -1,4 +1,4 @@
-"""A worker's life: it starts its device and probes, then answers requests. backends/wire.h has the messages."""
+"""A worker's life: it starts its device and probes, then answers the requests of backends/wire.h."""
 
 from __future__ import annotations
 

@@ -119,7 +119,7 @@ def fake_sanitizer(gpu, *lines):
     folder = gpu.folder / "tools"
     folder.mkdir(exist_ok=True)
     printed = "".join(f"echo '========= {line}'\n" for line in ("COMPUTE-SANITIZER", *lines))
-    keeps_script = f'[ "$1" = --version ] || cp "$8" {folder}/script$PYTORCH_NO_CUDA_MEMORY_CACHING\n'
+    keeps_script = f'[ "$1" = --version ] || cp "$7" {folder}/script$PYTORCH_NO_CUDA_MEMORY_CACHING\n'
     (folder / "compute-sanitizer").write_text(f"#!/bin/sh\n{keeps_script}{printed}")
     (folder / "compute-sanitizer").chmod(0o755)
     gpu.environment["PATH"] = f"{folder}:/usr/bin:/bin"

@@ -30,8 +30,16 @@ def wait(*_device):
         raise RuntimeError(f"CUDA error: {Gpu.error}\nFor debugging consider passing CUDA_LAUNCH_BLOCKING=1")
 
 
+def start():
+    if not Gpu.is_in_use and os.environ.get("DOUBLE_CUPTI"):
+        # As a wheel loads its own.
+        Gpu.driver = ctypes.CDLL(os.environ["DOUBLE_CUPTI"])
+    Gpu.is_in_use = True
+
+
 def set_device(number):
     Gpu.number = number
+    start()
     if os.environ.get("DOUBLE_DEVICE_LOG"):
         os.close(os.open(f"{os.environ['DOUBLE_DEVICE_LOG']}/gpu{number}", os.O_CREAT))
 
@@ -39,10 +47,7 @@ def set_device(number):
 def on_host(value):
     if not (isinstance(value, str) and value.startswith("cuda")):
         return value
-    if not Gpu.is_in_use and os.environ.get("DOUBLE_CUPTI"):
-        # As a wheel loads its own.
-        Gpu.driver = ctypes.CDLL(os.environ["DOUBLE_CUPTI"])
-    Gpu.is_in_use = True
+    start()
     return "cpu"
 
 

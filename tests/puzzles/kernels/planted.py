@@ -49,7 +49,7 @@ def softmax_keeps_the_maximum(x, axis):
 
 
 def abs_overflows_by_squaring(x):
-    return torch.where(x.abs() > 1, torch.sqrt(x * x), x.abs())
+    return torch.where(x.abs() > 1, torch.sqrt((x * x.conj()).real), x.abs())
 
 
 def neg_widens(x):
