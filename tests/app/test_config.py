@@ -35,7 +35,7 @@ def test_file_sets_options_and_flags_win(ulpfuzz):
         ("float32", "flaot32", 3, "did you mean 'float32'?"),
         ("= 50", "= -5", 4, "whole number"),
         ("= 50", "= [5, 6]", 4, "one value"),
-        ("= 50", "= true", 4, "a number"),
+        ("= 50", "= 1979-05-27", 4, "a number"),
         ('"none"', "none", 8, 'key = "value"'),
     ],
 )

@@ -49,7 +49,7 @@ def test_forgotten_descriptions_are_asked_for(ulpfuzz, campaign):
 @pytest.mark.parametrize(
     ("damage", "reason"),
     [
-        (lambda case: case.update(format=2), "upgrade"),
+        (lambda case: case.update(format=99), "upgrade"),
         (lambda case: case.update(steps=[]), "no step"),
         (lambda case: case.update(inputs=[]), "names no tensor"),
         (lambda case: case["inputs"][0].update(bytes="00"), "do not fill"),
