@@ -13,6 +13,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of a small source's time, in the compiler and in clang-tidy, goes on headers. So each target is compiled
+# as one source, and names that are private to a file must not clash within its module.
+option(CMAKE_UNITY_BUILD "Compile each target as one source" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -61,6 +65,9 @@ ulpfuzz_module(backends backends ulpfuzz_spec nlohmann_json::nlohmann_json Threa
 # cuda/ has its own targets, below.
 ulpfuzz_module(oracles oracles ulpfuzz_generate ulpfuzz_backends PkgConfig::mpfr ${MPC_LIBRARY})
 target_include_directories(ulpfuzz_oracles SYSTEM PRIVATE ${BOOST_HEADERS})
+# Each of these holds its own instances of the templates, and some take over a gigabyte to compile.
+file(GLOB references oracles/reference/*.cc)
+set_source_files_properties(${references} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 ulpfuzz_module(search engine/search ulpfuzz_oracles)
 ulpfuzz_module(triage engine/triage ulpfuzz_search)
 ulpfuzz_module(sweep engine/sweep ulpfuzz_triage)

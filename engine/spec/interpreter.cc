@@ -9,8 +9,6 @@
 namespace ulpfuzz {
 namespace {
 
-using Form = Expr::Form;
-
 constexpr int kDeepestCalls = 32;
 constexpr int kMostCalls = 200'000;
 
@@ -50,7 +48,7 @@ Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context) {
   Value::List items;
   items.reserve(expr.children.size());
   for (const Expr& child : expr.children) {
-    if (child.form != Form::kSplat) {
+    if (child.form != Expr::Form::kSplat) {
       items.push_back(evaluate(child, frame, context));
       continue;
     }
@@ -88,7 +86,7 @@ Value comprehend(const Expr& expr, Frame& frame, Context& context) {
   return bounded_list(std::move(items));
 }
 
-Value subscript(Form form, const Value::List& parts) {
+Value subscript(Expr::Form form, const Value::List& parts) {
   if (parts[0].is<NodeId>()) throw Mistake("a tensor cannot be indexed with [ ]; use slice or gather");
   Value::List items = parts[0].items();
   const auto size = static_cast<std::int64_t>(items.size());
@@ -96,7 +94,7 @@ Value subscript(Form form, const Value::List& parts) {
     if (index.is_none()) return missing;
     return index.integer() < 0 ? index.integer() + size : index.integer();
   };
-  if (form == Form::kSlice) {
+  if (form == Expr::Form::kSlice) {
     const std::int64_t from = std::clamp<std::int64_t>(position(parts[1], 0), 0, size);
     return {
         Value::List(items.begin() + from, items.begin() + std::clamp(position(parts[2], size), from, size))};
@@ -123,27 +121,27 @@ Value operate(const Expr& expr, Frame& frame, Context& context) {
 
 Value evaluate(const Expr& expr, Frame& frame, Context& context) {
   switch (expr.form) {
-    case Form::kLiteral:
+    case Expr::Form::kLiteral:
       return expr.literal;
-    case Form::kName:
+    case Expr::Form::kName:
       return expr.function != nullptr ? Value{expr.function} : frame[expr.slot];
-    case Form::kCall: {
+    case Expr::Form::kCall: {
       const Function* function =
           expr.function != nullptr ? expr.function : frame[expr.slot].as<const Function*>();
       return call(*function, evaluate_items(expr, frame, context), context);
     }
-    case Form::kOperator:
+    case Expr::Form::kOperator:
       return operate(expr, frame, context);
-    case Form::kChoice:
+    case Expr::Form::kChoice:
       return evaluate(expr.children[holds(expr.children[1], frame, context) ? 0 : 2], frame, context);
-    case Form::kList:
+    case Expr::Form::kList:
       return bounded_list(evaluate_items(expr, frame, context));
-    case Form::kComprehension:
+    case Expr::Form::kComprehension:
       return comprehend(expr, frame, context);
-    case Form::kIndex:
-    case Form::kSlice:
+    case Expr::Form::kIndex:
+    case Expr::Form::kSlice:
       return subscript(expr.form, evaluate_items(expr, frame, context));
-    case Form::kSplat:
+    case Expr::Form::kSplat:
       break;
   }
   throw Mistake("'*' spreads a list only inside a plain list; remove it");

@@ -8,22 +8,20 @@
 namespace ulpfuzz {
 namespace {
 
-using Form = Expr::Form;
-
 // Bounds the depth of the tree, and with it the stack of everything that walks the tree.
 constexpr int kDeepestNesting = 200;
 
 constexpr std::array<std::string_view, 10> kKeywords = {"if", "else", "for",  "in",   "and",
                                                         "or", "not",  "also", "when", "because"};
 
-enum Level : int { kOr = 1, kAnd, kNot, kCompare, kRange, kBitOr, kBitAnd, kSum, kProduct, kSign, kPower };
+enum Level : int { kOr = 1, kAnd, kNot, kCompare, kRange, kPipe, kAmpersand, kPlus, kTimes, kMinus, kPower };
 
 int level_of(std::string_view symbol) {
   constexpr std::array<std::pair<std::string_view, int>, 20> kLevels = {{
-      {"or", kOr},      {"and", kAnd},   {"==", kCompare}, {"!=", kCompare}, {"<", kCompare},
-      {"<=", kCompare}, {">", kCompare}, {">=", kCompare}, {"in", kCompare}, {"not", kCompare},
-      {"..", kRange},   {"|", kBitOr},   {"&", kBitAnd},   {"+", kSum},      {"-", kSum},
-      {"*", kProduct},  {"/", kProduct}, {"//", kProduct}, {"%", kProduct},  {"**", kPower},
+      {"or", kOr},      {"and", kAnd},   {"==", kCompare},  {"!=", kCompare}, {"<", kCompare},
+      {"<=", kCompare}, {">", kCompare}, {">=", kCompare},  {"in", kCompare}, {"not", kCompare},
+      {"..", kRange},   {"|", kPipe},    {"&", kAmpersand}, {"+", kPlus},     {"-", kPlus},
+      {"*", kTimes},    {"/", kTimes},   {"//", kTimes},    {"%", kTimes},    {"**", kPower},
   }};
   for (const auto& [text, level] : kLevels) {
     if (text == symbol) return level;
@@ -43,7 +41,7 @@ class ExpressionParser {
   Expr expression(int depth) {
     Expr value = binary(kOr, depth + 1);
     if (!tokens_.accept("if")) return value;
-    Expr choice = node(Form::kChoice, "", std::move(value));
+    Expr choice = node(Expr::Form::kChoice, "", std::move(value));
     choice.children.push_back(binary(kOr, depth + 1));
     tokens_.expect("else", "to finish 'A if CONDITION else B'");
     choice.children.push_back(expression(depth + 1));
@@ -51,11 +49,11 @@ class ExpressionParser {
   }
 
  private:
-  [[nodiscard]] Expr leaf(Form form, std::string name = {}) const {
+  [[nodiscard]] Expr leaf(Expr::Form form, std::string name = {}) const {
     return {form, tokens_.where(), std::move(name)};
   }
 
-  static Expr node(Form form, std::string name, Expr first) {
+  static Expr node(Expr::Form form, std::string name, Expr first) {
     Expr made{form, first.where, std::move(name)};
     made.children.push_back(std::move(first));
     return made;
@@ -74,21 +72,21 @@ class ExpressionParser {
       limit(++depth);
       const bool negated = tokens_.accept("not");
       if (negated && !tokens_.at("in")) tokens_.fail("'in' after 'not'");
-      left = node(Form::kOperator, std::string(tokens_.take().text), std::move(left));
+      left = node(Expr::Form::kOperator, std::string(tokens_.take().text), std::move(left));
       const bool is_open = level == kRange && (tokens_.at(")") || tokens_.at(","));
-      left.children.push_back(is_open ? leaf(Form::kLiteral)
-                                      : binary(level == kPower ? kSign : level + 1, depth));
-      if (negated) left = node(Form::kOperator, "not", std::move(left));
+      left.children.push_back(is_open ? leaf(Expr::Form::kLiteral)
+                                      : binary(level == kPower ? kMinus : level + 1, depth));
+      if (negated) left = node(Expr::Form::kOperator, "not", std::move(left));
     }
     return left;
   }
 
   Expr prefixed(int depth) {
     limit(depth);
-    if (tokens_.accept("not")) return node(Form::kOperator, "not", binary(kNot, depth + 1));
-    if (tokens_.accept("-")) return node(Form::kOperator, "-", binary(kSign, depth + 1));
+    if (tokens_.accept("not")) return node(Expr::Form::kOperator, "not", binary(kNot, depth + 1));
+    if (tokens_.accept("-")) return node(Expr::Form::kOperator, "-", binary(kMinus, depth + 1));
     if (tokens_.accept("..")) {
-      Expr range = node(Form::kOperator, "..", leaf(Form::kLiteral));
+      Expr range = node(Expr::Form::kOperator, "..", leaf(Expr::Form::kLiteral));
       range.children.push_back(binary(kRange + 1, depth + 1));
       return range;
     }
@@ -99,11 +97,11 @@ class ExpressionParser {
 
   Expr subscript(Expr list, int depth) {
     limit(depth);
-    Expr access = node(Form::kIndex, "", std::move(list));
-    access.children.push_back(tokens_.at(":") ? leaf(Form::kLiteral) : expression(depth));
+    Expr access = node(Expr::Form::kIndex, "", std::move(list));
+    access.children.push_back(tokens_.at(":") ? leaf(Expr::Form::kLiteral) : expression(depth));
     if (tokens_.accept(":")) {
-      access.form = Form::kSlice;
-      access.children.push_back(tokens_.at("]") ? leaf(Form::kLiteral) : expression(depth));
+      access.form = Expr::Form::kSlice;
+      access.children.push_back(tokens_.at("]") ? leaf(Expr::Form::kLiteral) : expression(depth));
     }
     tokens_.expect("]", "to close the index");
     return access;
@@ -111,7 +109,7 @@ class ExpressionParser {
 
   Expr primary(int depth) {
     if (tokens_.peek().form == Token::Form::kLiteral) {
-      Expr literal = leaf(Form::kLiteral);
+      Expr literal = leaf(Expr::Form::kLiteral);
       literal.literal = tokens_.take().literal;
       return literal;
     }
@@ -122,13 +120,13 @@ class ExpressionParser {
     }
     if (tokens_.at("[")) return list(depth);
     if (!is_name(tokens_.peek())) tokens_.fail("a value");
-    Expr name = leaf(Form::kName, std::string(tokens_.peek().text));
+    Expr name = leaf(Expr::Form::kName, std::string(tokens_.peek().text));
     tokens_.take();
     return tokens_.accept("(") ? call(std::move(name), depth) : name;
   }
 
   Expr call(Expr callee, int depth) {
-    callee.form = Form::kCall;
+    callee.form = Expr::Form::kCall;
     while (!tokens_.accept(")")) {
       std::string keyword;
       if (tokens_.at("=", 1)) {
@@ -143,10 +141,10 @@ class ExpressionParser {
   }
 
   Expr list(int depth) {
-    Expr made = leaf(Form::kList);
+    Expr made = leaf(Expr::Form::kList);
     tokens_.take();
     while (!tokens_.accept("]")) {
-      made.children.push_back(tokens_.accept("*") ? node(Form::kSplat, "", expression(depth))
+      made.children.push_back(tokens_.accept("*") ? node(Expr::Form::kSplat, "", expression(depth))
                                                   : expression(depth));
       if (made.children.size() == 1 && tokens_.accept("for")) return comprehension(std::move(made), depth);
       if (!tokens_.at("]")) tokens_.expect(",", "or ']' after the item");
@@ -155,7 +153,7 @@ class ExpressionParser {
   }
 
   Expr comprehension(Expr made, int depth) {
-    made.form = Form::kComprehension;
+    made.form = Expr::Form::kComprehension;
     made.name = parse_name(tokens_, "after 'for'");
     tokens_.expect("in", "to finish '[ITEM for NAME in LIST]'");
     made.children.push_back(binary(kOr, depth + 1));
