@@ -33,6 +33,8 @@ std::vector<std::string> environment_for(const Setup& setup, bool has_preload) {
       {"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}, {"OPENBLAS_NUM_THREADS", "1"}};
   // The order of a set of strings decides paths, and so coverage, which a seed must decide.
   added["PYTHONHASHSEED"] = "0";
+  // Threads that a case asked for must not spin on afterwards.
+  added["OMP_WAIT_POLICY"] = "PASSIVE";
   if (has_preload) {
     // A sanitizer's runtime must stay the first.
     const char* others = std::getenv("LD_PRELOAD");

@@ -19,6 +19,8 @@ struct TargetInfo {
   std::string device = "cpu";
   std::vector<std::string> modes;
   std::string python;
+  // What comes before a dtype's name in the library's Python.
+  std::string dtype_prefix;
   // Of the device and the modes together.
   Setup setup;
   // The rest is as the first worker found it. The profile follows from the words of `arithmetic`.
@@ -29,6 +31,7 @@ struct TargetInfo {
   int device_count = 1;
 
   [[nodiscard]] bool is_cuda() const { return device.starts_with("cuda"); }
+  [[nodiscard]] bool compiles() const { return !setup.compiler.empty(); }
 };
 
 struct Run {

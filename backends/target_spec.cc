@@ -83,6 +83,8 @@ void add_setup(Setup& setup, const Setup& more) {
   setup.statements.insert(setup.statements.end(), more.statements.begin(), more.statements.end());
   setup.unset.insert(setup.unset.end(), more.unset.begin(), more.unset.end());
   setup.objects.insert(setup.objects.end(), more.objects.begin(), more.objects.end());
+  setup.warm_up.insert(setup.warm_up.end(), more.warm_up.begin(), more.warm_up.end());
+  if (!more.compiler.empty()) setup.compiler = more.compiler;
 }
 
 }  // namespace
@@ -115,6 +117,7 @@ TargetSpec parse_target(const std::string& text, const std::vector<std::string>&
 
 TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
   TargetInfo info{spec.text, spec.library, "", spec.device, spec.modes};
+  info.dtype_prefix = dialect.dtype_prefix;
   info.setup = dialect.setup;
   const auto device = dialect.devices.find(spec.device.substr(0, spec.device.find(':')));
   if (device != dialect.devices.end()) add_setup(info.setup, device->second);

@@ -119,6 +119,8 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"device", info.device},
                   {"statements", info.setup.statements},
                   {"objects", info.setup.objects},
+                  {"warm_up", info.setup.warm_up},
+                  {"compiler", info.setup.compiler},
                   {"probes", probe_folder.string()}});
 }
 
@@ -158,7 +160,9 @@ std::string encode_call(const Call& call, const std::vector<Region>& regions) {
   });
   line += "],[";
   append_each(line, call.steps, [&](const Step& step) { append_step(line, step); });
-  return line + fmt::format("],[{}]]", fmt::join(call.results, ","));
+  fmt::format_to(std::back_inserter(line), "],[{}]", fmt::join(call.results, ","));
+  if (!call.definitions.empty()) line += ',' + line_of(json::array({call.definitions, call.callees}));
+  return line + ']';
 }
 
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory) {

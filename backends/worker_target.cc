@@ -8,6 +8,7 @@
 #include "backends/wire.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
+#include "engine/call/text.h"
 
 namespace ulpfuzz {
 namespace {
@@ -22,6 +23,8 @@ constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
 // A GPU library loads and compiles kernels at their first use.
 constexpr int kColdGpuFactor = 4;
+// A graph of a dozen cases can take a minute to compile.
+constexpr int kCompilingFactor = 30;
 // What the slowest elementwise op gets through in a millisecond, on one core.
 constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
 // As worker/runner.py ends after a sticky error, and after a device assert on input that the CPU rejects too.
@@ -105,7 +108,9 @@ void WorkerTarget::send_waiting() {
   std::int64_t made_bytes = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && arena_.used() < kBatchBytes; ++next) {
     in_flight_.push_back(arena_.place(*calls_[*next]));
-    encoded.push_back(encode_call(*calls_[*next], in_flight_.back()));
+    encoded.push_back(info().compiles()
+                          ? encode_call(as_function(*calls_[*next], info().dtype_prefix), in_flight_.back())
+                          : encode_call(*calls_[*next], in_flight_.back()));
     made_bytes = std::max(made_bytes, calls_[*next]->made_bytes);
     if (to_run_alone_ == 0) continue;
     --to_run_alone_;
@@ -123,6 +128,7 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
 }
 
 std::chrono::milliseconds WorkerTarget::patience() const {
+  if (info().compiles()) return patience_ * kCompilingFactor;
   return patience_ * (is_cold_ && info().is_cuda() ? kColdGpuFactor : 1) +
          std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond);
 }
@@ -187,6 +193,11 @@ std::vector<Run> WorkerTarget::collect() {
     const bool has_unattributed = drain_hits(runs);
     if (auto* death = std::get_if<Observation>(&outcome)) {
       if (is_probe_at_fault(*death)) continue;
+      // A graph runs its calls as one.
+      if (info().compiles() && in_flight_.size() > 1) {
+        to_run_alone_ = in_flight_.size();
+        continue;
+      }
       // The call that was running owns the death. The others of the batch run again.
       const auto owner =
           waiting_.begin() + std::clamp<std::int64_t>(arena_.started(), 0, std::ssize(in_flight_) - 1);

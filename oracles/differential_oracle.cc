@@ -33,7 +33,7 @@ class Pair {
     Judgement found;
     for (std::size_t i = 0; i < std::min({a.size(), b.size(), outputs.size()}); ++i) {
       // What only checks constrain, such as a singular vector's sign, may differ.
-      const bool is_free = !outputs[i].truth && !evidence_.trial.formula.checks.empty();
+      const bool is_free = !outputs[i].truth && evidence_.trial.op().has_reference();
       const bool has_form =
           a[i].shape == outputs[i].shape && b[i].shape == outputs[i].shape && a[i].dtype == b[i].dtype;
       if (has_form && !is_free && (is_unjudged || a[i] != b[i]))

@@ -34,13 +34,25 @@ std::unique_ptr<Oracle> memory_oracle();
 std::unique_ptr<Oracle> reference_oracle();
 // Targets are held to each other where the reference has not said who is wrong.
 std::unique_ptr<Oracle> differential_oracle();
+// A result and its twin must agree, and an op's checks must hold.
+std::unique_ptr<Oracle> metamorphic_oracle();
+// A derivative is held to that of the formula, and to its twin.
+std::unique_ptr<Oracle> gradient_oracle();
+
+// The reference oracle's work on one target's outputs, and the part of it that reads only the op's checks.
+void judge_by_formula(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                      Judgement& judgement);
+void judge_checks(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                  Judgement& judgement);
 
 // The reference oracle's word on every element of an output of the right form, with its true value.
 using ElementVisitor = std::function<void(std::int64_t flat, const ElementFit& fit, Number expected)>;
 void judge_each_element(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
                         const ElementVisitor& visit);
 
-// In the order to run them. No names means all.
+// No names means all.
+bool is_chosen(OracleName oracle, const std::vector<OracleName>& names);
+// In the order to run them.
 std::vector<std::unique_ptr<Oracle>> make_oracles(const std::vector<OracleName>& names);
 
 }  // namespace ulpfuzz

@@ -1,13 +1,12 @@
 #include <fmt/format.h>
 
 #include "engine/call/text.h"
+#include "oracles/distribution.h"
+#include "oracles/excuses.h"
 #include "oracles/oracle.h"
 
 namespace ulpfuzz {
 namespace {
-
-constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
-constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
 
 // One target's outputs against the formula.
 class Comparison {
@@ -15,6 +14,8 @@ class Comparison {
   Comparison(const Trial& trial, Truth& truth, const Returned& returned, const Profile& profile,
              Judgement& judgement, const ElementVisitor* visit = nullptr)
       : formula_(trial.formula),
+        oracle_(oracle_of(trial)),
+        excuses_{trial, truth, profile},
         truth_(truth),
         returned_(returned),
         profile_(profile),
@@ -33,16 +34,28 @@ class Comparison {
     for (std::size_t i = 0; i < formula_.outputs.size(); ++i) {
       const std::int64_t count = returned_.outputs[i].count();
       judgement_.elements += count;
-      if (!formula_.outputs[i].truth && are_checks_decided) judgement_.decided += count;
+      const Output& output = formula_.outputs[i];
+      const bool is_decided =
+          output.cdf ? judge_distribution(output, returned_.outputs[i], truth_, profile_, judgement_)
+                     : !output.truth && are_checks_decided;
+      if (is_decided) judgement_.decided += count;
       if (count > 0) judge_output(static_cast<int>(i));
+    }
+  }
+
+  void run_checks() {
+    oracle_ = OracleName::kMetamorphic;
+    if (formula_.checks.empty() || !has_right_form()) return;
+    judgement_.elements = judgement_.decided = 1;
+    for (std::size_t i = 0; i < formula_.checks.size(); ++i) {
+      if (!judge_check(static_cast<int>(i))) judgement_.decided = 0;
     }
   }
 
  private:
   bool has_right_form() {
     const auto fail = [&](Symptom symptom, std::size_t output, std::string detail) {
-      judgement_.add(
-          {Fit::kFail, OracleName::kReference, symptom, std::move(detail), static_cast<int>(output)});
+      judgement_.add({Fit::kFail, oracle_, symptom, std::move(detail), static_cast<int>(output)});
       return false;
     };
     if (!returned_.unreadable.empty()) return fail(Symptom::kDType, 0, returned_.unreadable);
@@ -73,18 +86,9 @@ class Comparison {
       if (fit.fit != Fit::kUndecided) judgement_.decided += copies;
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
       if (fit.fit < Fit::kSuspect) return visit(flat, fit, element);
-      Verdict verdict{fit.fit,
-                      OracleName::kReference,
-                      static_cast<Symptom>(fit.miss),
-                      excuse_of(fit, element),
-                      which,
-                      unflatten(flat, output.shape),
-                      observed.at(flat),
-                      element.number(),
-                      fit.error,
-                      fit.allowed};
-      excuse_by_accepted(output, verdict);
-      if ((element.flags & kRounded) != 0) excuse_by_half_arithmetic(output, verdict);
+      Verdict verdict =
+          excuses_.verdict(output, unflatten(flat, output.shape), observed.at(flat), element, fit);
+      verdict.subject = which;
       if (is_unwritten(output.dtype, verdict)) verdict.symptom = Symptom::kUnwritten;
       visit(flat, {verdict.fit, fit.miss, fit.error, verdict.allowed}, element);
       report(std::move(verdict));
@@ -98,43 +102,6 @@ class Comparison {
 
   void visit(std::int64_t flat, const ElementFit& fit, const Bounded<Wide>& truth) const {
     if (visit_ != nullptr) (*visit_)(flat, fit, truth.number());
-  }
-
-  static std::string excuse_of(const ElementFit& fit, const Bounded<Wide>& truth) {
-    return std::string(fit.fit == Fit::kSuspect && (truth.flags & kOutOfRange) != 0 ? kLeavesRange : "");
-  }
-
-  // A failure stands only if it is outside every accepted formula's bound too, which is then the bound
-  // reported.
-  void excuse_by_accepted(const Output& output, Verdict& verdict) {
-    for (auto accepted = output.accepted.begin();
-         accepted != output.accepted.end() && verdict.fit == Fit::kFail; ++accepted) {
-      const Array<Wide>* other = truth_.of(accepted->truth, profile_);
-      const ElementFit fit =
-          other == nullptr ? ElementFit{}
-                           : fit_element(verdict.observed, other->at(verdict.index), output.dtype, profile_);
-      if (fit.fit == Fit::kFail) {
-        verdict.allowed = larger(verdict.allowed, fit.allowed);
-      } else {
-        verdict.fit = Fit::kSuspect;
-        verdict.detail = accepted->reason;
-      }
-    }
-  }
-
-  // Half types should be computed in float32. A kernel that is not is still sound while its functions
-  // stay inside the hard bound of half precision, and its sums inside the tight one.
-  void excuse_by_half_arithmetic(const Output& output, Verdict& verdict) {
-    if (verdict.fit != Fit::kFail || verdict.symptom != Symptom::kValue || !is_half(output.dtype)) return;
-    Profile in_half = profile_;
-    in_half.half_accumulator = output.dtype;
-    in_half.function_ulps = both(profile_.function_ulps.hard);
-    const Array<Wide>* truth = truth_.of(output.truth, in_half);
-    const Wide allowed =
-        truth == nullptr ? 0 : allowance(truth->at(verdict.index), output.dtype, in_half).tight;
-    if (verdict.error > allowed || std::isinf(allowed)) return;
-    verdict.fit = Fit::kSuspect;
-    verdict.detail = kHalfArithmetic;
   }
 
   // A wrong result of one byte would too often equal the filler by chance.
@@ -161,7 +128,8 @@ class Comparison {
 
   // Returns whether every element was decided.
   bool judge_check(int which) {
-    const auto sides = truth_.sides_of(formula_.checks[which], returned_.outputs, profile_);
+    const auto sides = truth_.given({formula_.checks[which].left, formula_.checks[which].right},
+                                    returned_.outputs, profile_);
     if (!sides) return false;
     const Array<Wide>& left = sides->front();
     const Array<Wide>& right = sides->back();
@@ -172,7 +140,7 @@ class Comparison {
       is_decided = is_decided && fit.fit != Fit::kUndecided;
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, left.shape));
       if (fit.fit >= Fit::kSuspect) {
-        report({fit.fit, OracleName::kReference, Symptom::kCheck, excuse_of(fit, right[at[1]]), which,
+        report({fit.fit, oracle_, Symptom::kCheck, range_excuse(fit, right[at[1]]), which,
                 unflatten(flat, left.shape), left[at[0]].number(), right[at[1]].number(), fit.error,
                 fit.allowed});
       }
@@ -182,6 +150,8 @@ class Comparison {
   }
 
   const Formula& formula_;
+  OracleName oracle_;
+  Excuses excuses_;
   Truth& truth_;
   const Returned& returned_;
   const Profile& profile_;
@@ -195,14 +165,26 @@ class ReferenceOracle : public Oracle {
   void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
     for (std::size_t i = 0; i < judgements.size(); ++i) {
       const auto* returned = std::get_if<Returned>(&evidence.observations[i]);
-      if (returned != nullptr)
-        Comparison(evidence.trial, evidence.truth, *returned, evidence.targets[i]->profile, judgements[i])
-            .run();
+      // A law's side may be a chain of other ops, whose faults have cases of their own.
+      const Case& drawn = evidence.trial.drawn;
+      if (returned != nullptr && drawn.derivatives.empty() && drawn.twin.relation != Relation::kLaw)
+        judge_by_formula(evidence.trial, *returned, evidence.targets[i]->profile, evidence.truth,
+                         judgements[i]);
     }
   }
 };
 
 }  // namespace
+
+void judge_by_formula(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                      Judgement& judgement) {
+  Comparison(trial, truth, returned, profile, judgement).run();
+}
+
+void judge_checks(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
+                  Judgement& judgement) {
+  Comparison(trial, truth, returned, profile, judgement).run_checks();
+}
 
 void judge_each_element(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
                         const ElementVisitor& visit) {

@@ -24,10 +24,4 @@ const Array<Wide>* Truth::of(NodeId node, const Profile& profile) {
   return known.arrays ? &known.arrays->front() : nullptr;
 }
 
-std::optional<std::vector<Array<Wide>>> Truth::sides_of(const Check& check,
-                                                        const std::vector<Tensor>& observed,
-                                                        const Profile& profile) {
-  return compute({check.left, check.right}, &observed, profile);
-}
-
 }  // namespace ulpfuzz

@@ -5,8 +5,14 @@
 
 #include "engine/generate/trial.h"
 #include "oracles/reference/evaluate.h"
+#include "oracles/verdict.h"
 
 namespace ulpfuzz {
+
+// The oracle that holds a trial's result to its formula.
+inline OracleName oracle_of(const Trial& trial) {
+  return trial.drawn.derivatives.empty() ? OracleName::kReference : OracleName::kGradient;
+}
 
 class Truth {
  public:
@@ -14,9 +20,11 @@ class Truth {
 
   // Null where the node is unset or too costly. The array lives as long as this does.
   const Array<Wide>* of(NodeId node, const Profile& profile);
-  // Both sides of a check, for one target's outputs.
-  std::optional<std::vector<Array<Wide>>> sides_of(const Check& check, const std::vector<Tensor>& observed,
-                                                   const Profile& profile);
+  // Nodes that read one target's outputs, such as the sides of a check.
+  std::optional<std::vector<Array<Wide>>> given(const std::vector<NodeId>& roots,
+                                                const std::vector<Tensor>& observed, const Profile& profile) {
+    return compute(roots, &observed, profile);
+  }
 
   // In elements computed.
   [[nodiscard]] std::int64_t work() const { return work_; }

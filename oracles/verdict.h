@@ -11,9 +11,9 @@
 
 namespace ulpfuzz {
 
-enum class OracleName : std::uint8_t { kCrash, kMemory, kReference, kDifferential };
-inline constexpr std::array<std::string_view, 4> kOracleNames = {"crash", "memory", "reference",
-                                                                 "differential"};
+enum class OracleName : std::uint8_t { kCrash, kMemory, kReference, kDifferential, kMetamorphic, kGradient };
+inline constexpr std::array<std::string_view, 6> kOracleNames = {"crash",        "memory",      "reference",
+                                                                 "differential", "metamorphic", "gradient"};
 
 enum class Symptom : std::uint8_t {
   // One for each Miss, in its order.
@@ -35,20 +35,22 @@ enum class Symptom : std::uint8_t {
   kRunsOutOfMemory,
   kRaises,
   kDisagrees,
+  kRelation,
+  kDistribution,
 };
 
 // Finding ids hash these names, so they never change.
-inline constexpr std::array<std::string_view, 17> kSymptomNames = {
-    "value", "nan",    "infinity", "finite",        "smaller-part", "unwritten",
-    "check", "shape",  "dtype",    "changed-input", "stray-write",  "killed",
-    "hang",  "assert", "memory",   "raises",        "disagrees"};
+inline constexpr std::array<std::string_view, 19> kSymptomNames = {
+    "value",  "nan",    "infinity",      "finite",      "smaller-part", "unwritten", "check",
+    "shape",  "dtype",  "changed-input", "stray-write", "killed",       "hang",      "assert",
+    "memory", "raises", "disagrees",     "relation",    "distribution"};
 
 inline std::string_view name_of(OracleName oracle) { return kOracleNames[static_cast<std::size_t>(oracle)]; }
 inline std::string_view name_of(Symptom symptom) { return kSymptomNames[static_cast<std::size_t>(symptom)]; }
 
 // Whether a verdict with this symptom names an element, with its observed and expected values.
 inline bool is_about_element(Symptom symptom) {
-  return symptom <= Symptom::kCheck || symptom == Symptom::kDisagrees;
+  return symptom <= Symptom::kCheck || symptom == Symptom::kDisagrees || symptom == Symptom::kRelation;
 }
 
 struct Verdict {
@@ -65,7 +67,14 @@ struct Verdict {
   Number expected;
   Wide error = 0;
   Error allowed;
+  // It is about how a result and its twin differ. `expected` is then the truth, or with none the twin's
+  // value, and `detail` says which is wrong.
+  bool is_of_twins = false;
+  Number twin;
 
+  [[nodiscard]] bool has_excuse() const {
+    return fit == Fit::kSuspect && symptom <= Symptom::kCheck && !detail.empty();
+  }
   // Error over the hard bound. Infinite for a fault with no size.
   [[nodiscard]] Wide ratio() const {
     return allowed.hard > 0 && std::isfinite(error) ? error / allowed.hard : kInfinity;

@@ -24,6 +24,8 @@ inline constexpr Flags kIndeterminate = 8U;
 inline constexpr Flags kPole = 16U;
 // One complex function of an exact argument, so each part can be accurate by itself.
 inline constexpr Flags kPartwise = 32U;
+// An earlier call's result went into it, and that call owes nothing to this one's domain.
+inline constexpr Flags kChained = 64U;
 
 // The true value, and the error that a good implementation may have. Complex errors are by norm.
 template <class Real>
@@ -62,7 +64,7 @@ inline bool holds_integer(const Precision& precision, Wide size) {
 // The flags of a result that `operand` went into.
 template <class Real>
 Flags inherited(const Bounded<Real>& operand, const Precision& precision) {
-  Flags flags = operand.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate);
+  Flags flags = operand.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate | kChained);
   if ((operand.flags & kPole) != 0) flags |= kIndeterminate;
   if ((operand.flags & kRounded) != 0) {
     const Wide size = operand.size();

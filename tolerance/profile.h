@@ -43,6 +43,9 @@ struct Profile {
   // What float16 and bfloat16 are computed in.
   DType half_accumulator = DType::kFloat32;
 
+  // Takes one side of each kink, where either is otherwise admitted. For asking whether two runs agree.
+  bool picks_a_side = false;
+
   // tolerance/matrix_unit.h has what the first four do to a sum of products.
   bool rounds_to_tf32 = false;
   bool has_tensor_cores = false;

@@ -88,6 +88,14 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
         serve.send(control, answer)
 
 
+def warm_up(setup: dict[str, Any]) -> None:
+    """Only for a CPU: a library that has looked for its GPU cannot use it after a fork."""
+    for statement in setup["warm_up"] if setup["device"].startswith("cpu") else ():
+        # What a version lacks shows in the calls that need it.
+        with contextlib.suppress(Exception):
+            exec(statement, {setup["library"]: sys.modules[setup["library"]]})
+
+
 def main() -> None:
     control = socket.socket(fileno=CONTROL_DESCRIPTOR)
     setup = json.loads(control.makefile("rb").readline())
@@ -96,6 +104,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
+        warm_up(setup)
     except Exception as error:
         serve.send(control, {"error": describe(error)})
         return

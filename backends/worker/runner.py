@@ -18,6 +18,7 @@ from probes import Probes
 # Above what the process holds at its start. The largest honest call needs a tenth of this.
 MEMORY_ALLOWANCE = 2 << 30
 LONGEST_MESSAGE = 400
+MOST_SCOPES = 512
 # Exit statuses that backends/worker_target.cc knows.
 DEVICE_LOST = 170
 DEVICE_REJECTED_INPUT = 171
@@ -57,12 +58,15 @@ class MemoryLimit:
 
 
 class Runner:
-    def __init__(self, adapter: Adapter, probes: Probes, memory: int, is_on_cpu: bool) -> None:
+    def __init__(self, adapter: Adapter, probes: Probes, memory: int, setup: dict[str, Any]) -> None:
         self.adapter = adapter
         self.probes = probes
-        self.is_on_cpu = is_on_cpu
+        self.library = setup["library"]
+        self.is_on_cpu = setup["device"].startswith("cpu")
+        # What the definitions of recent calls define.
+        self.scopes: dict[str, dict[str, Any]] = {}
         # A GPU driver reserves far more address space than it uses.
-        self.memory_limit = MemoryLimit() if is_on_cpu else None
+        self.memory_limit = MemoryLimit() if self.is_on_cpu else None
         self.functions: dict[str, Any] = {}
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
@@ -78,6 +82,18 @@ class Runner:
             self.probes.adopt(path)
         return self.functions[path]
 
+    def define(self, source: str, callees: list[str]) -> dict[str, Any]:
+        if source not in self.scopes:
+            if len(self.scopes) == MOST_SCOPES:
+                self.scopes.clear()
+            for path in callees:
+                self.resolve(path)
+            modules = {self.library, *(path.partition(".")[0] for path in callees)}
+            scope = {name: sys.modules[name] for name in modules}
+            exec(source, scope)
+            self.scopes[source] = scope
+        return self.scopes[source]
+
     def operand(self, encoded: Any, slots: list[Any]) -> Any:
         if not isinstance(encoded, list):
             return encoded
@@ -88,11 +104,14 @@ class Runner:
             return self.adapter.dtype(encoded[1])
         return tuple(self.operand(item, slots) for item in encoded[1])
 
-    def step(self, step: list[Any], slots: list[Any]) -> Any:
+    def step(self, step: list[Any], slots: list[Any], scope: dict[str, Any] | None) -> Any:
         callee, is_method, positional, named = step
         arguments = [self.operand(each, slots) for each in positional]
         keywords = {name: self.operand(each, slots) for name, each in named.items()}
-        function = getattr(arguments.pop(0), callee, None) if is_method else self.resolve(callee)
+        if is_method:
+            function = getattr(arguments.pop(0), callee, None)
+        else:
+            function = scope[callee] if scope else self.resolve(callee)
         if function is None:
             raise MissingApiError(f"no method {callee}")
         if self.probes.wraps(function):
@@ -108,21 +127,27 @@ class Runner:
         self.free += size
         return [dtype, shape, start]
 
-    def call(self, buffers: list[Any], steps: list[Any], results: list[int]) -> list[Any]:
+    def call(
+        self, buffers: list[Any], steps: list[Any], results: list[int], definitions: Any = None
+    ) -> list[Any]:
+        scope = self.define(*definitions) if definitions else None
         mark = self.probes.launch_mark
         try:
             slots = [self.adapter.view(self.arena, buffer) for buffer in buffers]
             if mark is not None:
                 mark.value = self.started.value
             for step in steps:
-                slots.append(self.step(step, slots))
+                slots.append(self.step(step, slots, scope))
         finally:
             if mark is not None:
                 mark.value = -1
             self.adapter.finish()
+        return self.outputs([slots[slot] for slot in results])
+
+    def outputs(self, results: list[Any]) -> list[Any]:
         values: list[Any] = []
-        for slot in results:
-            values += slots[slot] if isinstance(slots[slot], (tuple, list)) else [slots[slot]]
+        for result in results:
+            values += result if isinstance(result, (tuple, list)) else [result]
         return [self.output(value) for value in values]
 
     def script(self, source: str) -> list[Any]:

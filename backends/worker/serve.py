@@ -8,6 +8,7 @@ import socket
 from typing import Any
 
 from adapter import Adapter
+from compiled import CompilingRunner
 from probes import Probes
 from runner import Runner, describe
 
@@ -31,7 +32,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     except Exception as error:
         send(channel, {"error": describe(error)})
         return
-    runner = Runner(adapter, probes, memories["arena"], is_on_cpu=setup["device"].startswith("cpu"))
+    runner = (CompilingRunner if setup["compiler"] else Runner)(adapter, probes, memories["arena"], setup)
     # After the start, whose code would otherwise be the first call's.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]

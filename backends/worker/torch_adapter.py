@@ -111,6 +111,9 @@ class TorchAdapter:
         if value.is_conj() or value.is_neg() or self.device != "cpu":
             value = value.resolve_conj().resolve_neg().cpu()
         dense = value.contiguous()
+        # Autograd returns a derivative that it knows to be zero without any memory.
+        if dense.data_ptr() == 0:
+            dense = torch.zeros(dense.shape, dtype=dense.dtype)
         name = str(dense.dtype).removeprefix("torch.")
         return name, list(dense.shape), dense.data_ptr(), dense.numel() * dense.element_size(), dense
 

@@ -80,10 +80,17 @@ std::vector<Scheduler::Ticket> Campaign::next_batch(Scheduler& scheduler) {
   return batch;
 }
 
-Cost Campaign::try_large(Examiner& examiner, Examiner& triage_examiner, Random& random) {
+std::vector<Scheduler::Ticket> Campaign::next_round(Rounds& rounds) {
+  std::vector<Scheduler::Ticket> batch = rounds.next();
+  const std::int64_t left = trials_left_.fetch_sub(std::ssize(batch));
+  batch.resize(std::clamp<std::int64_t>(left, 0, std::ssize(batch)));
+  return batch;
+}
+
+Cost Campaign::try_large(Examiner& examiner, Examiner& triage_examiner, bool is_huge, Random& random) {
   for (int i = 0; i < kLargeTries; ++i) {
     const Binding& binding = *bindings_[random.next() % bindings_.size()];
-    std::optional<Trial> trial = draw_large_trial(workbench_.generator(), binding, random);
+    std::optional<Trial> trial = draw_large_trial(workbench_.generator(), binding, is_huge, random);
     if (!trial || trials_left_-- <= 0) continue;
     const Scheduler::Ticket ticket{std::move(*trial)};
     const Exam exam = examiner.examine_one(ticket.trial);
@@ -100,27 +107,34 @@ void Campaign::work(int job, std::uint64_t seed) {
     // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm.
     // Its workers have no probe, so nothing that a probe causes can become a finding.
     const std::unique_ptr<Examiner> triage_examiner = workbench_.make_examiner({{}, job});
-    Scheduler scheduler(workbench_.generator(), bindings_, seed, &guide_);
+    // A mutant would need compiling again.
+    const bool compiles = examiner->compiles();
+    Scheduler scheduler(workbench_.generator(), bindings_, seed, compiles ? nullptr : &guide_);
+    Rounds rounds(scheduler, workbench_.generator(), seed + 1);
+    const auto draw_batch = [&] { return compiles ? next_round(rounds) : next_batch(scheduler); };
     // One job alone makes large calls, so that one budget holds. They cost it as much as its others do.
     const bool makes_large = job == 0 && workbench_.large_memory() > 0;
     Random large_random(~seed);
-    Cost large_credit = 0;
-    for (std::vector<Scheduler::Ticket> next = next_batch(scheduler); !is_out_of_time() && !next.empty();) {
+    // Apart for long extents and huge tensors, since one of those costs as much as a thousand of these.
+    std::array<Cost, 2> large_credit = {};
+    for (std::vector<Scheduler::Ticket> next = draw_batch(); !is_out_of_time() && !next.empty();) {
       const std::vector<Scheduler::Ticket> batch = std::exchange(next, {});
       std::vector<const Trial*> trials;
       trials.reserve(batch.size());
       for (const Scheduler::Ticket& ticket : batch) trials.push_back(&ticket.trial);
-      const std::vector<Exam> exams =
-          examiner->examine(trials, Depth::kWide, [&] { next = next_batch(scheduler); });
+      const std::vector<Exam> exams = examiner->examine(trials, Depth::kWide, [&] { next = draw_batch(); });
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        scheduler.settle(batch[i], exams[i].cost);
+        if (!compiles) scheduler.settle(batch[i], exams[i]);
+        if (exams[i].ended_worker()) rounds.abandon();
         count(batch[i], exams[i]);
-        large_credit += exams[i].cost;
+        for (Cost& credit : large_credit) credit += exams[i].cost / 2;
       }
       for (std::size_t i = 0; i < batch.size(); ++i)
         triage_.consider(batch[i].trial, exams[i], *triage_examiner, is_out_of_time());
-      while (makes_large && large_credit > 0 && !is_out_of_time())
-        large_credit -= try_large(*examiner, *triage_examiner, large_random);
+      for (std::size_t tier = 0; makes_large && tier < large_credit.size(); ++tier) {
+        while (large_credit[tier] > 0 && !is_out_of_time())
+          large_credit[tier] -= try_large(*examiner, *triage_examiner, tier == 1, large_random);
+      }
     }
   } catch (const Interrupted&) {
     return;

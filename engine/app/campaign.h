@@ -8,7 +8,7 @@
 
 #include "engine/app/workbench.h"
 #include "engine/report/report.h"
-#include "engine/search/scheduler.h"
+#include "engine/search/rounds.h"
 #include "engine/triage/triage.h"
 
 namespace ulpfuzz {
@@ -28,8 +28,9 @@ class Campaign {
  private:
   void work(int job, std::uint64_t seed);
   // Returns what it cost.
-  Cost try_large(Examiner& examiner, Examiner& triage_examiner, Random& random);
+  Cost try_large(Examiner& examiner, Examiner& triage_examiner, bool is_huge, Random& random);
   std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
+  std::vector<Scheduler::Ticket> next_round(Rounds& rounds);
   void count(const Scheduler::Ticket& ticket, const Exam& exam);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;

@@ -80,7 +80,7 @@ void draw_formulas(const Op& op, const Generator& generator, std::uint64_t seed)
   Random random(seed);
   for (int i = 0; i < 100; ++i) {
     if (const std::optional<Case> drawn = generator.fresh(op, Length::kShort, random))
-      build_formula(drawn->steps, drawn->tensors(), generator.dialect);
+      build_formula(drawn->steps, drawn->tensors(), generator.dialect());
   }
 }
 
@@ -107,7 +107,7 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
          survey.tally.calls < options.calls.value_or(kDefaultTrials) && (ticket = scheduler.next());) {
       if (interrupted()) throw Interrupted{};
       const Exam exam = examiner->examine_one(ticket->trial);
-      scheduler.settle(*ticket, exam.cost);
+      scheduler.settle(*ticket, exam);
       survey.take(ticket->trial, exam, workbench.catalog().dialect());
       if (std::holds_alternative<TimedOut>(exam.observations.front())) break;
     }

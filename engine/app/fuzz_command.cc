@@ -44,6 +44,7 @@ int fuzz_command(const Options& options) {
     throw UserError(
         "no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
   }
+  workbench.plan_campaign();
   workbench.start_targets();
   if (options.sass &&
       (options.feedback.empty() || std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda)))

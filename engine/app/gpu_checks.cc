@@ -91,7 +91,7 @@ class Checklist {
     Random random(1);
     for (const std::string& api : listed("products")) {
       for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
-        const Generator generator{dialect_, 1 << 14, {dtype}};
+        const Generator generator{workbench_.catalog(), 1 << 14, {dtype}};
         const Binding& binding = *bindings_of(api).front();
         for (int i = 0; i < kDraws; ++i) {
           const std::optional<Trial> drawn = draw_trial(generator, binding, length, random);
@@ -252,7 +252,7 @@ class Checklist {
   std::string device_screen_agrees() {
     constexpr std::uint32_t kInputs = 1U << 20U;
     if (!fs::exists(device_screen())) throw Unable("this ulpfuzz was built without nvcc");
-    const Subject subject(bindings_of(listed("sweep").front()), DType::kFloat32, dialect_);
+    const Subject subject(bindings_of(listed("sweep").front()), DType::kFloat32, workbench_.catalog());
     const screen::Program program = program_of(subject).value();
     const auto first = static_cast<std::uint32_t>(place_of(DType::kFloat32, -4));
     const auto target = workbench_.make_target(0, {});

@@ -20,8 +20,8 @@ class CommandLine {
 
     fuzz_ = command(
         app_, "fuzz", "What is wrong in this library, on these devices and versions?",
-        {"target", "api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "oracle", "feedback",
-         "coverage", "large", "memory", "sass", "out", "fail-on", "descriptions", "timeout"});
+        {"target", "api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle",
+         "feedback", "coverage", "large", "memory", "sass", "out", "fail-on", "descriptions", "timeout"});
     sweep_ = command(
         app_, "sweep", "What is the worst error of this function over every input?",
         {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout"});

@@ -146,7 +146,10 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) { o.jobs = integer_in<std::int64_t>(v.back(), 1, 256); }},
       {"max-elements", "N", "The largest input tensor (default and limit: 4194304)", false,
        [](Options& o, Values v) { o.max_elements = integer_in<std::int64_t>(v.back(), 1, kMostElements); }},
-      {"oracle", "NAME", "Only these of crash, memory, reference and differential", true,
+      {"max-steps", "N", "The longest chain of calls; 1 makes none (default and limit: 8)", false,
+       [](Options& o, Values v) { o.max_steps = integer_in<std::int64_t>(v.back(), 1, kLongestChain); }},
+      {"oracle", "NAME", "Only these of crash, memory, reference, differential, metamorphic and gradient",
+       true,
        [](Options& o, Values v) {
          o.oracles = named<OracleName>(v, {kOracleNames.begin(), kOracleNames.end()});
        }},

@@ -22,6 +22,7 @@ struct Options {
   std::optional<std::uint64_t> seed;
   std::optional<std::int64_t> jobs;
   std::int64_t max_elements = kMostElements;
+  std::int64_t max_steps = kLongestChain;
   std::vector<OracleName> oracles;
   Signals feedback = {Signal::kBlocks, Signal::kCounters, Signal::kPython, Signal::kNumeric,
                       Signal::kKernels};

@@ -92,7 +92,7 @@ int sweep_command(Options options, const std::string& api) {
   options.apis = {api};
   OutputFolder folder(options.out);
   Workbench workbench(options);
-  const Subject subject(workbench.bindings(), options.dtypes.front(), workbench.catalog().dialect());
+  const Subject subject(workbench.bindings(), options.dtypes.front(), workbench.catalog());
   const SweepPlan plan = plan_for(subject, options);
   workbench.start_targets();
   folder.create();

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A compiled case is judged a hundred times over.
+constexpr std::int64_t kLongestCompiled = 2100;
+
 std::vector<TargetSpec> specs_in(const Options& options) {
   const std::vector<std::string> libraries = known_libraries(data_folder() / "configs");
   if (options.targets.size() > kMostTargets)
@@ -77,7 +80,7 @@ Workbench::Workbench(const Options& options)
       catalog_(std::make_unique<Catalog>(data_folder() / "configs", specs_.front().library)),
       large_memory_(large_memory_for(options, specs_)),
       // The rest is for the library's temporaries.
-      generator_{catalog_->dialect(), options.max_elements, options.dtypes, large_memory_ / 3 * 2} {
+      generator_{*catalog_, options.max_elements, options.dtypes, large_memory_ / 3 * 2} {
   for (const fs::path& file : options.descriptions) catalog_->add_file(file);
 }
 
@@ -96,10 +99,37 @@ std::vector<const Binding*> Workbench::bindings() const {
   return selected;
 }
 
+void Workbench::plan_campaign() {
+  const auto uses = [&](OracleName oracle) { return is_chosen(oracle, options_.oracles); };
+  const auto compiles = [&](const TargetSpec& spec) {
+    return resolve_target(spec, catalog_->dialect()).compiles();
+  };
+  const bool has_chains = options_.max_steps > 1 && uses(OracleName::kReference);
+  generator_.bindings = bindings();
+  generator_.max_steps = options_.max_steps;
+  if (std::ranges::any_of(specs_, compiles)) {
+    // Fusion is what a compiler adds.
+    generator_.max_elements = std::min(generator_.max_elements, kLongestCompiled);
+    generator_.plan_odds = {1, 0, 0, has_chains ? 3.0 : 0};
+    return;
+  }
+  // The others cost several plain calls each, so these odds give plain calls about half of the time.
+  const bool judges_plain = uses(OracleName::kReference) || uses(OracleName::kDifferential);
+  const std::vector<double> odds = {judges_plain ? 0.68 : 0.02, uses(OracleName::kGradient) ? 0.18 : 0,
+                                    uses(OracleName::kMetamorphic) ? 0.1 : 0, has_chains ? 0.04 : 0};
+  needs_warm_up_ = odds[1] + odds[2] > 0;
+  if (needs_warm_up_ || has_chains) generator_.plan_odds = odds;
+}
+
 void Workbench::start_targets() {
   std::vector<TargetInfo> infos;
   infos.reserve(specs_.size());
   for (const TargetSpec& spec : specs_) infos.push_back(resolve_target(spec, catalog_->dialect()));
+  if (!needs_warm_up_) {
+    for (TargetInfo& info : infos) {
+      if (!info.compiles()) info.setup.warm_up.clear();
+    }
+  }
   for (TargetInfo& info : infos)
     servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
   for (const auto& server : servers_) {

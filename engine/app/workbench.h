@@ -30,6 +30,8 @@ class Workbench {
   // Those that --api selects. Throws UserError for a glob that matches none.
   [[nodiscard]] std::vector<const Binding*> bindings() const;
 
+  // Lets the generator draw derivatives, twins and chains, as the options ask. Before the targets start.
+  void plan_campaign();
   // Imports every target's library side by side, and tries each device. With no --target, it says
   // what it chose. Throws Unable.
   void start_targets();
@@ -51,6 +53,7 @@ class Workbench {
   std::unique_ptr<Catalog> catalog_;
   std::int64_t large_memory_;
   Generator generator_;
+  bool needs_warm_up_ = false;
   std::vector<std::shared_ptr<ForkServer>> servers_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <utility>
 #include <variant>
@@ -32,6 +33,8 @@ struct Step {
   bool is_method = false;
   std::vector<Operand> arguments;
   std::vector<std::pair<std::string, Operand>> keywords;
+  // Of the variable for its result. Empty gives a numbered one.
+  std::string name;
 };
 
 // A tensor that the engine supplies.
@@ -49,6 +52,13 @@ struct Call {
   std::vector<int> results;
   // For a large call: the bytes of the tensors that its steps make on the device.
   std::int64_t made_bytes = 0;
+  // Python functions that steps may name, and the dotted paths that those call.
+  std::string definitions;
+  std::set<std::string> callees;
+  // How many of the last outputs are a relation's: its twin, and for want of a formula, the spread.
+  int twin_count = 0;
+  // Its cost, in plain calls.
+  std::int64_t runs = 1;
 };
 
 // A write to an input, or to memory beside a tensor.
@@ -64,6 +74,8 @@ struct Returned {
   std::vector<Damage> damage;
   // Set where a result is no tensor of a known dtype, or too large to be the right one.
   std::string unreadable;
+  // Those that the call's `twin_count` names, once they are told apart.
+  std::vector<Tensor> twins;
 };
 
 struct Raised {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -67,6 +68,22 @@ std::string buffer_text(const Buffer& buffer) {
   return tensor.count() > kShown ? text + ", ..." : text;
 }
 
+void add_slots(const Operand& operand, std::set<int>& slots) {
+  if (const auto* slot = std::get_if<Slot>(&operand.value)) slots.insert(slot->index);
+  if (const auto* items = std::get_if<std::vector<Operand>>(&operand.value)) {
+    for (const Operand& item : *items) add_slots(item, slots);
+  }
+}
+
+std::string on_one_line(std::string_view source) {
+  std::string line;
+  for (const char letter : source.substr(0, source.find_last_not_of('\n') + 1)) {
+    if (letter == '\n' && !line.ends_with(' ')) line += line.ends_with(':') ? " " : "; ";
+    if (letter != '\n' && !(letter == ' ' && line.ends_with(' '))) line += letter;
+  }
+  return line;
+}
+
 }  // namespace
 
 std::string number_text(Number value, DType dtype) {
@@ -117,6 +134,7 @@ std::string slot_name(const Call& call, int slot) {
   const auto index = static_cast<std::size_t>(slot);
   if (index < call.buffers.size()) return call.buffers[index].name;
   const std::size_t step = index - call.buffers.size();
+  if (!call.steps[step].name.empty()) return call.steps[step].name;
   return step + 1 == call.steps.size() ? "result" : fmt::format("step{}", step + 1);
 }
 
@@ -135,8 +153,62 @@ std::string step_text(const Call& call, const Step& step, std::string_view dtype
   return fmt::format("{}({})", callee, fmt::join(arguments, ", "));
 }
 
+std::string body_text(const Call& call, const Operand& result, std::string_view dtype_prefix) {
+  std::set<int> needed;
+  add_slots(result, needed);
+  const auto first = static_cast<int>(call.buffers.size());
+  std::string text = "return " + operand_text(call, result, dtype_prefix);
+  for (int slot = first + static_cast<int>(call.steps.size()); slot-- > first;) {
+    const Step& step = call.steps[slot - first];
+    const bool has_effect = !step.name.empty() || (step.is_method && step.callee.ends_with('_')) ||
+                            std::ranges::count(step.keywords, "out", &std::pair<std::string, Operand>::first) > 0;
+    if (!needed.contains(slot) && !has_effect) continue;
+    const std::string name = slot_name(call, slot);
+    const std::string made = step_text(call, step, dtype_prefix);
+    text = text == "return " + name ? "return " + made
+                                    : fmt::format("{}{}\n{}", needed.contains(slot) ? name + " = " : "", made, text);
+    for (const Operand& argument : step.arguments) add_slots(argument, needed);
+    for (const auto& [keyword, argument] : step.keywords) add_slots(argument, needed);
+  }
+  return text;
+}
+
+std::string function_text(std::string_view name, std::string_view parameters, std::string_view body) {
+  std::string text = fmt::format("def {}({}):\n    ", name, parameters);
+  for (const char letter : body.substr(0, body.find_last_not_of('\n') + 1))
+    text += letter == '\n' ? "\n    " : std::string(1, letter);
+  return text + "\n\n";
+}
+
+void add_callees(const Call& call, std::set<std::string>& callees) {
+  callees.insert(call.callees.begin(), call.callees.end());
+  for (const Step& step : call.steps) {
+    if (!step.is_method && step.callee.find('.') != std::string::npos) callees.insert(step.callee);
+  }
+}
+
+Call as_function(const Call& call, std::string_view dtype_prefix) {
+  Call wrapped = call;
+  add_callees(call, wrapped.callees);
+  Step run{"run"};
+  std::vector<std::string> names;
+  for (const Buffer& buffer : call.buffers) {
+    run.arguments.push_back({Slot{static_cast<int>(names.size())}});
+    names.push_back(buffer.name);
+  }
+  std::vector<Operand> results;
+  for (const int slot : call.results) results.push_back({Slot{slot}});
+  const Operand result = results.size() == 1 ? results.front() : Operand{results};
+  wrapped.definitions +=
+      function_text(run.callee, fmt::format("{}", fmt::join(names, ", ")), body_text(call, result, dtype_prefix));
+  wrapped.steps = {std::move(run)};
+  wrapped.results = {static_cast<int>(call.buffers.size())};
+  return wrapped;
+}
+
 std::string call_text(const Call& call, std::string_view dtype_prefix) {
   std::vector<std::string> parts;
+  if (!call.definitions.empty()) parts.push_back(on_one_line(call.definitions));
   for (const Step& step : call.steps) parts.push_back(step_text(call, step, dtype_prefix));
   for (const Buffer& buffer : call.buffers) parts.push_back(buffer_text(buffer));
   return fmt::format("{}", fmt::join(parts, "; "));

@@ -23,6 +23,14 @@ std::string ending_text(const Observation& observation);
 std::string slot_name(const Call& call, int slot);
 // "torch.sum(x, dim=(0, 1))". Dtypes are spelled as `dtype_prefix` and their name.
 std::string step_text(const Call& call, const Step& step, std::string_view dtype_prefix);
+// The statements that compute `result` from the call's buffers, and return it. Steps that it does not need are
+// left out, unless they write.
+std::string body_text(const Call& call, const Operand& result, std::string_view dtype_prefix);
+std::string function_text(std::string_view name, std::string_view parameters, std::string_view body);
+// Adds the dotted paths that the call's steps and definitions use.
+void add_callees(const Call& call, std::set<std::string>& callees);
+// The same call as one step, of a function `run`, which a compiler can take.
+Call as_function(const Call& call, std::string_view dtype_prefix);
 // One line: the steps, then each buffer's dtype, shape and first values.
 std::string call_text(const Call& call, std::string_view dtype_prefix);
 

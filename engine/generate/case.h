@@ -2,12 +2,14 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/generate/choices.h"
 #include "engine/generate/layout.h"
-#include "engine/spec/op.h"
+#include "engine/generate/relation.h"
+#include "engine/spec/derivative.h"
 
 namespace ulpfuzz {
 
@@ -25,7 +27,11 @@ struct Tiling {
   std::vector<int> output_axes;
   // Of the largest repeated tensor, once the case is a trial.
   std::int64_t most_elements = 0;
+  std::size_t main_output = 0;
 };
+
+// See plan.h.
+enum class Plan : std::uint8_t { kPlain, kDerivative, kRelation, kChain };
 
 struct Case {
   std::vector<Application> steps;
@@ -35,6 +41,20 @@ struct Case {
   // What gives this case when it is drawn again, with every tensor and scalar as a literal.
   Choices choices;
   std::optional<Tiling> tiling;
+  // The binding of each step after the first.
+  std::vector<const Binding*> followers;
+  // From the innermost. Their seeds are the last inputs.
+  std::vector<Derivative> derivatives;
+  Twin twin;
+
+  [[nodiscard]] Plan plan() const {
+    if (!derivatives.empty()) return Plan::kDerivative;
+    return twin ? Plan::kRelation : (followers.empty() ? Plan::kPlain : Plan::kChain);
+  }
+
+  [[nodiscard]] std::span<const Input> own_inputs() const {
+    return std::span(inputs).first(inputs.size() - derivatives.size());
+  }
 
   [[nodiscard]] std::vector<SharedTensor> tensors() const {
     std::vector<SharedTensor> all;

@@ -23,7 +23,9 @@ struct Choice {
     kAxisSet,
     kLayout,
     kRecipe,
-    kRepeats
+    kRepeats,
+    // Of what is done with the op: see plan.h. Shrunk, but never mutated.
+    kPlan
   };
   std::int64_t value = 0;
   Range range;
@@ -77,6 +79,7 @@ class Chooser {
 
   [[nodiscard]] const Choices& previous() const { return previous_; }
   Choices& made() { return made_; }
+  [[nodiscard]] Random* random() const { return random_; }
 
  private:
   const Choices& previous_;

@@ -14,7 +14,7 @@ using Role = Choice::Role;
 
 constexpr std::int64_t kHighestRank = 7;
 
-struct NoSuchDType {};
+struct DoesNotFit {};
 
 // A bare integer is the range of that one value.
 Range range_in(const Value& value, Range otherwise) {
@@ -44,6 +44,11 @@ class Drawer {
         mood_(mood),
         chooser_(chooser) {}
 
+  void follow(const Lead& lead, std::string suffix) {
+    lead_ = &lead;
+    suffix_ = std::move(suffix);
+  }
+
   Outline run(const Op& op) {
     using Form = Statement::Form;
     outline_.step.op = &op;
@@ -51,7 +56,7 @@ class Drawer {
     for (const Statement& statement : op.body) {
       if (statement.form != Form::kParameter && statement.form != Form::kDraw && statement.form != Form::kArg)
         continue;
-      variable_ = statement.name;
+      variable_ = statement.name + suffix_;
       draws_in_line_ = 0;
       located(statement.where, [&] {
         frame[statement.slot] = evaluate(statement.value, frame, context_);
@@ -108,15 +113,35 @@ class Drawer {
     return tensor(arguments);
   }
 
+  static DType fitting(const std::vector<DType>& offered, DType wanted) {
+    if (std::ranges::count(offered, wanted) == 0) throw DoesNotFit{};
+    return wanted;
+  }
+
+  [[nodiscard]] bool awaits_lead() const { return lead_ != nullptr && outline_.tensors.empty(); }
+
+  // As choices too, so that the step can be drawn again as a case of its own.
+  Value shape_of_lead(const std::string& name, Range ranks, Range sizes) {
+    const auto force = [&](const std::string& choice, std::int64_t value, Range range, Role role) {
+      if (value < range.low || value > range.high) throw DoesNotFit{};
+      chooser_.choose(choice, {value, value}, role);
+    };
+    force(name + ".rank", std::ssize(lead_->shape), ranks, Role::kRank);
+    for (std::size_t i = 0; i < lead_->shape.size(); ++i)
+      force(fmt::format("{}[{}]", name, i), lead_->shape[i], sizes, Role::kSize);
+    return list_of(lead_->shape);
+  }
+
   DType dtype(Arguments arguments) {
     std::vector<DType> offered;
     collect_dtypes({arguments}, offered);
     if (offered.empty()) throw Mistake("there is no dtype to draw from; list at least one");
+    if (lead_ != nullptr && !has_dtype_) offered = {fitting(offered, lead_->dtype)};
     std::vector<DType> options;
     std::copy_if(offered.begin(), offered.end(), std::back_inserter(options), [&](DType each) {
       return dtypes_.empty() || std::find(dtypes_.begin(), dtypes_.end(), each) != dtypes_.end();
     });
-    if (options.empty() && !has_dtype_) throw NoSuchDType{};
+    if (options.empty() && !has_dtype_) throw DoesNotFit{};
     if (options.empty()) options = offered;
     has_dtype_ = true;
     std::sort(options.begin(), options.end());
@@ -144,6 +169,7 @@ class Drawer {
   Value shape(Range ranks, Range sizes) {
     const std::string name = next_name();
     ranks = {std::max<std::int64_t>(ranks.low, 0), std::min(ranks.high, kHighestRank)};
+    if (awaits_lead()) return shape_of_lead(name, ranks, sizes);
     const std::int64_t rank = chooser_.choose(name + ".rank", ranks, Role::kRank, [&](Random& random) {
       const std::vector<double> odds = {2, 12, 10, 6, 4, 1.5, 0.5, 0.3};
       return ranks.low + random.weighted({odds.begin() + ranks.low, odds.begin() + ranks.high + 1});
@@ -180,7 +206,7 @@ class Drawer {
 
   Value broadcastable(Shape shape) {
     const std::string name = next_name();
-    if (shape.empty() || !chooser_.flag(name + ".broadcast", 0.25)) return list_of(shape);
+    if (shape.empty() || awaits_lead() || !chooser_.flag(name + ".broadcast", 0.25)) return list_of(shape);
     for (std::size_t i = 0; i < shape.size(); ++i) {
       if (chooser_.flag(fmt::format("{}.one[{}]", name, i), 0.35)) shape[i] = 1;
     }
@@ -220,6 +246,8 @@ class Drawer {
 
   Value tensor(Arguments arguments) {
     const FillRequest& made = outline_.tensors.emplace_back(request(arguments, arguments[1].integers(), 2));
+    const bool is_lead = lead_ != nullptr && outline_.tensors.size() == 1;
+    if (is_lead && (Lead{made.dtype, made.shape} != *lead_ || !made.constraints.empty())) throw DoesNotFit{};
     return {graph_.source(Primitive::kInput, graph_.size(), made.dtype, made.shape)};
   }
 
@@ -232,6 +260,8 @@ class Drawer {
   std::string variable_;
   int draws_in_line_ = 0;
   bool has_dtype_ = false;
+  const Lead* lead_ = nullptr;
+  std::string suffix_;
 };
 
 }  // namespace
@@ -240,7 +270,20 @@ std::optional<Outline> draw_outline(const Op& op, const Dialect& dialect, const 
                                     const Mood& mood, Chooser& chooser) {
   try {
     return Drawer(dialect, dtypes, mood, chooser).run(op);
-  } catch (const NoSuchDType&) {
+  } catch (const DoesNotFit&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const Lead& lead,
+                                     const std::string& suffix, const Mood& mood, Chooser& chooser) {
+  const std::vector<DType> any;
+  Drawer drawer(dialect, any, mood, chooser);
+  drawer.follow(lead, suffix);
+  try {
+    Outline outline = drawer.run(op);
+    return outline.tensors.empty() ? std::nullopt : std::optional(std::move(outline));
+  } catch (const DoesNotFit&) {
     return std::nullopt;
   }
 }

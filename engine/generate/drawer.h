@@ -21,4 +21,15 @@ struct Outline {
 std::optional<Outline> draw_outline(const Op& op, const Dialect& dialect, const std::vector<DType>& dtypes,
                                     const Mood& mood, Chooser& chooser);
 
+// The tensor that a step of a chain starts from.
+struct Lead {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  bool operator==(const Lead&) const = default;
+};
+
+// The same for an op whose first tensor must be `lead`, with any values. Its choices' names end in `suffix`.
+std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const Lead& lead,
+                                     const std::string& suffix, const Mood& mood, Chooser& chooser);
+
 }  // namespace ulpfuzz

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/generate/constraints.h"
-#include "engine/generate/drawer.h"
+#include "engine/generate/plan.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
@@ -80,29 +79,37 @@ bool fits_in_memory(const Outline& outline) {
   return bytes <= kMostElements * sizeof(float);
 }
 
+// A derivative is defined only at finite points, and a law is about ordinary ones.
+std::optional<Constraint> constraint_of_plan(const Draft& draft) {
+  const auto relation = static_cast<Relation>(draft.planned(kRelationChoice));
+  if (relation == Relation::kLaw || relation == Relation::kScale || relation >= Relation::kModes)
+    return Constraint{Constraint::Rule::kModerate};
+  if (draft.planned(kOrderChoice) != 0) return Constraint{Constraint::Rule::kFinite};
+  return std::nullopt;
+}
+
 std::optional<Case> complete(const Generator& generator, const Op& op, const Choices& choices,
                              std::int64_t limit, Random* random) {
   Chooser chooser(choices, random);
   Mood mood = random == nullptr ? Mood{} : draw_mood(*random, 0);
-  std::optional<Outline> outline = draw_outline(op, generator.dialect, generator.dtypes, mood, chooser);
+  std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, mood, chooser);
   if (!outline || largest_tensor(*outline) > limit || !fits_in_memory(*outline)) return std::nullopt;
-  if (random != nullptr) mood = draw_mood(*random, largest_tensor(*outline));
-
-  const bool is_huge = largest_tensor(*outline) > kLargestVaried;
-  Case made{{std::move(outline->step)}};
-  for (FillRequest& request : outline->tensors) {
-    const LayoutChoice layout =
-        is_huge ? LayoutChoice{}
-                : choose_layout(chooser, request.name, !shapes_matrices(request.constraints));
-    request.strides = make_layout(request.shape, layout).strides;
-    const auto tensor =
-        std::make_shared<const Tensor>(located(op.where, [&] { return fill(request, mood, chooser); }));
-    chooser.made().data[request.name] = tensor;
-    made.inputs.push_back({request.name, tensor, layout});
+  Draft draft{generator, chooser, mood, limit, {{std::move(outline->step)}}};
+  // A derivative's formula is several times as long, so its long tensors are more often constant.
+  const std::int64_t weight = draft.planned(kOrderChoice) == 0 ? 1 : 4;
+  if (random != nullptr) mood = draw_mood(*random, weight * largest_tensor(*outline));
+  const std::optional<Constraint> planned = constraint_of_plan(draft);
+  for (FillRequest request : outline->tensors) {
+    if (planned && is_inexact(request.dtype))
+      request.constraints.insert(request.constraints.begin(), *planned);
+    draft.add_input(std::move(request));
   }
-  if (!is_huge) made.out_layout = choose_layout(chooser, "out", false);
-  made.choices = std::move(chooser.made());
-  return made;
+  if (largest_tensor(*outline) <= kLargestVaried)
+    draft.made.out_layout = choose_layout(chooser, "out", false);
+  if (!add_derivatives(draft, outline->tensors) || !add_twin(draft, outline->tensors) || !add_steps(draft))
+    return std::nullopt;
+  draft.made.choices = std::move(chooser.made());
+  return std::move(draft.made);
 }
 
 }  // namespace
@@ -113,13 +120,14 @@ std::int64_t short_length(Random& random) {
   return width + random.one_of({-1, 0, 0, 1, 1, 3});
 }
 
-std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random) const {
+std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random, Plan plan) const {
   const Choices none;
   Chooser chooser(none, &random);
-  if (!draw_outline(op, dialect, dtypes, draw_mood(random, 0), chooser)) return std::nullopt;
+  if (!draw_outline(op, dialect(), dtypes, draw_mood(random, 0), chooser)) return std::nullopt;
   Choices choices{std::move(chooser.made().values)};
   const std::int64_t limit = length == Length::kShort ? std::min(max_elements, kLongestShort) : max_elements;
   stretch(choices, length, limit, random);
+  propose(plan, length, *this, choices, random);
   return complete(*this, op, choices, limit, &random);
 }
 
@@ -129,10 +137,7 @@ std::optional<Case> Generator::replay(const Op& op, const Choices& choices, Rand
   const bool is_large = repeats != choices.values.end() && repeats->first.starts_with(kRepeatsPrefix) &&
                         repeats->second.value > 1;
   if (!drawn || !is_large) return drawn;
-  Choices longer = drawn->choices;
-  longer.values[repeats->first.substr(kRepeatsPrefix.size())].value *= 2;
-  const std::optional<Case> doubled = complete(*this, op, longer, kMostElements, nullptr);
-  drawn->tiling = doubled ? find_tiling(*drawn, *doubled, dialect) : std::nullopt;
+  drawn->tiling = find_tiling(*this, op, drawn->choices, repeats->first.substr(kRepeatsPrefix.size()));
   if (!drawn->tiling) return std::nullopt;
   drawn->tiling->repeats = repeats->second.value;
   drawn->choices.values[repeats->first] = {repeats->second.value, {1}, Choice::Role::kRepeats};

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/generate/case.h"
-#include "engine/spec/dialect.h"
+#include "engine/spec/catalog.h"
 
 namespace ulpfuzz {
 
@@ -20,21 +20,31 @@ enum class Length : std::uint8_t {
   kLong,   // Past blocks, threads' grains and the reach of half-precision counting.
 };
 
+inline constexpr int kLongestChain = 8;
+
 // A size at or beside the width of a vector.
 std::int64_t short_length(Random& random);
 
 // Every method throws UserError with the file and line of a mistake in a description.
 struct Generator {
-  const Dialect& dialect;
+  const Catalog& catalog;
   // In any one input.
   std::int64_t max_elements = kMostElements;
   // Empty means any.
   std::vector<DType> dtypes;
   // For the tensors that a call of the large tier makes.
   std::int64_t large_bytes = 0;
+  // What a chain's later steps and a twin's other form are drawn from.
+  std::vector<const Binding*> bindings;
+  std::int64_t max_steps = kLongestChain;
+  // For each plan, its share of the fresh cases.
+  std::vector<double> plan_odds = {1};
+
+  [[nodiscard]] const Dialect& dialect() const { return catalog.dialect(); }
 
   // Empty where this draw does not fit the limits; another may.
-  [[nodiscard]] std::optional<Case> fresh(const Op& op, Length length, Random& random) const;
+  [[nodiscard]] std::optional<Case> fresh(const Op& op, Length length, Random& random,
+                                          Plan plan = Plan::kPlain) const;
   // Choices that are missing are drawn from `random`, or with none are the simplest.
   [[nodiscard]] std::optional<Case> replay(const Op& op, const Choices& choices,
                                            Random* random = nullptr) const;

@@ -16,7 +16,7 @@ constexpr std::int64_t kZoomLength = 32;
 // How many of a choice's lowest values are its neighbours. Larger sizes are `resize`'s to try.
 std::int64_t reach_of(const Choice& choice) {
   const std::int64_t span = choice.range.high - choice.range.low + 1;
-  if (choice.role == Role::kRecipe || span == 1) return 0;
+  if (choice.role == Role::kRecipe || choice.role == Role::kPlan || span == 1) return 0;
   if (choice.role == Role::kLayout && span > 8) return 0;
   return std::min<std::int64_t>(span, choice.role == Role::kSize ? 10 : 64);
 }
@@ -148,7 +148,7 @@ class Mutation {
 
   bool splice(const Parent& other) {
     for (const auto& [name, choice] : other.choices.values) {
-      if (choice.role != Role::kDType && random_.chance(0.3)) choices_.values[name] = choice;
+      if (choice.role != Role::kDType && choice.role != Role::kPlan && random_.chance(0.3)) choices_.values[name] = choice;
     }
     for (const auto& [name, literal] : other.choices.data) {
       if (other.focus.contains(name) && parent_.focus.contains(name) && random_.chance(0.3))

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/generate/plan.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -88,13 +90,29 @@ void count_tiled(Trial& trial, DType dtype, const Shape& shape) {
   trial.call.made_bytes += elements * static_cast<std::int64_t>(size_of(dtype));
 }
 
+// The op's step and formula with one size changed, for their shapes alone.
+std::optional<std::pair<Application, Formula>> resized(const Generator& generator, const Op& op,
+                                                       Choices choices, const std::string& size,
+                                                       std::int64_t factor) {
+  const std::int64_t wanted = choices.values[size].value *= factor;
+  Chooser chooser(choices, nullptr);
+  const std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, {}, chooser);
+  if (!outline || chooser.made().values[size].value != wanted) return std::nullopt;
+  std::vector<SharedTensor> tensors;
+  for (const FillRequest& each : outline->tensors)
+    tensors.push_back(std::make_shared<const Tensor>(Tensor{each.dtype, each.shape}));
+  return std::pair(outline->step, build_formula({outline->step}, tensors, generator.dialect()));
+}
+
 }  // namespace
 
-std::optional<Tiling> find_tiling(const Case& drawn, const Case& doubled, const Dialect& dialect) {
-  if (drawn.steps.size() != 1 || drawn.steps.front().arguments != doubled.steps.front().arguments)
-    return std::nullopt;
-  const Formula small = build_formula(drawn.steps, drawn.tensors(), dialect);
-  const Formula large = build_formula(doubled.steps, doubled.tensors(), dialect);
+std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, const Choices& choices,
+                                  const std::string& size) {
+  const auto drawn = resized(generator, op, choices, size, 1);
+  const auto doubled = resized(generator, op, choices, size, 2);
+  if (!drawn || !doubled || drawn->first != doubled->first) return std::nullopt;
+  const Formula& small = drawn->second;
+  const Formula& large = doubled->second;
   if (small.graph.size() != large.graph.size()) return std::nullopt;
   std::vector<int> axes;
   for (int i = 0; i < small.graph.size(); ++i) {
@@ -103,7 +121,8 @@ std::optional<Tiling> find_tiling(const Case& drawn, const Case& doubled, const 
     axes.push_back(*axis);
     if (!keeps_rows_apart(small.graph, small.graph[{i}], large.graph[{i}], axes)) return std::nullopt;
   }
-  Tiling tiling{.input_axes = {axes.begin(), axes.begin() + std::ssize(drawn.inputs)}};
+  Tiling tiling{.main_output = main_output(small.outputs)};
+  for (int i = 0; small.graph[{i}].primitive == kInput; ++i) tiling.input_axes.push_back(axes[i]);
   for (std::size_t i = 0; i < small.outputs.size(); ++i) {
     const std::optional<int> axis = grown_axis(small.outputs[i].shape, large.outputs[i].shape);
     if (axis.value_or(kUnchanged) == kUnchanged) return std::nullopt;
@@ -159,7 +178,8 @@ bool apply_tiling(Trial& trial, const Dialect& dialect) {
   return true;
 }
 
-std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, Random& random) {
+std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, bool is_huge,
+                                      Random& random) {
   const std::optional<Case> seed = generator.fresh(*binding.op, Length::kShort, random);
   if (!seed) return std::nullopt;
   Choices choices = seed->choices;
@@ -179,13 +199,12 @@ std::optional<Trial> draw_large_trial(const Generator& generator, const Binding&
   choices.values[repeats].value = 2;
   std::optional<Case> twice = generator.replay(*binding.op, choices, &random);
   const std::optional<Trial> probe =
-      twice ? prepare(std::move(*twice), {&binding}, generator.dialect) : std::nullopt;
+      twice ? prepare(std::move(*twice), binding, generator.catalog) : std::nullopt;
   if (!probe) return std::nullopt;
 
   const std::int64_t elements_a_copy = probe->drawn.tiling->most_elements / 2;
   const std::int64_t at_limit =
-      random.one_of({kLongestGridAxis / kPeriod, kLongestGridAxis / kPeriod,
-                     (std::int64_t{1} << 31) / elements_a_copy, (std::int64_t{1} << 32) / elements_a_copy});
+      is_huge ? (std::int64_t{1} << random.between(31, 32)) / elements_a_copy : kLongestGridAxis / kPeriod;
   choices = probe->drawn.choices;
   choices.values[repeats].value = at_limit + 2 + random.between(0, at_limit / 32);
   return replay_trial(generator, binding, choices);

@@ -15,14 +15,16 @@ inline constexpr std::string_view kRepeatsPrefix = "repeats of ";
 // The most blocks that a CUDA grid has in y or z, and what 16 bits count to.
 inline constexpr std::int64_t kLongestGridAxis = 65535;
 
-// The axes along which `doubled`, the same case with one size twice as long, has grown. Empty unless every
-// step of the formula treats the rows of that axis apart.
-std::optional<Tiling> find_tiling(const Case& drawn, const Case& doubled, const Dialect& dialect);
+// The axes that grow with the choice `size`. Empty unless every step of the formula treats their rows apart.
+std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, const Choices& choices,
+                                  const std::string& size);
 
 // Wraps the trial's one step in those that repeat and pick. False for a form that writes to a buffer.
 bool apply_tiling(Trial& trial, const Dialect& dialect);
 
-// Past 65,535 rows, or past 2^31 or 2^32 elements. Empty where this draw does not fit; another may.
-std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, Random& random);
+// Past 65,535 rows, or if `is_huge` past 2^31 or 2^32 elements. Empty where this draw does not fit; another
+// may.
+std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, bool is_huge,
+                                      Random& random);
 
 }  // namespace ulpfuzz

@@ -16,18 +16,22 @@ struct Trial {
   std::vector<const Binding*> bindings;
   Formula formula;
   Call call;
+  // The text of the law that its twin is by, if one is.
+  std::string law;
 
-  [[nodiscard]] const Binding& binding() const { return *bindings.back(); }
+  // The first step's, by which a chain goes too.
+  [[nodiscard]] const Binding& binding() const { return *bindings.front(); }
   [[nodiscard]] const Op& op() const { return *binding().op; }
 };
 
-// Empty where a binding does not cover the case: its `when` is false, or the result does not fit in place.
-std::optional<Trial> prepare(Case drawn, std::vector<const Binding*> bindings, const Dialect& dialect);
+// Empty where a binding does not cover its step, or the case's plan does not fit.
+std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& catalog);
 
 // Draws until a case fits the limits and the binding. Empty after many tries.
 std::optional<Trial> draw_trial(const Generator& generator, const Binding& binding, Length length,
-                                Random& random);
+                                Random& random, Plan plan = Plan::kPlain);
 
-std::optional<Trial> replay_trial(const Generator& generator, const Binding& binding, const Choices& choices);
+std::optional<Trial> replay_trial(const Generator& generator, const Binding& binding, const Choices& choices,
+                                  Random* random = nullptr);
 
 }  // namespace ulpfuzz

@@ -166,6 +166,11 @@ std::string closing_text(const Report& report, const std::string& folder) {
                       report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
                       report.seconds, report.seed, share_text(totals.valid, totals.calls),
                       count_text(totals.judged), count_text(totals.undecided));
+  const auto& [plain, derivatives, relations, chains] = totals.by_plan;
+  if (plain < totals.judged) {
+    text += fmt::format("Judged {} derivatives, {} relations and {} chains among them.\n",
+                        count_text(derivatives), count_text(relations), count_text(chains));
+  }
   if (report.large_memory > 0) {
     text += fmt::format("Judged {} large calls within {:.1f} GiB, on tensors of up to {} elements.\n",
                         count_text(totals.large), std::ldexp(report.large_memory, -30),

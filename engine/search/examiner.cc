@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <deque>
 
+#include "engine/call/text.h"
+
 namespace ulpfuzz {
 namespace {
 
 // Measured with PyTorch on a CPU. A death costs a fork and a cold first call.
 constexpr Cost kCallCost = 150;
+constexpr Cost kRunCost = 60;
 constexpr Cost kDeathCost = 50'000;
 constexpr Cost kHangCost = 5'000'000;
 constexpr std::int64_t kBytesPerCost = 200;
@@ -35,7 +38,34 @@ void compute_ahead(Truth& truth, const Trial& trial, const Profile& profile) {
   }
 }
 
+// Of all that a compiled graph depends on.
+std::size_t hash_of_forms(const std::vector<const Call*>& calls) {
+  std::string forms;
+  for (const Call* call : calls) {
+    for (const Step& step : call->steps) forms += step_text(*call, step, "");
+    for (const Buffer& buffer : call->buffers) {
+      forms += tuple_text(buffer.tensor->shape) + tuple_text(buffer.layout.strides) +
+               std::string(name_of(buffer.tensor->dtype));
+    }
+  }
+  return std::hash<std::string>{}(forms);
+}
+
+void set_twins_apart(Observation& observation, const Call& call) {
+  auto* returned = std::get_if<Returned>(&observation);
+  if (returned == nullptr || std::ssize(returned->outputs) <= call.twin_count) return;
+  const auto first = returned->outputs.end() - call.twin_count;
+  returned->twins.assign(std::make_move_iterator(first), std::make_move_iterator(returned->outputs.end()));
+  returned->outputs.erase(first, returned->outputs.end());
+}
+
 }  // namespace
+
+bool Exam::ended_worker() const {
+  return std::ranges::any_of(observations, [](const Observation& each) {
+    return std::holds_alternative<Crashed>(each) || std::holds_alternative<TimedOut>(each);
+  });
+}
 
 bool Exam::fails() const {
   return std::any_of(judgements.begin(), judgements.end(),
@@ -43,7 +73,8 @@ bool Exam::fails() const {
 }
 
 Cost least_cost(const Trial& trial) {
-  Cost cost = kCallCost + trial.formula.graph.size() + trial.call.made_bytes / kMadeBytesPerCost;
+  Cost cost = kCallCost + (trial.call.runs - 1) * kRunCost + trial.formula.graph.size() +
+              trial.call.made_bytes / kMadeBytesPerCost;
   for (const Buffer& buffer : trial.call.buffers) cost += std::ssize(buffer.tensor->bytes) / kBytesPerCost;
   return cost;
 }
@@ -51,9 +82,14 @@ Cost least_cost(const Trial& trial) {
 Examiner::Examiner(std::vector<std::unique_ptr<Target>> targets, const std::vector<OracleName>& oracles)
     : targets_(std::move(targets)),
       oracles_(make_oracles(oracles)),
-      uses_reference_(oracles.empty() ||
-                      std::find(oracles.begin(), oracles.end(), OracleName::kReference) != oracles.end()) {
+      uses_reference_(is_chosen(OracleName::kReference, oracles)) {
   for (const auto& target : targets_) infos_.push_back(&target->info());
+}
+
+bool Examiner::compiles() const { return std::ranges::any_of(infos_, &TargetInfo::compiles); }
+
+bool Examiner::would_compile(const Trial& trial) const {
+  return compiles() && !compiled_.contains(hash_of_forms({&trial.call}));
 }
 
 std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Depth depth,
@@ -68,6 +104,7 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
     Truth& truth = truths.emplace_back(*trial, depth);
     if (uses_reference_ && !infos_.empty()) compute_ahead(truth, *trial, infos_.front()->profile);
   }
+  const Cost compiling = compiles() && compiled_.insert(hash_of_forms(calls)).second ? kCompileCost : 0;
   std::vector<Exam> exams(trials.size());
   for (const auto& target : targets_) {
     auto exam = exams.begin();
@@ -80,11 +117,13 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
   for (std::size_t i = 0; i < trials.size(); ++i, truths.pop_front()) {
     Exam& exam = exams[i];
     Truth& truth = truths.front();
+    for (Observation& observation : exam.observations) set_twins_apart(observation, trials[i]->call);
     exam.judgements.resize(targets_.size());
     for (const auto& oracle : oracles_)
       oracle->judge({*trials[i], infos_, exam.observations, truth}, exam.judgements);
+    exam.plan = trials[i]->drawn.plan();
     exam.large_elements = trials[i]->drawn.tiling ? trials[i]->drawn.tiling->most_elements : 0;
-    exam.cost = least_cost(*trials[i]) + truth.work() / kStepsPerCost;
+    exam.cost = least_cost(*trials[i]) + compiling + truth.work() / kStepsPerCost;
     for (const Observation& observation : exam.observations) exam.cost += cost_of(observation);
   }
   return exams;

@@ -22,9 +22,14 @@ struct Exam {
   Cost cost = 0;
   // Of the largest tensor, for a call of the large tier.
   std::int64_t large_elements = 0;
+  Plan plan = Plan::kPlain;
 
   [[nodiscard]] bool fails() const;
+  [[nodiscard]] bool ended_worker() const;
 };
+
+// Of compiling one call.
+inline constexpr Cost kCompileCost = 1'000'000;
 
 // What a trial costs at least, known before it runs.
 Cost least_cost(const Trial& trial);
@@ -43,12 +48,15 @@ class Examiner {
 
   [[nodiscard]] const std::vector<const TargetInfo*>& infos() const { return infos_; }
   Target& target(std::size_t which) { return *targets_[which]; }
+  [[nodiscard]] bool compiles() const;
+  [[nodiscard]] bool would_compile(const Trial& trial) const;
 
  private:
   std::vector<std::unique_ptr<Target>> targets_;
   std::vector<const TargetInfo*> infos_;
   std::vector<std::unique_ptr<Oracle>> oracles_;
   bool uses_reference_;
+  std::set<std::size_t> compiled_;
 };
 
 }  // namespace ulpfuzz

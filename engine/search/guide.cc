@@ -27,12 +27,6 @@ constexpr double kMostSkipped = 0.9;
 Yield gain_yield(double memory, double calls) { return {memory, 1, calls * kShortCallCost}; }
 Yield waste_yield() { return {300, 0, 20 * kShortCallCost}; }
 
-bool ended_worker(const Exam& exam) {
-  return std::any_of(exam.observations.begin(), exam.observations.end(), [](const Observation& each) {
-    return std::holds_alternative<Crashed>(each) || std::holds_alternative<TimedOut>(each);
-  });
-}
-
 }  // namespace
 
 // Fresh cases keep half, since they alone carry the value families that most faults need.
@@ -115,7 +109,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
-  double gain = ended_worker(exam) ? 0 : gain_of(added);
+  double gain = exam.ended_worker() ? 0 : gain_of(added);
   if (gain > 0) {
     Kept kept{parent_of(trial.drawn, peak.index), &trial.binding()};
     if (gain == 1) kept.untried_neighbours = neighbour_count(kept.parent);

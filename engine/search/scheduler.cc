@@ -19,6 +19,30 @@ constexpr Cost kSkipCost = 50;
 // Most of what a case did, it did in its own API's code.
 constexpr double kSameBindingOdds = 0.8;
 
+// A library has no rule for some derivatives and transforms, and says so each time.
+constexpr int kMostRefusals = 3;
+
+// 0 for a plain call. A derivative's twin is left out, since the derivative is what is refused.
+int kind_of_call(const Case& drawn) {
+  int kind = 0;
+  for (const Derivative& derivative : drawn.derivatives)
+    kind = 3 * kind - 1 - static_cast<int>(derivative.mode);
+  return drawn.twin.relation == Relation::kVmap || kind == 0
+             ? 100 * static_cast<int>(drawn.twin.relation) + kind
+             : kind;
+}
+
+Plan draw_plan(const Generator& generator, Length length, Random& random) {
+  std::vector<double> odds = generator.plan_odds;
+  if (odds.size() == 1) return Plan::kPlain;
+  if (length == Length::kLong) {
+    // Backward kernels have sums of their own, which only length tests. It adds nothing to a chain.
+    odds[static_cast<std::size_t>(Plan::kDerivative)] *= 4;
+    odds[static_cast<std::size_t>(Plan::kChain)] = 0;
+  }
+  return static_cast<Plan>(random.weighted(odds));
+}
+
 std::uint64_t hash_of(const Trial& trial) {
   const Binding& binding = trial.binding();
   std::uint64_t hash =
@@ -70,7 +94,10 @@ Scheduler::Arm* Scheduler::arm_in_turn() {
 
 std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
   const auto entry = arm.entries.begin() + random_.between(0, std::ssize(arm.entries) - 1);
-  std::optional<Trial> trial = draw_trial(generator_, *entry->binding, length, random_);
+  const Plan plan = draw_plan(generator_, length, random_);
+  std::optional<Trial> trial =
+      plan == Plan::kPlain ? std::nullopt : draw_trial(generator_, *entry->binding, length, random_, plan);
+  if (!trial) trial = draw_trial(generator_, *entry->binding, length, random_);
   entry->was_drawn = entry->was_drawn || trial;
   if (!entry->was_drawn && ++entry->misses == kMostMisses) arm.entries.erase(entry);
   return trial;
@@ -82,14 +109,14 @@ std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin
   const Parent& parent = origin.kept->parent;
   if (origin.source == Origin::Source::kNeighbour) {
     std::optional<Case> near = neighbour(limited, *arm.op, parent, origin.neighbour, random_);
-    return near ? prepare(std::move(*near), {origin.kept->binding}, generator_.dialect) : std::nullopt;
+    return near ? prepare(std::move(*near), *origin.kept->binding, generator_.catalog) : std::nullopt;
   }
   std::optional<Case> mutant =
       mutate(limited, *arm.op, origin.mutator, parent, origin.other->parent, random_);
   const Binding* binding = random_.chance(kSameBindingOdds)
                                ? origin.kept->binding
                                : arm.entries[random_.between(0, std::ssize(arm.entries) - 1)].binding;
-  return mutant ? prepare(std::move(*mutant), {binding}, generator_.dialect) : std::nullopt;
+  return mutant ? prepare(std::move(*mutant), *binding, generator_.catalog) : std::nullopt;
 }
 
 std::optional<Scheduler::Ticket> Scheduler::next() {
@@ -102,7 +129,7 @@ std::optional<Scheduler::Ticket> Scheduler::next() {
     const bool is_mutant = origin.kept != nullptr;
     std::optional<Trial> trial = is_mutant ? draw_mutant(*arm, origin) : draw_fresh(*arm, length);
     const double skip_odds = trial && guide_ != nullptr ? guide_->odds_of_skipping(*trial) : 0;
-    if (skip_odds > 0 && random_.chance(skip_odds)) {
+    if ((skip_odds > 0 && random_.chance(skip_odds)) || (trial && is_always_refused(*trial))) {
       arm->charge(length, kSkipCost);
       continue;
     }
@@ -117,8 +144,18 @@ std::optional<Scheduler::Ticket> Scheduler::next() {
   return std::nullopt;
 }
 
-void Scheduler::settle(const Ticket& ticket, Cost cost) {
-  arms_[ticket.arm].charge(ticket.origin.length, cost - least_cost(ticket.trial));
+bool Scheduler::is_always_refused(const Trial& trial) const {
+  const auto found = refusals_.find({&trial.binding(), kind_of_call(trial.drawn)});
+  return found != refusals_.end() && found->second >= kMostRefusals;
+}
+
+void Scheduler::settle(const Ticket& ticket, const Exam& exam) {
+  if (const int kind = kind_of_call(ticket.trial.drawn); kind != 0) {
+    const auto returned = [](const Observation& each) { return std::holds_alternative<Returned>(each); };
+    int& refusals = refusals_[{&ticket.trial.binding(), kind}];
+    refusals = refusals < 0 || std::ranges::any_of(exam.observations, returned) ? -1 : refusals + 1;
+  }
+  arms_[ticket.arm].charge(ticket.origin.length, exam.cost - least_cost(ticket.trial));
 }
 
 }  // namespace ulpfuzz

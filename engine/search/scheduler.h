@@ -25,8 +25,8 @@ class Scheduler {
 
   // Empty once no binding can be drawn within the generator's limits.
   std::optional<Ticket> next();
-  // Charges what a ticket's exam cost.
-  void settle(const Ticket& ticket, Cost cost);
+  // Charges what a ticket's exam cost, and notes whether every target refused its kind of call.
+  void settle(const Ticket& ticket, const Exam& exam);
 
  private:
   struct Entry {
@@ -56,6 +56,7 @@ class Scheduler {
   std::optional<Trial> draw_fresh(Arm& arm, Length length);
   std::optional<Trial> draw_mutant(const Arm& arm, const Origin& origin);
   bool is_repeat(const Trial& trial);
+  [[nodiscard]] bool is_always_refused(const Trial& trial) const;
 
   const Generator& generator_;
   Guide* guide_;
@@ -64,6 +65,8 @@ class Scheduler {
   // The arm being drawn from, until it has spent this much.
   std::size_t turn_ = 0;
   double turn_ends_at_ = 0;
+  // For a binding and a kind of derivative or twin: refusals so far, or -1 once one has returned.
+  std::map<std::pair<const Binding*, int>, int> refusals_;
   // Hashes of recent calls. A new one overwrites an old, so memory stays flat.
   std::vector<std::uint64_t> recent_;
 };

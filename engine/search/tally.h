@@ -12,6 +12,8 @@ struct Tally {
   // Valid, neither a repeat nor empty, and with at least 90% of the elements decided, or not.
   std::int64_t judged = 0;
   std::int64_t undecided = 0;
+  // The judged ones, by their plan.
+  std::array<std::int64_t, 4> by_plan = {};
   // For lack of memory or time.
   std::int64_t skipped = 0;
   // Judged calls of the large tier, and the largest tensor among them.
@@ -32,6 +34,7 @@ struct Tally {
                                         [](const Tensor& each) { return each.bytes.empty(); });
       if (is_repeat || (is_empty && exam.judgements[i].elements == 0)) continue;
       ++(exam.judgements[i].is_judged() ? judged : undecided);
+      by_plan[static_cast<std::size_t>(exam.plan)] += exam.judgements[i].is_judged() ? 1 : 0;
       if (exam.large_elements == 0 || !exam.judgements[i].is_judged()) continue;
       ++large;
       most_elements = std::max(most_elements, exam.large_elements);

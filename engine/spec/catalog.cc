@@ -112,6 +112,9 @@ void Catalog::add_text(std::string_view source, const std::string& file) {
       case Declaration::Form::kOp:
         add_op(declaration);
         break;
+      case Declaration::Form::kLaws:
+        add_laws(declaration);
+        break;
       case Declaration::Form::kFamily:
         const auto [first, is_new] = families_.emplace(declaration.name, &declaration);
         if (!is_new) refuse_twice(declaration, "at " + first->second->where.text());
@@ -154,19 +157,39 @@ void Catalog::add_op(const Declaration& declaration) {
   ops_.push_back(std::move(op));
 }
 
+const Op& Catalog::op_named(const std::string& name, const Location& where) const {
+  if (const Op* op = find_op(name)) return *op;
+  std::vector<std::string> names;
+  for (const Op& each : ops_) names.push_back(each.name);
+  where.fail(fmt::format("there is no op '{}'; {}", name, suggestion(name, names, "describe it first")));
+}
+
+void Catalog::add_laws(const Declaration& laws) {
+  const Op& op = op_named(laws.name, laws.where);
+  for (const Statement& line : laws.body)
+    laws_[&op].push_back(
+        check_law(line, op, functions_, [&](const std::string& name) { return find_op(name); }));
+}
+
+const std::vector<Law>& Catalog::laws_of(const Op& op) const {
+  static const std::vector<Law> none;
+  const auto found = laws_.find(&op);
+  return found == laws_.end() ? none : found->second;
+}
+
 void Catalog::add_spelling(Spelling spelling) {
-  const Op* op = find_op(spelling.op);
-  if (op == nullptr) {
-    std::vector<std::string> names;
-    for (const Op& each : ops_) names.push_back(each.name);
-    spelling.where.fail(fmt::format("there is no op '{}'; {}", spelling.op,
-                                    suggestion(spelling.op, names, "describe it first")));
-  }
+  const Op* op = &op_named(spelling.op, spelling.where);
   check_spelling(spelling, *op, functions_);
   if (spelling.library != dialect_.library) return;
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));
   const Binding plain{op, &kept, CallForm::kFunction, kept.call.name, kept.call.name};
-  bindings_.push_back(plain);
+  const std::string& prefix = dialect_.method_prefix;
+  // A method that exists only in its writing form.
+  const bool writes = plain.api.starts_with(prefix) && plain.api.ends_with('_') && !plain.api.ends_with("__");
+  bindings_.push_back(
+      writes ? Binding{op, &kept, CallForm::kInplace, plain.api, plain.api.substr(prefix.size())} : plain);
+  if (writes && (kept.call.children.empty() || !kept.call.children.front().keyword.empty()))
+    kept.where.fail("a method needs its tensor first; pass it with no keyword");
   for (const std::string& word : kept.also) bindings_.push_back(also(plain, word, dialect_));
 }
 

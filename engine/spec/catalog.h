@@ -31,8 +31,12 @@ class Catalog {
   // Null where there is none.
   [[nodiscard]] const Op* find_op(std::string_view name) const;
   [[nodiscard]] const Declaration* derivative_of(Primitive primitive) const;
+  [[nodiscard]] const std::vector<Law>& laws_of(const Op& op) const;
 
  private:
+  // Throws UserError at `where` if there is none.
+  [[nodiscard]] const Op& op_named(const std::string& name, const Location& where) const;
+  void add_laws(const Declaration& laws);
   void add_def(Declaration& def);
   void add_derivative(Declaration& derivative);
   void add_op(const Declaration& declaration);
@@ -48,6 +52,7 @@ class Catalog {
   Functions functions_;
   std::map<std::string, const Declaration*> families_;
   std::map<Primitive, const Declaration*> derivatives_;
+  std::map<const Op*, std::vector<Law>> laws_;
 };
 
 // The libraries that have a dialect in a configs folder.

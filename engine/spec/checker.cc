@@ -120,16 +120,69 @@ Reach reach_of(Form form) {
   return form == Form::kDraw ? Reach::kDrawing : Reach::kFormula;
 }
 
-int accepted_slot(const Op& op, const Statement& accepted) {
+int output_slot(const Op& op, const Statement& line) {
+  const bool needs_formula = line.form != Form::kDistribution;
   for (const Statement& statement : op.body) {
-    if (statement.form == Form::kOut && statement.name == accepted.name && statement.slot >= 0)
+    if (statement.form == (needs_formula ? Form::kOut : Form::kOutShape) && statement.name == line.name &&
+        statement.slot >= 0)
       return statement.slot;
   }
-  accepted.where.fail(
-      fmt::format("'{}' is no output with a formula; name one from an 'out' above", accepted.name));
+  line.where.fail(fmt::format("'{}' is no output {} a formula; name one from an 'out' above", line.name,
+                              needs_formula ? "with" : "without"));
 }
 
+class LawChecker {
+ public:
+  LawChecker(const Op& op, const Functions& functions,
+             const std::function<const Op*(const std::string&)>& find_op)
+      : op_(op), scope_(functions), find_op_(find_op) {
+    for (const Statement* argument : op.arguments()) scope_.declare(argument->name, argument->where);
+  }
+
+  Law run(const Statement& line) {
+    law_.where = line.where;
+    law_.text = line.text;
+    law_.left = term(line.value);
+    law_.right = term(line.extra.value());
+    law_.frame_size = scope_.frame_size();
+    return std::move(law_);
+  }
+
+ private:
+  Law::Term term(Expr expr) {
+    const auto output = std::ranges::find_if(
+        op_.body, [](const Statement& each) { return each.form == Form::kOut || each.form == Form::kOutShape; });
+    if (expr.form == Expr::Form::kName && expr.name == output->name) return Link{};
+    const Op* called = expr.form == Expr::Form::kCall ? find_op_(expr.name) : nullptr;
+    if (called == nullptr) {
+      scope_.resolve(expr);
+      return expr;
+    }
+    std::vector<std::string> names;
+    for (const Statement* argument : called->arguments()) names.push_back(argument->name);
+    const auto is_named = [](const Expr& each) { return !each.keyword.empty(); };
+    if (expr.children.size() != names.size() || std::ranges::any_of(expr.children, is_named)) {
+      expr.where.fail(fmt::format("a law gives an op all its arguments, in order; write {}({})", expr.name,
+                                  fmt::join(names, ", ")));
+    }
+    Law::Step step{called};
+    for (Expr& child : expr.children) step.arguments.push_back(term(std::move(child)));
+    law_.steps.push_back(std::move(step));
+    return Link{static_cast<int>(law_.steps.size())};
+  }
+
+  const Op& op_;
+  Scope scope_;
+  const std::function<const Op*(const std::string&)>& find_op_;
+  Law law_;
+};
+
 }  // namespace
+
+Law check_law(const Statement& law, const Op& op, const Functions& functions,
+              const std::function<const Op*(const std::string&)>& find_op) {
+  return LawChecker(op, functions, find_op).run(law);
+}
 
 void check_def(Declaration& def, const Functions& functions) {
   Scope scope(functions);
@@ -172,8 +225,8 @@ void check_op(Op& op, const Functions& functions) {
     const Reach from = form == Form::kDraw || form == Form::kArg ? Reach::kDrawing : Reach::kFormula;
     scope.resolve(statement.value, from);
     if (statement.extra) scope.resolve(*statement.extra, from);
-    if (form == Form::kAccepted) {
-      statement.slot = accepted_slot(op, statement);
+    if (form == Form::kAccepted || form == Form::kAcceptedDerivative || form == Form::kDistribution) {
+      statement.slot = output_slot(op, statement);
     } else if (form != Form::kCheck) {
       statement.slot = scope.declare(statement.name, statement.where, reach_of(form));
     }
@@ -181,6 +234,8 @@ void check_op(Op& op, const Functions& functions) {
   }
   if (!has_output)
     op.where.fail(fmt::format("op '{}' has no output; add a line like 'out y = FORMULA'", op.name));
+  if (op.is_random() && std::ranges::count(op.arguments(), "seed", &Statement::name) == 0)
+    op.where.fail(fmt::format("op '{}' is random, and has no seed; add 'arg seed: int(0..)'", op.name));
   op.frame_size = scope.frame_size();
 }
 

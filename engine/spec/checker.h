@@ -22,4 +22,8 @@ void check_op(Op& op, const Functions& functions);
 // The op's arguments take the first slots.
 void check_spelling(Spelling& spelling, const Op& op, const Functions& functions);
 
+// So do they here. `find_op` gives null for a name that is no op's.
+Law check_law(const Statement& law, const Op& op, const Functions& functions,
+              const std::function<const Op*(const std::string&)>& find_op);
+
 }  // namespace ulpfuzz

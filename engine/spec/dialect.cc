@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "engine/call/error.h"
 #include "engine/spec/toml_file.h"
 #include "engine/spec/value.h"
 
@@ -42,15 +43,20 @@ DType dtype_in(const TomlEntry& entry, const std::string& name) {
 }
 
 void read_setup(const TomlEntry& entry, Setup& setup) {
+  const std::map<std::string, std::vector<std::string>*> lists = {{"statements", &setup.statements},
+                                                                  {"unset", &setup.unset},
+                                                                  {"objects", &setup.objects},
+                                                                  {"warm_up", &setup.warm_up}};
   if (entry.path.size() == 4 && entry.path[2] == "environment") {
     setup.environment[entry.path[3]] = entry.single();
-  } else if (entry.path.size() == 3 && entry.path[2] == "statements") {
-    setup.statements = entry.values;
-  } else if (entry.path.size() == 3 && (entry.path[2] == "unset" || entry.path[2] == "objects")) {
-    (entry.path[2] == "unset" ? setup.unset : setup.objects) = entry.values;
+  } else if (entry.path.size() == 3 && entry.path[2] == "compiler") {
+    setup.compiler = entry.single();
+  } else if (entry.path.size() == 3 && lists.contains(entry.path[2])) {
+    *lists.at(entry.path[2]) = entry.values;
   } else {
     entry.where.fail(
-        "a mode or device has only 'environment', 'statements', 'unset' and 'objects'; use one of those");
+        "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up' and 'compiler'; "
+        "use one of those");
   }
 }
 
@@ -63,6 +69,25 @@ DType Dialect::promote(PromotionOperand a, PromotionOperand b) const {
   return kind_of(a.dtype) == Kind::kReal ? complex_dtype(a.dtype) : least_common(*this, a.dtype, b.dtype);
 }
 
+std::string filled_template(std::string_view text, const Fields& fields) {
+  std::string result;
+  for (std::size_t open = 0; (open = text.find('{')) != std::string_view::npos;) {
+    const std::size_t close = std::min(text.size() - 1, text.find('}', open));
+    result += text.substr(0, open);
+    const auto field = fields.find(std::string(text.substr(open + 1, close - open - 1)));
+    if (field != fields.end()) result += field->second;
+    text.remove_prefix(close + 1);
+  }
+  return result += text;
+}
+
+std::string Dialect::fill(const std::string& name, const Fields& fields) const {
+  const auto found = templates.find(name);
+  if (found == templates.end())
+    throw UserError(fmt::format("the {} dialect has no template '{}'; add it", library, name));
+  return filled_template(found->second, fields);
+}
+
 Dialect load_dialect(const std::filesystem::path& file) {
   Dialect dialect{file.stem().string()};
   for (const TomlEntry& entry : read_toml(file)) {
@@ -73,8 +98,10 @@ Dialect load_dialect(const std::filesystem::path& file) {
           dtype_in(entry, entry.single());
     } else if (key == "method_prefix" || key == "dtype_prefix") {
       (key == "method_prefix" ? dialect.method_prefix : dialect.dtype_prefix) = entry.single();
-    } else if (key == "objects") {
-      dialect.setup.objects = entry.values;
+    } else if (key == "objects" || key == "warm_up") {
+      (key == "objects" ? dialect.setup.objects : dialect.setup.warm_up) = entry.values;
+    } else if (key == "seed_function") {
+      dialect.seed_function = entry.single();
     } else if (key == "tile_method" || key == "take_method") {
       (key == "tile_method" ? dialect.tile_method : dialect.take_method) = entry.single();
     } else if (key == "sanitizer_environment") {

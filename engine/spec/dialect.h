@@ -22,6 +22,10 @@ struct Setup {
   // native probe watches.
   std::vector<std::string> unset;
   std::vector<std::string> objects;
+  // Statements that a CPU target's server runs once, so that no worker pays for what they load.
+  std::vector<std::string> warm_up;
+  // A Python expression that compiles the function `{f}`. Empty where calls run as they are.
+  std::string compiler;
 };
 
 // In promotion, a weaker operand counts only where it is of a higher kind.
@@ -31,6 +35,10 @@ struct PromotionOperand {
   DType dtype;
   Strength strength;
 };
+
+using Fields = std::map<std::string, std::string>;
+// Puts each field in the place of its {name}, in one pass, so that what is filled in is never read as a template.
+std::string filled_template(std::string_view text, const Fields& fields);
 
 struct Dialect {
   std::string library;
@@ -48,6 +56,8 @@ struct Dialect {
   // Methods of a tensor: the one that repeats it along each axis, and the one that picks rows along one.
   std::string tile_method;
   std::string take_method;
+  // The function that seeds random ops.
+  std::string seed_function;
   // What lets compute-sanitizer see where each tensor ends.
   std::map<std::string, std::string> sanitizer_environment;
   // What `doctor --gpu` runs: Python by the name of its check, and APIs.
@@ -60,6 +70,8 @@ struct Dialect {
 
   // Throws Mistake where the two have no common dtype.
   [[nodiscard]] DType promote(PromotionOperand a, PromotionOperand b) const;
+  // Throws UserError where there is no such template.
+  [[nodiscard]] std::string fill(const std::string& name, const Fields& fields) const;
 };
 
 // Throws UserError with the file and line.

@@ -18,13 +18,13 @@ class StepBuilder {
   StepBuilder(Formula& formula, const Op& op, const Dialect& dialect)
       : formula_(formula), graph_(formula.graph), op_(op), context_{graph_, dialect}, frame_(op.frame_size) {}
 
-  void build() {
+  void build(bool for_derivatives) {
     const int first = graph_.size();
     auto argument = formula_.arguments.back().begin();
     for (const Statement& statement : op_.body) {
       if (statement.form == Form::kArg) {
         frame_[statement.slot] = *argument++;
-      } else if (statement.form != Form::kDraw) {
+      } else if (statement.form != Form::kDraw && (for_derivatives || statement.form != Form::kAcceptedDerivative)) {
         located(statement.where, [&] { run(statement); });
       }
     }
@@ -56,7 +56,8 @@ class StepBuilder {
 
   void run(const Statement& statement) {
     if (statement.form == Form::kOut || statement.form == Form::kOutShape) return add_output(statement);
-    if (statement.form == Form::kAccepted) return add_accepted(statement);
+    if (statement.form == Form::kDistribution) return add_distribution(statement);
+    if (statement.form == Form::kAccepted || statement.form == Form::kAcceptedDerivative) return add_accepted(statement);
     if (statement.form == Form::kCheck) return add_check(statement);
     frame_[statement.slot] = value_of(statement.value);
   }
@@ -108,6 +109,13 @@ class StepBuilder {
     if (truth != output.truth) output.accepted.push_back({truth, statement.text});
   }
 
+  void add_distribution(const Statement& statement) {
+    Frame frame = frame_;
+    frame[statement.slot] = {graph_.source(Primitive::kObserved, 0, DType::kFloat64, {kCdfPoints})};
+    formula_.outputs[output_at_slot_.at(statement.slot)].cdf =
+        shaped(evaluate(statement.value, frame, context_), {kCdfPoints});
+  }
+
   // In a check, an output's name stands for the library's answer.
   void add_check(const Statement& statement) {
     Frame frame = frame_;
@@ -126,29 +134,37 @@ class StepBuilder {
   std::map<int, int> output_at_slot_;
 };
 
+// A later step must allow for whatever this one is excused.
+NodeId handed_on(Graph& graph, const Output& linked) {
+  const int first = graph.size();
+  NodeId value = linked.truth;
+  for (const Accepted& accepted : linked.accepted) value = graph.apply(Primitive::kEither, {{value}, {accepted.truth}});
+  value = graph.apply(Primitive::kHandedOn, {{value}, {linked.dtype}});
+  if (is_inexact(linked.dtype)) graph.set_precision(first, linked.dtype);
+  return value;
+}
+
 }  // namespace
 
 Formula build_formula(const std::vector<Application>& steps, const std::vector<SharedTensor>& tensors,
-                      const Dialect& dialect) {
+                      const Dialect& dialect, bool for_derivatives) {
   Formula formula;
   for (const SharedTensor& tensor : tensors) {
     formula.graph.source(Primitive::kInput, formula.graph.size(), tensor->dtype, tensor->shape);
   }
-  std::vector<std::vector<Output>> earlier;
   for (const Application& step : steps) {
-    if (&step != &steps.front()) earlier.push_back(std::exchange(formula.outputs, {}));
+    formula.outputs.clear();
     formula.checks.clear();
     for (Value& argument : formula.arguments.emplace_back(step.arguments)) {
       if (!argument.is<Link>()) continue;
-      const Output& linked = earlier.at(argument.as<Link>().step).at(argument.as<Link>().output);
+      const Output& linked = formula.step_outputs.at(argument.as<Link>().step).at(argument.as<Link>().output);
       if (!linked.truth)
         step.op->where.fail(
             fmt::format("'{}' has no formula, so no step can use it; give it one", linked.name));
-      argument = {formula.graph.apply(Primitive::kStoredAs, {{linked.truth}, {linked.dtype}})};
-      if (is_inexact(linked.dtype)) formula.graph.set_precision(argument.as<NodeId>().index, linked.dtype);
+      argument = {handed_on(formula.graph, linked)};
     }
-    StepBuilder(formula, *step.op, dialect).build();
-    formula.output_counts.push_back(static_cast<int>(formula.outputs.size()));
+    StepBuilder(formula, *step.op, dialect).build(for_derivatives);
+    formula.step_outputs.push_back(formula.outputs);
   }
   return formula;
 }

@@ -26,7 +26,10 @@ struct Output {
   // The library's own answer, as checks read it.
   NodeId observed;
   std::vector<Accepted> accepted;
+  // For a random output: its distribution function, at kCdfPoints float64 values given as observed output 0.
+  NodeId cdf;
 };
+inline constexpr std::int64_t kCdfPoints = 256;
 
 // Two sides of one shape that must agree within their errors.
 struct Check {
@@ -37,17 +40,20 @@ struct Check {
 
 struct Formula {
   Graph graph;
-  // Of the last step.
+  // What the call is held to: the last step's.
   std::vector<Output> outputs;
+  // What a twin's result is held to.
+  std::optional<Output> twin;
   std::vector<Check> checks;
-  // For each step, its arguments with links resolved to nodes, and how many outputs it has.
+  // For each step, its arguments with links resolved to nodes, and its outputs.
   std::vector<Value::List> arguments;
-  std::vector<int> output_counts;
+  std::vector<std::vector<Output>> step_outputs;
 };
 
 // A linked output is rounded to its dtype on the way, and carries its error into the next step.
+// `for_derivatives` adds the formulas that are accepted only for those.
 // Throws UserError with the file and line of a mistake in a description.
 Formula build_formula(const std::vector<Application>& steps, const std::vector<SharedTensor>& tensors,
-                      const Dialect& dialect);
+                      const Dialect& dialect, bool for_derivatives = false);
 
 }  // namespace ulpfuzz

@@ -101,7 +101,8 @@ NodeId Graph::apply(Primitive primitive, const Value::List& arguments) {
     if (attribute.type == Attribute::Type::kDType) node.dtype = argument->as<DType>();
     node.attributes.push_back(attribute_from(*argument++, attribute.type, static_cast<std::int64_t>(rank)));
   }
-  if (primitive == Primitive::kCast && node.dtype) node.kind = kind_of(*node.dtype);
+  if ((primitive == Primitive::kCast || primitive == Primitive::kHandedOn) && node.dtype)
+    node.kind = kind_of(*node.dtype);
   node.shape = result_shape(*this, node);
   require_valid(node.shape);
   const bool is_view = primitive == Primitive::kReshape || primitive == Primitive::kBroadcast;
@@ -123,6 +124,17 @@ std::vector<bool> Graph::needed_by(const std::vector<NodeId>& roots) const {
     for (const NodeId operand : nodes_[i].operands) needed[operand.index] = true;
   }
   return needed;
+}
+
+bool Graph::is_pointwise(NodeId root) const {
+  if (!root) return false;
+  const std::vector<bool> needed = needed_by({root});
+  for (int i = 0; i <= root.index; ++i) {
+    const Node& node = nodes_[i];
+    const bool repeats = node.primitive == Primitive::kBroadcast;
+    if (needed[i] && signature_of(node.primitive).group >= Group::kMovement && !repeats) return false;
+  }
+  return true;
 }
 
 Value attribute_value(const Node& node, std::size_t which) {

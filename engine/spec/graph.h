@@ -46,6 +46,8 @@ class Graph {
   void set_precision(int first, DType dtype);
   // For each node, whether one of `roots` depends on it.
   [[nodiscard]] std::vector<bool> needed_by(const std::vector<NodeId>& roots) const;
+  // Whether each element of `root` depends only on the inputs' elements at its own place.
+  [[nodiscard]] bool is_pointwise(NodeId root) const;
 
  private:
   std::vector<Node> nodes_;

@@ -18,4 +18,8 @@ bool Op::has_reference() const {
   });
 }
 
+bool Op::has_line(Statement::Form form) const {
+  return std::ranges::find(body, form, &Statement::form) != body.end();
+}
+
 }  // namespace ulpfuzz

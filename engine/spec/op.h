@@ -20,6 +20,25 @@ struct Op {
   [[nodiscard]] std::vector<const Statement*> arguments() const;
   // Whether an output has a formula or a check.
   [[nodiscard]] bool has_reference() const;
+  [[nodiscard]] bool has_line(Statement::Form form) const;
+  // Its argument `seed` then seeds the library before the call.
+  [[nodiscard]] bool is_random() const { return has_line(Statement::Form::kDistribution); }
+};
+
+// Two ways to one result, through the library's own ops. Step 0 is the call of the op whose law it is.
+struct Law {
+  // An earlier step's output, or an expression of the op's arguments.
+  using Term = std::variant<Link, Expr>;
+  struct Step {
+    const Op* op = nullptr;
+    std::vector<Term> arguments;
+  };
+  Location where;
+  std::string text;
+  std::vector<Step> steps;
+  Term left;
+  Term right;
+  int frame_size = 0;
 };
 
 // From the plainest to the least plain.
@@ -39,6 +58,7 @@ struct Binding {
 struct Application {
   const Op* op = nullptr;
   Value::List arguments;
+  bool operator==(const Application&) const = default;
 };
 
 }  // namespace ulpfuzz

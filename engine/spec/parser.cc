@@ -19,7 +19,7 @@ class Parser {
   DescriptionFile file() {
     for (tokens_.skip_newlines(); tokens_.peek().form != Token::Form::kEnd; tokens_.skip_newlines()) {
       const Location where = tokens_.where();
-      const std::string word = keyword({"def", "family", "op", "derivative", "library"});
+      const std::string word = keyword({"def", "family", "op", "derivative", "laws", "library"});
       if (word == "library") {
         library();
       } else {
@@ -72,13 +72,16 @@ class Parser {
 
   Declaration declaration(const std::string& word, const Location& where) {
     Declaration made{Declaration::Form::kOp, where, parse_name(tokens_, fmt::format("after '{}'", word))};
-    if (word != "op") made.parameters = parameters();
+    if (word != "op" && word != "laws") made.parameters = parameters();
     if (word == "def") {
       made.form = Declaration::Form::kDef;
       def_body(made);
     } else if (word == "derivative") {
       made.form = Declaration::Form::kDerivative;
       block([&] { named_values(Form::kRule, ":", made.body); });
+    } else if (word == "laws") {
+      made.form = Declaration::Form::kLaws;
+      block([&] { made.body.push_back(agreement(Form::kLaw)); });
     } else {
       if (word == "family") made.form = Declaration::Form::kFamily;
       if (word == "op" && tokens_.accept("=")) made.family = parse_expression(tokens_);
@@ -111,12 +114,13 @@ class Parser {
   }
 
   void op_statement(std::vector<Statement>& body) {
-    const std::string word = keyword({"draw", "arg", "let", "out", "accepted", "check"});
+    const std::string word = keyword({"draw", "arg", "let", "out", "accepted", "check", "distribution"});
     if (word == "draw") return named_values(Form::kDraw, ":", body);
     if (word == "arg") return named_values(Form::kArg, ":", body);
     if (word == "let") return named_values(Form::kLet, "=", body);
     if (word == "out") return body.push_back(out());
-    body.push_back(word == "accepted" ? accepted() : check());
+    if (word == "distribution") return named_values(Form::kDistribution, "=", body);
+    body.push_back(word == "accepted" ? accepted() : agreement(Form::kCheck));
   }
 
   Statement out() {
@@ -134,7 +138,8 @@ class Parser {
   }
 
   Statement accepted() {
-    Statement statement{Form::kAccepted, tokens_.where(), parse_name(tokens_, "of an output")};
+    const bool is_for_derivatives = !tokens_.at("=", 1) && tokens_.accept("derivative");
+    Statement statement{is_for_derivatives ? Form::kAcceptedDerivative : Form::kAccepted, tokens_.where(), parse_name(tokens_, "of an output")};
     tokens_.expect("=", "and the accepted formula");
     statement.value = parse_expression(tokens_);
     tokens_.skip_newlines();
@@ -144,16 +149,16 @@ class Parser {
     return statement;
   }
 
-  Statement check() {
+  Statement agreement(Form form) {
     const Token& first = tokens_.peek();
-    Statement statement{Form::kCheck, tokens_.where(), "", parse_expression(tokens_)};
-    tokens_.expect("~", "to finish 'check A ~ B'");
+    Statement statement{form, tokens_.where(), "", parse_expression(tokens_)};
+    tokens_.expect("~", "between the two sides, as in 'A ~ B'");
     statement.extra = parse_expression(tokens_);
     statement.text = one_line(tokens_.source_since(first));
     return statement;
   }
 
-  // A long binding may go on with `also` or `when` on its next line.
+  // A long binding may go on with a clause on its next line.
   bool clause(std::string_view word) {
     if (tokens_.at("\n") && tokens_.at(word, 1)) tokens_.take();
     return tokens_.accept(word);
@@ -173,6 +178,10 @@ class Parser {
         if (tokens_.peek().form != Token::Form::kName)
           tokens_.fail("method, inplace, out or another API's name");
         spelling.also.emplace_back(tokens_.take().text);
+      }
+      if (clause("without")) {
+        tokens_.expect("derivatives", "after 'without'");
+        spelling.has_derivatives = false;
       }
       if (clause("when")) spelling.when = parse_expression(tokens_);
       file_.spellings.push_back(std::move(spelling));

@@ -108,6 +108,8 @@ std::vector<Signature> make_signatures() {
       {kWhere, "where", Group::kElementwise, KindRule::kWidest, {"condition", "a", "b"}},
       {kCast, "cast", Group::kElementwise, KindRule::kFirst, {"x"}, {dtype}},
       {kStoredAs, "rounded", Group::kElementwise, KindRule::kFirst, {"x"}, {dtype}},
+      {kHandedOn, "handed_on", Group::kElementwise, KindRule::kFirst, {"x"}, {dtype}},
+      binary(kEither, "either", KindRule::kWidest),
       unary(kDetached, "detached", KindRule::kFirst),
       {kSlack, "slack", Group::kElementwise, KindRule::kWidestFloat, {"x", "scale"}},
       {kUnspecifiedWhere, "unspecified", Group::kElementwise, KindRule::kFirst, {"x", "condition"}},

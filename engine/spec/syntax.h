@@ -64,8 +64,11 @@ struct Statement {
     kOut,       // `value` is the formula, and `extra` the dtype if one is given.
     kOutShape,  // No formula: `value` is the shape, and `extra` the dtype.
     kAccepted,  // `text` is the reason.
+    kAcceptedDerivative,  // The same, for a formula of which only the derivatives are accepted.
+    kDistribution,  // `value` is the chance that a sample is at most the output's name.
     kCheck,     // `value` ~ `extra`; `text` is the source.
     kReturn,
+    kLaw,   // As a check is.
     kRule,  // In a derivative: the gradient of operand `name`.
   };
   Form form = Form::kLet;
@@ -77,9 +80,9 @@ struct Statement {
   int slot = -1;
 };
 
-// A def, family, op or derivative.
+// A def, family, op or derivative, or the laws of an op.
 struct Declaration {
-  enum class Form : std::uint8_t { kDef, kFamily, kOp, kDerivative };
+  enum class Form : std::uint8_t { kDef, kFamily, kOp, kDerivative, kLaws };
   Form form = Form::kDef;
   Location where;
   std::string name;
@@ -98,6 +101,7 @@ struct Spelling {
   Expr call;
   std::vector<std::string> also;
   std::optional<Expr> when;
+  bool has_derivatives = true;
   int frame_size = 0;
 };
 

@@ -14,7 +14,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// Format 2 adds the tiling, which a reader of format 1 would pass over. A case without one stays format 1.
+// Format 2 adds the tiling, derivatives and the twin, which a reader of format 1 would pass over. A case with
+// none of them stays format 1.
 constexpr int kFormat = 2;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr int kDeepestNesting = 32;
@@ -123,16 +124,6 @@ Value value_from(const Json& json, const Case& drawn) {
   return {NodeId{json["input"].get<int>()}};
 }
 
-Json step_json(const Application& step, const Binding& binding) {
-  Json arguments = Json::object();
-  auto value = step.arguments.begin();
-  for (const Statement* argument : step.op->arguments()) arguments[argument->name] = value_json(*value++);
-  return {{"op", step.op->name},
-          {"api", binding.api},
-          {"form", kFormNames[static_cast<std::size_t>(binding.form)]},
-          {"arguments", arguments}};
-}
-
 const Binding& binding_from(const Json& step, const Catalog& catalog, const std::filesystem::path& file) {
   const auto api = step.at("api").get<std::string>();
   const auto op = step.at("op").get<std::string>();
@@ -151,6 +142,58 @@ Tiling tiling_from(const Json& json) {
   if (tiling.repeats < 2 || tiling.repeats > std::int64_t{1} << 33)
     throw Mistake("its repeats are not from 2 to 2^33");
   return tiling;
+}
+
+Derivative derivative_from(const Json& json, const Case& drawn, std::size_t count) {
+  const auto own = std::ssize(drawn.inputs) - static_cast<std::int64_t>(count);
+  const Derivative derivative{
+      json.at("mode") == "forward" ? Derivative::Mode::kForward : Derivative::Mode::kReverse,
+      json.at("input"), static_cast<int>(own + std::ssize(drawn.derivatives))};
+  if (count > 2 || derivative.input < 0 || derivative.input >= own ||
+      !is_inexact(drawn.inputs[derivative.input].tensor->dtype))
+    throw Mistake("its derivatives do not fit its tensors");
+  return derivative;
+}
+
+Json binding_json(const Binding& binding) {
+  return {{"op", binding.op->name},
+          {"api", binding.api},
+          {"form", kFormNames[static_cast<std::size_t>(binding.form)]}};
+}
+
+Json twin_json(const Trial& trial) {
+  const Twin& twin = trial.drawn.twin;
+  Json json = {{"relation", kind_of(twin.relation).name}};
+  if (twin.relation == Relation::kLaw) json["law"] = trial.law;
+  if (twin.relation == Relation::kForm) json["binding"] = binding_json(*twin.binding);
+  if (is_by_rows(twin.relation))
+    json.update({{"at", twin.variant}, {"input_axes", twin.input_axes}, {"output_axis", twin.output_axis}});
+  return json;
+}
+
+Twin twin_from(const Json& json, const Op& op, const Catalog& catalog, const std::filesystem::path& file) {
+  const auto kind =
+      std::ranges::find(kRelations, json.at("relation").get<std::string>(), &RelationKind::name);
+  if (kind == kRelations.end()) throw Mistake("its twin is by no relation");
+  Twin twin{static_cast<Relation>(kind - kRelations.begin())};
+  if (is_by_rows(twin.relation))
+    twin = {twin.relation, json.at("at").get<std::uint32_t>(), nullptr, json.at("input_axes"),
+            json.at("output_axis")};
+  if (twin.relation == Relation::kForm) twin.binding = &binding_from(json.at("binding"), catalog, file);
+  if (twin.binding != nullptr && twin.binding->op != &op) throw Mistake("its twin is of another op");
+  if (twin.relation != Relation::kLaw) return twin;
+  const std::vector<Law>& laws = catalog.laws_of(op);
+  twin.variant = std::ranges::find(laws, json.at("law").get<std::string>(), &Law::text) - laws.begin();
+  if (twin.variant == std::ssize(laws)) throw Mistake("no description states its law");
+  return twin;
+}
+
+Json step_json(const Application& step, const Binding& binding) {
+  Json json = binding_json(binding);
+  Json& arguments = json["arguments"] = Json::object();
+  auto value = step.arguments.begin();
+  for (const Statement* argument : step.op->arguments()) arguments[argument->name] = value_json(*value++);
+  return json;
 }
 
 // Without the JSON library's own number for the error.
@@ -178,9 +221,14 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
     drawn.steps.push_back(std::move(application));
   }
   if (bindings.empty()) throw Mistake("it has no step");
+  drawn.followers.assign(bindings.begin() + 1, bindings.end());
+  const Json derivatives = json.value("derivatives", Json::array());
+  for (const Json& each : derivatives)
+    drawn.derivatives.push_back(derivative_from(each, drawn, derivatives.size()));
+  if (json.contains("twin")) drawn.twin = twin_from(json["twin"], *bindings.front()->op, catalog, file);
   std::optional<Trial> trial;
   try {
-    trial = prepare(std::move(drawn), std::move(bindings), catalog.dialect());
+    trial = prepare(std::move(drawn), *bindings.front(), catalog);
   } catch (const UserError& error) {
     throw UserError(
         fmt::format("{}: its arguments do not fit the description: {}", file.string(), error.what()));
@@ -202,11 +250,17 @@ std::string case_json(const Trial& trial) {
     json["steps"].push_back(step_json(trial.drawn.steps[i], *trial.bindings[i]));
   for (const Input& input : trial.drawn.inputs) json["inputs"].push_back(input_json(input));
   if (const std::optional<Tiling>& tiling = trial.drawn.tiling) {
-    json["format"] = kFormat;
     json["tiling"] = {{"repeats", tiling->repeats},
                       {"input_axes", tiling->input_axes},
                       {"output_axes", tiling->output_axes}};
   }
+  for (const Derivative& derivative : trial.drawn.derivatives) {
+    json["derivatives"].push_back(
+        {{"mode", derivative.mode == Derivative::Mode::kForward ? "forward" : "reverse"},
+         {"input", derivative.input}});
+  }
+  if (trial.drawn.twin) json["twin"] = twin_json(trial);
+  if (trial.drawn.tiling || trial.drawn.twin || !trial.drawn.derivatives.empty()) json["format"] = kFormat;
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -30,15 +30,15 @@ bool is_elementwise(const Trial& trial, DType dtype) {
   return true;
 }
 
-std::optional<Trial> on_vectors(const Binding& binding, DType dtype, const Dialect& dialect) {
-  const Generator generator{dialect, kMostElements, {dtype}};
+std::optional<Trial> on_vectors(const Binding& binding, DType dtype, const Catalog& catalog) {
+  const Generator generator{catalog, kMostElements, {dtype}};
   std::optional<Trial> trial;
   Choices choices;
   // A rank brings sizes, which the next round sets.
   for (int round = 0; round < 3; ++round) {
     const std::optional<Case> drawn = generator.replay(*binding.op, choices);
     if (!drawn) return std::nullopt;
-    trial = prepare(*drawn, {&binding}, dialect);
+    trial = prepare(*drawn, binding, catalog);
     choices = drawn->choices;
     for (auto& [name, choice] : choices.values) {
       if (choice.role == Choice::Role::kRank) choice.value = 1;
@@ -48,10 +48,10 @@ std::optional<Trial> on_vectors(const Binding& binding, DType dtype, const Diale
   return trial && is_elementwise(*trial, dtype) ? trial : std::nullopt;
 }
 
-Trial model_of(const std::vector<const Binding*>& bindings, DType dtype, const Dialect& dialect) {
+Trial model_of(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog) {
   for (const Binding* binding : bindings) {
     if (binding->form > CallForm::kMethod) continue;
-    if (std::optional<Trial> trial = on_vectors(*binding, dtype, dialect)) return std::move(*trial);
+    if (std::optional<Trial> trial = on_vectors(*binding, dtype, catalog)) return std::move(*trial);
   }
   throw UserError(
       fmt::format("{} is not described as an elementwise function of one or two {} tensors; use 'ulpfuzz "
@@ -63,8 +63,8 @@ std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dt
 
 }  // namespace
 
-Subject::Subject(const std::vector<const Binding*>& bindings, DType dtype, const Dialect& dialect)
-    : dtype_(dtype), dialect_(dialect), model_(model_of(bindings, dtype, dialect)) {}
+Subject::Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog)
+    : dtype_(dtype), catalog_(catalog), model_(model_of(bindings, dtype, catalog)) {}
 
 Trial Subject::on(const std::vector<SharedTensor>& inputs) const {
   Case drawn = model_.drawn;
@@ -73,7 +73,7 @@ Trial Subject::on(const std::vector<SharedTensor>& inputs) const {
   for (auto& [name, choice] : drawn.choices.values) {
     if (choice.role == Choice::Role::kSize) choice.value = inputs.front()->count();
   }
-  return prepare(std::move(drawn), model_.bindings, dialect_).value();
+  return prepare(std::move(drawn), model_.binding(), catalog_).value();
 }
 
 Trial Subject::at(std::span<const Point> points) const {

@@ -15,7 +15,7 @@ class Subject {
  public:
   // Takes the first binding that maps one or two tensors of `dtype` element by element. Its other arguments
   // are their simplest. Throws UserError where there is none.
-  Subject(const std::vector<const Binding*>& bindings, DType dtype, const Dialect& dialect);
+  Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] std::size_t arity() const { return model_.drawn.inputs.size(); }
@@ -28,7 +28,7 @@ class Subject {
 
  private:
   DType dtype_;
-  const Dialect& dialect_;
+  const Catalog& catalog_;
   Trial model_;
 };
 

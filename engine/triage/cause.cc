@@ -104,6 +104,11 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   std::string key = fmt::format("{}|{}|{}", trial.op().name, name_of(verdict.oracle),
                                 name_of(overflows ? Symptom::kInfinity : verdict.symptom));
   if (trial.drawn.tiling) key += "|large";
+  for (const Binding* follower : trial.drawn.followers) key += "|" + follower->op->name;
+  for (const Derivative& derivative : trial.drawn.derivatives)
+    key += fmt::format("|{} {}", derivative.mode == Derivative::Mode::kReverse ? "reverse" : "forward",
+                       trial.drawn.derivatives.size() > 1 ? "" : trial.drawn.inputs[derivative.input].name);
+  if (verdict.is_of_twins) key += fmt::format("|{}", kind_of(trial.drawn.twin.relation).name);
   if (verdict.symptom == Symptom::kRaises) {
     // Numbers in a message are the call's sizes and values.
     std::copy_if(verdict.detail.begin(), verdict.detail.end(), std::back_inserter(key += '|'),
@@ -113,8 +118,10 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   if (verdict.symptom == Symptom::kKilled) key += "|" + verdict.detail.substr(0, verdict.detail.find(' '));
   if (verdict.fit == Fit::kFail) return key;
   // An excuse names the cause, whatever the symptom.
-  const bool is_excused = verdict.oracle == OracleName::kReference && !verdict.detail.empty();
-  return (is_excused ? fmt::format("{}|{}", trial.op().name, verdict.detail) : key) + "|suspect";
+  const std::string_view of_derivative = trial.drawn.derivatives.empty() ? "" : "|derivative";
+  return (verdict.has_excuse() ? fmt::format("{}|{}{}", trial.op().name, verdict.detail, of_derivative)
+                               : key) +
+         "|suspect";
 }
 
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile) {

@@ -37,6 +37,15 @@ std::string element_words(const Trial& trial, const Verdict& verdict) {
       return fmt::format("leaves out= unwritten where {} belongs", expected);
     case Symptom::kDisagrees:
       return fmt::format("returns {} where {} returns {}", observed, verdict.detail, expected);
+    case Symptom::kRelation: {
+      const Twin& twin = trial.drawn.twin;
+      const std::string both =
+          fmt::format("returns {}, but {} {}", observed, number_text(verdict.twin, dtype),
+                      twin.relation == Relation::kForm ? "through " + twin.binding->api
+                                                       : std::string(kind_of(twin.relation).words));
+      return verdict.detail.empty() ? both
+                                    : fmt::format("{}, and {} wrong for {}", both, verdict.detail, expected);
+    }
     case Symptom::kSmallerPart:
       return fmt::format("returns {} for {}, right by norm but not in its smaller part", observed, expected);
     case Symptom::kValue:
@@ -123,20 +132,31 @@ std::string fault_words(const Trial& trial, const Verdict& verdict) {
       return "trips an internal assert: " + verdict.detail;
     case Symptom::kRunsOutOfMemory:
       return "runs " + verdict.detail;
+    case Symptom::kDistribution:
+      return fmt::format("draws {:.1f}% of its samples at or below {}, where {:.1f}% belong",
+                         static_cast<double>(100 * verdict.observed.re), verdict.detail,
+                         static_cast<double>(100 * verdict.expected.re));
     case Symptom::kRaises:
       return "raises " + verdict.detail;
     default:
       break;
   }
-  const bool has_excuse = verdict.oracle == OracleName::kReference && !verdict.detail.empty();
-  return element_words(trial, verdict) + (has_excuse ? fmt::format(", but {}", verdict.detail) : "");
+  return element_words(trial, verdict) +
+         (verdict.has_excuse() ? fmt::format(", but {}", verdict.detail) : "");
 }
 
 std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
   const Case& drawn = trial.drawn;
   std::vector<std::string> words;
+  for (const Derivative& derivative : drawn.derivatives) {
+    words.push_back(fmt::format("{} {} by {}", words.empty() ? "in the" : "then its",
+                                derivative.mode == Derivative::Mode::kReverse ? "gradient" : "tangent",
+                                drawn.inputs[derivative.input].name));
+  }
+  for (const Binding* follower : drawn.followers) words.push_back("then " + follower->api);
+  if (!trial.law.empty()) words.push_back("for " + trial.law);
   for (const Input& input : drawn.inputs) words.push_back(values_words(input));
-  const Application& step = drawn.steps.back();
+  const Application& step = drawn.steps.front();
   const std::vector<const Statement*> arguments = step.op->arguments();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Value& value = step.arguments[i];

@@ -6,12 +6,14 @@
 #include "engine/call/interrupt.h"
 #include "engine/triage/explain.h"
 #include "engine/triage/reproducer.h"
+#include "engine/triage/shorten_chain.h"
 
 namespace ulpfuzz {
 namespace {
 
 // About three seconds, or sixty crashes. A suspect gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
+constexpr Cost kMostCompiles = 4;
 // Shrinking would otherwise slide to the edge of the failing range, where the error is barely past the bound.
 constexpr Wide kConvincingRatio = 64;
 // Less than this is the luck of one rounding.
@@ -37,8 +39,8 @@ const Verdict* same_failure(const Failure& failure, const Exam& exam, const Verd
   if ((failing & before) != before || (failing & passing_targets(failure.exam, failure.verdict)) != 0)
     return nullptr;
   const Verdict* verdict = exam.judgements[mildest_target(exam, wanted)].like(wanted);
-  const bool same_excuse = verdict->oracle != OracleName::kReference || verdict->fit == Fit::kFail ||
-                           verdict->detail == wanted.detail;
+  const bool same_excuse =
+      verdict->fit == Fit::kFail || verdict->symptom > Symptom::kCheck || verdict->detail == wanted.detail;
   return same_excuse ? verdict : nullptr;
 }
 
@@ -47,7 +49,7 @@ const Verdict* same_failure(const Failure& failure, const Exam& exam, const Verd
 const Verdict* plainer_failure(const Failure& failure, const Trial& trial, const Exam& exam,
                                bool has_become_finite) {
   const auto with_symptom = [&](Symptom symptom) {
-    return same_failure(failure, exam, {Fit::kFail, OracleName::kReference, symptom});
+    return same_failure(failure, exam, {Fit::kFail, failure.verdict.oracle, symptom});
   };
   if (failure.verdict.symptom == Symptom::kUnwritten) {
     const Verdict* wrong = with_symptom(Symptom::kValue);
@@ -99,7 +101,9 @@ Exam Investigation::examine(const Trial& trial) {
 
 Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost limit) {
   const auto still_fails = [this, &best, &least_ratio, limit](const Trial& trial) -> std::optional<Index> {
-    if (cost_ > limit) throw BudgetSpent{};
+    // New values need no compiling, so they go on a little longer.
+    if (cost_ > limit + (examiner_.compiles() ? 2 * kCompileCost : 0)) throw BudgetSpent{};
+    if (cost_ > limit && examiner_.would_compile(trial)) return std::nullopt;
     const Profile& profile = examiner_.infos()[std::countr_zero(best.failing())]->profile;
     const Extremities now = extremities_of(best.trial, best.verdict, profile);
     Exam exam = examine(trial);
@@ -122,10 +126,24 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
   return {generator_, best.trial, best.verdict.index, still_fails};
 }
 
+Cost Investigation::budget() const {
+  return examiner_.compiles() ? kMostCompiles * kCompileCost : kShrinkBudget;
+}
+
+std::optional<Failure> Investigation::shorten(const Failure& chain) {
+  auto shorter = shorten_chain(chain.trial, generator_, [&](const Trial& trial) { return examine(trial); });
+  if (!shorter) return std::nullopt;
+  for (const Judgement& judgement : shorter->second.judgements) {
+    const auto verdict = std::ranges::find(judgement.verdicts, Fit::kFail, &Verdict::fit);
+    if (verdict != judgement.verdicts.end()) return Failure{shorter->first, shorter->second, *verdict};
+  }
+  return std::nullopt;
+}
+
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   // Even a hang gets a few attempts.
-  const Cost limit = cost_ + std::max(kShrinkBudget / (is_suspect ? 10 : 1), 3 * start.exam.cost);
+  const Cost limit = cost_ + std::max(budget() / (is_suspect ? 10 : 1), 3 * start.exam.cost);
   // The search's worker has a history, and may have been wrong about which targets fail.
   const std::optional<Failure> again =
       start.verdict.oracle == OracleName::kCrash ? start : repeated(start, examine(start.trial));
@@ -134,7 +152,7 @@ Failure Investigation::shrink(const Failure& start) {
   Wide least_ratio = std::min(best.verdict.ratio() / 2, kConvincingRatio);
   try {
     shrinker_of(best, least_ratio, limit).run(spellings_);
-    best.is_minimal = true;
+    best.is_minimal = cost_ <= limit || !examiner_.compiles();
     const Wide shrunk_ratio = best.verdict.ratio();
     for (bool grew = !is_suspect; grew && best.verdict.ratio() < kConvincingRatio;) {
       least_ratio = kLeastGrowth * best.verdict.ratio();
@@ -162,6 +180,8 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
     return trial && trial->drawn.dtype() == dtype &&
            same_failure(failure, examine(*trial), failure.verdict) != nullptr;
   };
+  // Each would be compiled.
+  if (examiner_.compiles()) return;
   const Choices& choices = failure.trial.drawn.choices;
   for (const Binding* binding : spellings_) {
     if (!finding.apis.contains(binding->api) && fails_too(*binding, choices, failure.trial.drawn.dtype()))
@@ -191,6 +211,7 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
       names_in(passing_targets(failure.exam, verdict), targets),
       fault_words(trial, verdict),
       trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
+  for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);
   Target& target = examiner.target(shown);
   finding.arithmetic = target.info().arithmetic;
   if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);

@@ -26,6 +26,8 @@ class Investigation {
   Investigation(Examiner& examiner, const Generator& generator, std::vector<const Binding*> spellings)
       : examiner_(examiner), generator_(generator), spellings_(std::move(spellings)) {}
 
+  // The fewest steps of a chain that fail in any way. Empty where that is all of them.
+  std::optional<Failure> shorten(const Failure& chain);
   // Keeps the symptom and the failing targets. An error that is barely past its bound is made plain.
   Failure shrink(const Failure& start);
   // Empty unless the failure repeats in fresh processes, against the multiprecision reference.
@@ -37,6 +39,7 @@ class Investigation {
 
  private:
   Exam examine(const Trial& trial);
+  [[nodiscard]] Cost budget() const;
   // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
   // is no more extreme.
   Shrinker shrinker_of(Failure& best, const Wide& least_ratio, Cost limit);

@@ -18,7 +18,7 @@ class Script {
   Script(const Finding& finding, const TargetInfo& target, const Dialect& dialect)
       : finding_(finding),
         trial_(*finding.trial),
-        call_(trial_.call),
+        call_(target.compiles() ? as_function(trial_.call, dialect.dtype_prefix) : trial_.call),
         verdict_(finding.verdict),
         target_(target),
         dialect_(dialect),
@@ -38,6 +38,8 @@ class Script {
            speller_.buffer(call_.buffers[i], has_guards || is_watched ? guard_of(i) : 0))
         line("{}", text);
     }
+    if (!call_.definitions.empty()) text_ += '\n' + call_.definitions;
+    if (target_.compiles()) line("run = {}", filled_template(target_.setup.compiler, {{"f", "run"}}));
     if (verdict_.oracle == OracleName::kMemory) line("before = {}", watched_element());
     for (std::size_t i = 0; i < call_.steps.size(); ++i) {
       line("{} = {}", slot_name(call_, static_cast<int>(call_.buffers.size() + i)),
@@ -74,13 +76,16 @@ class Script {
     for (const auto& [name, value] : target_.setup.environment)
       line("os.environ[{}] = {}", ulpfuzz::quoted(name), ulpfuzz::quoted(value));
     std::set<std::string> modules = {target_.library};
-    for (const Step& step : call_.steps) {
-      if (!step.is_method) modules.insert(step.callee.substr(0, step.callee.find('.')));
-    }
+    std::set<std::string> callees;
+    add_callees(call_, callees);
+    for (const std::string& callee : callees) modules.insert(callee.substr(0, callee.find('.')));
     if (verdict_.symptom == Symptom::kHang) modules.insert("signal");
     if (verdict_.symptom == Symptom::kRunsOutOfMemory) modules.insert("resource");
     for (const std::string& module : modules) line("import {}", module);
     line("");
+    // As in a worker. Backward kernels share out even a few rows between threads.
+    if (!call_.definitions.empty() || trial_.drawn.elements() > kLongestShort)
+      line("{}", speller_.fill("one_thread", {}));
     for (const std::string& statement : target_.setup.statements) line("{}", statement);
     if (verdict_.symptom == Symptom::kHang)
       line("signal.alarm({:.0f})  # Ends the hang.", std::ceil(std::stod(verdict_.detail)));
@@ -101,12 +106,14 @@ class Script {
   }
 
   [[nodiscard]] std::vector<std::string> output_names() const {
-    const std::size_t count = trial_.formula.outputs.size();
+    const std::size_t count = trial_.formula.outputs.size() + call_.twin_count;
     std::vector<std::string> names;
-    for (std::size_t i = 0; i < count; ++i) {
-      const bool is_tuple = call_.results.size() != count;
-      names.push_back(is_tuple ? fmt::format("result[{}]", i) : slot_name(call_, call_.results[i]));
-    }
+    for (const int slot : call_.results) names.push_back(slot_name(call_, slot));
+    if (names.size() == count) return names;
+    // The last is a tuple of the rest.
+    const std::string tuple = names.back();
+    names.pop_back();
+    for (int item = 0; names.size() < count; ++item) names.push_back(fmt::format("{}[{}]", tuple, item));
     return names;
   }
 
@@ -122,6 +129,15 @@ class Script {
     if (verdict_.oracle == OracleName::kMemory) {
       line("after = {}", watched_element());
       line("assert after == before, (before, after)");
+    } else if (verdict_.is_of_twins) {
+      twin_assertion();
+    } else if (symptom == Symptom::kDistribution) {
+      line("observed = {}",
+           speller_.fill("share_up_to", {{"x", output_names().front()}, {"value", verdict_.detail}}));
+      line("expected = {:.6f}  # From the distribution function.", static_cast<double>(verdict_.expected.re));
+      line("bound = {:.6f}  # A sound sampler is further off once in 1e12 calls.",
+           static_cast<double>(verdict_.allowed.hard));
+      line("assert abs(observed - expected) <= bound, (observed, expected)");
     } else if (symptom == Symptom::kShape || symptom == Symptom::kDType) {
       const Output& output = trial_.formula.outputs[verdict_.subject];
       line("observed = (tuple({0}.shape), {0}.dtype)", output_names()[verdict_.subject]);
@@ -133,6 +149,20 @@ class Script {
       line("observed = {}", element_of(output_names()[verdict_.subject]));
       value_assertion(std::nullopt);
     }
+  }
+
+  void twin_assertion() {
+    const std::vector<std::string> names = output_names();
+    if (verdict_.symptom != Symptom::kRelation) {
+      line("observed, expected = ({0}.shape, {0}.dtype), ({1}.shape, {1}.dtype)", names[0], names[1]);
+      return line("assert observed == expected, (observed, expected)");
+    }
+    line("observed = {}", element_of(names[0]));
+    line("expected = {}", element_of(names[1]));
+    line("bound = {:.4g}  # What two sound results may differ by, for these inputs.",
+         static_cast<double>(verdict_.allowed.hard));
+    line(
+        "assert repr(observed) == repr(expected) or abs(observed - expected) <= bound, (observed, expected)");
   }
 
   void check_assertion() {
@@ -154,7 +184,9 @@ class Script {
     line("expected = {}{}", recomputed.value_or(expected),
          recomputed ? ""
                     : (is_disagreement ? "  # From the other target."
-                                       : "  # The op's formula, evaluated with 200 bits."));
+                       : trial_.drawn.derivatives.empty()
+                           ? "  # The op's formula, evaluated with 200 bits."
+                           : "  # The derivative of the op's formula, evaluated with 200 bits."));
     const Wide bound =
         verdict_.error > verdict_.allowed.hard ? verdict_.allowed.hard : verdict_.allowed.tight;
     std::string condition = "observed == expected";
@@ -178,7 +210,7 @@ class Script {
 
   const Finding& finding_;
   const Trial& trial_;
-  const Call& call_;
+  const Call call_;
   const Verdict& verdict_;
   const TargetInfo& target_;
   const Dialect& dialect_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/generate/plan.h"
 #include "engine/generate/tiling.h"
 #include "engine/triage/shrinker.h"
 #include "tolerance/format.h"
@@ -193,6 +194,12 @@ void shrink_repeats(Shrinker& shrinker) {
 
 void shrink_options(Shrinker& shrinker) {
   constexpr std::int64_t kLowestTried = 8;
+  // A fault that needs no twin, or no second derivative, is the plainer case's.
+  for (const std::string& name :
+       {kRelationChoice, kOrderChoice, std::string("@mode1"), std::string("@mode2"), std::string("@at")}) {
+    const Choice choice = current(shrinker, name);
+    if (choice.value > choice.range.low) attempt_value(shrinker, name, choice.range.low);
+  }
   Choices contiguous = shrinker.choices();
   for (const std::string& name : names_with(contiguous, {Role::kLayout})) contiguous.values[name].value = 0;
   shrinker.attempt(contiguous);

@@ -40,21 +40,9 @@ Tensor unexpanded(const Buffer& buffer) {
 }  // namespace
 
 std::string Speller::fill(const std::string& name, Fields fields) const {
-  const auto found = dialect_.templates.find(name);
-  if (found == dialect_.templates.end())
-    throw UserError(fmt::format("the {} dialect has no template '{}'; add it", dialect_.library, name));
   fields["name"] = ulpfuzz::quoted(device_);
   fields["device"] = device_ == "cpu" || name == "device" ? "" : fill("device", {});
-  // One pass, so that what is filled in is never read as a template.
-  std::string text;
-  std::string_view rest = found->second;
-  for (std::size_t open = 0; (open = rest.find('{')) != std::string_view::npos;) {
-    const std::size_t close = std::min(rest.size() - 1, rest.find('}', open));
-    text += rest.substr(0, open);
-    text += fields[std::string(rest.substr(open + 1, close - open - 1))];
-    rest.remove_prefix(close + 1);
-  }
-  return text += rest;
+  return dialect_.fill(name, fields);
 }
 
 std::string Speller::full(DType dtype, const Shape& shape, Number value) const {

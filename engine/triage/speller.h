@@ -12,8 +12,6 @@ namespace ulpfuzz {
 
 class Speller {
  public:
-  using Fields = std::map<std::string, std::string>;
-
   Speller(const Dialect& dialect, std::string device) : dialect_(dialect), device_(std::move(device)) {}
 
   // Throws UserError where the dialect lacks the template.

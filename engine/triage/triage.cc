@@ -10,6 +10,17 @@
 namespace ulpfuzz {
 namespace {
 
+// Confirming a case at 200 bits takes a hundred times what the search did.
+constexpr Cost kCostliestSuspect = 30'000;
+
+// Whether the twin is itself a plain call, which the search makes too.
+bool has_plain_twin(const Failure& failure) {
+  const Relation relation = failure.trial.drawn.twin.relation;
+  return failure.verdict.oracle == OracleName::kMetamorphic &&
+         failure.verdict.symptom == Symptom::kRelation && relation <= Relation::kScalar &&
+         relation != Relation::kVmap;
+}
+
 // Cheap signs that two failures with one symptom may yet have different causes.
 std::string circumstances(const Trial& trial, const Verdict& verdict) {
   std::string text = fmt::format("{}|{}|{}", static_cast<int>(trial.binding().form) / 2,
@@ -56,6 +67,7 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
     const std::lock_guard lock(mutex_);
     credit_[&trial.op()] += exam.cost / 4;
     suspect_credit_ += exam.cost / 10;
+    chain_credit_ += exam.cost / 4;
   }
   const bool fails = exam.fails();
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
@@ -65,9 +77,29 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
       if (static_cast<std::size_t>(std::countr_zero(failing)) != target ||
           (fails && verdict.fit != Fit::kFail))
         continue;
+      if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.compiles()) continue;
+      if (!trial.drawn.followers.empty()) return consider_chain({trial, exam, verdict}, examiner, is_last);
       if (is_worth_it(trial, verdict, failing, is_last)) investigate({trial, exam, verdict}, examiner);
     }
   }
+}
+
+void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_last) {
+  {
+    // A suspect chain has a suspect step, and that has cases of its own.
+    const std::lock_guard lock(mutex_);
+    if (is_last || chain.verdict.fit != Fit::kFail || chain_credit_ < 0) return;
+    // A compiled chain comes back with each round of its graph.
+    if (examiner.compiles() && sightings_["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
+  }
+  Investigation investigation(examiner, generator_, {});
+  const Failure shortest = investigation.shorten(chain).value_or(chain);
+  {
+    const std::lock_guard lock(mutex_);
+    chain_credit_ -= investigation.cost();
+  }
+  if (is_worth_it(shortest.trial, shortest.verdict, shortest.failing(), false))
+    investigate(shortest, examiner);
 }
 
 void Triage::insist(const Trial& trial, const Exam& exam, Examiner& examiner) {
@@ -85,6 +117,11 @@ bool Triage::join(const Failure& shrunk, const std::string& cause, const Finding
   const bool is_suspect = shrunk.verdict.fit != Fit::kFail;
   for (Group& group : groups_) {
     Finding& finding = group.finding;
+    // A wrong twin is most likely the fault that the reference has already shown.
+    if (has_plain_twin(shrunk) && finding.verdict.oracle == OracleName::kReference &&
+        finding.rank != Rank::kSuspect && &finding.trial->op() == &shrunk.trial.op() &&
+        group.failing == shrunk.failing() && share_kernels(finding.dtypes, seen.dtypes))
+      return true;
     // A failure that could not be shrunk to its end has no trigger of its own to go by.
     if (group.cause != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
     if (group.failing != shrunk.failing()) {
@@ -117,6 +154,11 @@ void Triage::record(const Failure& failure, Investigation& investigation, Examin
 
   // Shrinking comes first because it is cheaper than a fresh process, and most failures end as repeats.
   const Failure shrunk = investigation.shrink(failure);
+  // On simpler values, fewer steps may do.
+  if (!shrunk.trial.drawn.followers.empty() && !examiner.compiles()) {
+    if (const std::optional<Failure> shorter = investigation.shorten(shrunk))
+      return investigate(*shorter, examiner);
+  }
   {
     const std::lock_guard lock(mutex_);
     if (join(shrunk, cause_of(shrunk), seen_with(failure, shrunk))) return;
@@ -139,7 +181,7 @@ void Triage::record(const Failure& failure, Investigation& investigation, Examin
          ++twin)
       id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}|{}", cause, twin));
   }
-  Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect);
+  Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
   finding.apis.insert(failure.trial.binding().api);
   finding.dtypes.insert(failure.trial.drawn.dtype());
   if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang)

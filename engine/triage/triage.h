@@ -35,6 +35,7 @@ class Triage {
   };
 
   bool is_worth_it(const Trial& trial, const Verdict& verdict, TargetSet failing, bool is_last);
+  void consider_chain(const Failure& chain, Examiner& examiner, bool is_last);
   void investigate(const Failure& failure, Examiner& examiner);
   void record(const Failure& failure, Investigation& investigation, Examiner& examiner);
   // Adds the APIs and dtypes of `seen` to the finding with this cause, if there is one. The lock is held.
@@ -51,6 +52,8 @@ class Triage {
   std::map<const Op*, Cost> credit_;
   // The same for all suspects. It starts with enough for a brief campaign.
   Cost suspect_credit_ = 1'000'000;
+  // And for shortening chains, most of which turn out to hold one step with a known fault.
+  Cost chain_credit_ = 3'000'000;
   std::int64_t unconfirmed_ = 0;
 };
 

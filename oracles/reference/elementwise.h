@@ -52,6 +52,8 @@ Bounded<Real> unary_element(const Operation<Real>& operation, const Bounded<Real
       return cast_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
     case kStoredAs:
       return rounded_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
+    case kHandedOn:
+      return handed_on_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
     case kSign:
     case kFloor:
     case kCeil:
@@ -104,6 +106,8 @@ Bounded<Real> binary_element(const Operation<Real>& operation, const Bounded<Rea
               static_cast<Flags>(inherited(a, precision) | inherited(b, precision))};
     case kSlack:
       return slack_step(a, b, precision);
+    case kEither:
+      return precision.profile.picks_a_side ? b : covering(a, b);
     case kUnspecifiedWhere:
       return {a.re, a.im, a.error,
               static_cast<Flags>(a.flags | (b.re != 0 || !b.is_exact() ? kUnspecified : 0))};

@@ -114,6 +114,11 @@ Wide step_function(Primitive function, Wide x) {
   return function == kTrunc ? std::trunc(x) : std::rint(x);
 }
 
+bool may_leave_domain(Primitive function, const Bounded<Wide>& x) {
+  const Interval domain = domain_of(function);
+  return x.re - x.error.hard < domain.low || x.re + x.error.hard > domain.high;
+}
+
 Error real_function_error(Primitive function, const Bounded<Wide>& x, Wide value) {
   if (x.is_exact()) return {};
   if (std::isinf(x.error.hard)) return both(kInfinity);
@@ -132,10 +137,14 @@ Error complex_function_error(Primitive function, const Bounded<Wide>& z, Number 
   if (z.is_exact()) return {};
   return both_tiers(z.error, magnitude(value), [&](Wide radius) {
     Wide reach = 0;
+    Number mean;
     for (const Number step : {Number{radius, 0}, Number{-radius, 0}, Number{0, radius}, Number{0, -radius}}) {
       const auto [re, im] = complex_function<Wide>(function, z.re + step.re, z.im + step.im);
       reach = std::max(reach, distance({re, im}, value));
+      mean = {mean.re + re / 4, mean.im + im / 4};
     }
+    // An analytic function is the mean of its values on a circle, so this one holds a pole or a cut.
+    if (reach > magnitude(value) / 1024 && distance(mean, value) > reach / 8) return kInfinity;
     // Four points stand for the whole circle only while the function is nearly linear in it.
     const bool is_large = radius > 0.25L && reach > magnitude(value) / 4;
     return is_large ? kInfinity : reach * (1 + std::min<Wide>(radius, 0.5L));

@@ -16,4 +16,7 @@ Error binary_function_error(Primitive function, const Bounded<Wide>& a, const Bo
 // kSign, kFloor, kCeil, kTrunc or kRound.
 Wide step_function(Primitive function, Wide x);
 
+// Whether the error of `x` reaches outside the function's domain. The errors above take it to stop there.
+bool may_leave_domain(Primitive function, const Bounded<Wide>& x);
+
 }  // namespace ulpfuzz

@@ -7,6 +7,7 @@
 #include "oracles/reference/division.h"
 #include "oracles/reference/function_error.h"
 #include "oracles/reference/operation.h"
+#include "tolerance/fit.h"
 
 namespace ulpfuzz {
 
@@ -27,6 +28,7 @@ Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const Precis
   } catch (const std::exception&) {
     y.flags |= kUnspecified;
   }
+  if ((x.flags & kChained) != 0 && may_leave_domain(function, widened(x))) y.flags |= kIndeterminate;
   const bool is_polygamma = function == Primitive::kDigamma || function == Primitive::kTrigamma;
   if (is_polygamma && !is_finite(y.number()) && !x.is_nan()) y.flags |= kPole;
   return with_certain_nan(y, x.is_exact());
@@ -124,17 +126,24 @@ Bounded<Real> integer_step(Primitive function, const Bounded<Real>& a, const Bou
   return y;
 }
 
+// `chosen`, with a bound that admits whatever `other` does.
 template <class Real>
-Bounded<Real> select(const Bounded<Real>& condition, const Bounded<Real>& a, const Bounded<Real>& b) {
-  Bounded<Real> chosen = condition.re != 0 ? a : b;
-  chosen.flags |= condition.flags & (kOutOfRange | kUnspecified | kIndeterminate);
-  if (condition.is_exact()) return chosen;
-  const Bounded<Real>& other = condition.re != 0 ? b : a;
-  const Wide apart = magnitude({static_cast<Wide>(a.re - b.re), static_cast<Wide>(a.im - b.im)});
+Bounded<Real> covering(Bounded<Real> chosen, const Bounded<Real>& other) {
+  const Wide apart =
+      identical(chosen.number(), other.number())
+          ? 0
+          : magnitude({static_cast<Wide>(chosen.re - other.re), static_cast<Wide>(chosen.im - other.im)});
   chosen.error = larger(chosen.error, other.error + both(apart));
   chosen.flags |= other.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate);
   if (!std::isfinite(apart)) chosen.flags |= kIndeterminate;
   return settled(chosen, true);
+}
+
+template <class Real>
+Bounded<Real> select(const Bounded<Real>& condition, const Bounded<Real>& a, const Bounded<Real>& b) {
+  Bounded<Real> chosen = condition.re != 0 ? a : b;
+  chosen.flags |= condition.flags & (kOutOfRange | kUnspecified | kIndeterminate);
+  return condition.is_exact() ? chosen : covering(chosen, condition.re != 0 ? b : a);
 }
 
 // An operand that a library may or may not convert to `format` before it computes. Both are admitted.
@@ -183,6 +192,24 @@ Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const Precision& precis
   x.error += Error{ulp(format, x.size() + x.error.tight), ulp(format, x.size() + x.error.hard)} * half;
   x.flags |= kRounded;
   return settled(x, true);
+}
+
+// One call's result as the next one finds it: it may have overflowed, and a zero may have either sign.
+template <class Real>
+Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const Precision& precision) {
+  if (!is_inexact(dtype)) return cast_step(x, dtype, precision);
+  // Whatever that call may return by itself.
+  if (const Error own = allowance(widened(x), dtype, precision.profile);
+      is_finite(x.number()) && own != x.error) {
+    x.error = own;
+    x.flags |= kRounded;
+  }
+  x.flags |= (x.flags & kPole) != 0 ? kUnspecified : kChained;
+  if (!is_finite(x.number())) return x;
+  if (x.size() + x.error.hard > format_of(dtype).max) x.flags |= kUnspecified;
+  if (x.number().re == 0 || (kind_of(dtype) == Kind::kComplex && x.number().im == 0))
+    x.error = larger(x.error, both(0x1p-3000L));
+  return x;
 }
 
 // The allowance of a backward-stable algorithm. A scale that is not finite allows nothing, since it

@@ -1,0 +1,142 @@
+// The later steps of a chain. Each is drawn from its op's own description, with the last result in the
+// place of its first tensor.
+#include <algorithm>
+#include <map>
+
+#include "engine/generate/plan.h"
+
+namespace ulpfuzz {
+namespace {
+
+using Role = Choice::Role;
+
+constexpr int kTries = 12;
+// Most ops are functions of one tensor, and a chain of those soon leaves their domains.
+constexpr double kOddsOfKeepingAFunction = 0.25;
+
+bool has_only_formulas(const Op& op) {
+  return !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
+}
+
+// Whether a library may return a view of an argument.
+bool may_alias(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.primitive == Primitive::kInput || node.primitive == Primitive::kHandedOn) return true;
+  const bool copies =
+      node.primitive == Primitive::kCast || signature_of(node.primitive).group == Group::kMovement;
+  return copies && may_alias(graph, node.operands.front());
+}
+
+class Chain {
+ public:
+  explicit Chain(Draft& draft) : draft_(draft), made_(draft.made), chooser_(draft.chooser) {}
+
+  bool run() {
+    if (!has_only_formulas(*made_.steps.front().op) || !take_result(1)) return false;
+    for (int step = 2; step <= kLongestChain; ++step) {
+      const std::int64_t planned = draft_.planned(step_choice(step));
+      if (planned != 0 && !(planned == kAnyBinding ? add_any(step) : add(step, planned))) return false;
+    }
+    return true;
+  }
+
+ private:
+  // A tensor that a later step may read again.
+  struct Earlier {
+    Value value;
+    Lead form;
+  };
+
+  bool add_any(int step) {
+    Random* random = chooser_.random();
+    const std::vector<const Binding*>& bindings = draft_.generator.bindings;
+    for (int i = 0; i < kTries && random != nullptr && !bindings.empty(); ++i) {
+      const auto state = std::tuple(made_, chooser_.made(), earlier_, last_, owns_last_);
+      if (add(step, random->between(1, std::ssize(bindings))) &&
+          (!is_function_ || 2 * i >= kTries || random->chance(kOddsOfKeepingAFunction)))
+        return true;
+      std::tie(made_, chooser_.made(), earlier_, last_, owns_last_) = state;
+    }
+    return false;
+  }
+
+  bool add(int step, std::int64_t number) {
+    const Generator& generator = draft_.generator;
+    if (number > std::ssize(generator.bindings)) return false;
+    const Binding& binding = *generator.bindings[number - 1];
+    const bool writes = binding.form == CallForm::kInplace;
+    if (binding.form == CallForm::kOut || !has_only_formulas(*binding.op) || (writes && !owns_last_))
+      return false;
+    const Lead lead = last_;
+    std::optional<Outline> outline =
+        draw_follower(*binding.op, generator.dialect(), lead, step_suffix(step), draft_.mood, chooser_);
+    if (!outline) return false;
+    chooser_.made().values[step_choice(step)] = {number, {0, std::ssize(generator.bindings)}, Role::kPlan};
+    // What is overwritten may be a view of any earlier result.
+    if (writes) earlier_.clear();
+    Value::List tensors = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}};
+    chooser_.made().data.erase(outline->tensors.front().name);
+    for (std::size_t i = 1; i < outline->tensors.size(); ++i) {
+      if (element_count(outline->tensors[i].shape) > draft_.limit) return false;
+      tensors.push_back(source_of(outline->tensors[i]));
+    }
+    for (Value& argument : outline->step.arguments) {
+      if (argument.is<NodeId>()) argument = tensors[argument.as<NodeId>().index];
+    }
+    made_.steps.push_back(std::move(outline->step));
+    made_.followers.push_back(&binding);
+    if (!take_result(step)) return false;
+    is_function_ = is_function_ && tensors.size() == 1;
+    return !writes || last_ == lead;
+  }
+
+  // A new input, or an earlier result: fused kernels go wrong where one value has two readers.
+  Value source_of(const FillRequest& request) {
+    const auto fits = [&](const auto& each) {
+      return request.constraints.empty() && each.second.form == Lead{request.dtype, request.shape};
+    };
+    const std::int64_t step =
+        chooser_.choose(request.name + ".source", {0, kLongestChain}, Role::kOption, [&](Random& random) {
+          std::int64_t picked = 0;
+          for (const auto& each : earlier_) picked = fits(each) && random.chance(0.4) ? each.first : picked;
+          return picked;
+        });
+    const auto found = earlier_.find(step);
+    if (found == earlier_.end() || !fits(*found)) return {NodeId{draft_.add_input(request)}};
+    chooser_.made().data.erase(request.name);
+    return found->second.value;
+  }
+
+  bool take_result(int step) {
+    const Formula formula = build_formula(made_.steps, made_.tensors(), draft_.generator.dialect());
+    const Output& output = formula.outputs.front();
+    last_ = {output.dtype, output.shape};
+    earlier_[step] = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}, last_};
+    owns_last_ = owns_last_ || !may_alias(formula.graph, output.truth);
+    const Value& argument = formula.arguments.back().front();
+    is_function_ = argument.is<NodeId>() && formula.graph[argument.as<NodeId>()].shape == output.shape &&
+                   std::ranges::none_of(made_.steps.back().arguments, &Value::is<std::int64_t>);
+    return formula.outputs.size() == 1 && kind_of(output.dtype) != Kind::kComplex &&
+           element_count(output.shape) <= draft_.limit;
+  }
+
+  Draft& draft_;
+  Case& made_;
+  Chooser& chooser_;
+  std::map<std::int64_t, Earlier> earlier_;
+  Lead last_;
+  // Whether the last result is in memory of the chain's own, and so may be overwritten.
+  bool owns_last_ = false;
+  bool is_function_ = false;
+};
+
+}  // namespace
+
+bool add_steps(Draft& draft) {
+  for (int step = 2; step <= kLongestChain; ++step) {
+    if (draft.planned(step_choice(step)) != 0) return Chain(draft).run();
+  }
+  return true;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,40 @@
+#include "engine/search/rounds.h"
+
+namespace ulpfuzz {
+namespace {
+
+// Past this, a graph's time to compile grows as fast as its cases.
+constexpr std::size_t kCasesInGraph = 12;
+constexpr int kMostDraws = 200;
+// Together they take about a tenth of the time that compiling did.
+constexpr int kRoundsOfGraph = 100;
+
+}  // namespace
+
+std::vector<Scheduler::Ticket> Rounds::next() {
+  if (rounds_left_-- == 0) {
+    rounds_left_ = kRoundsOfGraph - 1;
+    batch_.clear();
+    for (int i = 0; i < kMostDraws && batch_.size() < kCasesInGraph; ++i) {
+      std::optional<Scheduler::Ticket> ticket = scheduler_.next();
+      if (!ticket) break;
+      // So that the next case is another op's.
+      scheduler_.settle(*ticket, {.cost = kCompileCost});
+      // A compiler leaves a call with out= to the eager kernel, and a random one to a generator of its own.
+      if (ticket->trial.binding().form != CallForm::kOut && !ticket->trial.op().is_random())
+        batch_.push_back(std::move(*ticket));
+    }
+    return batch_;
+  }
+  for (Scheduler::Ticket& ticket : batch_) {
+    Choices choices = ticket.trial.drawn.choices;
+    for (const Input& input : ticket.trial.drawn.inputs) choices.data.erase(input.name);
+    std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
+    std::optional<Trial> refilled = replay_trial(generator_, ticket.trial.binding(), choices, &random_);
+    ticket.is_repeat = !refilled;
+    if (refilled) ticket.trial = std::move(*refilled);
+  }
+  return batch_;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,145 @@
+#include "oracles/excuses.h"
+
+#include "engine/generate/plan.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
+constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's factors may leave the range";
+constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
+
+void excuse(Verdict& verdict, std::string_view reason) {
+  verdict.fit = Fit::kSuspect;
+  verdict.detail = reason;
+}
+
+void excuse_by_accepted(const Excuses& given, const Output& output, Verdict& verdict) {
+  for (auto accepted = output.accepted.begin();
+       accepted != output.accepted.end() && verdict.fit == Fit::kFail; ++accepted) {
+    const Array<Wide>* other = given.truth.of(accepted->truth, given.profile);
+    const ElementFit fit = other == nullptr ? ElementFit{}
+                                            : fit_element(verdict.observed, other->at(verdict.index),
+                                                          output.dtype, given.profile);
+    if (fit.fit == Fit::kFail) {
+      verdict.allowed = larger(verdict.allowed, fit.allowed);
+    } else {
+      excuse(verdict, accepted->reason);
+    }
+  }
+}
+
+// Of the steps' results, the coarsest half type.
+std::optional<DType> half_of(const Trial& trial) {
+  std::optional<DType> half;
+  for (const std::vector<Output>& outputs : trial.formula.step_outputs) {
+    if (is_half(outputs.front().dtype) && half != DType::kBFloat16) half = outputs.front().dtype;
+  }
+  return half;
+}
+
+// Half types should be computed in float32. A kernel that is not is still sound while its functions
+// stay inside the hard bound of half precision, and its sums inside the tight one.
+void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType half, Verdict& verdict) {
+  Profile in_half = given.profile;
+  in_half.half_accumulator = half;
+  in_half.function_ulps = both(in_half.function_ulps.hard);
+  const bool is_derivative = !given.trial.drawn.derivatives.empty();
+  std::vector<NodeId> formulas = {output.truth};
+  for (const Accepted& accepted : output.accepted) {
+    if (is_derivative) formulas.push_back(accepted.truth);
+  }
+  for (const NodeId formula : formulas) {
+    const Array<Wide>* truth = given.truth.of(formula, in_half);
+    if (truth == nullptr) continue;
+    const Bounded<Wide>& element = truth->at(verdict.index);
+    const Wide allowed = allowance(element, output.dtype, in_half).tight;
+    // Between several calls, the rounding to half precision is certain, and so is what it does to the bound.
+    const bool is_several = is_derivative || given.trial.formula.step_outputs.size() > 1;
+    const bool is_unbounded = std::isinf(allowed) || (element.flags & (kUnspecified | kIndeterminate)) != 0;
+    if (is_unbounded ? is_several : verdict.error <= allowed) return excuse(verdict, kHalfArithmetic);
+  }
+}
+
+Wide binades_from_one(Number value) {
+  const Wide size = magnitude(value);
+  return size > 0 ? std::fabs(std::log2(size)) : 0;
+}
+
+// Of the element at `only`, or with none of the largest, which is what sums and norms are of the size of.
+Wide binades_of(const Tensor& tensor, const Index* only) {
+  if (tensor.count() == 0 || !is_inexact(tensor.dtype)) return 0;
+  if (only != nullptr) return binades_from_one(tensor.at(wrapped_position(*only, tensor.shape)));
+  Wide largest = 0;
+  for (std::int64_t i = is_uniform(tensor) ? 1 : tensor.count(); i-- > 0;)
+    largest = std::max(largest, magnitude(tensor.at(i)));
+  return binades_from_one({largest});
+}
+
+Wide binades_of(const Array<Wide>& result, const Index* only) {
+  if (only != nullptr) return binades_from_one(result.at(*only).number());
+  Wide largest = 1;
+  for (const Bounded<Wide>& element : *result.storage) largest = std::max(largest, element.size());
+  return std::log2(largest);
+}
+
+}  // namespace
+
+std::string range_excuse(const ElementFit& fit, const Bounded<Wide>& truth) {
+  return std::string(fit.fit == Fit::kSuspect && (truth.flags & kOutOfRange) != 0 ? kLeavesRange : "");
+}
+
+// A derivative multiplies its seeds by powers of the inputs and of the result, in an order of the library's
+// choosing, and stores each step in the dtype. The k-th takes up to 2k + 1 of the one, or k + 1 of the other.
+Excuses::Reach Excuses::reach_at(const Output& output, const Index& index) const {
+  if (reach_everywhere) return *reach_everywhere;
+  const Case& drawn = trial.drawn;
+  const std::vector<Output>& outputs = trial.formula.step_outputs.front();
+  const Output& function = outputs[main_output(outputs)];
+  const bool is_local = function.shape == output.shape && trial.formula.graph.is_pointwise(function.truth);
+  const Index* only = is_local ? &index : nullptr;
+  Wide inputs = 0;
+  for (const Input& input : drawn.own_inputs()) inputs = std::max(inputs, binades_of(*input.tensor, only));
+  for (const Value& argument : drawn.steps.front().arguments) {
+    // Elsewhere a float is a norm's eps, which is added.
+    if (argument.is<double>() && is_local) inputs = std::max(inputs, binades_from_one({argument.number()}));
+  }
+  const Array<Wide>* result = truth.of(function.truth, profile);
+  const auto order = static_cast<Wide>(drawn.derivatives.size());
+  Reach reach{
+      std::max(inputs * (2 * order + 1), result == nullptr ? 0 : binades_of(*result, only) * (order + 1))};
+  for (const Derivative& each : drawn.derivatives)
+    reach.of_seeds += binades_of(*drawn.inputs[each.seed].tensor, only);
+  if (!is_local) reach_everywhere = reach;
+  return reach;
+}
+
+Verdict Excuses::verdict(const Output& output, Index index, Number observed, const Bounded<Wide>& element,
+                         const ElementFit& fit) const {
+  Verdict made{fit.fit,
+               oracle_of(trial),
+               static_cast<Symptom>(fit.miss),
+               range_excuse(fit, element),
+               0,
+               std::move(index),
+               observed,
+               element.number(),
+               fit.error,
+               fit.allowed};
+  excuse_by_accepted(*this, output, made);
+  const std::optional<DType> half = half_of(trial);
+  const bool is_chained = (element.flags & kChained) != 0;
+  if (made.fit == Fit::kFail && half && (made.symptom == Symptom::kValue || is_chained) &&
+      (element.flags & kRounded) != 0)
+    excuse_by_half_arithmetic(*this, output, *half, made);
+  if (made.fit != Fit::kFail || trial.drawn.derivatives.empty() || !admits_any_order) return made;
+  const Reach reach = reach_at(output, made.index);
+  // What cancels to nothing is no factor.
+  const Wide of_slope = magnitude(made.expected) > made.allowed.hard ? binades_from_one(made.expected) : 0;
+  if (std::max(reach.of_factors, of_slope) + reach.of_seeds + 1 >
+      -std::log2(format_of(output.dtype).min_normal))
+    excuse(made, kFactorsLeaveRange);
+  return made;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,35 @@
+// Why an element that is outside its bound may yet be a sound implementation's.
+#pragma once
+
+#include "oracles/truth.h"
+#include "oracles/verdict.h"
+
+namespace ulpfuzz {
+
+struct Excuses {
+  // In binades from 1.
+  struct Reach {
+    Wide of_factors = 0;
+    Wide of_seeds = 0;
+  };
+
+  const Trial& trial;
+  Truth& truth;
+  const Profile& profile;
+  // False where the library has shown that it can keep a derivative's factors in range.
+  bool admits_any_order = true;
+  // Kept where it is the same for every element.
+  mutable std::optional<Reach> reach_everywhere;
+
+  // The verdict on an element whose `fit` is suspect or worse. A failure stands only if it is outside every
+  // excuse's bound too, and the widest accepted formula's is then the bound reported.
+  [[nodiscard]] Verdict verdict(const Output& output, Index index, Number observed,
+                                const Bounded<Wide>& element, const ElementFit& fit) const;
+  // How far from 1 the products in a derivative may get.
+  [[nodiscard]] Reach reach_at(const Output& output, const Index& index) const;
+};
+
+// For a miss that the formula's own range explains.
+std::string range_excuse(const ElementFit& fit, const Bounded<Wide>& truth);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,25 @@
+#include "oracles/oracle.h"
+#include "oracles/twins.h"
+
+namespace ulpfuzz {
+namespace {
+
+class GradientOracle : public Oracle {
+ public:
+  void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
+    if (evidence.trial.drawn.derivatives.empty()) return;
+    for (std::size_t i = 0; i < judgements.size(); ++i) {
+      const auto* returned = std::get_if<Returned>(&evidence.observations[i]);
+      if (returned == nullptr) continue;
+      const Profile& profile = evidence.targets[i]->profile;
+      judge_by_formula(evidence.trial, *returned, profile, evidence.truth, judgements[i]);
+      judge_twin(evidence.trial, *returned, profile, evidence.truth, judgements[i]);
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Oracle> gradient_oracle() { return std::make_unique<GradientOracle>(); }
+
+}  // namespace ulpfuzz
