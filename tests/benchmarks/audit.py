@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SECOND_OPINION = Path(__file__).with_name("second_opinion.py")
+SECOND_SLOPE = Path(__file__).with_name("second_slope.py")
 
 
 def fails(python, reproducer):
@@ -29,7 +30,11 @@ def audit(finding, folder, pythons):
             return False, f"the reproducer does the opposite on {name}"
     if finding["element"] is None:
         return True, "no value to check"
+    if finding["relation"]:
+        return True, "the library disagrees with itself"
     command = [pythons[finding["failing"][0]], SECOND_OPINION, finding["op"], reproducer]
+    if finding["oracle"] == "gradient":
+        command[1:3] = SECOND_SLOPE, folder / finding["case"]
     opinion = subprocess.run(command, capture_output=True, text=True, check=False)
     return opinion.returncode == 0, (opinion.stdout or opinion.stderr).strip().splitlines()[-1]
 

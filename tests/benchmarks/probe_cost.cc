@@ -44,7 +44,7 @@ std::vector<Batch> compare_outputs(const Workbench& workbench, const Signals& si
   for (std::size_t i = 0; i < cases; ++i) {
     Scheduler::Ticket ticket = scheduler.next().value();
     const Exam exam = probed->examine_one(ticket.trial);
-    scheduler.settle(ticket, exam.cost);
+    scheduler.settle(ticket, exam);
     guide.learn(ticket.trial, ticket.origin, exam);
     if (!is_same(exam.observations.front(), run(*plain, {ticket.trial}).front().observation)) {
       ++different;

@@ -9,10 +9,12 @@ import cmath
 import math
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 import mpmath as mp
 import torch
+from second_slope import widened
 
 mp.mp.dps = 800
 
@@ -38,6 +40,7 @@ FORMULAS = {name: getattr(mp, name) for name in SHARED_NAMES.split()} | {
     "div": lambda a, b: a / b,
     "elu": exponential_unit,
     "floor_divide": lambda a, b: mp.floor(a / b),
+    "erfinv": mp.erfinv,
     "fmod": truncated_remainder,
     "gcd": lambda a, b: math.gcd(int(a), int(b)),
     "gelu": at_limits(lambda x: x * mp.ncdf(max(min(x, 100), -100)), mp.inf, 0),
@@ -78,32 +81,37 @@ def by_mpmath(formula, call, inputs, pick):
     return complex(eval(f"elementwise({arguments})", inputs | {"elementwise": elementwise}))
 
 
-def by_float64(call, inputs, observation):
-    def widened(value):
-        if not isinstance(value, torch.Tensor):
-            return value
-        is_inexact = value.is_floating_point() or value.is_complex()
-        dtype = torch.promote_types(value.dtype, torch.float64) if is_inexact else value.dtype
-        return torch.empty(value.shape, dtype=dtype).copy_(value)
-
-    scope = {name: widened(value) for name, value in inputs.items()}
-    scope["result"] = scope["out"] = eval(re.sub(r", out=.*\)$", ")", call), scope)
+def by_float64(steps, inputs, observation):
+    scope = {name: widened(each) if isinstance(each, torch.Tensor) else each for name, each in inputs.items()}
+    exec(re.sub(r", out=.*\)$", ")", steps) + "\nout = result", scope)
     return complex(eval(observation, scope))
+
+
+def plain_steps(source):
+    """The statements that make the inputs, and those of the case's own calls, uncompiled and with no twin."""
+    function = re.search(r"^def (?:f|run)\(.*\):\n((?:    .*\n)+)", source, re.MULTILINE)
+    if function:
+        return source[: function.start()], textwrap.dedent(function[1]).replace(
+            "return ", "result = "
+        ).strip()
+    steps = re.search(r"^(?:step\d+ = .*\n)*result = .*", source, re.MULTILINE)
+    return source[: steps.start()], steps[0]
 
 
 def main(op, reproducer):
     source = Path(reproducer).read_text()
-    setup, call, rest = re.fullmatch(r"(.*)\nresult = ([^\n]*)\n(.*)\nassert .*", source, re.DOTALL).groups()
-    observation = re.search(r"^observed = (.*)", rest, re.MULTILINE)[1]
+    setup, steps = plain_steps(source)
+    observation = re.search(r"^observed = (.*)", source, re.MULTILINE)[1]
     inputs, seen = {}, {}
     exec(setup, inputs)
-    exec(f"{setup}\nresult = {call}\n{rest}", seen)
-    if op in FORMULAS:
+    exec(source[: source.rindex("\nassert ")], seen)
+    call = re.fullmatch(r"(?:result = )?([^\n]*\))(?:\nresult = \w+)?", steps)
+    if op in FORMULAS and call:
         index = observation[observation.index("[") :]
         method = "mpmath"
-        truth = by_mpmath(FORMULAS[op], call, inputs, lambda tensor: eval(f"t{index}", {"t": tensor}))
+        truth = by_mpmath(FORMULAS[op], call[1], inputs, lambda tensor: eval(f"t{index}", {"t": tensor}))
     else:
-        method, truth = "float64", by_float64(call, inputs, observation)
+        method, truth = "float64", by_float64(steps, inputs, observation)
 
     observed, expected = complex(seen["observed"]), complex(seen["expected"])
     print(f"{method}: {truth if truth.imag else truth.real}, observed {seen['observed']}", end="")

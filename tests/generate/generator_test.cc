@@ -68,7 +68,7 @@ TEST(Generator, ASeedMeansTheSameOnEveryHost) {
 }
 
 TEST(Generator, RecordedChoicesGiveTheSameCase) {
-  const Generator generator{shipped_catalog().dialect()};
+  const Generator generator{shipped_catalog()};
   for (const Binding& binding : shipped_catalog().bindings()) {
     for (const Trial& trial : trials_of(binding, 20)) {
       const std::optional<Trial> again = replay_trial(generator, binding, trial.drawn.choices);
@@ -80,7 +80,7 @@ TEST(Generator, RecordedChoicesGiveTheSameCase) {
 
 // Shrinking and mutation rely on this: they edit choices and never repair a case.
 TEST(Generator, AnyEditOfAChoiceGivesAValidCaseOrNone) {
-  const Generator generator{shipped_catalog().dialect(), kLongestShort};
+  const Generator generator{shipped_catalog(), kLongestShort};
   Random random(1);
   for (const Binding* binding : first_bindings()) {
     int valid = 0;
@@ -99,7 +99,7 @@ TEST(Generator, AnyEditOfAChoiceGivesAValidCaseOrNone) {
 }
 
 TEST(Generator, OnlyTheRequestedDTypesAreDrawn) {
-  const Generator generator{shipped_catalog().dialect(), kMostElements, {DType::kBFloat16, DType::kInt8}};
+  const Generator generator{shipped_catalog(), kMostElements, {DType::kBFloat16, DType::kInt8}};
   Random random(1);
   std::set<DType> drawn;
   for (int i = 0; i < 100; ++i) {

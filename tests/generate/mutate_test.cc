@@ -9,7 +9,7 @@ namespace ulpfuzz {
 namespace {
 
 const Generator& short_generator() {
-  static const Generator generator{shipped_catalog().dialect(), kLongestShort};
+  static const Generator generator{shipped_catalog(), kLongestShort};
   return generator;
 }
 
@@ -24,7 +24,7 @@ TEST(Mutate, EveryMutatorChangesCasesAndTheLibraryAcceptsThem) {
           mutate(short_generator(), *binding->op, static_cast<Mutator>(mutator),
                  parent_of(trials[0].drawn, {}), parent_of(trials[1].drawn, {}), random);
       const auto trial =
-          mutant ? prepare(std::move(*mutant), {binding}, short_generator().dialect) : std::nullopt;
+          mutant ? prepare(std::move(*mutant), *binding, shipped_catalog()) : std::nullopt;
       if (!trial || is_same_call(*trial, trials[0])) continue;
       ++changed;
       refused += std::holds_alternative<Raised>(run_on_torch(trial->call)) ? 1 : 0;
@@ -40,7 +40,7 @@ TEST(Mutate, NeighboursTryEveryOtherValueOfAChoice) {
   const Parent parent = parent_of(trials_of(binding, 1, 8).front().drawn, {});
   std::set<std::int64_t> ranks = {parent.choices.values.at("s.rank").value};
   for (std::int64_t i = 0; i < neighbour_count(parent); ++i) {
-    const auto near = neighbour({shipped_catalog().dialect()}, *binding.op, parent, i, random);
+    const auto near = neighbour({shipped_catalog()}, *binding.op, parent, i, random);
     if (near) ranks.insert(std::ssize(near->inputs.front().tensor->shape));
   }
   EXPECT_EQ(ranks, (std::set<std::int64_t>{0, 1, 2, 3, 4, 5, 6, 7}));
@@ -48,7 +48,7 @@ TEST(Mutate, NeighboursTryEveryOtherValueOfAChoice) {
 
 TEST(Mutate, ALongParentHoldsNoLongTensorAndStillDrawsItsOwnCase) {
   const Binding& binding = shipped_binding("torch.exp");
-  const Generator generator{shipped_catalog().dialect()};
+  const Generator generator{shipped_catalog()};
   for (const Trial& trial : trials_of(binding, 20, 5000, Length::kLong)) {
     const Parent parent = parent_of(trial.drawn, {});
     for (const auto& [name, literal] : parent.choices.data) EXPECT_LE(literal->count(), kLongestShort);

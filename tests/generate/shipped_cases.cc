@@ -33,7 +33,7 @@ std::vector<Trial> trials_of(const Binding& binding, int count, std::int64_t max
   auto seed = static_cast<std::uint64_t>(binding.form);
   for (const unsigned char letter : binding.op->name + binding.api) seed = Random(seed + letter).next();
   Random random(seed);
-  const Generator generator{shipped_catalog().dialect(), max_elements};
+  const Generator generator{shipped_catalog(), max_elements};
   std::vector<Trial> trials;
   for (int misses = 0; std::ssize(trials) < count;) {
     if (std::optional<Trial> trial = draw_trial(generator, binding, length, random)) {
@@ -50,7 +50,8 @@ Trial softmax_of_product(const SharedTensor& x, const SharedTensor& scale) {
   const Binding& softmax = shipped_binding("torch.softmax");
   Case chain{{{product.op, {{NodeId{0}}, {NodeId{1}}}}, {softmax.op, {{Link{0, 0}}, {std::int64_t{-1}}}}},
              {{"x", x, {LayoutChoice::Form::kTransposed}}, {"scale", scale}}};
-  std::optional<Trial> trial = prepare(std::move(chain), {&product, &softmax}, shipped_catalog().dialect());
+  chain.followers = {&softmax};
+  std::optional<Trial> trial = prepare(std::move(chain), product, shipped_catalog());
   if (!trial) throw std::runtime_error("the bindings do not cover the chain");
   return std::move(*trial);
 }

@@ -277,6 +277,8 @@ def complex_arithmetic_cases():
         "cast(a, complex128)": lambda z: z,
         "cast(a, float64)": mp.re,
         "rounded(a, complex128)": lambda z: z,
+        "handed_on(a, complex128)": lambda z: z,
+        "either(a, 3)": lambda z: z,
     }.items():
         yield table(formula, function, dtypes, COMPLEXES)
     yield table("isnan(a)", mp.isnan, dtypes, [1j, complex(nan, 1), complex(1, nan)])
@@ -291,7 +293,7 @@ def selection_cases():
     yield table("cast(a, int32)", int, ["float64"], signed(0.9, 2.5, 2e9))
     yield table("cast(a, bool)", bool, ["float64"], [0.0, *REALS])
     # A rounding that a library may do goes into the bound, and the value stays.
-    for formula in ["cast(a, float16)", "rounded(a, bfloat16)"]:
+    for formula in ["cast(a, float16)", "rounded(a, bfloat16)", "handed_on(a, float32)", "either(a, 3)"]:
         yield table(formula, lambda a: a, ["float64"], REALS)
     yield case_text("pi", [], Array((), [+mp.pi]))
     yield case_text("0.1", [], Array((), [0.1]))

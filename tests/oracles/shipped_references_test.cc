@@ -81,7 +81,7 @@ TEST(ShippedReferences, EveryFormulaEvaluatesToItsDeclaredShape) {
         for (const Accepted& accepted : output.accepted) expect_shape(accepted.truth, output.shape);
       }
       for (const Check& check : trial.formula.checks) {
-        const auto sides = truth.sides_of(check, zeros, {});
+        const auto sides = truth.given({check.left, check.right}, zeros, {});
         EXPECT_TRUE(sides && sides->front().shape == sides->back().shape) << trial_text(trial);
       }
     }
@@ -154,7 +154,8 @@ TEST(ShippedReferences, OneWrongElementFails) {
 // The reference has no answer of its own for such an output, so PyTorch supplies one.
 TEST(ShippedReferences, ChecksPassARealAnswerAndFailASpoiledOne) {
   for (const Binding* binding : first_bindings()) {
-    if (has_only_formulas(*binding)) continue;
+    // One sample says nothing of a sampler. tests/puzzles has its faults.
+    if (has_only_formulas(*binding) || binding->op->is_random()) continue;
     std::map<std::string, int> caught;
     for (const Trial& trial : trials_of(*binding, kCasesEach, kSmall)) {
       const Observation observation = run_on_torch(trial.call);

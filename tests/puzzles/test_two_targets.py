@@ -38,6 +38,7 @@ def test_disagreement_that_no_formula_settles_is_suspect(ulpfuzz):
 
 
 def test_differential_oracle_alone_sees_a_wrong_value(ulpfuzz):
-    more = ["--oracle", "differential"]
-    campaign = ulpfuzz.fuzz("planted.neg_wrong_on_new_versions", calls=60, targets=[OLD, NEW], more=more)
+    campaign = ulpfuzz.fuzz(
+        "planted.neg_wrong_on_new_versions", calls=60, targets=[OLD, NEW], oracles=["differential"]
+    )
     assert {(each.oracle, each.rank) for each in campaign.findings} == {("differential", "suspect")}

@@ -11,7 +11,7 @@ using Spending = std::map<std::string, double>;
 
 // The cost that each API gets.
 Spending run(const Signals& steering, const std::function<void(const Scheduler::Ticket&, Exam&)>& answer) {
-  const Generator generator{shipped_catalog().dialect(), 8};
+  const Generator generator{shipped_catalog(), 8};
   Guide guide(steering, {Signal::kBlocks}, false);
   Scheduler scheduler(generator, {&shipped_binding("torch.sin"), &shipped_binding("torch.cos")}, 1, &guide);
   Spending spending;
@@ -19,7 +19,7 @@ Spending run(const Signals& steering, const std::function<void(const Scheduler::
     const Scheduler::Ticket ticket = scheduler.next().value();
     Exam exam{{Returned{}}, {Judgement{}}, {}, 200};
     answer(ticket, exam);
-    scheduler.settle(ticket, exam.cost);
+    scheduler.settle(ticket, exam);
     guide.learn(ticket.trial, ticket.origin, exam);
     spending[ticket.trial.binding().api] += static_cast<double>(exam.cost);
   }

@@ -134,8 +134,60 @@ constexpr std::array kOnAnyNumbers = {
     "dot_onto(a, b, b, 0)",
     "dot_onto(a, a, sum(b, 0), 1)",
     "cumsum(a, 1)",
+    "cumprod(a, 1)",
+    "cumprod(a, 0)",
+    "prod(a, 1)",
+    "prod(a * b, [0, 1])",
+    "imag(a * b)",
+    "abs(a)",
+    "log2(1 + a) + log10(1 + a)",
+    "tan(a)",
+    "asin(a) * acos(a)",
+    "atan(a) * atanh(a)",
+    "asinh(a) * acosh(2 + a)",
+    "handed_on(a, dtype(a))",
+    "either(a, b)",
+    "unspecified(a, false)",
+    "concat(a, unsqueeze(b, 0), 0)",
+    "windows(a, 1, 2, 1, 1)",
+    "windows(concat(a, a, 0), 0, 2, 2, 1)",
+    "scatter_add(a, reshape(iota(4) % 2, [2, 2]), first(a * b, 1, 2), 1)",
+    "fft(a, 1)",
 };
-constexpr std::array kOnRealNumbers = {"maximum(a, b)", "erf(a)", "erfc(a)", "amax(a, 1)", "amax(a, [0, 1])"};
+constexpr std::array kOnRealNumbers = {
+    "maximum(a, b)",
+    "erf(a)",
+    "erfc(a)",
+    "amax(a, 1)",
+    "amax(a, [0, 1])",
+    "complex_of(a, b)",
+    "copysign(a, b)",
+    "pow(1 + a, b)",
+    "atan2(a, b)",
+    "hypot(a, b)",
+    "fmod(a, b)",
+    "remainder(a, b)",
+    "floor_divide(a, b) * a",
+    "(sign(a) + floor(a) + ceil(a) + trunc(a) + round(a)) * a",
+    "exp2(a)",
+    "sinpi(a)",
+    "erfcx(a)",
+    "erfinv(a)",
+    "ndtri((1 + a) / 2)",
+    "lgamma(a)",
+    "digamma(a)",
+    "i0(a)",
+    "i1(a)",
+    "i0e(a)",
+    "i1e(a)",
+    "j0(a)",
+    "j1(a)",
+    "cummax(a, 1)",
+    "sort(a, 1)",
+    "sort(a, 0)",
+    "det(concat(a, unsqueeze(b, 0), 0))",
+    "det(first(a, 1, 2))",
+};
 
 std::vector<std::pair<std::string, Expression>> rule_formulas(Random& random) {
   std::vector<std::pair<std::string, Expression>> formulas;
@@ -182,7 +234,7 @@ Expression at_generic_values(const Trial& trial, Random& random) {
 
 TEST(Derivative, ShippedOpsMatchDifferences) {
   Random random(2);
-  const Generator generator{shipped_catalog().dialect(), 12, {kFloat64, kComplex128}};
+  const Generator generator{shipped_catalog(), 12, {kFloat64, kComplex128}};
   for (const char* api :
        {"torch.softmax", "torch.log_softmax", "torch.logsumexp", "torch.matmul", "torch.maximum",
         "torch.lerp", "torch.einsum", "torch.sigmoid", "torch.nn.functional.gelu",
@@ -236,10 +288,68 @@ TEST(Derivative, ADetachedValueIsAConstant) {
   EXPECT_EQ(formula.elements(grad, Depth::kWide).front().re, 3);
 }
 
-TEST(Derivative, APrimitiveWithNoRuleIsRefused) {
+TEST(Derivative, APrimitiveWithNoRuleHasNone) {
   Expression formula = expression("svdvals(reshape(a, [1, 1]))", {vector_of(kFloat64, {2})}, kFloat64);
   const NodeId seed = formula.graph.lift({1.0});
-  EXPECT_THROW(gradient(formula.graph, formula.root, seed, {0}, shipped_catalog()), Mistake);
+  EXPECT_FALSE(gradient(formula.graph, formula.root, seed, {0}, shipped_catalog()));
+}
+
+// How `slope` fares as the derivative of a formula at `x`, with a seed of 1.
+Fit fit_of_slope(const std::string& text, Wide x, Wide slope, Derivative::Mode mode) {
+  Expression formula = expression(text, {vector_of(kFloat64, {x}), vector_of(kFloat64, {1})}, kFloat64);
+  const Output derived =
+      differentiated(formula.graph, {"y", kFloat64, {1}, formula.root}, {mode, 0, 1}, shipped_catalog());
+  return fit_element({slope}, formula.elements(derived.truth, Depth::kWide).front(), kFloat64, {}).fit;
+}
+
+TEST(Derivative, AKinkAdmitsItsSubgradientsAlone) {
+  for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
+    for (const char* text : {"maximum(a, 0)", "where(a > 0, a, 0)", "(abs(a) + a) / 2"}) {
+      for (const Wide slope : {0.0L, 0.3L, 1.0L})
+        EXPECT_LE(fit_of_slope(text, 0, slope, mode), Fit::kUndecided) << text;
+      for (const Wide slope : {-0.1L, 1.1L, kNan})
+        EXPECT_EQ(fit_of_slope(text, 0, slope, mode), Fit::kFail) << text;
+      EXPECT_EQ(fit_of_slope(text, 1e-300L, 0.9L, mode), Fit::kFail) << text;
+    }
+  }
+}
+
+TEST(Derivative, ABranchNotTakenLeavesNoTrace) {
+  for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
+    EXPECT_EQ(fit_of_slope("where(a < 1, 3 * a, log(a))", 0, 3, mode), Fit::kPass);
+    EXPECT_EQ(fit_of_slope("where(a < 1, 3 * a, log(a))", 0, kNan, mode), Fit::kFail);
+  }
+}
+
+TEST(Derivative, NothingIsAskedAtAPatchedPointOrOutsideTheDomain) {
+  for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
+    EXPECT_EQ(fit_of_slope("where(a == 0, 1, expm1(a) / a)", 0, 0.5L, mode), Fit::kUndecided);
+    EXPECT_EQ(fit_of_slope("log(a)", -1, kNan, mode), Fit::kUndecided);
+  }
+}
+
+// With the seed g and the tangent v, both <gradient, v> and <g, tangent> are the slope of <g, f> along v.
+TEST(Derivative, TangentsAreTheTransposeOfGradients) {
+  Random random(5);
+  for (auto& [text, formula] : rule_formulas(random)) {
+    Graph& graph = formula.graph;
+    const NodeId g = add_seed(formula, formula.root, random);
+    const NodeId v = add_seed(formula, {0}, random);
+    const Output output{"y", formula.inputs[2]->dtype, graph[g].shape, formula.root};
+    const auto product = [&](Derivative::Mode mode, NodeId seed, const Tensor& other) {
+      const NodeId derived = differentiated(graph, output, {mode, 0, seed.index}, shipped_catalog()).truth;
+      Wide total = 0;
+      std::int64_t i = 0;
+      for (const Bounded<Wide>& each : formula.elements(derived, Depth::kWide)) {
+        total += each.re * other.at(i).re + each.im * other.at(i).im;
+        ++i;
+      }
+      return static_cast<double>(total);
+    };
+    EXPECT_NEAR(product(Derivative::Mode::kReverse, g, *formula.inputs[3]),
+                product(Derivative::Mode::kForward, v, *formula.inputs[2]), 1e-12)
+        << text;
+  }
 }
 
 }  // namespace

@@ -20,10 +20,10 @@ void use(const std::string& source) {
   Catalog catalog(kConfigs, "torch");
   catalog.add_text(source, "mine.ulp");
   const Op& op = catalog.ops().back();
-  const std::optional<Case> drawn = Generator{catalog.dialect()}.replay(op, {});
+  const std::optional<Case> drawn = Generator{catalog}.replay(op, {});
   if (!drawn) return;
   build_formula(drawn->steps, drawn->tensors(), catalog.dialect());
-  if (catalog.bindings().back().op == &op) prepare(*drawn, {&catalog.bindings().back()}, catalog.dialect());
+  if (catalog.bindings().back().op == &op) prepare(*drawn, catalog.bindings().back(), catalog);
 }
 
 // An op whose own lines start at line 4.

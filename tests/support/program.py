@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 BUILT = Path(os.environ.get("ULPFUZZ_TEST_PROGRAM") or ROOT / "build" / "bin" / "ulpfuzz")
 # Only ends a test that would otherwise never end.
 PATIENCE_SECONDS = 180
+OF_PLAIN_CALLS = ("crash", "memory", "reference", "differential")
 
 
 def repeated(flag: str, values: Sequence[str]) -> list[str]:
@@ -64,6 +65,9 @@ class Program:
         dtypes: Sequence[str] = ("float32",),
         max_elements: int = 256,
         seed: int = 1,
+        oracles: Sequence[str] = OF_PLAIN_CALLS,
+        max_steps: int = 1,
+        feedback: str = "",
         more: Sequence[object] = (),
     ) -> Campaign:
         """A campaign that its arguments alone decide, and that must run to its end."""
@@ -71,6 +75,9 @@ class Program:
         result = self.run(
             *("fuzz", "--jobs", 1, "--seed", seed, "--calls", calls, "--max-elements", max_elements),
             *("--out", out, "--descriptions", BINDINGS),
+            *("--max-steps", max_steps),
+            *repeated("--oracle", oracles),
+            *repeated("--feedback", feedback.split()),
             *repeated("--api", apis),
             *repeated("--target", targets),
             *repeated("--dtype", dtypes),

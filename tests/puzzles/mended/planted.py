@@ -8,4 +8,6 @@ def __getattr__(name):
         return lambda a, b: torch.dot(a.float(), b.float()).half()
     if name == "count_nonzero_accumulates_in_half":
         return torch.count_nonzero
+    if name == "rand_leans_low":
+        return torch.rand_like
     return getattr(torch, name.split("_")[0])

@@ -1,0 +1,146 @@
+// The sound side of relations and derivatives: real PyTorch on ordinary values must be judged, and pass.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "backends/worker_target.h"
+#include "engine/generate/plan.h"
+#include "engine/search/examiner.h"
+#include "tests/generate/shipped_cases.h"
+#include "tests/oracles/python.h"
+
+namespace ulpfuzz {
+namespace {
+
+Examiner examiner_with(const std::vector<OracleName>& oracles) {
+  std::vector<std::unique_ptr<Target>> targets;
+  targets.push_back(std::make_unique<WorkerTarget>(torch_server(), std::chrono::seconds(60)));
+  return {std::move(targets), oracles};
+}
+
+Generator generator_of(const std::vector<DType>& dtypes) {
+  Generator generator{shipped_catalog(), kLongestShort, dtypes};
+  for (const Binding& binding : shipped_catalog().bindings()) generator.bindings.push_back(&binding);
+  return generator;
+}
+
+// The same case, with a normal sample for each element of its float tensors.
+std::optional<Trial> on_randn(const Generator& generator, const Trial& trial, Random& random) {
+  Choices choices = trial.drawn.choices;
+  for (const Input& input : trial.drawn.inputs) {
+    Tensor values = *input.tensor;
+    for (std::int64_t i = 0; i < values.count() && is_inexact(values.dtype); ++i)
+      values.set(
+          i, {std::sqrt(-2 * std::log(1 - random.unit())) * std::cos(2 * std::numbers::pi * random.unit())});
+    choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
+  }
+  return replay_trial(generator, trial.binding(), choices);
+}
+
+// Calls `judged` for each trial that was.
+template <class Judged>
+void expect_passes(Examiner& examiner, const Generator& generator, const Binding& binding, Plan plan,
+                   int draws, Random& random, Judged judged) {
+  for (int i = 0; i < draws; ++i) {
+    std::optional<Trial> trial = draw_trial(generator, binding, Length::kShort, random, plan);
+    if (trial) trial = on_randn(generator, *trial, random);
+    if (!trial) continue;
+    const Exam exam = examiner.examine_one(*trial);
+    EXPECT_FALSE(exam.fails()) << trial_text(*trial);
+    if (exam.judgements.front().is_judged()) judged(*trial);
+  }
+}
+
+TEST(Relations, EachJudgesAndPassesASoundKernel) {
+  Examiner examiner = examiner_with({OracleName::kMetamorphic, OracleName::kGradient});
+  const Generator generator = generator_of({DType::kFloat32, DType::kFloat64});
+  Random random(1);
+  std::map<Relation, int> judged;
+  const auto count = [&](const Trial& trial) { ++judged[trial.drawn.twin.relation]; };
+  for (const char* api : {"torch.mul", "torch.sub", "torch.sum", "torch.matmul", "torch.softmax"})
+    expect_passes(examiner, generator, shipped_binding(api), Plan::kRelation, 250, random, count);
+  expect_passes(examiner, generator, shipped_binding("torch.linalg.solve"), Plan::kDerivative, 200, random,
+                count);
+  for (std::size_t i = 1; i < kRelations.size(); ++i)
+    EXPECT_GE(judged[static_cast<Relation>(i)], 3) << kRelations[i].name;
+}
+
+TEST(Relations, EveryShippedLawAppliesAndHolds) {
+  Examiner examiner = examiner_with({OracleName::kMetamorphic});
+  const Generator generator = generator_of({DType::kFloat32, DType::kComplex64});
+  Random random(2);
+  for (const Binding* binding : first_bindings()) {
+    if (shipped_catalog().laws_of(*binding->op).empty()) continue;
+    std::int64_t decided = 0;
+    for (int i = 0; i < 20; ++i) {
+      const std::optional<Trial> plain = draw_trial(generator, *binding, Length::kShort, random);
+      Choices choices = on_randn(generator, plain.value(), random).value().drawn.choices;
+      choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kLaw);
+      const std::optional<Trial> trial = replay_trial(generator, *binding, choices);
+      if (!trial) continue;
+      const Exam exam = examiner.examine_one(*trial);
+      EXPECT_FALSE(exam.fails()) << trial_text(*trial);
+      decided += exam.judgements.front().decided;
+    }
+    EXPECT_GT(decided, 0) << "the law of " << binding->op->name << " never applied";
+  }
+}
+
+TEST(Gradients, CommonLayersPassOnRandn) {
+  Examiner examiner = examiner_with({});
+  Random random(3);
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+    const Generator generator = generator_of({dtype});
+    for (const char* layer : {"linear", "conv1d", "conv2d", "layer_norm", "rms_norm", "group_norm",
+                              "batch_norm", "relu", "gelu", "silu", "softmax", "log_softmax", "max_pool2d",
+                              "avg_pool2d", "mse_loss", "scaled_dot_product_attention"}) {
+      const Binding& binding = shipped_binding(std::string("torch.nn.functional.") + layer);
+      int backward = 0;
+      expect_passes(examiner, generator, binding, Plan::kPlain, 10, random, [](const Trial&) {});
+      for (int i = 0; i < 30; ++i) {
+        const std::optional<Trial> plain = draw_trial(generator, binding, Length::kShort, random);
+        if (!plain) continue;
+        Choices choices = plain->drawn.choices;
+        choices.values[kOrderChoice].value = 1;
+        choices.values["@mode1"].value = 0;
+        // A real fault: a dilated window can miss the input, and max_pool2d's gradient then writes out of
+        // bounds.
+        choices.values["dilation"].value = choices.values["dilation#1"].value = 0;
+        std::optional<Trial> trial = replay_trial(generator, binding, choices, &random);
+        if (trial) trial = on_randn(generator, *trial, random);
+        if (!trial) continue;
+        const Exam exam = examiner.examine_one(*trial);
+        EXPECT_FALSE(exam.fails()) << trial_text(*trial);
+        backward += exam.judgements.front().is_judged() ? 1 : 0;
+      }
+      EXPECT_GE(backward, 5) << layer << " in " << name_of(dtype);
+    }
+  }
+}
+
+TEST(Chains, AreValidAndPassOnRandn) {
+  Examiner examiner = examiner_with({});
+  Generator generator = generator_of({DType::kFloat32, DType::kBFloat16});
+  const std::set<std::string> sound = {"add", "mul",       "relu",      "tanh",    "softmax",
+                                       "sum", "transpose", "narrow_to", "convert", "where"};
+  std::erase_if(generator.bindings, [&](const Binding* each) { return !sound.contains(each->op->name); });
+  Random random(4);
+  std::set<std::size_t> lengths;
+  int in_place = 0;
+  int shared = 0;
+  for (const char* api : {"torch.matmul", "torch.add", "torch.transpose"}) {
+    expect_passes(
+        examiner, generator, shipped_binding(api), Plan::kChain, 200, random, [&](const Trial& trial) {
+          lengths.insert(trial.drawn.steps.size());
+          in_place += std::ranges::count(trial.bindings, CallForm::kInplace, &Binding::form) > 0 ? 1 : 0;
+          shared += std::ranges::count_if(trial.drawn.steps.back().arguments, &Value::is<Link>) > 1 ? 1 : 0;
+        });
+  }
+  EXPECT_EQ(lengths, (std::set<std::size_t>{2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_GT(in_place, 10);
+  EXPECT_GT(shared, 10);
+}
+
+}  // namespace
+}  // namespace ulpfuzz

@@ -1,0 +1,5 @@
+"""Stands in for kernels/related.py once its faults are mended."""
+
+from planted import __getattr__
+
+__all__ = ["__getattr__"]
