@@ -43,7 +43,7 @@ Store::Region Store::region(Kind kind, const std::string& path, std::uint64_t ke
   const LockedDirectory directory(descriptor_);
   std::uint16_t number = 0;
   std::uint64_t start = page_ceiling(sizeof(Directory));
-  for (; number < directory->count; ++number) {
+  for (const auto count = static_cast<std::uint16_t>(directory->count); number < count; ++number) {
     const Directory::Region& each = directory->regions[number];
     if (each.kind == kind && each.key == key && each.size == size && path == each.path.data()) break;
     start = page_ceiling(each.start + each.size);

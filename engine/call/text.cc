@@ -160,13 +160,15 @@ std::string body_text(const Call& call, const Operand& result, std::string_view 
   std::string text = "return " + operand_text(call, result, dtype_prefix);
   for (int slot = first + static_cast<int>(call.steps.size()); slot-- > first;) {
     const Step& step = call.steps[slot - first];
-    const bool has_effect = !step.name.empty() || (step.is_method && step.callee.ends_with('_')) ||
-                            std::ranges::count(step.keywords, "out", &std::pair<std::string, Operand>::first) > 0;
+    const bool has_effect =
+        !step.name.empty() || (step.is_method && step.callee.ends_with('_')) ||
+        std::ranges::count(step.keywords, "out", &std::pair<std::string, Operand>::first) > 0;
     if (!needed.contains(slot) && !has_effect) continue;
     const std::string name = slot_name(call, slot);
     const std::string made = step_text(call, step, dtype_prefix);
-    text = text == "return " + name ? "return " + made
-                                    : fmt::format("{}{}\n{}", needed.contains(slot) ? name + " = " : "", made, text);
+    text = text == "return " + name
+               ? "return " + made
+               : fmt::format("{}{}\n{}", needed.contains(slot) ? name + " = " : "", made, text);
     for (const Operand& argument : step.arguments) add_slots(argument, needed);
     for (const auto& [keyword, argument] : step.keywords) add_slots(argument, needed);
   }
@@ -199,8 +201,8 @@ Call as_function(const Call& call, std::string_view dtype_prefix) {
   std::vector<Operand> results;
   for (const int slot : call.results) results.push_back({Slot{slot}});
   const Operand result = results.size() == 1 ? results.front() : Operand{results};
-  wrapped.definitions +=
-      function_text(run.callee, fmt::format("{}", fmt::join(names, ", ")), body_text(call, result, dtype_prefix));
+  wrapped.definitions += function_text(run.callee, fmt::format("{}", fmt::join(names, ", ")),
+                                       body_text(call, result, dtype_prefix));
   wrapped.steps = {std::move(run)};
   wrapped.results = {static_cast<int>(call.buffers.size())};
   return wrapped;

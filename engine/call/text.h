@@ -23,8 +23,8 @@ std::string ending_text(const Observation& observation);
 std::string slot_name(const Call& call, int slot);
 // "torch.sum(x, dim=(0, 1))". Dtypes are spelled as `dtype_prefix` and their name.
 std::string step_text(const Call& call, const Step& step, std::string_view dtype_prefix);
-// The statements that compute `result` from the call's buffers, and return it. Steps that it does not need are
-// left out, unless they write.
+// The statements that compute `result` from the call's buffers, and return it. Steps that it does not need
+// are left out, unless they write.
 std::string body_text(const Call& call, const Operand& result, std::string_view dtype_prefix);
 std::string function_text(std::string_view name, std::string_view parameters, std::string_view body);
 // Adds the dotted paths that the call's steps and definitions use.

@@ -65,14 +65,16 @@ std::optional<LawSides> lower_law(const Trial& trial, const Law& law, const Cata
       slot = slot_of(sides.call, sides.formula, value.as<Link>());
       return sides.formula.step_outputs[value.as<Link>().step].front();
     }
-    if (!value.is<NodeId>()) law.where.fail("each side of a law is a tensor; call an op, or name an argument");
+    if (!value.is<NodeId>())
+      law.where.fail("each side of a law is a tensor; call an op, or name an argument");
     slot = {value.as<NodeId>().index};
     const Input& input = drawn.inputs[slot.index];
     return Output{input.name, input.tensor->dtype, input.tensor->shape, value.as<NodeId>()};
   };
   const Output left = side(law.left, sides.left);
   const Output right = side(law.right, sides.right);
-  if (left.dtype != right.dtype || left.shape != right.shape || !left.truth || !right.truth) return std::nullopt;
+  if (left.dtype != right.dtype || left.shape != right.shape || !left.truth || !right.truth)
+    return std::nullopt;
   sides.formula.outputs = {left};
   sides.formula.twin = right;
   return sides;

@@ -9,8 +9,8 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const std::vector<Application>& steps, const std::vector<const Binding*>& bindings, Formula& formula,
-           const Dialect& dialect)
+  Lowering(const std::vector<Application>& steps, const std::vector<const Binding*>& bindings,
+           Formula& formula, const Dialect& dialect)
       : steps_(steps), bindings_(bindings), formula_(formula), context_{formula.graph, dialect} {}
 
   std::optional<Call> run(std::span<const Input> inputs, LayoutChoice out_layout) {
@@ -52,8 +52,11 @@ class Lowering {
   void add_seeding() {
     const std::vector<const Statement*> arguments = steps_.front().op->arguments();
     const auto seed = std::ranges::find(arguments, "seed", &Statement::name) - arguments.begin();
-    call_.steps.push_back(
-        {context_.dialect.seed_function, false, {operand_of(steps_.front().arguments[seed], 0)}, {}, "generator"});
+    call_.steps.push_back({context_.dialect.seed_function,
+                           false,
+                           {operand_of(steps_.front().arguments[seed], 0)},
+                           {},
+                           "generator"});
   }
 
   bool write_in_place(const Step& step) {
@@ -83,8 +86,8 @@ class Lowering {
       }
     }
     const auto* receiver = step.is_method ? std::get_if<Slot>(&step.arguments.front().value) : nullptr;
-    const bool overwrites_input =
-        index > 0 && binding.form == CallForm::kInplace && receiver != nullptr && receiver->index < input_count_;
+    const bool overwrites_input = index > 0 && binding.form == CallForm::kInplace && receiver != nullptr &&
+                                  receiver->index < input_count_;
     const bool fits = (!step.is_method || receiver != nullptr) && !overwrites_input;
     call_.steps.push_back(std::move(step));
     return fits;

@@ -9,8 +9,9 @@
 
 namespace ulpfuzz {
 
-// The call of `steps`, which the formula was built from, on these tensors. It observes the last step's result.
-// Empty where a binding does not cover its step: its `when` is false, or the result does not fit in place.
+// The call of `steps`, which the formula was built from, on these tensors. It observes the last step's
+// result. Empty where a binding does not cover its step: its `when` is false, or the result does not fit in
+// place.
 std::optional<Call> lower(const std::vector<Application>& steps, const std::vector<const Binding*>& bindings,
                           std::span<const Input> inputs, LayoutChoice out_layout, Formula& formula,
                           const Dialect& dialect);

@@ -148,7 +148,8 @@ class Mutation {
 
   bool splice(const Parent& other) {
     for (const auto& [name, choice] : other.choices.values) {
-      if (choice.role != Role::kDType && choice.role != Role::kPlan && random_.chance(0.3)) choices_.values[name] = choice;
+      if (choice.role != Role::kDType && choice.role != Role::kPlan && random_.chance(0.3))
+        choices_.values[name] = choice;
     }
     for (const auto& [name, literal] : other.choices.data) {
       if (other.focus.contains(name) && parent_.focus.contains(name) && random_.chance(0.3))

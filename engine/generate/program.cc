@@ -183,7 +183,7 @@ class Program {
   }
 
   void add_twin_steps() {
-    add_step("other", "twin");
+    add_step("again", "twin");
     call_.twin_count = twin_.relation == kDifferences ? 2 : 1;
     call_.runs = (call_.runs + 2) * (1 + 4 * std::ssize(drawn_.derivatives));
     const bool is_exact = !is_inexact(output_.dtype) || trial_.op().is_random() || twin_.relation == kMeta;

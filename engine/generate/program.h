@@ -6,8 +6,8 @@
 
 namespace ulpfuzz {
 
-// Turns the trial's plain call and formula into those of its derivatives and twin, with the main output alone.
-// False where they do not fit the case or its binding.
+// Turns the trial's plain call and formula into those of its derivatives and twin, with the main output
+// alone. False where they do not fit the case or its binding.
 bool apply_plan(Trial& trial, const Catalog& catalog);
 
 }  // namespace ulpfuzz

@@ -150,8 +150,9 @@ class LawChecker {
 
  private:
   Law::Term term(Expr expr) {
-    const auto output = std::ranges::find_if(
-        op_.body, [](const Statement& each) { return each.form == Form::kOut || each.form == Form::kOutShape; });
+    const auto output = std::ranges::find_if(op_.body, [](const Statement& each) {
+      return each.form == Form::kOut || each.form == Form::kOutShape;
+    });
     if (expr.form == Expr::Form::kName && expr.name == output->name) return Link{};
     const Op* called = expr.form == Expr::Form::kCall ? find_op_(expr.name) : nullptr;
     if (called == nullptr) {

@@ -24,6 +24,7 @@ struct Derivative {
 
 // The output's derivative, with those of its accepted formulas. It is unspecified wherever the function or
 // the derivative is not finite in its dtype, and has no truth where the output has none or a rule is missing.
-Output differentiated(Graph& graph, const Output& output, const Derivative& derivative, const Catalog& catalog);
+Output differentiated(Graph& graph, const Output& output, const Derivative& derivative,
+                      const Catalog& catalog);
 
 }  // namespace ulpfuzz

@@ -55,7 +55,8 @@ void read_setup(const TomlEntry& entry, Setup& setup) {
     *lists.at(entry.path[2]) = entry.values;
   } else {
     entry.where.fail(
-        "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up' and 'compiler'; "
+        "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up' and "
+        "'compiler'; "
         "use one of those");
   }
 }

@@ -37,7 +37,8 @@ struct PromotionOperand {
 };
 
 using Fields = std::map<std::string, std::string>;
-// Puts each field in the place of its {name}, in one pass, so that what is filled in is never read as a template.
+// Puts each field in the place of its {name}, in one pass, so that what is filled in is never read as a
+// template.
 std::string filled_template(std::string_view text, const Fields& fields);
 
 struct Dialect {

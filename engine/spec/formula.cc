@@ -24,7 +24,8 @@ class StepBuilder {
     for (const Statement& statement : op_.body) {
       if (statement.form == Form::kArg) {
         frame_[statement.slot] = *argument++;
-      } else if (statement.form != Form::kDraw && (for_derivatives || statement.form != Form::kAcceptedDerivative)) {
+      } else if (statement.form != Form::kDraw &&
+                 (for_derivatives || statement.form != Form::kAcceptedDerivative)) {
         located(statement.where, [&] { run(statement); });
       }
     }
@@ -57,7 +58,8 @@ class StepBuilder {
   void run(const Statement& statement) {
     if (statement.form == Form::kOut || statement.form == Form::kOutShape) return add_output(statement);
     if (statement.form == Form::kDistribution) return add_distribution(statement);
-    if (statement.form == Form::kAccepted || statement.form == Form::kAcceptedDerivative) return add_accepted(statement);
+    if (statement.form == Form::kAccepted || statement.form == Form::kAcceptedDerivative)
+      return add_accepted(statement);
     if (statement.form == Form::kCheck) return add_check(statement);
     frame_[statement.slot] = value_of(statement.value);
   }
@@ -138,7 +140,8 @@ class StepBuilder {
 NodeId handed_on(Graph& graph, const Output& linked) {
   const int first = graph.size();
   NodeId value = linked.truth;
-  for (const Accepted& accepted : linked.accepted) value = graph.apply(Primitive::kEither, {{value}, {accepted.truth}});
+  for (const Accepted& accepted : linked.accepted)
+    value = graph.apply(Primitive::kEither, {{value}, {accepted.truth}});
   value = graph.apply(Primitive::kHandedOn, {{value}, {linked.dtype}});
   if (is_inexact(linked.dtype)) graph.set_precision(first, linked.dtype);
   return value;

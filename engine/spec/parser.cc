@@ -139,7 +139,8 @@ class Parser {
 
   Statement accepted() {
     const bool is_for_derivatives = !tokens_.at("=", 1) && tokens_.accept("derivative");
-    Statement statement{is_for_derivatives ? Form::kAcceptedDerivative : Form::kAccepted, tokens_.where(), parse_name(tokens_, "of an output")};
+    Statement statement{is_for_derivatives ? Form::kAcceptedDerivative : Form::kAccepted, tokens_.where(),
+                        parse_name(tokens_, "of an output")};
     tokens_.expect("=", "and the accepted formula");
     statement.value = parse_expression(tokens_);
     tokens_.skip_newlines();

@@ -61,12 +61,12 @@ struct Statement {
     kDraw,
     kArg,
     kLet,
-    kOut,       // `value` is the formula, and `extra` the dtype if one is given.
-    kOutShape,  // No formula: `value` is the shape, and `extra` the dtype.
-    kAccepted,  // `text` is the reason.
+    kOut,                 // `value` is the formula, and `extra` the dtype if one is given.
+    kOutShape,            // No formula: `value` is the shape, and `extra` the dtype.
+    kAccepted,            // `text` is the reason.
     kAcceptedDerivative,  // The same, for a formula of which only the derivatives are accepted.
-    kDistribution,  // `value` is the chance that a sample is at most the output's name.
-    kCheck,     // `value` ~ `extra`; `text` is the source.
+    kDistribution,        // `value` is the chance that a sample is at most the output's name.
+    kCheck,               // `value` ~ `extra`; `text` is the source.
     kReturn,
     kLaw,   // As a check is.
     kRule,  // In a derivative: the gradient of operand `name`.

@@ -11,8 +11,10 @@ namespace ulpfuzz::cupti {
 #define SAME_PLACE(Own, member, Real, real_member)                      \
   static_assert(offsetof(Own, member) == offsetof(Real, real_member) && \
                 sizeof(Own::member) == sizeof(Real::real_member))
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define SAME_STRUCT(Own, Real) \
   static_assert(sizeof(Own) == sizeof(Real) && Own{}.header.size == Real##_STRUCT_SIZE)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static_assert(int{kNotInitialized} == CUPTI_ERROR_NOT_INITIALIZED && int{kUnknown} == CUPTI_ERROR_UNKNOWN);
 static_assert(int{kInsufficientPrivileges} == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES);

@@ -23,8 +23,7 @@ TEST(Mutate, EveryMutatorChangesCasesAndTheLibraryAcceptsThem) {
       std::optional<Case> mutant =
           mutate(short_generator(), *binding->op, static_cast<Mutator>(mutator),
                  parent_of(trials[0].drawn, {}), parent_of(trials[1].drawn, {}), random);
-      const auto trial =
-          mutant ? prepare(std::move(*mutant), *binding, shipped_catalog()) : std::nullopt;
+      const auto trial = mutant ? prepare(std::move(*mutant), *binding, shipped_catalog()) : std::nullopt;
       if (!trial || is_same_call(*trial, trials[0])) continue;
       ++changed;
       refused += std::holds_alternative<Raised>(run_on_torch(trial->call)) ? 1 : 0;

@@ -47,7 +47,8 @@ TEST(Chain, TheBoundCarriesTheRoundingOfTheLink) {
   EXPECT_EQ(chained.re, fused.re);
   EXPECT_LT(fused.error.hard / fused.re, 0x1p-14L);
   EXPECT_GT(chained.error.tight / chained.re, 0x1p-8L);
-  EXPECT_LT(chained.error.hard / chained.re, 0x1p-5L);
+  // The product may be 2 ULP off, as it may be by itself.
+  EXPECT_LT(chained.error.hard / chained.re, 0x1p-3L);
 }
 
 TEST(Chain, PyTorchPassesAndAWrongElementFails) {

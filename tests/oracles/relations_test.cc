@@ -26,13 +26,16 @@ Generator generator_of(const std::vector<DType>& dtypes) {
 }
 
 // The same case, with a normal sample for each element of its float tensors.
-std::optional<Trial> on_randn(const Generator& generator, const Trial& trial, Random& random) {
+std::optional<Trial> on_randn(const Generator& generator, const Trial& trial, Random& random,
+                              bool keeps_layouts = false) {
   Choices choices = trial.drawn.choices;
   for (const Input& input : trial.drawn.inputs) {
     Tensor values = *input.tensor;
     for (std::int64_t i = 0; i < values.count() && is_inexact(values.dtype); ++i)
       values.set(
           i, {std::sqrt(-2 * std::log(1 - random.unit())) * std::cos(2 * std::numbers::pi * random.unit())});
+    // As randn gives it.
+    choices.values[input.name + ".layout"].value *= keeps_layouts ? 1 : 0;
     choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
   }
   return replay_trial(generator, trial.binding(), choices);
@@ -44,7 +47,7 @@ void expect_passes(Examiner& examiner, const Generator& generator, const Binding
                    int draws, Random& random, Judged judged) {
   for (int i = 0; i < draws; ++i) {
     std::optional<Trial> trial = draw_trial(generator, binding, Length::kShort, random, plan);
-    if (trial) trial = on_randn(generator, *trial, random);
+    if (trial) trial = on_randn(generator, *trial, random, plan == Plan::kRelation);
     if (!trial) continue;
     const Exam exam = examiner.examine_one(*trial);
     EXPECT_FALSE(exam.fails()) << trial_text(*trial);

@@ -331,7 +331,8 @@ TEST(Derivative, NothingIsAskedAtAPatchedPointOrOutsideTheDomain) {
 // With the seed g and the tangent v, both <gradient, v> and <g, tangent> are the slope of <g, f> along v.
 TEST(Derivative, TangentsAreTheTransposeOfGradients) {
   Random random(5);
-  for (auto& [text, formula] : rule_formulas(random)) {
+  for (auto& named : rule_formulas(random)) {
+    Expression& formula = named.second;
     Graph& graph = formula.graph;
     const NodeId g = add_seed(formula, formula.root, random);
     const NodeId v = add_seed(formula, {0}, random);
@@ -348,7 +349,7 @@ TEST(Derivative, TangentsAreTheTransposeOfGradients) {
     };
     EXPECT_NEAR(product(Derivative::Mode::kReverse, g, *formula.inputs[3]),
                 product(Derivative::Mode::kForward, v, *formula.inputs[2]), 1e-12)
-        << text;
+        << named.first;
   }
 }
 
