@@ -212,6 +212,8 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
       fault_words(trial, verdict),
       trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
   for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);
+  if (verdict.is_of_twins && trial.drawn.twin.binding != nullptr)
+    finding.apis.insert(trial.drawn.twin.binding->api);
   Target& target = examiner.target(shown);
   finding.arithmetic = target.info().arithmetic;
   if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);

@@ -66,7 +66,16 @@ def test_op_with_no_formula_is_judged(campaign):
     finding = finding_of(campaign, "undescribed_reverses_offset_tensors", "layout")
     assert (finding.elements(), "x is offset" in finding.summary) == (2, True)
     assert campaign.apis["related.undescribed_sound"]["relations"] > 50
-    assert not any("related.undescribed_sound" in each.apis for each in campaign.above_suspect)
+    # It is named only beside the faulty kernel, as another form of the same op.
+    assert {each.relation for each in campaign.above_suspect if "related.undescribed_sound" in each.apis} <= {
+        "form"
+    }
+
+
+def test_users_kernel_need_not_survive_the_meta_device(ulpfuzz):
+    campaign = ulpfuzz.fuzz("related.ceil_*", calls=300, oracles=["metamorphic", "crash"], feedback="none")
+    assert campaign.totals["valid"] < campaign.totals["calls"]
+    assert campaign.findings == []
 
 
 def test_every_finding_replays(program, campaign):

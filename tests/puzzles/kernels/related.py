@@ -54,6 +54,13 @@ def floor_is_wider_on_meta(x):
     return torch.floor(x.double() if x.is_meta else x)
 
 
+def ceil_reads_its_memory(x):
+    """Sound, as an extension that knows no meta device is."""
+    if x.is_meta:
+        os.abort()
+    return torch.ceil(x)
+
+
 def log1p_rounds_one_plus_x(x):
     return torch.log(1 + x)
 

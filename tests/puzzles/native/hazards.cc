@@ -35,11 +35,11 @@ using Values = std::span<float>;
 
 // A copy for each caller, so that each has breakpoints of its own.
 template <int kCopy>
-[[gnu::noinline]] void negate(Values values) {
+[[gnu::noipa]] void negate(Values values) {
   for (float& value : values) value = -value;
 }
 
-[[gnu::noinline]] void refuse(Values values) { throw std::length_error(std::to_string(values.size())); }
+[[gnu::noipa]] void refuse(Values values) { throw std::length_error(std::to_string(values.size())); }
 
 void in_handler(Values values) {
   try {
