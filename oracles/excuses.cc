@@ -66,14 +66,19 @@ Wide binades_from_one(Number value) {
   return size > 0 ? std::fabs(std::log2(size)) : 0;
 }
 
-// Of the element at `only`, or with none of the largest, which is what sums and norms are of the size of.
-Wide binades_of(const Tensor& tensor, const Index* only) {
+// Of the element at `only`. With none, of the furthest if each is a factor by itself, and else of the
+// largest, which is what sums and norms are of the size of.
+Wide binades_of(const Tensor& tensor, const Index* only, bool is_pointwise) {
   if (tensor.count() == 0 || !is_inexact(tensor.dtype)) return 0;
   if (only != nullptr) return binades_from_one(tensor.at(wrapped_position(*only, tensor.shape)));
   Wide largest = 0;
-  for (std::int64_t i = is_uniform(tensor) ? 1 : tensor.count(); i-- > 0;)
-    largest = std::max(largest, magnitude(tensor.at(i)));
-  return binades_from_one({largest});
+  Wide smallest = 1;
+  for (std::int64_t i = is_uniform(tensor) ? 1 : tensor.count(); i-- > 0;) {
+    const Wide size = magnitude(tensor.at(i));
+    largest = std::max(largest, size);
+    if (is_pointwise && size > 0) smallest = std::min(smallest, size);
+  }
+  return std::max(binades_from_one({largest}), binades_from_one({smallest}));
 }
 
 Wide binades_of(const Array<Wide>& result, const Index* only) {
@@ -96,20 +101,23 @@ Excuses::Reach Excuses::reach_at(const Output& output, const Index& index) const
   const Case& drawn = trial.drawn;
   const std::vector<Output>& outputs = trial.formula.step_outputs.front();
   const Output& function = outputs[main_output(outputs)];
-  const bool is_local = function.shape == output.shape && trial.formula.graph.is_pointwise(function.truth);
+  const bool is_pointwise = trial.formula.graph.is_pointwise(function.truth);
+  const bool is_local = is_pointwise && function.shape == output.shape;
   const Index* only = is_local ? &index : nullptr;
   Wide inputs = 0;
-  for (const Input& input : drawn.own_inputs()) inputs = std::max(inputs, binades_of(*input.tensor, only));
+  for (const Input& input : drawn.own_inputs())
+    inputs = std::max(inputs, binades_of(*input.tensor, only, is_pointwise));
   for (const Value& argument : drawn.steps.front().arguments) {
     // Elsewhere a float is a norm's eps, which is added.
-    if (argument.is<double>() && is_local) inputs = std::max(inputs, binades_from_one({argument.number()}));
+    if (argument.is<double>() && is_pointwise)
+      inputs = std::max(inputs, binades_from_one({argument.number()}));
   }
   const Array<Wide>* result = truth.of(function.truth, profile);
   const auto order = static_cast<Wide>(drawn.derivatives.size());
   Reach reach{
       std::max(inputs * (2 * order + 1), result == nullptr ? 0 : binades_of(*result, only) * (order + 1))};
   for (const Derivative& each : drawn.derivatives)
-    reach.of_seeds += binades_of(*drawn.inputs[each.seed].tensor, only);
+    reach.of_seeds += binades_of(*drawn.inputs[each.seed].tensor, only, is_pointwise);
   if (!is_local) reach_everywhere = reach;
   return reach;
 }

@@ -94,6 +94,16 @@ def warm_up(setup: dict[str, Any]) -> None:
         # What a version lacks shows in the calls that need it.
         with contextlib.suppress(Exception):
             exec(statement, {setup["library"]: sys.modules[setup["library"]]})
+        # A compiler that this loaded may have taken over fatal signals, and would turn each into an abort.
+        for fatal in (
+            signal.SIGABRT,
+            signal.SIGBUS,
+            signal.SIGFPE,
+            signal.SIGILL,
+            signal.SIGSEGV,
+            signal.SIGTRAP,
+        ):
+            signal.signal(fatal, signal.SIG_DFL)
 
 
 def main() -> None:

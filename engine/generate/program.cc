@@ -272,7 +272,7 @@ class Program {
         !is_inexact(output_.dtype) || output_.dtype == DType::kFloat16)
       return std::nullopt;
     return filled([&](std::size_t i) { return is_float(i); },
-                  {{"factor", fmt::format("{}", std::pow(4.0, *degree))}});
+                  {{"factor", fmt::format("{}", std::pow(4.0, -*degree))}});
   }
 
   // For an argument that its description draws as either.

@@ -107,7 +107,9 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   for (const Binding* follower : trial.drawn.followers) key += "|" + follower->op->name;
   for (const Derivative& derivative : trial.drawn.derivatives)
     key += fmt::format("|{} {}", derivative.mode == Derivative::Mode::kReverse ? "reverse" : "forward",
-                       trial.drawn.derivatives.size() > 1 ? "" : trial.drawn.inputs[derivative.input].name);
+                       trial.drawn.derivatives.size() > 1 || verdict.symptom == Symptom::kRaises
+                           ? ""
+                           : trial.drawn.inputs[derivative.input].name);
   if (verdict.is_of_twins) key += fmt::format("|{}", kind_of(trial.drawn.twin.relation).name);
   if (verdict.symptom == Symptom::kRaises) {
     // Numbers in a message are the call's sizes and values.
