@@ -26,10 +26,6 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
   return files;
 }
 
-[[noreturn]] void refuse_twice(const Declaration& again, std::string_view first) {
-  again.where.fail(fmt::format("'{}' is already defined {}; choose another name", again.name, first));
-}
-
 std::vector<Statement> family_lines(const Expr& call,
                                     const std::map<std::string, const Declaration*>& families) {
   const auto found = families.find(call.name);
@@ -86,6 +82,16 @@ Catalog::Catalog(const fs::path& configs, const std::string& library)
   for (const fs::path& folder : {configs / "ops", configs / "bindings" / library}) {
     for (const fs::path& file : files_in(folder, ".ulp")) add_file(file);
   }
+  // Each release ships more names, and a user's file that had one of them first must go on loading.
+  declared_.clear();
+}
+
+void Catalog::declare(const Declaration& declaration) {
+  const auto [first, is_new] = declared_.try_emplace({declaration.form, declaration.name}, declaration.where);
+  if (!is_new) {
+    declaration.where.fail(fmt::format("'{}' is already defined at {}; choose another name", declaration.name,
+                                       first->second.text()));
+  }
 }
 
 std::string Catalog::add_file(const fs::path& file) {
@@ -116,18 +122,15 @@ void Catalog::add_text(std::string_view source, const std::string& file) {
         add_laws(declaration);
         break;
       case Declaration::Form::kFamily:
-        const auto [first, is_new] = families_.emplace(declaration.name, &declaration);
-        if (!is_new) refuse_twice(declaration, "at " + first->second->where.text());
+        declare(declaration);
+        families_[declaration.name] = &declaration;
     }
   }
   for (Spelling& spelling : parsed.spellings) add_spelling(std::move(spelling));
 }
 
 void Catalog::add_def(Declaration& def) {
-  if (const auto first = functions_.find(def.name); first != functions_.end()) {
-    refuse_twice(def,
-                 first->second->def == nullptr ? "as a built-in" : "at " + first->second->def->where.text());
-  }
+  declare(def);
   check_def(def, functions_);
   functions_[def.name] =
       &defs_.emplace_back(Function{def.name, def.parameters, def.parameters.size(), false, {}, &def});
@@ -149,7 +152,7 @@ void Catalog::add_derivative(Declaration& derivative) {
 }
 
 void Catalog::add_op(const Declaration& declaration) {
-  if (const Op* first = find_op(declaration.name)) refuse_twice(declaration, "at " + first->where.text());
+  declare(declaration);
   Op op{declaration.name, declaration.where};
   if (declaration.family) op.body = family_lines(*declaration.family, families_);
   op.body.insert(op.body.end(), declaration.body.begin(), declaration.body.end());
@@ -194,8 +197,8 @@ void Catalog::add_spelling(Spelling spelling) {
 }
 
 const Op* Catalog::find_op(std::string_view name) const {
-  const auto found = std::find_if(ops_.begin(), ops_.end(), [&](const Op& op) { return op.name == name; });
-  return found == ops_.end() ? nullptr : &*found;
+  const auto found = std::find_if(ops_.rbegin(), ops_.rend(), [&](const Op& op) { return op.name == name; });
+  return found == ops_.rend() ? nullptr : &*found;
 }
 
 const Declaration* Catalog::derivative_of(Primitive primitive) const {

@@ -36,6 +36,8 @@ class Catalog {
  private:
   // Throws UserError at `where` if there is none.
   [[nodiscard]] const Op& op_named(const std::string& name, const Location& where) const;
+  // Throws UserError where the name is taken.
+  void declare(const Declaration& declaration);
   void add_laws(const Declaration& laws);
   void add_def(Declaration& def);
   void add_derivative(Declaration& derivative);
@@ -50,6 +52,8 @@ class Catalog {
   std::deque<Op> ops_;
   std::deque<Binding> bindings_;
   Functions functions_;
+  // The names that a later declaration may not take.
+  std::map<std::pair<Declaration::Form, std::string>, Location> declared_;
   std::map<std::string, const Declaration*> families_;
   std::map<Primitive, const Declaration*> derivatives_;
   std::map<const Op*, std::vector<Law>> laws_;

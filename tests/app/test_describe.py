@@ -49,7 +49,7 @@ def test_refused_binding_shows_the_librarys_reason(ulpfuzz):
         ("float64", "flaot64", 2, "did you mean 'float64'?"),
         ("my_square: ", "my_sqaure: ", 7, "did you mean 'my_square'?"),
         ("square(x)", "square(x) also inplcae", 7, "did you mean 'inplace'?"),
-        ("op my_square", "op exp", 1, "choose another name"),
+        ("op my_square", "def f(x) = x\ndef f(x) = x\nop my_square", 2, "choose another name"),
     ],
 )
 def test_mistake_names_file_line_and_remedy(ulpfuzz, right, wrong, line, remedy):

@@ -79,7 +79,7 @@ TEST(Language, NameErrorsNameTheFileTheLineAndARemedy) {
       {op_with("out y = x * s[0]"), 4, "cannot read the draw 's'", "make it an 'arg'"},
       {op_with("let x = 1"), 4, "'x' is already defined", "choose another name"},
       {op_with("let z = x"), 1, "has no output", "add a line"},
-      {"\ndef exp(x) = x", 2, "as a built-in", "choose another name"},
+      {"def mine(x) = x\ndef mine(x) = x", 2, "at mine.ulp:1", "choose another name"},
       {op_with("out y = x") + op_with("out y = x"), 6, "defined at mine.ulp:1", "choose another name"},
       {"def recursive(x) = recursive(x)", 1, "'recursive' is not defined", "define it above"},
       {"op mine = unray(exp, float)", 1, "is no family", "did you mean 'unary'?"},
@@ -107,6 +107,17 @@ TEST(Language, MistakesOfMeaningNameTheFileTheLineAndARemedy) {
       {op_with("out z: tensor(int64, [])\nout y = z"), 5, "no formula to build on", "only in a 'check'"},
       {bound_as("mine: torch.clone(x + 1)"), 7, "cannot compute with tensors", "pass the op's arguments"},
   });
+}
+
+TEST(Language, AUsersNameShadowsAShippedOneButNotItsOwn) {
+  Catalog catalog(kConfigs, "torch");
+  const Op* shipped = catalog.find_op("ldexp");
+  catalog.add_text("def either(x) = x\ndef later(x) = either(x)\nop ldexp = unary(later, float)\n",
+                   "mine.ulp");
+  EXPECT_NE(catalog.find_op("ldexp"), shipped);
+  EXPECT_EQ(*catalog.find_op("ldexp")->where.file, "mine.ulp");
+  EXPECT_EQ(std::ranges::find(catalog.bindings(), "torch.ldexp", &Binding::api)->op, shipped);
+  EXPECT_THROW(catalog.add_text("def later(x) = x\n", "more.ulp"), UserError);
 }
 
 // With no limit, each of these would overflow the stack, exhaust memory or never end.
