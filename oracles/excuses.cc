@@ -81,11 +81,15 @@ Wide binades_of(const Tensor& tensor, const Index* only, bool is_pointwise) {
   return std::max(binades_from_one({largest}), binades_from_one({smallest}));
 }
 
-Wide binades_of(const Array<Wide>& result, const Index* only) {
+// A derivative may divide by a reduction's result, so the smallest of those counts too.
+Wide binades_of(const Array<Wide>& result, const Index* only, bool is_reduced) {
   if (only != nullptr) return binades_from_one(result.at(*only).number());
-  Wide largest = 1;
-  for (const Bounded<Wide>& element : *result.storage) largest = std::max(largest, element.size());
-  return std::log2(largest);
+  Wide most = 0;
+  for (const Bounded<Wide>& element : *result.storage) {
+    if (element.size() > (is_reduced ? element.error.hard : 1))
+      most = std::max(most, binades_from_one(element.number()));
+  }
+  return most;
 }
 
 }  // namespace
@@ -113,9 +117,12 @@ Excuses::Reach Excuses::reach_at(const Output& output, const Index& index) const
       inputs = std::max(inputs, binades_from_one({argument.number()}));
   }
   const Array<Wide>* result = truth.of(function.truth, profile);
+  const bool is_reduced = drawn.own_inputs().size() == 1 &&
+                          element_count(function.shape) <= drawn.inputs.front().tensor->count() &&
+                          function.shape != drawn.inputs.front().tensor->shape;
   const auto order = static_cast<Wide>(drawn.derivatives.size());
-  Reach reach{
-      std::max(inputs * (2 * order + 1), result == nullptr ? 0 : binades_of(*result, only) * (order + 1))};
+  Reach reach{std::max(inputs * (2 * order + 1),
+                       result == nullptr ? 0 : binades_of(*result, only, is_reduced) * (order + 1))};
   for (const Derivative& each : drawn.derivatives)
     reach.of_seeds += binades_of(*drawn.inputs[each.seed].tensor, only, is_pointwise);
   if (!is_local) reach_everywhere = reach;

@@ -125,6 +125,17 @@ class TwinComparison {
                            [&](const auto& at) { compare(flat++, (*left)[at[0]], (*right)[at[1]], 1); });
   }
 
+  // A factor's sign can flip at the very point, and an element that is zero there does not show it.
+  [[nodiscard]] bool has_jump() const {
+    Wide slope = 0;
+    Wide spread = 0;
+    for (std::int64_t i = 0; i < twin_.count(); ++i) {
+      slope = std::max(slope, magnitude(twin_.at(i)));
+      spread = std::max(spread, magnitude(returned_.twins.back().at(i)));
+    }
+    return spread > slope;
+  }
+
   void by_spread() {
     const bool is_exact = returned_.twins.size() == 1;
     if (!is_exact && returned_.twins.back().shape != own_.shape) return;
@@ -134,6 +145,7 @@ class TwinComparison {
     Wide largest = 0;
     for (std::int64_t i = 0; i < own_.count(); ++i)
       largest = is_finite(own_.at(i)) ? std::max(largest, magnitude(own_.at(i))) : largest;
+    if (trial_.drawn.twin.relation == Relation::kDifferences && has_jump()) return;
     for (std::int64_t i = 0; i < own_.count(); ++i) {
       const Wide allowed = is_exact ? 0
                                     : kSpreadFactor * (magnitude(returned_.twins.back().at(i)) +

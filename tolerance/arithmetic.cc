@@ -10,6 +10,7 @@ Profile profile_with(const std::vector<std::string>& words) {
           .has_tensor_cores = has("tensor-cores"),
           .reduces_in_float16 = has("float16-reductions"),
           .reduces_in_bfloat16 = has("bfloat16-reductions"),
+          .flushes_bfloat16_factors = has("flushes-bfloat16-factors"),
           .adds_atomically = has("atomics"),
           .uses_cuda_math = has("cuda-math"),
           .float32 = {has("flushes-float32-inputs"), has("flushes-float32-results")},

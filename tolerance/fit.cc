@@ -87,7 +87,11 @@ Error allowance(const Bounded<Wide>& truth, DType dtype, const Profile& profile)
   const bool needs_no_rounding = (truth.flags & kRounded) == 0 && round_to(format, truth.re) == truth.re &&
                                  round_to(format, truth.im) == truth.im;
   if (needs_no_rounding) return truth.error;
-  return truth.error + profile.output_ulps * ulp(format, truth.size());
+  // What is rounded is the computed value, which may be far larger than the true one.
+  const auto spacing = [&](Wide error) {
+    return ulp(format, std::isfinite(error) ? std::max(truth.size(), error) : truth.size());
+  };
+  return truth.error + profile.output_ulps * Error{spacing(truth.error.tight), spacing(truth.error.hard)};
 }
 
 ElementFit fit_element(Number observed, const Bounded<Wide>& truth, DType dtype, const Profile& profile) {

@@ -8,9 +8,12 @@ namespace ulpfuzz {
 // Ten stored bits, and float32's exponent.
 inline constexpr Format kTf32{11, 0x1p-11L, 0x1p-136L, 0x1p-126L, 0x1.ffcp127L};
 
-// A factor as the unit may read it: whole, rounded, or cut short.
+// A factor as the unit may read it: whole, rounded, cut short, or flushed.
 template <class Real>
 Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
+  if (precision.dtype == DType::kBFloat16 && precision.profile.flushes_bfloat16_factors &&
+      x.size() < format_of(DType::kBFloat16).min_normal)
+    x.error = larger(x.error, both(x.size()));
   if (!precision.multiplies_in_tf32()) return x;
   const Number value = x.number();
   const bool is_kept =

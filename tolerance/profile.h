@@ -38,7 +38,8 @@ struct Profile {
   // A backward-stable factorisation, in units of roundoff. 30 is LAPACK's own test threshold.
   Error backward_units{4, 30};
   // Caps the hard constant of a sum. Uncapped, a float32 sum of 2^24 terms could be anything; at
-  // 2^16, a left-to-right float32 sum of up to 2^17 terms, the worst sound order, still fits.
+  // 2^16, a left-to-right float32 sum of up to 2^17 terms, the worst sound order, still fits. float64 needs
+  // no cap.
   Wide sum_cap = 65536;
   // What float16 and bfloat16 are computed in.
   DType half_accumulator = DType::kFloat32;
@@ -51,6 +52,8 @@ struct Profile {
   bool has_tensor_cores = false;
   bool reduces_in_float16 = false;
   bool reduces_in_bfloat16 = false;
+  // As processors with instructions for bfloat16 products do, for its subnormals.
+  bool flushes_bfloat16_factors = false;
   // Scattered terms are added to the output itself, and so in its dtype.
   bool adds_atomically = false;
   bool uses_cuda_math = false;
@@ -97,7 +100,7 @@ struct Precision {
   // cancel like a random walk (tight), but on constant data they add up (hard).
   [[nodiscard]] Error summation(std::int64_t terms) const {
     const auto n = static_cast<Wide>(terms);
-    const Wide hard = std::min(n, profile.sum_cap);
+    const Wide hard = accumulator.digits > 24 ? n : std::min(n, profile.sum_cap);
     return Error{std::min(hard, 2 * std::sqrt(n)), hard} * accumulator.unit_roundoff;
   }
 };

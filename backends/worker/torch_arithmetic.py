@@ -34,6 +34,11 @@ def drops_bits_of_products(device: str) -> bool:
     return bool((x @ torch.eye(LENGTH, device=device) != x).any())
 
 
+def flushes_bfloat16_factors(device: str) -> bool:
+    subnormal = torch.full((LENGTH, LENGTH), 64, dtype=torch.int16, device=device).view(torch.bfloat16)
+    return not (subnormal @ torch.full_like(subnormal, 2.0**60)).all()
+
+
 def cuda_words(device: str) -> Iterator[str]:
     matmul = torch.backends.cuda.matmul
     generation = torch.cuda.get_device_capability(device)[0]
@@ -56,6 +61,7 @@ def arithmetic_of(device: str) -> list[str]:
     try:
         words += ["fma"] if fuses(device) else []
         words += flushing(device)
+        words += ["flushes-bfloat16-factors"] if flushes_bfloat16_factors(device) else []
     except (RuntimeError, TypeError):
         words.append("not-probed")
     return words

@@ -16,12 +16,17 @@ Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
 
 template <class Real>
 Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
-  Bounded<Real> term = precision.profile.rounds_to_tf32
+  Bounded<Real> term = precision.profile.rounds_to_tf32 || precision.dtype == DType::kBFloat16
                            ? multiply(as_factor(a, precision), as_factor(b, precision), precision)
                            : multiply(a, b, precision);
   // A kernel may skip a zero, such as padding, and never meet the NaN beside it.
   if (term.is_nan() && (a.size() == 0 || b.size() == 0)) term.flags |= kIndeterminate;
   return term;
+}
+
+template <class Real>
+Bounded<Real> as_start(const Bounded<Real>& start, const Precision& precision) {
+  return precision.dtype == DType::kBFloat16 ? as_factor(start, precision) : start;
 }
 
 // With two operands, the terms are their products. A third is one more term.
@@ -44,7 +49,7 @@ Array<Real> reduced(const Operation<Real>& operation) {
   std::int64_t next = 0;
   walk_together(kept, operands, [&](const auto& start) {
     Accumulator accumulator(operation.precision);
-    if constexpr (kCount == 3) accumulator.take(operands[2][start[2]]);
+    if constexpr (kCount == 3) accumulator.take(as_start(operands[2][start[2]], operation.precision));
     walk_from(combined, operands, start, [&](const auto& at) {
       if constexpr (kCount == 1) accumulator.take(operands[0][at[0]], repeats);
       if constexpr (kCount >= 2)

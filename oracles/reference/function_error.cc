@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "oracles/reference/division.h"
 #include "oracles/reference/functions.h"
@@ -96,6 +97,9 @@ Wide binary_reach(Primitive function, Wide a, Wide ea, Wide b, Wide eb, Wide val
   if (divides && eb >= std::fabs(b)) return kInfinity;
   if (function == kFmod || function == kRemainder) return remainder_reach(a, ea, b, eb, value);
   if (function == kPow && ((ea > 0 && ea >= std::fabs(a)) || (a < 0 && eb > 0))) return kInfinity;
+  // Its jump across the negative axis is larger than at any corner.
+  if (function == kAtan2 && ea > 0 && ea >= std::fabs(a) && b - eb <= 0)
+    return 2 * std::numbers::pi_v<Wide> + 1;
   Wide reach = 0;
   for (const Wide moved_a : {a - ea, ea == 0 ? a : a + ea}) {
     for (const Wide moved_b : {b - eb, eb == 0 ? b : b + eb}) {

@@ -84,7 +84,10 @@ def test_half_log_softmax_overflows_on_a_long_row(ulpfuzz):
 
 @x86_only
 def test_fmod_of_the_most_negative_integer_kills_the_process(ulpfuzz):
-    campaign = ulpfuzz.fuzz("torch.fmod", calls=6000, targets=BOTH, dtypes=["int32"], max_elements=64)
+    # With every oracle, whose warm-up loads a compiler that would take over the signal.
+    campaign = ulpfuzz.fuzz(
+        "torch.fmod", calls=6000, targets=BOTH, dtypes=["int32"], max_elements=64, oracles=[]
+    )
     finding = found(campaign, "torch.fmod", "int32", lambda each: each.rank == "crash")
     assert "SIGFPE" in finding.summary
     assert finding.input("a")["bytes"] == struct.pack("i", -(2**31)).hex()

@@ -51,6 +51,24 @@ TEST(Chain, TheBoundCarriesTheRoundingOfTheLink) {
   EXPECT_LT(chained.error.hard / chained.re, 0x1p-3L);
 }
 
+Fit fit_after(const std::string& formula, DType dtype, Wide input, Wide observed) {
+  const Bounded<Wide> truth = expression(formula, {vector_of(dtype, {input})}, dtype).elements().front();
+  return fit_element(convert(dtype, {observed}), truth, dtype, {}).fit;
+}
+
+TEST(Chain, AnEarlierCallsRoundingMayCrossAJumpOrLeaveADomain) {
+  EXPECT_LT(fit_after("floor(handed_on(sin(pi * a), float32)) + 2e-8", kFloat32, 1, -1), Fit::kSuspect);
+  EXPECT_LT(fit_after("atan2(handed_on(slack(a, 1e4), float32), -1)", kFloat32, -1e-4L, 3.1415L),
+            Fit::kSuspect);
+  EXPECT_LT(fit_after("acos(handed_on(tanh(a), float32))", kFloat32, 9, kNan), Fit::kSuspect);
+  EXPECT_EQ(fit_after("acos(handed_on(tanh(a), float32))", kFloat32, 1, kNan), Fit::kFail);
+}
+
+TEST(Chain, AnEarlierCallMayOverflowOrGiveEitherZero) {
+  EXPECT_LT(fit_after("log(handed_on(exp(a), float16))", kFloat16, 12, kInfinity), Fit::kSuspect);
+  EXPECT_LT(fit_after("1 / handed_on(a * 0, float32)", kFloat32, 1, -kInfinity), Fit::kSuspect);
+}
+
 TEST(Chain, PyTorchPassesAndAWrongElementFails) {
   for (const DType dtype : {kFloat32, kFloat64, kFloat16, kBFloat16}) {
     const Trial trial = chain_of(dtype);

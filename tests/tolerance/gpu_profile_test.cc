@@ -123,6 +123,12 @@ TEST(GpuProfile, FlushingOfInputsAndOfResultsAreApart) {
   EXPECT_EQ(fit_under({}, 0, "a - b", close, kFloat32), Fit::kFail);
 }
 
+TEST(GpuProfile, SubnormalBFloat16FactorsAreFlushedOnlyUnderTheirOwn) {
+  EXPECT_LT(dot_under({"flushes-bfloat16-factors"}, 0, {0x1p-127L}, {0x1p60L}, kBFloat16), Fit::kSuspect);
+  EXPECT_EQ(dot_under({}, 0, {0x1p-127L}, {0x1p60L}, kBFloat16), Fit::kFail);
+  EXPECT_EQ(dot_under({"flushes-bfloat16-factors"}, 0, {0x1p-126L}, {0x1p60L}, kBFloat16), Fit::kFail);
+}
+
 TEST(GpuProfile, StatedUlpsWidenOnlyTheirFunction) {
   const std::vector inputs = {vector_of(kFloat64, {0.3L})};
   const auto off_by_8 = [&](const std::string& formula) {
