@@ -48,7 +48,7 @@ void append_operand(std::string& line, const Operand& operand) {
     append_each(line, *list, [&](const Operand& item) { append_operand(line, item); });
     line += "]]";
   } else {
-    line += "null";
+    line += std::holds_alternative<TargetDevice>(value) ? R"(["device"])" : "null";
   }
 }
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 class Adapter(Protocol):
     version: str
+    device: str
 
     def choose_device(self, ordinal: int) -> int:
         """The GPU that this worker is to use, after the fork and before any kernel."""

@@ -89,7 +89,8 @@ class Runner:
             for path in callees:
                 self.resolve(path)
             modules = {self.library, *(path.partition(".")[0] for path in callees)}
-            scope = {name: sys.modules[name] for name in modules}
+            scope: dict[str, Any] = {name: sys.modules[name] for name in modules}
+            scope["device_"] = self.adapter.device
             exec(source, scope)
             self.scopes[source] = scope
         return self.scopes[source]
@@ -100,6 +101,8 @@ class Runner:
         tag = encoded[0]
         if tag == "slot":
             return slots[encoded[1]] if encoded[2] < 0 else slots[encoded[1]][encoded[2]]
+        if tag == "device":
+            return self.adapter.device
         if tag == "dtype":
             return self.adapter.dtype(encoded[1])
         return tuple(self.operand(item, slots) for item in encoded[1])

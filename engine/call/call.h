@@ -22,10 +22,19 @@ struct Slot {
   int item = -1;
 };
 
+// Stands for the device of whichever target runs the call.
+struct TargetDevice {
+  bool operator==(const TargetDevice&) const = default;
+};
+
 struct Operand {
-  std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Slot, std::vector<Operand>>
+  std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Slot, std::vector<Operand>,
+               TargetDevice>
       value;
 };
+
+// The method by which a step applies a layer.
+inline constexpr std::string_view kApply = "__call__";
 
 struct Step {
   // A dotted path, or with `is_method` the name of a method of the first argument.
@@ -59,6 +68,8 @@ struct Call {
   int twin_count = 0;
   // Its cost, in plain calls.
   std::int64_t runs = 1;
+  // Nothing says that it is valid, so it may honestly ask for any time or memory. It is skipped if it does.
+  bool is_speculative = false;
 };
 
 // A write to an input, or to memory beside a tensor.

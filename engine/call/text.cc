@@ -49,7 +49,7 @@ std::string operand_text(const Call& call, const Operand& operand, std::string_v
     for (const Operand& item : *list) items.push_back(operand_text(call, item, dtype_prefix));
     return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
   }
-  return "None";
+  return std::string(std::holds_alternative<TargetDevice>(value) ? kDeviceVariable : "None");
 }
 
 std::string buffer_text(const Buffer& buffer) {
@@ -147,7 +147,7 @@ std::string step_text(const Call& call, const Step& step, std::string_view dtype
   }
   std::string callee = step.callee;
   if (step.is_method) {
-    callee = arguments.front() + "." + callee;
+    callee = arguments.front() + (callee == kApply ? "" : "." + callee);
     arguments.erase(arguments.begin());
   }
   return fmt::format("{}({})", callee, fmt::join(arguments, ", "));

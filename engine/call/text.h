@@ -19,6 +19,8 @@ std::string tuple_text(const std::vector<std::int64_t>& values);
 // "returned", "raised ValueError: ...", "ended its worker with SIGSEGV".
 std::string ending_text(const Observation& observation);
 
+// The variable that holds the name of the target's device, in a worker and in a reproducer.
+inline constexpr std::string_view kDeviceVariable = "device_";
 // The variable that holds a slot.
 std::string slot_name(const Call& call, int slot);
 // "torch.sum(x, dim=(0, 1))". Dtypes are spelled as `dtype_prefix` and their name.

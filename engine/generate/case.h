@@ -31,7 +31,13 @@ struct Tiling {
 };
 
 // See plan.h.
-enum class Plan : std::uint8_t { kPlain, kDerivative, kRelation, kChain };
+enum class Plan : std::uint8_t { kPlain, kDerivative, kRelation, kChain, kNearMiss };
+
+// Which argument of a valid call is spoiled, and how. See near_miss.h.
+struct NearMiss {
+  std::int64_t site = 0;
+  std::int64_t fault = 0;
+};
 
 struct Case {
   std::vector<Application> steps;
@@ -46,8 +52,10 @@ struct Case {
   // From the innermost. Their seeds are the last inputs.
   std::vector<Derivative> derivatives;
   Twin twin;
+  std::optional<NearMiss> near_miss;
 
   [[nodiscard]] Plan plan() const {
+    if (near_miss) return Plan::kNearMiss;
     if (!derivatives.empty()) return Plan::kDerivative;
     return twin ? Plan::kRelation : (followers.empty() ? Plan::kPlain : Plan::kChain);
   }
@@ -70,9 +78,12 @@ struct Case {
     return most;
   }
 
-  // The dtype that the case goes by: its first input's.
+  // The dtype that the case goes by: its first input's, or with none the first that it asks for.
   [[nodiscard]] DType dtype() const {
-    return inputs.empty() ? DType::kFloat32 : inputs.front().tensor->dtype;
+    if (!inputs.empty() || steps.empty())
+      return inputs.empty() ? DType::kFloat32 : inputs.front().tensor->dtype;
+    const auto asked = std::ranges::find_if(steps.front().arguments, &Value::is<DType>);
+    return asked == steps.front().arguments.end() ? DType::kFloat32 : asked->as<DType>();
   }
 };
 

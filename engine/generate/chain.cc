@@ -15,7 +15,7 @@ constexpr int kTries = 12;
 constexpr double kOddsOfKeepingAFunction = 0.25;
 
 bool has_only_formulas(const Op& op) {
-  return !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
+  return !op.is_opaque() && !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
 }
 
 // Whether a library may return a view of an argument.

@@ -7,6 +7,10 @@
 namespace ulpfuzz {
 namespace {
 
+bool is_one_pure_step(const Binding* binding) {
+  return !binding->spelling->applied && binding->spelling->written.empty();
+}
+
 class Lowering {
  public:
   Lowering(const std::vector<Application>& steps, const std::vector<const Binding*>& bindings,
@@ -21,7 +25,13 @@ class Lowering {
     // Only a later step may overwrite what a chain goes on to read.
     if (steps_.size() > 1 && form > CallForm::kMethod) return std::nullopt;
     if (form == CallForm::kOut) add_out_buffers(out_layout);
-    if (steps_.front().op->is_random()) add_seeding();
+    if (steps_.size() > 1 && !std::ranges::all_of(bindings_, is_one_pure_step)) return std::nullopt;
+    const Op& op = *steps_.front().op;
+    if (op.is_random() ||
+        (op.is_opaque() && std::ranges::count(op.arguments(), "seed", &Statement::name) > 0))
+      add_seeding();
+    call_.is_speculative = op.is_opaque();
+    if (!mark_written()) return std::nullopt;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       if (!located(bindings_[i]->spelling->where, [&] { return add_step(i); })) return std::nullopt;
     }
@@ -59,6 +69,22 @@ class Lowering {
                            "generator"});
   }
 
+  // False where a tensor overlaps itself.
+  bool mark_written() {
+    const std::vector<const Statement*> arguments = steps_.front().op->arguments();
+    for (const std::string& name : bindings_.front()->spelling->written) {
+      const Value& value =
+          steps_.front().arguments[std::ranges::find(arguments, name, &Statement::name) - arguments.begin()];
+      for (const Value& each : value.is<Value::List>() ? value.as<Value::List>() : Value::List{value}) {
+        if (!each.is<NodeId>()) continue;
+        Buffer& buffer = call_.buffers[each.as<NodeId>().index];
+        buffer.is_written = true;
+        if (is_expanded(buffer.tensor->shape, buffer.layout)) return false;
+      }
+    }
+    return true;
+  }
+
   bool write_in_place(const Step& step) {
     const auto* slot = std::get_if<Slot>(&step.arguments.front().value);
     if (slot == nullptr) return false;
@@ -66,8 +92,8 @@ class Lowering {
     const Output& output = formula_.step_outputs.back().front();
     buffer.is_written = true;
     call_.results = {slot->index};
-    return output.dtype == buffer.tensor->dtype && output.shape == buffer.tensor->shape &&
-           !is_expanded(output.shape, buffer.layout);
+    const bool fits = output.dtype == buffer.tensor->dtype && output.shape == buffer.tensor->shape;
+    return (fits || steps_.front().op->is_opaque()) && !is_expanded(buffer.tensor->shape, buffer.layout);
   }
 
   bool add_step(std::size_t index) {
@@ -77,7 +103,22 @@ class Lowering {
     frame.resize(static_cast<std::size_t>(spelling.frame_size));
     if (spelling.when && !evaluate(*spelling.when, frame, context_).as<bool>()) return false;
     Step step{binding.callee, binding.form == CallForm::kMethod || binding.form == CallForm::kInplace};
-    for (const Expr& argument : spelling.call.children) {
+    add_arguments(spelling.call, frame, index, step);
+    const auto* receiver = step.is_method ? std::get_if<Slot>(&step.arguments.front().value) : nullptr;
+    const bool overwrites_input = index > 0 && binding.form == CallForm::kInplace && receiver != nullptr &&
+                                  receiver->index < input_count_;
+    const bool fits = (!step.is_method || receiver != nullptr) && !overwrites_input;
+    call_.steps.push_back(std::move(step));
+    if (spelling.applied) {
+      Step applied;
+      add_arguments(*spelling.applied, frame, index, applied);
+      apply_layer(call_, std::move(applied), context_.dialect);
+    }
+    return fits;
+  }
+
+  void add_arguments(const Expr& call, Frame& frame, std::size_t index, Step& step) {
+    for (const Expr& argument : call.children) {
       Operand operand = operand_of(evaluate(argument, frame, context_), index);
       if (argument.keyword.empty()) {
         step.arguments.push_back(std::move(operand));
@@ -85,12 +126,6 @@ class Lowering {
         step.keywords.emplace_back(argument.keyword, std::move(operand));
       }
     }
-    const auto* receiver = step.is_method ? std::get_if<Slot>(&step.arguments.front().value) : nullptr;
-    const bool overwrites_input = index > 0 && binding.form == CallForm::kInplace && receiver != nullptr &&
-                                  receiver->index < input_count_;
-    const bool fits = (!step.is_method || receiver != nullptr) && !overwrites_input;
-    call_.steps.push_back(std::move(step));
-    return fits;
   }
 
   [[nodiscard]] Slot slot_of(NodeId node, std::size_t step) const {
@@ -109,6 +144,7 @@ class Lowering {
     if (value.is<double>()) return {value.as<double>()};
     if (value.is<std::string>()) return {value.as<std::string>()};
     if (value.is<DType>()) return {value.as<DType>()};
+    if (value.is<TargetDevice>()) return {TargetDevice{}};
     if (value.is<NodeId>()) return {slot_of(value.as<NodeId>(), step)};
     std::vector<Operand> items;
     for (const Value& item : value.as<Value::List>()) items.push_back(operand_of(item, step));
@@ -124,6 +160,21 @@ class Lowering {
 };
 
 }  // namespace
+
+void apply_layer(Call& call, Step applied, const Dialect& dialect) {
+  const auto last = [&] {
+    return Operand{Slot{static_cast<int>(call.buffers.size() + call.steps.size()) - 1}};
+  };
+  const auto* first =
+      applied.arguments.empty() ? nullptr : std::get_if<Slot>(&applied.arguments.front().value);
+  const bool sets_dtype = first != nullptr && is_inexact(call.buffers[first->index].tensor->dtype);
+  call.steps.push_back(
+      {dialect.place_method, true, {last(), sets_dtype ? Operand{*first} : Operand{TargetDevice{}}}});
+  applied.callee = kApply;
+  applied.is_method = true;
+  applied.arguments.insert(applied.arguments.begin(), last());
+  call.steps.push_back(std::move(applied));
+}
 
 Slot slot_of(const Call& call, const Formula& formula, Link link) {
   return {static_cast<int>(call.buffers.size()) + link.step,

@@ -16,6 +16,10 @@ std::optional<Call> lower(const std::vector<Application>& steps, const std::vect
                           std::span<const Input> inputs, LayoutChoice out_layout, Formula& formula,
                           const Dialect& dialect);
 
+// Adds the steps that put the layer that the last step made where its input is, and call it with the
+// arguments of `applied`.
+void apply_layer(Call& call, Step applied, const Dialect& dialect);
+
 // The operand for an earlier step's output, in a call made by `lower`.
 Slot slot_of(const Call& call, const Formula& formula, Link link);
 

@@ -127,7 +127,8 @@ bool add_derivatives(Draft& draft, const std::vector<FillRequest>& requests) {
   for (int i = 0; i < std::ssize(requests); ++i) {
     if (is_inexact(requests[i].dtype)) floats.push_back(i);
   }
-  if (floats.empty() || made.steps.front().op->is_random()) return false;
+  if (floats.empty() || made.steps.front().op->is_random() || made.steps.front().op->is_opaque())
+    return false;
   const Formula formula = build_formula(made.steps, made.tensors(), draft.generator.dialect());
   const Output& output = formula.outputs[main_output(formula.outputs)];
   // A mixed call may round its derivative to any of its dtypes.

@@ -55,7 +55,8 @@ class Program {
     const bool has_out = trial_.binding().form == CallForm::kOut;
     const bool allows_out =
         drawn_.derivatives.empty() && (twin_.relation == kLayout || twin_.relation == kForm);
-    if (drawn_.steps.size() > 1 || drawn_.tiling || (has_out && !allows_out)) return false;
+    if (drawn_.steps.size() > 1 || drawn_.tiling || output_.is_arbitrary || (has_out && !allows_out))
+      return false;
     call_.buffers = plain_.buffers;
     for (Buffer& buffer : call_.buffers) buffer.is_written = buffer.is_written && has_out;
     if (twin_.relation == kLaw) {
@@ -115,6 +116,7 @@ class Program {
   }
 
   [[nodiscard]] Slot main_result(const Call& call) const {
+    if (trial_.op().is_opaque()) return {call.results.front(), output_.item};
     const std::size_t count = trial_.formula.step_outputs.front().size();
     return call.results.size() == count ? Slot{call.results[main_]}
                                         : Slot{call.results.front(), static_cast<int>(main_)};
@@ -123,12 +125,12 @@ class Program {
   // A function that works in place does so on a copy, and so can be called again.
   std::string body_of(const Call& call, CallForm form, Slot result) {
     add_callees(call, call_.callees);
-    const std::string receiver = slot_name(call, call.results.front());
-    const std::string copy =
-        form == CallForm::kInplace
-            ? fmt::format("{} = {}\n", receiver, dialect_.fill("copy", {{"x", receiver}}))
-            : "";
-    return copy + body_text(call, {result}, dialect_.dtype_prefix);
+    std::string copies;
+    for (const Buffer& buffer : call.buffers) {
+      if (buffer.is_written && form != CallForm::kOut)
+        copies += fmt::format("{} = {}\n", buffer.name, dialect_.fill("copy", {{"x", buffer.name}}));
+    }
+    return copies + body_text(call, {result}, dialect_.dtype_prefix);
   }
 
   [[nodiscard]] Fields fields() const {
@@ -186,7 +188,8 @@ class Program {
     add_step("again", "twin");
     call_.twin_count = twin_.relation == kDifferences ? 2 : 1;
     call_.runs = (call_.runs + 2) * (1 + 4 * std::ssize(drawn_.derivatives));
-    const bool is_exact = !is_inexact(output_.dtype) || trial_.op().is_random() || twin_.relation == kMeta;
+    const bool is_exact = (!is_inexact(output_.dtype) && !trial_.op().is_opaque()) ||
+                          trial_.op().is_random() || twin_.relation == kMeta;
     if (output_.truth || is_exact || twin_.relation == kDifferences) return;
     Fields all = fields();
     all["parts"] = changed("nudged_part", [&](std::size_t i) { return is_float(i); });
@@ -231,7 +234,7 @@ class Program {
         return only_if(!call_.buffers.empty(), filled(none));
       case kMeta:
         call_.runs += 5;
-        return filled(all);
+        return only_if(!call_.buffers.empty(), filled(all));
       case kModes:
       case kDifferences:
         return without_formula();
@@ -259,8 +262,10 @@ class Program {
     // An integer would then be converted to the wider dtype, and not to this one.
     if (!has_float || (trial_.formula.graph[output_.truth ? output_.truth : NodeId{0}].kind < Kind::kReal))
       return std::nullopt;
-    return filled([&](std::size_t i) { return is_float(i); },
-                  {{"dtype", dialect_.dtype_prefix + std::string(name_of(output_.dtype))}});
+    return filled(
+        [&](std::size_t i) { return is_float(i); },
+        {{"dtype", trial_.op().is_opaque() ? dialect_.fill("dtype_of", {{"x", fields().at("call")}})
+                                           : dialect_.dtype_prefix + std::string(name_of(output_.dtype))}});
   }
 
   [[nodiscard]] std::optional<std::string> scaled() const {
@@ -279,7 +284,8 @@ class Program {
   std::optional<std::string> with_tensor_for_scalar() {
     const std::vector<const Statement*> arguments = trial_.op().arguments();
     const std::vector<Expr>& spelled = trial_.binding().spelling->call.children;
-    for (std::size_t i = 0; i < arguments.size() && drawn_.derivatives.empty(); ++i) {
+    for (std::size_t i = 0; i < arguments.size() && drawn_.derivatives.empty() && plain_.steps.size() == 1;
+         ++i) {
       const Value& value = drawn_.steps.front().arguments[i];
       const auto place = std::ranges::find(spelled, arguments[i]->name, &Expr::name) - spelled.begin();
       if (!value.is_number() || !can_draw(arguments[i]->value, "tensor") || drawn_.inputs.empty() ||

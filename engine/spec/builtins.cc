@@ -144,6 +144,7 @@ std::vector<Function> make_builtins() {
       constant("moderate", {Constraint{Rule::kModerate}}),
       constant("conditioned", {Constraint{Rule::kConditioned}}),
       constant("hermitian", {Constraint{Rule::kHermitian}}),
+      constant("device", {TargetDevice{}}),
       constant("inf", {std::numeric_limits<double>::infinity()}),
 
       fixed("len", {"list"},

@@ -182,6 +182,8 @@ class LawChecker {
 
 Law check_law(const Statement& law, const Op& op, const Functions& functions,
               const std::function<const Op*(const std::string&)>& find_op) {
+  if (op.is_opaque())
+    law.where.fail(fmt::format("'{}' has no formula, so a law has no bound; give it one", op.name));
   return LawChecker(op, functions, find_op).run(law);
 }
 
@@ -231,8 +233,12 @@ void check_op(Op& op, const Functions& functions) {
     } else if (form != Form::kCheck) {
       statement.slot = scope.declare(statement.name, statement.where, reach_of(form));
     }
-    has_output = has_output || form == Form::kOut || form == Form::kOutShape;
+    has_output = has_output || form == Form::kOut || form == Form::kOutShape || form == Form::kOutUnknown;
   }
+  const auto is_drawing = [](const Statement& each) { return each.form <= Form::kArg; };
+  if (op.is_opaque() && std::ranges::count_if(op.body, is_drawing) + 1 != std::ssize(op.body))
+    op.where.fail(
+        fmt::format("op '{}' has an unknown output; keep only that and its 'draw' and 'arg' lines", op.name));
   if (!has_output)
     op.where.fail(fmt::format("op '{}' has no output; add a line like 'out y = FORMULA'", op.name));
   if (op.is_random() && std::ranges::count(op.arguments(), "seed", &Statement::name) == 0)
@@ -243,12 +249,21 @@ void check_op(Op& op, const Functions& functions) {
 void check_spelling(Spelling& spelling, const Op& op, const Functions& functions) {
   Scope scope(functions);
   for (const Statement* argument : op.arguments()) scope.declare(argument->name, argument->where);
-  bool after_keyword = false;
-  for (Expr& argument : spelling.call.children) {
-    if (after_keyword && argument.keyword.empty())
-      argument.where.fail("a plain argument follows a named one; move it forward");
-    after_keyword = !argument.keyword.empty();
-    scope.resolve(argument);
+  const auto resolve_arguments = [&](Expr& call) {
+    bool after_keyword = false;
+    for (Expr& argument : call.children) {
+      if (after_keyword && argument.keyword.empty())
+        argument.where.fail("a plain argument follows a named one; move it forward");
+      after_keyword = !argument.keyword.empty();
+      scope.resolve(argument);
+    }
+  };
+  resolve_arguments(spelling.call);
+  if (spelling.applied) resolve_arguments(*spelling.applied);
+  for (const std::string& name : spelling.written) {
+    if (std::ranges::count(op.arguments(), name, &Statement::name) == 0)
+      spelling.where.fail(
+          fmt::format("'{}' is no argument of '{}'; name one after 'writing'", name, op.name));
   }
   if (spelling.when) scope.resolve(*spelling.when);
   spelling.frame_size = scope.frame_size();

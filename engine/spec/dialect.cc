@@ -101,14 +101,14 @@ Dialect load_dialect(const std::filesystem::path& file) {
       (key == "method_prefix" ? dialect.method_prefix : dialect.dtype_prefix) = entry.single();
     } else if (key == "objects" || key == "warm_up") {
       (key == "objects" ? dialect.setup.objects : dialect.setup.warm_up) = entry.values;
-    } else if (key == "seed_function") {
-      dialect.seed_function = entry.single();
+    } else if (key == "seed_function" || key == "place_method") {
+      (key == "seed_function" ? dialect.seed_function : dialect.place_method) = entry.single();
     } else if (key == "tile_method" || key == "take_method") {
       (key == "tile_method" ? dialect.tile_method : dialect.take_method) = entry.single();
     } else if (key == "sanitizer_environment") {
       dialect.sanitizer_environment[name] = entry.single();
-    } else if (key == "gpu_checks") {
-      dialect.gpu_checks[name] = entry.values;
+    } else if (key == "gpu_checks" || key == "discovery") {
+      (key == "gpu_checks" ? dialect.gpu_checks : dialect.discovery)[name] = entry.values;
     } else if (key == "promotes_to") {
       for (const std::string& to : entry.values)
         dialect.promotes_to[dtype_in(entry, name)].push_back(dtype_in(entry, to));

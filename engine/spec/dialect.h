@@ -57,6 +57,8 @@ struct Dialect {
   // Methods of a tensor: the one that repeats it along each axis, and the one that picks rows along one.
   std::string tile_method;
   std::string take_method;
+  // The method that moves a layer to a device, or to a tensor's device and dtype.
+  std::string place_method;
   // The function that seeds random ops.
   std::string seed_function;
   // What lets compute-sanitizer see where each tensor ends.
@@ -66,6 +68,8 @@ struct Dialect {
   std::map<std::string, Setup> modes;
   // By the part of a device's name before any colon.
   std::map<std::string, Setup> devices;
+  // Lists by name, which say what discovery may call. See the dialect's [discovery].
+  std::map<std::string, std::vector<std::string>> discovery;
   // Python templates for reproducers, with {name} for what is filled in.
   std::map<std::string, std::string> templates;
 

@@ -57,6 +57,7 @@ class StepBuilder {
 
   void run(const Statement& statement) {
     if (statement.form == Form::kOut || statement.form == Form::kOutShape) return add_output(statement);
+    if (statement.form == Form::kOutUnknown) return add_unknown(statement);
     if (statement.form == Form::kDistribution) return add_distribution(statement);
     if (statement.form == Form::kAccepted || statement.form == Form::kAcceptedDerivative)
       return add_accepted(statement);
@@ -99,6 +100,16 @@ class StepBuilder {
     frame_[statement.slot] = {output.truth ? output.truth : output.observed};
     output_at_slot_[statement.slot] = position;
     formula_.outputs.push_back(std::move(output));
+  }
+
+  void add_unknown(const Statement& statement) {
+    const std::vector<DType> dtypes = argument_dtypes();
+    const Value item = value_of(statement.value);
+    Output& output = formula_.outputs.emplace_back(
+        Output{statement.name, dtypes.empty() ? context_.dialect.default_float : dtypes.front()});
+    output.item =
+        item.is_none() ? -1 : static_cast<int>(std::clamp<std::int64_t>(item.integer(), 0, kLongestList));
+    output.is_arbitrary = statement.text == "arbitrary";
   }
 
   NodeId shaped(const Value& value, const Shape& shape) {

@@ -28,6 +28,10 @@ struct Output {
   std::vector<Accepted> accepted;
   // For a random output: its distribution function, at kCdfPoints float64 values given as observed output 0.
   NodeId cdf;
+  // Of an opaque op, whose `dtype` and `shape` mean nothing: its place in the tuple returned, or -1.
+  int item = -1;
+  // Equal calls may give different results.
+  bool is_arbitrary = false;
 };
 inline constexpr std::int64_t kCdfPoints = 256;
 

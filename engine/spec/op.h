@@ -15,12 +15,16 @@ struct Op {
   // that was not drawn can be judged too.
   std::vector<Statement> body;
   int frame_size = 0;
+  // For an op that a campaign learned: its description, binding included.
+  std::string learned_text;
 
   // The `arg` statements, in order.
   [[nodiscard]] std::vector<const Statement*> arguments() const;
   // Whether an output has a formula or a check.
   [[nodiscard]] bool has_reference() const;
   [[nodiscard]] bool has_line(Statement::Form form) const;
+  // Nothing is known of its result, nor that every case of it is valid.
+  [[nodiscard]] bool is_opaque() const { return has_line(Statement::Form::kOutUnknown); }
   // Its argument `seed` then seeds the library before the call.
   [[nodiscard]] bool is_random() const { return has_line(Statement::Form::kDistribution); }
 };

@@ -38,6 +38,8 @@ class ExpressionParser {
  public:
   explicit ExpressionParser(Tokens& tokens) : tokens_(tokens) {}
 
+  Expr arguments() { return call(leaf(Expr::Form::kCall), 0); }
+
   Expr expression(int depth) {
     Expr value = binary(kOr, depth + 1);
     if (!tokens_.accept("if")) return value;
@@ -168,6 +170,8 @@ class ExpressionParser {
 }  // namespace
 
 Expr parse_expression(Tokens& tokens) { return ExpressionParser(tokens).expression(0); }
+
+Expr parse_arguments(Tokens& tokens) { return ExpressionParser(tokens).arguments(); }
 
 std::string parse_name(Tokens& tokens, std::string_view purpose) {
   if (!is_name(tokens.peek()) || tokens.peek().text.find('.') != std::string_view::npos) {

@@ -130,6 +130,18 @@ class Parser {
       statement.value = parse_expression(tokens_);
       return statement;
     }
+    if (statement.extra) {
+      const bool is_item = statement.extra->form == Expr::Form::kIndex;
+      const Expr& word = is_item ? statement.extra->children.front() : *statement.extra;
+      if (word.form == Expr::Form::kName && (word.name == "unknown" || word.name == "arbitrary")) {
+        return {Form::kOutUnknown,
+                statement.where,
+                statement.name,
+                is_item ? statement.extra->children.back() : Expr{Expr::Form::kLiteral, statement.where},
+                std::nullopt,
+                word.name};
+      }
+    }
     if (!statement.extra || statement.extra->name != "tensor" || statement.extra->children.size() != 2) {
       tokens_.fail("'= FORMULA', or ': tensor(DTYPE, SHAPE)' for an output that only checks judge");
     }
@@ -175,11 +187,14 @@ class Parser {
         spelling.where.fail(fmt::format("a binding is one call of a dotted name; write it like {}.{}(x)",
                                         library, spelling.op));
       }
+      if (tokens_.accept("(")) spelling.applied = parse_arguments(tokens_);
       for (bool more = clause("also"); more; more = tokens_.accept(",")) {
         if (tokens_.peek().form != Token::Form::kName)
           tokens_.fail("method, inplace, out or another API's name");
         spelling.also.emplace_back(tokens_.take().text);
       }
+      for (bool more = clause("writing"); more; more = tokens_.accept(","))
+        spelling.written.push_back(parse_name(tokens_, "of an argument that the API overwrites"));
       if (clause("without")) {
         tokens_.expect("derivatives", "after 'without'");
         spelling.has_derivatives = false;

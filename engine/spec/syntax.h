@@ -63,6 +63,8 @@ struct Statement {
     kLet,
     kOut,                 // `value` is the formula, and `extra` the dtype if one is given.
     kOutShape,            // No formula: `value` is the shape, and `extra` the dtype.
+    kOutUnknown,          // No formula, shape or dtype. `value` is its place in a tuple, or none. `text` is
+                          // "unknown", or "arbitrary" if equal calls may differ.
     kAccepted,            // `text` is the reason.
     kAcceptedDerivative,  // The same, for a formula of which only the derivatives are accepted.
     kDistribution,        // `value` is the chance that a sample is at most the output's name.
@@ -99,7 +101,11 @@ struct Spelling {
   std::string library;
   std::string op;
   Expr call;
+  // Where `call` makes a layer: the call of that.
+  std::optional<Expr> applied;
   std::vector<std::string> also;
+  // The op's arguments that the API overwrites.
+  std::vector<std::string> written;
   std::optional<Expr> when;
   bool has_derivatives = true;
   int frame_size = 0;

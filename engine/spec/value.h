@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "tolerance/dtype.h"
+#include "engine/call/call.h"
 
 namespace ulpfuzz {
 
@@ -53,7 +53,7 @@ struct Constraint {
 struct Value {
   using List = std::vector<Value>;
   std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Range, List, NodeId, Link,
-               Constraint, const Function*>
+               Constraint, const Function*, TargetDevice>
       held;
 
   template <class T>

@@ -31,6 +31,8 @@ class Script {
 
   std::string body(bool has_guards) {
     imports();
+    if (call_text(call_, "").find(kDeviceVariable) != std::string::npos)
+      line("{} = {}", kDeviceVariable, ulpfuzz::quoted(target_.device));
     for (std::size_t i = 0; i < call_.buffers.size(); ++i) {
       const bool is_watched =
           verdict_.oracle == OracleName::kMemory && verdict_.subject == static_cast<int>(i);

@@ -77,7 +77,9 @@ def test_flushing_is_probed_and_allowed_for(ulpfuzz):
         "torch.mul", "torch.log", "torch.sum", calls=3000, targets=targets, dtypes=["float32", "float64"]
     )
     plain, flushing = (
-        [word for word in each["arithmetic"] if "flush" in word] for each in campaign.report["targets"]
+        # What a processor's bfloat16 products do is no matter of the mode.
+        [word for word in each["arithmetic"] if "flush" in word and "bfloat16" not in word]
+        for each in campaign.report["targets"]
     )
     assert (plain, len(flushing)) == ([], 4)
     assert campaign.above_suspect == []
