@@ -68,7 +68,8 @@ target_include_directories(ulpfuzz_oracles SYSTEM PRIVATE ${BOOST_HEADERS})
 # Each of these holds its own instances of the templates, and some take over a gigabyte to compile.
 file(GLOB references oracles/reference/*.cc)
 set_source_files_properties(${references} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-ulpfuzz_module(search engine/search ulpfuzz_oracles)
+ulpfuzz_module(learn engine/learn ulpfuzz_oracles)
+ulpfuzz_module(search engine/search ulpfuzz_learn)
 ulpfuzz_module(triage engine/triage ulpfuzz_search)
 ulpfuzz_module(sweep engine/sweep ulpfuzz_triage)
 # The screen reads neither errno nor the exception flags, and honouring them would keep it scalar.

@@ -127,9 +127,11 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
 std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys) {
   std::vector<std::string_view> signals;
   for (const Signal signal : role.signals) signals.push_back(name_of(signal));
-  return "fork " +
-         line_of(
-             {{"signals", signals}, {"ordinal", role.ordinal}, {"memories", memories}, {"surveys", surveys}});
+  return "fork " + line_of({{"signals", signals},
+                            {"ordinal", role.ordinal},
+                            {"memories", memories},
+                            {"surveys", surveys},
+                            {"folder", role.folder.string()}});
 }
 
 Greeting decode_greeting(const std::string& line) {

@@ -30,6 +30,8 @@ struct WorkerRole {
   Signals signals;
   // Where a target has several GPUs, workers take them in turn by this number.
   int ordinal = 0;
+  // Its working folder, if not the engine's.
+  std::filesystem::path folder;
 };
 
 struct Replies {

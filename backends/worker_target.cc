@@ -34,12 +34,13 @@ constexpr std::string_view kRejectedStatus = "exit status 171";
 // With room for temporaries. The large tier plans by the same factor.
 std::int64_t memory_for(std::int64_t made_bytes) { return made_bytes * 3 / 2; }
 
-// A large call that runs out of memory or time may just be large.
+// A large or speculative call that runs out of memory or time may just be large.
 Observation excused_by_size(Observation observation) {
   const auto* crashed = std::get_if<Crashed>(&observation);
   if (crashed != nullptr && (crashed->cause == kOutOfMemory || crashed->cause == "SIGKILL"))
     return Unsupported{std::string(kOutOfMemory), true};
-  return std::holds_alternative<TimedOut>(observation) ? Unsupported{"out of time", true} : observation;
+  return std::holds_alternative<TimedOut>(observation) ? Unsupported{std::string(kOutOfTime), true}
+                                                       : observation;
 }
 
 }  // namespace
@@ -136,17 +137,19 @@ std::chrono::milliseconds WorkerTarget::patience() const {
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
   // One hang is often followed by many. A hang is confirmed alone, and so with the full patience.
   const auto whole = this->patience();
-  const auto patience = has_hung_ && !info().is_cuda() ? whole / 10 : whole;
   is_cold_ = false;
   std::int64_t started = arena_.started();
   std::optional<std::string> line;
   for (auto stalled = 0ms; !(line = channel_->receive(kPollInterval)) && !channel_->is_closed();) {
     stalled = arena_.started() == started ? stalled + kPollInterval : 0ms;
     started = arena_.started();
+    const bool is_speculative =
+        started >= 0 && started < std::ssize(in_flight_) && calls_[waiting_[started]]->is_speculative;
+    const auto patience = (has_hung_ || is_speculative) && !info().is_cuda() ? whole / 10 : whole;
     if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
     end_worker();
     if (stalled < patience) throw Interrupted{};
-    has_hung_ = true;
+    has_hung_ = has_hung_ || !is_speculative;
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }
   std::optional<Replies> replies = line ? decode_replies(*line, arena_) : std::nullopt;
@@ -216,7 +219,8 @@ std::vector<Run> WorkerTarget::collect() {
         returned->damage = arena_.damage(*calls_[waiting_[i]], in_flight_[i]);
         has_damage = has_damage || !returned->damage.empty();
       }
-      is_tainted = is_tainted || std::holds_alternative<Crashed>(observation);
+      is_tainted = is_tainted ||
+                   (std::holds_alternative<Crashed>(observation) && !calls_[waiting_[i]]->is_speculative);
     }
     if (is_tainted) end_worker();
     // A stray write may have reached past its guards, into the buffers of other calls.
@@ -227,7 +231,8 @@ std::vector<Run> WorkerTarget::collect() {
     }
   }
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    if (calls_[i]->made_bytes > 0) runs[i].observation = excused_by_size(std::move(runs[i].observation));
+    if (calls_[i]->made_bytes > 0 || calls_[i]->is_speculative)
+      runs[i].observation = excused_by_size(std::move(runs[i].observation));
   }
   return runs;
 }

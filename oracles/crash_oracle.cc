@@ -7,6 +7,8 @@ namespace {
 
 class CrashOracle : public Oracle {
  public:
+  [[nodiscard]] bool needs_valid_call() const override { return false; }
+
   void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
     for (std::size_t i = 0; i < judgements.size(); ++i) {
       // A user's own kernel has not promised to take a tensor that has no memory.

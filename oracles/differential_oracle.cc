@@ -34,9 +34,9 @@ class Pair {
     for (std::size_t i = 0; i < std::min({a.size(), b.size(), outputs.size()}); ++i) {
       // What only checks constrain, such as a singular vector's sign, may differ.
       const bool is_free = !outputs[i].truth && evidence_.trial.op().has_reference();
-      const bool has_form =
-          a[i].shape == outputs[i].shape && b[i].shape == outputs[i].shape && a[i].dtype == b[i].dtype;
-      if (has_form && !is_free && (is_unjudged || a[i] != b[i]))
+      const bool has_form = (a[i].shape == outputs[i].shape || evidence_.trial.op().is_opaque()) &&
+                            b[i].shape == a[i].shape && a[i].dtype == b[i].dtype;
+      if (has_form && !is_free && !outputs[i].is_arbitrary && (is_unjudged || a[i] != b[i]))
         compare_output(static_cast<int>(i), a[i], b[i], found);
     }
     for (Verdict& verdict : found.verdicts) judgements[later_].add(std::move(verdict));

@@ -22,6 +22,8 @@ struct Evidence {
 class Oracle {
  public:
   virtual ~Oracle() = default;
+  // Else it is asked about near misses too.
+  [[nodiscard]] virtual bool needs_valid_call() const { return true; }
   // `judgements` has one for every target, with what earlier oracles said.
   virtual void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const = 0;
 };

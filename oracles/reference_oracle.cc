@@ -167,6 +167,7 @@ class ReferenceOracle : public Oracle {
       const auto* returned = std::get_if<Returned>(&evidence.observations[i]);
       // A law's side may be a chain of other ops, whose faults have cases of their own.
       const Case& drawn = evidence.trial.drawn;
+      if (evidence.trial.op().is_opaque()) continue;
       if (returned != nullptr && drawn.derivatives.empty() && drawn.twin.relation != Relation::kLaw)
         judge_by_formula(evidence.trial, *returned, evidence.targets[i]->profile, evidence.truth,
                          judgements[i]);

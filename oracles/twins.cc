@@ -21,6 +21,13 @@ Wide distance_between(Number a, Number b) {
   return (has_nan(a) && has_nan(b)) || (a.re == b.re && a.im == b.im) ? 0 : kInfinity;
 }
 
+Wide largest_finite(const Tensor& tensor) {
+  Wide largest = 0;
+  for (std::int64_t i = 0; i < tensor.count(); ++i)
+    largest = is_finite(tensor.at(i)) ? std::max(largest, magnitude(tensor.at(i))) : largest;
+  return largest;
+}
+
 class TwinComparison {
  public:
   TwinComparison(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth)
@@ -60,7 +67,7 @@ class TwinComparison {
 
   void differs_in_form(Symptom symptom, const std::string& own, std::string_view other) {
     found_.elements = found_.decided = 1;
-    Verdict verdict{Fit::kFail, oracle(), symptom,
+    Verdict verdict{trial_.op().is_opaque() ? Fit::kSuspect : Fit::kFail, oracle(), symptom,
                     fmt::format("{}, but {} {}", own, other, kind_of(trial_.drawn.twin.relation).words)};
     verdict.is_of_twins = true;
     found_.add(std::move(verdict));
@@ -140,16 +147,22 @@ class TwinComparison {
     const bool is_exact = returned_.twins.size() == 1;
     if (!is_exact && returned_.twins.back().shape != own_.shape) return;
     // What only checks constrain, such as a factor's sign, may differ between two ways of computing it.
-    const bool is_free = trial_.op().has_reference() && !trial_.op().is_random() &&
-                         trial_.drawn.twin.relation < Relation::kModes;
-    Wide largest = 0;
-    for (std::int64_t i = 0; i < own_.count(); ++i)
-      largest = is_finite(own_.at(i)) ? std::max(largest, magnitude(own_.at(i))) : largest;
+    // And an unknown op may depend on its inputs' layout or dtype by design.
+    const bool is_free =
+        trial_.op().is_opaque() || (trial_.op().has_reference() && !trial_.op().is_random() &&
+                                    trial_.drawn.twin.relation < Relation::kModes);
+    const Wide largest = largest_finite(own_);
     if (trial_.drawn.twin.relation == Relation::kDifferences && has_jump()) return;
+    const Wide rounding = is_inexact(own_.dtype) ? ulp(format_of(own_.dtype), largest) : 0;
+    // A derivative whose terms cancel is left with their rounding, which no nudge of the inputs shows.
+    const Wide residue =
+        trial_.drawn.derivatives.empty()
+            ? 0
+            : ulp(format_of(own_.dtype),
+                  largest_finite(*trial_.drawn.inputs[trial_.drawn.derivatives.front().seed].tensor));
     for (std::int64_t i = 0; i < own_.count(); ++i) {
-      const Wide allowed = is_exact ? 0
-                                    : kSpreadFactor * (magnitude(returned_.twins.back().at(i)) +
-                                                       ulp(format_of(own_.dtype), largest));
+      const Wide allowed =
+          is_exact ? 0 : kSpreadFactor * (magnitude(returned_.twins.back().at(i)) + rounding);
       // Beside a pole or a jump, differences say nothing.
       const bool is_rough =
           trial_.drawn.twin.relation == Relation::kDifferences && allowed > magnitude(twin_.at(i)) / 16;
@@ -157,7 +170,8 @@ class TwinComparison {
       found_.decided += allowed <= largest ? 1 : 0;
       const Wide apart = distance_between(own_.at(i), twin_.at(i));
       if (apart <= allowed) continue;
-      const bool is_gross = apart > kGrossFactor * allowed && (is_exact || std::isfinite(apart));
+      const bool is_gross =
+          apart > kGrossFactor * std::max(allowed, residue) && (is_exact || std::isfinite(apart));
       found_.add(disagreement(is_gross && !is_free ? Fit::kFail : Fit::kSuspect, i, apart, allowed));
     }
   }

@@ -71,7 +71,7 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
     server = os.getpid()
     workers: set[int] = set()
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 1024, 8)
+        request, descriptors, _, _ = socket.recv_fds(control, 1 << 15, 8)
         if not request:
             return
         if request.startswith(b"reap"):

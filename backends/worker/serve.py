@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import socket
 from typing import Any
 
@@ -20,6 +21,8 @@ def send(channel: socket.socket, message: Any) -> None:
 def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memories: dict[str, int]) -> None:
     """`setup` is the server's and this worker's own. `memories` are descriptors by name."""
     try:
+        if setup.get("folder"):
+            os.chdir(setup["folder"])
         scope = {setup["library"]: importlib.import_module(setup["library"])}
         for statement in setup["statements"]:
             exec(statement, scope)

@@ -2,43 +2,32 @@
 
 #include "engine/app/commands.h"
 #include "engine/app/workbench.h"
-#include "engine/report/terminal.h"
+#include "engine/call/error.h"
+#include "engine/report/api_list.h"
 
 namespace ulpfuzz {
 namespace {
 
-std::string strictness_of(const Op& op) {
-  const auto has = [&](Statement::Form form) {
-    return std::any_of(op.body.begin(), op.body.end(),
-                       [&](const Statement& each) { return each.form == form; });
-  };
-  std::vector<std::string> ways;
-  if (has(Statement::Form::kOut)) ways.emplace_back("formula");
-  if (has(Statement::Form::kCheck)) ways.emplace_back("checks");
-  if (has(Statement::Form::kAccepted)) ways.emplace_back("a looser formula is only suspect");
-  return ways.empty() ? "other targets only" : fmt::format("{}", fmt::join(ways, ", "));
+// With no --target, a host that lacks the library can still list what is described.
+std::vector<Surveyed> undescribed_if_installed(Workbench& workbench, const Options& options) {
+  try {
+    if (workbench.wants_discovery()) workbench.start_targets();
+    return workbench.undescribed();
+  } catch (const Unable& reason) {
+    if (!options.targets.empty()) throw;
+    workbench.refuse_unmatched({});
+    fmt::print(stderr, "Listing only described APIs: {}\n", reason.what());
+    return {};
+  }
 }
 
 }  // namespace
 
 int apis_command(const Options& options, bool as_json) {
-  const Workbench workbench(options);
-  const std::vector<const Binding*> bindings = workbench.bindings();
-  if (as_json) {
-    fmt::print("{}", apis_json(bindings));
-    return kExitClean;
-  }
-  std::set<std::vector<std::string>> sorted;
-  std::set<std::string> apis;
-  std::set<const Op*> ops;
-  for (const Binding* binding : bindings) {
-    sorted.insert({binding->api, binding->op->name, strictness_of(*binding->op)});
-    apis.insert(binding->api);
-    ops.insert(binding->op);
-  }
-  std::vector<std::vector<std::string>> rows = {{"API", "OP", "JUDGED BY"}};
-  rows.insert(rows.end(), sorted.begin(), sorted.end());
-  fmt::print("{}\nAPIs: {}. Ops: {}.\n", table_text(rows), apis.size(), ops.size());
+  Workbench workbench(options);
+  const std::vector<Surveyed> undescribed = undescribed_if_installed(workbench, options);
+  const std::vector<ApiRow> rows = api_rows(workbench.selected(), undescribed, workbench.catalog().dialect());
+  fmt::print("{}", as_json ? apis_json(rows) : apis_text(rows));
   return kExitClean;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/call/interrupt.h"
+#include "engine/call/text.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
@@ -14,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A round trip to a worker is then a few percent of a batch, and a crash reruns little.
-constexpr std::size_t kBatchTrials = 48;
 // Bounds the memory of a batch of long cases.
 constexpr Cost kBatchCost = 25'000;
 constexpr double kDefaultSeconds = 60;
@@ -23,24 +22,27 @@ constexpr double kDefaultSeconds = 60;
 constexpr std::int64_t kFirstMilestone = 100;
 // A draw mostly misses for an op that has no axis to repeat, or too little memory.
 constexpr int kLargeTries = 50;
+constexpr double kPauseOverWatching = 40;
 
 }  // namespace
 
-Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, const Options& options)
+Campaign::Campaign(const Workbench& workbench, std::vector<Surveyed> undescribed, const Options& options)
     : workbench_(workbench),
-      bindings_(std::move(bindings)),
+      bindings_(workbench.selected()),
       jobs_(options.job_count()),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
       guide_(options.feedback, options.measured(), options.calls && jobs_ == 1),
       triage_(workbench.generator(), bindings_),
-      counts_{options.seed.value_or(std::random_device{}()), workbench.targets()} {
+      counts_{options.seed.value_or(std::random_device{}()), workbench.targets()},
+      curriculum_(std::move(undescribed), workbench.generator().catalog, counts_.seed) {
   const std::int64_t calls = options.calls.value_or(std::numeric_limits<std::int64_t>::max());
   trials_left_ = std::max<std::int64_t>(calls / std::ssize(counts_.targets), 1);
   counts_.large_memory = workbench.large_memory();
   counts_.coverage = {options.feedback, options.measured()};
   for (const Binding* binding : bindings_)
     counts_.apis[binding->api].has_reference |= binding->op->has_reference();
+  for (const Surveyed& each : curriculum_.apis()) counts_.apis[each.api].source = each.source();
 }
 
 double Campaign::elapsed() const {
@@ -56,11 +58,17 @@ void Campaign::run(const std::function<void(const Report&)>& watch) {
   start_ = std::chrono::steady_clock::now();
   Random seeds(counts_.seed);
   std::vector<std::future<void>> jobs;
+  std::chrono::duration<double> pause = 200ms;
   try {
     for (int i = 0; i < jobs_; ++i)
       jobs.push_back(std::async(std::launch::async, &Campaign::work, this, i, seeds.next()));
     for (std::future<void>& job : jobs) {
-      while (job.wait_for(200ms) != std::future_status::ready) watch(report());
+      while (job.wait_for(pause) != std::future_status::ready) {
+        const double before = elapsed();
+        watch(report());
+        // A report of thousands of APIs takes a while to write, and that time is taken from the search.
+        pause = std::chrono::duration<double>(std::max(0.2, kPauseOverWatching * (elapsed() - before)));
+      }
       job.get();
     }
   } catch (...) {
@@ -71,9 +79,9 @@ void Campaign::run(const std::function<void(const Report&)>& watch) {
 
 std::vector<Scheduler::Ticket> Campaign::next_batch(Scheduler& scheduler) {
   std::vector<Scheduler::Ticket> batch;
-  for (Cost cost = 0; batch.size() < kBatchTrials && cost < kBatchCost && trials_left_-- > 0;) {
+  for (Cost cost = 0; batch.size() < kBatchTrials && cost < kBatchCost && trials_left_ > 0;) {
     std::optional<Scheduler::Ticket> ticket = scheduler.next();
-    if (!ticket) break;
+    if (!ticket || trials_left_-- <= 0) break;
     cost += least_cost(ticket->trial);
     batch.push_back(std::move(*ticket));
   }
@@ -101,6 +109,42 @@ Cost Campaign::try_large(Examiner& examiner, Examiner& triage_examiner, bool is_
   return kBatchCost;
 }
 
+std::vector<Exam> Campaign::run_batch(const std::vector<Scheduler::Ticket>& batch, Scheduler& scheduler,
+                                      Examiner& examiner, Examiner& triage_examiner,
+                                      const std::function<void()>& meanwhile) {
+  std::vector<const Trial*> trials;
+  trials.reserve(batch.size());
+  for (const Scheduler::Ticket& ticket : batch) trials.push_back(&ticket.trial);
+  std::vector<Exam> exams = examiner.examine(trials, Depth::kWide, meanwhile);
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    // A round is charged as its graph is drawn.
+    if (!examiner.compiles()) scheduler.settle(batch[i], exams[i]);
+    count(batch[i], exams[i]);
+  }
+  for (std::size_t i = 0; i < batch.size(); ++i)
+    triage_.consider(batch[i].trial, exams[i], triage_examiner, is_out_of_time());
+  return exams;
+}
+
+Explorer::Services Campaign::services() {
+  return {[this](Scheduler& scheduler, Examiner& examiner, Examiner& triage_examiner) {
+            return run_batch(next_batch(scheduler), scheduler, examiner, triage_examiner);
+          },
+          std::bind_front(&Campaign::note_lesson, this),
+          [this] { return is_out_of_time() || trials_left_ <= 0; }};
+}
+
+void Campaign::note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab) {
+  const std::int64_t blocks =
+      std::ranges::count(guide_.cover(lab.features), Domain::kBlock, &Feature::domain);
+  const std::lock_guard lock(mutex_);
+  ApiTally& counts = counts_.apis[api.api];
+  counts.experiments = lab.experiments;
+  if (lesson.descriptions.empty()) counts.refusal = lesson.refusal;
+  counts.tally.blocks += blocks;
+  counts_.totals.blocks += blocks;
+}
+
 void Campaign::work(int job, std::uint64_t seed) {
   try {
     const std::unique_ptr<Examiner> examiner = workbench_.make_examiner({counts_.coverage.measured, job});
@@ -111,6 +155,8 @@ void Campaign::work(int job, std::uint64_t seed) {
     const bool compiles = examiner->compiles();
     Scheduler scheduler(workbench_.generator(), bindings_, seed, compiles ? nullptr : &guide_);
     Rounds rounds(scheduler, workbench_.generator(), seed + 1);
+    Explorer explorer(workbench_, bindings_, curriculum_, guide_, {counts_.coverage.measured, job}, seed + 2,
+                      services());
     const auto draw_batch = [&] { return compiles ? next_round(rounds) : next_batch(scheduler); };
     // One job alone makes large calls, so that one budget holds. They cost it as much as its others do.
     const bool makes_large = job == 0 && workbench_.large_memory() > 0;
@@ -119,23 +165,19 @@ void Campaign::work(int job, std::uint64_t seed) {
     std::array<Cost, 2> large_credit = {};
     for (std::vector<Scheduler::Ticket> next = draw_batch(); !is_out_of_time() && !next.empty();) {
       const std::vector<Scheduler::Ticket> batch = std::exchange(next, {});
-      std::vector<const Trial*> trials;
-      trials.reserve(batch.size());
-      for (const Scheduler::Ticket& ticket : batch) trials.push_back(&ticket.trial);
-      const std::vector<Exam> exams = examiner->examine(trials, Depth::kWide, [&] { next = draw_batch(); });
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        if (!compiles) scheduler.settle(batch[i], exams[i]);
-        if (exams[i].ended_worker()) rounds.abandon();
-        count(batch[i], exams[i]);
-        for (Cost& credit : large_credit) credit += exams[i].cost / 2;
+      const std::vector<Exam> exams =
+          run_batch(batch, scheduler, *examiner, *triage_examiner, [&] { next = draw_batch(); });
+      for (const Exam& exam : exams) {
+        if (exam.ended_worker()) rounds.abandon();
+        for (Cost& credit : large_credit) credit += exam.cost / 2;
       }
-      for (std::size_t i = 0; i < batch.size(); ++i)
-        triage_.consider(batch[i].trial, exams[i], *triage_examiner, is_out_of_time());
+      explorer.keep_pace(exams);
       for (std::size_t tier = 0; makes_large && tier < large_credit.size(); ++tier) {
         while (large_credit[tier] > 0 && !is_out_of_time())
           large_credit[tier] -= try_large(*examiner, *triage_examiner, tier == 1, large_random);
       }
     }
+    explorer.run_alone();
   } catch (const Interrupted&) {
     return;
   } catch (...) {
@@ -148,7 +190,10 @@ void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
   const Features added = guide_.learn(ticket.trial, ticket.origin, exam);
   const std::lock_guard lock(mutex_);
   Tally& totals = counts_.totals;
-  for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally}) {
+  ApiTally& api = counts_.apis[ticket.trial.binding().api];
+  if (api.tally.valid == 0 && exam.plan != Plan::kNearMiss)
+    api.refusal = ending_text(exam.observations.front());
+  for (Tally* tally : {&totals, &api.tally}) {
     tally->count(exam, ticket.is_repeat);
     tally->blocks += std::ranges::count(added, Domain::kBlock, &Feature::domain);
   }

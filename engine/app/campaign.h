@@ -6,7 +6,7 @@
 #include <functional>
 #include <mutex>
 
-#include "engine/app/workbench.h"
+#include "engine/app/explorer.h"
 #include "engine/report/report.h"
 #include "engine/search/rounds.h"
 #include "engine/triage/triage.h"
@@ -16,7 +16,7 @@ namespace ulpfuzz {
 class Campaign {
  public:
   // The workbench's targets are started.
-  Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, const Options& options);
+  Campaign(const Workbench& workbench, std::vector<Surveyed> undescribed, const Options& options);
 
   // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and
   // is thrown again here; `report` still has what was found.
@@ -31,6 +31,12 @@ class Campaign {
   Cost try_large(Examiner& examiner, Examiner& triage_examiner, bool is_huge, Random& random);
   std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
   std::vector<Scheduler::Ticket> next_round(Rounds& rounds);
+  // Charges, counts and triages a batch. `meanwhile` is called while it runs.
+  std::vector<Exam> run_batch(const std::vector<Scheduler::Ticket>& batch, Scheduler& scheduler,
+                              Examiner& examiner, Examiner& triage_examiner,
+                              const std::function<void()>& meanwhile = {});
+  Explorer::Services services();
+  void note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab);
   void count(const Scheduler::Ticket& ticket, const Exam& exam);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
@@ -47,6 +53,7 @@ class Campaign {
 
   mutable std::mutex mutex_;
   Report counts_;
+  Curriculum curriculum_;
 };
 
 }  // namespace ulpfuzz

@@ -19,6 +19,7 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
 int sweep_command(Options options, const std::string& api);
 int apis_command(const Options& options, bool as_json);
 int describe_check_command(const Options& options, const std::filesystem::path& file);
+int describe_infer_command(Options options, const std::string& api);
 int doctor_command(const Options& options, bool wants_gpu);
 
 inline int exit_status(const std::vector<Finding>& findings, const Options& options) {

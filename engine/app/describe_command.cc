@@ -21,12 +21,17 @@ struct Survey {
   std::vector<std::string> samples;
   Wide worst_ratio = 0;
   std::map<std::string, int> refusals;
+  std::map<std::string, bool> was_accepted_by_api;
+  std::int64_t failures = 0;
   // The failure with the fewest elements.
   std::string failure;
   std::int64_t failure_elements = std::numeric_limits<std::int64_t>::max();
 
   void take(const Trial& trial, const Exam& exam, const Dialect& dialect) {
+    const std::int64_t valid_before = tally.valid;
     tally.count(exam, false);
+    was_accepted_by_api[trial.binding().api] |= tally.valid > valid_before;
+    failures += exam.fails() ? 1 : 0;
     if (samples.size() < kSamples) samples.push_back(call_text(trial.call, dialect.dtype_prefix));
     for (std::size_t i = 0; i < exam.judgements.size(); ++i) {
       if (const auto* raised = std::get_if<Raised>(&exam.observations[i])) ++refusals[raised->message];
@@ -51,7 +56,10 @@ struct Survey {
                                             [](const auto& a, const auto& b) { return a.second < b.second; });
     if (commonest != refusals.end())
       fmt::print("  refused  {} times: {}\n", commonest->second, commonest->first);
-    if (!failure.empty()) fmt::print("  FAILS    {}\n", failure);
+    for (const auto& [api, was_accepted] : was_accepted_by_api) {
+      if (!was_accepted) fmt::print("  no call  of {} was accepted\n", api);
+    }
+    if (!failure.empty()) fmt::print("  FAILS    {}\n  failed   {} times\n", failure, failures);
     std::fflush(stdout);
   }
 };

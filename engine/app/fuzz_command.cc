@@ -39,19 +39,23 @@ bool has_judged(const Report& report, const Options& options) {
 int fuzz_command(const Options& options) {
   OutputFolder folder(options.out);
   Workbench workbench(options);
-  std::vector<const Binding*> bindings = workbench.bindings();
-  if (!Scheduler(workbench.generator(), bindings, 0).next()) {
+  if (!workbench.wants_discovery()) workbench.refuse_unmatched({});
+  const auto refuse_undrawable = [&] {
+    if (Scheduler(workbench.generator(), workbench.selected(), 0).next()) return;
     throw UserError(
         "no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
-  }
+  };
+  if (!workbench.wants_discovery()) refuse_undrawable();
   workbench.plan_campaign();
   workbench.start_targets();
+  std::vector<Surveyed> undescribed = workbench.undescribed();
+  if (undescribed.empty()) refuse_undrawable();
   if (options.sass &&
       (options.feedback.empty() || std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda)))
     throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
   folder.create();
   const Dialect& dialect = workbench.catalog().dialect();
-  Campaign campaign(workbench, std::move(bindings), options);
+  Campaign campaign(workbench, std::move(undescribed), options);
   run_watched(campaign, folder, dialect);
 
   Report report = campaign.report();

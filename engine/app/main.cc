@@ -18,10 +18,11 @@ class CommandLine {
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
-    fuzz_ = command(
-        app_, "fuzz", "What is wrong in this library, on these devices and versions?",
-        {"target", "api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle",
-         "feedback", "coverage", "large", "memory", "sass", "out", "fail-on", "descriptions", "timeout"});
+    fuzz_ =
+        command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
+                {"target",       "api",       "dtype",   "time",         "calls",          "seed",   "jobs",
+                 "max-elements", "max-steps", "oracle",  "feedback",     "coverage",       "large",  "memory",
+                 "sass",         "out",       "fail-on", "descriptions", "described-only", "timeout"});
     sweep_ = command(
         app_, "sweep", "What is the worst error of this function over every input?",
         {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout"});
@@ -31,13 +32,18 @@ class CommandLine {
     replay_->add_option("what", subject_, "A campaign's folder, or one finding's file")
         ->type_name("DIR|FINDING");
     replay_->add_flag("--sanitize", switched_, "Also run each under compute-sanitizer on the CUDA targets");
-    apis_ = command(app_, "apis", "What can be tested, and how strictly?", {"target", "api", "descriptions"});
+    apis_ = command(app_, "apis", "What can be tested, and how strictly?",
+                    {"target", "api", "descriptions", "described-only"});
     apis_->add_flag("--json", switched_, "Print JSON");
-    describe_ = app_.add_subcommand("describe", "Is my description sound?");
+    describe_ = app_.add_subcommand("describe", "Is my description sound? Draft one for me.");
     check_ = command(*describe_, "check",
                      "Try a description file: sample calls, share accepted, worst error over bound",
                      {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout"});
     check_->add_option("file", subject_, "A description file")->type_name("FILE");
+    infer_ = command(*describe_, "infer",
+                     "Learn an API's arguments by experiment, and print them as a description",
+                     {"target", "timeout"});
+    infer_->add_option("api", subject_, "A dotted name")->type_name("API");
     doctor_ = command(app_, "doctor", "Does everything work on this host, and if not, why?",
                       {"target", "out", "descriptions", "timeout"});
     doctor_->add_flag("--gpu", switched_,
@@ -60,6 +66,9 @@ class CommandLine {
     if (*sweep_ && subject_.empty())
       throw UserError("sweep needs an API; name one, as in 'sweep torch.exp --dtype float32'");
     if (*sweep_) return sweep_command(options, subject_);
+    if (*infer_ && subject_.empty())
+      throw UserError("describe infer needs an API; name one, as in 'describe infer torch.special.zeta'");
+    if (*infer_) return describe_infer_command(options, subject_);
     if (!*replay_ && !*check_)
       throw UserError(fmt::format("name a command: {}; see --help",
                                   fmt::join(commands_of(*describe_ ? *describe_ : app_), ", ")));
@@ -133,6 +142,7 @@ class CommandLine {
   CLI::App* apis_;
   CLI::App* describe_;
   CLI::App* check_;
+  CLI::App* infer_;
   CLI::App* doctor_;
   std::map<std::string_view, std::vector<std::string>> given_;
   std::string config_;

@@ -160,6 +160,8 @@ const std::vector<OptionKind>& option_kinds() {
        true, [](Options& o, Values v) { o.feedback = signals_in(v); }},
       {"coverage", "SIGNALS", "Also measure these signals, without steering by them", true,
        [](Options& o, Values v) { o.coverage = signals_in(v); }},
+      {"described-only", "", "Leave out the APIs that no description binds", false,
+       [](Options& o, Values v) { o.described_only = switch_in(v); }},
       {"large", "", "Give half of one job to extents past 65,535 and tensors past 2^31 and 2^32 elements",
        false, [](Options& o, Values v) { o.large = switch_in(v); }},
       {"memory", "SIZE",

@@ -31,6 +31,7 @@ struct Options {
   std::optional<std::filesystem::path> out;
   std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
   std::vector<std::filesystem::path> descriptions;
+  bool described_only = false;
   bool large = false;
   std::optional<std::int64_t> memory;
   bool sass = false;

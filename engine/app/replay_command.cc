@@ -8,6 +8,7 @@
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
+#include "engine/call/text.h"
 #include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
 #include "engine/store/saved_case.h"
@@ -118,6 +119,7 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
     report.totals.count(exam, false);
     ApiTally& api = report.apis[trial.binding().api];
     api.tally.count(exam, false);
+    api.refusal = ending_text(exam.observations.front());
     api.has_reference = trial.op().has_reference();
     std::vector<std::string>& row = rows.emplace_back(1, one_line(file->stem().string()));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
@@ -139,7 +141,8 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
   if (sanitizes && print_sanitizer_reports(sanitizer, files, catalog, report.targets) &&
       options.fail_on.contains(Rank::kWrong))
     return kExitFindings;
-  if (!files.empty() && report.findings.empty() && report.totals.valid == 0)
+  // A near miss that raises has passed.
+  if (!files.empty() && report.findings.empty() && report.totals.valid + report.totals.near_misses == 0)
     throw Unable("nothing was judged, because no call returned; try other targets");
   return exit_status(report.findings, options);
 }

@@ -1,7 +1,6 @@
 #include "engine/app/workbench.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <cmath>
@@ -39,22 +38,6 @@ std::int64_t large_memory_for(const Options& options, const std::vector<TargetSp
   return options.large ? options.memory.value_or(default_large_memory(on_cpu)) : 0;
 }
 
-bool matches(const std::string& glob, const std::string& api) {
-  return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
-}
-
-[[noreturn]] void refuse_glob(const std::string& glob, const Catalog& catalog) {
-  std::vector<std::string> apis;
-  for (const Binding& binding : catalog.bindings()) apis.push_back(binding.api);
-  const std::string last_part = "*." + glob.substr(glob.rfind('.') + 1);
-  const auto namesake = std::find_if(apis.begin(), apis.end(), [&](const std::string& api) {
-    return last_part != "*.*" && matches(last_part, api);
-  });
-  const std::string remedy = namesake != apis.end() ? fmt::format("did you mean '{}'?", *namesake)
-                                                    : suggestion(glob, apis, "'ulpfuzz apis' lists them");
-  throw UserError(fmt::format("--api '{}' matches no described API; {}", one_line(glob), remedy));
-}
-
 std::chrono::milliseconds patience_of(const Options& options) {
   return std::chrono::milliseconds(std::llround(1000 * options.timeout_seconds));
 }
@@ -84,30 +67,34 @@ Workbench::Workbench(const Options& options)
   for (const fs::path& file : options.descriptions) catalog_->add_file(file);
 }
 
-std::vector<const Binding*> Workbench::bindings() const {
-  const std::deque<Binding>& all = catalog_->bindings();
-  for (const std::string& glob : options_.apis) {
-    if (std::none_of(all.begin(), all.end(), [&](const Binding& each) { return matches(glob, each.api); }))
-      refuse_glob(glob, *catalog_);
-  }
-  std::vector<const Binding*> selected;
-  for (const Binding& binding : all) {
-    const auto selects = [&](const std::string& glob) { return matches(glob, binding.api); };
-    if (options_.apis.empty() || std::any_of(options_.apis.begin(), options_.apis.end(), selects))
-      selected.push_back(&binding);
-  }
-  return selected;
+bool Workbench::compiles() const {
+  return std::ranges::any_of(specs_, [&](const TargetSpec& spec) {
+    return std::ranges::any_of(spec.modes, [&](const std::string& mode) {
+      const auto setup = catalog_->dialect().modes.find(mode);
+      return setup != catalog_->dialect().modes.end() && !setup->second.compiler.empty();
+    });
+  });
+}
+
+bool Workbench::takes_near_misses(const Binding& binding) const {
+  // A GPU refuses many by ending the process, and a user's kernel has promised nothing about them.
+  return uses(OracleName::kCrash) && binding.api.starts_with(catalog_->dialect().library + '.') &&
+         !compiles() &&
+         std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
+}
+
+std::size_t Workbench::newest_target() const {
+  std::size_t newest = 0;
+  for (std::size_t i = 1; i < servers_.size(); ++i)
+    newest = is_older(servers_[newest]->info(), servers_[i]->info()) ? i : newest;
+  return newest;
 }
 
 void Workbench::plan_campaign() {
-  const auto uses = [&](OracleName oracle) { return is_chosen(oracle, options_.oracles); };
-  const auto compiles = [&](const TargetSpec& spec) {
-    return resolve_target(spec, catalog_->dialect()).compiles();
-  };
   const bool has_chains = options_.max_steps > 1 && uses(OracleName::kReference);
-  generator_.bindings = bindings();
+  generator_.bindings = selected();
   generator_.max_steps = options_.max_steps;
-  if (std::ranges::any_of(specs_, compiles)) {
+  if (compiles()) {
     // Fusion is what a compiler adds.
     generator_.max_elements = std::min(generator_.max_elements, kLongestCompiled);
     generator_.plan_odds = {1, 0, 0, has_chains ? 3.0 : 0};

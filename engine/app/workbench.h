@@ -7,6 +7,7 @@
 #include "backends/target_spec.h"
 #include "backends/worker_target.h"
 #include "engine/app/options.h"
+#include "engine/learn/survey.h"
 #include "engine/search/examiner.h"
 #include "engine/spec/catalog.h"
 
@@ -29,6 +30,22 @@ class Workbench {
   [[nodiscard]] std::int64_t large_memory() const { return large_memory_; }
   // Those that --api selects. Throws UserError for a glob that matches none.
   [[nodiscard]] std::vector<const Binding*> bindings() const;
+  // The same, for a command that also looks for undescribed APIs.
+  [[nodiscard]] std::vector<const Binding*> selected() const;
+  // Whether --api may select an API that only the installed library knows.
+  [[nodiscard]] bool wants_discovery() const;
+  // Every API that the newest target has. The targets are started. Throws Unable.
+  [[nodiscard]] std::vector<Surveyed> survey() const;
+  // Those of them that are wanted. Throws UserError for a glob that matches no API at all.
+  [[nodiscard]] std::vector<Surveyed> undescribed() const;
+  // Each throws UserError, with the nearest name among the described APIs and `others`.
+  [[noreturn]] void refuse_glob(const std::string& glob, const std::vector<Surveyed>& others) const;
+  void refuse_unmatched(const std::vector<Surveyed>& others) const;
+
+  [[nodiscard]] bool uses(OracleName oracle) const { return is_chosen(oracle, options_.oracles); }
+  // Once the targets are started.
+  [[nodiscard]] bool takes_near_misses(const Binding& binding) const;
+  [[nodiscard]] std::size_t newest_target() const;
 
   // Lets the generator draw derivatives, twins and chains, as the options ask. Before the targets start.
   void plan_campaign();
@@ -47,6 +64,7 @@ class Workbench {
 
  private:
   void add_default_gpu();
+  [[nodiscard]] bool compiles() const;
 
   const Options& options_;
   std::vector<TargetSpec> specs_;

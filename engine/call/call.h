@@ -99,6 +99,7 @@ struct Crashed {
   std::string last_words;
 };
 inline constexpr std::string_view kOutOfMemory = "out of memory";
+inline constexpr std::string_view kOutOfTime = "out of time";
 // An error after which the process cannot use its GPU again.
 inline constexpr std::string_view kDeviceLost = "a sticky error";
 

@@ -33,25 +33,6 @@ std::string python_float(Wide value, DType dtype) {
   return std::isfinite(static_cast<double>(value)) ? text : fmt::format("float(\"{}\")", text);
 }
 
-std::string operand_text(const Call& call, const Operand& operand, std::string_view dtype_prefix) {
-  const auto& value = operand.value;
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
-  if (const auto* real = std::get_if<double>(&value)) return python_float(*real, DType::kFloat64);
-  if (const auto* text = std::get_if<std::string>(&value)) return ulpfuzz::quoted(*text);
-  if (const auto* dtype = std::get_if<DType>(&value))
-    return fmt::format("{}{}", dtype_prefix, name_of(*dtype));
-  if (const auto* slot = std::get_if<Slot>(&value)) {
-    return slot_name(call, slot->index) + (slot->item < 0 ? "" : fmt::format("[{}]", slot->item));
-  }
-  if (const auto* list = std::get_if<std::vector<Operand>>(&value)) {
-    std::vector<std::string> items;
-    for (const Operand& item : *list) items.push_back(operand_text(call, item, dtype_prefix));
-    return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
-  }
-  return std::string(std::holds_alternative<TargetDevice>(value) ? kDeviceVariable : "None");
-}
-
 std::string buffer_text(const Buffer& buffer) {
   constexpr std::int64_t kShown = 4;
   const Tensor& tensor = *buffer.tensor;
@@ -136,6 +117,25 @@ std::string slot_name(const Call& call, int slot) {
   const std::size_t step = index - call.buffers.size();
   if (!call.steps[step].name.empty()) return call.steps[step].name;
   return step + 1 == call.steps.size() ? "result" : fmt::format("step{}", step + 1);
+}
+
+std::string operand_text(const Call& call, const Operand& operand, std::string_view dtype_prefix) {
+  const auto& value = operand.value;
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return python_float(*real, DType::kFloat64);
+  if (const auto* text = std::get_if<std::string>(&value)) return ulpfuzz::quoted(*text);
+  if (const auto* dtype = std::get_if<DType>(&value))
+    return fmt::format("{}{}", dtype_prefix, name_of(*dtype));
+  if (const auto* slot = std::get_if<Slot>(&value)) {
+    return slot_name(call, slot->index) + (slot->item < 0 ? "" : fmt::format("[{}]", slot->item));
+  }
+  if (const auto* list = std::get_if<std::vector<Operand>>(&value)) {
+    std::vector<std::string> items;
+    for (const Operand& item : *list) items.push_back(operand_text(call, item, dtype_prefix));
+    return fmt::format("({}{})", fmt::join(items, ", "), items.size() == 1 ? "," : "");
+  }
+  return std::string(std::holds_alternative<TargetDevice>(value) ? kDeviceVariable : "None");
 }
 
 std::string step_text(const Call& call, const Step& step, std::string_view dtype_prefix) {

@@ -23,6 +23,7 @@ std::string ending_text(const Observation& observation);
 inline constexpr std::string_view kDeviceVariable = "device_";
 // The variable that holds a slot.
 std::string slot_name(const Call& call, int slot);
+std::string operand_text(const Call& call, const Operand& operand, std::string_view dtype_prefix);
 // "torch.sum(x, dim=(0, 1))". Dtypes are spelled as `dtype_prefix` and their name.
 std::string step_text(const Call& call, const Step& step, std::string_view dtype_prefix);
 // The statements that compute `result` from the call's buffers, and return it. Steps that it does not need

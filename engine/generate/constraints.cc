@@ -3,14 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tolerance/format.h"
+
 namespace ulpfuzz {
 namespace {
 
 using Rule = Constraint::Rule;
 
+// The nearest value of the dtype on the inner side of a limit, so that storing a value keeps it inside.
+Wide held_limit(Wide limit, DType dtype, Wide inwards) {
+  if (!is_inexact(dtype) || !std::isfinite(limit)) return limit;
+  const Format format = format_of(dtype);
+  const Wide stored = convert(dtype, {std::clamp<Wide>(limit, -format.max, format.max)}).re;
+  return (stored - limit) * inwards < 0 ? stored + inwards * ulp(format, stored) : stored;
+}
+
 Wide folded_between(Wide value, DType dtype, Wide low, Wide high) {
   if (low > high) throw Mistake("between(low, high) leaves no value; draw sizes of at least 1");
   if (value >= low && value <= high) return value;
+  high = held_limit(high, dtype, -1);
+  low = std::min(held_limit(low, dtype, 1), high);
   if (!std::isfinite(value)) return std::isfinite(low) ? low : high;
   if (!std::isfinite(low)) return high - std::fabs(value);
   const Wide width = high - low + (is_inexact(dtype) ? 0 : 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/generate/near_miss.h"
 #include "engine/generate/plan.h"
 #include "engine/generate/tiling.h"
 
@@ -108,6 +109,7 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
     draft.made.out_layout = choose_layout(chooser, "out", false);
   if (!add_derivatives(draft, outline->tensors) || !add_twin(draft, outline->tensors) || !add_steps(draft))
     return std::nullopt;
+  add_near_miss(draft);
   draft.made.choices = std::move(chooser.made());
   return std::move(draft.made);
 }
@@ -127,7 +129,7 @@ std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random
   Choices choices{std::move(chooser.made().values)};
   const std::int64_t limit = length == Length::kShort ? std::min(max_elements, kLongestShort) : max_elements;
   stretch(choices, length, limit, random);
-  propose(plan, length, *this, choices, random);
+  propose(plan, op, length, *this, choices, random);
   return complete(*this, op, choices, limit, &random);
 }
 

@@ -138,14 +138,8 @@ class Lowering {
   }
 
   [[nodiscard]] Operand operand_of(const Value& value, std::size_t step) const {
-    if (value.is_none()) return {};
-    if (value.is<bool>()) return {value.as<bool>()};
-    if (value.is<std::int64_t>()) return {value.integer()};
-    if (value.is<double>()) return {value.as<double>()};
-    if (value.is<std::string>()) return {value.as<std::string>()};
-    if (value.is<DType>()) return {value.as<DType>()};
-    if (value.is<TargetDevice>()) return {TargetDevice{}};
     if (value.is<NodeId>()) return {slot_of(value.as<NodeId>(), step)};
+    if (!value.is<Value::List>()) return plain_operand(value);
     std::vector<Operand> items;
     for (const Value& item : value.as<Value::List>()) items.push_back(operand_of(item, step));
     return {std::move(items)};
@@ -160,6 +154,16 @@ class Lowering {
 };
 
 }  // namespace
+
+Operand plain_operand(const Value& value) {
+  if (value.is_none()) return {};
+  if (value.is<bool>()) return {value.as<bool>()};
+  if (value.is<std::int64_t>()) return {value.integer()};
+  if (value.is<double>()) return {value.as<double>()};
+  if (value.is<DType>()) return {value.as<DType>()};
+  if (value.is<TargetDevice>()) return {TargetDevice{}};
+  return {value.as<std::string>()};
+}
 
 void apply_layer(Call& call, Step applied, const Dialect& dialect) {
   const auto last = [&] {

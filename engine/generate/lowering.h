@@ -16,6 +16,9 @@ std::optional<Call> lower(const std::vector<Application>& steps, const std::vect
                           std::span<const Input> inputs, LayoutChoice out_layout, Formula& formula,
                           const Dialect& dialect);
 
+// Of a value that is neither a tensor nor a list.
+Operand plain_operand(const Value& value);
+
 // Adds the steps that put the layer that the last step made where its input is, and call it with the
 // arguments of `applied`.
 void apply_layer(Call& call, Step applied, const Dialect& dialect);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/generate/constraints.h"
+#include "engine/generate/near_miss.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
@@ -83,7 +84,8 @@ std::size_t main_output(const std::vector<Output>& outputs) {
   return found == outputs.end() ? 0 : found - outputs.begin();
 }
 
-void propose(Plan plan, Length length, const Generator& generator, Choices& choices, Random& random) {
+void propose(Plan plan, const Op& op, Length length, const Generator& generator, Choices& choices,
+             Random& random) {
   const auto set = [&](const std::string& name, auto value) {
     choices.values[name] = {static_cast<std::int64_t>(value), {}, Role::kPlan};
   };
@@ -94,7 +96,12 @@ void propose(Plan plan, Length length, const Generator& generator, Choices& choi
       set(kRelationChoice,
           random.one_of({kItems, kItems, kLayout, kLayout, kVmap, kModes, kDifferences, kDifferences}));
   } else if (plan == Plan::kRelation) {
-    set(kRelationChoice, random.between(static_cast<int>(kLayout), static_cast<int>(kLaw)));
+    // The others need a formula, or take the same path twice.
+    set(kRelationChoice, op.is_opaque() ? random.one_of({kLayout, kWider})
+                                        : static_cast<Relation>(random.between(static_cast<int>(kLayout),
+                                                                               static_cast<int>(kLaw))));
+  } else if (plan == Plan::kNearMiss) {
+    set(kMissChoice, 1);
   } else if (plan == Plan::kChain) {
     const std::int64_t steps =
         std::min<std::int64_t>(2 + random.weighted({6, 5, 3, 2, 1, 1, 1}), generator.max_steps);

@@ -19,7 +19,8 @@ inline constexpr std::int64_t kAnyBinding = -1;
 std::string step_suffix(int step);
 
 // The choices that start a fresh case of this plan.
-void propose(Plan plan, Length length, const Generator& generator, Choices& choices, Random& random);
+void propose(Plan plan, const Op& op, Length length, const Generator& generator, Choices& choices,
+             Random& random);
 
 // A case in the making, with what its next choices need.
 struct Draft {

@@ -58,6 +58,7 @@ class Program {
     if (drawn_.steps.size() > 1 || drawn_.tiling || output_.is_arbitrary || (has_out && !allows_out))
       return false;
     call_.buffers = plain_.buffers;
+    call_.is_speculative = plain_.is_speculative;
     for (Buffer& buffer : call_.buffers) buffer.is_written = buffer.is_written && has_out;
     if (twin_.relation == kLaw) {
       if (!write_law()) return false;
@@ -272,7 +273,10 @@ class Program {
     const std::optional<double> degree =
         output_.truth ? degree_of(trial_.formula.graph, output_.truth) : std::nullopt;
     const bool is_exact =
-        std::ranges::all_of(drawn_.inputs, [](const Input& each) { return scales_exactly(*each.tensor); });
+        std::ranges::all_of(drawn_.inputs, [](const Input& each) { return scales_exactly(*each.tensor); }) &&
+        std::ranges::all_of(output_.accepted, [&](const Accepted& each) {
+          return degree_of(trial_.formula.graph, each.truth) == degree;
+        });
     if (!degree || std::fabs(*degree) > 2 || !is_exact || !is_inexact(drawn_.dtype()) ||
         !is_inexact(output_.dtype) || output_.dtype == DType::kFloat16)
       return std::nullopt;

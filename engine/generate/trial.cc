@@ -1,6 +1,7 @@
 #include "engine/generate/trial.h"
 
 #include "engine/generate/lowering.h"
+#include "engine/generate/near_miss.h"
 #include "engine/generate/program.h"
 #include "engine/generate/tiling.h"
 
@@ -29,6 +30,7 @@ std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& 
   trial.call = std::move(*call);
   if (made.tiling && !apply_tiling(trial, catalog.dialect())) return std::nullopt;
   if ((made.twin || !made.derivatives.empty()) && !apply_plan(trial, catalog)) return std::nullopt;
+  if (made.near_miss && !apply_near_miss(trial)) return std::nullopt;
   return trial;
 }
 

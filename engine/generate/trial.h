@@ -18,6 +18,10 @@ struct Trial {
   Call call;
   // The text of the law that its twin is by, if one is.
   std::string law;
+  // For a near miss: what was changed.
+  std::string spoiled;
+  // Keeps an op alive that came with a saved case.
+  std::shared_ptr<const LearnedOp> learned;
 
   // The first step's, by which a chain goes too.
   [[nodiscard]] const Binding& binding() const { return *bindings.front(); }

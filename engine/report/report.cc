@@ -59,6 +59,7 @@ Json finding_json(const Finding& finding, const Dialect& dialect) {
 
 void add_tally(Json& json, const Tally& tally) {
   json.update({{"calls", tally.calls},
+               {"near_misses", tally.near_misses},
                {"valid", tally.valid},
                {"judged", tally.judged},
                {"undecided", tally.undecided},
@@ -117,6 +118,7 @@ std::string report_json(const Report& report, const Dialect& dialect) {
       {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
       {"coverage", coverage_json(report.coverage)},
       {"apis", Json::array()},
+      {"never_valid", Json::array()},
       {"findings", Json::array()}};
   for (const TargetInfo& target : report.targets) {
     json["targets"].push_back({{"name", target.name},
@@ -131,21 +133,16 @@ std::string report_json(const Report& report, const Dialect& dialect) {
   }
   add_tally(json["totals"], report.totals);
   for (const auto& [api, counts] : report.apis) {
-    json["apis"].push_back({{"api", api}, {"reference", counts.has_reference}});
+    json["apis"].push_back({{"api", api},
+                            {"reference", counts.has_reference},
+                            {"source", counts.source},
+                            {"experiments", counts.experiments}});
+    if (counts.tally.valid == 0) json["never_valid"].push_back({{"api", api}, {"reason", counts.refusal}});
     add_tally(json["apis"].back(), counts.tally);
   }
   for (const Finding* finding : by_urgency(report.findings))
     json["findings"].push_back(finding_json(*finding, dialect));
   return dumped(json);
-}
-
-std::string apis_json(const std::vector<const Binding*>& bindings) {
-  std::map<std::string, const Op*> ops;
-  for (const Binding* binding : bindings) ops.emplace(binding->api, binding->op);
-  Json rows = Json::array();
-  for (const auto& [api, op] : ops)
-    rows.push_back({{"api", api}, {"op", op->name}, {"reference", op->has_reference()}});
-  return dumped(rows);
 }
 
 }  // namespace ulpfuzz

@@ -14,6 +14,12 @@ namespace ulpfuzz {
 struct ApiTally {
   Tally tally;
   bool has_reference = false;
+  // "description", or what the learner starts from.
+  std::string_view source = "description";
+  // The calls that learning it took, which are no part of the tally.
+  std::int64_t experiments = 0;
+  // Why it has had no valid call, if it has had none.
+  std::string refusal = "was not reached before the campaign ended";
 };
 
 struct Milestone {
@@ -52,8 +58,5 @@ std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings);
 
 // report.json. docs/findings.md has the format.
 std::string report_json(const Report& report, const Dialect& dialect);
-
-// For `ulpfuzz apis --json`: one row for each API, with its first op.
-std::string apis_json(const std::vector<const Binding*>& bindings);
 
 }  // namespace ulpfuzz

@@ -74,6 +74,19 @@ std::string coverage_text(const CoverageReport& coverage) {
   return text;
 }
 
+std::string reach_text(const Report& report) {
+  std::int64_t valid = 0;
+  std::int64_t judged = 0;
+  for (const auto& [api, counts] : report.apis) {
+    valid += counts.tally.valid > 0 ? 1 : 0;
+    judged += counts.tally.judged > 0 ? 1 : 0;
+  }
+  if (judged == std::ssize(report.apis)) return "";
+  return fmt::format("Of {} APIs, {} had a valid call and {} a judged one{}.\n",
+                     count_text(std::ssize(report.apis)), count_text(valid), count_text(judged),
+                     valid < std::ssize(report.apis) ? "; the report's never_valid says why" : "");
+}
+
 }  // namespace
 
 std::string count_text(std::int64_t count) {
@@ -166,6 +179,9 @@ std::string closing_text(const Report& report, const std::string& folder) {
                       report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
                       report.seconds, report.seed, share_text(totals.valid, totals.calls),
                       count_text(totals.judged), count_text(totals.undecided));
+  if (totals.near_misses > 0)
+    text += fmt::format("{} of them were invalid on purpose.\n", count_text(totals.near_misses));
+  text += reach_text(report);
   const auto& [plain, derivatives, relations, chains] = totals.by_plan;
   if (plain < totals.judged) {
     text += fmt::format("Judged {} derivatives, {} relations and {} chains among them.\n",

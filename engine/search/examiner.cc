@@ -8,10 +8,9 @@
 namespace ulpfuzz {
 namespace {
 
-// Measured with PyTorch on a CPU. A death costs a fork and a cold first call.
+// Measured with PyTorch on a CPU.
 constexpr Cost kCallCost = 150;
 constexpr Cost kRunCost = 60;
-constexpr Cost kDeathCost = 50'000;
 constexpr Cost kHangCost = 5'000'000;
 constexpr std::int64_t kBytesPerCost = 200;
 constexpr std::int64_t kMadeBytesPerCost = 1000;
@@ -20,7 +19,8 @@ constexpr std::int64_t kStepsPerCost = 8;
 Cost cost_of(const Observation& observation) {
   if (std::holds_alternative<TimedOut>(observation)) return kHangCost;
   if (std::holds_alternative<Crashed>(observation)) return kDeathCost;
-  Cost cost = 0;
+  const auto* refused = std::get_if<Unsupported>(&observation);
+  Cost cost = refused != nullptr && refused->message == kOutOfTime ? kHangCost / 5 : 0;
   if (const auto* returned = std::get_if<Returned>(&observation)) {
     for (const Tensor& output : returned->outputs)
       cost += is_uniform(output) ? output.count() / kBytesPerCost : output.count() / kStepsPerCost;
@@ -102,7 +102,8 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
   std::deque<Truth> truths;
   for (const Trial* trial : trials) {
     Truth& truth = truths.emplace_back(*trial, depth);
-    if (uses_reference_ && !infos_.empty()) compute_ahead(truth, *trial, infos_.front()->profile);
+    if (uses_reference_ && !infos_.empty() && !trial->drawn.near_miss)
+      compute_ahead(truth, *trial, infos_.front()->profile);
   }
   const Cost compiling = compiles() && compiled_.insert(hash_of_forms(calls)).second ? kCompileCost : 0;
   std::vector<Exam> exams(trials.size());
@@ -119,8 +120,10 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
     Truth& truth = truths.front();
     for (Observation& observation : exam.observations) set_twins_apart(observation, trials[i]->call);
     exam.judgements.resize(targets_.size());
-    for (const auto& oracle : oracles_)
-      oracle->judge({*trials[i], infos_, exam.observations, truth}, exam.judgements);
+    for (const auto& oracle : oracles_) {
+      if (!trials[i]->drawn.near_miss || !oracle->needs_valid_call())
+        oracle->judge({*trials[i], infos_, exam.observations, truth}, exam.judgements);
+    }
     exam.plan = trials[i]->drawn.plan();
     exam.large_elements = trials[i]->drawn.tiling ? trials[i]->drawn.tiling->most_elements : 0;
     exam.cost = least_cost(*trials[i]) + compiling + truth.work() / kStepsPerCost;

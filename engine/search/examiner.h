@@ -28,6 +28,8 @@ struct Exam {
   [[nodiscard]] bool ended_worker() const;
 };
 
+// Of a fork and a cold first call.
+inline constexpr Cost kDeathCost = 50'000;
 // Of compiling one call.
 inline constexpr Cost kCompileCost = 1'000'000;
 

@@ -1,6 +1,7 @@
 #include "engine/search/guide.h"
 
 #include <cmath>
+#include <utility>
 
 namespace ulpfuzz {
 namespace {
@@ -105,7 +106,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   const Peak peak = steering_.contains(Signal::kNumeric) ? peak_of(trial, exam) : Peak{};
   const std::lock_guard lock(mutex_);
   Features added = coverage_.add(trial.op(), std::move(features));
-  if (steering_.empty() || trial.drawn.tiling) return added;
+  if (steering_.empty() || trial.drawn.tiling || trial.drawn.near_miss) return added;
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
@@ -124,19 +125,28 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
 
   reward(state, origin, gain, exam.cost);
   state.yield.add(gain, exam.cost);
+  // Ops with a formula gain by their errors too, so each kind is compared with its own.
+  RateSum& sum = rate_sums_[trial.op().is_opaque() ? 1 : 0];
+  sum.count += state.summed_rate == 0 ? 1 : 0;
+  sum.total += state.yield.rate() - std::exchange(state.summed_rate, state.yield.rate());
   const double wasted = fails ? static_cast<double>(exam.cost) : 0;
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
   return added;
 }
 
+Features Guide::cover(Features features) {
+  const std::lock_guard lock(mutex_);
+  return coverage_.add({}, std::move(features));
+}
+
 double Guide::weight(const Op& op) const {
   const std::lock_guard lock(mutex_);
   const auto found = ops_.find(&op);
-  if (found == ops_.end()) return 1;
+  if (found == ops_.end() || found->second.summed_rate == 0) return 1;
   const OpState& state = found->second;
-  double mean_rate = 0;
-  for (const auto& [other, each] : ops_) mean_rate += each.yield.rate() / static_cast<double>(ops_.size());
+  const RateSum& sum = rate_sums_[op.is_opaque() ? 1 : 0];
+  const double mean_rate = sum.total / sum.count;
   // The root, since a recent gain is only weak evidence of the next.
   return std::clamp(std::sqrt(state.yield.rate() / mean_rate) * (1 - state.waste.rate()), kLeastWeight,
                     kMostWeight);

@@ -51,6 +51,8 @@ class Guide {
   void forgo(const Op& op, const Origin& origin);
   // Returns the trial's new features.
   Features learn(const Trial& trial, const Origin& origin, const Exam& exam);
+  // The same for the features of calls that were no trials.
+  Features cover(Features features);
 
   // An op's share of the cost, where 1 is the usual.
   [[nodiscard]] double weight(const Op& op) const;
@@ -74,10 +76,17 @@ class Guide {
     OpState();
     std::array<Lane, 2> lanes;
     Yield yield;
+    // Its part of a RateSum.
+    double summed_rate = 0;
     Yield waste;
     std::vector<Yield> waste_by_dtype;
 
     Lane& lane(Length length) { return lanes[static_cast<std::size_t>(length)]; }
+  };
+
+  struct RateSum {
+    double total = 0;
+    double count = 0;
   };
 
   [[nodiscard]] Features features_of(const Trial& trial, const Exam& exam) const;
@@ -93,6 +102,7 @@ class Guide {
   mutable std::mutex mutex_;
   Coverage coverage_;
   std::map<const Op*, OpState> ops_;
+  std::array<RateSum, 2> rate_sums_;
   // Over all ops: for novelties, and for peaks.
   std::vector<Odds> mutators_;
 };

@@ -67,10 +67,13 @@ std::uint64_t hash_of(const Trial& trial) {
 Scheduler::Scheduler(const Generator& generator, const std::vector<const Binding*>& bindings,
                      std::uint64_t seed, Guide* guide)
     : generator_(generator), guide_(guide), random_(seed), recent_(kRemembered) {
-  for (const Binding* binding : bindings) {
-    const auto arm = std::ranges::find(arms_, binding->op, &Arm::op);
-    (arm == arms_.end() ? arms_.emplace_back(Arm{binding->op}) : *arm).entries.push_back({binding});
-  }
+  for (const Binding* binding : bindings) add(*binding);
+}
+
+void Scheduler::add(const Binding& binding) {
+  const auto [arm, is_new] = arm_of_.try_emplace(binding.op, arms_.size());
+  if (is_new) arms_.push_back({binding.op, {}, 1, least_spent_});
+  arms_[arm->second].entries.push_back({&binding});
 }
 
 bool Scheduler::is_repeat(const Trial& trial) {
@@ -88,6 +91,7 @@ Scheduler::Arm* Scheduler::arm_in_turn() {
   if (arm->entries.empty()) return nullptr;
   if (guide_ != nullptr) arm->weight = guide_->weight(*arm->op);
   turn_ = arm - arms_.begin();
+  least_spent_ = arm->spent;
   turn_ends_at_ = arm->spent + kTurnCost / arm->weight;
   return &*arm;
 }
@@ -97,7 +101,7 @@ std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
   const Plan plan = draw_plan(generator_, length, random_);
   std::optional<Trial> trial =
       plan == Plan::kPlain ? std::nullopt : draw_trial(generator_, *entry->binding, length, random_, plan);
-  if (!trial) trial = draw_trial(generator_, *entry->binding, length, random_);
+  if (!trial && plan != Plan::kNearMiss) trial = draw_trial(generator_, *entry->binding, length, random_);
   entry->was_drawn = entry->was_drawn || trial;
   if (!entry->was_drawn && ++entry->misses == kMostMisses) arm.entries.erase(entry);
   return trial;

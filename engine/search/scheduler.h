@@ -9,6 +9,9 @@
 
 namespace ulpfuzz {
 
+// A round trip to a worker is then a few percent of a batch, and a crash reruns little.
+inline constexpr std::size_t kBatchTrials = 48;
+
 class Scheduler {
  public:
   struct Ticket {
@@ -22,6 +25,9 @@ class Scheduler {
   // With no guide, every trial is fresh and the shares are equal.
   Scheduler(const Generator& generator, const std::vector<const Binding*>& bindings, std::uint64_t seed,
             Guide* guide = nullptr);
+
+  // Its op starts level with the others.
+  void add(const Binding& binding);
 
   // Empty once no binding can be drawn within the generator's limits.
   std::optional<Ticket> next();
@@ -62,9 +68,11 @@ class Scheduler {
   Guide* guide_;
   Random random_;
   std::vector<Arm> arms_;
+  std::map<const Op*, std::size_t> arm_of_;
   // The arm being drawn from, until it has spent this much.
   std::size_t turn_ = 0;
   double turn_ends_at_ = 0;
+  double least_spent_ = 0;
   // For a binding and a kind of derivative or twin: refusals so far, or -1 once one has returned.
   std::map<std::pair<const Binding*, int>, int> refusals_;
   // Hashes of recent calls. A new one overwrites an old, so memory stays flat.

@@ -7,6 +7,8 @@ namespace ulpfuzz {
 
 struct Tally {
   std::int64_t calls = 0;
+  // Those that were invalid on purpose, which count in nothing below.
+  std::int64_t near_misses = 0;
   // Those that returned.
   std::int64_t valid = 0;
   // Valid, neither a repeat nor empty, and with at least 90% of the elements decided, or not.
@@ -25,6 +27,8 @@ struct Tally {
   void count(const Exam& exam, bool is_repeat) {
     for (std::size_t i = 0; i < exam.observations.size(); ++i) {
       ++calls;
+      near_misses += exam.plan == Plan::kNearMiss ? 1 : 0;
+      if (exam.plan == Plan::kNearMiss) continue;
       const auto* refused = std::get_if<Unsupported>(&exam.observations[i]);
       skipped += refused != nullptr && refused->is_skipped ? 1 : 0;
       const auto* returned = std::get_if<Returned>(&exam.observations[i]);

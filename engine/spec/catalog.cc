@@ -65,6 +65,16 @@ Binding also(const Binding& plain, const std::string& word, const Dialect& diale
           dialect.method_prefix + method, method};
 }
 
+Binding first_binding(const Op& op, const Spelling& spelling, const Dialect& dialect) {
+  const std::string& api = spelling.call.name;
+  // A method that exists only in its writing form.
+  if (!api.starts_with(dialect.method_prefix) || !api.ends_with('_') || api.ends_with("__"))
+    return {&op, &spelling, CallForm::kFunction, api, api};
+  if (spelling.call.children.empty() || !spelling.call.children.front().keyword.empty())
+    spelling.where.fail("a method needs its tensor first; pass it with no keyword");
+  return {&op, &spelling, CallForm::kInplace, api, api.substr(dialect.method_prefix.size())};
+}
+
 }  // namespace
 
 std::vector<std::string> known_libraries(const fs::path& configs) {
@@ -186,14 +196,32 @@ void Catalog::add_spelling(Spelling spelling) {
   if (spelling.library != dialect_.library) return;
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));
   const Binding plain{op, &kept, CallForm::kFunction, kept.call.name, kept.call.name};
-  const std::string& prefix = dialect_.method_prefix;
-  // A method that exists only in its writing form.
-  const bool writes = plain.api.starts_with(prefix) && plain.api.ends_with('_') && !plain.api.ends_with("__");
-  bindings_.push_back(
-      writes ? Binding{op, &kept, CallForm::kInplace, plain.api, plain.api.substr(prefix.size())} : plain);
-  if (writes && (kept.call.children.empty() || !kept.call.children.front().keyword.empty()))
-    kept.where.fail("a method needs its tensor first; pass it with no keyword");
-  for (const std::string& word : kept.also) bindings_.push_back(also(plain, word, dialect_));
+  const auto add = [&](Binding binding) {
+    binding.namesakes_before = static_cast<int>(std::ranges::count_if(bindings_, [&](const Binding& each) {
+      return each.op == op && each.form == binding.form && each.api == binding.api;
+    }));
+    bindings_.push_back(std::move(binding));
+  };
+  add(first_binding(*op, kept, dialect_));
+  for (const std::string& word : kept.also) add(also(plain, word, dialect_));
+}
+
+std::shared_ptr<const LearnedOp> Catalog::compile_learned(const std::string& source,
+                                                          const std::string& file) const {
+  DescriptionFile parsed = parse_descriptions(source, file);
+  const auto refuse = [&] {
+    throw UserError(fmt::format("{} holds other than one unknown op and its binding", file));
+  };
+  if (parsed.declarations.size() != 1 || parsed.spellings.size() != 1) refuse();
+  Declaration& declared = parsed.declarations.front();
+  const auto made = std::make_shared<LearnedOp>(
+      LearnedOp{{declared.name, declared.where, std::move(declared.body), 0, source},
+                std::move(parsed.spellings.front())});
+  if (!made->op.is_opaque()) refuse();
+  check_op(made->op, functions_);
+  check_spelling(made->spelling, made->op, functions_);
+  made->binding = first_binding(made->op, made->spelling, dialect_);
+  return made;
 }
 
 const Op* Catalog::find_op(std::string_view name) const {

@@ -11,6 +11,14 @@
 
 namespace ulpfuzz {
 
+// An op that stands apart from the catalog, with its one binding. They point at each other, so it stays where
+// it is.
+struct LearnedOp {
+  Op op;
+  Spelling spelling;
+  Binding binding;
+};
+
 // Ops and bindings point into the catalog, so it stays where it is made.
 class Catalog {
  public:
@@ -23,6 +31,10 @@ class Catalog {
   // Returns the name that its locations carry. Throws UserError.
   std::string add_file(const std::filesystem::path& file);
   void add_text(std::string_view source, const std::string& file);
+
+  // From one op with an unknown output, and one binding of it. Throws UserError.
+  [[nodiscard]] std::shared_ptr<const LearnedOp> compile_learned(const std::string& source,
+                                                                 const std::string& file) const;
 
   [[nodiscard]] const Dialect& dialect() const { return dialect_; }
   [[nodiscard]] const std::deque<Op>& ops() const { return ops_; }

@@ -49,8 +49,10 @@ double degree_of(const Node& node, const std::vector<double>& degrees) {
       return std::isnan(of(0)) ? kNone : 0;
     case kWhere:
       return of(0) == 0 ? common(of(1), of(2)) : kNone;
+    case kGather:
+      return common(of(1), 0) == 0 ? of(0) : kNone;
     case kScatterAdd:
-      return common(of(0), of(2));
+      return common(of(1), 0) == 0 ? common(of(0), of(2)) : kNone;
     case kNeg:
     case kConj:
     case kReal:

@@ -76,7 +76,7 @@ class Backward {
       } else if (!through_rules(node, {i})) {
         return {};
       }
-      graph_.set_precision(first, node.precision);
+      graph_.set_precision(first, node.precision, node.is_narrow);
     }
     const NodeId total = flows_[input_.index].grad;
     return total ? total : graph_.apply(kBroadcast, {{0.0}, list_of(graph_[input_].shape)});

@@ -110,9 +110,11 @@ NodeId Graph::apply(Primitive primitive, const Value::List& arguments) {
   return add(std::move(node));
 }
 
-void Graph::set_precision(int first, DType dtype) {
+void Graph::set_precision(int first, DType dtype, bool is_narrow) {
   for (auto node = nodes_.begin() + first; node != nodes_.end(); ++node) {
-    if (!node->is_narrow) node->precision = dtype;
+    if (node->is_narrow) continue;
+    node->precision = dtype;
+    node->is_narrow = is_narrow;
   }
 }
 

@@ -43,7 +43,7 @@ class Graph {
   NodeId apply(Primitive primitive, const Value::List& arguments);
 
   // Holds the nodes from `first` on to the arithmetic of `dtype`, unless they are narrow.
-  void set_precision(int first, DType dtype);
+  void set_precision(int first, DType dtype, bool is_narrow = false);
   // For each node, whether one of `roots` depends on it.
   [[nodiscard]] std::vector<bool> needed_by(const std::vector<NodeId>& roots) const;
   // Whether each element of `root` depends only on the inputs' elements at its own place.

@@ -56,6 +56,8 @@ struct Binding {
   std::string api;
   // The dotted path to call, or the method's name.
   std::string callee;
+  // How many earlier bindings have the same op, API and form, which tells this one apart in a saved case.
+  int namesakes_before = 0;
 };
 
 // An op with a value for each `arg`. A tensor is a NodeId that numbers the case's tensors, or a Link.

@@ -8,6 +8,7 @@
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/learn/survey.h"
 
 namespace ulpfuzz {
 namespace {
@@ -15,8 +16,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Format 2 adds the tiling, derivatives and the twin, which a reader of format 1 would pass over. A case with
-// none of them stays format 1.
-constexpr int kFormat = 2;
+// none of them stays format 1. Format 3 adds, in the same way, the near miss, the learned description, and
+// which of several spellings of one op by one API is meant.
+constexpr int kFormat = 3;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr int kDeepestNesting = 32;
 constexpr std::array<std::string_view, 4> kFormNames = {"function", "method", "inplace", "out"};
@@ -128,13 +130,28 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
   const auto api = step.at("api").get<std::string>();
   const auto op = step.at("op").get<std::string>();
   const auto form = step.at("form").get<std::string>();
+  int earlier = step.value("spelling", 0);
   for (const Binding& binding : catalog.bindings()) {
     if (binding.api == api && binding.op->name == op &&
-        kFormNames[static_cast<std::size_t>(binding.form)] == form)
+        kFormNames[static_cast<std::size_t>(binding.form)] == form && earlier-- == 0)
       return binding;
   }
   throw UserError(fmt::format("{}: no description binds {} to op '{}'; pass the campaign's --descriptions",
                               file.string(), one_line(api), one_line(op)));
+}
+
+// Null for a case of a described op.
+std::shared_ptr<const LearnedOp> learned_from(const Json& json, const Catalog& catalog,
+                                              const std::filesystem::path& file) {
+  if (!json.contains("description")) return nullptr;
+  std::shared_ptr<const LearnedOp> learned = catalog.compile_learned(json["description"], file.string());
+  // A saved case is data, and must not be a way to call whatever it names.
+  if (!may_discover(learned->binding.api, catalog.dialect())) {
+    throw UserError(
+        fmt::format("{} calls {}, which discovery does not list; read its reproducer, and run that",
+                    file.string(), one_line(learned->binding.api)));
+  }
+  return learned;
 }
 
 Tiling tiling_from(const Json& json) {
@@ -156,9 +173,11 @@ Derivative derivative_from(const Json& json, const Case& drawn, std::size_t coun
 }
 
 Json binding_json(const Binding& binding) {
-  return {{"op", binding.op->name},
-          {"api", binding.api},
-          {"form", kFormNames[static_cast<std::size_t>(binding.form)]}};
+  Json json = {{"op", binding.op->name},
+               {"api", binding.api},
+               {"form", kFormNames[static_cast<std::size_t>(binding.form)]}};
+  if (binding.namesakes_before > 0) json["spelling"] = binding.namesakes_before;
+  return json;
 }
 
 Json twin_json(const Trial& trial) {
@@ -213,8 +232,12 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
   drawn.out_layout = layout_from(json.at("out_layout"));
   if (json.contains("tiling")) drawn.tiling = tiling_from(json["tiling"]);
   std::vector<const Binding*> bindings;
+  if (json.contains("near_miss"))
+    drawn.near_miss = {json["near_miss"].at("site").get<std::uint32_t>(),
+                       json["near_miss"].at("fault").get<std::uint32_t>()};
+  const std::shared_ptr<const LearnedOp> learned = learned_from(json, catalog, file);
   for (const Json& step : json.at("steps")) {
-    bindings.push_back(&binding_from(step, catalog, file));
+    bindings.push_back(learned ? &learned->binding : &binding_from(step, catalog, file));
     Application application{bindings.back()->op};
     for (const Statement* argument : application.op->arguments())
       application.arguments.push_back(value_from(step.at("arguments").at(argument->name), drawn));
@@ -236,6 +259,7 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
   if (!trial) throw Mistake("its binding does not cover it");
   if (trial->call.made_bytes > kMostLargeBytes)
     throw Mistake("its repeated tensors are past the limit of 1 TiB");
+  trial->learned = learned;
   return std::move(*trial);
 }
 
@@ -260,7 +284,12 @@ std::string case_json(const Trial& trial) {
          {"input", derivative.input}});
   }
   if (trial.drawn.twin) json["twin"] = twin_json(trial);
-  if (trial.drawn.tiling || trial.drawn.twin || !trial.drawn.derivatives.empty()) json["format"] = kFormat;
+  if (trial.drawn.tiling || trial.drawn.twin || !trial.drawn.derivatives.empty()) json["format"] = 2;
+  if (const std::optional<NearMiss>& miss = trial.drawn.near_miss)
+    json.update({{"format", 3}, {"near_miss", {{"site", miss->site}, {"fault", miss->fault}}}});
+  if (std::ranges::any_of(trial.bindings, &Binding::namesakes_before)) json["format"] = 3;
+  if (!trial.op().learned_text.empty())
+    json.update({{"format", 3}, {"description", trial.op().learned_text}});
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -75,6 +75,7 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
 
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,
              const std::vector<const TargetInfo*>& targets) {
+  if (trial.call.is_speculative && verdict.fit == Fit::kFail) return Rank::kMisuse;
   if (verdict.oracle == OracleName::kCrash) return Rank::kCrash;
   if (verdict.fit != Fit::kFail) return Rank::kSuspect;
   const TargetSet failing = failing_targets(exam, verdict);
@@ -94,8 +95,8 @@ std::string_view dtype_class(DType dtype) {
   return is_inexact(dtype) ? name_of(dtype) : "integer";
 }
 
-bool depends_on_dtype(const Verdict& verdict) {
-  return verdict.fit == Fit::kFail && verdict.symptom != Symptom::kRaises;
+bool depends_on_dtype(const Trial& trial, const Verdict& verdict) {
+  return !trial.call.is_speculative && verdict.fit == Fit::kFail && verdict.symptom != Symptom::kRaises;
 }
 
 std::string symptom_key(const Trial& trial, const Verdict& verdict) {
@@ -104,6 +105,7 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   std::string key = fmt::format("{}|{}|{}", trial.op().name, name_of(verdict.oracle),
                                 name_of(overflows ? Symptom::kInfinity : verdict.symptom));
   if (trial.drawn.tiling) key += "|large";
+  if (trial.drawn.near_miss) key += "|near miss";
   for (const Binding* follower : trial.drawn.followers) key += "|" + follower->op->name;
   for (const Derivative& derivative : trial.drawn.derivatives)
     key += fmt::format("|{} {}", derivative.mode == Derivative::Mode::kReverse ? "reverse" : "forward",
@@ -128,7 +130,8 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
 
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile) {
   std::string key = symptom_key(trial, verdict);
-  if (verdict.fit != Fit::kFail) return key;
+  // What a spoiled or unknown call does depends little on its ordinary values.
+  if (verdict.fit != Fit::kFail || trial.call.is_speculative) return key;
   key += fmt::format("|{}", static_cast<int>(extremities_of(trial, verdict, profile).most()));
   if (trial.drawn.elements() >= kLongTensor) key += "|long";
   if (trial.binding().form == CallForm::kInplace) key += "|inplace";
@@ -138,7 +141,7 @@ std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile&
 }
 
 std::string finding_id(const Trial& trial, const Verdict& verdict, std::string key) {
-  if (depends_on_dtype(verdict)) key += fmt::format("|{}", dtype_class(trial.drawn.dtype()));
+  if (depends_on_dtype(trial, verdict)) key += fmt::format("|{}", dtype_class(trial.drawn.dtype()));
   return fmt::format("{}-{:06x}", trial.op().name, XXH3_64bits(key.data(), key.size()) & 0xffffffU);
 }
 

@@ -48,7 +48,7 @@ std::string finding_id(const Trial& trial, const Verdict& verdict, std::string k
 // float16 and bfloat16 share their kernels, and so do the integer types.
 std::string_view dtype_class(DType dtype);
 // Whether each class of dtype may have a cause of its own. A suspect's reason or an error's message
-// names the cause already.
-bool depends_on_dtype(const Verdict& verdict);
+// names the cause already, and arguments are checked before a dtype picks the kernel.
+bool depends_on_dtype(const Trial& trial, const Verdict& verdict);
 
 }  // namespace ulpfuzz

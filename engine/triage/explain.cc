@@ -87,7 +87,8 @@ bool is_notable(const std::string& name, const Choices& choices) {
 }  // namespace
 
 DType observed_dtype(const Trial& trial, const Verdict& verdict) {
-  if (verdict.symptom != Symptom::kCheck) return trial.formula.outputs[verdict.subject].dtype;
+  if (verdict.symptom != Symptom::kCheck && !trial.op().is_opaque())
+    return trial.formula.outputs[verdict.subject].dtype;
   return verdict.observed.im == 0 && verdict.expected.im == 0 ? DType::kFloat64 : DType::kComplex128;
 }
 
@@ -148,6 +149,7 @@ std::string fault_words(const Trial& trial, const Verdict& verdict) {
 std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
   const Case& drawn = trial.drawn;
   std::vector<std::string> words;
+  if (!trial.spoiled.empty()) words.push_back("with " + trial.spoiled);
   for (const Derivative& derivative : drawn.derivatives) {
     words.push_back(fmt::format("{} {} by {}", words.empty() ? "in the" : "then its",
                                 derivative.mode == Derivative::Mode::kReverse ? "gradient" : "tangent",

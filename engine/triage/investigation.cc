@@ -11,7 +11,7 @@
 namespace ulpfuzz {
 namespace {
 
-// About three seconds, or sixty crashes. A suspect gets a tenth.
+// About three seconds, or sixty crashes. A suspect or a misuse gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
 constexpr Cost kMostCompiles = 4;
 // Shrinking would otherwise slide to the edge of the failing range, where the error is barely past the bound.
@@ -143,7 +143,8 @@ std::optional<Failure> Investigation::shorten(const Failure& chain) {
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   // Even a hang gets a few attempts.
-  const Cost limit = cost_ + std::max(budget() / (is_suspect ? 10 : 1), 3 * start.exam.cost);
+  const Cost limit = cost_ + std::max(budget() / (is_suspect || start.trial.call.is_speculative ? 10 : 1),
+                                      3 * start.exam.cost);
   // The search's worker has a history, and may have been wrong about which targets fail.
   const std::optional<Failure> again =
       start.verdict.oracle == OracleName::kCrash ? start : repeated(start, examine(start.trial));
@@ -187,6 +188,7 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
     if (!finding.apis.contains(binding->api) && fails_too(*binding, choices, failure.trial.drawn.dtype()))
       finding.apis.insert(binding->api);
   }
+  if (failure.trial.call.is_speculative) return;
   for (const DType dtype : kAllDTypes) {
     for (const Choices& way : retyped(choices, dtype)) {
       if (!finding.dtypes.contains(dtype) && fails_too(failure.trial.binding(), way, dtype))

@@ -53,6 +53,8 @@ bool Triage::is_worth_it(const Trial& trial, const Verdict& verdict, TargetSet f
   const std::string symptom = fmt::format("{}|{}", symptom_key(trial, verdict), failing);
   const std::lock_guard lock(mutex_);
   if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && sightings_[symptom]++ == 0;
+  // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
+  if (trial.call.is_speculative) return sightings_[symptom]++ == 0;
   const std::string with_dtype = fmt::format("{}|{}", symptom, dtype_class(trial.drawn.dtype()));
   const bool is_new = sightings_[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
@@ -128,7 +130,8 @@ bool Triage::join(const Failure& shrunk, const std::string& cause, const Finding
       if (is_suspect) return true;
       continue;
     }
-    if (depends_on_dtype(shrunk.verdict) && !share_kernels(finding.dtypes, seen.dtypes)) continue;
+    if (depends_on_dtype(shrunk.trial, shrunk.verdict) && !share_kernels(finding.dtypes, seen.dtypes))
+      continue;
     finding.apis.insert(seen.apis.begin(), seen.apis.end());
     finding.dtypes.insert(seen.dtypes.begin(), seen.dtypes.end());
     return true;

@@ -11,7 +11,7 @@ def listed(ulpfuzz, *arguments):
 
 def test_json_names_each_api_once_with_its_op(ulpfuzz):
     rows = listed(ulpfuzz)
-    assert {"api": "torch.Tensor.sinh_", "op": "sinh", "reference": True} in rows
+    assert ("torch.Tensor.sinh_", "sinh", True) in [(row["api"], row["op"], row["reference"]) for row in rows]
     assert len({row["api"] for row in rows}) == len(rows)
     assert len({row["op"] for row in rows}) >= 60
 

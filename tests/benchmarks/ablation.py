@@ -19,7 +19,7 @@ FEEDBACKS = ("none", "blocks", "python", "operators", "numeric", "all")
 
 
 def apis_of(seed):
-    rows = json.loads(subprocess.check_output([PROGRAM, "apis", "--json"]))
+    rows = json.loads(subprocess.check_output([PROGRAM, "apis", "--json", "--described-only"]))
     ops = sorted({row["op"] for row in rows})[seed - 1 :: len(SEEDS)]
     return [row["api"] for row in rows if row["op"] in ops]
 

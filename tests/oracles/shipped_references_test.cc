@@ -162,8 +162,10 @@ TEST(ShippedReferences, ChecksPassARealAnswerAndFailASpoiledOne) {
       const Judgement judgement = judged(trial, observation);
       const bool passes = judgement.is_judged() && judgement.verdicts.empty();
       for (std::size_t i = 0; i < trial.formula.outputs.size(); ++i) {
+        // Some outputs are empty in every case.
+        if (element_count(trial.formula.outputs[i].shape) == 0) continue;
         int& count = caught[trial.formula.outputs[i].name];
-        if (!passes || std::get<Returned>(observation).outputs[i].count() == 0) continue;
+        if (!passes) continue;
         Returned spoiled = std::get<Returned>(observation);
         spoil_last_element(spoiled.outputs[i]);
         count += judged(trial, spoiled).fails() ? 1 : 0;

@@ -1,0 +1,141 @@
+"""PyTorch's public APIs, with their signatures, for survey.py."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import inspect
+import keyword
+import pkgutil
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from torch_examples import examples, kin_of
+
+__all__ = ["apis", "examples"]
+
+OPERATORS = "torch.ops.aten"
+# The first pattern that a schema's type or a Python annotation holds gives the parameter's kind.
+KINDS = (
+    (r"(List|list|Sequence)\[.*Tensor", "tensors"),
+    (r"Tensor", "tensor"),
+    (r"(List|list|Sequence|[Tt]uple)\[(Sym)?[iI]nt", "integers"),
+    (r"List\[bool", "flags"),
+    (r"List\[", "other"),
+    (r"ScalarType|dtype|DType", "dtype"),
+    (r"[Dd]evice", "device"),
+    (r"float|number|Scalar", "number"),
+    (r"[iI]nt\b", "integer"),
+    (r"bool", "flag"),
+    (r"str", "text"),
+)
+
+
+def parameter(name: str, declared: str, length: int, is_optional: bool, is_named: bool) -> dict[str, Any]:
+    kind = next((kind for pattern, kind in KINDS if re.search(pattern, declared)), "other")
+    return {"name": name, "kind": kind, "length": length, "optional": is_optional, "named": is_named}
+
+
+def schema_signatures(operator: str) -> Iterator[list[dict[str, Any]]]:
+    for schema in torch._C._jit_get_schemas_for_operator(f"aten::{operator}"):
+        # The rest are TorchScript's, on lists and strings.
+        is_dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
+        if not is_dispatched or any(each.is_out for each in schema.arguments):
+            continue
+        yield [
+            parameter(
+                each.name,
+                "dtype" if each.name == "dtype" else str(each.type),
+                each.N or 0,
+                each.has_default_value(),
+                each.kwarg_only,
+            )
+            for each in schema.arguments
+            if not (each.has_default_value() and keyword.iskeyword(each.name))
+        ]
+
+
+def python_signature(function: Any) -> list[dict[str, Any]]:
+    parameters: list[dict[str, Any]] = []
+    for name, each in inspect.signature(function).parameters.items():
+        if each.kind == each.VAR_KEYWORD:
+            continue
+        has_default = each.default is not each.empty
+        declared = type(each.default).__name__ if has_default else "Tensor"
+        if each.annotation is not each.empty:
+            declared = str(each.annotation)
+        elif not has_default and inspect.isclass(function):
+            declared = "int"
+        parameters.append(parameter(name, declared, 0, has_default, each.kind == each.KEYWORD_ONLY))
+    return parameters
+
+
+def described(api: str, member: Any) -> dict[str, Any]:
+    entry: dict[str, Any] = {"api": api, "kin": kin_of(api), "signatures": []}
+    if inspect.isfunction(member) or inspect.isclass(member):
+        with contextlib.suppress(ValueError, TypeError):
+            entry["signatures"].append(python_signature(member))
+    if inspect.isclass(member):
+        entry["applied"] = python_signature(member.forward)[1:]
+        return entry
+    namespace, _, name = api.rpartition(".")
+    for operator in (f"{namespace.rpartition('.')[2]}_{name}", name):
+        entry["schemas"] = entry.get("schemas") or list(schema_signatures(operator))
+    entry["signatures"] += entry.pop("schemas")
+    return entry
+
+
+def is_layer(member: Any) -> bool:
+    return (
+        inspect.isclass(member)
+        and issubclass(member, torch.nn.Module)
+        and member.forward is not torch.nn.Module.forward
+    )
+
+
+def members(namespace: str) -> Iterator[tuple[str, Any]]:
+    if namespace == OPERATORS:
+        names = {each.partition(".")[0] for each in torch._C._dispatch_get_all_op_names()}
+        found = sorted(each.removeprefix("aten::") for each in names if each.startswith("aten::"))
+        yield from ((name, None) for name in found)
+        return
+    with contextlib.suppress(ImportError, AttributeError):
+        owner = pkgutil.resolve_name(namespace)
+        yield from ((name, getattr(owner, name, None)) for name in dir(owner))
+
+
+def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
+    def matches(api: str, list_name: str) -> bool:
+        return any(fnmatch.fnmatchcase(api, glob) for glob in rules.get(list_name, []))
+
+    takes_tensors = {
+        id(each) for group in torch.overrides.get_overridable_functions().values() for each in group
+    }
+    entries = []
+    for namespace in rules["namespaces"]:
+        for name, member in members(namespace):
+            api = f"{namespace}.{name}"
+            is_private = name.startswith("_") and namespace != OPERATORS and not matches(api, "public")
+            if is_private or matches(api, "denied") or keyword.iskeyword(name):
+                continue
+            if namespace != OPERATORS and not (is_layer(member) or inspect.isroutine(member)):
+                continue
+            entry = described(api, member)
+            # The other functions of a mixed namespace manage the library's state.
+            is_own = getattr(member, "__module__", None) or ""
+            is_numeric = (
+                is_layer(member)
+                or id(member) in takes_tensors
+                or (namespace.count(".") > 0 and is_own.startswith(namespace))
+            )
+            if is_numeric or (entry["signatures"] and not inspect.isfunction(member)):
+                entries.append(entry)
+    for api in rules["named"]:
+        with contextlib.suppress(ImportError, AttributeError, ValueError):
+            member = pkgutil.resolve_name(api)
+            if callable(member) and (is_layer(member) or not inspect.isclass(member)):
+                entries.append(described(api, member))
+    return entries

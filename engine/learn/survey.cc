@@ -1,0 +1,213 @@
+#include "engine/learn/survey.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/call/process.h"
+
+namespace ulpfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr std::uintmax_t kLargestSurvey = std::uintmax_t{256} << 20U;
+// Of one kin, after which more are near repeats.
+constexpr std::size_t kMostExamples = 400;
+
+// An example that the description language cannot hold.
+struct Inexpressible {};
+
+// A library's text ends up in descriptions and in Python.
+std::string plain(const std::string& text, std::string_view marks) {
+  const auto is_plain = [&](unsigned char letter) {
+    return std::isalnum(letter) != 0 || marks.find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(text, is_plain)) throw Inexpressible{};
+  return text;
+}
+
+DType known_dtype(const json& name) {
+  const std::optional<DType> dtype = dtype_named(name.get<std::string>());
+  if (!dtype) throw Inexpressible{};
+  return *dtype;
+}
+
+Argument argument_from(const json& value) {
+  Argument argument;
+  Value& constant = argument.term.constant;
+  if (value.is_array()) {
+    argument.items.emplace();
+    for (const json& item : value) argument.items->push_back(argument_from(item));
+  } else if (value.contains("tensor")) {
+    argument.tensor = {known_dtype(value["tensor"]), {}, value.at("low"), value.at("high")};
+    for (const json& size : value.at("shape")) argument.tensor->shape.push_back({{size.get<std::int64_t>()}});
+  } else if (value.is_object()) {
+    constant = value.contains("dtype") ? Value{known_dtype(value["dtype"])} : Value{TargetDevice{}};
+  } else if (value.is_string()) {
+    constant = {plain(value, "_-,.>() ")};
+  } else if (value.is_boolean()) {
+    constant = {value.get<bool>()};
+  } else if (value.is_number()) {
+    constant = value.is_number_integer() ? Value{value.get<std::int64_t>()} : Value{value.get<double>()};
+  }
+  return argument;
+}
+
+Example example_from(const json& line) {
+  Example example{{line.at("of")}, line.at("source") == "docs"};
+  Sketch& sketch = example.sketch;
+  for (const json& each : line.at("arguments")) sketch.arguments.push_back(argument_from(each));
+  for (const auto& [name, each] : line.at("keywords").items())
+    sketch.arguments.emplace_back(argument_from(each)).keyword = plain(name, "_");
+  for (const json& each : line.at("applied")) sketch.applied.push_back(argument_from(each));
+  return example;
+}
+
+std::vector<Parameter> parameters_from(const json& list) {
+  std::vector<Parameter> parameters;
+  for (const json& each : list)
+    parameters.push_back({plain(each.at("name"), "_"), each.at("kind"), each.at("length"),
+                          each.at("optional"), each.at("named")});
+  return parameters;
+}
+
+class SurveyReader {
+ public:
+  void read(const std::string& text) {
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);) {
+      try {
+        add(json::parse(line));
+      } catch (const Inexpressible&) {
+        continue;
+      }
+    }
+  }
+
+  std::vector<Surveyed> apis;
+
+ private:
+  void add(const json& line) {
+    auto& examples = examples_[line.at("kin")];
+    if (!examples) examples = std::make_shared<std::vector<Example>>();
+    if (line.contains("api")) {
+      Surveyed api{
+          plain(line["api"], "_."), {}, parameters_from(line.value("applied", json::array())), examples};
+      for (const json& each : line.at("signatures")) api.signatures.push_back(parameters_from(each));
+      return apis.push_back(std::move(api));
+    }
+    if (examples->size() < kMostExamples) examples->push_back(example_from(line));
+  }
+
+  std::map<std::string, std::shared_ptr<std::vector<Example>>> examples_;
+};
+
+std::string run_survey(const TargetInfo& target, json rules, const fs::path& worker_folder) {
+  const ScratchFolder scratch;
+  rules["library"] = target.library;
+  write_text(scratch.path() / "rules.json", rules.dump(-1, ' ', true, json::error_handler_t::replace));
+  const std::optional<int> status =
+      run_to_end({{target.python, "-B", (worker_folder / "survey.py").string(),
+                   (scratch.path() / "rules.json").string(), (scratch.path() / "survey").string()},
+                  scratch.path() / "log",
+                  true,
+                  {{"OMP_NUM_THREADS", "1"},
+                   {"MKL_NUM_THREADS", "1"},
+                   {"PYTHONHASHSEED", "0"},
+                   {"CUDA_VISIBLE_DEVICES", ""}}});
+  if (status == 0) return read_text(scratch.path() / "survey", kLargestSurvey);
+  std::string log = status ? read_text(scratch.path() / "log", kLargestSurvey) : "";
+  while (log.ends_with('\n')) log.pop_back();
+  throw Unable(
+      fmt::format("target '{}': cannot list the APIs of {} ({}); pass --described-only to do without",
+                  one_line(target.name), target.library, one_line(log.substr(log.rfind('\n') + 1))));
+}
+
+// Of all that a survey depends on.
+fs::path cache_file(const TargetInfo& target, const json& rules, const fs::path& worker_folder) {
+  std::string key = target.python + target.version + rules.dump();
+  for (const std::string& name :
+       {std::string("survey.py"), target.library + "_survey.py", target.library + "_examples.py"})
+    key += read_text(worker_folder / name, kLargestSurvey);
+  return cache_folder() /
+         fmt::format("{}-{:016x}.jsonl", target.library, XXH3_64bits(key.data(), key.size()));
+}
+
+std::optional<SurveyReader> read_cached(const fs::path& file) {
+  try {
+    SurveyReader reader;
+    reader.read(read_text(file, kLargestSurvey));
+    return reader.apis.empty() ? std::nullopt : std::optional(std::move(reader));
+  } catch (const std::exception&) {
+    // Missing or damaged, and so made again.
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string_view Surveyed::source() const {
+  if (examples->empty()) return "signature";
+  return std::ranges::all_of(*examples, &Example::is_from_docs) ? "docs" : "samples";
+}
+
+bool is_listed(const std::string& api, const std::string& list, const Dialect& dialect) {
+  const auto globs = dialect.discovery.find(list);
+  return globs != dialect.discovery.end() && std::ranges::any_of(globs->second, [&](const std::string& glob) {
+           return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
+         });
+}
+
+bool may_discover(const std::string& api, const Dialect& dialect) {
+  return is_listed(api.substr(0, api.rfind('.')), "namespaces", dialect) &&
+         !is_listed(api, "denied", dialect);
+}
+
+fs::path cache_folder() {
+  const char* base = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  const fs::path own =
+      base != nullptr && *base != '\0' ? fs::path(base) : fs::path(home == nullptr ? "/" : home) / ".cache";
+  for (const fs::path& folder :
+       {own / "ulpfuzz", fs::temp_directory_path() / fmt::format("ulpfuzz-cache-{}", getuid())}) {
+    std::error_code unwritable;
+    fs::create_directories(folder, unwritable);
+    if (access(folder.c_str(), W_OK) == 0) return fs::absolute(folder);
+  }
+  throw Unable("no folder can hold the cache; set XDG_CACHE_HOME to one that you can write to");
+}
+
+std::vector<Surveyed> survey_library(const TargetInfo& target, const std::vector<std::string>& named,
+                                     const Dialect& dialect, const fs::path& worker_folder) {
+  json rules = dialect.discovery;
+  rules.update({{"named", json::array()}, {"records", true}});
+  const fs::path file = cache_file(target, rules, worker_folder);
+  std::optional<SurveyReader> reader = read_cached(file);
+  if (!reader) {
+    fmt::print(stderr, "Surveying the APIs of {} {}, once; this takes up to a minute.\n", target.library,
+               target.version);
+    const std::string text = run_survey(target, rules, worker_folder);
+    write_text(file, text);
+    reader.emplace().read(text);
+  }
+  std::vector<std::string> unlisted = named;
+  std::erase_if(unlisted, [&](const std::string& api) {
+    return std::ranges::count(reader->apis, api, &Surveyed::api) > 0;
+  });
+  if (!unlisted.empty()) {
+    rules.update({{"namespaces", json::array()}, {"named", unlisted}, {"records", false}});
+    reader->read(run_survey(target, rules, worker_folder));
+  }
+  return std::move(reader->apis);
+}
+
+}  // namespace ulpfuzz
