@@ -29,6 +29,7 @@ endif()
 add_executable(probe_cost benchmarks/probe_cost.cc)
 target_link_libraries(probe_cost PRIVATE ulpfuzz_app)
 
-# One process for all, so that PyTorch is imported once. ULPFUZZ_TEST_PYTHON must name a Python that has
-# torch and mpmath.
-add_test(NAME unit COMMAND ulpfuzz_tests --gtest_brief=1)
+# Few processes, since each imports PyTorch. ULPFUZZ_TEST_PYTHON must name a Python that has torch and mpmath.
+# The tests of the shipped references share their samples, and take as long as the rest.
+add_test(NAME references COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=ShippedReferences.*)
+add_test(NAME unit COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=-ShippedReferences.*)

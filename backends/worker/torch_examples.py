@@ -35,7 +35,7 @@ class InexpressibleError(Exception):
 
 
 def kin_of(api: str) -> str:
-    """APIs of one kin mostly take the same arguments: `torch.special.erf`, `Tensor.erf_` and `aten.special_erf`."""
+    """APIs of one kin mostly take the same arguments: `erf`, `Tensor.erf_` and `aten.special_erf`."""
     namespace, _, name = api.rpartition(".")
     for prefix in ("special_", "linalg_", "fft_"):
         name = name.removeprefix(prefix)

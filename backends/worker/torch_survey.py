@@ -78,22 +78,20 @@ def described(api: str, member: Any) -> dict[str, Any]:
     if inspect.isfunction(member) or inspect.isclass(member):
         with contextlib.suppress(ValueError, TypeError):
             entry["signatures"].append(python_signature(member))
-    if inspect.isclass(member):
+    if is_layer(member):
         entry["applied"] = python_signature(member.forward)[1:]
         return entry
     namespace, _, name = api.rpartition(".")
     for operator in (f"{namespace.rpartition('.')[2]}_{name}", name):
-        entry["schemas"] = entry.get("schemas") or list(schema_signatures(operator))
-    entry["signatures"] += entry.pop("schemas")
+        if schemas := list(schema_signatures(operator)):
+            entry["signatures"] += schemas
+            break
     return entry
 
 
 def is_layer(member: Any) -> bool:
-    return (
-        inspect.isclass(member)
-        and issubclass(member, torch.nn.Module)
-        and member.forward is not torch.nn.Module.forward
-    )
+    is_module = isinstance(member, type) and torch.nn.Module in member.__mro__
+    return is_module and member.forward is not torch.nn.Module.forward
 
 
 def members(namespace: str) -> Iterator[tuple[str, Any]]:

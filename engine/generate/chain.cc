@@ -18,13 +18,18 @@ bool has_only_formulas(const Op& op) {
   return !op.is_opaque() && !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
 }
 
-// Whether a library may return a view of an argument.
+// Whether a library may return a view of one of the case's inputs.
 bool may_alias(const Graph& graph, NodeId id) {
+  using enum Primitive;
   const Node& node = graph[id];
-  if (node.primitive == Primitive::kInput || node.primitive == Primitive::kHandedOn) return true;
+  if (node.operands.empty()) return node.primitive == kInput;
+  const NodeId first = node.operands.front();
+  const bool reduces_nothing =
+      is_reduction(node.primitive) && element_count(node.shape) == element_count(graph[first].shape);
   const bool copies =
-      node.primitive == Primitive::kCast || signature_of(node.primitive).group == Group::kMovement;
-  return copies && may_alias(graph, node.operands.front());
+      reduces_nothing || signature_of(node.primitive).group == Group::kMovement ||
+      std::ranges::count(std::array{kCast, kReal, kImag, kConj, kDetached, kHandedOn, kEither}, node.primitive) > 0;
+  return copies && may_alias(graph, first);
 }
 
 class Chain {
@@ -112,7 +117,7 @@ class Chain {
     const Output& output = formula.outputs.front();
     last_ = {output.dtype, output.shape};
     earlier_[step] = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}, last_};
-    owns_last_ = owns_last_ || !may_alias(formula.graph, output.truth);
+    owns_last_ = !may_alias(formula.graph, output.truth);
     const Value& argument = formula.arguments.back().front();
     is_function_ = argument.is<NodeId>() && formula.graph[argument.as<NodeId>()].shape == output.shape &&
                    std::ranges::none_of(made_.steps.back().arguments, &Value::is<std::int64_t>);

@@ -86,8 +86,11 @@ bool shapes_matrices(const std::vector<Constraint>& constraints) {
 }
 
 Number constrained(Number value, DType dtype, const std::vector<Constraint>& constraints) {
-  for (const Constraint& constraint : constraints)
-    value = constrained_by(convert(dtype, value), dtype, constraint);
+  // What one constraint gives, an earlier one may refuse: a value folded into a range can be tiny.
+  for (std::size_t pass = 0; pass < constraints.size(); ++pass) {
+    for (const Constraint& constraint : constraints)
+      value = constrained_by(convert(dtype, value), dtype, constraint);
+  }
   return value;
 }
 

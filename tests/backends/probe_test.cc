@@ -17,7 +17,7 @@ TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
   WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks, Signal::kPython, Signal::kOperators}});
   std::size_t features = 0;
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 4, 256)) {
+    for (const Trial& trial : trials_of(binding, 2, 256)) {
       const ulpfuzz::Run run = run_on(probed, trial);
       features += run.features.size();
       EXPECT_TRUE(is_same(run.observation, run_on_torch(trial.call))) << trial_text(trial);

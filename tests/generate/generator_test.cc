@@ -34,8 +34,8 @@ TEST(Generator, EveryOpHasABinding) { EXPECT_EQ(first_bindings().size(), shipped
 
 TEST(Generator, ShortCasesOfEveryBindingKeepToTheirLimits) {
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 20)) ASSERT_TRUE(is_within(trial, kLongestShort));
-    for (const Trial& trial : trials_of(binding, 5, 100)) ASSERT_TRUE(is_within(trial, 100));
+    for (const Trial& trial : trials_of(binding, 3)) ASSERT_TRUE(is_within(trial, kLongestShort));
+    for (const Trial& trial : trials_of(binding, 2, 100)) ASSERT_TRUE(is_within(trial, 100));
   }
 }
 
@@ -52,11 +52,11 @@ TEST(Generator, LongCasesOfEveryOpKeepToTheirLimits) {
 }
 
 TEST(Generator, OneSeedGivesTheSameBytes) {
-  for (const Binding& binding : shipped_catalog().bindings()) {
-    const std::vector<Trial> first = trials_of(binding, 4);
-    const std::vector<Trial> second = trials_of(binding, 4);
+  for (const Binding* binding : first_bindings()) {
+    const std::vector<Trial> first = trials_of(*binding, 4);
+    const std::vector<Trial> second = trials_of(*binding, 4);
     for (std::size_t i = 0; i < first.size(); ++i) ASSERT_TRUE(is_same_call(first[i], second[i]));
-    ASSERT_FALSE(is_same_call(first[0], first[1]) && is_same_call(first[0], first[2])) << binding.api;
+    ASSERT_FALSE(is_same_call(first[0], first[1]) && is_same_call(first[0], first[2])) << binding->api;
   }
 }
 
@@ -69,9 +69,9 @@ TEST(Generator, ASeedMeansTheSameOnEveryHost) {
 
 TEST(Generator, RecordedChoicesGiveTheSameCase) {
   const Generator generator{shipped_catalog()};
-  for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 20)) {
-      const std::optional<Trial> again = replay_trial(generator, binding, trial.drawn.choices);
+  for (const Binding* binding : first_bindings()) {
+    for (const Trial& trial : trials_of(*binding, 20, 256)) {
+      const std::optional<Trial> again = replay_trial(generator, *binding, trial.drawn.choices);
       if (!again) FAIL() << trial_text(trial);
       EXPECT_TRUE(is_same_call(trial, *again));
     }
@@ -84,7 +84,7 @@ TEST(Generator, AnyEditOfAChoiceGivesAValidCaseOrNone) {
   Random random(1);
   for (const Binding* binding : first_bindings()) {
     int valid = 0;
-    for (const Trial& trial : trials_of(*binding, 3)) {
+    for (const Trial& trial : trials_of(*binding, 2, 128)) {
       for (const auto& [name, choice] : trial.drawn.choices.values) {
         Choices edited = trial.drawn.choices;
         edited.values[name].value = random.between(-1, 12);

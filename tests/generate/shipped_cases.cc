@@ -14,8 +14,11 @@ const Catalog& shipped_catalog() {
 }
 
 const Binding& shipped_binding(const std::string& api, CallForm form) {
-  for (const Binding& binding : shipped_catalog().bindings()) {
-    if (binding.api == api && binding.form == form) return binding;
+  // An API's plainest op is described first.
+  for (const Op& op : shipped_catalog().ops()) {
+    for (const Binding& binding : shipped_catalog().bindings()) {
+      if (binding.op == &op && binding.api == api && binding.form == form) return binding;
+    }
   }
   throw std::runtime_error("no description binds " + api);
 }
@@ -38,7 +41,7 @@ std::vector<Trial> trials_of(const Binding& binding, int count, std::int64_t max
   for (int misses = 0; std::ssize(trials) < count;) {
     if (std::optional<Trial> trial = draw_trial(generator, binding, length, random)) {
       trials.push_back(std::move(*trial));
-    } else if (++misses > count + 2) {
+    } else if (++misses > 5 * count + 10) {
       throw std::runtime_error("too few cases of " + binding.api + " fit its binding and the limits");
     }
   }

@@ -84,7 +84,7 @@ TEST(Language, NameErrorsNameTheFileTheLineAndARemedy) {
       {"def recursive(x) = recursive(x)", 1, "'recursive' is not defined", "define it above"},
       {"op mine = unray(exp, float)", 1, "is no family", "did you mean 'unary'?"},
       {"derivative exp(x) { x: grad }", 1, "derivatives.ulp:", "remove one"},
-      {bound_as("mien: torch.clone(x)"), 7, "no op 'mien'", "did you mean 'mine'?"},
+      {bound_as("minne: torch.clone(x)"), 7, "no op 'minne'", "did you mean 'mine'?"},
       {bound_as("mine: torch.clone(x) also inplce"), 7, "'inplce'", "did you mean 'inplace'?"},
   });
 }
@@ -116,7 +116,8 @@ TEST(Language, AUsersNameShadowsAShippedOneButNotItsOwn) {
                    "mine.ulp");
   EXPECT_NE(catalog.find_op("ldexp"), shipped);
   EXPECT_EQ(*catalog.find_op("ldexp")->where.file, "mine.ulp");
-  EXPECT_EQ(std::ranges::find(catalog.bindings(), "torch.ldexp", &Binding::api)->op, shipped);
+  EXPECT_GT(std::ranges::count(catalog.bindings(), shipped, &Binding::op), 0);
+  EXPECT_EQ(std::ranges::count(catalog.bindings(), catalog.find_op("ldexp"), &Binding::op), 0);
   EXPECT_THROW(catalog.add_text("def later(x) = x\n", "more.ulp"), UserError);
 }
 

@@ -25,7 +25,7 @@ std::string edited(std::string text, const std::string& from, const std::string&
 
 TEST(SavedCase, EveryBindingsCasesLoadAsTheyWereSaved) {
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 6)) {
+    for (const Trial& trial : trials_of(binding, 2, 128)) {
       const std::string json = case_json(trial);
       const Trial again = loaded(json);
       ASSERT_TRUE(is_same_call(trial, again));

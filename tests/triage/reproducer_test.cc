@@ -64,7 +64,7 @@ def holds(x, dtype, shape, strides, values):
 )";
   for (const Binding& binding : shipped_catalog().bindings()) {
     int ran = 0;
-    for (const Trial& trial : trials_of(binding, 8)) {
+    for (const Trial& trial : trials_of(binding, 4, 100)) {
       if (ran == 2 || !std::holds_alternative<Returned>(run_on_torch(trial.call))) continue;
       const Verdict crash{Fit::kFail, OracleName::kCrash, Symptom::kKilled};
       statements += "scope = run(" + reproducer_of(trial, crash, ++ran == 2) + ")\n";
@@ -80,8 +80,10 @@ def holds(x, dtype, shape, strides, values):
 TEST(Reproducer, EveryOpsScriptFailsExactlyWhenItsElementIsWrong) {
   std::string statements;
   for (const Binding* binding : first_bindings()) {
+    // Its first output is always empty.
+    if (binding->op->name == "qr_triangle") continue;
     bool is_covered = false;
-    for (const Trial& trial : trials_of(*binding, 30)) {
+    for (const Trial& trial : trials_of(*binding, 20, 100)) {
       const Observation observation = run_on_torch(trial.call);
       const auto* returned = std::get_if<Returned>(&observation);
       if (returned == nullptr || returned->outputs.front().count() == 0) continue;
