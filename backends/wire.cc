@@ -155,9 +155,12 @@ std::string encode_call(const Call& call, const std::vector<Region>& regions) {
   auto region = regions.begin();
   append_each(line, call.buffers, [&](const Buffer& buffer) {
     const DType dtype = buffer.tensor->dtype;
+    // A plain empty tensor has no storage, as a user's has none, so that a read from it faults.
+    const bool has_storage =
+        buffer.tensor->count() > 0 || buffer.layout != contiguous_layout(buffer.tensor->shape);
     fmt::format_to(std::back_inserter(line), R"(["{}",{},{},[{}],[{}],{}])", name_of(dtype), region->start,
-                   region->count, fmt::join(buffer.tensor->shape, ","), fmt::join(buffer.layout.strides, ","),
-                   guard_count(dtype) + buffer.layout.offset);
+                   has_storage ? region->count : 0, fmt::join(buffer.tensor->shape, ","),
+                   fmt::join(buffer.layout.strides, ","), guard_count(dtype) + buffer.layout.offset);
     ++region;
   });
   line += "],[";

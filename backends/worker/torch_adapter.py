@@ -92,6 +92,8 @@ class TorchAdapter:
 
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> torch.Tensor:
         dtype, start, count, shape, strides, offset = buffer
+        if count == 0:
+            return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
         storage = torch.frombuffer(arena, dtype=getattr(torch, dtype), count=count, offset=start)
         if self.device != "cpu":
             self.copies.append((storage, storage.to(self.device, copy=True)))

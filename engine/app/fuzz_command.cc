@@ -47,7 +47,17 @@ int fuzz_command(const Options& options) {
   };
   if (!workbench.wants_discovery()) refuse_undrawable();
   workbench.plan_campaign();
-  workbench.start_targets();
+  try {
+    workbench.start_targets();
+  } catch (const Unable& error) {
+    // A misspelled name is the nearer mistake.
+    try {
+      workbench.refuse_unmatched({});
+    } catch (const UserError& unmatched) {
+      throw UserError(fmt::format("{} (other APIs need a target: {})", unmatched.what(), error.what()));
+    }
+    throw;
+  }
   std::vector<Surveyed> undescribed = workbench.undescribed();
   if (undescribed.empty()) refuse_undrawable();
   if (options.sass &&

@@ -33,18 +33,27 @@ std::int64_t spoiled_integer(std::int64_t value, std::int64_t fault) {
   return values[fault % values.size()];
 }
 
+std::string_view class_of(const Operand& spoiled) {
+  const auto* integer = std::get_if<std::int64_t>(&spoiled.value);
+  if (integer == nullptr) return std::holds_alternative<double>(spoiled.value) ? "float" : "length";
+  if (*integer <= 0) return *integer == 0 ? "zero" : "negative";
+  return *integer >= std::int64_t{1} << 31 ? "huge" : "positive";
+}
+
 class Spoiler {
  public:
   Spoiler(Trial& trial, std::int64_t fault) : trial_(trial), call_(trial.call), fault_(fault) {}
 
   bool run(std::int64_t site) {
+    int places = 0;
     for (Step& step : call_.steps) {
       if (step.callee != trial_.binding().callee && step.callee != kApply) continue;
-      for (Operand& each : step.arguments) collect(each);
-      for (auto& [name, each] : step.keywords) collect(each);
+      for (Operand& each : step.arguments) collect(each, places++);
+      for (auto& [name, each] : step.keywords) collect(each, places++);
     }
     if (sites_.empty()) return false;
-    Operand& operand = *sites_[site % std::ssize(sites_)];
+    const auto [chosen, place] = sites_[site % std::ssize(sites_)];
+    Operand& operand = *chosen;
     if (const auto* slot = std::get_if<Slot>(&operand.value)) return spoil_tensor(call_.buffers[slot->index]);
     const std::string before = operand_text(call_, operand, "");
     if (auto* integer = std::get_if<std::int64_t>(&operand.value))
@@ -57,19 +66,20 @@ class Spoiler {
     if (auto* items = std::get_if<std::vector<Operand>>(&operand.value)) spoil_list(*items);
     const std::string after = operand_text(call_, operand, "");
     trial_.spoiled = fmt::format("{} in the place of {}", after, before);
+    trial_.spoiled_kind = fmt::format("{} {}", place, class_of(operand));
     return after != before;
   }
 
  private:
-  void collect(Operand& operand) {
+  void collect(Operand& operand, int place) {
     const auto* slot = std::get_if<Slot>(&operand.value);
     auto* items = std::get_if<std::vector<Operand>>(&operand.value);
     const bool is_number =
         std::holds_alternative<std::int64_t>(operand.value) || std::holds_alternative<double>(operand.value);
     if (is_number || items != nullptr || (slot != nullptr && slot->index < std::ssize(call_.buffers)))
-      sites_.push_back(&operand);
+      sites_.emplace_back(&operand, place);
     if (items == nullptr) return;
-    for (Operand& item : *items) collect(item);
+    for (Operand& item : *items) collect(item, place);
   }
 
   void spoil_list(std::vector<Operand>& items) const {
@@ -116,6 +126,7 @@ class Spoiler {
     for (std::int64_t i = 0; i < tensor.count() && old.count() > 0; ++i)
       tensor.set(i, old.at(i % old.count()));
     trial_.spoiled = fmt::format("{} made {}[{}]", buffer.name, name_of(dtype), fmt::join(shape, ","));
+    trial_.spoiled_kind = buffer.name + (tensor.count() == 0 ? " empty" : " form");
     return replace(buffer, std::move(tensor));
   }
 
@@ -130,6 +141,7 @@ class Spoiler {
     tensor.set(last, {value});
     trial_.spoiled =
         fmt::format("the last of {} made {}", buffer.name, number_text(tensor.at(last), tensor.dtype));
+    trial_.spoiled_kind = buffer.name + " value";
     return tensor != *buffer.tensor && replace(buffer, std::move(tensor));
   }
 
@@ -142,7 +154,8 @@ class Spoiler {
   Trial& trial_;
   Call& call_;
   std::int64_t fault_;
-  std::vector<Operand*> sites_;
+  // Each with the position of the argument that holds it.
+  std::vector<std::pair<Operand*, int>> sites_;
 };
 
 }  // namespace

@@ -20,6 +20,8 @@ struct Trial {
   std::string law;
   // For a near miss: what was changed.
   std::string spoiled;
+  // The argument and the class of its fault, which tell one missing check from another.
+  std::string spoiled_kind;
   // Keeps an op alive that came with a saved case.
   std::shared_ptr<const LearnedOp> learned;
 

@@ -118,6 +118,13 @@ Lesson learn_api(const Surveyed& api, Lab& lab) {
     if (std::exchange(is_first, false)) lesson.refusal = message;
     if (std::optional<Sketch> mended = repaired(sketch, message, lab)) selection.consider(std::move(*mended));
   }
+  if (selection.accepted.empty() && !api.applied.empty()) {
+    // A layer whose input cannot be drawn can still be made.
+    Surveyed making = api;
+    making.applied.clear();
+    lesson.descriptions = learn_api(making, lab).descriptions;
+    return lesson;
+  }
   std::string name = api.api.substr(api.api.find('.') + 1);
   std::ranges::replace(name, '.', '_');
   for (Sketch& form : selection.forms()) {

@@ -105,7 +105,7 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   std::string key = fmt::format("{}|{}|{}", trial.op().name, name_of(verdict.oracle),
                                 name_of(overflows ? Symptom::kInfinity : verdict.symptom));
   if (trial.drawn.tiling) key += "|large";
-  if (trial.drawn.near_miss) key += "|near miss";
+  if (trial.drawn.near_miss) key += "|near miss " + trial.spoiled_kind;
   for (const Binding* follower : trial.drawn.followers) key += "|" + follower->op->name;
   for (const Derivative& derivative : trial.drawn.derivatives)
     key += fmt::format("|{} {}", derivative.mode == Derivative::Mode::kReverse ? "reverse" : "forward",

@@ -43,11 +43,7 @@ class Script {
     if (!call_.definitions.empty()) text_ += '\n' + call_.definitions;
     if (target_.compiles()) line("run = {}", filled_template(target_.setup.compiler, {{"f", "run"}}));
     if (verdict_.oracle == OracleName::kMemory) line("before = {}", watched_element());
-    for (std::size_t i = 0; i < call_.steps.size(); ++i) {
-      line("{} = {}", slot_name(call_, static_cast<int>(call_.buffers.size() + i)),
-           step_text(call_, call_.steps[i], dialect_.dtype_prefix));
-    }
-    if (target_.is_cuda()) line("{}", speller_.fill("wait_for_cuda", {}));
+    steps();
     assertion();
     return std::move(text_);
   }
@@ -95,6 +91,20 @@ class Script {
       line(R"(limit = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize() + (2 << 30))");
       line("resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))");
     }
+  }
+
+  void steps() {
+    const bool may_be_refused = call_.is_speculative && verdict_.fit == Fit::kFail;
+    const std::string_view indent = may_be_refused ? "    " : "";
+    if (may_be_refused) line("try:");
+    for (std::size_t i = 0; i < call_.steps.size(); ++i) {
+      line("{}{} = {}", indent, slot_name(call_, static_cast<int>(call_.buffers.size() + i)),
+           step_text(call_, call_.steps[i], dialect_.dtype_prefix));
+    }
+    if (target_.is_cuda()) line("{}{}", indent, speller_.fill("wait_for_cuda", {}));
+    if (!may_be_refused) return;
+    line("except Exception as error:  # An orderly refusal is right.");
+    line("    if {}:\n        raise", speller_.fill("is_internal_error", {{"x", "error"}}));
   }
 
   [[nodiscard]] std::int64_t guard_of(std::size_t buffer) const {

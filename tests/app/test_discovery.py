@@ -167,4 +167,12 @@ def test_near_miss_that_kills_is_misuse_and_does_not_fail_the_run(ulpfuzz):
     death = next(each for each in campaign.findings if "SIGFPE" in each.summary)
     assert "in the place of" in death.summary
     assert death.reproduce(OLD).returncode < 0
+    assert death.reproduce(NEW).returncode == 0
     assert "FAILS" in ulpfuzz.run("replay", campaign.folder / death.case, "--target", OLD).stdout
+
+
+def test_empty_tensor_has_no_storage_to_hide_a_read(ulpfuzz):
+    campaign = ulpfuzz.fuzz("torch.lu_unpack", calls=6000, targets=[OLD], max_elements=16, oracles=["crash"])
+    death = next(each for each in campaign.findings if "pivots made int32[0]" in each.summary)
+    assert (death.rank, "SIGSEGV" in death.summary) == ("misuse", True)
+    assert death.reproduce(OLD).returncode < 0

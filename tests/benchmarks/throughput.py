@@ -38,7 +38,7 @@ def campaign(python, seconds, *options):
     """The totals of the report, and the most memory that the engine held, workers apart."""
     with tempfile.TemporaryDirectory() as out:
         command = [PROGRAM, "fuzz", "--target", f"torch@{python}", "--time", f"{seconds}s", "--seed", "1"]
-        command += ["--fail-on", "none", "--out", out, *options]
+        command += ["--described-only", "--fail-on", "none", "--out", out, *options]
         engine = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         peak = 0
         while engine.poll() is None:
@@ -55,9 +55,10 @@ def main(python, seconds="60"):
     for options in (["--max-elements", "64", "--jobs", "1"], []):
         totals, peak = campaign(python, seconds, *options)
         rate = totals["judged"] / totals["seconds"]
+        valid = totals["valid"] / (totals["calls"] - totals["near_misses"])
         print(
             f"ulpfuzz {' '.join(options) or 'with its defaults'}: {rate:,.0f} judged/s "
-            f"({rate / plain:.2f} of the loop), {totals['valid'] / totals['calls']:.1%} valid, "
+            f"({rate / plain:.2f} of the loop), {valid:.1%} valid, "
             f"engine peak {peak:.0f} MB"
         )
 

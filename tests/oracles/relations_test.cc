@@ -132,7 +132,8 @@ TEST(Chains, AreValidAndPassOnRandn) {
   std::set<std::size_t> lengths;
   int in_place = 0;
   int shared = 0;
-  for (const char* api : {"torch.matmul", "torch.add", "torch.transpose"}) {
+  for (const char* api :
+       {"torch.matmul", "torch.add", "torch.transpose", "torch.real", "torch.Tensor.sum_to_size"}) {
     expect_passes(
         examiner, generator, shipped_binding(api), Plan::kChain, 200, random, [&](const Trial& trial) {
           lengths.insert(trial.drawn.steps.size());

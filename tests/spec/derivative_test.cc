@@ -281,6 +281,17 @@ TEST(Derivative, AGradientHasABoundOfItsOwn) {
   EXPECT_EQ(fit_element({1 - y * y}, truth, kFloat32, {}).fit, Fit::kFail);
 }
 
+TEST(Derivative, ANarrowFormulasSumsAreNarrowToo) {
+  const auto bound_of = [](const std::string& text) {
+    Expression formula = expression(text, {vector_of(DType::kBFloat16, {1})}, DType::kBFloat16);
+    const NodeId grad =
+        gradient(formula.graph, formula.root, formula.graph.lift({1.0}), {0}, shipped_catalog());
+    return formula.elements(grad, Depth::kWide).front().error.hard;
+  };
+  EXPECT_LT(bound_of("broadcast(a, [1000])"), 1);
+  EXPECT_GT(bound_of("narrow(broadcast(a, [1000]), bfloat16)"), 100);
+}
+
 TEST(Derivative, ADetachedValueIsAConstant) {
   Expression formula = expression("a * detached(a)", {vector_of(kFloat64, {3})}, kFloat64);
   const NodeId grad =

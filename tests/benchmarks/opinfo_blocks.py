@@ -1,0 +1,78 @@
+"""Blocks of libtorch_cpu that PyTorch's own OpInfo samples reach, beside a campaign's, with the same probe.
+
+Usage: python3 tests/benchmarks/opinfo_blocks.py TARGET CAMPAIGN_FOLDER
+
+The workers import this file, and each call of `run_next_entry` runs one entry of the table: every sample of
+every dtype, forward and backward.
+"""
+
+import contextlib
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+# More than any release has entries.
+CALLS = 1000
+DESCRIPTION = """
+op next_entry {
+  arg x: tensor(float32, [4])
+  out y = x
+}
+library torch {
+  next_entry: opinfo_blocks.run_next_entry(x)
+}
+"""
+
+
+def run_next_entry(x):
+    from torch_examples import run_backward, sample_tables
+
+    # On disk, so that the count outlives a worker that a sample kills.
+    progress = Path(os.environ["OPINFO_PROGRESS"])
+    done = progress.read_text().split()
+    for entry in sample_tables()[0][len(done) :][:1]:
+        progress.write_text(" ".join([*done, "0"]))
+        calls = 0
+        for dtype in entry.supported_dtypes("cpu"):
+            needs_grad = entry.supports_autograd and (dtype.is_floating_point or dtype.is_complex)
+            with contextlib.suppress(Exception):
+                for sample in entry.sample_inputs("cpu", dtype, requires_grad=needs_grad):
+                    calls += 1
+                    with contextlib.suppress(Exception):
+                        run_backward(entry.op(sample.input, *sample.args, **sample.kwargs))
+        progress.write_text(" ".join([*done, str(calls)]))
+    return x.clone()
+
+
+def blocks_of(campaign):
+    with (campaign / "coverage" / "functions.tsv").open() as table:
+        rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return sum(int(row["reached"]) for row in rows if row["object"] == "libtorch_cpu.so")
+
+
+def main(target, campaign):
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "entries.ulp").write_text(DESCRIPTION)
+        (scratch / "progress").touch()
+        command = [ROOT / "build" / "bin" / "ulpfuzz", "fuzz", "--target", target, "--out", "out"]
+        command += ["--descriptions", "entries.ulp", "--api", "opinfo_blocks.*", "--calls", str(CALLS)]
+        command += ["--jobs", "1", "--oracle", "memory", "--feedback", "blocks", "--timeout", "5m"]
+        paths = {
+            "PYTHONPATH": str(Path(__file__).resolve().parent),
+            "OPINFO_PROGRESS": str(scratch / "progress"),
+        }
+        subprocess.run(command, cwd=scratch, env=os.environ | paths, stdout=subprocess.DEVNULL, check=True)
+        calls = list(map(int, (scratch / "progress").read_text().split()))
+        baseline = blocks_of(scratch / "out")
+    print(f"OpInfo: {len(calls)} entries, {sum(calls):,} samples, {baseline:,} blocks")
+    reached = blocks_of(Path(campaign))
+    print(f"campaign: {reached:,} blocks, {reached / baseline:.2f} of OpInfo's")
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
