@@ -30,6 +30,6 @@ add_executable(probe_cost benchmarks/probe_cost.cc)
 target_link_libraries(probe_cost PRIVATE ulpfuzz_app)
 
 # Few processes, since each imports PyTorch. ULPFUZZ_TEST_PYTHON must name a Python that has torch and mpmath.
-# The tests of the shipped references share their samples, and take as long as the rest.
-add_test(NAME references COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=ShippedReferences.*)
-add_test(NAME unit COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=-ShippedReferences.*)
+set(first_half "ShippedReferences.*:Reproducer.*")
+add_test(NAME unit_first_half COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=${first_half})
+add_test(NAME unit_second_half COMMAND ulpfuzz_tests --gtest_brief=1 --gtest_filter=-${first_half})

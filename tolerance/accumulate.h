@@ -35,6 +35,9 @@ class Sum {
       sum.im += lost_im_;
     }
     if (!is_exact_in(precision_.accumulator)) sum.error += precision_.summation(terms_) * magnitudes_;
+    // Each partial sum may cancel to a subnormal.
+    if (precision_.flushes() && !integers_ && terms_ > 2)
+      sum.error += both(precision_.accumulator.min_normal * static_cast<Wide>(terms_ - 2));
     if (terms_ > 1 && magnitudes_ > precision_.accumulator.max) sum.flags |= kOutOfRange;
     return settled(sum, had_nan_);
   }

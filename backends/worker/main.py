@@ -112,6 +112,8 @@ def main() -> None:
     hide_preload()
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Importing makes many objects and little garbage.
+    gc.disable()
     try:
         adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
         warm_up(setup)
@@ -121,6 +123,7 @@ def main() -> None:
     serve.send(control, {"version": adapter.version})
     # Spares each worker from copying every page that its collector would otherwise visit.
     gc.freeze()
+    gc.enable()
     with contextlib.suppress(ConnectionError):
         fork_on_request(adapter, setup, control)
     os._exit(0)

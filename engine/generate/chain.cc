@@ -28,7 +28,8 @@ bool may_alias(const Graph& graph, NodeId id) {
       is_reduction(node.primitive) && element_count(node.shape) == element_count(graph[first].shape);
   const bool copies =
       reduces_nothing || signature_of(node.primitive).group == Group::kMovement ||
-      std::ranges::count(std::array{kCast, kReal, kImag, kConj, kDetached, kHandedOn, kEither}, node.primitive) > 0;
+      std::ranges::count(std::array{kCast, kReal, kImag, kConj, kDetached, kHandedOn, kEither},
+                         node.primitive) > 0;
   return copies && may_alias(graph, first);
 }
 

@@ -10,8 +10,9 @@ Curriculum::Curriculum(std::vector<Surveyed> apis, const Catalog& catalog, std::
     : apis_(std::move(apis)), catalog_(catalog) {
   Random random(seed);
   for (std::size_t i = apis_.size(); i > 1; --i) std::swap(apis_[i - 1], apis_[random.next() % i]);
-  std::ranges::stable_partition(
-      apis_, [&](const Surveyed& each) { return !is_listed(each.api, "aliases", catalog.dialect()); });
+  std::stable_partition(apis_.begin(), apis_.end(), [&](const Surveyed& each) {
+    return !is_listed(each.api, "aliases", catalog.dialect());
+  });
 }
 
 const Surveyed* Curriculum::take() {

@@ -7,6 +7,7 @@ namespace ulpfuzz {
 namespace {
 
 constexpr std::size_t kMostSuggestions = 6;
+constexpr int kMostNamesakes = 3;
 constexpr std::int64_t kLargestSuggested = 256;
 constexpr int kRepairExperiments = 60;
 
@@ -83,17 +84,20 @@ std::vector<Sketch> suggested_by(const std::string& message, const Sketch& sketc
                                  std::optional<std::size_t> kept) {
   std::vector<Sketch> suggestions;
   const std::vector<std::int64_t> numbers = numbers_in(message);
-  for (const std::int64_t from : numbers) {
-    for (const std::int64_t to : numbers) {
-      if (from == to || suggestions.size() == kMostSuggestions) continue;
-      Sketch edited = sketch;
-      const Sites sites = sites_of(edited);
-      // The last such size, since later arguments are the ones that must fit.
-      for (std::size_t i = sites.size_count; i-- > 0;) {
-        if (i == kept || sites.terms[i]->constant.integer() != from) continue;
-        sites.terms[i]->constant = {to};
-        suggestions.push_back(std::move(edited));
-        break;
+  // The last such sizes come first, since later arguments are the ones that must fit.
+  for (int passed_over = 0; passed_over < kMostNamesakes; ++passed_over) {
+    for (const std::int64_t from : numbers) {
+      for (const std::int64_t to : numbers) {
+        if (from == to || suggestions.size() == kMostSuggestions) continue;
+        Sketch edited = sketch;
+        const Sites sites = sites_of(edited);
+        int left = passed_over;
+        for (std::size_t i = sites.size_count; i-- > 0;) {
+          if (i == kept || sites.terms[i]->constant.integer() != from || left-- > 0) continue;
+          sites.terms[i]->constant = {to};
+          suggestions.push_back(std::move(edited));
+          break;
+        }
       }
     }
   }

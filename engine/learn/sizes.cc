@@ -26,8 +26,12 @@ class SizeLearner {
       const std::int64_t size = value_at(next);
       std::optional<Move> move = find_move(next, 1);
       if (!move && size > 1) move = find_move(next, size);
-      if (move) add_variable(next, *move);
-      if (!move) ++next;
+      if (!move) {
+        ++next;
+        continue;
+      }
+      add_variable(next, *move);
+      next = std::count(move->begin(), move->begin() + std::int64_t(next), 0);
     }
   }
 
@@ -58,10 +62,11 @@ class SizeLearner {
       if (lab_.run(moved(pair))) return pair;
     }
     Move last = alone;
-    // Equal sizes, then equal integers too, then their multiples.
+    // Equal sizes, then equal integers too, then their multiples, which may come earlier.
     for (int reach = 0; reach < 3; ++reach) {
       Move together = alone;
-      for (std::size_t i = site; i < (reach == 0 ? sites_.size_count : together.size()); ++i) {
+      for (std::size_t i = reach == 2 ? 0 : site; i < (reach == 0 ? sites_.size_count : together.size());
+           ++i) {
         const bool is_multiple = reach == 2 && size > 1 && value_at(i) > 0 && value_at(i) % size == 0;
         if (value_at(i) == size || is_multiple) together[i] = step * value_at(i) / size;
       }
@@ -81,8 +86,8 @@ class SizeLearner {
   }
 
   Move least_of(Move move, std::size_t site) {
-    for (std::size_t i = move.size(); i-- > site + 1;) {
-      if (move[i] == 0 || std::ranges::count(move, 0) + 2 == std::ssize(move)) continue;
+    for (std::size_t i = move.size(); i-- > 0;) {
+      if (i == site || move[i] == 0 || std::ranges::count(move, 0) + 2 == std::ssize(move)) continue;
       const std::int64_t step = std::exchange(move[i], 0);
       if (!lab_.run(moved(move))) move[i] = step;
     }

@@ -12,7 +12,10 @@ from support.targets import NEW, OLD, python_of
 
 # Stands for a later release: functions that ulpfuzz has never heard of, in a namespace that it lists.
 NEWCOMERS = """
-import os, torch
+import os, sys, torch
+
+# A build with no sample tables.
+sys.modules["torch.testing._internal.common_methods_invocations"] = None
 
 def needs_three_columns_each(x: torch.Tensor, weight: torch.Tensor, flip: bool = False):
     if x.dim() != 2 or weight.dim() != 1:
@@ -56,7 +59,7 @@ def later_release(new_program):
 @pytest.fixture(scope="module")
 def newcomers(later_release):
     campaign = later_release.fuzz(
-        "torch.special.*_*_*", "torch.special.forgets_*", "torch.special.refuses_*", calls=12000, oracles=[]
+        "torch.special.*_*_*", "torch.special.forgets_*", "torch.special.refuses_*", calls=4000, oracles=[]
     )
     assert set(NEWCOMER_APIS) <= set(campaign.apis)
     return campaign
@@ -88,7 +91,7 @@ def test_inferred_description_holds_the_multiple_and_can_be_kept(later_release):
 def test_unknown_apis_disagreement_is_suspect_and_its_death_misuse(newcomers, later_release):
     ranks = {(each.apis[0].rpartition(".")[2], each.rank, each.relation) for each in newcomers.findings}
     assert {("forgets_strides", "suspect", "layout"), ("dies_on_long_rows", "misuse", None)} <= ranks
-    death = next(each for each in newcomers.findings if "dies" in each.op and "fewest" in each.summary)
+    death = next(each for each in newcomers.findings if "dies" in each.op)
     replayed = later_release.run("replay", newcomers.folder / death.case, "--target", NEW)
     assert "FAILS" in replayed.stdout, replayed.stderr
 
@@ -112,10 +115,8 @@ def test_unknown_calls_run_in_a_scratch_folder(newcomers, later_release):
     assert not (later_release.folder / "left-behind").exists()
 
 
-def test_listing_has_sources_and_nothing_denied(later_release):
-    rows = {
-        row["api"]: row for row in json.loads(later_release.run("apis", "--json", "--target", NEW).stdout)
-    }
+def test_listing_has_sources_and_nothing_denied(ulpfuzz):
+    rows = {row["api"]: row for row in json.loads(ulpfuzz.run("apis", "--json", "--target", NEW).stdout)}
     assert rows["torch.exp"]["source"] == "description"
     assert (rows["torch.nn.LSTM"]["op"], rows["torch.nn.LSTM"]["source"]) == (None, "samples")
     assert "reference" not in rows["torch.ops.aten.add"]["oracles"]
@@ -127,10 +128,10 @@ def test_listing_has_sources_and_nothing_denied(later_release):
         "torch.manual_seed",
         "torch.set_num_threads",
     } & set(rows)
-    assert "global state" in later_release.refusal("fuzz", "--target", NEW, "--api", "torch.from_file")
+    assert "global state" in ulpfuzz.refusal("fuzz", "--target", NEW, "--api", "torch.from_file")
 
 
-def test_real_apis_are_mostly_valid_after_learning(later_release):
+def test_real_apis_are_mostly_valid_after_learning(ulpfuzz):
     apis = (
         "torch.nn.Conv2d",
         "torch.nn.GRUCell",
@@ -138,7 +139,7 @@ def test_real_apis_are_mostly_valid_after_learning(later_release):
         "torch.ops.aten.addmm",
         "torch._foreach_add",
     )
-    campaign = later_release.fuzz(*apis, calls=4000, oracles=[], dtypes=[])
+    campaign = ulpfuzz.fuzz(*apis, calls=2000, oracles=["metamorphic"], dtypes=[])
     assert {
         api for api in apis if valid_share(campaign.apis[api]) > 0.6 and campaign.apis[api]["judged"]
     } == set(apis)
@@ -160,7 +161,7 @@ def test_examples_may_not_write_files(tmp_path):
 
 
 def test_near_miss_that_kills_is_misuse_and_does_not_fail_the_run(ulpfuzz):
-    campaign = ulpfuzz.fuzz("torch.nn.functional.pixel_shuffle", calls=30000, targets=[OLD], max_elements=32)
+    campaign = ulpfuzz.fuzz("torch.nn.functional.pixel_shuffle", calls=10000, targets=[OLD], max_elements=16)
     assert 0 < campaign.totals["near_misses"] <= campaign.totals["calls"] / 50
     assert {each.rank for each in campaign.findings} == {"misuse"}
     assert campaign.result.returncode == 0

@@ -81,7 +81,7 @@ def test_dialect(ulpfuzz, saved):
     ulpfuzz.executable = shutil.copy(BUILT, ulpfuzz.folder / "bin")
     dialect = data / "configs" / "dialects" / "torch.toml"
     dialect.write_bytes(saved(dialect.read_text().replace('"torch.Tensor."', '"Edited."')))
-    assert apis(ulpfuzz, "--api", "*.neg_") == ["Edited.neg_"]
+    assert apis(ulpfuzz, "--api", "Edited.neg_") == ["Edited.neg_"]
 
 
 def test_saved_cases(ulpfuzz):

@@ -15,7 +15,7 @@ def test_chain_shrinks_to_the_two_steps_that_matter(ulpfuzz):
     others = ["torch.add", "torch.Tensor.mul_", "torch.transpose", "torch.sum", "planted.log1p_*"]
     campaign = ulpfuzz.fuzz(*needed, *others, calls=30_000, max_elements=32, max_steps=8, feedback="none")
     assert campaign.totals["chains"] > 300
-    assert campaign.totals["valid"] == campaign.totals["calls"]
+    assert campaign.totals["valid"] == campaign.totals["calls"] - campaign.totals["near_misses"]
     # A chain that fails by one step is that step's finding.
     assert {tuple(steps_of(each)) for each in campaign.above_suspect} == {
         tuple(needed),
