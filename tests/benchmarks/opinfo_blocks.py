@@ -8,6 +8,7 @@ every dtype, forward and backward.
 
 import contextlib
 import csv
+import functools
 import os
 import subprocess
 import sys
@@ -28,13 +29,20 @@ library torch {
 """
 
 
+@functools.cache
+def entries():
+    from torch_examples import sample_tables
+
+    return sample_tables()[0]
+
+
 def run_next_entry(x):
-    from torch_examples import run_backward, sample_tables
+    from torch_examples import run_backward
 
     # On disk, so that the count outlives a worker that a sample kills.
     progress = Path(os.environ["OPINFO_PROGRESS"])
     done = progress.read_text().split()
-    for entry in sample_tables()[0][len(done) :][:1]:
+    for entry in entries()[len(done) :][:1]:
         progress.write_text(" ".join([*done, "0"]))
         calls = 0
         for dtype in entry.supported_dtypes("cpu"):
