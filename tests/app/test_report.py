@@ -89,7 +89,8 @@ def test_default_folder_is_never_overwritten(ulpfuzz):
 
 def test_seed_and_calls_decide_the_findings(ulpfuzz):
     def outcome():
-        campaign = ulpfuzz.fuzz("torch.*", calls=2000, dtypes=(), max_elements=64)
+        # Not every API: a few have bugs that return uninitialised memory, which no seed decides.
+        campaign = ulpfuzz.fuzz("torch.special.*", "torch.[a-c]*", calls=2000, dtypes=(), max_elements=64)
         # A few blocks depend on addresses.
         counts = {api: {**each, "blocks": None} for api, each in campaign.apis.items()}
         cases = [(campaign.folder / each.case).read_text() for each in campaign.findings]
