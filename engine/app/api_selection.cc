@@ -19,6 +19,10 @@ bool is_selected(const std::string& api, const Options& options) {
          std::ranges::any_of(options.apis, [&](const std::string& glob) { return matches(glob, api); });
 }
 
+bool is_described(const std::string& api, const Catalog& catalog) {
+  return std::ranges::count(catalog.bindings(), api, &Binding::api) > 0;
+}
+
 std::string before_wildcards(const std::string& glob) { return glob.substr(0, glob.find_first_of("*?[")); }
 
 std::vector<std::string> api_names(const Catalog& catalog, const std::vector<Surveyed>& others) {
@@ -69,7 +73,7 @@ bool Workbench::wants_discovery() const {
   return options_.apis.empty() || std::ranges::any_of(options_.apis, [&](const std::string& glob) {
            const std::string start = before_wildcards(glob);
            return (start.starts_with(prefix) || (start != glob && prefix.starts_with(start))) &&
-                  std::ranges::count(catalog_->bindings(), glob, &Binding::api) == 0;
+                  !is_described(glob, *catalog_);
          });
 }
 
@@ -78,15 +82,13 @@ std::vector<Surveyed> Workbench::survey() const {
   std::vector<std::string> named;
   for (const std::string& glob : options_.apis) {
     if (before_wildcards(glob) != glob || !glob.starts_with(dialect.library + '.')) continue;
-    if (is_listed(glob, "denied", dialect) &&
-        std::ranges::count(catalog_->bindings(), glob, &Binding::api) == 0) {
+    if (is_listed(glob, "denied", dialect) && !is_described(glob, *catalog_)) {
       throw UserError(
           fmt::format("'{}' may touch files, processes or global state, so discovery leaves it out; "
                       "describe it to fuzz it",
                       one_line(glob)));
     }
-    if (!may_discover(glob, dialect) || std::ranges::count(catalog_->bindings(), glob, &Binding::api) == 0)
-      named.push_back(glob);
+    if (!may_discover(glob, dialect) || !is_described(glob, *catalog_)) named.push_back(glob);
   }
   return survey_library(servers_[newest_target()]->info(), named, dialect, data_folder() / "worker");
 }

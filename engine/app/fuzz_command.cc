@@ -39,13 +39,15 @@ bool has_judged(const Report& report, const Options& options) {
 int fuzz_command(const Options& options) {
   OutputFolder folder(options.out);
   Workbench workbench(options);
-  if (!workbench.wants_discovery()) workbench.refuse_unmatched({});
   const auto refuse_undrawable = [&] {
     if (Scheduler(workbench.generator(), workbench.selected(), 0).next()) return;
     throw UserError(
         "no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
   };
-  if (!workbench.wants_discovery()) refuse_undrawable();
+  if (!workbench.wants_discovery()) {
+    workbench.refuse_unmatched({});
+    refuse_undrawable();
+  }
   workbench.plan_campaign();
   try {
     workbench.start_targets();
