@@ -74,7 +74,8 @@ ulpfuzz_module(triage engine/triage ulpfuzz_search)
 ulpfuzz_module(sweep engine/sweep ulpfuzz_triage)
 # The screen reads neither errno nor the exception flags, and honouring them would keep it scalar.
 set_source_files_properties(engine/sweep/host_screen.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
-ulpfuzz_module(store engine/store ulpfuzz_sweep)
+ulpfuzz_module(record engine/record ulpfuzz_sweep)
+ulpfuzz_module(store engine/store ulpfuzz_record)
 ulpfuzz_module(report engine/report ulpfuzz_store)
 ulpfuzz_module(app engine/app ulpfuzz_report)
 

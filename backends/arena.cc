@@ -47,7 +47,7 @@ void Arena::clear() {
   // One long case would otherwise stay resident in every arena for the rest of the campaign.
   constexpr std::size_t kKeptBytes = std::size_t{8} << 20U;
   if (std::max(used_, read_up_to_) > kKeptBytes)
-    madvise(base_ + kKeptBytes, kBytes - kKeptBytes, MADV_REMOVE);
+    madvise(base_ + kKeptBytes, size_ - kKeptBytes, MADV_REMOVE);
   used_ = kHeaderBytes;
   read_up_to_ = 0;
   std::atomic_ref(*reinterpret_cast<std::int64_t*>(base_)).store(-1);
@@ -64,7 +64,7 @@ std::vector<Region> Arena::place(const Call& call) {
     const std::size_t stored = storage_count(buffer.tensor->shape, buffer.layout) * size_of(dtype);
     const std::size_t bytes = (stored + 63) / 64 * 64 + 2 * kGuardBytes;
     // The generator's limits keep a batch far below this.
-    if (used_ + bytes > kBytes) std::abort();
+    if (used_ + bytes > size_) std::abort();
     regions.push_back({used_, static_cast<std::int64_t>(bytes / size_of(dtype))});
     write_image(buffer, regions.back().count, base_ + used_);
     used_ += bytes;
@@ -101,7 +101,7 @@ std::vector<Damage> Arena::damage(const Call& call, const std::vector<Region>& r
 }
 
 std::span<const std::byte> Arena::bytes(std::size_t start, std::size_t size) const {
-  if (start > kBytes || size > kBytes - start) return {};
+  if (start > size_ || size > size_ - start) return {};
   read_up_to_ = std::max(read_up_to_, start + size);
   return {base_ + start, size};
 }

@@ -27,15 +27,15 @@ inline std::int64_t guard_count(DType dtype) {
 
 class Arena {
  public:
-  static constexpr std::size_t kBytes = std::size_t{256} << 20U;
 
-  Arena() { clear(); }
+  explicit Arena(std::size_t size) : size_(size) { clear(); }
 
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
   void clear();
   // Lays out a call's buffers after those already placed.
   std::vector<Region> place(const Call& call);
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t used() const { return used_; }
 
   // Which call of the batch the worker last started, or -1.
@@ -46,7 +46,8 @@ class Arena {
   [[nodiscard]] std::span<const std::byte> bytes(std::size_t start, std::size_t size) const;
 
  private:
-  SharedMapping memory_{kBytes};
+  std::size_t size_;
+  SharedMapping memory_{size_};
   std::byte* base_ = memory_.as<std::byte>();
   std::size_t used_ = 0;
   // Where the outputs end, which only the worker's reply tells.

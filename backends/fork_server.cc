@@ -158,9 +158,7 @@ pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
 std::string ForkServer::reap(pid_t worker) {
   const std::lock_guard lock(mutex_);
   const std::int64_t code = ask(fmt::format("reap {}", worker), {}).value_or(-SIGKILL);
-  if (code >= 0) return fmt::format("exit status {}", code);
-  const char* name = sigabbrev_np(static_cast<int>(-code));
-  return name == nullptr ? fmt::format("signal {}", -code) : fmt::format("SIG{}", name);
+  return code >= 0 ? fmt::format("exit status {}", code) : signal_name(static_cast<int>(-code));
 }
 
 }  // namespace ulpfuzz

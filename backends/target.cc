@@ -3,9 +3,7 @@
 #include <charconv>
 
 namespace ulpfuzz {
-namespace {
 
-// "2.5.1+cu121" gives 2, 5, 1.
 std::vector<int> release_of(std::string_view version) {
   std::vector<int> parts;
   const char* end = version.data() + version.size();
@@ -17,12 +15,12 @@ std::vector<int> release_of(std::string_view version) {
     at = read.ptr;
     if (at == end || *at != '.') break;
   }
+  while (!parts.empty() && parts.back() == 0) parts.pop_back();
   return parts;
 }
 
-}  // namespace
-
 bool is_older(const TargetInfo& a, const TargetInfo& b) {
+  if (a.side != Side::kNone) return a.side < b.side;
   return a.library == b.library && a.device == b.device && a.modes == b.modes &&
          release_of(a.version) < release_of(b.version);
 }

@@ -11,6 +11,9 @@
 
 namespace ulpfuzz {
 
+// A target's part in a comparison of two.
+enum class Side : std::uint8_t { kNone, kOld, kNew };
+
 struct TargetInfo {
   // As the user wrote it.
   std::string name;
@@ -29,6 +32,7 @@ struct TargetInfo {
   // For a GPU: its model, and how many of them the workers spread over.
   std::string hardware;
   int device_count = 1;
+  Side side = Side::kNone;
 
   [[nodiscard]] bool is_cuda() const { return device.starts_with("cuda"); }
   [[nodiscard]] bool compiles() const { return !setup.compiler.empty(); }
@@ -40,7 +44,9 @@ struct Run {
   Features features;
 };
 
-// Whether the two differ only in version, and `a` is the older.
+// "2.5.1+cu121" gives 2, 5, 1, and "2.5.0" gives 2, 5.
+std::vector<int> release_of(std::string_view version);
+// Whether `a` is the old side of a comparison, or the two differ only in version and `a` is the older.
 bool is_older(const TargetInfo& a, const TargetInfo& b);
 
 // For one thread. Whatever a call does to its process costs only that process.

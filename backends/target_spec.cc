@@ -6,17 +6,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/installer.h"
 #include "engine/call/error.h"
+#include "engine/call/process.h"
 
 namespace ulpfuzz {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts(1);
@@ -30,11 +27,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-bool is_program(const fs::path& path) {
-  std::error_code missing;
-  return fs::is_regular_file(path, missing) && access(path.c_str(), X_OK) == 0;
-}
-
 // Not canonical: a virtual environment's Python is a link, and works only by that name.
 std::optional<fs::path> python_at(const fs::path& path) {
   for (const fs::path& candidate : {path, path / "bin" / "python", path / "bin" / "python3"}) {
@@ -43,17 +35,7 @@ std::optional<fs::path> python_at(const fs::path& path) {
   return std::nullopt;
 }
 
-std::optional<fs::path> on_path(const std::vector<std::string>& names) {
-  for (const std::string& folder : split(variable("PATH"), ':')) {
-    for (const std::string& name : names) {
-      if (!folder.empty() && is_program(fs::path(folder) / name))
-        return fs::absolute(fs::path(folder) / name);
-    }
-  }
-  return std::nullopt;
-}
-
-fs::path find_python(const TargetSpec& spec) {
+fs::path find_python(const TargetSpec& spec, const Dialect& dialect) {
   const std::string& environment = spec.environment;
   if (environment.empty()) {
     if (const auto python = on_path({"python3", "python"})) return *python;
@@ -64,13 +46,8 @@ fs::path find_python(const TargetSpec& spec) {
   if (const auto python =
           python_at(environment.starts_with("~/") ? variable("HOME") + environment.substr(1) : environment))
     return *python;
-  if (environment.find_first_not_of("0123456789.") == std::string::npos && environment.front() != '.') {
-    if (const auto python = python_at(environment_cache() / fmt::format("{}-{}", spec.library, environment)))
-      return *python;
-    throw Unable(fmt::format(
-        "{} {} is not in {}; install it with scripts/install-torch {}, or name an environment's folder",
-        spec.library, environment, environment_cache().string(), environment));
-  }
+  if (spec.is_by_version())
+    return installed_python(dialect, environment, spec.device.starts_with("cuda"));
   if (const auto python = environment.find('/') == std::string::npos ? on_path({environment}) : std::nullopt)
     return *python;
   throw UserError(fmt::format(
@@ -88,11 +65,6 @@ void add_setup(Setup& setup, const Setup& more) {
 }
 
 }  // namespace
-
-fs::path environment_cache() {
-  const std::string chosen = variable("ULPFUZZ_ENVS");
-  return chosen.empty() ? fs::path(variable("HOME")) / ".cache" / "ulpfuzz-envs" : fs::path(chosen);
-}
 
 TargetSpec parse_target(const std::string& text, const std::vector<std::string>& libraries) {
   const std::size_t at = text.find('@');
@@ -131,7 +103,7 @@ TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
     }
     add_setup(info.setup, mode->second);
   }
-  info.python = find_python(spec).string();
+  info.python = find_python(spec, dialect).string();
   return info;
 }
 

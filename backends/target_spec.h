@@ -17,16 +17,18 @@ struct TargetSpec {
   std::vector<std::string> modes;
   // Empty for the Python on the PATH.
   std::string environment;
+
+  // Whether the environment is one of the product's own cache.
+  [[nodiscard]] bool is_by_version() const {
+    return !environment.empty() && environment.front() != '.' && environment.find_first_not_of("0123456789.") == std::string::npos;
+  }
 };
 
 // Throws UserError.
 TargetSpec parse_target(const std::string& text, const std::vector<std::string>& libraries);
 
 // All but the version. Throws UserError for an unknown mode or a path that holds no Python, and
-// Unable for a version that is not in the cache or a PATH with no Python.
+// Unable for a version that cannot be installed or a PATH with no Python.
 TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect);
-
-// Where environments named LIBRARY-VERSION live: $ULPFUZZ_ENVS, or ~/.cache/ulpfuzz-envs.
-std::filesystem::path environment_cache();
 
 }  // namespace ulpfuzz

@@ -13,8 +13,6 @@ namespace {
 
 using nlohmann::json;
 
-// Four times the largest output that the generator asks for.
-constexpr std::size_t kLargestOutput = std::size_t{64} << 20U;
 constexpr std::size_t kLongestNote = 400;
 
 template <class Items, class Append>
@@ -43,6 +41,8 @@ void append_operand(std::string& line, const Operand& operand) {
     line += ulpfuzz::quoted(*text);
   } else if (const auto* dtype = std::get_if<DType>(&value)) {
     fmt::format_to(out, R"(["dtype","{}"])", name_of(*dtype));
+  } else if (const auto* named = std::get_if<Named>(&value)) {
+    fmt::format_to(out, R"(["named",{}])", ulpfuzz::quoted(named->path));
   } else if (const auto* list = std::get_if<std::vector<Operand>>(&value)) {
     line += R"(["tuple",[)";
     append_each(line, *list, [&](const Operand& item) { append_operand(line, item); });
@@ -74,13 +74,14 @@ Returned decode_outputs(const json& outputs, const Arena& arena) {
     const auto count = static_cast<std::size_t>(element_count(shape));
     const bool is_plausible =
         std::all_of(shape.begin(), shape.end(), [](std::int64_t size) { return size >= 0; }) &&
-        count <= (kLargestOutput - total) / size_of(*dtype);
+        count <= (arena.size() / 4 - total) / size_of(*dtype);
     const std::size_t size = is_plausible ? count * size_of(*dtype) : 0;
     const std::span<const std::byte> bytes = arena.bytes(output.at(2).get<std::size_t>(), size);
     if (!is_plausible || bytes.size() != size)
       return {{}, {}, one_line("a tensor of shape " + tuple_text(shape))};
     total += size;
     returned.outputs.push_back({*dtype, std::move(shape), {bytes.begin(), bytes.end()}});
+    if (output.size() > 3) returned.strides.push_back(output[3].get<Strides>());
   }
   return returned;
 }
@@ -121,6 +122,7 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"objects", info.setup.objects},
                   {"warm_up", info.setup.warm_up},
                   {"compiler", info.setup.compiler},
+{"strides", info.side != Side::kNone},
                   {"probes", probe_folder.string()}});
 }
 

@@ -32,6 +32,8 @@ struct WorkerRole {
   int ordinal = 0;
   // Its working folder, if not the engine's.
   std::filesystem::path folder;
+  // A call's outputs may take a quarter of it, which is four times the most that the generator asks for.
+  std::size_t arena_bytes = std::size_t{256} << 20U;
 };
 
 struct Replies {

@@ -50,7 +50,7 @@ class WorkerTarget : public Target {
   std::shared_ptr<ForkServer> server_;
   std::chrono::milliseconds patience_;
   WorkerRole role_;
-  Arena arena_;
+  Arena arena_{role_.arena_bytes};
   // Only where a signal needs the native probe, and the CUPTI probe.
   std::optional<SharedMapping> ring_;
   std::optional<SharedMapping> launches_;

@@ -100,7 +100,9 @@ void judge_refusal(const Evidence& evidence, std::size_t refusing, std::size_t r
   const bool is_odd = refuser.version == evidence.targets[right]->version &&
                       std::holds_alternative<Raised>(evidence.observations[refusing]);
   if (message == nullptr || !(regressed || is_odd)) return;
-  const bool is_certain = regressed && evidence.trial.op().has_reference();
+  const bool lacks_feature = refuser.device != evidence.targets[right]->device &&
+                             std::holds_alternative<Unsupported>(evidence.observations[refusing]);
+  const bool is_certain = regressed && !lacks_feature && evidence.trial.op().has_reference();
   judgement.add(
       {is_certain ? Fit::kFail : Fit::kSuspect, OracleName::kDifferential, Symptom::kRaises, *message});
 }

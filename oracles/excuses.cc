@@ -17,10 +17,8 @@ void excuse(Verdict& verdict, std::string_view reason) {
 void excuse_by_accepted(const Excuses& given, const Output& output, Verdict& verdict) {
   for (auto accepted = output.accepted.begin();
        accepted != output.accepted.end() && verdict.fit == Fit::kFail; ++accepted) {
-    const Array<Wide>* other = given.truth.of(accepted->truth, given.profile);
-    const ElementFit fit = other == nullptr ? ElementFit{}
-                                            : fit_element(verdict.observed, other->at(verdict.index),
-                                                          output.dtype, given.profile);
+    const auto other = given.truth.at(accepted->truth, verdict.index, given.profile);
+    const ElementFit fit = other ? fit_element(verdict.observed, *other, output.dtype, given.profile) : ElementFit{};
     if (fit.fit == Fit::kFail) {
       verdict.allowed = larger(verdict.allowed, fit.allowed);
     } else {
@@ -50,9 +48,9 @@ void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType
     if (is_derivative) formulas.push_back(accepted.truth);
   }
   for (const NodeId formula : formulas) {
-    const Array<Wide>* truth = given.truth.of(formula, in_half);
-    if (truth == nullptr) continue;
-    const Bounded<Wide>& element = truth->at(verdict.index);
+    const auto truth = given.truth.at(formula, verdict.index, in_half);
+    if (!truth) continue;
+    const Bounded<Wide>& element = *truth;
     const Wide allowed = allowance(element, output.dtype, in_half).tight;
     // Between several calls, the rounding to half precision is certain, and so is what it does to the bound.
     const bool is_several = is_derivative || given.trial.formula.step_outputs.size() > 1;

@@ -79,9 +79,7 @@ class Comparison {
     const Output& output = formula_.outputs[which];
     const Tensor& observed = returned_.outputs[which];
     const Array<Wide>* truth = truth_.of(output.truth, profile_);
-    if (truth == nullptr) return;
-    const auto judge = [&](std::int64_t flat, std::int64_t position, std::int64_t copies) {
-      const Bounded<Wide>& element = (*truth)[position];
+    const auto judge = [&](std::int64_t flat, const Bounded<Wide>& element, std::int64_t copies) {
       const ElementFit fit = fit_element(observed.at(flat), element, output.dtype, profile_);
       if (fit.fit != Fit::kUndecided) judgement_.decided += copies;
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
@@ -93,11 +91,19 @@ class Comparison {
       visit(flat, {verdict.fit, fit.miss, fit.error, verdict.allowed}, element);
       report(std::move(verdict));
     };
+    if (truth == nullptr) {
+      const Samples& samples = truth_.samples_of(which, profile_);
+      if (samples.empty()) return;
+      judgement_.is_sampled = true;
+      judgement_.elements += std::ssize(samples) - observed.count();
+      for (const auto& [flat, element] : samples) judge(flat, element, 1);
+      return;
+    }
     if (visit_ == nullptr && truth->is_uniform() && is_uniform(observed))
-      return judge(0, truth->offset, observed.count());
+      return judge(0, (*truth)[truth->offset], observed.count());
     std::int64_t flat = 0;
     walk(truth->shape, truth->strides, truth->offset,
-         [&](std::int64_t position) { judge(flat++, position, 1); });
+         [&](std::int64_t position) { judge(flat++, (*truth)[position], 1); });
   }
 
   void visit(std::int64_t flat, const ElementFit& fit, const Bounded<Wide>& truth) const {
@@ -128,24 +134,31 @@ class Comparison {
 
   // Returns whether every element was decided.
   bool judge_check(int which) {
-    const auto sides = truth_.given({formula_.checks[which].left, formula_.checks[which].right},
-                                    returned_.outputs, profile_);
-    if (!sides) return false;
-    const Array<Wide>& left = sides->front();
-    const Array<Wide>& right = sides->back();
+    const Check& check = formula_.checks[which];
+    const Shape& shape = formula_.graph[check.left].shape;
     bool is_decided = true;
-    std::int64_t flat = 0;
-    walk_together<Wide, 2>(left.shape, {left, right}, [&](const auto& at) {
-      const ElementFit fit = fit_identity(left[at[0]], right[at[1]]);
+    const auto judge = [&](std::int64_t flat, const Bounded<Wide>& left, const Bounded<Wide>& right) {
+      const ElementFit fit = fit_identity(left, right);
       is_decided = is_decided && fit.fit != Fit::kUndecided;
-      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, left.shape));
+      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, shape));
       if (fit.fit >= Fit::kSuspect) {
-        report({fit.fit, oracle_, Symptom::kCheck, range_excuse(fit, right[at[1]]), which,
-                unflatten(flat, left.shape), left[at[0]].number(), right[at[1]].number(), fit.error,
-                fit.allowed});
+        report({fit.fit, oracle_, Symptom::kCheck, range_excuse(fit, right), which, unflatten(flat, shape),
+                left.number(), right.number(), fit.error, fit.allowed});
       }
-      ++flat;
-    });
+    };
+    if (const auto sides = truth_.given({check.left, check.right}, returned_.outputs, profile_)) {
+      std::int64_t flat = 0;
+      walk_together<Wide, 2>(shape, {sides->front(), sides->back()}, [&](const auto& at) {
+        judge(flat++, sides->front()[at[0]], sides->back()[at[1]]);
+      });
+      return is_decided;
+    }
+    const Samples left = truth_.samples_given(check.left, returned_.outputs, profile_);
+    const Samples right = truth_.samples_given(check.right, returned_.outputs, profile_);
+    if (left.empty() || right.empty()) return false;
+    judgement_.is_sampled = true;
+    for (std::size_t i = 0; i < std::min(left.size(), right.size()); ++i)
+      judge(left[i].first, left[i].second, right[i].second);
     return is_decided;
   }
 

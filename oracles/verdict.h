@@ -93,6 +93,8 @@ struct Judgement {
   // The largest error over the hard bound, passing elements included, and where it is.
   Wide worst_ratio = 0;
   Index worst_index;
+  // `elements` counts only those that were sampled from a large output.
+  bool is_sampled = false;
 
   void add(Verdict verdict);
   // Null where there is none.

@@ -52,6 +52,9 @@ class Adapter(Protocol):
         For anything but a tensor, the dtype is a description of it.
         """
 
+    def strides(self, value: Any) -> list[int]:
+        """A result's, in elements. Empty where it is no tensor or the library hides them."""
+
     def start_operator_trace(self) -> None:
         """Starts listing the operators that run, without changing which do. Raises if it cannot."""
 

@@ -63,6 +63,7 @@ class Runner:
         self.probes = probes
         self.library = setup["library"]
         self.is_on_cpu = setup["device"].startswith("cpu")
+        self.reports_strides: bool = setup["strides"]
         # What the definitions of recent calls define.
         self.scopes: dict[str, dict[str, Any]] = {}
         # A GPU driver reserves far more address space than it uses.
@@ -103,6 +104,8 @@ class Runner:
             return slots[encoded[1]] if encoded[2] < 0 else slots[encoded[1]][encoded[2]]
         if tag == "device":
             return self.adapter.device
+        if tag == "named":
+            return self.resolve(encoded[1])
         if tag == "dtype":
             return self.adapter.dtype(encoded[1])
         return tuple(self.operand(item, slots) for item in encoded[1])
@@ -128,6 +131,8 @@ class Runner:
             return [dtype, shape, len(self.arena)]
         ctypes.memmove(self.base + start, address, size)
         self.free += size
+        if self.reports_strides:
+            return [dtype, shape, start, self.adapter.strides(value)]
         return [dtype, shape, start]
 
     def call(

@@ -119,6 +119,9 @@ class TorchAdapter:
         name = str(dense.dtype).removeprefix("torch.")
         return name, list(dense.shape), dense.data_ptr(), dense.numel() * dense.element_size(), dense
 
+    def strides(self, value: Any) -> list[int]:
+        return list(value.stride()) if isinstance(value, torch.Tensor) else []
+
     # A dispatch mode would change the paths that composite operators take, and the profiler does not.
     def start_operator_trace(self) -> None:
         extras = torch._C._profiler._ExperimentalConfig()

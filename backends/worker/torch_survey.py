@@ -34,17 +34,27 @@ KINDS = (
 )
 
 
+def kind_of(declared: str) -> str:
+    return next((kind for pattern, kind in KINDS if re.search(pattern, declared)), "other")
+
+
 def parameter(name: str, declared: str, length: int, is_optional: bool, is_named: bool) -> dict[str, Any]:
-    kind = next((kind for pattern, kind in KINDS if re.search(pattern, declared)), "other")
+    kind = kind_of(declared)
     return {"name": name, "kind": kind, "length": length, "optional": is_optional, "named": is_named}
 
 
+def schemas_of(operator: str) -> list[Any]:
+    """Without those for `out`, and TorchScript's, on lists and strings."""
+    return [
+        schema
+        for schema in torch._C._jit_get_schemas_for_operator(f"aten::{operator}")
+        if torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
+        and not any(each.is_out for each in schema.arguments)
+    ]
+
+
 def schema_signatures(operator: str) -> Iterator[list[dict[str, Any]]]:
-    for schema in torch._C._jit_get_schemas_for_operator(f"aten::{operator}"):
-        # The rest are TorchScript's, on lists and strings.
-        is_dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
-        if not is_dispatched or any(each.is_out for each in schema.arguments):
-            continue
+    for schema in schemas_of(operator):
         yield [
             parameter(
                 each.name,

@@ -14,11 +14,6 @@ bool matches(const std::string& glob, const std::string& api) {
   return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
 }
 
-bool is_selected(const std::string& api, const Options& options) {
-  return options.apis.empty() ||
-         std::ranges::any_of(options.apis, [&](const std::string& glob) { return matches(glob, api); });
-}
-
 bool is_described(const std::string& api, const Catalog& catalog) {
   return std::ranges::count(catalog.bindings(), api, &Binding::api) > 0;
 }
@@ -33,6 +28,10 @@ std::vector<std::string> api_names(const Catalog& catalog, const std::vector<Sur
 }
 
 }  // namespace
+
+bool Workbench::selects(const std::string& api) const {
+  return options_.apis.empty() || std::ranges::any_of(options_.apis, [&](const std::string& glob) { return matches(glob, api); });
+}
 
 void Workbench::refuse_glob(const std::string& glob, const std::vector<Surveyed>& others) const {
   const std::vector<std::string> apis = api_names(*catalog_, others);
@@ -62,7 +61,7 @@ std::vector<const Binding*> Workbench::bindings() const {
 std::vector<const Binding*> Workbench::selected() const {
   std::vector<const Binding*> selected;
   for (const Binding& binding : catalog_->bindings()) {
-    if (is_selected(binding.api, options_)) selected.push_back(&binding);
+    if (selects(binding.api)) selected.push_back(&binding);
   }
   return selected;
 }
@@ -99,7 +98,7 @@ std::vector<Surveyed> Workbench::undescribed() const {
   std::set<std::string> described;
   for (const Binding& binding : catalog_->bindings()) described.insert(binding.api);
   std::erase_if(apis, [&](const Surveyed& each) {
-    return described.contains(each.api) || !is_selected(each.api, options_);
+    return described.contains(each.api) || !selects(each.api);
   });
   return apis;
 }

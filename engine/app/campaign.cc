@@ -26,9 +26,9 @@ constexpr double kPauseOverWatching = 40;
 
 }  // namespace
 
-Campaign::Campaign(const Workbench& workbench, std::vector<Surveyed> undescribed, const Options& options)
+Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, std::vector<Surveyed> undescribed, const Options& options)
     : workbench_(workbench),
-      bindings_(workbench.selected()),
+      bindings_(std::move(bindings)),
       jobs_(options.job_count()),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
@@ -51,7 +51,7 @@ double Campaign::elapsed() const {
 
 bool Campaign::is_out_of_time() const { return is_abandoned_ || interrupted() || elapsed() >= seconds_; }
 
-void Campaign::run(const std::function<void(const Report&)>& watch) {
+void Campaign::run(const std::function<void(Report)>& watch) {
   // The first probed worker copies the library's code for all, which is part of starting up.
   for (std::size_t i = 0; i < counts_.targets.size(); ++i)
     workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
@@ -121,8 +121,10 @@ std::vector<Exam> Campaign::run_batch(const std::vector<Scheduler::Ticket>& batc
     if (!examiner.compiles()) scheduler.settle(batch[i], exams[i]);
     count(batch[i], exams[i]);
   }
-  for (std::size_t i = 0; i < batch.size(); ++i)
+  for (std::size_t i = 0; i < batch.size(); ++i) {
     triage_.consider(batch[i].trial, exams[i], triage_examiner, is_out_of_time());
+    if (examiner.compares() && !batch[i].is_repeat) changes_.consider(batch[i].trial, exams[i], triage_examiner);
+  }
   return exams;
 }
 
@@ -190,13 +192,9 @@ void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
   const Features added = guide_.learn(ticket.trial, ticket.origin, exam);
   const std::lock_guard lock(mutex_);
   Tally& totals = counts_.totals;
-  ApiTally& api = counts_.apis[ticket.trial.binding().api];
-  if (api.tally.valid == 0 && exam.plan != Plan::kNearMiss)
-    api.refusal = ending_text(exam.observations.front());
-  for (Tally* tally : {&totals, &api.tally}) {
-    tally->count(exam, ticket.is_repeat);
+  counts_.count(ticket.trial, exam, ticket.is_repeat);
+  for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally})
     tally->blocks += std::ranges::count(added, Domain::kBlock, &Feature::domain);
-  }
   std::vector<Milestone>& timeline = counts_.coverage.timeline;
   if (totals.calls >= (timeline.empty() ? kFirstMilestone : timeline.back().calls * 5 / 4))
     timeline.push_back({elapsed(), totals.calls, totals.blocks});
@@ -224,6 +222,7 @@ Report Campaign::report() const {
   report.was_interrupted = interrupted();
   report.unconfirmed = triage_.unconfirmed();
   report.findings = triage_.findings();
+  if (report.targets.front().side != Side::kNone) report.differences = {changes_.contrasts(), {}, changes_.changes()};
   return report;
 }
 

@@ -16,12 +16,15 @@ namespace ulpfuzz {
 class Campaign {
  public:
   // The workbench's targets are started.
-  Campaign(const Workbench& workbench, std::vector<Surveyed> undescribed, const Options& options);
+  Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, std::vector<Surveyed> undescribed, const Options& options);
 
   // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and
   // is thrown again here; `report` still has what was found.
-  void run(const std::function<void(const Report&)>& watch);
+  void run(const std::function<void(Report)>& watch);
   [[nodiscard]] Report report() const;
+  // Before it runs: a case to mutate, and the way to its findings for a failure seen elsewhere.
+  void suggest(const Trial& trial) { guide_.suggest(trial); }
+  Triage& triage() { return triage_; }
   // The cases that were first to do something.
   [[nodiscard]] std::vector<Trial> corpus() const;
 
@@ -50,6 +53,7 @@ class Campaign {
   std::chrono::steady_clock::time_point start_;
   Guide guide_;
   Triage triage_;
+  ChangeLog changes_;
 
   mutable std::mutex mutex_;
   Report counts_;

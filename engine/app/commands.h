@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/app/options.h"
+#include "engine/record/script.h"
 
 namespace ulpfuzz {
 
@@ -14,7 +15,7 @@ inline constexpr int kExitUsage = 2;
 inline constexpr int kExitUnable = 3;
 
 int fuzz_command(const Options& options);
-// `what` is a campaign's folder, one of its findings' files, or a finding's id.
+// `what` is a campaign's folder, one of its findings' files, a finding's id, or a corpus.
 int replay_command(const Options& options, const std::string& what, bool sanitizes);
 int sweep_command(Options options, const std::string& api);
 int apis_command(const Options& options, bool as_json);
@@ -22,9 +23,24 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
 int describe_infer_command(Options options, const std::string& api);
 int doctor_command(const Options& options, bool wants_gpu);
 
-inline int exit_status(const std::vector<Finding>& findings, const Options& options) {
-  const auto fails = [&](const Finding& finding) { return options.fail_on.contains(finding.rank); };
-  return std::any_of(findings.begin(), findings.end(), fails) ? kExitFindings : kExitClean;
-}
+int judge_command(const Options& options, const UserScript& script);
+
+struct DiffRequest {
+  std::string old_side;
+  std::string new_side;
+  std::optional<UserScript> script;
+  std::string recording;
+  std::string record_on;
+  bool keeps_values = false;
+  bool records_only = false;
+};
+int diff_command(Options options, const DiffRequest& request);
+
+struct ReportRequest {
+  std::vector<std::string> folders;
+  std::string issue;
+  std::string known_file;
+};
+int report_command(const ReportRequest& request);
 
 }  // namespace ulpfuzz

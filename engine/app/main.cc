@@ -4,6 +4,8 @@
 #include <CLI/CLI.hpp>
 
 #include "engine/app/commands.h"
+#include "engine/app/conclusion.h"
+#include "engine/report/junit.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 
@@ -22,14 +24,33 @@ class CommandLine {
         command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
                 {"target",       "api",       "dtype",   "time",         "calls",          "seed",   "jobs",
                  "max-elements", "max-steps", "oracle",  "feedback",     "coverage",       "large",  "memory",
-                 "sass",         "out",       "fail-on", "descriptions", "described-only", "timeout"});
+                 "sass",         "out",       "fail-on", "descriptions", "described-only", "timeout", "known", "junit", "save-corpus"});
+
+    diff_ = command(app_, "diff", "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
+                    {"api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle", "feedback", "out", "fail-on",
+                     "descriptions", "described-only", "timeout", "known", "junit"});
+    diff_->add_option("old", comparison_.old_side, "The target that you have, such as torch@.venv")->type_name("OLD");
+    diff_->add_option("new", comparison_.new_side, "The one to compare with it, such as torch@2.14.1")->type_name("NEW");
+    diff_->add_flag("--keep-values", comparison_.keeps_values, "Store the script's tensor values, and run those instead of stand-ins");
+    diff_->add_flag("--record-only", comparison_.records_only, "Only write recording.jsonl, to compare on another host");
+    diff_->add_option("--record-on", comparison_.record_on, "The target whose Python runs the script")->type_name("SPEC");
+    diff_->add_option("--recording", comparison_.recording, "Compare the calls of a recording that was made earlier")->type_name("FILE");
+
+    judge_ = command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
+                     {"target", "time", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
+    judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
+
+    report_ = app_.add_subcommand("report", "Show or export results.");
+    report_->add_option("folders", reporting_.folders, "A command's output folder")->type_name("DIR");
+    report_->add_option("--issue", reporting_.issue, "Draft an upstream report of this finding; nothing is filed")->type_name("ID");
+    report_->add_option("--write-known", reporting_.known_file, "Add the findings to this known-findings file")->type_name("FILE");
     sweep_ = command(
         app_, "sweep", "What is the worst error of this function over every input?",
-        {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout"});
+        {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
     sweep_->add_option("api", subject_, "An elementwise function of one or two tensors")->type_name("API");
-    replay_ = command(app_, "replay", "Do a campaign's findings fail on these other targets?",
-                      {"target", "oracle", "out", "fail-on", "descriptions", "timeout"});
-    replay_->add_option("what", subject_, "A campaign's folder, or one finding's file")
+    replay_ = command(app_, "replay", "Do these cases fail on these other targets? Since which version?",
+                      {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
+    replay_->add_option("what", subject_, "A campaign's folder, one finding's file, or a corpus.jsonl")
         ->type_name("DIR|FINDING");
     replay_->add_flag("--sanitize", switched_, "Also run each under compute-sanitizer on the CUDA targets");
     apis_ = command(app_, "apis", "What can be tested, and how strictly?",
@@ -52,7 +73,7 @@ class CommandLine {
 
   int run(int count, char** arguments) {
     try {
-      app_.parse(count, arguments);
+      app_.parse(take_script(count, arguments), arguments);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -60,6 +81,46 @@ class CommandLine {
     }
     refuse_extras(app_);
     const Options options = read_options();
+    try {
+      return dispatch(options);
+    } catch (const Unable& error) {
+      if (options.junit) write_junit(*options.junit, junit_error_xml(error.what()));
+      throw;
+    }
+  }
+
+ private:
+  // What follows a script's name is the script's, as it is for Python. Returns how many words are left.
+  int take_script(int count, char** arguments) {
+    const std::vector<std::string> words(arguments, arguments + count);
+    if (count < 2 || (words[1] != "judge" && words[1] != "diff")) return count;
+    int own = 2;
+    for (; own < count && words[own] != "--" && (words[1] == "diff" || words[own].starts_with('-')); ++own) {
+      const CLI::Option* option = judge_->get_option_no_throw(words[own]);
+      if (words[1] == "judge" && option != nullptr && option->get_expected_min() > 0) ++own;
+    }
+    if (own >= count) return count;
+    script_words_.emplace(words.begin() + own + (words[own] == "--" ? 1 : 0), words.end());
+    return own;
+  }
+
+  UserScript script() {
+    std::vector<std::string> words = script_words_.value_or(std::vector<std::string>{});
+    // People paste the command that they run it with.
+    if (words.size() > 1 && (words.front() == "python" || words.front() == "python3")) words.erase(words.begin());
+    if (script_.code.empty() && words.size() > 1 && words.front() == "-c") return {"", words[1], {words.begin() + 2, words.end()}};
+    if (!script_.code.empty()) return {"", script_.code, words};
+    if (words.empty()) throw UserError(*judge_ ? "judge needs a script, or -c CODE; give one" : "there is no script after '--'; name one");
+    return {words.front(), "", {words.begin() + 1, words.end()}};
+  }
+
+  int dispatch(const Options& options) {
+    if (*judge_) return judge_command(options, script());
+    if (*diff_ && comparison_.new_side.empty()) throw UserError("diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'");
+    if (*diff_ && script_words_) comparison_.script = script();
+    if (*diff_) return diff_command(options, comparison_);
+    if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");
+    if (*report_) return report_command(reporting_);
     if (*fuzz_) return fuzz_command(options);
     if (*apis_) return apis_command(options, switched_);
     if (*doctor_) return doctor_command(options, switched_);
@@ -79,7 +140,6 @@ class CommandLine {
                     : describe_check_command(options, subject_);
   }
 
- private:
   CLI::App* command(CLI::App& parent, const std::string& name, const std::string& help,
                     const std::set<std::string_view>& names) {
     CLI::App* made = parent.add_subcommand(name, help);
@@ -137,6 +197,9 @@ class CommandLine {
 
   CLI::App app_{"A fuzzer and oracle engine for deep-learning libraries.", "ulpfuzz"};
   CLI::App* fuzz_;
+  CLI::App* diff_;
+  CLI::App* judge_;
+  CLI::App* report_;
   CLI::App* sweep_;
   CLI::App* replay_;
   CLI::App* apis_;
@@ -149,6 +212,10 @@ class CommandLine {
   // The chosen command's one positional argument, and its one switch.
   std::string subject_;
   bool switched_ = false;
+  DiffRequest comparison_;
+  ReportRequest reporting_;
+  UserScript script_;
+  std::optional<std::vector<std::string>> script_words_;
 };
 
 int complain(const char* message, int status) {

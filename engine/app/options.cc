@@ -15,14 +15,6 @@ namespace {
 
 using Values = const std::vector<std::string>&;
 
-std::string trimmed_lower(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
-  std::string word(text.substr(0, text.find_last_not_of(" \t") + 1));
-  std::transform(word.begin(), word.end(), word.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
-  return word;
-}
-
 template <class Integer>
 Integer integer_in(const std::string& text, Integer low, Integer high) {
   const std::string digits = trimmed_lower(text);
@@ -110,6 +102,13 @@ std::int64_t bytes_in(const std::string& text) {
   return static_cast<std::int64_t>(bytes);
 }
 
+void set_junit(Options& options, Values values) {
+  const std::filesystem::path file = values.back();
+  std::error_code missing;
+  if (!file.has_filename() || is_directory(file, missing)) throw UserError("that is no name for a file; give one, as in results.xml");
+  options.junit = file;
+}
+
 void set_out(Options& options, Values values) {
   if (values.back().empty()) throw UserError("the name is empty; give a folder");
   options.out = values.back();
@@ -179,6 +178,9 @@ const std::vector<OptionKind>& option_kinds() {
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},
+      {"known", "FILE", "A file of known findings, which then fail no run", true, [](Options& o, Values v) { o.known = {v.begin(), v.end()}; }},
+      {"junit", "FILE", "Also write the results as JUnit XML", false, set_junit},
+      {"save-corpus", "", "Write corpus.jsonl, which 'replay' takes as a merge gate", false, [](Options& o, Values v) { o.save_corpus = switch_in(v); }},
       {"descriptions", "FILE", "Your own description file", true,
        [](Options& o, Values v) {
          o.descriptions = {v.begin(), v.end()};

@@ -31,6 +31,9 @@ struct Options {
   std::optional<std::filesystem::path> out;
   std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
   std::vector<std::filesystem::path> descriptions;
+  std::vector<std::filesystem::path> known;
+  std::optional<std::filesystem::path> junit;
+  bool save_corpus = false;
   bool described_only = false;
   bool large = false;
   std::optional<std::int64_t> memory;
@@ -39,6 +42,9 @@ struct Options {
   std::optional<std::string> range;
   // Far above the slowest honest call of the largest case.
   double timeout_seconds = 10;
+  // Set by a command, not by the user. The first says that the two targets are an old and a new side.
+  bool compares = false;
+  bool near_misses = true;
 
   [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] Signals measured() const {

@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "engine/app/commands.h"
+#include "engine/app/conclusion.h"
+#include "engine/app/corpus_gate.h"
 #include "engine/app/sanitizer.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
@@ -55,19 +57,6 @@ std::vector<fs::path> case_files(const std::string& what) {
       suggestion(path.stem().string(), ids, "name a campaign's folder, or a file in its findings/")));
 }
 
-// The verdict that matters most, from the first target that has it.
-std::optional<Failure> worst_failure(const Trial& trial, const Exam& exam) {
-  const Verdict* worst = nullptr;
-  for (const Judgement& judgement : exam.judgements) {
-    for (const Verdict& verdict : judgement.verdicts) {
-      if (worst == nullptr || verdict.fit > worst->fit ||
-          (verdict.fit == worst->fit && verdict.oracle < worst->oracle))
-        worst = &verdict;
-    }
-  }
-  return worst == nullptr ? std::nullopt : std::optional(Failure{trial, exam, *worst});
-}
-
 std::string outcome_word(const Observation& observation, const Judgement& judgement) {
   if (judgement.fails()) return "FAILS";
   if (!judgement.verdicts.empty()) return "suspect";
@@ -93,9 +82,34 @@ bool print_sanitizer_reports(const std::string& sanitizer, const std::vector<fs:
   return has_errors;
 }
 
+int replay_corpus_file(const Options& options, const fs::path& file) {
+  const CorpusFile corpus(file);
+  OutputFolder folder(options.out);
+  Workbench workbench(options);
+  workbench.plan_campaign();
+  workbench.start_targets();
+  const auto start = std::chrono::steady_clock::now();
+  Report report = replay_corpus(workbench, corpus);
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  report.was_interrupted = interrupted();
+  report.apply_known(workbench.known());
+  if (options.out) {
+    folder.create();
+    folder.write(report, workbench.catalog().dialect());
+  }
+  fmt::print("{}", closing_text(report, options.out ? folder.path().string() : ""));
+  if (report.was_interrupted) throw Interrupted{};
+  require_judged(report, options);
+  return conclude(report, options);
+}
+
 }  // namespace
 
 int replay_command(const Options& options, const std::string& what, bool sanitizes) {
+  if (what.ends_with(".jsonl")) {
+    if (sanitizes) throw UserError("--sanitize takes findings, and no corpus; name a campaign's folder");
+    return replay_corpus_file(options, what);
+  }
   const std::vector<fs::path> files = case_files(what);
   OutputFolder folder(options.out);
   Workbench workbench(options);
@@ -116,11 +130,7 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
   for (auto file = files.begin(); file != files.end() && !interrupted(); ++file) {
     const Trial trial = load_case(*file, catalog);
     const Exam exam = examiner->confirm(trial);
-    report.totals.count(exam, false);
-    ApiTally& api = report.apis[trial.binding().api];
-    api.tally.count(exam, false);
-    api.refusal = ending_text(exam.observations.front());
-    api.has_reference = trial.op().has_reference();
+    report.count(trial, exam, false);
     std::vector<std::string>& row = rows.emplace_back(1, one_line(file->stem().string()));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
       row.push_back(outcome_word(exam.observations[i], exam.judgements[i]));
@@ -132,11 +142,11 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
   }
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();
+  report.apply_known(workbench.known());
   if (options.out) folder.write(report, catalog.dialect());
 
   fmt::print("{}\n", files.empty() ? "The campaign has no findings.\n" : table_text(rows));
-  for (std::size_t i = 0; i < report.targets.size(); ++i)
-    fmt::print("Target #{}: {}\n", i + 1, target_text(report.targets[i]));
+  fmt::print("{}", versions_text(report) + known_text(report) + targets_text(report));
   if (report.was_interrupted) throw Interrupted{};
   if (sanitizes && print_sanitizer_reports(sanitizer, files, catalog, report.targets) &&
       options.fail_on.contains(Rank::kWrong))
@@ -144,7 +154,7 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
   // A near miss that raises has passed.
   if (!files.empty() && report.findings.empty() && report.totals.valid + report.totals.near_misses == 0)
     throw Unable("nothing was judged, because no call returned; try other targets");
-  return exit_status(report.findings, options);
+  return conclude(report, options);
 }
 
 }  // namespace ulpfuzz

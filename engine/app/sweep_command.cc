@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "engine/app/commands.h"
+#include "engine/app/conclusion.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -72,7 +73,7 @@ void add_findings(const Workbench& workbench, const Subject& subject, const std:
       for (const Point& point : {range.worst.point, range.plainest.point}) {
         const Trial trial = subject.at(std::vector(kCopies, point));
         const Exam exam = examiner->examine_one(trial);
-        report.totals.count(exam, false);
+        report.count(trial, exam, false);
         triage.insist(trial, exam, *examiner);
       }
     }
@@ -109,11 +110,12 @@ int sweep_command(Options options, const std::string& api) {
   }
   if (interrupted()) throw Interrupted{};
   add_findings(workbench, subject, results, report);
+  report.apply_known(workbench.known());
   folder.write(report, workbench.catalog().dialect());
-  fmt::print("{}The figures are {}/sweep.json, with a plot for each target{}.\n", findings_text(report),
+  fmt::print("{}The figures are {}/sweep.json, with a plot for each target{}.\n", findings_text(report) + known_text(report),
              one_line(folder.path().string()),
              report.findings.empty() ? "" : "; reproducers are in findings/ beside it");
-  return exit_status(report.findings, options);
+  return conclude(report, options);
 }
 
 }  // namespace ulpfuzz

@@ -8,6 +8,7 @@
 #include "engine/app/large_budget.h"
 #include "engine/call/error.h"
 #include "engine/report/terminal.h"
+#include "engine/search/scheduler.h"
 #include "engine/triage/cause.h"
 
 namespace ulpfuzz {
@@ -24,7 +25,7 @@ std::vector<TargetSpec> specs_in(const Options& options) {
     throw UserError(fmt::format("the limit is {} targets; split the campaign", kMostTargets));
   std::vector<TargetSpec> specs;
   for (const std::string& text : options.targets.empty() ? std::vector{libraries.at(0)} : options.targets) {
-    if (std::any_of(specs.begin(), specs.end(), [&](const TargetSpec& each) { return each.text == text; })) {
+    if (!options.compares && std::any_of(specs.begin(), specs.end(), [&](const TargetSpec& each) { return each.text == text; })) {
       throw UserError(fmt::format("target '{}' is given twice; remove one", one_line(text)));
     }
     specs.push_back(parse_target(text, libraries));
@@ -65,6 +66,9 @@ Workbench::Workbench(const Options& options)
       // The rest is for the library's temporaries.
       generator_{*catalog_, options.max_elements, options.dtypes, large_memory_ / 3 * 2} {
   for (const fs::path& file : options.descriptions) catalog_->add_file(file);
+  for (const fs::path& file : options.known) {
+    for (KnownEntry& entry : read_known(file)) known_.push_back(std::move(entry));
+  }
 }
 
 bool Workbench::compiles() const {
@@ -78,7 +82,7 @@ bool Workbench::compiles() const {
 
 bool Workbench::takes_near_misses(const Binding& binding) const {
   // A GPU refuses many by ending the process, and a user's kernel has promised nothing about them.
-  return uses(OracleName::kCrash) && binding.api.starts_with(catalog_->dialect().library + '.') &&
+  return options_.near_misses && uses(OracleName::kCrash) && binding.api.starts_with(catalog_->dialect().library + '.') &&
          !compiles() &&
          std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
 }
@@ -93,6 +97,7 @@ std::size_t Workbench::newest_target() const {
 void Workbench::plan_campaign() {
   const bool has_chains = options_.max_steps > 1 && uses(OracleName::kReference);
   generator_.bindings = selected();
+  generator_.dtypes = options_.dtypes;
   generator_.max_steps = options_.max_steps;
   if (compiles()) {
     // Fusion is what a compiler adds.
@@ -108,17 +113,57 @@ void Workbench::plan_campaign() {
   if (needs_warm_up_ || has_chains) generator_.plan_odds = odds;
 }
 
-void Workbench::start_targets() {
+TargetInfo Workbench::resolved(const TargetSpec& spec, std::size_t which) const {
+  TargetInfo info = resolve_target(spec, catalog_->dialect());
+  if (!needs_warm_up_ && !info.compiles()) info.setup.warm_up.clear();
+  if (!options_.compares) return info;
+  info.side = which == 0 ? Side::kOld : Side::kNew;
+  if (specs_.front().text == specs_.back().text) info.name += which == 0 ? " (old)" : " (new)";
+  return info;
+}
+
+void Workbench::launch_targets() {
+  if (!servers_.empty()) return;
   std::vector<TargetInfo> infos;
-  infos.reserve(specs_.size());
-  for (const TargetSpec& spec : specs_) infos.push_back(resolve_target(spec, catalog_->dialect()));
-  if (!needs_warm_up_) {
-    for (TargetInfo& info : infos) {
-      if (!info.compiles()) info.setup.warm_up.clear();
-    }
+  for (std::size_t i = 0; i < specs_.size(); ++i) infos.push_back(resolved(specs_[i], i));
+  for (TargetInfo& info : infos) servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
+}
+
+std::vector<Surveyed> Workbench::start_campaign() {
+  const auto refuse_undrawable = [&] {
+    if (Scheduler(generator_, selected(), 0).next()) return;
+    throw UserError("no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
+  };
+  if (!wants_discovery()) {
+    refuse_unmatched({});
+    refuse_undrawable();
   }
-  for (TargetInfo& info : infos)
-    servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
+  plan_campaign();
+  try {
+    start_targets();
+  } catch (const Unable& error) {
+    // A misspelled name is the nearer mistake.
+    try {
+      refuse_unmatched({});
+    } catch (const UserError& unmatched) {
+      throw UserError(fmt::format("{} (other APIs need a target: {})", unmatched.what(), error.what()));
+    }
+    throw;
+  }
+  std::vector<Surveyed> apis = undescribed();
+  if (apis.empty()) refuse_undrawable();
+  return apis;
+}
+
+std::string Workbench::library_for(const std::string& script) const {
+  for (const std::string& library : known_libraries(data_folder() / "configs")) {
+    if (script.find("import " + library) != std::string::npos || script.find("from " + library) != std::string::npos) return library;
+  }
+  return specs_.front().library;
+}
+
+void Workbench::start_targets() {
+  launch_targets();
   for (const auto& server : servers_) {
     server->await_import();
     WorkerTarget(server, patience_of(options_)).ensure_worker();
@@ -169,6 +214,27 @@ std::unique_ptr<Examiner> Workbench::make_examiner(const WorkerRole& role) const
   std::vector<std::unique_ptr<Target>> targets;
   targets.reserve(servers_.size());
   for (std::size_t i = 0; i < servers_.size(); ++i) targets.push_back(make_target(i, role));
+  return std::make_unique<Examiner>(std::move(targets), options_.oracles);
+}
+
+std::unique_ptr<Examiner> Workbench::make_variant(const std::string& device, const std::vector<std::string>& modes, const WorkerRole& role) const {
+  std::vector<std::shared_ptr<ForkServer>> servers;
+  for (std::size_t i = 0; i < specs_.size(); ++i) {
+    TargetSpec spec = specs_[i];
+    if (!device.empty() && !spec.device.starts_with(device)) spec.device = device;
+    std::set<std::string> all(spec.modes.begin(), spec.modes.end());
+    all.insert(modes.begin(), modes.end());
+    spec.modes.assign(all.begin(), all.end());
+    const bool is_same = spec.device == specs_[i].device && spec.modes == specs_[i].modes;
+    servers.push_back(is_same ? servers_[i] : std::make_shared<ForkServer>(resolved(spec, i), data_folder()));
+  }
+  std::vector<std::unique_ptr<Target>> targets;
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    if (servers[i] != servers_[i]) servers[i]->await_import();
+    auto target = std::make_unique<WorkerTarget>(servers[i], patience_of(options_), role);
+    target->ensure_worker();
+    targets.push_back(std::move(target));
+  }
   return std::make_unique<Examiner>(std::move(targets), options_.oracles);
 }
 

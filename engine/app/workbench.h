@@ -9,6 +9,7 @@
 #include "engine/app/options.h"
 #include "engine/learn/survey.h"
 #include "engine/search/examiner.h"
+#include "engine/triage/known.h"
 #include "engine/spec/catalog.h"
 
 namespace ulpfuzz {
@@ -42,6 +43,10 @@ class Workbench {
   [[noreturn]] void refuse_glob(const std::string& glob, const std::vector<Surveyed>& others) const;
   void refuse_unmatched(const std::vector<Surveyed>& others) const;
 
+  [[nodiscard]] bool selects(const std::string& api) const;
+  [[nodiscard]] const std::vector<KnownEntry>& known() const { return known_; }
+  // The library that a script imports, or else the default one.
+  [[nodiscard]] std::string library_for(const std::string& script) const;
   [[nodiscard]] bool uses(OracleName oracle) const { return is_chosen(oracle, options_.oracles); }
   // Once the targets are started.
   [[nodiscard]] bool takes_near_misses(const Binding& binding) const;
@@ -52,6 +57,11 @@ class Workbench {
   // Imports every target's library side by side, and tries each device. With no --target, it says
   // what it chose. Throws Unable.
   void start_targets();
+  // The first half of that, which returns at once.
+  void launch_targets();
+  // Plans a campaign and starts its targets. Returns its undescribed APIs. Throws UserError where it has
+  // nothing to draw.
+  std::vector<Surveyed> start_campaign();
   [[nodiscard]] std::vector<TargetInfo> targets() const;
   [[nodiscard]] const std::vector<std::shared_ptr<ForkServer>>& servers() const { return servers_; }
   // What probes could not watch, each with its target's name.
@@ -62,7 +72,11 @@ class Workbench {
   // The same on every target.
   [[nodiscard]] std::unique_ptr<Examiner> make_examiner(const WorkerRole& role = {}) const;
 
+  // The same with more modes, and on `device` unless that is empty. It starts what it needs. Throws Unable.
+  [[nodiscard]] std::unique_ptr<Examiner> make_variant(const std::string& device, const std::vector<std::string>& modes, const WorkerRole& role) const;
+
  private:
+  [[nodiscard]] TargetInfo resolved(const TargetSpec& spec, std::size_t which) const;
   void add_default_gpu();
   [[nodiscard]] bool compiles() const;
 
@@ -71,6 +85,7 @@ class Workbench {
   std::unique_ptr<Catalog> catalog_;
   std::int64_t large_memory_;
   Generator generator_;
+  std::vector<KnownEntry> known_;
   bool needs_warm_up_ = false;
   std::vector<std::shared_ptr<ForkServer>> servers_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <utility>
@@ -27,9 +28,15 @@ struct TargetDevice {
   bool operator==(const TargetDevice&) const = default;
 };
 
+// One of the library's constants, by its dotted path.
+struct Named {
+  std::string path;
+  bool operator==(const Named&) const = default;
+};
+
 struct Operand {
   std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Slot, std::vector<Operand>,
-               TargetDevice>
+               TargetDevice, Named>
       value;
 };
 
@@ -45,6 +52,9 @@ struct Step {
   // Of the variable for its result. Empty gives a numbered one.
   std::string name;
 };
+
+// Changes every slot that the step reads.
+void renumber(Step& step, const std::function<int(int)>& slot_for);
 
 // A tensor that the engine supplies.
 struct Buffer {
@@ -87,6 +97,8 @@ struct Returned {
   std::string unreadable;
   // Those that the call's `twin_count` names, once they are told apart.
   std::vector<Tensor> twins;
+  // Of each output as the library laid it out, where the target is one side of a comparison.
+  std::vector<Strides> strides;
 };
 
 struct Raised {

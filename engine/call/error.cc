@@ -77,4 +77,17 @@ std::string one_line(std::string_view text, std::size_t limit) {
   return text.empty() ? line : line + "...";
 }
 
+std::string trimmed_lower(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t")));
+  std::string word(text.substr(0, text.find_last_not_of(" \t") + 1));
+  std::transform(word.begin(), word.end(), word.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  return word;
+}
+
+std::string reason_of(const std::exception& error) {
+  const std::string_view text = error.what();
+  return one_line(text.starts_with("[json.") ? text.substr(text.find(' ') + 1) : text);
+}
+
 }  // namespace ulpfuzz

@@ -31,4 +31,10 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
 // broken UTF-8 replaced by '?'.
 std::string one_line(std::string_view text, std::size_t limit = 200);
 
+// A word as a person may have typed it.
+std::string trimmed_lower(std::string_view text);
+
+// One line, without the JSON library's own number for the error.
+std::string reason_of(const std::exception& error);
+
 }  // namespace ulpfuzz

@@ -99,6 +99,17 @@ std::string quoted(std::string_view text) {
   return literal + '"';
 }
 
+bool is_dotted_name(std::string_view text) {
+  char before = '.';
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool may_start = std::isalpha(code) != 0 || letter == '_';
+    if (!may_start && (before == '.' || (std::isdigit(code) == 0 && letter != '.'))) return false;
+    before = letter;
+  }
+  return before != '.';
+}
+
 std::string tuple_text(const std::vector<std::int64_t>& values) {
   return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
 }
@@ -127,6 +138,7 @@ std::string operand_text(const Call& call, const Operand& operand, std::string_v
   if (const auto* text = std::get_if<std::string>(&value)) return ulpfuzz::quoted(*text);
   if (const auto* dtype = std::get_if<DType>(&value))
     return fmt::format("{}{}", dtype_prefix, name_of(*dtype));
+  if (const auto* named = std::get_if<Named>(&value)) return named->path;
   if (const auto* slot = std::get_if<Slot>(&value)) {
     return slot_name(call, slot->index) + (slot->item < 0 ? "" : fmt::format("[{}]", slot->item));
   }

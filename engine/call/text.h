@@ -14,6 +14,8 @@ std::string number_text(Number value, DType dtype);
 std::string python_number(Number value, DType dtype);
 // A string literal of ASCII characters, valid in Python and in JSON.
 std::string quoted(std::string_view text);
+// Whether it is a name, or names with dots between, and so safe to write into Python source.
+bool is_dotted_name(std::string_view text);
 std::string tuple_text(const std::vector<std::int64_t>& values);
 
 // "returned", "raised ValueError: ...", "ended its worker with SIGSEGV".

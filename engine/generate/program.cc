@@ -34,11 +34,6 @@ bool scales_exactly(const Tensor& tensor) {
   return tensor.dtype != DType::kFloat16;
 }
 
-bool can_draw(const Expr& expr, std::string_view what) {
-  return (expr.form == Expr::Form::kCall && expr.name == what) ||
-         std::ranges::any_of(expr.children, [&](const Expr& child) { return can_draw(child, what); });
-}
-
 class Program {
  public:
   Program(Trial& trial, const Catalog& catalog)
@@ -292,7 +287,7 @@ class Program {
          ++i) {
       const Value& value = drawn_.steps.front().arguments[i];
       const auto place = std::ranges::find(spelled, arguments[i]->name, &Expr::name) - spelled.begin();
-      if (!value.is_number() || !can_draw(arguments[i]->value, "tensor") || drawn_.inputs.empty() ||
+      if (!value.is_number() || !calls(arguments[i]->value, "tensor") || drawn_.inputs.empty() ||
           place >= std::ssize(plain_.steps.back().arguments))
         continue;
       const DType dtype =

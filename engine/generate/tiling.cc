@@ -75,13 +75,6 @@ SharedTensor picked_rows(std::int64_t rows, std::int64_t repeats, std::int64_t e
   return std::make_shared<const Tensor>(std::move(picked));
 }
 
-void renumber(Operand& operand, const std::vector<int>& slots) {
-  if (auto* slot = std::get_if<Slot>(&operand.value)) slot->index = slots[slot->index];
-  if (auto* items = std::get_if<std::vector<Operand>>(&operand.value)) {
-    for (Operand& item : *items) renumber(item, slots);
-  }
-}
-
 // Adds a tensor to the totals of those that are repeated.
 void count_tiled(Trial& trial, DType dtype, const Shape& shape) {
   Tiling& tiling = *trial.drawn.tiling;
@@ -156,8 +149,7 @@ bool apply_tiling(Trial& trial, const Dialect& dialect) {
     call.steps.push_back({dialect.tile_method, true, {{Slot{static_cast<int>(i)}}, {std::move(times)}}});
     count_tiled(trial, input.dtype, input.shape);
   }
-  for (Operand& argument : own.arguments) renumber(argument, slots);
-  for (auto& [name, argument] : own.keywords) renumber(argument, slots);
+  renumber(own, [&](int slot) { return slots[slot]; });
   const int result = next_slot();
   call.steps.push_back(std::move(own));
 

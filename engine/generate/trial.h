@@ -24,6 +24,8 @@ struct Trial {
   std::string spoiled_kind;
   // Keeps an op alive that came with a saved case.
   std::shared_ptr<const LearnedOp> learned;
+  // Its call is a script's own, of any size and with no choices behind it.
+  bool is_recorded = false;
 
   // The first step's, by which a chain goes too.
   [[nodiscard]] const Binding& binding() const { return *bindings.front(); }

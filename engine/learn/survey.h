@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "backends/target.h"
 #include "engine/learn/sketch.h"
@@ -51,5 +52,8 @@ std::filesystem::path cache_folder();
 // an install takes up to a minute, and is kept in the cache. Throws Unable.
 std::vector<Surveyed> survey_library(const TargetInfo& target, const std::vector<std::string>& named,
                                      const Dialect& dialect, const std::filesystem::path& worker_folder);
+
+// Only the names, which takes a few seconds. Throws Unable.
+std::set<std::string> list_apis(const TargetInfo& target, const Dialect& dialect, const std::filesystem::path& worker_folder);
 
 }  // namespace ulpfuzz

@@ -4,6 +4,7 @@
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/report/report_json.h"
 #include "engine/store/saved_case.h"
 
 namespace ulpfuzz {
@@ -41,7 +42,7 @@ void OutputFolder::write(const Report& report, const Dialect& dialect) {
   for (; findings_written_ < report.findings.size(); ++findings_written_) {
     const Finding& finding = report.findings[findings_written_];
     write_text(path_ / "findings" / (finding.id + ".py"), finding.reproducer);
-    write_text(path_ / "findings" / (finding.id + ".json"), case_json(*finding.trial));
+    if (finding.saved) write_text(path_ / "findings" / (finding.id + ".json"), case_json(*finding.saved));
   }
   write_text(path_ / "report.json", report_json(report, dialect));
 }

@@ -1,102 +1,44 @@
 #include "engine/report/report.h"
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "engine/call/text.h"
-#include "engine/triage/explain.h"
 
 namespace ulpfuzz {
-namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormat = 1;
-
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Json finite_or_null(Wide value) {
-  return std::isfinite(static_cast<double>(value)) ? Json(static_cast<double>(value)) : Json();
-}
-
-// Values are text, since JSON has no NaN, infinity or complex number.
-Json element_json(const Trial& trial, const Verdict& verdict) {
-  if (!is_about_element(verdict.symptom)) return nullptr;
-  return {{"index", verdict.index},
-          {"observed", number_text(verdict.observed, observed_dtype(trial, verdict))},
-          {"expected", number_text(verdict.expected, expected_dtype(trial, verdict))},
-          {"error", finite_or_null(verdict.error)},
-          {"bound", finite_or_null(verdict.allowed.hard)},
-          {"ulps", finite_or_null(error_in_ulps(trial, verdict).value_or(kNan))}};
-}
-
-Json finding_json(const Finding& finding, const Dialect& dialect) {
-  Json dtypes = Json::array();
-  for (const DType dtype : finding.dtypes) dtypes.push_back(name_of(dtype));
-  return {{"id", finding.id},
-          {"op", finding.trial->op().name},
-          {"apis", finding.apis},
-          {"dtypes", dtypes},
-          {"oracle", name_of(finding.verdict.oracle)},
-          {"symptom", name_of(finding.verdict.symptom)},
-          {"relation",
-           finding.verdict.is_of_twins ? Json(kind_of(finding.trial->drawn.twin.relation).name) : Json()},
-          {"rank", name_of(finding.rank)},
-          {"summary", finding.summary()},
-          {"trigger", finding.trigger},
-          {"call", call_text(finding.trial->call, dialect.dtype_prefix)},
-          {"element", element_json(*finding.trial, finding.verdict)},
-          {"failing", finding.failing},
-          {"passing", finding.passing},
-          {"arithmetic", finding.arithmetic},
-          {"kernels", finding.kernels},
-          {"reproducer", "findings/" + finding.id + ".py"},
-          {"case", "findings/" + finding.id + ".json"}};
-}
-
-void add_tally(Json& json, const Tally& tally) {
-  json.update({{"calls", tally.calls},
-               {"near_misses", tally.near_misses},
-               {"valid", tally.valid},
-               {"judged", tally.judged},
-               {"undecided", tally.undecided},
-               {"derivatives", tally.by_plan[static_cast<std::size_t>(Plan::kDerivative)]},
-               {"relations", tally.by_plan[static_cast<std::size_t>(Plan::kRelation)]},
-               {"chains", tally.by_plan[static_cast<std::size_t>(Plan::kChain)]},
-               {"skipped", tally.skipped},
-               {"large", tally.large},
-               {"most_elements", tally.most_elements},
-               {"blocks", tally.blocks}});
-}
-
-double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
-
-Json names_json(const Signals& signals) {
-  Json names = Json::array();
-  for (const Signal signal : signals) names.push_back(name_of(signal));
-  return names;
-}
-
-Json coverage_json(const CoverageReport& coverage) {
-  Json json = {{"feedback", names_json(coverage.feedback)},
-               {"measured", names_json(coverage.measured)},
-               {"notes", coverage.notes},
-               {"corpus", coverage.summary.corpus},
-               {"features", Json::object()},
-               {"timeline", Json::array()}};
-  for (std::size_t i = 0; i < kDomainNames.size(); ++i)
-    json["features"][std::string(kDomainNames[i])] = coverage.summary.features[i];
-  for (const Milestone& each : coverage.timeline) {
-    json["timeline"].push_back(
-        {{"seconds", to_milliseconds(each.seconds)}, {"calls", each.calls}, {"blocks", each.blocks}});
+void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
+  ApiTally& api = apis[trial.binding().api];
+  totals.count(exam, is_repeat);
+  api.tally.count(exam, is_repeat);
+  if (exam.plan == Plan::kNearMiss) return;
+  if (api.tally.valid == 0) api.refusal = ending_text(exam.observations.front());
+  api.has_reference = api.has_reference || trial.op().has_reference();
+  std::vector<Cell>& row = cells[{trial.op().name, trial.drawn.dtype()}];
+  row.resize(exam.observations.size());
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    ++row[i].calls;
+    row[i].valid += std::holds_alternative<Returned>(exam.observations[i]) ? 1 : 0;
+    row[i].judged += exam.judgements[i].is_judged() ? 1 : 0;
+    row[i].failed += exam.judgements[i].fails() ? 1 : 0;
   }
-  return json;
 }
 
-}  // namespace
+void Report::apply_known(const std::vector<KnownEntry>& entries) {
+  for (Finding& finding : findings) mark_known(finding, entries, targets);
+  for (const KnownEntry& entry : entries) {
+    std::int64_t calls = 0;
+    bool has_failed = false;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (!entry.is_about(targets[i])) continue;
+      for (const auto& [key, row] : cells) calls += entry.is_about(key.first, key.second) ? row[i].valid : 0;
+      for (const Finding& finding : findings) {
+        const auto is_meant = [&](DType dtype) { return entry.is_about(finding, dtype, targets[i]); };
+        has_failed = has_failed || (std::ranges::count(finding.failing, targets[i].name) > 0 && std::ranges::any_of(finding.dtypes, is_meant));
+      }
+    }
+    if (calls > 0 && !has_failed) unseen.push_back({entry, calls});
+  }
+}
 
 std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings) {
   std::vector<const Finding*> sorted;
@@ -108,41 +50,25 @@ std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings) {
   return sorted;
 }
 
-std::string report_json(const Report& report, const Dialect& dialect) {
-  Json json = {
-      {"format", kFormat},
-      {"seed", report.seed},
-      {"interrupted", report.was_interrupted},
-      {"large_memory", report.large_memory},
-      {"targets", Json::array()},
-      {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
-      {"coverage", coverage_json(report.coverage)},
-      {"apis", Json::array()},
-      {"never_valid", Json::array()},
-      {"findings", Json::array()}};
-  for (const TargetInfo& target : report.targets) {
-    json["targets"].push_back({{"name", target.name},
-                               {"library", target.library},
-                               {"version", target.version},
-                               {"device", target.device},
-                               {"modes", target.modes},
-                               {"hardware", target.hardware},
-                               {"devices", target.device_count},
-                               {"arithmetic", target.arithmetic},
-                               {"python", target.python}});
+bool fails_run(const Finding& finding, const Report& report, const std::set<Rank>& failing) {
+  return failing.contains(finding.rank) && !finding.known &&
+         (!report.differences || finding.standing(report.targets.front().name) == Standing::kRegression);
+}
+
+VersionSpan version_span(const Finding& finding, const std::vector<TargetInfo>& targets) {
+  const auto is_in = [](const std::vector<std::string>& names, const TargetInfo& target) { return std::ranges::count(names, target.name) > 0; };
+  VersionSpan span;
+  for (const TargetInfo& each : targets) {
+    if (is_in(finding.failing, each) && (span.first_bad == nullptr || is_older(each, *span.first_bad))) span.first_bad = &each;
   }
-  add_tally(json["totals"], report.totals);
-  for (const auto& [api, counts] : report.apis) {
-    json["apis"].push_back({{"api", api},
-                            {"reference", counts.has_reference},
-                            {"source", counts.source},
-                            {"experiments", counts.experiments}});
-    if (counts.tally.valid == 0) json["never_valid"].push_back({{"api", api}, {"reason", counts.refusal}});
-    add_tally(json["apis"].back(), counts.tally);
+  for (const TargetInfo& each : targets) {
+    if (span.first_bad == nullptr || !is_in(finding.passing, each)) continue;
+    if (is_older(each, *span.first_bad) && (span.last_good == nullptr || is_older(*span.last_good, each))) span.last_good = &each;
+    const auto is_later_and_bad = [&](const TargetInfo& other) { return is_older(each, other) && is_in(finding.failing, other); };
+    if (is_older(*span.first_bad, each) && std::ranges::none_of(targets, is_later_and_bad) && (span.first_fixed == nullptr || is_older(each, *span.first_fixed)))
+      span.first_fixed = &each;
   }
-  for (const Finding* finding : by_urgency(report.findings))
-    json["findings"].push_back(finding_json(*finding, dialect));
-  return dumped(json);
+  return span;
 }
 
 }  // namespace ulpfuzz

@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "engine/report/script_report.h"
+#include "engine/search/changes.h"
 #include "engine/search/guide.h"
+#include "engine/triage/known.h"
 #include "engine/search/tally.h"
 #include "engine/triage/finding.h"
 
@@ -37,6 +40,31 @@ struct CoverageReport {
   std::vector<std::string> notes;
 };
 
+// Of one op and dtype on one target.
+struct Cell {
+  std::int64_t calls = 0;
+  std::int64_t valid = 0;
+  std::int64_t judged = 0;
+  std::int64_t failed = 0;
+};
+
+// Between the old and the new side of a comparison, besides the findings.
+struct Differences {
+  ContrastCounts of_campaign{};
+  ContrastCounts of_script{};
+  std::vector<Change> changes;
+  std::vector<std::string> come;
+  std::vector<std::string> gone;
+};
+
+// An entry of a known-findings file whose calls were made, and did not fail in its way.
+struct UnseenEntry {
+  KnownEntry entry;
+  std::int64_t calls = 0;
+};
+
+inline constexpr int kReportFormat = 1;
+
 struct Report {
   std::uint64_t seed = 0;
   std::vector<TargetInfo> targets;
@@ -51,12 +79,29 @@ struct Report {
   std::int64_t large_memory = 0;
   // In the order found.
   std::vector<Finding> findings;
+  // By op and dtype, one for each target.
+  std::map<std::pair<std::string, DType>, std::vector<Cell>> cells;
+  std::vector<UnseenEntry> unseen;
+  std::optional<Differences> differences;
+  std::optional<ScriptReport> script;
+
+  void count(const Trial& trial, const Exam& exam, bool is_repeat);
+  // Once, when it has its findings.
+  void apply_known(const std::vector<KnownEntry>& entries);
 };
 
 // By rank, and then by id.
 std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings);
 
-// report.json. docs/findings.md has the format.
-std::string report_json(const Report& report, const Dialect& dialect);
+// It is at one of the ranks and not known, and in a comparison it is new.
+bool fails_run(const Finding& finding, const Report& report, const std::set<Rank>& failing);
+
+// Among the targets that differ only in version. Each is null where there is none.
+struct VersionSpan {
+  const TargetInfo* last_good = nullptr;
+  const TargetInfo* first_bad = nullptr;
+  const TargetInfo* first_fixed = nullptr;
+};
+VersionSpan version_span(const Finding& finding, const std::vector<TargetInfo>& targets);
 
 }  // namespace ulpfuzz

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/call/error.h"
+#include "engine/report/markup.h"
 #include "engine/report/sweep_report.h"
 
 namespace ulpfuzz {
@@ -34,13 +35,8 @@ double height_of(double ulps) {
 
 std::string text_at(double x, double y, std::string_view anchor, std::string_view words,
                     std::string_view colour = "#222") {
-  std::string escaped;
-  for (const char letter : one_line(words)) {
-    const bool is_markup = letter == '<' || letter == '>' || letter == '&';
-    escaped += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
   return fmt::format("<text x='{:.0f}' y='{:.0f}' text-anchor='{}' fill='{}'>{}</text>\n", x, y, anchor,
-                     colour, escaped);
+                     colour, escaped(one_line(words)));
 }
 
 std::string box_at(double x, double y, double width, double height, std::string_view colour,

@@ -125,8 +125,9 @@ void Progress::show(const Report& report) {
   }
   for (; announced_ < report.findings.size(); ++announced_) {
     const Finding& finding = report.findings[announced_];
-    if (finding.rank != Rank::kSuspect)
-      text += fmt::format("found {} {}: {}\n", name_of(finding.rank), finding.id, finding.summary());
+    const Standing standing = report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
+    if (finding.rank != Rank::kSuspect && !finding.known && standing != Standing::kShared)
+      text += fmt::format("found {} {}: {}\n", standing == Standing::kFix ? "fix" : name_of(finding.rank), finding.id, finding.summary());
   }
   const Tally& totals = report.totals;
   const auto seconds = static_cast<std::int64_t>(report.seconds);
@@ -137,7 +138,7 @@ void Progress::show(const Report& report) {
   if (is_terminal_) {
     text += line.substr(0, width_of(STDERR_FILENO) - 1);
   } else if (report.seconds >= last_logged_ + kLogSeconds) {
-    last_logged_ += kLogSeconds;
+    last_logged_ = report.seconds - std::fmod(report.seconds, kLogSeconds);
     text += line + '\n';
   }
   std::fputs(text.c_str(), stderr);
@@ -162,7 +163,7 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
 std::string findings_text(const Report& report) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
   for (const Finding* finding : by_urgency(report.findings)) {
-    if (finding->rank == Rank::kSuspect) continue;
+    if (finding->rank == Rank::kSuspect || finding->known) continue;
     rows.push_back({std::string(name_of(finding->rank)), finding->id,
                     std::string(name_of(finding->trial->drawn.dtype())),
                     failing_text(*finding, report.targets), finding->summary()});
@@ -170,12 +171,45 @@ std::string findings_text(const Report& report) {
   return rows.size() > 1 ? table_text(rows) + '\n' : "";
 }
 
-std::string closing_text(const Report& report, const std::string& folder) {
-  std::string text = findings_text(report);
+std::string versions_text(const Report& report) {
+  std::string text;
+  for (const Finding* finding : by_urgency(report.findings)) {
+    const VersionSpan span = version_span(*finding, report.targets);
+    const auto is_other_version = [&](const TargetInfo& each) { return is_older(each, *span.first_bad) || is_older(*span.first_bad, each); };
+    if (finding->rank == Rank::kSuspect || span.first_bad == nullptr || std::ranges::none_of(report.targets, is_other_version)) continue;
+    text += fmt::format("{}: the first bad version is {}{}{}.\n", finding->id, span.first_bad->version,
+                        span.last_good != nullptr ? ", and the last good one " + span.last_good->version : ", and no older one was seen to pass",
+                        span.first_fixed != nullptr ? "; it is fixed in " + span.first_fixed->version : "");
+  }
+  return text.empty() ? "" : text + '\n';
+}
+
+std::string known_text(const Report& report) {
+  const auto known = std::ranges::count_if(report.findings, [](const Finding& each) { return each.known.has_value(); });
+  std::string text = known == 0 ? "" : fmt::format("Known findings, which are not listed and fail no run: {}.\n", known);
+  for (const auto& [entry, calls] : report.unseen)
+    text += fmt::format("No longer seen, in {} calls of {}: {} ({}).\n", count_text(calls), one_line(entry.op), one_line(entry.where.text()), entry.reason);
+  return text;
+}
+
+std::string targets_text(const Report& report) {
+  std::string text;
   for (std::size_t i = 0; i < report.targets.size(); ++i)
     text += fmt::format("Target #{}: {}\n", i + 1, target_text(report.targets[i]));
+  return text;
+}
+
+std::string folder_text(const std::string& folder) {
+  return fmt::format("The report, with suspects, is {0}/report.json; reproducers are {0}/findings/ID.py.\n", one_line(folder));
+}
+
+std::string closing_text(const Report& report, const std::string& folder) {
+  return findings_text(report) + known_text(report) + targets_text(report) + effort_text(report) + (folder.empty() ? "" : folder_text(folder));
+}
+
+std::string effort_text(const Report& report) {
   const Tally& totals = report.totals;
-  text += fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
+  std::string text = fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
                       report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
                       report.seconds, report.seed, share_text(totals.valid, totals.calls),
                       count_text(totals.judged), count_text(totals.undecided));
@@ -200,9 +234,7 @@ std::string closing_text(const Report& report, const std::string& folder) {
     text +=
         fmt::format("Failures that did not repeat in a fresh process at 200 bits, and are not listed: {}.\n",
                     report.unconfirmed);
-  return text +
-         fmt::format("The report, with suspects, is {0}/report.json; reproducers are {0}/findings/ID.py.\n",
-                     one_line(folder));
+  return text;
 }
 
 }  // namespace ulpfuzz

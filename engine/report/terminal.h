@@ -30,8 +30,17 @@ class Progress {
 // Aligns the columns. On a terminal, the last one wraps to fit.
 std::string table_text(const std::vector<std::vector<std::string>>& rows);
 
-// A table of the findings above suspect, or nothing.
+// A table of the findings above suspect that are not known, or nothing.
 std::string findings_text(const Report& report);
+// For each finding, its first bad version, where targets differ in that.
+std::string versions_text(const Report& report);
+// How many findings are known, and the entries that did not fail.
+std::string known_text(const Report& report);
+std::string targets_text(const Report& report);
+// The totals and the coverage.
+std::string effort_text(const Report& report);
+std::string folder_text(const std::string& folder);
+
 // The findings above suspect, the totals, and where the rest is.
 std::string closing_text(const Report& report, const std::string& folder);
 

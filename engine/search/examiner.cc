@@ -67,6 +67,14 @@ bool Exam::ended_worker() const {
   });
 }
 
+bool Exam::is_unanimous() const {
+  const auto* first = std::get_if<Returned>(&observations.front());
+  return first != nullptr && std::all_of(observations.begin() + 1, observations.end(), [&](const Observation& each) {
+    const auto* returned = std::get_if<Returned>(&each);
+    return returned != nullptr && returned->outputs == first->outputs;
+  });
+}
+
 bool Exam::fails() const {
   return std::any_of(judgements.begin(), judgements.end(),
                      [](const Judgement& each) { return each.fails(); });
@@ -116,20 +124,35 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
     }
   }
   for (std::size_t i = 0; i < trials.size(); ++i, truths.pop_front()) {
-    Exam& exam = exams[i];
-    Truth& truth = truths.front();
-    for (Observation& observation : exam.observations) set_twins_apart(observation, trials[i]->call);
-    exam.judgements.resize(targets_.size());
-    for (const auto& oracle : oracles_) {
-      if (!trials[i]->drawn.near_miss || !oracle->needs_valid_call())
-        oracle->judge({*trials[i], infos_, exam.observations, truth}, exam.judgements);
-    }
-    exam.plan = trials[i]->drawn.plan();
-    exam.large_elements = trials[i]->drawn.tiling ? trials[i]->drawn.tiling->most_elements : 0;
-    exam.cost = least_cost(*trials[i]) + compiling + truth.work() / kStepsPerCost;
-    for (const Observation& observation : exam.observations) exam.cost += cost_of(observation);
+    ask_oracles(*trials[i], truths.front(), exams[i]);
+    exams[i].cost += compiling;
   }
   return exams;
+}
+
+void Examiner::ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const {
+  for (Observation& observation : exam.observations) set_twins_apart(observation, trial.call);
+  truth.aim_samples(exam.observations);
+  exam.judgements.resize(targets_.size());
+  for (const auto& oracle : oracles_) {
+    if (!trial.drawn.near_miss || !oracle->needs_valid_call())
+      oracle->judge({trial, infos_, exam.observations, truth}, exam.judgements);
+  }
+  exam.plan = trial.drawn.plan();
+  if (exam.plan != Plan::kNearMiss && (trial.is_recorded || (compares() && !exam.is_unanimous()))) {
+    for (std::size_t i = 0; i < infos_.size(); ++i)
+      exam.accuracies.push_back(accuracy_of(trial, exam.observations[i], infos_[i]->profile, truth));
+  }
+  exam.large_elements = trial.drawn.tiling ? trial.drawn.tiling->most_elements : 0;
+  exam.cost = least_cost(trial) + truth.work() / kStepsPerCost;
+  for (const Observation& observation : exam.observations) exam.cost += cost_of(observation);
+}
+
+Exam Examiner::assess(const Trial& trial, std::vector<Observation> observations, Depth depth) const {
+  Exam exam{std::move(observations)};
+  Truth truth(trial, depth);
+  ask_oracles(trial, truth, exam);
+  return exam;
 }
 
 Exam Examiner::confirm(const Trial& trial) {

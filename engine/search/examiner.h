@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "oracles/accuracy.h"
 #include "oracles/oracle.h"
 
 namespace ulpfuzz {
@@ -23,9 +24,13 @@ struct Exam {
   // Of the largest tensor, for a call of the large tier.
   std::int64_t large_elements = 0;
   Plan plan = Plan::kPlain;
+  // One for each target, of a recorded call or where the two sides of a comparison differ. Else none.
+  std::vector<Accuracy> accuracies;
 
   [[nodiscard]] bool fails() const;
   [[nodiscard]] bool ended_worker() const;
+  // Whether every target returned, and the same bytes.
+  [[nodiscard]] bool is_unanimous() const;
 };
 
 // Of a fork and a cold first call.
@@ -45,6 +50,8 @@ class Examiner {
   std::vector<Exam> examine(const std::vector<const Trial*>& trials, Depth depth = Depth::kWide,
                             const std::function<void()>& meanwhile = {});
   Exam examine_one(const Trial& trial) { return std::move(examine({&trial}).front()); }
+  // Of a call that has been made already, with one observation for each target.
+  [[nodiscard]] Exam assess(const Trial& trial, std::vector<Observation> observations, Depth depth) const;
   // In fresh processes, and against the multiprecision reference.
   Exam confirm(const Trial& trial);
 
@@ -53,7 +60,12 @@ class Examiner {
   [[nodiscard]] bool compiles() const;
   [[nodiscard]] bool would_compile(const Trial& trial) const;
 
+  // Whether its targets are the two sides of a comparison.
+  [[nodiscard]] bool compares() const { return !infos_.empty() && infos_.front()->side != Side::kNone; }
+
  private:
+  void ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const;
+
   std::vector<std::unique_ptr<Target>> targets_;
   std::vector<const TargetInfo*> infos_;
   std::vector<std::unique_ptr<Oracle>> oracles_;

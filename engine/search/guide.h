@@ -60,6 +60,8 @@ class Guide {
   // that triage has seen already.
   [[nodiscard]] double odds_of_skipping(const Trial& trial) const;
 
+  // Keeps a case to mutate, as if it had been first to do something.
+  void suggest(const Trial& trial);
   [[nodiscard]] Summary summary() const;
   [[nodiscard]] std::vector<Kept> novelties() const;
 

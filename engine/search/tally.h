@@ -24,6 +24,14 @@ struct Tally {
   // Native blocks that these calls were the campaign's first to reach.
   std::int64_t blocks = 0;
 
+  Tally& operator+=(const Tally& other) {
+    for (const auto count : {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged, &Tally::undecided, &Tally::skipped, &Tally::large, &Tally::blocks})
+      this->*count += other.*count;
+    for (std::size_t i = 0; i < by_plan.size(); ++i) by_plan[i] += other.by_plan[i];
+    most_elements = std::max(most_elements, other.most_elements);
+    return *this;
+  }
+
   void count(const Exam& exam, bool is_repeat) {
     for (std::size_t i = 0; i < exam.observations.size(); ++i) {
       ++calls;

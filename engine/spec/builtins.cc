@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/spec/lower_precision.h"
 
@@ -107,6 +108,14 @@ Value split(Context& /*context*/, Arguments arguments) {
   return {std::move(parts)};
 }
 
+// In double precision, as libraries count the elements of a range.
+Value steps_to(Context& /*context*/, Arguments arguments) {
+  const auto number = [&](std::size_t i) { return static_cast<double>(arguments[i].number()); };
+  const double steps = std::ceil((number(1) - number(0)) / number(2));
+  if (!(steps < Range::kOpen)) throw Mistake("the range has too many steps; narrow it");
+  return {static_cast<std::int64_t>(std::max(steps, 0.0))};
+}
+
 Value between(Context& /*context*/, Arguments arguments) {
   return {Constraint{Constraint::Rule::kBetween, static_cast<double>(arguments[0].number()),
                      static_cast<double>(arguments[1].number())}};
@@ -150,6 +159,7 @@ std::vector<Function> make_builtins() {
       fixed("len", {"list"},
             [](Context&, Arguments a) { return Value{static_cast<std::int64_t>(a[0].items().size())}; }),
       fixed("product", {"list"}, [](Context&, Arguments a) { return Value{element_count(a[0].integers())}; }),
+      fixed("steps_to", {"start", "end", "step"}, steps_to),
       fixed("find", {"list", "item"}, find),
       fixed("split", {"text", "separator"}, split),
       fixed("is_tensor", {"x"}, [](Context&, Arguments a) { return Value{a[0].is<NodeId>()}; }),

@@ -20,6 +20,8 @@ struct Derivative {
   // Positions among the case's tensors.
   int input = 0;
   int seed = 0;
+  // The function is taken to be finite and in range everywhere, so that no element needs all of it.
+  bool trusts_function = false;
 };
 
 // The output's derivative, with those of its accepted formulas. It is unspecified wherever the function or

@@ -91,6 +91,9 @@ std::string Dialect::fill(const std::string& name, const Fields& fields) const {
 
 Dialect load_dialect(const std::filesystem::path& file) {
   Dialect dialect{file.stem().string()};
+  const std::map<std::string, std::map<std::string, std::vector<std::string>>*> tables = {
+      {"gpu_checks", &dialect.gpu_checks}, {"discovery", &dialect.discovery}, {"recording", &dialect.recording},
+      {"install", &dialect.install}, {"close_enough", &dialect.close_enough}};
   for (const TomlEntry& entry : read_toml(file)) {
     const std::string& key = entry.path.front();
     const std::string& name = entry.path[entry.path.size() > 1 ? 1 : 0];
@@ -107,8 +110,8 @@ Dialect load_dialect(const std::filesystem::path& file) {
       (key == "tile_method" ? dialect.tile_method : dialect.take_method) = entry.single();
     } else if (key == "sanitizer_environment") {
       dialect.sanitizer_environment[name] = entry.single();
-    } else if (key == "gpu_checks" || key == "discovery") {
-      (key == "gpu_checks" ? dialect.gpu_checks : dialect.discovery)[name] = entry.values;
+    } else if (tables.contains(key)) {
+      (*tables.at(key))[name] = entry.values;
     } else if (key == "promotes_to") {
       for (const std::string& to : entry.values)
         dialect.promotes_to[dtype_in(entry, name)].push_back(dtype_in(entry, to));

@@ -70,6 +70,10 @@ struct Dialect {
   std::map<std::string, Setup> devices;
   // Lists by name, which say what discovery may call. See the dialect's [discovery].
   std::map<std::string, std::vector<std::string>> discovery;
+  // The same for the dialect's [recording], [install] and [close_enough].
+  std::map<std::string, std::vector<std::string>> recording;
+  std::map<std::string, std::vector<std::string>> install;
+  std::map<std::string, std::vector<std::string>> close_enough;
   // Python templates for reproducers, with {name} for what is filled in.
   std::map<std::string, std::string> templates;
 

@@ -128,6 +128,19 @@ std::vector<bool> Graph::needed_by(const std::vector<NodeId>& roots) const {
   return needed;
 }
 
+Wide Graph::work_for(NodeId root) const {
+  if (!root) return 0;
+  const std::vector<bool> needed = needed_by({root});
+  Wide work = 0;
+  for (int i = 0; i <= root.index; ++i) {
+    const Node& node = nodes_[i];
+    const bool is_view = node.primitive >= Primitive::kPermute && node.primitive <= Primitive::kWindows;
+    if (!needed[i] || is_view) continue;
+    work += element_count(is_reduction(node.primitive) ? common_shape(*this, node) : node.shape);
+  }
+  return work;
+}
+
 bool Graph::is_pointwise(NodeId root) const {
   if (!root) return false;
   const std::vector<bool> needed = needed_by({root});

@@ -46,6 +46,8 @@ class Graph {
   void set_precision(int first, DType dtype, bool is_narrow = false);
   // For each node, whether one of `roots` depends on it.
   [[nodiscard]] std::vector<bool> needed_by(const std::vector<NodeId>& roots) const;
+  // About how many elements and terms it takes to compute all of `root`, on inputs that vary.
+  [[nodiscard]] Wide work_for(NodeId root) const;
   // Whether each element of `root` depends only on the inputs' elements at its own place.
   [[nodiscard]] bool is_pointwise(NodeId root) const;
 

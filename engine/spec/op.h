@@ -25,8 +25,8 @@ struct Op {
   [[nodiscard]] bool has_line(Statement::Form form) const;
   // Nothing is known of its result, nor that every case of it is valid.
   [[nodiscard]] bool is_opaque() const { return has_line(Statement::Form::kOutUnknown); }
-  // Its argument `seed` then seeds the library before the call.
-  [[nodiscard]] bool is_random() const { return has_line(Statement::Form::kDistribution); }
+  // It has a distribution, or a `seed` and an output that only checks judge. That `seed` seeds the library before the call.
+  [[nodiscard]] bool is_random() const;
 };
 
 // Two ways to one result, through the library's own ops. Step 0 is the call of the op whose law it is.

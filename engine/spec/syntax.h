@@ -55,6 +55,9 @@ struct Expr {
   const Function* function = nullptr;
 };
 
+// Whether a function of this name is called anywhere in it.
+bool calls(const Expr& expr, std::string_view function);
+
 struct Statement {
   enum class Form : std::uint8_t {
     kParameter,  // Of a family.

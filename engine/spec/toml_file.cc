@@ -26,6 +26,14 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
       flatten(*inner, entry, entries);
       continue;
     }
+    if (node.is_array_of_tables()) {
+      entry.path.emplace_back();
+      for (std::size_t i = 0; i < node.as_array()->size(); ++i) {
+        entry.path.back() = std::to_string(i);
+        flatten(*node.as_array()->at(i).as_table(), entry, entries);
+      }
+      continue;
+    }
     if (const auto* array = node.as_array()) {
       for (const toml::node& item : *array) entry.values.push_back(scalar_text(item, entry.where));
     } else {

@@ -11,7 +11,7 @@ namespace ulpfuzz {
 
 struct TomlEntry {
   Location where;
-  // The key, after the names of the tables that hold it.
+  // The key, after the names of the tables that hold it. A table in an array goes by its position too.
   std::vector<std::string> path;
   // A string, number or boolean as text, or an array of them.
   std::vector<std::string> values;

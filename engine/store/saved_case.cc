@@ -94,6 +94,7 @@ Json value_json(const Value& value) {
   if (value.is<double>()) return {{"float", fmt::format("{}", value.as<double>())}};
   if (value.is<DType>()) return {{"dtype", name_of(value.as<DType>())}};
   if (value.is<NodeId>()) return {{"input", value.as<NodeId>().index}};
+  if (value.is<TargetDevice>()) return {{"device", true}};
   if (value.is<Link>()) return {{"step", value.as<Link>().step}, {"output", value.as<Link>().output}};
   Json items = Json::array();
   for (const Value& item : value.items()) items.push_back(value_json(item));
@@ -120,6 +121,7 @@ Value value_from(const Json& json, const Case& drawn) {
   }
   if (json.contains("float")) return {float_from(json["float"].get<std::string>())};
   if (json.contains("dtype")) return {dtype_from(json["dtype"])};
+  if (json.contains("device")) return {TargetDevice{}};
   if (json.contains("step")) return {Link{json["step"].get<int>(), json.at("output").get<int>()}};
   if (json.at("input").get<std::size_t>() >= drawn.inputs.size())
     throw Mistake("an argument names no tensor");
@@ -215,12 +217,6 @@ Json step_json(const Application& step, const Binding& binding) {
   return json;
 }
 
-// Without the JSON library's own number for the error.
-std::string_view reason_of(const std::exception& error) {
-  const std::string_view text = error.what();
-  return text.starts_with("[json.") ? text.substr(text.find(' ') + 1) : text;
-}
-
 Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem::path& file) {
   if (json.at("format").get<int>() > kFormat) {
     throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it",
@@ -294,7 +290,10 @@ std::string case_json(const Trial& trial) {
 }
 
 Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
-  const std::string text = read_text(file, kLargestFile);
+  return parse_case(read_text(file, kLargestFile), file, catalog);
+}
+
+Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
     if (depth > kDeepestNesting) throw Mistake("it nests too deeply");
     return true;
@@ -306,7 +305,7 @@ Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
   } catch (const std::exception& error) {
     throw UserError(
         fmt::format("{} is not a saved case ({}); name a campaign's folder, or a file in its findings/",
-                    file.string(), one_line(reason_of(error))));
+                    file.string(), reason_of(error)));
   }
 }
 

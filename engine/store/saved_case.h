@@ -15,4 +15,7 @@ std::string case_json(const Trial& trial);
 // Throws UserError for a file that is damaged or of a newer format, or names what the catalog lacks.
 Trial load_case(const std::filesystem::path& file, const Catalog& catalog);
 
+// The same, where `file` only names the text in messages.
+Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog);
+
 }  // namespace ulpfuzz

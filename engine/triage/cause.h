@@ -42,6 +42,12 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict);
 // Those, and the class of the trigger apart from its dtype. Shrunk values are left out, so every run
 // gives the same key.
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile);
+inline constexpr std::array<std::string_view, 6> kConditionNames = {"extreme", "not-finite", "long", "inplace", "out", "strided"};
+// Those of kConditionNames that hold. What is not finite is extreme too.
+std::set<std::string> conditions_of(const Trial& trial, const Verdict& verdict, const Profile& profile);
+// The error in ULPs of the largest of the result, the true value and the bound, so that a result that is all
+// wrong has a finite error. Infinite for a fault with no size.
+Wide capped_ulps(const Trial& trial, const Verdict& verdict);
 // "sinh-3f9a1c", from a cause's key and the class of its dtype.
 std::string finding_id(const Trial& trial, const Verdict& verdict, std::string key);
 

@@ -18,6 +18,10 @@ inline constexpr std::array<std::string_view, 6> kRankNames = {"crash", "regress
                                                                "edge",  "misuse",     "suspect"};
 inline std::string_view name_of(Rank rank) { return kRankNames[static_cast<std::size_t>(rank)]; }
 
+// What it is, where the targets are the old and the new side of a comparison.
+enum class Standing : std::uint8_t { kRegression, kFix, kShared };
+inline constexpr std::array<std::string_view, 3> kStandingNames = {"regression", "fix", "shared"};
+
 struct Finding {
   std::string id;
   Rank rank = Rank::kSuspect;
@@ -38,6 +42,22 @@ struct Finding {
   std::vector<std::string> kernels;
   // Python source, which has been seen to fail unless the finding is suspect.
   std::string reproducer;
+  // The largest error among all the failures like it, in ULPs. Infinite for a fault with no size.
+  Wide worst_ulps = kInfinity;
+  // Its class of trigger, in the words of a known-findings file.
+  std::set<std::string> conditions;
+  // The reason of the known-findings entry that covers it.
+  std::optional<std::string> known;
+  // The lines of a script that made the call.
+  std::set<std::string> sources;
+  // What `replay` gets. Null for a recorded call that no saved case can hold.
+  std::shared_ptr<const Trial> saved;
+
+  // Shared unless the other side is right, and so also where that cannot run the call.
+  [[nodiscard]] Standing standing(const std::string& old_side) const {
+    if (passing.empty()) return Standing::kShared;
+    return passing.front() == old_side ? Standing::kRegression : Standing::kFix;
+  }
 
   [[nodiscard]] std::string summary() const {
     std::string text = fault;

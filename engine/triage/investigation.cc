@@ -11,13 +11,15 @@
 namespace ulpfuzz {
 namespace {
 
-// About three seconds, or sixty crashes. A suspect or a misuse gets a tenth.
+// About three seconds, or sixty crashes. A suspect, a misuse, or a fault that both sides of a comparison share gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
 constexpr Cost kMostCompiles = 4;
 // Shrinking would otherwise slide to the edge of the failing range, where the error is barely past the bound.
 constexpr Wide kConvincingRatio = 64;
 // Less than this is the luck of one rounding.
 constexpr Wide kLeastGrowth = 1.5;
+
+constexpr int kStirringCalls = 6;
 
 struct BudgetSpent {};
 
@@ -92,6 +94,18 @@ bool reproduces_on(Target& target, const std::string& reproducer, const Finding&
 
 }  // namespace
 
+std::optional<Failure> worst_failure(const Trial& trial, const Exam& exam) {
+  const Verdict* worst = nullptr;
+  for (const Judgement& judgement : exam.judgements) {
+    for (const Verdict& verdict : judgement.verdicts) {
+      if (worst == nullptr || verdict.fit > worst->fit ||
+          (verdict.fit == worst->fit && verdict.oracle < worst->oracle))
+        worst = &verdict;
+    }
+  }
+  return worst == nullptr ? std::nullopt : std::optional(Failure{trial, exam, *worst});
+}
+
 Exam Investigation::examine(const Trial& trial) {
   if (interrupted()) throw Interrupted{};
   Exam exam = examiner_.examine_one(trial);
@@ -114,6 +128,8 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
       verdict = plainer_failure(best, trial, exam, has_become_finite);
     }
     if (verdict == nullptr) return std::nullopt;
+    // A regression must not turn into a call that the old side cannot run.
+    if (examiner_.compares() && passing_targets(exam, *verdict) != passing_targets(best.exam, best.verdict)) return std::nullopt;
     const Extremities next = extremities_of(trial, *verdict, profile);
     best.fewest_elements = std::min(best.fewest_elements, trial.drawn.elements());
     if (verdict->ratio() < least_ratio || is_more_extreme(next, now, magnitude(best.verdict.expected) == 0))
@@ -143,7 +159,8 @@ std::optional<Failure> Investigation::shorten(const Failure& chain) {
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   // Even a hang gets a few attempts.
-  const Cost limit = cost_ + std::max(budget() / (is_suspect || start.trial.call.is_speculative ? 10 : 1),
+  const bool is_shared = examiner_.compares() && passing_targets(start.exam, start.verdict) == 0;
+  const Cost limit = cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
                                       3 * start.exam.cost);
   // The search's worker has a history, and may have been wrong about which targets fail.
   const std::optional<Failure> again =
@@ -172,7 +189,26 @@ Failure Investigation::shrink(const Failure& start) {
 std::optional<Failure> Investigation::confirm(const Failure& failure) {
   Exam exam = examiner_.confirm(failure.trial);
   cost_ += exam.cost;
-  return repeated(failure, std::move(exam));
+  std::optional<Failure> confirmed = repeated(failure, std::move(exam));
+  if (!confirmed || !examiner_.compares() || passing_targets(confirmed->exam, confirmed->verdict) == 0) return confirmed;
+  return is_one_sided_again(*confirmed) ? confirmed : std::nullopt;
+}
+
+bool Investigation::is_one_sided_again(const Failure& failure) {
+  // A library that returns uninitialised memory is right or wrong by what its process did before. So the call
+  // is repeated, and each time after others that leave their own results in freed memory.
+  Random random(0);
+  std::vector<Trial> others;
+  for (int i = 0; i < kStirringCalls && !failure.trial.is_recorded && !failure.exam.ended_worker() && !examiner_.compiles(); ++i) {
+    Choices choices = failure.trial.drawn.choices;
+    for (const Input& input : failure.trial.drawn.inputs) choices.data.erase(input.name);
+    if (std::optional<Trial> other = replay_trial(generator_, failure.trial.binding(), choices, &random)) others.push_back(std::move(*other));
+  }
+  return std::ranges::all_of(others, [&](const Trial& other) {
+    const Exam exam = std::move(examiner_.examine({&other, &failure.trial}).back());
+    cost_ += 2 * exam.cost;
+    return failing_targets(exam, failure.verdict) == failure.failing() && passing_targets(exam, failure.verdict) != 0;
+  });
 }
 
 void Investigation::generalise(const Failure& failure, Finding& finding) {
@@ -213,6 +249,9 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
       names_in(passing_targets(failure.exam, verdict), targets),
       fault_words(trial, verdict),
       trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
+  finding.worst_ulps = capped_ulps(trial, verdict);
+  finding.conditions = conditions_of(trial, verdict, targets[shown]->profile);
+  finding.saved = trial.is_recorded ? nullptr : finding.trial;
   for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);
   if (verdict.is_of_twins && trial.drawn.twin.binding != nullptr)
     finding.apis.insert(trial.drawn.twin.binding->api);

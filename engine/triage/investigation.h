@@ -19,6 +19,9 @@ struct Failure {
   [[nodiscard]] TargetSet failing() const { return failing_targets(exam, verdict); }
 };
 
+// The verdict that matters most, from the first target that has it. Empty where there is none.
+std::optional<Failure> worst_failure(const Trial& trial, const Exam& exam);
+
 // For one thread. Throws Interrupted between two calls after Ctrl-C.
 class Investigation {
  public:
@@ -39,6 +42,7 @@ class Investigation {
 
  private:
   Exam examine(const Trial& trial);
+  bool is_one_sided_again(const Failure& failure);
   [[nodiscard]] Cost budget() const;
   // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
   // is no more extreme.

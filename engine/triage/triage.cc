@@ -39,6 +39,17 @@ bool share_kernels(const std::set<DType>& a, const std::set<DType>& b) {
   return std::find_first_of(a.begin(), a.end(), b.begin(), b.end(), alike) != a.end();
 }
 
+// Failures that differ in this are different findings. In a comparison, the side that passes counts too.
+TargetSet targets_key(const Exam& exam, const Verdict& verdict, const Examiner& examiner) {
+  return failing_targets(exam, verdict) | (examiner.compares() ? passing_targets(exam, verdict) << 2U : 0);
+}
+
+TargetSet targets_key(const Failure& failure, const Examiner& examiner) { return targets_key(failure.exam, failure.verdict, examiner); }
+
+std::string sighting_key(const std::string& symptom, TargetSet targets, DType dtype) {
+  return fmt::format("{}|{}|{}", symptom, targets, dtype_class(dtype));
+}
+
 // A finding that holds only the APIs and dtypes of a failure, before and after shrinking.
 Finding seen_with(const Failure& original, const Failure& shrunk) {
   Finding seen;
@@ -49,13 +60,20 @@ Finding seen_with(const Failure& original, const Failure& shrunk) {
 
 }  // namespace
 
-bool Triage::is_worth_it(const Trial& trial, const Verdict& verdict, TargetSet failing, bool is_last) {
-  const std::string symptom = fmt::format("{}|{}", symptom_key(trial, verdict), failing);
+bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner, bool is_last) {
+  const TargetSet targets = targets_key(exam, verdict, examiner);
+  const std::string kind = symptom_key(trial, verdict);
+  const std::string symptom = fmt::format("{}|{}", kind, targets);
+  // A comparison is about what differs. The log of changes has what stays inside the hard bound.
+  const bool is_shared = examiner.compares() && passing_targets(exam, verdict) == 0;
+  if (examiner.compares() && verdict.fit != Fit::kFail && verdict.oracle != OracleName::kDifferential) return false;
   const std::lock_guard lock(mutex_);
   if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && sightings_[symptom]++ == 0;
   // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
   if (trial.call.is_speculative) return sightings_[symptom]++ == 0;
-  const std::string with_dtype = fmt::format("{}|{}", symptom, dtype_class(trial.drawn.dtype()));
+  const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
+  if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps)) worst_ulps_[with_dtype] = std::max(worst_ulps_[with_dtype], ulps);
+  if (is_shared) return sightings_[symptom]++ == 0 && !is_last;
   const bool is_new = sightings_[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
   // A known cause may hide another, so the same circumstances are looked at again, ever more rarely.
@@ -81,7 +99,7 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
         continue;
       if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.compiles()) continue;
       if (!trial.drawn.followers.empty()) return consider_chain({trial, exam, verdict}, examiner, is_last);
-      if (is_worth_it(trial, verdict, failing, is_last)) investigate({trial, exam, verdict}, examiner);
+      if (is_worth_it(trial, exam, verdict, examiner, is_last)) investigate({trial, exam, verdict}, examiner);
     }
   }
 }
@@ -100,21 +118,23 @@ void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_la
     const std::lock_guard lock(mutex_);
     chain_credit_ -= investigation.cost();
   }
-  if (is_worth_it(shortest.trial, shortest.verdict, shortest.failing(), false))
+  if (is_worth_it(shortest.trial, shortest.exam, shortest.verdict, examiner, false))
     investigate(shortest, examiner);
 }
 
-void Triage::insist(const Trial& trial, const Exam& exam, Examiner& examiner) {
+Triage::Id Triage::insist(const Trial& trial, const Exam& exam, Examiner& examiner) {
+  Id first;
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
     for (const Verdict& verdict : exam.judgements[target].verdicts) {
-      if (verdict.fit == Fit::kFail &&
-          static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) == target)
-        investigate({trial, exam, verdict}, examiner);
+      if (verdict.fit != Fit::kFail || static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) != target) continue;
+      const Id id = investigate({trial, exam, verdict}, examiner);
+      if (!first) first = id;
     }
   }
+  return first;
 }
 
-bool Triage::join(const Failure& shrunk, const std::string& cause, const Finding& seen) {
+Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::string& cause, const Finding& seen) {
   const std::string symptom = symptom_key(shrunk.trial, shrunk.verdict);
   const bool is_suspect = shrunk.verdict.fit != Fit::kFail;
   for (Group& group : groups_) {
@@ -122,35 +142,36 @@ bool Triage::join(const Failure& shrunk, const std::string& cause, const Finding
     // A wrong twin is most likely the fault that the reference has already shown.
     if (has_plain_twin(shrunk) && finding.verdict.oracle == OracleName::kReference &&
         finding.rank != Rank::kSuspect && &finding.trial->op() == &shrunk.trial.op() &&
-        group.failing == shrunk.failing() && share_kernels(finding.dtypes, seen.dtypes))
-      return true;
+        group.targets == targets && share_kernels(finding.dtypes, seen.dtypes))
+      return finding.id;
     // A failure that could not be shrunk to its end has no trigger of its own to go by.
     if (group.cause != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
-    if (group.failing != shrunk.failing()) {
-      if (is_suspect) return true;
+    if (group.targets != targets) {
+      if (is_suspect) return finding.id;
       continue;
     }
     if (depends_on_dtype(shrunk.trial, shrunk.verdict) && !share_kernels(finding.dtypes, seen.dtypes))
       continue;
     finding.apis.insert(seen.apis.begin(), seen.apis.end());
     finding.dtypes.insert(seen.dtypes.begin(), seen.dtypes.end());
-    return true;
+    return finding.id;
   }
-  return false;
+  return std::nullopt;
 }
 
-void Triage::investigate(const Failure& failure, Examiner& examiner) {
+Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner) {
   const Op& op = failure.trial.op();
   std::vector<const Binding*> spellings;
   std::copy_if(bindings_.begin(), bindings_.end(), std::back_inserter(spellings),
                [&](const Binding* each) { return each->op == &op; });
   Investigation investigation(examiner, generator_, std::move(spellings));
-  record(failure, investigation, examiner);
+  Id id = record(failure, investigation, examiner);
   const std::lock_guard lock(mutex_);
   (failure.verdict.fit == Fit::kFail ? credit_[&op] : suspect_credit_) -= investigation.cost();
+  return id;
 }
 
-void Triage::record(const Failure& failure, Investigation& investigation, Examiner& examiner) {
+Triage::Id Triage::record(const Failure& failure, Investigation& investigation, Examiner& examiner) {
   const auto cause_of = [&](const Failure& each) {
     return cause_key(each.trial, each.verdict, examiner.infos()[std::countr_zero(each.failing())]->profile);
   };
@@ -164,23 +185,24 @@ void Triage::record(const Failure& failure, Investigation& investigation, Examin
   }
   {
     const std::lock_guard lock(mutex_);
-    if (join(shrunk, cause_of(shrunk), seen_with(failure, shrunk))) return;
+    if (Id joined = join(shrunk, targets_key(shrunk, examiner), cause_of(shrunk), seen_with(failure, shrunk))) return joined;
   }
   std::optional<Failure> confirmed = investigation.confirm(shrunk);
   if (!confirmed) confirmed = investigation.confirm(failure);
   if (!confirmed) {
     const std::lock_guard lock(mutex_);
     unconfirmed_ += failure.verdict.fit == Fit::kFail ? 1 : 0;
-    return;
+    return std::nullopt;
   }
   const std::string cause = cause_of(*confirmed);
+  const TargetSet targets = targets_key(*confirmed, examiner);
   std::string id = finding_id(confirmed->trial, confirmed->verdict, cause);
   {
     const std::lock_guard lock(mutex_);
-    if (join(*confirmed, cause, seen_with(failure, *confirmed))) return;
+    if (Id joined = join(*confirmed, targets, cause, seen_with(failure, *confirmed))) return joined;
     // The same trigger on other targets is another finding, and needs another id.
     // Two jobs that race to one finding get the same id, and the slower joins the other.
-    for (int twin = 1; taken_ids_.try_emplace(id, confirmed->failing()).first->second != confirmed->failing();
+    for (int twin = 1; taken_ids_.try_emplace(id, targets).first->second != targets;
          ++twin)
       id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}|{}", cause, twin));
   }
@@ -190,16 +212,22 @@ void Triage::record(const Failure& failure, Investigation& investigation, Examin
   if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang)
     investigation.generalise(*confirmed, finding);
   const std::lock_guard lock(mutex_);
-  if (!join(*confirmed, cause, finding))
-    groups_.push_back(
-        {symptom_key(confirmed->trial, confirmed->verdict), cause, confirmed->failing(), std::move(finding)});
+  if (Id joined = join(*confirmed, targets, cause, finding)) return joined;
+  groups_.push_back({symptom_key(confirmed->trial, confirmed->verdict), cause, targets, std::move(finding)});
+  return id;
 }
 
 std::vector<Finding> Triage::findings() const {
   const std::lock_guard lock(mutex_);
   std::vector<Finding> findings;
   findings.reserve(groups_.size());
-  for (const Group& group : groups_) findings.push_back(group.finding);
+  for (const Group& group : groups_) {
+    Finding& finding = findings.emplace_back(group.finding);
+    for (const DType dtype : finding.dtypes) {
+      const auto seen = worst_ulps_.find(sighting_key(group.symptom, group.targets, dtype));
+      if (seen != worst_ulps_.end()) finding.worst_ulps = std::max(finding.worst_ulps, seen->second);
+    }
+  }
   return findings;
 }
 

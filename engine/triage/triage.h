@@ -11,6 +11,9 @@ namespace ulpfuzz {
 // Shared between jobs. Each brings its own examiner, and investigates outside the lock.
 class Triage {
  public:
+  // Of the finding that a failure became or joined. Empty where it did not repeat.
+  using Id = std::optional<std::string>;
+
   Triage(const Generator& generator, std::vector<const Binding*> bindings)
       : generator_(generator), bindings_(std::move(bindings)) {}
 
@@ -19,7 +22,7 @@ class Triage {
   void consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last);
 
   // Investigates each failure of a trial that was picked for failing, whatever it costs.
-  void insist(const Trial& trial, const Exam& exam, Examiner& examiner);
+  Id insist(const Trial& trial, const Exam& exam, Examiner& examiner);
 
   // In the order found.
   [[nodiscard]] std::vector<Finding> findings() const;
@@ -30,16 +33,16 @@ class Triage {
   struct Group {
     std::string symptom;
     std::string cause;
-    TargetSet failing = 0;
+    TargetSet targets = 0;
     Finding finding;
   };
 
-  bool is_worth_it(const Trial& trial, const Verdict& verdict, TargetSet failing, bool is_last);
+  bool is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner, bool is_last);
   void consider_chain(const Failure& chain, Examiner& examiner, bool is_last);
-  void investigate(const Failure& failure, Examiner& examiner);
-  void record(const Failure& failure, Investigation& investigation, Examiner& examiner);
+  Id investigate(const Failure& failure, Examiner& examiner);
+  Id record(const Failure& failure, Investigation& investigation, Examiner& examiner);
   // Adds the APIs and dtypes of `seen` to the finding with this cause, if there is one. The lock is held.
-  bool join(const Failure& shrunk, const std::string& cause, const Finding& seen);
+  Id join(const Failure& shrunk, TargetSet targets, const std::string& cause, const Finding& seen);
 
   const Generator& generator_;
   std::vector<const Binding*> bindings_;
@@ -48,6 +51,8 @@ class Triage {
   std::vector<Group> groups_;
   std::map<std::string, TargetSet> taken_ids_;
   std::map<std::string, std::int64_t> sightings_;
+  // Of failures that were not investigated too, so that a known slight error cannot hide a large one.
+  std::map<std::string, Wide> worst_ulps_;
   // For each op, what investigations may still spend.
   std::map<const Op*, Cost> credit_;
   // The same for all suspects. It starts with enough for a brief campaign.

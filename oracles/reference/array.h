@@ -59,8 +59,10 @@ class Budget {
   static constexpr std::int64_t kLargestArray = 300'000;
   static constexpr std::int64_t kMostWork = 8'000'000;
 
+  explicit Budget(std::int64_t most_work = kMostWork) : most_work_(most_work) {}
+
   void spend(std::int64_t steps) {
-    if (steps > kMostWork - spent_) throw TooCostly{};
+    if (steps > most_work_ - spent_) throw TooCostly{};
     spent_ += steps;
   }
 
@@ -75,6 +77,7 @@ class Budget {
   [[nodiscard]] std::int64_t spent() const { return spent_; }
 
  private:
+  std::int64_t most_work_;
   std::int64_t spent_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "oracles/reference/evaluator.h"
+#include "oracles/reference/sampler.h"
 
 namespace ulpfuzz {
 
@@ -7,6 +7,18 @@ std::optional<std::vector<Array<Wide>>> evaluate(const Evaluation& evaluation,
   try {
     return depth == Depth::kWide ? evaluate_in<Wide>(evaluation, roots)
                                  : evaluate_precisely(evaluation, roots);
+  } catch (const TooCostly&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::vector<Bounded<Wide>>> evaluate_at(const Evaluation& evaluation, NodeId root,
+                                                      const std::vector<std::int64_t>& positions, Memo& memo) {
+  try {
+    const Array<Wide> row = Sampler(evaluation, memo).at(root, positions);
+    std::vector<Bounded<Wide>> elements;
+    walk(row.shape, row.strides, row.offset, [&](std::int64_t at) { elements.push_back(row[at]); });
+    return elements;
   } catch (const TooCostly&) {
     return std::nullopt;
   }

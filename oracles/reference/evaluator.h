@@ -47,14 +47,24 @@ Array<Real> array_of(const Tensor& tensor, Budget& budget) {
   return is_constant ? array.broadcast(tensor.shape) : array;
 }
 
+// What the target may make of an input's exact values.
+template <class Real>
+Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
+  if (!is_inexact(dtype)) return array;
+  if (profile.blurs_inputs) {
+    for (Bounded<Real>& element : *array.storage) {
+      if (is_finite(element.number())) element.error = both(format_of(dtype).unit_roundoff * element.size());
+    }
+  }
+  const Format& format = format_of(profile.accumulator_of(dtype));
+  return profile.flushing_in(format).inputs ? maybe_flushed(std::move(array), format) : array;
+}
+
 template <class Real>
 Array<Real> source(const Node& node, const Precision& precision, const Evaluation& evaluation) {
   if (node.primitive == Primitive::kInput) {
     const Tensor& input = *evaluation.inputs.at(node.attribute(0));
-    Array<Real> array = array_of<Real>(input, evaluation.budget);
-    if (!is_inexact(input.dtype)) return array;
-    const Format& format = format_of(evaluation.profile.accumulator_of(input.dtype));
-    return evaluation.profile.flushing_in(format).inputs ? maybe_flushed(std::move(array), format) : array;
+    return as_read(array_of<Real>(input, evaluation.budget), input.dtype, evaluation.profile);
   }
   if (node.primitive == Primitive::kObserved) {
     if (evaluation.observed == nullptr) std::abort();

@@ -1,0 +1,69 @@
+"""Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
+
+LIBRARY_recorder.py has `TENSORS`, and `watching(recording)`, a context in which calls are recorded.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import resource
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from recording import Recording
+from runner import describe
+
+
+def run(setup: dict[str, Any]) -> None:
+    sys.argv = [setup["script"] or "-c", *setup["arguments"]]
+    sys.path[0] = str(Path(setup["script"]).resolve().parent) if setup["script"] else ""
+    if setup["script"]:
+        runpy.run_path(setup["script"], run_name="__main__")
+    else:
+        exec(compile(setup["code"], "<string>", "exec"), {"__name__": "__main__"})
+
+
+def forget_own_modules() -> None:
+    """The script may have modules of the same names."""
+    own = str(Path(__file__).parent) + os.sep
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and str(vars(module).get("__file__")).startswith(own):
+            del sys.modules[name]
+
+
+def main() -> None:
+    setup = json.loads(Path(sys.argv[1]).read_text())
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    library = importlib.import_module(setup["library"])
+    recorder = importlib.import_module(f"{setup['library']}_recorder")
+    for statement in setup["statements"]:
+        exec(statement, {setup["library"]: library, "device_": setup["device"]})
+    recording = Recording(recorder.TENSORS, setup)
+    faulthandler.enable(Path(setup["last_words"]).open("w"), all_threads=False)
+    ending: dict[str, Any] = {}
+    with recorder.watching(recording):
+        forget_own_modules()
+        try:
+            run(setup)
+        except SystemExit as request:
+            if request.code not in (None, 0):
+                ending = {"error": describe(request)}
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            sources = [each for each in frames if recording.is_users(each.filename)]
+            ending = {
+                "error": describe(error),
+                "source": f"{sources[-1].filename}:{sources[-1].lineno}" if sources else "",
+                "kind": recorder.TENSORS.classify(error) if sources and sources[-1] is not frames[-1] else "",
+            }
+    recording.finish(ending)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,298 @@
+"""Writes a recording, as engine/record/recording.cc reads it. docs/upgrades.md has the format."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import fnmatch
+import json
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import Any, Protocol
+
+from runner import describe
+
+FORMAT = 1
+MOST_CALLS = 20_000
+MOST_SOURCES = 4
+# Of values: for one call, and for all.
+MOST_CALL_BYTES = 2 << 30
+MOST_BYTES = 16 << 30
+# A line that a judged script runs again and again is recorded until it passes one of these.
+MOST_REPEATS = 1000
+MOST_REPEATED_BYTES = 1 << 20
+LONGEST_LIST = 4096
+
+Json = dict[str, Any]
+
+
+class InexpressibleError(Exception):
+    """Its text completes "it has"."""
+
+
+class Tensors(Protocol):
+    """What a recording needs to know of a library."""
+
+    version: str
+    # Code in these is the library's, and no source of a call.
+    folders: tuple[str, ...]
+
+    def is_tensor(self, value: Any) -> bool: ...
+
+    def form(self, tensor: Any) -> Json:
+        """Its "dtype", "shape", "strides", "device", and whether it needs a "gradient"."""
+
+    def offset(self, tensor: Any) -> int:
+        """In elements past a multiple of 64 bytes."""
+
+    def size(self, tensor: Any) -> int:
+        """In bytes."""
+
+    def sample(self, tensor: Any, most: int) -> list[Any]:
+        """Evenly spread elements, as Python numbers."""
+
+    def dense(self, tensor: Any) -> Any:
+        """Its row-major bytes, as a buffer."""
+
+    def constant(self, value: Any) -> Any:
+        """The operand for a dtype, a device or the like. Raises InexpressibleError for anything else."""
+
+    def signatures(self, api: str) -> Json:
+        """The API's "signatures", and other "names" whose descriptions hold for it."""
+
+    def classify(self, error: Exception) -> str: ...
+
+
+def power_of_two(value: float, rounding: Any) -> float:
+    return math.copysign(2.0 ** min(rounding(math.log2(abs(value))), 1023), value) if value else 0.0
+
+
+def spread_of(values: Sequence[Any]) -> Json:
+    """What stand-ins need, in powers of two: enough for a valid call, and too coarse to give values away."""
+    if values and isinstance(values[0], int):
+        negative = {each for each in values if each < 0}
+        # Such as the label to ignore.
+        marker = negative if len(negative) == 1 and len(values) > 1 else set()
+        usual = [int(each) for each in values if each not in marker] or [0]
+        low = min(int(power_of_two(min(usual), math.floor)), 1)
+        spread: Json = {"low": low, "high": max(int(power_of_two(max(usual), math.floor)), low)}
+        special = [str(each) for each in values if each in marker]
+    else:
+        parts = [each.real for each in values]
+        special = [str(each + 0.0) for each in parts if each == 0 or not math.isfinite(each)]
+        floats = [each for each in parts if each != 0 and math.isfinite(each)] or [0.0]
+        least, most = min(floats), max(floats)
+        middle = sorted(floats)[len(floats) // 2]
+        width = sorted(abs(each / 2 - middle / 2) for each in floats)[len(floats) * 2 // 3]
+        spread = {
+            "low": power_of_two(least, math.floor if least > 0 else math.ceil),
+            "high": power_of_two(most, math.ceil if most > 0 else math.floor),
+            "middle": power_of_two(middle, round),
+            "width": power_of_two(width, math.ceil),
+        }
+    shares = {text: round(count / len(values), 2) for text, count in collections.Counter(special).items()}
+    return {**spread, "special": shares}
+
+
+class Operands:
+    """Encodes arguments, and gathers their tensors, each once."""
+
+    def __init__(self, library: Tensors) -> None:
+        self.library = library
+        self.tensors: list[Any] = []
+        self.forms: list[Json] = []
+        # By the identity of a tensor that is known already.
+        self.known: dict[int, Json] = {}
+
+    def encode(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, str):
+            return value
+        if type(value) is int:
+            if not -(2**63) <= value < 2**63:
+                raise InexpressibleError("an integer past 64 bits")
+            return value
+        if type(value) is float:
+            return value if math.isfinite(value) else {"float": str(value)}
+        if isinstance(value, (list, tuple)):
+            if len(value) > LONGEST_LIST:
+                raise InexpressibleError("a very long list")
+            return [self.encode(each) for each in value]
+        if not self.library.is_tensor(value):
+            return self.library.constant(value)
+        if id(value) not in self.known:
+            self.forms.append(self.library.form(value))
+            self.known[id(value)] = {"tensor": len(self.tensors)}
+            self.tensors.append(value)
+        return self.known[id(value)]
+
+    def step(self, api: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Json:
+        """The tensors of `out` come last."""
+        positional = self.encode(arguments)
+        names = sorted(keywords, key=lambda name: name == "out")
+        return {"api": api, "arguments": positional, "keywords": {n: self.encode(keywords[n]) for n in names}}
+
+
+def without_drift(operand: Any) -> Any:
+    """A learning rate changes at every step, and makes no new call."""
+    if isinstance(operand, dict):
+        return [(name, without_drift(each)) for name, each in operand.items()]
+    if isinstance(operand, list):
+        return [without_drift(each) for each in operand]
+    return str(operand > 0) if isinstance(operand, float) and (operand * 4) % 1 else operand
+
+
+class Distinct:
+    """All the calls of one form."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.count = 0
+        self.size = 0
+        self.sources: set[str] = set()
+        self.awaits_gradient = False
+
+
+class Recording:
+    def __init__(self, library: Tensors, setup: Json) -> None:
+        self.library = library
+        self.setup = setup
+        self.is_judging: bool = setup["judges"]
+        self.described = set(setup["described"])
+        self.lines = Path(setup["recording"]).open("w", buffering=1)
+        self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None
+        self.size = 0
+        self.count = 0
+        self.distinct: dict[str, Distinct] = {}
+        self.signed: set[str] = set()
+        self.passed_over: collections.Counter[tuple[str, str]] = collections.Counter()
+        self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, "<frozen ")
+        self.is_on = True
+        # A data loader's workers would write into the same file.
+        os.register_at_fork(after_in_child=lambda: setattr(self, "is_on", False))
+        self.write(
+            format=FORMAT, library=setup["library"], version=library.version, has_values=bool(self.values)
+        )
+
+    def write(self, **fields: Any) -> None:
+        if self.is_on:
+            self.lines.write(json.dumps(fields) + "\n")
+
+    def is_listed(self, api: str, list_name: str) -> bool:
+        return any(fnmatch.fnmatchcase(api, glob) for glob in self.setup["rules"].get(list_name, ()))
+
+    def is_users(self, file: str) -> bool:
+        return not file.startswith(self.own_folders) and not file.endswith(("runpy.py", "contextlib.py"))
+
+    def source(self) -> str:
+        """The innermost line outside the library. If that is a package's, also the line that led to it."""
+        lines: list[str] = []
+        frame: FrameType | None = sys._getframe()
+        while frame is not None:
+            file = frame.f_code.co_filename
+            is_packaged = "-packages/" in file or file.startswith(("<eval", sys.base_prefix + "/lib"))
+            if self.is_users(file) and not (lines and is_packaged):
+                lines.append(f"{file.rpartition('-packages/')[2]}:{frame.f_lineno}")
+                if not is_packaged:
+                    break
+            frame = frame.f_back
+        return " from ".join(lines)
+
+    def pass_over(self, api: str, reason: str) -> None:
+        self.passed_over[api, reason] += 1
+
+    def contents(self, tensor: Any, form: Json) -> Json:
+        entry = {**form, "offset": self.library.offset(tensor)}
+        if self.values is None:
+            return {**entry, "spread": spread_of(self.library.sample(tensor, 4096))}
+        entry["at"] = self.size
+        self.size += self.values.write(self.library.dense(tensor))
+        return entry
+
+    def require_room(self, tensors: Sequence[Any]) -> int:
+        size = sum(map(self.library.size, tensors))
+        if size >= MOST_CALL_BYTES:
+            raise InexpressibleError(f"tensors of over {MOST_CALL_BYTES >> 30} GiB")
+        if self.count >= MOST_CALLS or self.size + size > MOST_BYTES:
+            raise InexpressibleError(f"no room, after {MOST_CALLS} calls or {MOST_BYTES >> 30} GiB of values")
+        return size
+
+    def begin(self, step: Json, operands: Operands, state: Json) -> tuple[Distinct, bool]:
+        """Also says whether the call was recorded, and so must be ended. Raises InexpressibleError."""
+        source = self.source()
+        key = repr((without_drift(step), operands.forms, state, source if self.is_judging else ""))
+        seen = self.distinct.get(key)
+        if seen is None or (self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES):
+            size = self.require_room(operands.tensors)
+            tensors = list(map(self.contents, operands.tensors, operands.forms))
+            seen = self.distinct.setdefault(key, Distinct(0))
+            seen.number = self.add_call([step], tensors, {**state, "source": source})
+            seen.count += 1
+            seen.size += size
+            seen.sources.add(source)
+            return seen, True
+        seen.count += 1
+        if self.is_judging:
+            self.pass_over(step["api"], "been judged on its first runs only")
+        elif source not in seen.sources and len(seen.sources) < MOST_SOURCES:
+            seen.sources.add(source)
+            self.write(again=seen.number, source=source)
+        return seen, False
+
+    def add_call(self, steps: list[Json], tensors: list[Json], state: Json) -> int:
+        for api in {step["api"] for step in steps} - self.signed:
+            self.signed.add(api)
+            self.write(api=api, **self.library.signatures(api))
+        self.write(call=self.count, steps=steps, tensors=tensors, **state)
+        self.count += 1
+        return self.count - 1
+
+    @contextlib.contextmanager
+    def running(self, number: int) -> Iterator[None]:
+        """Around the call itself. One that hangs ends the process, and one that raises is ended here."""
+        has_alarm = self.is_judging and signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
+        has_alarm = has_alarm and signal.getitimer(signal.ITIMER_REAL)[0] == 0
+        if has_alarm:
+            signal.alarm(self.setup["patience"])
+        try:
+            yield
+        except Exception as error:
+            self.write(end=number, error=describe(error), kind=self.library.classify(error))
+            raise
+        finally:
+            if has_alarm:
+                signal.alarm(0)
+
+    def tensors_in(self, result: Any) -> list[Any]:
+        items = result if isinstance(result, (tuple, list)) else [result]
+        return [each for each in items if self.library.is_tensor(each)]
+
+    def end(self, number: int, result: Any, **facts: Any) -> None:
+        """A call that gave no tensor is dropped."""
+        try:
+            tensors = self.tensors_in(result)
+            self.require_room(tensors)
+            outputs = list(map(self.library.form, tensors))
+            if self.is_judging:
+                outputs = list(map(self.contents, tensors, outputs))
+            self.write(end=number, outputs=outputs, **facts)
+        except InexpressibleError as reason:
+            self.write(end=number, unreadable=str(reason))
+
+    def add_gradient(self, seen: Distinct, number: int, gradient: Any) -> None:
+        if not (seen.awaits_gradient or self.is_judging) or gradient is None:
+            return
+        seen.awaits_gradient = False
+        with contextlib.suppress(InexpressibleError):
+            self.require_room([gradient])
+            self.write(gradient=number, tensor=self.contents(gradient, self.library.form(gradient)))
+
+    def finish(self, ending: Json) -> None:
+        counts = [[each.number, each.count] for each in self.distinct.values() if not self.is_judging]
+        passed_over = [[*key, count] for key, count in self.passed_over.items()]
+        self.write(finished=ending, counts=counts, passed_over=passed_over)
+        self.is_on = False

@@ -1,0 +1,138 @@
+"""What a recording needs to know of PyTorch: its tensors, its constants and its signatures."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import inspect
+import numbers
+import os
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from recording import InexpressibleError, Json
+from signatures import parameter, python_signatures
+from torch_adapter import TorchAdapter
+from torch_survey import kind_of, schemas_of
+
+OPERATORS = "torch.ops.aten."
+DTYPES = "float16 bfloat16 float32 float64 complex64 complex128 int8 int16 int32 int64 uint8 bool".split()
+# What PyTorch makes of None for these parameters: a value, or another parameter's.
+FOR_NONE = {"correction": 1, "norm": "backward"}
+SAME_AS = {"stride": "kernel_size"}
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    name = str(dtype).removeprefix("torch.")
+    if name not in DTYPES:
+        raise InexpressibleError(f"the dtype {name}")
+    return name
+
+
+def member(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        return None
+
+
+def public_names(operator: str) -> list[str]:
+    """The compiled functions that take an operator's own arguments."""
+    space, _, rest = operator.partition("_")
+    paths = [f"torch.{space}.{rest}"] if space in ("special", "linalg", "fft") else []
+    paths += [f"torch.{operator}", f"torch.nn.functional.{operator}", f"torch.Tensor.{operator}"]
+    paths.append(f"torch.{operator}_copy")
+    return [path for path in paths if inspect.isroutine(member(path)) and not inspect.isfunction(member(path))]
+
+
+class TorchTensors:
+    def __init__(self) -> None:
+        self.adapter = TorchAdapter("cpu")
+        self.version = self.adapter.version
+        self.folders: tuple[str, ...] = (str(Path(torch.__file__).parent) + os.sep,)
+        self.classify = self.adapter.classify
+        # The described names of one function.
+        self.names: dict[Any, list[str]] = {}
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def form(self, tensor: Any) -> Json:
+        is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+        if not is_plain or tensor.is_nested or tensor.is_quantized:
+            raise InexpressibleError("a sparse, nested, quantized or subclassed tensor")
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            raise InexpressibleError("a tensor inside vmap or another transform")
+        return {
+            "dtype": dtype_name(tensor.dtype),
+            "shape": list(tensor.shape),
+            "strides": list(tensor.stride()),
+            "device": tensor.device.type,
+            "gradient": tensor.requires_grad and torch.is_grad_enabled(),
+        }
+
+    def offset(self, tensor: Any) -> int:
+        return int(tensor.storage_offset() % (64 // tensor.element_size()))
+
+    def size(self, tensor: Any) -> int:
+        return int(tensor.numel() * tensor.element_size())
+
+    def sample(self, tensor: Any, most: int) -> list[Any]:
+        # An odd step meets every column of the usual widths.
+        return list(tensor.detach().reshape(-1)[:: tensor.numel() // most | 1].tolist())
+
+    def dense(self, tensor: Any) -> Any:
+        _, _, address, size, _owner = self.adapter.export(tensor.detach().cpu())
+        return ctypes.string_at(address, size)
+
+    def constant(self, value: Any) -> Any:
+        if isinstance(value, torch.dtype):
+            return {"dtype": dtype_name(value)}
+        if isinstance(value, torch.device):
+            return {"device": True}
+        if isinstance(value, (torch.memory_format, torch.layout)):
+            return {"named": str(value)}
+        if isinstance(value, numbers.Integral):
+            return int(value)
+        if isinstance(value, numbers.Real):
+            return {"float": str(float(value))}
+        raise InexpressibleError(f"an argument of type {type(value).__name__}")
+
+    def schema_signatures(self, api: str) -> Iterator[list[Json]]:
+        namespace, _, name = api.rpartition(".")
+        for schema in schemas_of(f"{namespace.rpartition('.')[2]}_{name}") or schemas_of(name):
+            arguments = list(schema.arguments)
+            if namespace == "torch.Tensor":
+                arguments.sort(key=lambda each: each.name != "self")
+            yield [
+                parameter(
+                    self,
+                    "input" if each.name == "self" else each.name,
+                    each.default_value if each.has_default_value() else inspect.Parameter.empty,
+                    kind="other" if each.name == "dtype" else kind_of(str(each.type)),
+                    length=each.N or 0,
+                    named=each.kwarg_only,
+                )
+                for each in arguments
+            ]
+
+    def signatures(self, api: str) -> Json:
+        function = member(api)
+        names = self.names.get(function, [])
+        if api.startswith(OPERATORS):
+            names = public_names(api.removeprefix(OPERATORS))
+        # Pooling chooses between two functions by a flag.
+        with contextlib.suppress(TypeError, KeyError):
+            function = torch._jit_internal.boolean_dispatched[function]["if_false"]
+        signatures = list(python_signatures(self, function)) if inspect.isfunction(function) else []
+        signatures = signatures or list(self.schema_signatures(api))
+        for each in (each for signature in signatures for each in signature):
+            if each["name"] in FOR_NONE:
+                each["for_none"] = FOR_NONE[each["name"]]
+            if each["name"] in SAME_AS:
+                each["same_as"] = SAME_AS[each["name"]]
+        return {"names": names, "signatures": signatures}

@@ -1,0 +1,54 @@
+#include "engine/app/conclusion.h"
+
+#include "engine/app/commands.h"
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/report/junit.h"
+#include "engine/report/terminal.h"
+
+namespace ulpfuzz {
+
+Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dialect, const std::function<void(Report&)>& complete) {
+  const auto last_report = [&] {
+    Report report = campaign.report();
+    complete(report);
+    folder.write(report, dialect);
+    return report;
+  };
+  Progress progress;
+  std::size_t saved = 0;
+  try {
+    campaign.run([&](Report report) {
+      complete(report);
+      if (std::exchange(saved, report.findings.size()) != report.findings.size()) folder.write(report, dialect);
+      progress.show(report);
+    });
+  } catch (...) {
+    last_report();
+    throw;
+  }
+  return last_report();
+}
+
+void require_judged(const Report& report, const Options& options) {
+  // The crash and memory oracles decide no elements, and need only that calls ran.
+  const auto judges_values = [](OracleName oracle) { return oracle >= OracleName::kReference; };
+  const bool wants_values = options.oracles.empty() || std::ranges::any_of(options.oracles, judges_values);
+  if (!report.findings.empty() || (wants_values ? report.totals.judged : report.totals.valid) > 0) return;
+  throw Unable(report.totals.valid == 0 ? "nothing was judged, because no call returned; check that the targets have these APIs and dtypes"
+                                        : "nothing was judged; use the reference oracle on APIs that have a reference, or give two targets");
+}
+
+void write_junit(const std::filesystem::path& file, const std::string& xml) {
+  std::error_code shown_by_writing;
+  create_directories(file.parent_path(), shown_by_writing);
+  write_text(file, xml);
+}
+
+int conclude(const Report& report, const Options& options) {
+  if (options.junit) write_junit(*options.junit, junit_xml(report, options.fail_on));
+  const auto fails = [&](const Finding& finding) { return fails_run(finding, report, options.fail_on); };
+  return std::ranges::any_of(report.findings, fails) ? kExitFindings : kExitClean;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,16 @@
+// A merge gate with no search in it: the cases that a campaign kept, replayed as they are.
+#pragma once
+
+#include "engine/app/workbench.h"
+#include "engine/report/report.h"
+#include "engine/store/corpus_file.h"
+
+namespace ulpfuzz {
+
+// Keeps the findings' cases, and those of `kept` that are short and pass clearly on every target.
+void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept, const std::vector<Finding>& findings, const std::filesystem::path& file);
+
+// A case that passed when it was saved and fails now is a regression. The targets are started.
+Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus);
+
+}  // namespace ulpfuzz

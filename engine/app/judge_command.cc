@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "engine/app/commands.h"
+#include "engine/app/conclusion.h"
+#include "engine/app/script_judge.h"
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/report/judge_text.h"
+
+namespace ulpfuzz {
+namespace {
+
+// A script's calls may be far larger than a campaign's.
+constexpr double kScriptPatienceFactor = 6;
+
+// The script's own faults are the user's to mend, unless calls before them were judged.
+void require_verdict(const Report& report, const Recording& recording) {
+  const auto has_verdict = [](const CallVerdict& each) { return each.verdict != "not judged"; };
+  if (std::ranges::any_of(report.script->calls, has_verdict)) return;
+  if (!recording.error.empty()) throw Unable(fmt::format("nothing was judged: the script ended with {}", recording.error));
+  throw Unable(report.script->calls.empty() ? fmt::format("nothing was judged: the script makes no call of {} that can be recorded", recording.library)
+                                            : "nothing was judged: no description covers the script's calls; 'ulpfuzz apis' lists those that have one");
+}
+
+void add_target(Report& all, Report one) {
+  all.targets.push_back(one.targets.front());
+  all.totals += one.totals;
+  for (auto& [api, counts] : one.apis) all.apis.try_emplace(api, ApiTally{{}, counts.has_reference, counts.source, 0, counts.refusal}).first->second.tally += counts.tally;
+  for (const auto& [key, row] : one.cells) {
+    all.cells[key].resize(all.targets.size() - 1);
+    all.cells[key].push_back(row.front());
+  }
+  for (auto& [key, row] : all.cells) row.resize(all.targets.size());
+  for (Finding& finding : one.findings) {
+    const auto same = std::ranges::find(all.findings, finding.id, &Finding::id);
+    if (same != all.findings.end()) same->failing.push_back(all.targets.back().name);
+    if (same == all.findings.end()) all.findings.push_back(std::move(finding));
+  }
+  const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
+  append(all.script->calls, one.script->calls);
+  append(all.script->passed_over, one.script->passed_over);
+  append(all.script->notes, one.script->notes);
+}
+
+// A target passes where it made the same call from the same line, and was right.
+void find_passing(Report& report) {
+  const std::vector<CallVerdict>& calls = report.script->calls;
+  for (Finding& finding : report.findings) {
+    const CallVerdict& failed = *std::ranges::find(calls, finding.id, &CallVerdict::finding);
+    for (const TargetInfo& target : report.targets) {
+      const auto is_same = [&](const CallVerdict& each) { return each.target == target.name && each.api == failed.api && each.sources == failed.sources && each.gradient_by == failed.gradient_by; };
+      const auto is_bad = [&](const CallVerdict& each) { return is_same(each) && each.verdict != "exact" && each.verdict != "rounding"; };
+      if (std::ranges::any_of(calls, is_same) && std::ranges::none_of(calls, is_bad)) finding.passing.push_back(target.name);
+    }
+    if ((finding.rank == Rank::kWrong || finding.rank == Rank::kEdge) && version_span(finding, report.targets).last_good != nullptr) finding.rank = Rank::kRegression;
+  }
+}
+
+}  // namespace
+
+int judge_command(const Options& options, const UserScript& script) {
+  OutputFolder folder(options.out);
+  const std::string text = script.text();
+  const Workbench checked(options);
+  const auto start = std::chrono::steady_clock::now();
+  Report report;
+  report.script.emplace();
+  std::deque<Options> each_options;
+  std::deque<Workbench> workbenches;
+  Recording last;
+  for (const std::string& target : options.targets.empty() ? std::vector{checked.library_for(text)} : options.targets) {
+    each_options.push_back(options);
+    each_options.back().targets = {target};
+    Workbench& workbench = workbenches.emplace_back(each_options.back());
+    workbench.launch_targets();
+    const ScratchFolder scratch;
+    const RecordingPlan plan{scratch.path() / "recording.jsonl", true, true, kScriptPatienceFactor * options.timeout_seconds, options.seconds};
+    const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan, data_folder() / "worker");
+    workbench.start_targets();
+    add_target(report, judge_run(workbench, script, run));
+    last = run.recording;
+  }
+  find_passing(report);
+  report.apply_known(checked.known());
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const bool is_written = options.out || std::ranges::any_of(report.findings, [](const Finding& each) { return each.rank != Rank::kSuspect; });
+  if (is_written) {
+    folder.create();
+    folder.write(report, workbenches.front().catalog().dialect());
+  }
+  if (!report.script->calls.empty()) fmt::print("{}", judge_text(report, is_written ? folder.path().string() : ""));
+  require_verdict(report, last);
+  return conclude(report, options);
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,54 @@
+// Runs each distinct call of a recording on both sides of a comparison.
+#pragma once
+
+#include "engine/app/campaign.h"
+#include "engine/app/recorded_calls.h"
+
+namespace ulpfuzz {
+
+class ScriptComparison {
+ public:
+  // The workbench's two targets are started.
+  ScriptComparison(const Workbench& workbench, const Recording& recording, std::uint64_t seed);
+
+  // With progress on standard error. Ctrl-C ends it early.
+  void run();
+  // Of the calls that were recognised, for a campaign around them.
+  [[nodiscard]] const std::vector<const Binding*>& bindings() const { return bindings_; }
+  [[nodiscard]] std::vector<DType> dtypes() const { return {dtypes_.begin(), dtypes_.end()}; }
+  [[nodiscard]] bool has_gradients() const { return has_gradients_; }
+  // Gives the campaign small cases like the script's, and has it shrink those that fail.
+  void brief(Campaign& campaign);
+  // Adds all that was seen here to the campaign's report.
+  void complete(Report& report) const;
+
+ private:
+  // A drawable case that fails as a recorded call does.
+  struct Lookalike {
+    Trial trial;
+    Exam exam;
+    Examiner* examiner;
+    std::size_t line;
+  };
+
+  void compare_call(const RecordedCall& call);
+  void compare(const AsMade& made, const RecordedCall& call, const std::string& gradient_by);
+  // Returns why the formula may not apply to a call that has failed, or nothing.
+  std::string doubt_about(const AsMade& made, const RecordedCall& call, const Exam& exam, Examiner& examiner);
+
+  const Workbench& workbench_;
+  const Recording& recording_;
+  const Catalog& catalog_ = workbench_.generator().catalog;
+  Random seeds_;
+  Recogniser recogniser_{recording_, catalog_};
+  ScriptExaminers examiners_{workbench_};
+  ChangeLog changes_;
+  Report own_;
+  std::vector<const Binding*> bindings_;
+  std::set<DType> dtypes_;
+  bool has_gradients_ = false;
+  std::vector<Trial> nearest_;
+  std::vector<Lookalike> lookalikes_;
+};
+
+}  // namespace ulpfuzz

@@ -1,0 +1,56 @@
+// A recorded call as a trial: the script's own call, held to the formula of the op that it spells.
+#pragma once
+
+#include "engine/generate/trial.h"
+#include "engine/record/match.h"
+
+namespace ulpfuzz {
+
+// For the tensors of one call, with the gaps between their elements, and as much for its outputs.
+inline constexpr std::int64_t kMostRecordedBytes = std::int64_t{2} << 30U;
+
+struct AsMade {
+  Trial trial;
+  // Of each step. With none, the trial has no formula, and `doubt` says why.
+  std::vector<Match> matches;
+  // Why a result that is off the formula may yet be right, whatever another run shows.
+  std::string doubt;
+
+  [[nodiscard]] bool is_drawable() const {
+    return !matches.empty() && doubt.empty() && std::ranges::all_of(matches, [](const Match& each) { return each.nearness == Nearness::kDrawable; });
+  }
+};
+
+// For one thread.
+class Recogniser {
+ public:
+  Recogniser(const Recording& recording, const Catalog& catalog) : recording_(recording), catalog_(catalog) {}
+
+  // The call's tensors, after any automatic cast: its own values, or stand-ins that `seed` decides.
+  [[nodiscard]] std::vector<SharedTensor> tensors_of(const RecordedCall& call, std::uint64_t seed) const;
+  // For a call of one step. Stand-ins are first made to meet what the op requires.
+  AsMade recognise(const RecordedCall& call, std::vector<SharedTensor> tensors);
+  // For a compiled graph: the steps that lead to one of its outputs.
+  AsMade recognise_output(const RecordedCall& call, const std::vector<SharedTensor>& tensors, std::size_t output);
+  // The gradient by one of its tensors, for the one that came back to it.
+  [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout) const;
+  // A call of which nothing is known, with no steps.
+  [[nodiscard]] Trial opaque(const std::string& api, bool is_arbitrary) const;
+
+ private:
+  // From the nearest on.
+  const std::vector<Match>& matches_of(const RecordedStep& step, const std::vector<RecordedTensor>& forms, const std::function<NodeId(Slot)>& node_of);
+  [[nodiscard]] AsMade unrecognised(const RecordedCall& recorded, Call call, std::string reason) const;
+
+  const Recording& recording_;
+  const Catalog& catalog_;
+  std::map<std::string, std::vector<Match>> matches_;
+};
+
+// Whether its tensors are within kMostRecordedBytes.
+bool fits_in_a_worker(const RecordedCall& call);
+
+// The generator's layout that is the same, or else most alike.
+LayoutChoice nearest_layout(const Shape& shape, const Layout& layout);
+
+}  // namespace ulpfuzz

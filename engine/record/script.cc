@@ -1,0 +1,86 @@
+#include "engine/record/script.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/call/process.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::uintmax_t kLargestScript = std::uintmax_t{16} << 20U;
+constexpr double kYearSeconds = 365 * 24 * 3600;
+
+// The innermost line of the script's own in Python's dump of a dying thread.
+std::string dying_line(const std::string& dump, const UserScript& script) {
+  const std::string file = script.file.empty() ? "<string>" : script.file;
+  const std::string mark = fmt::format("{}\", line ", file);
+  const std::size_t found = dump.find(mark);
+  return found == std::string::npos ? "" : one_line(fmt::format("{}:{}", file, std::atoi(&dump[found + mark.size()])));
+}
+
+// A script on a device starts with the library's own flags, and only the modes asked for.
+std::vector<std::string> statements_for(const TargetInfo& target, const Dialect& dialect, bool judges) {
+  std::vector<std::string> statements;
+  const auto on_device = dialect.recording.find("on_device");
+  if (judges && target.device != "cpu" && on_device != dialect.recording.end()) statements = on_device->second;
+  for (const std::string& mode : target.modes) {
+    const std::vector<std::string>& own = dialect.modes.at(mode).statements;
+    statements.insert(statements.end(), own.begin(), own.end());
+  }
+  return statements;
+}
+
+}  // namespace
+
+std::string UserScript::text() const { return file.empty() ? code + '\n' : read_text(file, kLargestScript); }
+
+ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
+                        const RecordingPlan& plan, const std::filesystem::path& worker_folder) {
+  const ScratchFolder scratch;
+  std::set<std::string> described;
+  for (const Binding& binding : catalog.bindings()) {
+    if (!binding.spelling->applied) described.insert(binding.api);
+  }
+  const nlohmann::json setup = {{"library", target.library},
+                                {"device", target.device},
+                                {"statements", statements_for(target, catalog.dialect(), plan.judges)},
+                                {"script", script.file},
+                                {"code", script.code},
+                                {"arguments", script.arguments},
+                                {"recording", plan.file.string()},
+                                {"values", plan.keeps_values ? values_beside(plan.file).string() : ""},
+                                {"last_words", (scratch.path() / "last words").string()},
+                                {"judges", plan.judges},
+                                {"patience", std::llround(std::ceil(plan.call_seconds))},
+                                {"described", described},
+                                {"rules", catalog.dialect().recording}};
+  write_text(scratch.path() / "setup.json", setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+  const std::chrono::seconds patience(std::llround(std::ceil(plan.seconds.value_or(kYearSeconds))));
+  const auto start = std::chrono::steady_clock::now();
+  const std::optional<int> status = run_to_end({{target.python, "-B", worker_folder / "record.py", scratch.path() / "setup.json"}, {}, true, target.setup.environment, patience});
+  std::error_code missing;
+  if (!status || std::filesystem::file_size(plan.file, missing) == 0 || missing) {
+    throw Unable(fmt::format("target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
+                             one_line(target.name), target.python, target.library, target.library));
+  }
+  ScriptRun run{read_recording(plan.file)};
+  run.was_stopped = std::chrono::steady_clock::now() - start >= patience;
+  const bool is_in_call = std::ranges::count(run.recording.calls, false, &RecordedCall::has_ended) > 0;
+  const int signal = *status - 128;
+  if (run.was_stopped || (signal <= 0 && !is_in_call)) return run;
+  run.death = Crashed{signal > 0 ? signal_name(signal) : fmt::format("exit status {}", *status)};
+  if (signal == SIGALRM && is_in_call) run.death = TimedOut{std::ceil(plan.call_seconds)};
+  // The kernel's way with a process that takes too much memory, or a person's.
+  if (signal == SIGKILL) run.death = Unsupported{"it was killed, most likely for lack of memory", true};
+  run.death_source = dying_line(read_text(scratch.path() / "last words", kLargestScript), script);
+  return run;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,10 @@
+// report.json. docs/findings.md has the format.
+#pragma once
+
+#include "engine/report/report.h"
+
+namespace ulpfuzz {
+
+std::string report_json(const Report& report, const Dialect& dialect);
+
+}  // namespace ulpfuzz

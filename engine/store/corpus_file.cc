@@ -1,0 +1,65 @@
+#include "engine/store/corpus_file.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/store/saved_case.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr int kCorpusFormat = 1;
+constexpr std::uintmax_t kLargestCorpus = std::uintmax_t{512} << 20U;
+constexpr std::size_t kLongestHeader = 4096;
+
+}  // namespace
+
+std::string corpus_header(const std::vector<TargetInfo>& targets) {
+  std::set<std::string> devices;
+  for (const TargetInfo& target : targets) devices.insert(target.device);
+  return nlohmann::json{{"corpus", kCorpusFormat}, {"devices", devices}}.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
+}
+
+std::string corpus_line(const CorpusCase& saved) {
+  auto json = nlohmann::ordered_json::parse(case_json(saved.trial));
+  if (!saved.finding.empty()) json["finding"] = saved.finding;
+  return json.dump() + '\n';
+}
+
+CorpusFile::CorpusFile(const std::filesystem::path& file) : file_(file.string()) {
+  std::istringstream lines(read_text(file, kLargestCorpus));
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    if (line.find_first_not_of(" \t") != std::string::npos) lines_.emplace_back(number, std::move(line));
+  }
+  try {
+    const auto header = nlohmann::json::parse(lines_.at(0).second.substr(0, kLongestHeader));
+    if (header.at("corpus").get<int>() > kCorpusFormat)
+      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it", file_, header["corpus"].get<int>(), kCorpusFormat));
+    devices_ = header.at("devices");
+  } catch (const UserError&) {
+    throw;
+  } catch (const std::exception&) {
+    throw UserError(fmt::format("{} is no corpus; name the corpus.jsonl that 'fuzz --save-corpus' wrote", file_));
+  }
+  lines_.erase(lines_.begin());
+}
+
+CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
+  const auto& [number, line] = lines_[which];
+  CorpusCase saved{parse_case(line, fmt::format("{}:{}", file_, number), catalog)};
+  const nlohmann::json id = nlohmann::json::parse(line).value("finding", nlohmann::json(""));
+  // It becomes the name of a file.
+  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '-'; };
+  if (!id.is_string() || !std::ranges::all_of(id.get<std::string>(), is_plain))
+    throw UserError(fmt::format("{}:{}: its finding is no id; remove it", file_, number));
+  saved.finding = id;
+  return saved;
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,68 @@
+#include "oracles/accuracy.h"
+
+#include <cmath>
+
+namespace ulpfuzz {
+namespace {
+
+double bits_lost(Wide error, Wide size, DType dtype) {
+  if (error == 0) return 0;
+  // No element has more to lose than the widest format holds.
+  const Wide half_ulps = 2 * error / (is_inexact(dtype) ? ulp(format_of(dtype), size) : 1);
+  return half_ulps <= 1 ? 0 : std::log2(static_cast<double>(half_ulps < 0x1p53L ? half_ulps : 0x1p53L));
+}
+
+}  // namespace
+
+Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile, Truth& truth) {
+  const auto* returned = std::get_if<Returned>(&observation);
+  const std::vector<Output>& outputs = trial.formula.outputs;
+  Accuracy accuracy;
+  Wide worst_share = -1;
+  for (std::size_t i = 0; returned != nullptr && i < std::min(outputs.size(), returned->outputs.size()); ++i) {
+    const Tensor& observed = returned->outputs[i];
+    if (observed.shape != outputs[i].shape || observed.dtype != outputs[i].dtype || observed.count() == 0) continue;
+    const auto take = [&](std::int64_t flat, const Bounded<Wide>& element) {
+      const ElementFit fit = fit_element(observed.at(flat), element, observed.dtype, profile);
+      if (fit.fit == Fit::kUndecided) return;
+      ++accuracy.elements;
+      accuracy.lost_bits += bits_lost(fit.error, element.size(), observed.dtype);
+      const Wide share = fit.error == 0 ? 0 : fit.error / fit.allowed.tight;
+      if (share <= worst_share) return;
+      worst_share = share;
+      accuracy.worst = {fit.fit, oracle_of(trial), static_cast<Symptom>(fit.miss), "", static_cast<int>(i),
+                        unflatten(flat, observed.shape), observed.at(flat), element.number(), fit.error, fit.allowed};
+    };
+    const Array<Wide>* whole = truth.of(outputs[i].truth, profile);
+    if (whole == nullptr) {
+      for (const auto& [flat, element] : truth.samples_of(i, profile)) take(flat, element);
+    } else if (whole->is_uniform() && is_uniform(observed)) {
+      take(0, (*whole)[whole->offset]);
+    } else {
+      std::int64_t flat = 0;
+      walk(whole->shape, whole->strides, whole->offset, [&](std::int64_t at) { take(flat++, (*whole)[at]); });
+    }
+  }
+  accuracy.lost_bits /= static_cast<double>(std::max<std::int64_t>(accuracy.elements, 1));
+  return accuracy;
+}
+
+std::optional<Wide> condition_at(const Trial& trial, const Verdict& element, const Profile& profile) {
+  const Wide size = magnitude(element.expected);
+  Wide blur = 0;
+  for (const Input& input : trial.drawn.inputs) {
+    if (is_inexact(input.tensor->dtype)) blur = std::max(blur, format_of(input.tensor->dtype).unit_roundoff);
+  }
+  if (element.symptom > Symptom::kUnwritten || blur == 0 || size == 0 || !std::isfinite(size)) return std::nullopt;
+  // The bound grows by what the errors of the inputs become.
+  Profile blurred = profile;
+  blurred.blurs_inputs = true;
+  Truth truth(trial, Depth::kWide);
+  const Output& output = trial.formula.outputs[element.subject];
+  const auto before = truth.at(output.truth, element.index, profile);
+  const auto after = truth.at(output.truth, element.index, blurred);
+  if (!before || !after || !is_inexact(output.dtype) || !std::isfinite(before->error.tight)) return std::nullopt;
+  return std::max<Wide>(after->error.tight - before->error.tight, 0) / (blur * size);
+}
+
+}  // namespace ulpfuzz
