@@ -79,8 +79,14 @@ ulpfuzz_module(store engine/store ulpfuzz_record)
 ulpfuzz_module(report engine/report ulpfuzz_store)
 ulpfuzz_module(app engine/app ulpfuzz_report)
 
+# Little of a campaign's time is spent in these, and much of the build's would be.
+foreach(module store report app)
+  target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
+endforeach()
+
 add_executable(ulpfuzz engine/app/main.cc)
 target_link_libraries(ulpfuzz PRIVATE ulpfuzz_app CLI11::CLI11)
+target_compile_options(ulpfuzz PRIVATE -O0)
 target_compile_definitions(ulpfuzz PRIVATE ULPFUZZ_VERSION="${PROJECT_VERSION}")
 # Optional. Short cases are mostly small allocations, and it makes a campaign of them a tenth faster.
 find_library(MIMALLOC_LIBRARY mimalloc)

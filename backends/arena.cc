@@ -46,8 +46,7 @@ void write_image(const Buffer& buffer, std::int64_t count, std::byte* to) {
 void Arena::clear() {
   // One long case would otherwise stay resident in every arena for the rest of the campaign.
   constexpr std::size_t kKeptBytes = std::size_t{8} << 20U;
-  if (std::max(used_, read_up_to_) > kKeptBytes)
-    madvise(base_ + kKeptBytes, size_ - kKeptBytes, MADV_REMOVE);
+  if (std::max(used_, read_up_to_) > kKeptBytes) madvise(base_ + kKeptBytes, size_ - kKeptBytes, MADV_REMOVE);
   used_ = kHeaderBytes;
   read_up_to_ = 0;
   std::atomic_ref(*reinterpret_cast<std::int64_t*>(base_)).store(-1);

@@ -27,7 +27,6 @@ inline std::int64_t guard_count(DType dtype) {
 
 class Arena {
  public:
-
   explicit Arena(std::size_t size) : size_(size) { clear(); }
 
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }

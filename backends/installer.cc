@@ -27,9 +27,12 @@ constexpr auto kBetweenSigns = 5s;
 // A CUDA build is several gigabytes.
 constexpr auto kInstallPatience = 2h;
 // How micromamba, uv and pip say it. A host with no network also finds no version, so those come first.
-const Words kNoNetwork = {"Could not resolve", "Couldn't resolve", "Couldn't connect", "Could not connect", "Failed to connect",
-                          "NewConnectionError", "ProxyError", "error sending request", "Download error", "Timeout was reached"};
-const Words kNoVersion = {"does not exist", "nothing provides", "No matching distribution", "No solution found"};
+const Words kNoNetwork = {"Could not resolve",  "Couldn't resolve",      "Couldn't connect",
+                          "Could not connect",  "Failed to connect",     "NewConnectionError",
+                          "ProxyError",         "error sending request", "Download error",
+                          "Timeout was reached"};
+const Words kNoVersion = {"does not exist", "nothing provides", "No matching distribution",
+                          "No solution found"};
 
 std::string contents_of(const fs::path& file) {
   std::ostringstream text;
@@ -44,7 +47,8 @@ std::string last_line(std::string text) {
 }
 
 bool says_any(const std::string& log, const Words& phrases) {
-  return std::ranges::any_of(phrases, [&](const std::string& each) { return log.find(each) != std::string::npos; });
+  return std::ranges::any_of(phrases,
+                             [&](const std::string& each) { return log.find(each) != std::string::npos; });
 }
 
 // The newest CUDA that the driver runs, such as "12.4". Empty with no driver.
@@ -53,7 +57,9 @@ std::string drivers_cuda() {
   if (run_to_end({{"nvidia-smi"}, scratch.path() / "said"}) != 0) return "";
   const std::string said = contents_of(scratch.path() / "said");
   const std::size_t start = said.find_first_of("0123456789", said.find("CUDA Version"));
-  return start == std::string::npos ? "" : said.substr(start, said.find_first_not_of("0123456789.", start) - start);
+  return start == std::string::npos
+             ? ""
+             : said.substr(start, said.find_first_not_of("0123456789.", start) - start);
 }
 
 class Installation {
@@ -66,8 +72,11 @@ class Installation {
   void run() {
     std::error_code error;
     fs::create_directories(folder_.parent_path(), error);
-    if (error) refuse(fmt::format("{}: {}; set ULPFUZZ_ENVS to a folder that you can write to", link_.parent_path().string(), error.message()));
-    const Descriptor lock(open((folder_.string() + ".lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0644), "a lock on the cache");
+    if (error)
+      refuse(fmt::format("{}: {}; set ULPFUZZ_ENVS to a folder that you can write to",
+                         link_.parent_path().string(), error.message()));
+    const Descriptor lock(open((folder_.string() + ".lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0644),
+                          "a lock on the cache");
     for (int waits = 0; flock(lock.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++waits) {
       if (waits == 0) fmt::print(stderr, "Waiting for another process that installs {}\n", link_.string());
       if (interrupted()) throw Interrupted{};
@@ -75,7 +84,8 @@ class Installation {
     }
     if (is_program(link_ / "bin" / "python")) return;
     if (fs::exists(link_, error) && !fs::is_symlink(link_, error))
-      refuse(fmt::format("{} holds no Python, and ulpfuzz did not make it; mend it or remove it", link_.string()));
+      refuse(fmt::format("{} holds no Python, and ulpfuzz did not make it; mend it or remove it",
+                         link_.string()));
     fs::remove(link_, error);
     fs::remove(log_, error);
     try {
@@ -96,8 +106,11 @@ class Installation {
   // The list `key` of the dialect's [install], and those named "KEY GLOB" whose glob matches the version.
   [[nodiscard]] Words packages(const std::string& key, Words command) const {
     for (const auto& [name, list] : dialect_.install) {
-      if (name != key && !(name.starts_with(key + ' ') && fnmatch(&name[key.size() + 1], version_.c_str(), 0) == 0)) continue;
-      for (const std::string& each : list) command.push_back(filled_template(each, {{"version", version_}, {"cuda", cuda_}}));
+      if (name != key &&
+          !(name.starts_with(key + ' ') && fnmatch(&name[key.size() + 1], version_.c_str(), 0) == 0))
+        continue;
+      for (const std::string& each : list)
+        command.push_back(filled_template(each, {{"version", version_}, {"cuda", cuda_}}));
     }
     return command;
   }
@@ -109,14 +122,22 @@ class Installation {
     const std::string python = folder_ / "bin" / "python";
     std::vector<std::pair<std::string, std::vector<Words>>> found;
     if (on_path({"micromamba"})) {
-      found.push_back({"micromamba", {packages("conda_" + build, packages("conda", {"micromamba", "create", "-y", "-p", folder, "--override-channels", "-c", "conda-forge"}))}});
+      found.push_back(
+          {"micromamba",
+           {packages("conda_" + build, packages("conda", {"micromamba", "create", "-y", "-p", folder,
+                                                          "--override-channels", "-c", "conda-forge"}))}});
     }
-    const auto from_index = [&](Words command) { return packages("pip_" + build, packages("pip", std::move(command))); };
+    const auto from_index = [&](Words command) {
+      return packages("pip_" + build, packages("pip", std::move(command)));
+    };
     if (on_path({"uv"})) {
-      found.push_back({"uv", {packages("uv_venv", {"uv", "venv", "--no-project", folder}),
-                              from_index(packages("uv_" + build, {"uv", "pip", "install", "--python", python}))}});
+      found.push_back({"uv",
+                       {packages("uv_venv", {"uv", "venv", "--no-project", folder}),
+                        from_index(packages("uv_" + build, {"uv", "pip", "install", "--python", python}))}});
     } else if (const auto own = on_path({"python3"})) {
-      found.push_back({"pip", {{*own, "-m", "venv", folder}, from_index({python, "-m", "pip", "install", "--disable-pip-version-check"})}});
+      found.push_back({"pip",
+                       {{*own, "-m", "venv", folder},
+                        from_index({python, "-m", "pip", "install", "--disable-pip-version-check"})}});
     }
     return found;
   }
@@ -150,9 +171,11 @@ class Installation {
     if (tried.empty()) refuse("the PATH has no micromamba, uv or python3; install one of them");
     write_text(log_, said);
     std::string reason = fmt::format("{} failed with '{}'", tried, last_line(said));
-    if (says_any(said, kNoVersion)) reason = fmt::format("{} has no such version for this host; check the number", tried);
+    if (says_any(said, kNoVersion))
+      reason = fmt::format("{} has no such version for this host; check the number", tried);
     if (says_any(said, kNoNetwork))
-      reason = fmt::format("{} cannot reach its packages; check the network, or name an environment after '@'", tried);
+      reason = fmt::format(
+          "{} cannot reach its packages; check the network, or name an environment after '@'", tried);
     refuse(fmt::format("{} (the log is {})", reason, log_.string()));
   }
 
@@ -168,7 +191,8 @@ class Installation {
 
 fs::path installed_python(const Dialect& dialect, const std::string& version, bool for_cuda) {
   const std::string chosen = variable("ULPFUZZ_ENVS");
-  const fs::path cache = fs::absolute(chosen.empty() ? fs::path(variable("HOME")) / ".cache" / "ulpfuzz-envs" : fs::path(chosen));
+  const fs::path cache = fs::absolute(chosen.empty() ? fs::path(variable("HOME")) / ".cache" / "ulpfuzz-envs"
+                                                     : fs::path(chosen));
   const fs::path plain = cache / fmt::format("{}-{}", dialect.library, version);
   const fs::path link = for_cuda ? fs::path(plain.string() + "-cuda") : plain;
   if (is_program(link / "bin" / "python")) return link / "bin" / "python";
@@ -176,7 +200,9 @@ fs::path installed_python(const Dialect& dialect, const std::string& version, bo
   if (for_cuda && cuda.empty()) {
     // It may be a wheel that has CUDA too, and if not, the library says what is missing.
     if (is_program(plain / "bin" / "python")) return plain / "bin" / "python";
-    throw Unable(fmt::format("cannot install {} {} for CUDA: nvidia-smi finds no driver; install one, or use the CPU", dialect.library, version));
+    throw Unable(
+        fmt::format("cannot install {} {} for CUDA: nvidia-smi finds no driver; install one, or use the CPU",
+                    dialect.library, version));
   }
   Installation(dialect, version, cuda, link).run();
   return link / "bin" / "python";

@@ -46,8 +46,7 @@ fs::path find_python(const TargetSpec& spec, const Dialect& dialect) {
   if (const auto python =
           python_at(environment.starts_with("~/") ? variable("HOME") + environment.substr(1) : environment))
     return *python;
-  if (spec.is_by_version())
-    return installed_python(dialect, environment, spec.device.starts_with("cuda"));
+  if (spec.is_by_version()) return installed_python(dialect, environment, spec.device.starts_with("cuda"));
   if (const auto python = environment.find('/') == std::string::npos ? on_path({environment}) : std::nullopt)
     return *python;
   throw UserError(fmt::format(

@@ -20,7 +20,8 @@ struct TargetSpec {
 
   // Whether the environment is one of the product's own cache.
   [[nodiscard]] bool is_by_version() const {
-    return !environment.empty() && environment.front() != '.' && environment.find_first_not_of("0123456789.") == std::string::npos;
+    return !environment.empty() && environment.front() != '.' &&
+           environment.find_first_not_of("0123456789.") == std::string::npos;
   }
 };
 

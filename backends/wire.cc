@@ -122,7 +122,7 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"objects", info.setup.objects},
                   {"warm_up", info.setup.warm_up},
                   {"compiler", info.setup.compiler},
-{"strides", info.side != Side::kNone},
+                  {"strides", info.side != Side::kNone},
                   {"probes", probe_folder.string()}});
 }
 

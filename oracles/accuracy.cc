@@ -1,9 +1,12 @@
 #include "oracles/accuracy.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ulpfuzz {
 namespace {
+
+constexpr double kBlur = 0x1p-40;
 
 double bits_lost(Wide error, Wide size, DType dtype) {
   if (error == 0) return 0;
@@ -14,14 +17,17 @@ double bits_lost(Wide error, Wide size, DType dtype) {
 
 }  // namespace
 
-Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile, Truth& truth) {
+Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile,
+                     Truth& truth) {
   const auto* returned = std::get_if<Returned>(&observation);
   const std::vector<Output>& outputs = trial.formula.outputs;
   Accuracy accuracy;
   Wide worst_share = -1;
-  for (std::size_t i = 0; returned != nullptr && i < std::min(outputs.size(), returned->outputs.size()); ++i) {
+  for (std::size_t i = 0; returned != nullptr && i < std::min(outputs.size(), returned->outputs.size());
+       ++i) {
     const Tensor& observed = returned->outputs[i];
-    if (observed.shape != outputs[i].shape || observed.dtype != outputs[i].dtype || observed.count() == 0) continue;
+    if (observed.shape != outputs[i].shape || observed.dtype != outputs[i].dtype || observed.count() == 0)
+      continue;
     const auto take = [&](std::int64_t flat, const Bounded<Wide>& element) {
       const ElementFit fit = fit_element(observed.at(flat), element, observed.dtype, profile);
       if (fit.fit == Fit::kUndecided) return;
@@ -30,8 +36,16 @@ Accuracy accuracy_of(const Trial& trial, const Observation& observation, const P
       const Wide share = fit.error == 0 ? 0 : fit.error / fit.allowed.tight;
       if (share <= worst_share) return;
       worst_share = share;
-      accuracy.worst = {fit.fit, oracle_of(trial), static_cast<Symptom>(fit.miss), "", static_cast<int>(i),
-                        unflatten(flat, observed.shape), observed.at(flat), element.number(), fit.error, fit.allowed};
+      accuracy.worst = {fit.fit,
+                        oracle_of(trial),
+                        static_cast<Symptom>(fit.miss),
+                        "",
+                        static_cast<int>(i),
+                        unflatten(flat, observed.shape),
+                        observed.at(flat),
+                        element.number(),
+                        fit.error,
+                        fit.allowed};
     };
     const Array<Wide>* whole = truth.of(outputs[i].truth, profile);
     if (whole == nullptr) {
@@ -49,20 +63,21 @@ Accuracy accuracy_of(const Trial& trial, const Observation& observation, const P
 
 std::optional<Wide> condition_at(const Trial& trial, const Verdict& element, const Profile& profile) {
   const Wide size = magnitude(element.expected);
-  Wide blur = 0;
-  for (const Input& input : trial.drawn.inputs) {
-    if (is_inexact(input.tensor->dtype)) blur = std::max(blur, format_of(input.tensor->dtype).unit_roundoff);
-  }
-  if (element.symptom > Symptom::kUnwritten || blur == 0 || size == 0 || !std::isfinite(size)) return std::nullopt;
-  // The bound grows by what the errors of the inputs become.
-  Profile blurred = profile;
-  blurred.blurs_inputs = true;
+  const Output& output = trial.formula.outputs[element.symptom > Symptom::kUnwritten ? 0 : element.subject];
+  const bool has_floats = std::ranges::any_of(
+      trial.drawn.inputs, [](const Input& each) { return is_inexact(each.tensor->dtype); });
+  if (element.symptom > Symptom::kUnwritten || !has_floats || !is_inexact(output.dtype) || size == 0 ||
+      !std::isfinite(size))
+    return std::nullopt;
+  // Between two slight blurs, the bound grows only by what the formula makes of the difference.
   Truth truth(trial, Depth::kWide);
-  const Output& output = trial.formula.outputs[element.subject];
-  const auto before = truth.at(output.truth, element.index, profile);
+  Profile blurred = profile;
+  blurred.input_blur = kBlur;
+  const auto before = truth.at(output.truth, element.index, blurred);
+  blurred.input_blur = 2 * kBlur;
   const auto after = truth.at(output.truth, element.index, blurred);
-  if (!before || !after || !is_inexact(output.dtype) || !std::isfinite(before->error.tight)) return std::nullopt;
-  return std::max<Wide>(after->error.tight - before->error.tight, 0) / (blur * size);
+  if (!before || !after || !std::isfinite(after->error.tight)) return std::nullopt;
+  return std::max<Wide>(after->error.tight - before->error.tight, 0) / (kBlur * size);
 }
 
 }  // namespace ulpfuzz

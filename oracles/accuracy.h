@@ -15,7 +15,8 @@ struct Accuracy {
 };
 
 // Of no elements, unless the call returned results of the right form.
-Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile, Truth& truth);
+Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile,
+                     Truth& truth);
 
 // About how many times the relative error of the inputs shows in this element, by the formula. Empty where
 // the element is zero, not finite or not a float.

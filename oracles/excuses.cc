@@ -18,7 +18,8 @@ void excuse_by_accepted(const Excuses& given, const Output& output, Verdict& ver
   for (auto accepted = output.accepted.begin();
        accepted != output.accepted.end() && verdict.fit == Fit::kFail; ++accepted) {
     const auto other = given.truth.at(accepted->truth, verdict.index, given.profile);
-    const ElementFit fit = other ? fit_element(verdict.observed, *other, output.dtype, given.profile) : ElementFit{};
+    const ElementFit fit =
+        other ? fit_element(verdict.observed, *other, output.dtype, given.profile) : ElementFit{};
     if (fit.fit == Fit::kFail) {
       verdict.allowed = larger(verdict.allowed, fit.allowed);
     } else {

@@ -75,7 +75,8 @@ std::vector<std::int64_t> sample_places(std::int64_t count, const std::vector<co
     for (const Best& each : extremes_of(*results.back())) add(each.place);
   }
   Random random(count);
-  for (std::int64_t i = 0; i < static_cast<std::int64_t>(kMostSamples) && places.size() < kMostSamples && count > 0; ++i) {
+  for (std::int64_t i = 0;
+       i < static_cast<std::int64_t>(kMostSamples) && places.size() < kMostSamples && count > 0; ++i) {
     if (i < kEndElements) add(count - 1 - i);
     if (i < kEndElements) add(i);
     add(count <= static_cast<std::int64_t>(kMostSamples) ? i : random.between(0, count - 1));

@@ -54,16 +54,18 @@ std::optional<Bounded<Wide>> Truth::at(NodeId node, const Index& index, const Pr
   return one.empty() ? std::nullopt : std::optional(one.front().second);
 }
 
-Samples Truth::sample(NodeId node, const std::vector<std::int64_t>& places, const std::vector<Tensor>* observed,
-                      const Profile& profile, Memo& memo) {
+Samples Truth::sample(NodeId node, const std::vector<std::int64_t>& places,
+                      const std::vector<Tensor>* observed, const Profile& profile, Memo& memo) {
   Samples samples;
   Budget budget(kMostSamplingWork);
   while (trial_.is_recorded && samples.size() < places.size() &&
-         (budget.spent() < kSamplingWork || (samples.size() < kFewestSampled && budget.spent() < kMostSamplingWork / 8))) {
+         (budget.spent() < kSamplingWork ||
+          (samples.size() < kFewestSampled && budget.spent() < kMostSamplingWork / 8))) {
     const std::size_t count = std::min(samples.size() / 2 + 1, places.size() - samples.size());
     const auto next = places.begin() + std::ssize(samples);
     const std::vector<std::int64_t> batch(next, next + static_cast<std::ptrdiff_t>(count));
-    const auto elements = evaluate_at({trial_.formula.graph, inputs_, observed, profile, budget}, node, batch, memo);
+    const auto elements =
+        evaluate_at({trial_.formula.graph, inputs_, observed, profile, budget}, node, batch, memo);
     if (!elements) break;
     for (std::size_t i = 0; i < count; ++i) samples.emplace_back(batch[i], (*elements)[i]);
   }
@@ -79,16 +81,19 @@ const Samples& Truth::samples_of(std::size_t output, const Profile& profile) {
   std::vector<const Tensor*> results;
   for (std::size_t i = 0; observations_ != nullptr && i < observations_->size(); ++i) {
     const auto* returned = std::get_if<Returned>(&(*observations_)[i]);
-    if (returned != nullptr && output < returned->outputs.size() && returned->outputs[output].shape == wanted.shape)
+    if (returned != nullptr && output < returned->outputs.size() &&
+        returned->outputs[output].shape == wanted.shape)
       results.push_back(&returned->outputs[output]);
   }
-  return entry->second = sample(wanted.truth, sample_places(element_count(wanted.shape), results), nullptr, profile, known.memo);
+  return entry->second = sample(wanted.truth, sample_places(element_count(wanted.shape), results), nullptr,
+                                profile, known.memo);
 }
 
 Samples Truth::samples_given(NodeId node, const std::vector<Tensor>& observed, const Profile& profile) {
   if (!trial_.is_recorded) return {};
   Memo memo;
-  return sample(node, sample_places(element_count(trial_.formula.graph[node].shape), {}), &observed, profile, memo);
+  return sample(node, sample_places(element_count(trial_.formula.graph[node].shape), {}), &observed, profile,
+                memo);
 }
 
 }  // namespace ulpfuzz

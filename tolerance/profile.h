@@ -47,8 +47,8 @@ struct Profile {
   // Takes one side of each kink, where either is otherwise admitted. For asking whether two runs agree.
   bool picks_a_side = false;
 
-  // Gives each input the error of one rounding. For asking how well a result is conditioned.
-  bool blurs_inputs = false;
+  // A relative error that each input is given. For asking how well a result is conditioned.
+  double input_blur = 0;
   // tolerance/matrix_unit.h has what the first four do to a sum of products.
   bool rounds_to_tf32 = false;
   bool has_tensor_cores = false;

@@ -45,7 +45,7 @@ def main() -> None:
     for statement in setup["statements"]:
         exec(statement, {setup["library"]: library, "device_": setup["device"]})
     recording = Recording(recorder.TENSORS, setup)
-    faulthandler.enable(Path(setup["last_words"]).open("w"), all_threads=False)
+    faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}
     with recorder.watching(recording):
         forget_own_modules()

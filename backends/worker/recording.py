@@ -8,6 +8,7 @@ import fnmatch
 import json
 import math
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -66,6 +67,12 @@ class Tensors(Protocol):
         """The API's "signatures", and other "names" whose descriptions hold for it."""
 
     def classify(self, error: Exception) -> str: ...
+
+
+def known_dtype(name: str) -> str:
+    if not re.fullmatch("b?float16|float(32|64)|complex(64|128)|int(8|16|32|64)|uint8|bool", name):
+        raise InexpressibleError(f"the dtype {name}")
+    return name
 
 
 def power_of_two(value: float, rounding: Any) -> float:
@@ -163,8 +170,9 @@ class Recording:
         self.setup = setup
         self.is_judging: bool = setup["judges"]
         self.described = set(setup["described"])
-        self.lines = Path(setup["recording"]).open("w", buffering=1)
-        self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None
+        # They stay open until the process ends, and hold all that was written however it does.
+        self.lines = Path(setup["recording"]).open("w", buffering=1)  # noqa: SIM115
+        self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None  # noqa: SIM115
         self.size = 0
         self.count = 0
         self.distinct: dict[str, Distinct] = {}
@@ -226,7 +234,9 @@ class Recording:
         source = self.source()
         key = repr((without_drift(step), operands.forms, state, source if self.is_judging else ""))
         seen = self.distinct.get(key)
-        if seen is None or (self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES):
+        if seen is None or (
+            self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES
+        ):
             size = self.require_room(operands.tensors)
             tensors = list(map(self.contents, operands.tensors, operands.forms))
             seen = self.distinct.setdefault(key, Distinct(0))

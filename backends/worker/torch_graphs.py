@@ -69,14 +69,18 @@ def recorded(graph: Any, compiled: Callable[..., Any], watcher: Any, recording: 
                 raise InexpressibleError("been judged on its first runs only")
             results = run_aside(graph, inputs, tracer if recording.is_judging else watcher)
             if not recording.is_judging:
-                raise InexpressibleError("been compared step by step, uncompiled; add +compile to both targets")
+                raise InexpressibleError(
+                    "been compared step by step, uncompiled; add +compile to both targets"
+                )
         except (InexpressibleError, RuntimeError) as reason:
             recording.pass_over("torch.compile", str(reason).partition("\n")[0])
             return compiled(*inputs)
         if not tracer.steps:
             return compiled(*inputs)
         state = {
-            "device": max((each["device"] for each in tracer.tensors), key=lambda d: d != "cpu", default="cpu"),
+            "device": max(
+                (each["device"] for each in tracer.tensors), key=lambda d: d != "cpu", default="cpu"
+            ),
             "modes": ["compile"],
             "source": recording.source(),
             "results": [tracer.operands.known.get(id(each)) for each in recording.tensors_in(results)],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -54,7 +55,9 @@ def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, devi
     is_read_too = "out" in step["keywords"] and step["keywords"]["out"] in step["arguments"]
     if is_read_too or any(i != j and overlap(tensors[i], b) for i in written for j, b in enumerate(tensors)):
         return "it writes to memory that it reads"
-    is_default_used = not all(each.is_floating_point() or each.is_complex() for each in tensors) or not tensors
+    is_default_used = (
+        not all(each.is_floating_point() or each.is_complex() for each in tensors) or not tensors
+    )
     if is_default_used and torch.get_default_dtype() != torch.float32:
         return "the script has changed the default dtype"
     with contextlib.suppress(RuntimeError):
@@ -72,6 +75,10 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         for api in sorted(recording.described):
             TENSORS.names.setdefault(member(api), []).append(api)
         TENSORS.names.pop(None, None)
+        # Old releases warn as they list their functions, which the first call does.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            resolve_name(torch.add)
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:
@@ -197,7 +204,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             self.apis[function] = None
         recording.end(
             number,
-            result,
+            result if kwargs.get("out") is None else kwargs["out"],
             written=written,
             is_random=not torch.equal(before, random_state()),
             has_parts=has_parts,

@@ -14,23 +14,19 @@ from typing import Any
 
 import torch
 
-from recording import InexpressibleError, Json
+from recording import InexpressibleError, Json, known_dtype
 from signatures import parameter, python_signatures
 from torch_adapter import TorchAdapter
 from torch_survey import kind_of, schemas_of
 
 OPERATORS = "torch.ops.aten."
-DTYPES = "float16 bfloat16 float32 float64 complex64 complex128 int8 int16 int32 int64 uint8 bool".split()
 # What PyTorch makes of None for these parameters: a value, or another parameter's.
 FOR_NONE = {"correction": 1, "norm": "backward"}
 SAME_AS = {"stride": "kernel_size"}
 
 
 def dtype_name(dtype: torch.dtype) -> str:
-    name = str(dtype).removeprefix("torch.")
-    if name not in DTYPES:
-        raise InexpressibleError(f"the dtype {name}")
-    return name
+    return known_dtype(str(dtype).removeprefix("torch."))
 
 
 def member(path: str) -> Any:
@@ -46,7 +42,9 @@ def public_names(operator: str) -> list[str]:
     paths = [f"torch.{space}.{rest}"] if space in ("special", "linalg", "fft") else []
     paths += [f"torch.{operator}", f"torch.nn.functional.{operator}", f"torch.Tensor.{operator}"]
     paths.append(f"torch.{operator}_copy")
-    return [path for path in paths if inspect.isroutine(member(path)) and not inspect.isfunction(member(path))]
+    return [
+        path for path in paths if inspect.isroutine(member(path)) and not inspect.isfunction(member(path))
+    ]
 
 
 class TorchTensors:

@@ -30,7 +30,8 @@ std::vector<std::string> api_names(const Catalog& catalog, const std::vector<Sur
 }  // namespace
 
 bool Workbench::selects(const std::string& api) const {
-  return options_.apis.empty() || std::ranges::any_of(options_.apis, [&](const std::string& glob) { return matches(glob, api); });
+  return options_.apis.empty() ||
+         std::ranges::any_of(options_.apis, [&](const std::string& glob) { return matches(glob, api); });
 }
 
 void Workbench::refuse_glob(const std::string& glob, const std::vector<Surveyed>& others) const {
@@ -97,9 +98,8 @@ std::vector<Surveyed> Workbench::undescribed() const {
   refuse_unmatched(apis);
   std::set<std::string> described;
   for (const Binding& binding : catalog_->bindings()) described.insert(binding.api);
-  std::erase_if(apis, [&](const Surveyed& each) {
-    return described.contains(each.api) || !selects(each.api);
-  });
+  std::erase_if(apis,
+                [&](const Surveyed& each) { return described.contains(each.api) || !selects(each.api); });
   return apis;
 }
 

@@ -26,7 +26,8 @@ constexpr double kPauseOverWatching = 40;
 
 }  // namespace
 
-Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, std::vector<Surveyed> undescribed, const Options& options)
+Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
+                   std::vector<Surveyed> undescribed, const Options& options)
     : workbench_(workbench),
       bindings_(std::move(bindings)),
       jobs_(options.job_count()),
@@ -123,7 +124,8 @@ std::vector<Exam> Campaign::run_batch(const std::vector<Scheduler::Ticket>& batc
   }
   for (std::size_t i = 0; i < batch.size(); ++i) {
     triage_.consider(batch[i].trial, exams[i], triage_examiner, is_out_of_time());
-    if (examiner.compares() && !batch[i].is_repeat) changes_.consider(batch[i].trial, exams[i], triage_examiner);
+    if (examiner.compares() && !batch[i].is_repeat)
+      changes_.consider(batch[i].trial, exams[i], triage_examiner);
   }
   return exams;
 }
@@ -222,7 +224,8 @@ Report Campaign::report() const {
   report.was_interrupted = interrupted();
   report.unconfirmed = triage_.unconfirmed();
   report.findings = triage_.findings();
-  if (report.targets.front().side != Side::kNone) report.differences = {changes_.contrasts(), {}, changes_.changes()};
+  if (report.targets.front().side != Side::kNone)
+    report.differences = {changes_.contrasts(), {}, changes_.changes()};
   return report;
 }
 

@@ -16,7 +16,8 @@ namespace ulpfuzz {
 class Campaign {
  public:
   // The workbench's targets are started.
-  Campaign(const Workbench& workbench, std::vector<const Binding*> bindings, std::vector<Surveyed> undescribed, const Options& options);
+  Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
+           std::vector<Surveyed> undescribed, const Options& options);
 
   // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and
   // is thrown again here; `report` still has what was found.

@@ -8,7 +8,8 @@
 
 namespace ulpfuzz {
 
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dialect, const std::function<void(Report&)>& complete) {
+Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dialect,
+                   const std::function<void(Report&)>& complete) {
   const auto last_report = [&] {
     Report report = campaign.report();
     complete(report);
@@ -20,7 +21,8 @@ Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dial
   try {
     campaign.run([&](Report report) {
       complete(report);
-      if (std::exchange(saved, report.findings.size()) != report.findings.size()) folder.write(report, dialect);
+      if (std::exchange(saved, report.findings.size()) != report.findings.size())
+        folder.write(report, dialect);
       progress.show(report);
     });
   } catch (...) {
@@ -35,8 +37,11 @@ void require_judged(const Report& report, const Options& options) {
   const auto judges_values = [](OracleName oracle) { return oracle >= OracleName::kReference; };
   const bool wants_values = options.oracles.empty() || std::ranges::any_of(options.oracles, judges_values);
   if (!report.findings.empty() || (wants_values ? report.totals.judged : report.totals.valid) > 0) return;
-  throw Unable(report.totals.valid == 0 ? "nothing was judged, because no call returned; check that the targets have these APIs and dtypes"
-                                        : "nothing was judged; use the reference oracle on APIs that have a reference, or give two targets");
+  throw Unable(
+      report.totals.valid == 0
+          ? "nothing was judged, because no call returned; check that the targets have these APIs and dtypes"
+          : "nothing was judged; use the reference oracle on APIs that have a reference, or give two "
+            "targets");
 }
 
 void write_junit(const std::filesystem::path& file, const std::string& xml) {

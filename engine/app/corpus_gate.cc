@@ -20,17 +20,22 @@ void blame_refusals(Exam& exam, const CorpusFile& corpus, const Examiner& examin
   for (std::size_t i = 0; i < exam.observations.size(); ++i) {
     const auto* raised = std::get_if<Raised>(&exam.observations[i]);
     const auto* lacking = std::get_if<Unsupported>(&exam.observations[i]);
-    const bool is_lost = lacking != nullptr && !lacking->is_skipped && std::ranges::count(corpus.devices(), examiner.infos()[i]->device) > 0;
+    const bool is_lost = lacking != nullptr && !lacking->is_skipped &&
+                         std::ranges::count(corpus.devices(), examiner.infos()[i]->device) > 0;
     if (!exam.judgements[i].fails() && (raised != nullptr || is_lost))
-      exam.judgements[i].add({Fit::kFail, OracleName::kDifferential, Symptom::kRaises, is_lost ? lacking->message : raised->message});
+      exam.judgements[i].add({Fit::kFail, OracleName::kDifferential, Symptom::kRaises,
+                              is_lost ? lacking->message : raised->message});
   }
 }
 
 // Once for each cause, as a campaign would name it.
-void add_finding(const CorpusCase& saved, const Failure& seen, const CorpusFile& corpus, Examiner& examiner, const Dialect& dialect, Report& report) {
+void add_finding(const CorpusCase& saved, const Failure& seen, const CorpusFile& corpus, Examiner& examiner,
+                 const Dialect& dialect, Report& report) {
   const auto id_of = [&](const Failure& failure) {
     const Profile& profile = examiner.infos()[std::countr_zero(failure.failing())]->profile;
-    return saved.finding.empty() ? finding_id(failure.trial, failure.verdict, cause_key(failure.trial, failure.verdict, profile) + "|corpus") : saved.finding;
+    return saved.finding.empty() ? finding_id(failure.trial, failure.verdict,
+                                              cause_key(failure.trial, failure.verdict, profile) + "|corpus")
+                                 : saved.finding;
   };
   const auto earlier = std::ranges::find(report.findings, id_of(seen), &Finding::id);
   if (earlier != report.findings.end()) {
@@ -47,12 +52,14 @@ void add_finding(const CorpusCase& saved, const Failure& seen, const CorpusFile&
     return;
   }
   Finding& finding = report.findings.emplace_back(make_finding(id_of(seen), *failure, examiner, dialect));
-  if (saved.finding.empty() && (finding.rank == Rank::kWrong || finding.rank == Rank::kEdge)) finding.rank = Rank::kRegression;
+  if (saved.finding.empty() && (finding.rank == Rank::kWrong || finding.rank == Rank::kEdge))
+    finding.rank = Rank::kRegression;
 }
 
 }  // namespace
 
-void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept, const std::vector<Finding>& findings, const std::filesystem::path& file) {
+void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
+                 const std::vector<Finding>& findings, const std::filesystem::path& file) {
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   std::set<std::string> lines;
   for (std::size_t start = 0; start < kept.size() && !interrupted(); start += kBatchTrials) {
@@ -62,13 +69,18 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept, con
     }
     const std::vector<Exam> exams = examiner->examine(batch);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (!std::ranges::all_of(exams[i].judgements, [](const Judgement& each) { return each.is_judged() && each.verdicts.empty(); })) continue;
-      if (std::string line = corpus_line({*batch[i]}); line.size() <= kLongestCorpusLine) lines.insert(std::move(line));
+      if (!std::ranges::all_of(exams[i].judgements, [](const Judgement& each) {
+            return each.is_judged() && each.verdicts.empty();
+          }))
+        continue;
+      if (std::string line = corpus_line({*batch[i]}); line.size() <= kLongestCorpusLine)
+        lines.insert(std::move(line));
     }
   }
   if (interrupted()) throw Interrupted{};
   for (const Finding& finding : findings) {
-    if (finding.rank != Rank::kSuspect && finding.saved) lines.insert(corpus_line({*finding.saved, finding.id}));
+    if (finding.rank != Rank::kSuspect && finding.saved)
+      lines.insert(corpus_line({*finding.saved, finding.id}));
   }
   write_text(file, corpus_header(workbench.targets()) + fmt::format("{}", fmt::join(lines, "")));
   fmt::print("The corpus, of {} cases, is {}.\n", count_text(std::ssize(lines)), file.string());
@@ -82,12 +94,15 @@ Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus) {
   for (std::size_t start = 0; start < corpus.size() && !interrupted(); start += kBatchTrials) {
     std::deque<CorpusCase> cases;
     std::vector<const Trial*> batch;
-    for (std::size_t i = start; i < std::min(start + kBatchTrials, corpus.size()); ++i) batch.push_back(&cases.emplace_back(corpus.at(i, catalog)).trial);
+    for (std::size_t i = start; i < std::min(start + kBatchTrials, corpus.size()); ++i)
+      batch.push_back(&cases.emplace_back(corpus.at(i, catalog)).trial);
     std::vector<Exam> exams = examiner->examine(batch);
     for (std::size_t i = 0; i < cases.size(); ++i) {
       if (cases[i].finding.empty()) blame_refusals(exams[i], corpus, *examiner);
       report.count(cases[i].trial, exams[i], false);
-      if (exams[i].fails()) add_finding(cases[i], *worst_failure(cases[i].trial, exams[i]), corpus, *confirming, catalog.dialect(), report);
+      if (exams[i].fails())
+        add_finding(cases[i], *worst_failure(cases[i].trial, exams[i]), corpus, *confirming,
+                    catalog.dialect(), report);
     }
   }
   return report;

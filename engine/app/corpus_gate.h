@@ -8,7 +8,8 @@
 namespace ulpfuzz {
 
 // Keeps the findings' cases, and those of `kept` that are short and pass clearly on every target.
-void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept, const std::vector<Finding>& findings, const std::filesystem::path& file);
+void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
+                 const std::vector<Finding>& findings, const std::filesystem::path& file);
 
 // A case that passed when it was saved and fails now is a regression. The targets are started.
 Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus);

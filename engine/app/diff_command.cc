@@ -21,13 +21,19 @@ Differences api_differences(const Workbench& workbench) {
   const std::vector<TargetInfo> sides = workbench.targets();
   Differences differences;
   if (sides.front().python == sides.back().python || !workbench.wants_discovery()) return differences;
-  const auto listed = [&](const TargetInfo& target) { return list_apis(target, workbench.generator().dialect(), data_folder() / "worker"); };
+  const auto listed = [&](const TargetInfo& target) {
+    return list_apis(target, workbench.generator().dialect(), data_folder() / "worker");
+  };
   std::future<std::set<std::string>> old_side = std::async(std::launch::async, listed, sides.front());
   const std::set<std::string> after = listed(sides.back());
   const std::set<std::string> before = old_side.get();
-  const auto add_missing = [&](const std::set<std::string>& from, const std::set<std::string>& in, std::vector<std::string>& names) {
-    std::ranges::copy_if(from, std::back_inserter(names), [&](const std::string& api) { return !in.contains(api) && workbench.selects(api); });
-    std::stable_partition(names.begin(), names.end(), [&](const std::string& api) { return !is_listed(api, "aliases", workbench.generator().dialect()); });
+  const auto add_missing = [&](const std::set<std::string>& from, const std::set<std::string>& in,
+                               std::vector<std::string>& names) {
+    std::ranges::copy_if(from, std::back_inserter(names),
+                         [&](const std::string& api) { return !in.contains(api) && workbench.selects(api); });
+    std::stable_partition(names.begin(), names.end(), [&](const std::string& api) {
+      return !is_listed(api, "aliases", workbench.generator().dialect());
+    });
   };
   add_missing(before, after, differences.gone);
   add_missing(after, before, differences.come);
@@ -49,27 +55,40 @@ Report compare_libraries(Workbench& workbench, OutputFolder& folder, const Optio
 // An environment of the cache has the library and nothing else, so one of the user's own comes first.
 TargetInfo recording_target(const Workbench& workbench, const DiffRequest& request) {
   const Dialect& dialect = workbench.generator().dialect();
-  const auto resolved = [&](const std::string& text) { return resolve_target(parse_target(text, {dialect.library}), dialect); };
+  const auto resolved = [&](const std::string& text) {
+    return resolve_target(parse_target(text, {dialect.library}), dialect);
+  };
   if (!request.record_on.empty()) return resolved(request.record_on);
   for (const std::string& side : {request.old_side, request.new_side}) {
     if (!parse_target(side, {dialect.library}).is_by_version()) return resolved(side);
   }
   const ScratchFolder scratch;
   const auto python = on_path({"python3", "python"});
-  const std::string question = fmt::format("import importlib.util; assert importlib.util.find_spec('{}')", dialect.library);
-  return resolved(python && run_to_end({{*python, "-c", question}, scratch.path() / "said"}) == 0 ? dialect.library : request.old_side);
+  const std::string question =
+      fmt::format("import importlib.util; assert importlib.util.find_spec('{}')", dialect.library);
+  return resolved(python && run_to_end({{*python, "-c", question}, scratch.path() / "said"}) == 0
+                      ? dialect.library
+                      : request.old_side);
 }
 
 Recording record(const Workbench& workbench, const DiffRequest& request, const OutputFolder& folder) {
   const TargetInfo target = recording_target(workbench, request);
-  fmt::print(stderr, "Recording {} with {}\n", one_line(request.script->file.empty() ? "the code" : request.script->file), target.python);
+  fmt::print(stderr, "Recording {} with {}\n",
+             one_line(request.script->file.empty() ? "the code" : request.script->file), target.python);
   const RecordingPlan plan{folder.path() / "recording.jsonl", request.keeps_values};
-  Recording recording = record_script(*request.script, target, workbench.generator().catalog, plan, data_folder() / "worker").recording;
+  Recording recording =
+      record_script(*request.script, target, workbench.generator().catalog, plan, data_folder() / "worker")
+          .recording;
   const bool lacks_module = recording.error.starts_with("ModuleNotFoundError");
   if (lacks_module || (recording.calls.empty() && !recording.error.empty())) {
-    throw Unable(fmt::format("the script ended with {}{}", recording.error, lacks_module ? fmt::format("; name the environment that it runs in, as in --record-on {}@.venv", target.library) : ""));
+    throw Unable(fmt::format(
+        "the script ended with {}{}", recording.error,
+        lacks_module ? fmt::format("; name the environment that it runs in, as in --record-on {}@.venv",
+                                   target.library)
+                     : ""));
   }
-  if (recording.calls.empty()) throw Unable(fmt::format("the script makes no call of {} that can be recorded", target.library));
+  if (recording.calls.empty())
+    throw Unable(fmt::format("the script makes no call of {} that can be recorded", target.library));
   return recording;
 }
 
@@ -86,10 +105,12 @@ void narrow_to(const ScriptComparison& comparison, Options& options) {
   if (comparison.has_gradients()) options.oracles.push_back(kGradient);
 }
 
-Report compare_script(Workbench& workbench, const Recording& recording, OutputFolder& folder, Options& options) {
+Report compare_script(Workbench& workbench, const Recording& recording, OutputFolder& folder,
+                      Options& options) {
   const Dialect& dialect = workbench.catalog().dialect();
   if (recording.library != dialect.library)
-    throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library", recording.library, dialect.library));
+    throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library",
+                                recording.library, dialect.library));
   workbench.start_targets();
   options.seed = options.seed.value_or(std::random_device{}());
   ScriptComparison comparison(workbench, recording, *options.seed);
@@ -110,10 +131,12 @@ int diff_command(Options options, const DiffRequest& request) {
   options.targets = {request.old_side, request.new_side};
   options.compares = true;
   const bool is_of_script = request.script || !request.recording.empty();
-  if (request.script && !request.recording.empty()) throw UserError("give a script or --recording, and not both");
+  if (request.script && !request.recording.empty())
+    throw UserError("give a script or --recording, and not both");
   if (!request.script && (request.keeps_values || request.records_only || !request.record_on.empty()))
     throw UserError("--keep-values, --record-only and --record-on are about a script; add '-- SCRIPT'");
-  if (is_of_script && !(options.apis.empty() && options.dtypes.empty())) throw UserError("a script decides the APIs and dtypes; leave out --api and --dtype");
+  if (is_of_script && !(options.apis.empty() && options.dtypes.empty()))
+    throw UserError("a script decides the APIs and dtypes; leave out --api and --dtype");
   OutputFolder folder(options.out);
   Workbench workbench(options);
   std::optional<Recording> recording;
@@ -126,10 +149,12 @@ int diff_command(Options options, const DiffRequest& request) {
   if (is_of_script) folder.create();
   if (request.script) recording = record(workbench, request, folder);
   if (request.records_only) {
-    fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording->calls.size(), one_line(folder.path().string()));
+    fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording->calls.size(),
+               one_line(folder.path().string()));
     return kExitClean;
   }
-  const Report report = recording ? compare_script(workbench, *recording, folder, options) : compare_libraries(workbench, folder, options);
+  const Report report = recording ? compare_script(workbench, *recording, folder, options)
+                                  : compare_libraries(workbench, folder, options);
   fmt::print("{}", diff_text(report, folder.path().string()));
   require_judged(report, options);
   return conclude(report, options);

@@ -13,7 +13,8 @@ namespace ulpfuzz {
 
 int fuzz_command(const Options& options) {
   OutputFolder folder(options.out);
-  if (options.save_corpus && options.feedback.empty()) throw UserError("--save-corpus keeps what feedback found; leave some --feedback on");
+  if (options.save_corpus && options.feedback.empty())
+    throw UserError("--save-corpus keeps what feedback found; leave some --feedback on");
   Workbench workbench(options);
   std::vector<Surveyed> undescribed = workbench.start_campaign();
   if (options.sass &&
@@ -23,11 +24,15 @@ int fuzz_command(const Options& options) {
 
   const Dialect& dialect = workbench.catalog().dialect();
   Campaign campaign(workbench, workbench.selected(), std::move(undescribed), options);
-  Report report = run_watched(campaign, folder, dialect, [&](Report& each) { each.apply_known(workbench.known()); });
-  write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt, folder.path());
-  if (std::exchange(report.coverage.notes, workbench.probe_notes()) != workbench.probe_notes()) folder.write(report, dialect);
+  Report report =
+      run_watched(campaign, folder, dialect, [&](Report& each) { each.apply_known(workbench.known()); });
+  write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
+                       folder.path());
+  if (std::exchange(report.coverage.notes, workbench.probe_notes()) != workbench.probe_notes())
+    folder.write(report, dialect);
   fmt::print("{}", closing_text(report, folder.path().string()));
-  if (options.save_corpus) save_corpus(workbench, campaign.corpus(), report.findings, folder.path() / "corpus.jsonl");
+  if (options.save_corpus)
+    save_corpus(workbench, campaign.corpus(), report.findings, folder.path() / "corpus.jsonl");
   require_judged(report, options);
   return conclude(report, options);
 }

@@ -19,15 +19,21 @@ constexpr double kScriptPatienceFactor = 6;
 void require_verdict(const Report& report, const Recording& recording) {
   const auto has_verdict = [](const CallVerdict& each) { return each.verdict != "not judged"; };
   if (std::ranges::any_of(report.script->calls, has_verdict)) return;
-  if (!recording.error.empty()) throw Unable(fmt::format("nothing was judged: the script ended with {}", recording.error));
-  throw Unable(report.script->calls.empty() ? fmt::format("nothing was judged: the script makes no call of {} that can be recorded", recording.library)
-                                            : "nothing was judged: no description covers the script's calls; 'ulpfuzz apis' lists those that have one");
+  if (!recording.error.empty())
+    throw Unable(fmt::format("nothing was judged: the script ended with {}", recording.error));
+  throw Unable(report.script->calls.empty()
+                   ? fmt::format("nothing was judged: the script makes no call of {} that can be recorded",
+                                 recording.library)
+                   : "nothing was judged: no description covers the script's calls; 'ulpfuzz apis' lists "
+                     "those that have one");
 }
 
 void add_target(Report& all, Report one) {
   all.targets.push_back(one.targets.front());
   all.totals += one.totals;
-  for (auto& [api, counts] : one.apis) all.apis.try_emplace(api, ApiTally{{}, counts.has_reference, counts.source, 0, counts.refusal}).first->second.tally += counts.tally;
+  for (auto& [api, counts] : one.apis)
+    all.apis.try_emplace(api, ApiTally{{}, counts.has_reference, counts.source, 0, counts.refusal})
+        .first->second.tally += counts.tally;
   for (const auto& [key, row] : one.cells) {
     all.cells[key].resize(all.targets.size() - 1);
     all.cells[key].push_back(row.front());
@@ -50,11 +56,19 @@ void find_passing(Report& report) {
   for (Finding& finding : report.findings) {
     const CallVerdict& failed = *std::ranges::find(calls, finding.id, &CallVerdict::finding);
     for (const TargetInfo& target : report.targets) {
-      const auto is_same = [&](const CallVerdict& each) { return each.target == target.name && each.api == failed.api && each.sources == failed.sources && each.gradient_by == failed.gradient_by; };
-      const auto is_bad = [&](const CallVerdict& each) { return is_same(each) && each.verdict != "exact" && each.verdict != "rounding"; };
-      if (std::ranges::any_of(calls, is_same) && std::ranges::none_of(calls, is_bad)) finding.passing.push_back(target.name);
+      const auto is_same = [&](const CallVerdict& each) {
+        return each.target == target.name && each.api == failed.api && each.sources == failed.sources &&
+               each.gradient_by == failed.gradient_by;
+      };
+      const auto is_bad = [&](const CallVerdict& each) {
+        return is_same(each) && each.verdict != "exact" && each.verdict != "rounding";
+      };
+      if (std::ranges::any_of(calls, is_same) && std::ranges::none_of(calls, is_bad))
+        finding.passing.push_back(target.name);
     }
-    if ((finding.rank == Rank::kWrong || finding.rank == Rank::kEdge) && version_span(finding, report.targets).last_good != nullptr) finding.rank = Rank::kRegression;
+    if ((finding.rank == Rank::kWrong || finding.rank == Rank::kEdge) &&
+        version_span(finding, report.targets).last_good != nullptr)
+      finding.rank = Rank::kRegression;
   }
 }
 
@@ -70,14 +84,17 @@ int judge_command(const Options& options, const UserScript& script) {
   std::deque<Options> each_options;
   std::deque<Workbench> workbenches;
   Recording last;
-  for (const std::string& target : options.targets.empty() ? std::vector{checked.library_for(text)} : options.targets) {
+  for (const std::string& target :
+       options.targets.empty() ? std::vector{checked.library_for(text)} : options.targets) {
     each_options.push_back(options);
     each_options.back().targets = {target};
     Workbench& workbench = workbenches.emplace_back(each_options.back());
     workbench.launch_targets();
     const ScratchFolder scratch;
-    const RecordingPlan plan{scratch.path() / "recording.jsonl", true, true, kScriptPatienceFactor * options.timeout_seconds, options.seconds};
-    const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan, data_folder() / "worker");
+    const RecordingPlan plan{scratch.path() / "recording.jsonl", true, true,
+                             kScriptPatienceFactor * options.timeout_seconds, options.seconds};
+    const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan,
+                                        data_folder() / "worker");
     workbench.start_targets();
     add_target(report, judge_run(workbench, script, run));
     last = run.recording;
@@ -85,12 +102,15 @@ int judge_command(const Options& options, const UserScript& script) {
   find_passing(report);
   report.apply_known(checked.known());
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  const bool is_written = options.out || std::ranges::any_of(report.findings, [](const Finding& each) { return each.rank != Rank::kSuspect; });
+  const bool is_written = options.out || std::ranges::any_of(report.findings, [](const Finding& each) {
+                            return each.rank != Rank::kSuspect;
+                          });
   if (is_written) {
     folder.create();
     folder.write(report, workbenches.front().catalog().dialect());
   }
-  if (!report.script->calls.empty()) fmt::print("{}", judge_text(report, is_written ? folder.path().string() : ""));
+  if (!report.script->calls.empty())
+    fmt::print("{}", judge_text(report, is_written ? folder.path().string() : ""));
   require_verdict(report, last);
   return conclude(report, options);
 }

@@ -5,9 +5,9 @@
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
-#include "engine/report/junit.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
+#include "engine/report/junit.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,21 +20,31 @@ class CommandLine {
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
-    fuzz_ =
-        command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
-                {"target",       "api",       "dtype",   "time",         "calls",          "seed",   "jobs",
-                 "max-elements", "max-steps", "oracle",  "feedback",     "coverage",       "large",  "memory",
-                 "sass",         "out",       "fail-on", "descriptions", "described-only", "timeout", "known", "junit", "save-corpus"});
+    fuzz_ = command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
+                    {"target",         "api",          "dtype",     "time",   "calls",      "seed",
+                     "jobs",           "max-elements", "max-steps", "oracle", "feedback",   "coverage",
+                     "large",          "memory",       "sass",      "out",    "fail-on",    "descriptions",
+                     "described-only", "timeout",      "known",     "junit",  "save-corpus"});
 
-    diff_ = command(app_, "diff", "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
-                    {"api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle", "feedback", "out", "fail-on",
-                     "descriptions", "described-only", "timeout", "known", "junit"});
-    diff_->add_option("old", comparison_.old_side, "The target that you have, such as torch@.venv")->type_name("OLD");
-    diff_->add_option("new", comparison_.new_side, "The one to compare with it, such as torch@2.14.1")->type_name("NEW");
-    diff_->add_flag("--keep-values", comparison_.keeps_values, "Store the script's tensor values, and run those instead of stand-ins");
-    diff_->add_flag("--record-only", comparison_.records_only, "Only write recording.jsonl, to compare on another host");
-    diff_->add_option("--record-on", comparison_.record_on, "The target whose Python runs the script")->type_name("SPEC");
-    diff_->add_option("--recording", comparison_.recording, "Compare the calls of a recording that was made earlier")->type_name("FILE");
+    diff_ = command(
+        app_, "diff",
+        "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
+        {"api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle", "feedback",
+         "out", "fail-on", "descriptions", "described-only", "timeout", "known", "junit"});
+    diff_->add_option("old", comparison_.old_side, "The target that you have, such as torch@.venv")
+        ->type_name("OLD");
+    diff_->add_option("new", comparison_.new_side, "The one to compare with it, such as torch@2.14.1")
+        ->type_name("NEW");
+    diff_->add_flag("--keep-values", comparison_.keeps_values,
+                    "Store the script's tensor values, and run those instead of stand-ins");
+    diff_->add_flag("--record-only", comparison_.records_only,
+                    "Only write recording.jsonl, to compare on another host");
+    diff_->add_option("--record-on", comparison_.record_on, "The target whose Python runs the script")
+        ->type_name("SPEC");
+    diff_
+        ->add_option("--recording", comparison_.recording,
+                     "Compare the calls of a recording that was made earlier")
+        ->type_name("FILE");
 
     judge_ = command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
                      {"target", "time", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
@@ -42,11 +52,16 @@ class CommandLine {
 
     report_ = app_.add_subcommand("report", "Show or export results.");
     report_->add_option("folders", reporting_.folders, "A command's output folder")->type_name("DIR");
-    report_->add_option("--issue", reporting_.issue, "Draft an upstream report of this finding; nothing is filed")->type_name("ID");
-    report_->add_option("--write-known", reporting_.known_file, "Add the findings to this known-findings file")->type_name("FILE");
-    sweep_ = command(
-        app_, "sweep", "What is the worst error of this function over every input?",
-        {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
+    report_
+        ->add_option("--issue", reporting_.issue,
+                     "Draft an upstream report of this finding; nothing is filed")
+        ->type_name("ID");
+    report_
+        ->add_option("--write-known", reporting_.known_file, "Add the findings to this known-findings file")
+        ->type_name("FILE");
+    sweep_ = command(app_, "sweep", "What is the worst error of this function over every input?",
+                     {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions",
+                      "timeout", "known", "junit"});
     sweep_->add_option("api", subject_, "An elementwise function of one or two tensors")->type_name("API");
     replay_ = command(app_, "replay", "Do these cases fail on these other targets? Since which version?",
                       {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
@@ -107,16 +122,21 @@ class CommandLine {
   UserScript script() {
     std::vector<std::string> words = script_words_.value_or(std::vector<std::string>{});
     // People paste the command that they run it with.
-    if (words.size() > 1 && (words.front() == "python" || words.front() == "python3")) words.erase(words.begin());
-    if (script_.code.empty() && words.size() > 1 && words.front() == "-c") return {"", words[1], {words.begin() + 2, words.end()}};
+    if (words.size() > 1 && (words.front() == "python" || words.front() == "python3"))
+      words.erase(words.begin());
+    if (script_.code.empty() && words.size() > 1 && words.front() == "-c")
+      return {"", words[1], {words.begin() + 2, words.end()}};
     if (!script_.code.empty()) return {"", script_.code, words};
-    if (words.empty()) throw UserError(*judge_ ? "judge needs a script, or -c CODE; give one" : "there is no script after '--'; name one");
+    if (words.empty())
+      throw UserError(*judge_ ? "judge needs a script, or -c CODE; give one"
+                              : "there is no script after '--'; name one");
     return {words.front(), "", {words.begin() + 1, words.end()}};
   }
 
   int dispatch(const Options& options) {
     if (*judge_) return judge_command(options, script());
-    if (*diff_ && comparison_.new_side.empty()) throw UserError("diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'");
+    if (*diff_ && comparison_.new_side.empty())
+      throw UserError("diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'");
     if (*diff_ && script_words_) comparison_.script = script();
     if (*diff_) return diff_command(options, comparison_);
     if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");

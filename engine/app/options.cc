@@ -105,7 +105,8 @@ std::int64_t bytes_in(const std::string& text) {
 void set_junit(Options& options, Values values) {
   const std::filesystem::path file = values.back();
   std::error_code missing;
-  if (!file.has_filename() || is_directory(file, missing)) throw UserError("that is no name for a file; give one, as in results.xml");
+  if (!file.has_filename() || is_directory(file, missing))
+    throw UserError("that is no name for a file; give one, as in results.xml");
   options.junit = file;
 }
 
@@ -178,9 +179,13 @@ const std::vector<OptionKind>& option_kinds() {
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},
-      {"known", "FILE", "A file of known findings, which then fail no run", true, [](Options& o, Values v) { o.known = {v.begin(), v.end()}; }},
+      {"known", "FILE", "A file of known findings, which then fail no run", true,
+       [](Options& o, Values v) {
+         o.known = {v.begin(), v.end()};
+       }},
       {"junit", "FILE", "Also write the results as JUnit XML", false, set_junit},
-      {"save-corpus", "", "Write corpus.jsonl, which 'replay' takes as a merge gate", false, [](Options& o, Values v) { o.save_corpus = switch_in(v); }},
+      {"save-corpus", "", "Write corpus.jsonl, which 'replay' takes as a merge gate", false,
+       [](Options& o, Values v) { o.save_corpus = switch_in(v); }},
       {"descriptions", "FILE", "Your own description file", true,
        [](Options& o, Values v) {
          o.descriptions = {v.begin(), v.end()};

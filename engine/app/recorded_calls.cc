@@ -15,8 +15,11 @@ std::string why_undecided(const AsMade& made, const Exam& exam) {
   for (const Observation& each : exam.observations) {
     if (!std::holds_alternative<Returned>(each)) return "it " + ending_text(each);
   }
-  const bool is_too_costly = !exam.judgements.back().is_sampled && exam.judgements.back().decided == 0 && made.trial.drawn.elements() > kLargestVaried;
-  return is_too_costly ? "its reference is too costly" : "any answer is legal here, or the bound is wider than the answer";
+  if (made.trial.op().is_random()) return "it draws too few samples to tell their distribution";
+  const bool is_too_costly = !exam.judgements.back().is_sampled && exam.judgements.back().decided == 0 &&
+                             made.trial.drawn.elements() > kLargestVaried;
+  return is_too_costly ? "its reference is too costly"
+                       : "any answer is legal here, or the bound is wider than the answer";
 }
 
 }  // namespace
@@ -27,29 +30,39 @@ Examiner& ScriptExaminers::for_call(const std::string& device, const std::vector
   return *examiner;
 }
 
-void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording, const Recogniser& recogniser,
+void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording,
+                       const Recogniser& recogniser,
                        const std::function<void(const AsMade&, const std::string&)>& visit) {
   if (!call.gradient) return;
-  const Input seed{"grad", std::make_shared<const Tensor>(values_of(*call.gradient, recording, call.tensors.size())), nearest_layout(call.gradient->shape, call.gradient->layout)};
+  const Input seed{"grad",
+                   std::make_shared<const Tensor>(values_of(*call.gradient, recording, call.tensors.size())),
+                   nearest_layout(call.gradient->shape, call.gradient->layout)};
   for (int i = 0; i < std::ssize(forward.trial.drawn.inputs); ++i) {
-    if (call.tensors[i].needs_gradient) visit(recogniser.gradient_of(forward, i, seed, call.gradient->layout), forward.trial.drawn.inputs[i].name);
+    if (call.tensors[i].needs_gradient)
+      visit(recogniser.gradient_of(forward, i, seed, call.gradient->layout),
+            forward.trial.drawn.inputs[i].name);
   }
 }
 
-CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by, const Exam& exam, const Dialect& dialect) {
-  CallVerdict line{"", call.results.empty() ? call.steps.front().api : "a compiled graph", "", gradient_by, call.sources, call.count};
+CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
+                     const Exam& exam, const Dialect& dialect) {
+  CallVerdict line{"",           call.results.empty() ? call.steps.front().api : "a compiled graph",
+                   "",           gradient_by,
+                   call.sources, call.count};
   Call shown = made.trial.call;
   if (!shown.definitions.empty()) {
     shown.definitions.clear();
     shown.steps = {call.steps.front().step};
     shown.steps.front().callee = call.steps.front().api;
   }
-  line.call = call_text(shown, dialect.dtype_prefix);
+  line.call = (call.results.empty() ? "" : "compiled: ") + call_text(shown, dialect.dtype_prefix);
   const auto is_decided = [&](std::size_t i) {
     const Judgement& each = exam.judgements[i];
-    return each.is_judged() || each.fails() || (each.elements == 0 && std::holds_alternative<Returned>(exam.observations[i]));
+    return each.is_judged() || each.fails() ||
+           (each.elements == 0 && std::holds_alternative<Returned>(exam.observations[i]));
   };
-  line.is_judged = !made.matches.empty() && !exam.judgements.empty() && is_decided(0) && is_decided(exam.judgements.size() - 1);
+  line.is_judged = !made.matches.empty() && !exam.judgements.empty() && is_decided(0) &&
+                   is_decided(exam.judgements.size() - 1);
   line.is_sampled = line.is_judged && exam.judgements.back().is_sampled;
   if (!line.is_judged) line.reason = why_undecided(made, exam);
   return line;
@@ -58,19 +71,26 @@ CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::st
 void cast_doubt(Exam& exam, const std::string& reason) {
   for (Judgement& judgement : exam.judgements) {
     // A form that differs shows only that the description does not apply.
-    std::erase_if(judgement.verdicts, [](const Verdict& each) { return each.symptom >= Symptom::kShape && each.symptom <= Symptom::kChangedInput; });
+    std::erase_if(judgement.verdicts, [](const Verdict& each) {
+      return each.symptom >= Symptom::kShape && each.symptom <= Symptom::kChangedInput;
+    });
     for (Verdict& verdict : judgement.verdicts) {
-      if (verdict.fit != Fit::kFail || (verdict.oracle != OracleName::kReference && verdict.oracle != OracleName::kGradient)) continue;
+      if (verdict.fit != Fit::kFail ||
+          (verdict.oracle != OracleName::kReference && verdict.oracle != OracleName::kGradient))
+        continue;
       verdict.fit = Fit::kSuspect;
       if (verdict.symptom <= Symptom::kCheck) verdict.detail = reason;
     }
   }
 }
 
-std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall& call, Examiner& examiner, const Catalog& catalog, std::vector<Finding>& findings) {
+std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall& call, Examiner& examiner,
+                        const Catalog& catalog, std::vector<Finding>& findings) {
   const Failure failure = worst_failure(made.trial, exam).value();
   const Trial& trial = failure.trial;
-  const std::string key = fmt::format("{}|recorded|{}", cause_key(trial, failure.verdict, examiner.infos().front()->profile), examiner.compares() ? failure.failing() : 0);
+  const std::string key =
+      fmt::format("{}|recorded|{}", cause_key(trial, failure.verdict, examiner.infos().front()->profile),
+                  examiner.compares() ? failure.failing() : 0);
   const std::string id = finding_id(trial, failure.verdict, key);
   auto finding = std::ranges::find(findings, id, &Finding::id);
   if (finding == findings.end()) {
@@ -79,7 +99,8 @@ std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall
     // It was seen to happen, whatever a second process does.
     finding->rank = rank_of(trial, exam, failure.verdict, examiner.infos());
     std::optional<Trial> saved = finding->rank == Rank::kSuspect ? std::nullopt : respelled(made, catalog);
-    if (saved && failing_targets(examiner.examine_one(*saved), failure.verdict) != 0) finding->saved = std::make_shared<const Trial>(std::move(*saved));
+    if (saved && failing_targets(examiner.examine_one(*saved), failure.verdict) != 0)
+      finding->saved = std::make_shared<const Trial>(std::move(*saved));
   }
   finding->worst_ulps = std::max(finding->worst_ulps, capped_ulps(trial, failure.verdict));
   finding->dtypes.insert(trial.drawn.dtype());

@@ -21,16 +21,19 @@ class ScriptExaminers {
 };
 
 // One for each tensor whose gradient the script's backward pass asked of the call, with that tensor's name.
-void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording, const Recogniser& recogniser,
+void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording,
+                       const Recogniser& recogniser,
                        const std::function<void(const AsMade&, const std::string&)>& visit);
 
 // The line for a call, with all but its verdict. `reason` is filled in where no reference decided it.
-CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by, const Exam& exam, const Dialect& dialect);
+CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
+                     const Exam& exam, const Dialect& dialect);
 
 // Turns each failure that needs the formula into a suspect, for this reason.
 void cast_doubt(Exam& exam, const std::string& reason);
 
 // Adds the exam's worst failure as it was made, or joins it to an earlier one like it. Returns its id.
-std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall& call, Examiner& examiner, const Catalog& catalog, std::vector<Finding>& findings);
+std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall& call, Examiner& examiner,
+                        const Catalog& catalog, std::vector<Finding>& findings);
 
 }  // namespace ulpfuzz

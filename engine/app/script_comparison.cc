@@ -10,23 +10,28 @@
 namespace ulpfuzz {
 namespace {
 
-// One side fits the formula. The other is then not this far from it by the luck of a call that it may not cover.
+// One side fits the formula. The other is then not this far from it by the luck of a call that it may not
+// cover.
 constexpr Wide kBeyondDoubt = 64;
 constexpr auto kBetweenCounts = std::chrono::seconds(10);
 
 bool names_only_constants(const Operand& operand, const Dialect& dialect) {
   if (const auto* items = std::get_if<std::vector<Operand>>(&operand.value))
-    return std::ranges::all_of(*items, [&](const Operand& each) { return names_only_constants(each, dialect); });
+    return std::ranges::all_of(*items,
+                               [&](const Operand& each) { return names_only_constants(each, dialect); });
   const auto* named = std::get_if<Named>(&operand.value);
   const auto constants = dialect.recording.find("constants");
-  return named == nullptr || (constants != dialect.recording.end() && std::ranges::count(constants->second, named->path) > 0);
+  return named == nullptr ||
+         (constants != dialect.recording.end() && std::ranges::count(constants->second, named->path) > 0);
 }
 
 // A recording is data, and must not be a way to call whatever it names.
 bool may_replay(const RecordedStep& step, const Catalog& catalog) {
   const auto is_plain = [&](const Operand& each) { return names_only_constants(each, catalog.dialect()); };
-  return (std::ranges::count(catalog.bindings(), step.api, &Binding::api) > 0 || may_discover(step.api, catalog.dialect())) &&
-         std::ranges::all_of(step.step.arguments, is_plain) && std::ranges::all_of(step.step.keywords, is_plain, &std::pair<std::string, Operand>::second);
+  return (std::ranges::count(catalog.bindings(), step.api, &Binding::api) > 0 ||
+          may_discover(step.api, catalog.dialect())) &&
+         std::ranges::all_of(step.step.arguments, is_plain) &&
+         std::ranges::all_of(step.step.keywords, is_plain, &std::pair<std::string, Operand>::second);
 }
 
 }  // namespace
@@ -35,9 +40,13 @@ ScriptComparison::ScriptComparison(const Workbench& workbench, const Recording& 
     : workbench_(workbench), recording_(recording), seeds_(seed), own_{seed, workbench.targets()} {
   own_.script = {{}, recording.passed_over};
   std::vector<std::string>& notes = own_.script->notes;
-  if (recording.values.empty()) notes.emplace_back("inputs were stand-ins of the same shapes, strides and range; --keep-values runs the script's own");
-  if (!recording.error.empty()) notes.push_back(fmt::format("the script ended early, with {}", recording.error));
-  if (!recording.is_finished) notes.emplace_back("the script died or was stopped, so its later calls were not recorded");
+  if (recording.values.empty())
+    notes.emplace_back(
+        "inputs were stand-ins of the same shapes, strides and range; --keep-values runs the script's own");
+  if (!recording.error.empty())
+    notes.push_back(fmt::format("the script ended early, with {}", recording.error));
+  if (!recording.is_finished)
+    notes.emplace_back("the script died or was stopped, so its later calls were not recorded");
 }
 
 void ScriptComparison::run() {
@@ -54,7 +63,9 @@ void ScriptComparison::run() {
 }
 
 void ScriptComparison::compare_call(const RecordedCall& call) {
-  const auto pass_over = [&](const char* reason) { own_.script->passed_over.push_back({call.steps.back().api, reason, call.count}); };
+  const auto pass_over = [&](const char* reason) {
+    own_.script->passed_over.push_back({call.steps.back().api, reason, call.count});
+  };
   if (call.failure || !call.has_ended) return pass_over("failed in the script");
   if (!fits_in_a_worker(call)) return pass_over("tensors that span over 2 GiB");
   if (call.steps.size() != 1 || !may_replay(call.steps.front(), catalog_)) {
@@ -64,15 +75,19 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   const AsMade forward = recogniser_.recognise(call, recogniser_.tensors_of(call, seeds_.next()));
   if (forward.matches.empty() && call.has_parts) return;
   compare(forward, call, "");
-  for_each_gradient(forward, call, recording_, recogniser_, [&](const AsMade& made, const std::string& by) { compare(made, call, by); });
+  for_each_gradient(forward, call, recording_, recogniser_,
+                    [&](const AsMade& made, const std::string& by) { compare(made, call, by); });
 }
 
-std::string ScriptComparison::doubt_about(const AsMade& made, const RecordedCall& call, const Exam& exam, Examiner& examiner) {
+std::string ScriptComparison::doubt_about(const AsMade& made, const RecordedCall& call, const Exam& exam,
+                                          Examiner& examiner) {
   if (made.is_drawable() || made.matches.empty()) return "";
   const Verdict verdict = worst_failure(made.trial, exam).value().verdict;
   const bool is_one_sided = passing_targets(exam, verdict) != 0;
   if (!made.doubt.empty()) return is_one_sided && verdict.ratio() > kBeyondDoubt ? "" : made.doubt;
-  return is_one_sided || description_holds(made, call, recogniser_, workbench_.generator(), examiner) ? "" : "no description has these sizes or options";
+  return is_one_sided || description_holds(made, call, recogniser_, workbench_.generator(), examiner)
+             ? ""
+             : "no description has these sizes or options";
 }
 
 void ScriptComparison::compare(const AsMade& made, const RecordedCall& call, const std::string& gradient_by) {
@@ -81,7 +96,8 @@ void ScriptComparison::compare(const AsMade& made, const RecordedCall& call, con
   Exam exam = is_runnable ? examiner.examine_one(made.trial) : Exam{};
   if (exam.fails()) exam = examiner.confirm(made.trial);
   const std::string doubt = exam.fails() ? doubt_about(made, call, exam, examiner) : "";
-  CallVerdict& line = own_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
+  CallVerdict& line =
+      own_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
   line.verdict = name_of(Contrast::kNotJudged);
   if (!doubt.empty()) {
     line.is_judged = line.is_sampled = false;
@@ -98,12 +114,18 @@ void ScriptComparison::compare(const AsMade& made, const RecordedCall& call, con
     nearest_.push_back(std::move(*small));
   }
   const std::optional<Failure> failure = worst_failure(made.trial, exam);
-  if (!failure || (failure->verdict.fit != Fit::kFail && failure->verdict.oracle != OracleName::kDifferential)) return;
+  if (!failure ||
+      (failure->verdict.fit != Fit::kFail && failure->verdict.oracle != OracleName::kDifferential))
+    return;
   for (const std::int64_t most : {kLongestShort, kLargestVaried}) {
-    std::optional<Trial> trial = exam.fails() ? nearest_trial(made, workbench_.generator(), most) : std::nullopt;
+    std::optional<Trial> trial =
+        exam.fails() ? nearest_trial(made, workbench_.generator(), most) : std::nullopt;
     Exam alike = trial ? examiner.examine_one(*trial) : Exam{};
-    if (failing_targets(alike, failure->verdict) != failure->failing() || passing_targets(alike, failure->verdict) != passing_targets(exam, failure->verdict)) continue;
-    return lookalikes_.push_back({std::move(*trial), std::move(alike), &examiner, own_.script->calls.size() - 1});
+    if (failing_targets(alike, failure->verdict) != failure->failing() ||
+        passing_targets(alike, failure->verdict) != passing_targets(exam, failure->verdict))
+      continue;
+    return lookalikes_.push_back(
+        {std::move(*trial), std::move(alike), &examiner, own_.script->calls.size() - 1});
   }
   line.finding = add_as_made(made, exam, call, examiner, catalog_, own_.findings);
 }
@@ -113,7 +135,9 @@ void ScriptComparison::brief(Campaign& campaign) {
   for (const Lookalike& each : lookalikes_) {
     CallVerdict& line = own_.script->calls[each.line];
     line.finding = campaign.triage().insist(each.trial, each.exam, *each.examiner).value_or("");
-    if (line.finding.empty()) own_.script->notes.push_back(fmt::format("{} at {} is {}, but that did not repeat", line.api, fmt::join(line.sources, ", "), line.verdict));
+    if (line.finding.empty())
+      own_.script->notes.push_back(fmt::format("{} at {} is {}, but that did not repeat", line.api,
+                                               fmt::join(line.sources, ", "), line.verdict));
   }
 }
 
@@ -121,13 +145,16 @@ void ScriptComparison::complete(Report& report) const {
   report.script = own_.script;
   report.seconds += own_.seconds;
   report.totals += own_.totals;
-  for (const auto& [api, counts] : own_.apis) report.apis.try_emplace(api, ApiTally{{}, counts.has_reference, "recording", 0, counts.refusal}).first->second.tally += counts.tally;
+  for (const auto& [api, counts] : own_.apis)
+    report.apis.try_emplace(api, ApiTally{{}, counts.has_reference, "recording", 0, counts.refusal})
+        .first->second.tally += counts.tally;
   for (const auto& [key, row] : own_.cells) report.cells.try_emplace(key, row);
   report.findings.insert(report.findings.begin(), own_.findings.begin(), own_.findings.end());
   Differences& differences = *report.differences;
   const std::vector<Change> changes = changes_.changes();
   std::erase_if(differences.changes, [&](const Change& around) {
-    return std::ranges::any_of(changes, [&](const Change& each) { return each.kind == around.kind && each.op == around.op; });
+    return std::ranges::any_of(
+        changes, [&](const Change& each) { return each.kind == around.kind && each.op == around.op; });
   });
   differences.changes.insert(differences.changes.begin(), changes.begin(), changes.end());
   for (const CallVerdict& line : own_.script->calls) {

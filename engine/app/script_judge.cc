@@ -13,8 +13,13 @@ namespace ulpfuzz {
 namespace {
 
 ElementFigures figures_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
-  return {verdict.index, number_text(verdict.observed, observed_dtype(trial, verdict)), number_text(verdict.expected, expected_dtype(trial, verdict)),
-          verdict.error, verdict.allowed.hard, error_in_ulps(trial, verdict), condition_at(trial, verdict, profile)};
+  return {verdict.index,
+          number_text(verdict.observed, observed_dtype(trial, verdict)),
+          number_text(verdict.expected, expected_dtype(trial, verdict)),
+          verdict.error,
+          verdict.allowed.hard,
+          error_in_ulps(trial, verdict),
+          condition_at(trial, verdict, profile)};
 }
 
 std::vector<std::string> uncompiled(std::vector<std::string> modes) {
@@ -25,7 +30,11 @@ std::vector<std::string> uncompiled(std::vector<std::string> modes) {
 class ScriptJudge {
  public:
   ScriptJudge(const Workbench& workbench, const UserScript& script, const ScriptRun& run)
-      : workbench_(workbench), script_(script), run_(run), recording_(run.recording), report_{0, workbench.targets()} {
+      : workbench_(workbench),
+        script_(script),
+        run_(run),
+        recording_(run.recording),
+        report_{0, workbench.targets()} {
     report_.script = {{}, recording_.passed_over};
   }
 
@@ -45,7 +54,8 @@ class ScriptJudge {
   }
 
  private:
-  [[nodiscard]] Observation observation_of(const RecordedCall& call, std::span<const RecordedTensor> outputs) const {
+  [[nodiscard]] Observation observation_of(const RecordedCall& call,
+                                           std::span<const RecordedTensor> outputs) const {
     if (!call.has_ended) return *run_.death;
     if (call.failure) return *call.failure;
     Returned returned;
@@ -58,11 +68,14 @@ class ScriptJudge {
     Examiner& examiner = examiners_.for_call(call.device, uncompiled(call.modes));
     const auto judge_result = [&](AsMade made, std::span<const RecordedTensor> outputs) {
       // Only a call that its description draws is known to be valid.
-      made.trial.call.is_speculative = !made.is_drawable() && (!call.has_ended || call.failure || made.matches.empty());
+      made.trial.call.is_speculative =
+          !made.is_drawable() && (!call.has_ended || call.failure || made.matches.empty());
       settle(made, call, "", examiner.assess(made.trial, {observation_of(call, outputs)}, Depth::kPrecise));
     };
     for (std::size_t i = 0; i < call.results.size(); ++i) {
-      judge_result(recogniser_.recognise_output(call, tensors, i), std::span(call.outputs).subspan(std::min(i, call.outputs.size()), call.outputs.empty() ? 0 : 1));
+      judge_result(
+          recogniser_.recognise_output(call, tensors, i),
+          std::span(call.outputs).subspan(std::min(i, call.outputs.size()), call.outputs.empty() ? 0 : 1));
       if (call.outputs.empty()) break;
     }
     if (!call.results.empty()) return;
@@ -70,7 +83,9 @@ class ScriptJudge {
     if (forward.matches.empty() && call.has_parts) return;
     judge_result(forward, call.outputs);
     for_each_gradient(forward, call, recording_, recogniser_, [&](const AsMade& made, const std::string& by) {
-      settle(made, call, by, made.matches.empty() ? Exam{} : std::move(examiner.examine({&made.trial}, Depth::kPrecise).front()));
+      settle(made, call, by,
+             made.matches.empty() ? Exam{}
+                                  : std::move(examiner.examine({&made.trial}, Depth::kPrecise).front()));
     });
   }
 
@@ -78,9 +93,11 @@ class ScriptJudge {
     Examiner& examiner = examiners_.for_call(call.device, uncompiled(call.modes));
     const bool is_wrong = exam.fails() && std::holds_alternative<Returned>(exam.observations.front());
     if (is_wrong && !made.doubt.empty()) cast_doubt(exam, made.doubt);
-    if (is_wrong && made.doubt.empty() && !made.is_drawable() && !description_holds(made, call, recogniser_, workbench_.generator(), examiner))
+    if (is_wrong && made.doubt.empty() && !made.is_drawable() &&
+        !description_holds(made, call, recogniser_, workbench_.generator(), examiner))
       cast_doubt(exam, "no description has these sizes or options");
-    CallVerdict& line = report_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
+    CallVerdict& line =
+        report_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
     line.target = report_.targets.front().name;
     line.verdict = made.matches.empty() ? "not judged" : "undecided";
     if (exam.observations.empty()) return;
@@ -88,8 +105,12 @@ class ScriptJudge {
     const Profile& profile = examiner.infos().front()->profile;
     if (const std::optional<Failure> failure = worst_failure(made.trial, exam)) {
       const Verdict& verdict = failure->verdict;
-      line.finding = add_as_made(made, exam, call, verdict.fit == Fit::kFail ? examiners_.for_call(call.device, call.modes) : examiner, catalog_, report_.findings);
-      line.verdict = verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
+      line.finding =
+          add_as_made(made, exam, call,
+                      verdict.fit == Fit::kFail ? examiners_.for_call(call.device, call.modes) : examiner,
+                      catalog_, report_.findings);
+      line.verdict =
+          verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
       line.reason = fault_words(made.trial, verdict);
       if (is_about_element(verdict.symptom)) line.element = figures_of(made.trial, verdict, profile);
     } else if (!std::holds_alternative<Returned>(exam.observations.front())) {
@@ -101,31 +122,52 @@ class ScriptJudge {
 
   static void pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile) {
     const Accuracy& accuracy = exam.accuracies.front();
-    const bool is_exact = accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
+    const bool is_exact =
+        accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
     line.verdict = is_exact ? "exact" : "rounding";
-    line.reason = accuracy.elements == 0 ? "it satisfies what defines it" : "the error is within what rounding explains";
-    if (line.is_sampled) line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
+    line.reason = accuracy.elements == 0 ? "it satisfies what defines it"
+                                         : "the error is within what rounding explains";
+    if (line.is_sampled)
+      line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
     if (accuracy.elements > 0) line.element = figures_of(trial, accuracy.worst, profile);
   }
 
   // What ended the script outside any call that was recorded.
   void judge_ending() {
     ScriptReport& script = *report_.script;
-    if (run_.was_stopped) script.notes.emplace_back("the script was stopped at --time, so its later calls were not judged");
+    if (run_.was_stopped)
+      script.notes.emplace_back("the script was stopped at --time, so its later calls were not judged");
     const bool is_told = !recording_.calls.empty() && recording_.calls.back().failure.has_value();
     if (!recording_.error.empty() && !recording_.raised)
-      script.notes.push_back(fmt::format("the script ended with {}{}", recording_.error, recording_.error_source.empty() ? "" : " at " + recording_.error_source));
+      script.notes.push_back(
+          fmt::format("the script ended with {}{}", recording_.error,
+                      recording_.error_source.empty() ? "" : " at " + recording_.error_source));
     const std::optional<Observation>& ending = run_.death ? run_.death : recording_.raised;
     if (!ending || has_died_ || (is_told && !run_.death)) return;
     const std::string source = run_.death ? run_.death_source : recording_.error_source;
     Trial trial = recogniser_.opaque(catalog_.dialect().library + ".script", false);
     Examiner& examiner = examiners_.for_call("", {});
     const Exam exam = examiner.assess(trial, {*ending}, Depth::kWide);
-    CallVerdict& line = script.calls.emplace_back(CallVerdict{report_.targets.front().name, "", "a call whose arguments were not recorded", "", {source}, 1, "raises", "it " + ending_text(*ending)});
+    CallVerdict& line = script.calls.emplace_back(CallVerdict{report_.targets.front().name,
+                                                              "",
+                                                              "a call whose arguments were not recorded",
+                                                              "",
+                                                              {source},
+                                                              1,
+                                                              "raises",
+                                                              "it " + ending_text(*ending)});
     const std::optional<Failure> failure = worst_failure(trial, exam);
     if (!failure) return;
     const Verdict& verdict = failure->verdict;
-    Finding finding{finding_id(trial, verdict, symptom_key(trial, verdict)), Rank::kCrash, std::make_shared<const Trial>(trial), verdict, {}, {trial.drawn.dtype()}, {line.target}, {}, fault_words(trial, verdict)};
+    Finding finding{finding_id(trial, verdict, symptom_key(trial, verdict)),
+                    Rank::kCrash,
+                    std::make_shared<const Trial>(trial),
+                    verdict,
+                    {},
+                    {trial.drawn.dtype()},
+                    {line.target},
+                    {},
+                    fault_words(trial, verdict)};
     finding.reproducer = script_.text();
     finding.sources = {source};
     line.verdict = "crash";
@@ -147,6 +189,8 @@ class ScriptJudge {
 
 }  // namespace
 
-Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run) { return ScriptJudge(workbench, script, run).run(); }
+Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run) {
+  return ScriptJudge(workbench, script, run).run();
+}
 
 }  // namespace ulpfuzz

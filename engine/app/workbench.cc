@@ -25,7 +25,8 @@ std::vector<TargetSpec> specs_in(const Options& options) {
     throw UserError(fmt::format("the limit is {} targets; split the campaign", kMostTargets));
   std::vector<TargetSpec> specs;
   for (const std::string& text : options.targets.empty() ? std::vector{libraries.at(0)} : options.targets) {
-    if (!options.compares && std::any_of(specs.begin(), specs.end(), [&](const TargetSpec& each) { return each.text == text; })) {
+    if (!options.compares &&
+        std::any_of(specs.begin(), specs.end(), [&](const TargetSpec& each) { return each.text == text; })) {
       throw UserError(fmt::format("target '{}' is given twice; remove one", one_line(text)));
     }
     specs.push_back(parse_target(text, libraries));
@@ -82,8 +83,8 @@ bool Workbench::compiles() const {
 
 bool Workbench::takes_near_misses(const Binding& binding) const {
   // A GPU refuses many by ending the process, and a user's kernel has promised nothing about them.
-  return options_.near_misses && uses(OracleName::kCrash) && binding.api.starts_with(catalog_->dialect().library + '.') &&
-         !compiles() &&
+  return options_.near_misses && uses(OracleName::kCrash) &&
+         binding.api.starts_with(catalog_->dialect().library + '.') && !compiles() &&
          std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
 }
 
@@ -126,13 +127,15 @@ void Workbench::launch_targets() {
   if (!servers_.empty()) return;
   std::vector<TargetInfo> infos;
   for (std::size_t i = 0; i < specs_.size(); ++i) infos.push_back(resolved(specs_[i], i));
-  for (TargetInfo& info : infos) servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
+  for (TargetInfo& info : infos)
+    servers_.push_back(std::make_shared<ForkServer>(std::move(info), data_folder()));
 }
 
 std::vector<Surveyed> Workbench::start_campaign() {
   const auto refuse_undrawable = [&] {
     if (Scheduler(generator_, selected(), 0).next()) return;
-    throw UserError("no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
+    throw UserError(
+        "no selected API has a case within --dtype and --max-elements; widen one of them, or --api");
   };
   if (!wants_discovery()) {
     refuse_unmatched({});
@@ -157,7 +160,9 @@ std::vector<Surveyed> Workbench::start_campaign() {
 
 std::string Workbench::library_for(const std::string& script) const {
   for (const std::string& library : known_libraries(data_folder() / "configs")) {
-    if (script.find("import " + library) != std::string::npos || script.find("from " + library) != std::string::npos) return library;
+    if (script.find("import " + library) != std::string::npos ||
+        script.find("from " + library) != std::string::npos)
+      return library;
   }
   return specs_.front().library;
 }
@@ -217,7 +222,9 @@ std::unique_ptr<Examiner> Workbench::make_examiner(const WorkerRole& role) const
   return std::make_unique<Examiner>(std::move(targets), options_.oracles);
 }
 
-std::unique_ptr<Examiner> Workbench::make_variant(const std::string& device, const std::vector<std::string>& modes, const WorkerRole& role) const {
+std::unique_ptr<Examiner> Workbench::make_variant(const std::string& device,
+                                                  const std::vector<std::string>& modes,
+                                                  const WorkerRole& role) const {
   std::vector<std::shared_ptr<ForkServer>> servers;
   for (std::size_t i = 0; i < specs_.size(); ++i) {
     TargetSpec spec = specs_[i];

@@ -9,8 +9,8 @@
 #include "engine/app/options.h"
 #include "engine/learn/survey.h"
 #include "engine/search/examiner.h"
-#include "engine/triage/known.h"
 #include "engine/spec/catalog.h"
+#include "engine/triage/known.h"
 
 namespace ulpfuzz {
 
@@ -73,7 +73,9 @@ class Workbench {
   [[nodiscard]] std::unique_ptr<Examiner> make_examiner(const WorkerRole& role = {}) const;
 
   // The same with more modes, and on `device` unless that is empty. It starts what it needs. Throws Unable.
-  [[nodiscard]] std::unique_ptr<Examiner> make_variant(const std::string& device, const std::vector<std::string>& modes, const WorkerRole& role) const;
+  [[nodiscard]] std::unique_ptr<Examiner> make_variant(const std::string& device,
+                                                       const std::vector<std::string>& modes,
+                                                       const WorkerRole& role) const;
 
  private:
   [[nodiscard]] TargetInfo resolved(const TargetSpec& spec, std::size_t which) const;

@@ -210,7 +210,8 @@ std::vector<Surveyed> survey_library(const TargetInfo& target, const std::vector
   return std::move(reader->apis);
 }
 
-std::set<std::string> list_apis(const TargetInfo& target, const Dialect& dialect, const fs::path& worker_folder) {
+std::set<std::string> list_apis(const TargetInfo& target, const Dialect& dialect,
+                                const fs::path& worker_folder) {
   json rules = dialect.discovery;
   rules.update({{"named", json::array()}, {"records", false}});
   SurveyReader reader;

@@ -54,6 +54,7 @@ std::vector<Surveyed> survey_library(const TargetInfo& target, const std::vector
                                      const Dialect& dialect, const std::filesystem::path& worker_folder);
 
 // Only the names, which takes a few seconds. Throws Unable.
-std::set<std::string> list_apis(const TargetInfo& target, const Dialect& dialect, const std::filesystem::path& worker_folder);
+std::set<std::string> list_apis(const TargetInfo& target, const Dialect& dialect,
+                                const std::filesystem::path& worker_folder);
 
 }  // namespace ulpfuzz

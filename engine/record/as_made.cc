@@ -24,7 +24,8 @@ constexpr std::int64_t kLargeCallBytes = std::int64_t{4} << 20U;
 Wide bytes_of(const std::vector<RecordedTensor>& tensors) {
   Wide bytes = 0;
   for (const RecordedTensor& each : tensors)
-    bytes += static_cast<Wide>(std::max(storage_count(each.shape, each.layout), element_count(each.shape))) * size_of(each.dtype);
+    bytes += static_cast<Wide>(std::max(storage_count(each.shape, each.layout), element_count(each.shape))) *
+             size_of(each.dtype);
   return bytes;
 }
 
@@ -35,18 +36,26 @@ const Operand* out_of(const Step& step) {
 
 Step step_for(const RecordedStep& recorded, const Dialect& dialect) {
   Step step = recorded.step;
-  step.is_method = recorded.api.starts_with(dialect.method_prefix) && !step.arguments.empty() && std::holds_alternative<Slot>(step.arguments.front().value);
+  step.is_method = recorded.api.starts_with(dialect.method_prefix) && !step.arguments.empty() &&
+                   std::holds_alternative<Slot>(step.arguments.front().value);
   step.callee = step.is_method ? recorded.api.substr(dialect.method_prefix.size()) : recorded.api;
   return step;
 }
 
-Call call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors, const Dialect& dialect) {
+Call call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
+              const Dialect& dialect) {
   Call call;
   for (std::size_t i = 0; i < tensors.size(); ++i)
-    call.buffers.push_back({i == 0 ? "x" : fmt::format("x{}", i + 1), tensors[i], recorded.tensors[i].layout});
+    call.buffers.push_back(
+        {i == 0 ? "x" : fmt::format("x{}", i + 1), tensors[i], recorded.tensors[i].layout});
   for (const int each : recorded.written) call.buffers[each].is_written = true;
   for (const RecordedStep& step : recorded.steps) call.steps.push_back(step_for(step, dialect));
   call.results = {static_cast<int>(tensors.size() + call.steps.size()) - 1};
+  if (const Operand* out = out_of(call.steps.back())) {
+    Step written{"", false, {*out}};
+    call.results.clear();
+    renumber(written, [&](int slot) { return call.results.emplace_back(slot); });
+  }
   const auto bytes = static_cast<std::int64_t>(bytes_of(recorded.tensors) + bytes_of(recorded.outputs));
   call.made_bytes = bytes < kLargeCallBytes ? 0 : 2 * bytes;
   return call;
@@ -55,7 +64,7 @@ Call call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& ten
 // Every target then draws the same numbers.
 void add_seeding(Call& call, const Dialect& dialect) {
   call.steps.insert(call.steps.begin(), {dialect.seed_function, false, {{std::int64_t{0}}}, {}, "generator"});
-  ++call.results.front();
+  for (int& slot : call.results) slot += slot < std::ssize(call.buffers) ? 0 : 1;
 }
 
 // Those of `out` come last, and are no inputs.
@@ -63,7 +72,8 @@ std::vector<Input> inputs_of(const Call& call) {
   std::size_t count = call.buffers.size();
   std::set<int> read;
   Step reading = call.steps.back();
-  const bool has_out = std::erase_if(reading.keywords, [](const auto& each) { return each.first == "out"; }) > 0;
+  const bool has_out =
+      std::erase_if(reading.keywords, [](const auto& each) { return each.first == "out"; }) > 0;
   renumber(reading, [&](int slot) { return *read.insert(slot).first; });
   if (has_out) count = read.empty() ? 0 : std::min<std::size_t>(count, *read.rbegin() + 1);
   std::vector<Input> inputs;
@@ -73,7 +83,8 @@ std::vector<Input> inputs_of(const Call& call) {
 }
 
 Tensor made_to_meet(Tensor tensor, const std::vector<Constraint>& constraints) {
-  for (std::int64_t i = 0; i < tensor.count(); ++i) tensor.set(i, constrained(tensor.at(i), tensor.dtype, constraints));
+  for (std::int64_t i = 0; i < tensor.count(); ++i)
+    tensor.set(i, constrained(tensor.at(i), tensor.dtype, constraints));
   constrain_matrices(tensor, constraints);
   return tensor;
 }
@@ -82,7 +93,8 @@ bool meets(const Tensor& tensor, const std::vector<Constraint>& constraints) {
   if (constraints.empty()) return true;
   const Shape& shape = tensor.shape;
   if (shapes_matrices(constraints))
-    return shape.size() >= 2 && shape.back() == shape[shape.size() - 2] && made_to_meet(tensor, constraints) == tensor;
+    return shape.size() >= 2 && shape.back() == shape[shape.size() - 2] &&
+           made_to_meet(tensor, constraints) == tensor;
   for (std::int64_t i = 0; i < tensor.count(); i += tensor.count() / kMostCheckedElements + 1) {
     if (!identical(constrained(tensor.at(i), tensor.dtype, constraints), tensor.at(i))) return false;
   }
@@ -93,7 +105,8 @@ bool meets(const Tensor& tensor, const std::vector<Constraint>& constraints) {
 std::string doubt_about(const Match& match, const std::vector<SharedTensor>& tensors) {
   if (match.nearness == Nearness::kOtherTypes) return "no description has these dtypes or kinds of argument";
   for (const auto& [index, request] : match.requests) {
-    if (index < std::ssize(tensors) ? !meets(*tensors[index], request.constraints) : !request.constraints.empty())
+    if (index < std::ssize(tensors) ? !meets(*tensors[index], request.constraints)
+                                    : !request.constraints.empty())
       return fmt::format("the description does not cover these values of {}", request.name);
   }
   return "";
@@ -111,7 +124,9 @@ std::string key_of(const Value& value, const std::vector<RecordedTensor>& forms)
 }
 
 bool has_forms(const Formula& formula, const std::vector<RecordedTensor>& forms) {
-  return std::ranges::equal(formula.outputs, forms, [](const Output& a, const RecordedTensor& b) { return a.shape == b.shape && a.dtype == b.dtype; });
+  return std::ranges::equal(formula.outputs, forms, [](const Output& a, const RecordedTensor& b) {
+    return a.shape == b.shape && a.dtype == b.dtype;
+  });
 }
 
 // Empty where the formula does not take these arguments.
@@ -131,7 +146,8 @@ void name_and_mark(Call& call, const Match& match) {
     if (!match.arguments[i].is<NodeId>()) continue;
     Buffer& buffer = call.buffers[match.arguments[i].as<NodeId>().index];
     buffer.name = lines[i]->name;
-    buffer.is_written = buffer.is_written || std::ranges::count(match.binding->spelling->written, buffer.name) > 0;
+    buffer.is_written =
+        buffer.is_written || std::ranges::count(match.binding->spelling->written, buffer.name) > 0;
   }
   const Operand* out = out_of(call.steps.back());
   const auto* slot = out == nullptr ? nullptr : std::get_if<Slot>(&out->value);
@@ -143,8 +159,9 @@ void fit_stand_ins(Call& call, const RecordedCall& recorded, const Match& match)
   for (const auto& [index, request] : match.requests) {
     Buffer& buffer = call.buffers[index];
     const Shape& shape = buffer.tensor->shape;
-    if (!recorded.tensors[index].at && shapes_matrices(request.constraints) && request.shape.size() == shape.size() &&
-        shape.back() == shape[shape.size() - 2] && !is_expanded(shape, buffer.layout))
+    if (!recorded.tensors[index].at && shapes_matrices(request.constraints) &&
+        request.shape.size() == shape.size() && shape.back() == shape[shape.size() - 2] &&
+        !is_expanded(shape, buffer.layout))
       buffer.tensor = std::make_shared<const Tensor>(made_to_meet(*buffer.tensor, request.constraints));
   }
 }
@@ -152,12 +169,15 @@ void fit_stand_ins(Call& call, const RecordedCall& recorded, const Match& match)
 }  // namespace
 
 bool fits_in_a_worker(const RecordedCall& call) {
-  return std::max(bytes_of(call.tensors), bytes_of(call.outputs)) + (call.gradient ? bytes_of({*call.gradient}) : 0) < kMostRecordedBytes;
+  return std::max(bytes_of(call.tensors), bytes_of(call.outputs)) +
+             (call.gradient ? bytes_of({*call.gradient}) : 0) <
+         kMostRecordedBytes;
 }
 
 LayoutChoice nearest_layout(const Shape& shape, const Layout& layout) {
   using Form = LayoutChoice::Form;
-  if (layout.strides == contiguous_strides(shape)) return {layout.offset == 0 ? Form::kContiguous : Form::kOffset};
+  if (layout.strides == contiguous_strides(shape))
+    return {layout.offset == 0 ? Form::kContiguous : Form::kOffset};
   const auto is_same = [&](LayoutChoice choice) {
     const Strides strides = make_layout(shape, choice).strides;
     for (std::size_t i = 0; i < shape.size(); ++i) {
@@ -165,7 +185,8 @@ LayoutChoice nearest_layout(const Shape& shape, const Layout& layout) {
     }
     return true;
   };
-  for (const Form form : {Form::kChannelsLast, Form::kTransposed, Form::kStrided, Form::kPermuted, Form::kExpanded}) {
+  for (const Form form :
+       {Form::kChannelsLast, Form::kTransposed, Form::kStrided, Form::kPermuted, Form::kExpanded}) {
     for (std::int64_t variant = 0; variant < kMostLayoutVariants; ++variant) {
       if (is_same({form, variant})) return {form, variant};
     }
@@ -184,12 +205,15 @@ std::vector<SharedTensor> Recogniser::tensors_of(const RecordedCall& call, std::
   return tensors;
 }
 
-const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step, const std::vector<RecordedTensor>& forms, const std::function<NodeId(Slot)>& node_of) {
+const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step,
+                                                 const std::vector<RecordedTensor>& forms,
+                                                 const std::function<NodeId(Slot)>& node_of) {
   const Dialect& dialect = catalog_.dialect();
   GivenArguments given;
   for (const Operand& each : step.step.arguments) given.emplace_back("", value_of(each, node_of));
   for (const auto& [name, each] : step.step.keywords) given.emplace_back(name, value_of(each, node_of));
-  const std::optional<DType> result = step.results.empty() ? std::nullopt : std::optional(step.results.front().dtype);
+  const std::optional<DType> result =
+      step.results.empty() ? std::nullopt : std::optional(step.results.front().dtype);
   std::string key = step.api + std::string(result ? name_of(*result) : "");
   for (const auto& [name, value] : given) key += fmt::format(" {}={}", name, key_of(value, forms));
   const auto [entry, is_new] = matches_.try_emplace(std::move(key));
@@ -200,7 +224,9 @@ const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step, const
   names.insert({step.api, meaning_of(step.api, dialect)});
   std::map<const Spelling*, const Binding*> chosen;
   std::vector<const Spelling*> in_order;
-  const auto merit = [&](const Binding& each) { return std::pair(each.api == step.api, (each.form == CallForm::kOut) == (out_of(step.step) != nullptr)); };
+  const auto merit = [&](const Binding& each) {
+    return std::pair(each.api == step.api, (each.form == CallForm::kOut) == (out_of(step.step) != nullptr));
+  };
   for (const Binding& binding : catalog_.bindings()) {
     if (!names.contains(binding.api) || binding.spelling->applied || binding.op->is_opaque()) continue;
     const auto [kept, is_first] = chosen.try_emplace(binding.spelling, &binding);
@@ -216,13 +242,15 @@ const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step, const
       break;
     }
   }
-  std::stable_sort(found.begin(), found.end(), [](const Match& a, const Match& b) { return a.distance < b.distance; });
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Match& a, const Match& b) { return a.distance < b.distance; });
   return found;
 }
 
 Trial Recogniser::opaque(const std::string& api, bool is_arbitrary) const {
   const std::string name = "call_of_" + api.substr(api.rfind('.') + 1);
-  const std::string text = fmt::format("op {0} {{ out y: {1} }}\nlibrary {2} {{ {0}: {2}.{0}() }}", name, is_arbitrary ? "arbitrary" : "unknown", catalog_.dialect().library);
+  const std::string text = fmt::format("op {0} {{ out y: {1} }}\nlibrary {2} {{ {0}: {2}.{0}() }}", name,
+                                       is_arbitrary ? "arbitrary" : "unknown", catalog_.dialect().library);
   const auto learned = std::const_pointer_cast<LearnedOp>(catalog_.compile_learned(text, api));
   learned->op.name = api.substr(api.rfind('.') + 1);
   learned->binding.api = api;
@@ -247,22 +275,28 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
   if (recorded.is_random) add_seeding(plain, dialect);
   std::vector<RecordedTensor> forms = recorded.tensors;
   for (std::size_t i = 0; i < forms.size(); ++i) forms[i].dtype = tensors[i]->dtype;
-  const std::vector<Match>& matches = matches_of(recorded.steps.front(), forms, [](Slot slot) { return NodeId{slot.index}; });
+  const std::vector<Match>& matches =
+      matches_of(recorded.steps.front(), forms, [](Slot slot) { return NodeId{slot.index}; });
   std::optional<AsMade> best;
   for (const Match& match : matches) {
     if (recorded.is_random && !match.binding->op->is_random()) continue;
     Call call = plain;
     name_and_mark(call, match);
     fit_stand_ins(call, recorded, match);
-    AsMade made{{{{{match.binding->op, match.arguments}}, inputs_of(call)}, {match.binding}}, {match}, recorded.doubt};
+    AsMade made{{{{{match.binding->op, match.arguments}}, inputs_of(call)}, {match.binding}},
+                {match},
+                recorded.doubt};
     std::optional<Formula> formula = formula_of(made.trial.drawn, dialect);
     if (!formula) continue;
     if (made.doubt.empty()) made.doubt = doubt_about(match, made.trial.drawn.tensors());
     // A result that is written to a tensor takes its dtype.
     if (!recorded.written.empty() && formula->outputs.size() == 1 && recorded.outputs.size() == 1 &&
-        std::exchange(formula->outputs.front().dtype, recorded.outputs.front().dtype) != recorded.outputs.front().dtype)
+        std::exchange(formula->outputs.front().dtype, recorded.outputs.front().dtype) !=
+            recorded.outputs.front().dtype)
       made.doubt = "its result is converted as it is written";
-    const bool is_certain = made.is_drawable() && !(match.has_converted_number && !recorded.outputs.empty() && formula->outputs.front().dtype != recorded.outputs.front().dtype);
+    const bool is_certain =
+        made.is_drawable() && !(match.has_converted_number && !recorded.outputs.empty() &&
+                                formula->outputs.front().dtype != recorded.outputs.front().dtype);
     if (!recorded.outputs.empty() && !has_forms(*formula, recorded.outputs) && !is_certain) continue;
     made.trial.formula = std::move(*formula);
     made.trial.call = std::move(call);
@@ -271,18 +305,25 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
     if (best->doubt.empty()) break;
   }
   if (best) return std::move(*best);
-  const bool is_described = std::ranges::count(catalog_.bindings(), recorded.steps.front().api, &Binding::api) > 0;
-  return unrecognised(recorded, std::move(plain), is_described || !matches.empty() ? "no description has these arguments" : "nothing describes this API");
+  const bool is_described =
+      std::ranges::count(catalog_.bindings(), recorded.steps.front().api, &Binding::api) > 0;
+  return unrecognised(
+      recorded, std::move(plain),
+      is_described || !matches.empty() ? "no description has these arguments" : "nothing describes this API");
 }
 
-AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors, std::size_t output) {
+AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
+                                    std::size_t output) {
   const auto first = static_cast<int>(tensors.size());
   const Slot result = recorded.results[output].value_or(Slot{});
-  if (!recorded.results[output] || result.index < first) return unrecognised(recorded, call_for(recorded, tensors, catalog_.dialect()), "no step makes this output");
+  if (!recorded.results[output] || result.index < first)
+    return unrecognised(recorded, call_for(recorded, tensors, catalog_.dialect()),
+                        "no step makes this output");
   RecordedCall part = recorded;
   std::set<int> needed = {result.index};
   for (int slot = result.index; slot >= first; --slot) {
-    if (needed.contains(slot)) renumber(part.steps[slot - first].step, [&](int used) { return *needed.insert(used).first; });
+    if (needed.contains(slot))
+      renumber(part.steps[slot - first].step, [&](int used) { return *needed.insert(used).first; });
   }
   part.steps.clear();
   std::vector<RecordedTensor> forms = recorded.tensors;
@@ -290,20 +331,29 @@ AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vec
   std::vector<int> first_forms;
   for (auto slot = needed.lower_bound(first); slot != needed.end(); ++slot) {
     RecordedStep& step = part.steps.emplace_back(recorded.steps[*slot - first]);
-    renumber(step.step, [&](int used) { return used < first ? used : first + static_cast<int>(std::distance(needed.lower_bound(first), needed.find(used))); });
+    renumber(step.step, [&](int used) {
+      return used < first
+                 ? used
+                 : first + static_cast<int>(std::distance(needed.lower_bound(first), needed.find(used)));
+    });
     first_forms.push_back(static_cast<int>(forms.size()));
     forms.insert(forms.end(), step.results.begin(), step.results.end());
-    for (int item = 0; item < std::ssize(step.results); ++item) links.push_back({static_cast<int>(part.steps.size()) - 1, item});
+    for (int item = 0; item < std::ssize(step.results); ++item)
+      links.push_back({static_cast<int>(part.steps.size()) - 1, item});
   }
   Call call = call_for(part, tensors, catalog_.dialect());
   AsMade made{{{{}, inputs_of(call)}}};
-  const auto node_of = [&](Slot slot) { return NodeId{slot.index < first ? slot.index : first_forms[slot.index - first] + std::max(slot.item, 0)}; };
+  const auto node_of = [&](Slot slot) {
+    return NodeId{slot.index < first ? slot.index : first_forms[slot.index - first] + std::max(slot.item, 0)};
+  };
   for (const RecordedStep& step : part.steps) {
     const std::vector<Match>& matches = matches_of(step, forms, node_of);
-    if (matches.empty()) return unrecognised(part, std::move(call), fmt::format("no description has its step {}", step.api));
+    if (matches.empty())
+      return unrecognised(part, std::move(call), fmt::format("no description has its step {}", step.api));
     Application application{matches.front().binding->op, matches.front().arguments};
     for (Value& each : application.arguments) {
-      if (each.is<NodeId>() && each.as<NodeId>().index >= first) each = {links[each.as<NodeId>().index - first]};
+      if (each.is<NodeId>() && each.as<NodeId>().index >= first)
+        each = {links[each.as<NodeId>().index - first]};
     }
     made.trial.drawn.steps.push_back(std::move(application));
     made.trial.bindings.push_back(matches.front().binding);
@@ -325,14 +375,23 @@ AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, con
   Trial& trial = made.trial;
   Case& drawn = trial.drawn;
   const Output& output = trial.formula.outputs[main_output(trial.formula.outputs)];
-  const auto is_alike = [&](const Input& each) { return !is_inexact(each.tensor->dtype) || real_dtype(each.tensor->dtype) == real_dtype(output.dtype); };
-  if (made.doubt.empty() && !std::ranges::all_of(drawn.inputs, is_alike)) made.doubt = "a mixed call may round its gradient to any of its dtypes";
+  const auto is_alike = [&](const Input& each) {
+    return !is_inexact(each.tensor->dtype) || real_dtype(each.tensor->dtype) == real_dtype(output.dtype);
+  };
+  if (made.doubt.empty() && !std::ranges::all_of(drawn.inputs, is_alike))
+    made.doubt = "a mixed call may round its gradient to any of its dtypes";
   const bool trusts_function = trial.formula.graph.work_for(output.truth) > kCostlyFunction;
-  const auto is_finite_everywhere = [](const Input& each) { return !is_inexact(each.tensor->dtype) || meets(*each.tensor, {{Constraint::Rule::kFinite}}); };
-  if (made.doubt.empty() && !(std::ranges::all_of(drawn.inputs, is_finite_everywhere) && is_finite_everywhere(seed))) made.doubt = "an input is not finite";
-  drawn.derivatives = {{Derivative::Mode::kReverse, input, static_cast<int>(drawn.inputs.size()), trusts_function}};
+  const auto is_finite_everywhere = [](const Input& each) {
+    return !is_inexact(each.tensor->dtype) || meets(*each.tensor, {{Constraint::Rule::kFinite}});
+  };
+  if (made.doubt.empty() &&
+      !(std::ranges::all_of(drawn.inputs, is_finite_everywhere) && is_finite_everywhere(seed)))
+    made.doubt = "an input is not finite";
+  drawn.derivatives = {
+      {Derivative::Mode::kReverse, input, static_cast<int>(drawn.inputs.size()), trusts_function}};
   drawn.inputs.push_back(std::move(seed));
-  std::optional<Formula> formula = made.matches.empty() ? std::nullopt : formula_of(drawn, catalog_.dialect(), true);
+  std::optional<Formula> formula =
+      made.matches.empty() ? std::nullopt : formula_of(drawn, catalog_.dialect(), true);
   const std::int64_t made_bytes = trial.call.made_bytes;
   if (formula) trial.formula = std::move(*formula);
   if (!formula || drawn.inputs.size() != trial.call.buffers.size() + 1 || !apply_plan(trial, catalog_))

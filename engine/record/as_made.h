@@ -17,7 +17,9 @@ struct AsMade {
   std::string doubt;
 
   [[nodiscard]] bool is_drawable() const {
-    return !matches.empty() && doubt.empty() && std::ranges::all_of(matches, [](const Match& each) { return each.nearness == Nearness::kDrawable; });
+    return !matches.empty() && doubt.empty() && std::ranges::all_of(matches, [](const Match& each) {
+      return each.nearness == Nearness::kDrawable;
+    });
   }
 };
 
@@ -31,7 +33,8 @@ class Recogniser {
   // For a call of one step. Stand-ins are first made to meet what the op requires.
   AsMade recognise(const RecordedCall& call, std::vector<SharedTensor> tensors);
   // For a compiled graph: the steps that lead to one of its outputs.
-  AsMade recognise_output(const RecordedCall& call, const std::vector<SharedTensor>& tensors, std::size_t output);
+  AsMade recognise_output(const RecordedCall& call, const std::vector<SharedTensor>& tensors,
+                          std::size_t output);
   // The gradient by one of its tensors, for the one that came back to it.
   [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout) const;
   // A call of which nothing is known, with no steps.
@@ -39,7 +42,8 @@ class Recogniser {
 
  private:
   // From the nearest on.
-  const std::vector<Match>& matches_of(const RecordedStep& step, const std::vector<RecordedTensor>& forms, const std::function<NodeId(Slot)>& node_of);
+  const std::vector<Match>& matches_of(const RecordedStep& step, const std::vector<RecordedTensor>& forms,
+                                       const std::function<NodeId(Slot)>& node_of);
   [[nodiscard]] AsMade unrecognised(const RecordedCall& recorded, Call call, std::string reason) const;
 
   const Recording& recording_;

@@ -34,7 +34,8 @@ struct Attempt {
 // One set of choices against the recorded call.
 class Measure {
  public:
-  Measure(const MatchQuestion& question, const Outline& outline, Attempt& attempt) : question_(question), outline_(outline), attempt_(attempt) {}
+  Measure(const MatchQuestion& question, const Outline& outline, Attempt& attempt)
+      : question_(question), outline_(outline), attempt_(attempt) {}
 
   // The recorded value in the shape that the op takes it in.
   Value as_drawn(const Value& wanted, const Value& drawn, const Expr& draw) {
@@ -46,23 +47,29 @@ class Measure {
       const bool is_axes = calls(draw, "axes") && !question_.forms.empty();
       if (is_axes && (wanted.is_none() || wanted == list_of({})))
         return changed({Value{Range{0, std::ssize(question_.forms.front().shape) - 1}}.items()});
-      if (wanted.is_number()) return changed({Value::List(is_axes ? 1 : std::max<std::size_t>(list->size(), 1), wanted)});
+      if (wanted.is_number())
+        return changed({Value::List(is_axes ? 1 : std::max<std::size_t>(list->size(), 1), wanted)});
       return wanted;
     }
-    if (drawn.is_number() && wanted.is<Value::List>() && wanted.as<Value::List>().size() == 1) return changed(wanted.items().front());
-    if (drawn.is<DType>() && wanted.is_none() && question_.result_dtype) return changed({*question_.result_dtype});
+    if (drawn.is_number() && wanted.is<Value::List>() && wanted.as<Value::List>().size() == 1)
+      return changed(wanted.items().front());
+    if (drawn.is<DType>() && wanted.is_none() && question_.result_dtype)
+      return changed({*question_.result_dtype});
     if (drawn.is<bool>() && wanted.is_none()) return changed({false});
     if (drawn.is<double>() && wanted.is<std::int64_t>() && std::fabs(wanted.number()) <= 0x1p53L) {
       attempt_.match.has_converted_number = true;
       return changed({static_cast<double>(wanted.integer())});
     }
-    if (drawn.is_number() && !calls(draw, "scalar") && wanted.is_number() && wanted != drawn && are_alike(wanted, drawn)) return changed(drawn);
+    if (drawn.is_number() && !calls(draw, "scalar") && wanted.is_number() && wanted != drawn &&
+        are_alike(wanted, drawn))
+      return changed(drawn);
     return wanted;
   }
 
   double gap(const Value& drawn, const Value& wanted) {
     if (drawn.is<std::int64_t>() && wanted.is<std::int64_t>()) return gap(drawn.integer(), wanted.integer());
-    if (drawn.is_number() && wanted.is_number()) return are_alike(drawn, wanted) && drawn.held.index() == wanted.held.index() ? 0 : kOtherNumber;
+    if (drawn.is_number() && wanted.is_number())
+      return are_alike(drawn, wanted) && drawn.held.index() == wanted.held.index() ? 0 : kOtherNumber;
     if (drawn.held.index() != wanted.held.index()) return kOtherType;
     if (drawn.is<Value::List>()) return gap(drawn.as<Value::List>(), wanted.as<Value::List>());
     if (!drawn.is<NodeId>()) return drawn == wanted ? 0 : (drawn.is<DType>() ? kOtherType : kOtherNumber);
@@ -94,7 +101,8 @@ class Measure {
 };
 
 bool holds_tensor(const Value& value) {
-  return value.is<NodeId>() || (value.is<Value::List>() && std::ranges::any_of(value.as<Value::List>(), holds_tensor));
+  return value.is<NodeId>() ||
+         (value.is<Value::List>() && std::ranges::any_of(value.as<Value::List>(), holds_tensor));
 }
 
 // Changes one choice at a time, for as long as that brings the drawn call nearer.
@@ -103,11 +111,13 @@ class Descent {
   Descent(const Binding& binding, const MatchQuestion& question)
       : binding_(binding), question_(question), lines_(binding.op->arguments()), known_(lines_.size()) {
     for (const auto& [expr, value] : question.pairs) {
-      const bool is_bare = expr->form == Expr::Form::kName && expr->function == nullptr && !known_[expr->slot];
+      const bool is_bare =
+          expr->form == Expr::Form::kName && expr->function == nullptr && !known_[expr->slot];
       unify(*expr, value, known_);
       if (!is_bare) to_verify_.emplace_back(expr, value);
     }
-    for (const RecordedTensor& form : question.forms) graph_.source(Primitive::kInput, graph_.size(), form.dtype, form.shape);
+    for (const RecordedTensor& form : question.forms)
+      graph_.source(Primitive::kInput, graph_.size(), form.dtype, form.shape);
   }
 
   Match run() {
@@ -126,7 +136,9 @@ class Descent {
   }
 
  private:
-  [[nodiscard]] bool is_done(const Attempt& best) const { return best.match.distance == 0 || attempts_ > kMostAttempts; }
+  [[nodiscard]] bool is_done(const Attempt& best) const {
+    return best.match.distance == 0 || attempts_ > kMostAttempts;
+  }
 
   Attempt attempt(Choices choices) {
     ++attempts_;
@@ -161,7 +173,9 @@ class Descent {
       argument = std::move(wanted);
     }
     if (match.distance < kOtherCall) verify(made);
-    match.nearness = match.distance < kOtherNumber ? Nearness::kDrawable : (has_other_type ? Nearness::kOtherTypes : Nearness::kOtherSizes);
+    match.nearness = match.distance < kOtherNumber
+                         ? Nearness::kDrawable
+                         : (has_other_type ? Nearness::kOtherTypes : Nearness::kOtherSizes);
   }
 
   void verify(Attempt& made) {
@@ -172,12 +186,14 @@ class Descent {
     Frame frame = made.match.arguments;
     frame.resize(spelling.frame_size);
     try {
-      if (spelling.when && !evaluate(*spelling.when, frame, context).as<bool>()) made.match.distance += kOtherCall;
+      if (spelling.when && !evaluate(*spelling.when, frame, context).as<bool>())
+        made.match.distance += kOtherCall;
       for (const auto& [expr, wanted] : to_verify_) {
         const Value spelled = evaluate(*expr, frame, context);
         if (are_alike(spelled, wanted)) continue;
         made.match.distance += kOtherCall;
-        if (spelled.is<std::int64_t>() && wanted.is<std::int64_t>()) made.misses.emplace_back(spelled.integer(), wanted.integer());
+        if (spelled.is<std::int64_t>() && wanted.is<std::int64_t>())
+          made.misses.emplace_back(spelled.integer(), wanted.integer());
       }
     } catch (const Mistake&) {
       made.match.distance += kOtherCall * static_cast<double>(to_verify_.size() + 1);
@@ -186,7 +202,9 @@ class Descent {
 
   static std::set<std::int64_t> candidates(const Choice& choice, const Attempt& best) {
     std::set<std::int64_t> values;
-    const auto add = [&](Wide value) { values.insert(static_cast<std::int64_t>(std::clamp<Wide>(value, choice.range.low, choice.range.high))); };
+    const auto add = [&](Wide value) {
+      values.insert(static_cast<std::int64_t>(std::clamp<Wide>(value, choice.range.low, choice.range.high)));
+    };
     const std::int64_t count = choice.range.high - choice.range.low + 1;
     if (count <= (choice.role == Choice::Role::kAxisSet ? kMostAxisSets : kLongestTriedWhole)) {
       for (std::int64_t value = choice.range.low; value <= choice.range.high; ++value) add(value);
@@ -200,13 +218,16 @@ class Descent {
     return values;
   }
 
-  // Tries each choice that `settled` lacks. An edit that brings new choices is judged with those at their best.
+  // Tries each choice that `settled` lacks. An edit that brings new choices is judged with those at their
+  // best.
   void improve(Attempt& best, const Choices& settled, bool looks_ahead) {
     std::vector<std::string> names;
     for (const auto& [name, choice] : best.match.choices.values) {
       if (!settled.values.contains(name) && choice.role != Choice::Role::kRecipe) names.push_back(name);
     }
-    const auto is_structural = [&](const std::string& name) { return best.match.choices.values[name].role != Choice::Role::kSize; };
+    const auto is_structural = [&](const std::string& name) {
+      return best.match.choices.values[name].role != Choice::Role::kSize;
+    };
     std::stable_partition(names.begin(), names.end(), is_structural);
     for (const std::string& name : names) {
       if (!best.match.choices.values.contains(name)) continue;
@@ -215,7 +236,8 @@ class Descent {
         Choices edited = best.match.choices;
         edited.values[name].value = value;
         Attempt next = attempt(std::move(edited));
-        if (looks_ahead && next.match.distance >= best.match.distance) improve(next, best.match.choices, false);
+        if (looks_ahead && next.match.distance >= best.match.distance)
+          improve(next, best.match.choices, false);
         if (next.match.distance < best.match.distance) best = std::move(next);
       }
     }

@@ -1,5 +1,5 @@
-// Reads a binding backwards: from a recorded call to the op's arguments, and to the nearest case that the op's
-// own `draw` and `arg` lines can give.
+// Reads a binding backwards: from a recorded call to the op's arguments, and to the nearest case that the
+// op's own `draw` and `arg` lines can give.
 //
 // A formula is written for the cases that its op draws. For any other, a result that fits it is evidence, but
 // one that does not may only show where the description ends.

@@ -26,7 +26,8 @@ void set_derivative(Choices& choices, const Case& drawn, const Match& match) {
   const int input = drawn.derivatives.front().input;
   // The generator numbers the float tensors in the order of the op's arguments.
   std::int64_t earlier = 0;
-  for (auto each = match.arguments.begin(); each != match.arguments.end() && *each != Value{NodeId{input}}; ++each)
+  for (auto each = match.arguments.begin(); each != match.arguments.end() && *each != Value{NodeId{input}};
+       ++each)
     earlier += each->is<NodeId>() && is_inexact(drawn.inputs[each->as<NodeId>().index].tensor->dtype) ? 1 : 0;
   choices.values[kOrderChoice].value = 1;
   choices.values["@mode1"].value = 0;
@@ -38,7 +39,9 @@ void set_derivative(Choices& choices, const Case& drawn, const Match& match) {
 bool halve_largest_size(Choices& choices) {
   Choice* largest = nullptr;
   for (auto& [name, choice] : choices.values) {
-    if (choice.role == Choice::Role::kSize && choice.value > choice.simplest() && (largest == nullptr || choice.value > largest->value)) largest = &choice;
+    if (choice.role == Choice::Role::kSize && choice.value > choice.simplest() &&
+        (largest == nullptr || choice.value > largest->value))
+      largest = &choice;
   }
   if (largest != nullptr) largest->value = std::max(largest->value / 2, largest->simplest());
   return largest != nullptr;
@@ -46,7 +49,8 @@ bool halve_largest_size(Choices& choices) {
 
 }  // namespace
 
-std::optional<Trial> nearest_trial(const AsMade& made, const Generator& generator, std::int64_t most_elements) {
+std::optional<Trial> nearest_trial(const AsMade& made, const Generator& generator,
+                                   std::int64_t most_elements) {
   if (made.matches.size() != 1) return std::nullopt;
   const Match& match = made.matches.front();
   const Case& drawn = made.trial.drawn;

@@ -7,9 +7,11 @@ namespace ulpfuzz {
 
 // The nearest drawable case with at most `most_elements` in a tensor, with the call's values, layouts and
 // derivative as far as they fit. Empty for a call with no formula or of several steps.
-std::optional<Trial> nearest_trial(const AsMade& made, const Generator& generator, std::int64_t most_elements);
+std::optional<Trial> nearest_trial(const AsMade& made, const Generator& generator,
+                                   std::int64_t most_elements);
 
-// The same arguments and values in the binding's own spelling, which can be saved. Empty where it is too large.
+// The same arguments and values in the binding's own spelling, which can be saved. Empty where it is too
+// large.
 std::optional<Trial> respelled(const AsMade& made, const Catalog& catalog);
 
 }  // namespace ulpfuzz

@@ -1,4 +1,5 @@
-// Lines a recorded call up with a binding's, whichever arguments each gives by position, by name or not at all.
+// Lines a recorded call up with a binding's, whichever arguments each gives by position, by name or not at
+// all.
 #pragma once
 
 #include "engine/record/recording.h"
@@ -16,7 +17,8 @@ using Correspondence = std::vector<std::pair<const Expr*, Value>>;
 std::string meaning_of(const std::string& word, const Dialect& dialect);
 
 // One for each signature that both fit, and under which what the binding leaves out has its default.
-std::vector<Correspondence> correspondences(const GivenArguments& given, const Expr& spelled, const RecordedApi& api, const Dialect& dialect);
+std::vector<Correspondence> correspondences(const GivenArguments& given, const Expr& spelled,
+                                            const RecordedApi& api, const Dialect& dialect);
 
 // Equal numbers of any type are alike, and so are a number and a list of only that number.
 bool are_alike(const Value& a, const Value& b);

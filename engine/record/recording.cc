@@ -45,22 +45,30 @@ Wide number_in(const std::string& text) {
 }
 
 RecordedTensor tensor_in(const Json& json) {
-  RecordedTensor tensor{dtype_in(json.at("dtype")), json.at("shape"), {json.at("strides"), json.value("offset", 0)}, json.value("gradient", false)};
-  require(tensor.shape.size() <= 32 && tensor.shape.size() == tensor.layout.strides.size(), "a tensor's strides do not fit its shape");
+  RecordedTensor tensor{dtype_in(json.at("dtype")),
+                        json.at("shape"),
+                        {json.at("strides"), json.value("offset", 0)},
+                        json.value("gradient", false)};
+  require(tensor.shape.size() <= 32 && tensor.shape.size() == tensor.layout.strides.size(),
+          "a tensor's strides do not fit its shape");
   Wide reach = tensor.layout.offset;
   Wide count = 1;
   for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
-    require(std::min({tensor.shape[i], tensor.layout.strides[i], tensor.layout.offset}) >= 0, "a size or stride is negative");
+    require(std::min({tensor.shape[i], tensor.layout.strides[i], tensor.layout.offset}) >= 0,
+            "a size or stride is negative");
     reach += static_cast<Wide>(std::max<std::int64_t>(tensor.shape[i] - 1, 0)) * tensor.layout.strides[i];
     count *= std::max<std::int64_t>(tensor.shape[i], 1);
   }
-  require(tensor.layout.offset >= 0 && std::max(reach, count) < kLargestStorage, "a tensor is past the limit of 2^40 elements");
+  require(tensor.layout.offset >= 0 && std::max(reach, count) < kLargestStorage,
+          "a tensor is past the limit of 2^40 elements");
   if (json.contains("at")) tensor.at = json["at"];
   if (!json.contains("spread")) return tensor;
   const Json& spread = json["spread"];
-  tensor.spread = {spread.at("low").get<double>(), spread.at("high").get<double>(), spread.value("middle", 0.0), spread.value("width", 0.0)};
+  tensor.spread = {spread.at("low").get<double>(), spread.at("high").get<double>(),
+                   spread.value("middle", 0.0), spread.value("width", 0.0)};
   require(tensor.spread.low <= tensor.spread.high, "a tensor's range is empty");
-  for (const auto& [text, share] : spread.at("special").items()) tensor.spread.special.emplace_back(number_in(text), share);
+  for (const auto& [text, share] : spread.at("special").items())
+    tensor.spread.special.emplace_back(number_in(text), share);
   return tensor;
 }
 
@@ -92,7 +100,8 @@ Operand operand_in(const Json& json, const RecordedCall& call) {
   }
   const auto step = json.at("step").get<std::size_t>();
   const int item = json.at("item");
-  require(step < call.steps.size() && std::max(item, 0) < std::ssize(call.steps[step].results), "an argument names no result");
+  require(step < call.steps.size() && std::max(item, 0) < std::ssize(call.steps[step].results),
+          "an argument names no result");
   return {Slot{static_cast<int>(call.tensors.size() + step), item}};
 }
 
@@ -113,7 +122,8 @@ class Reader {
     if (line.contains("api")) return add_api(line);
     if (line.contains("call")) return add_call(line);
     if (line.contains("end")) return add_end(line);
-    if (line.contains("again")) return call_at(line["again"]).sources.push_back(one_line(line.at("source").get<std::string>()));
+    if (line.contains("again"))
+      return call_at(line["again"]).sources.push_back(one_line(line.at("source").get<std::string>()));
     if (line.contains("gradient")) {
       call_at(line["gradient"]).gradient = tensor_in(line.at("tensor"));
       return;
@@ -123,7 +133,9 @@ class Reader {
 
   Recording finish() {
     require(!recording_.library.empty(), "it is empty");
-    std::erase_if(recording_.calls, [](const RecordedCall& each) { return each.has_ended && !each.failure && each.outputs.empty(); });
+    std::erase_if(recording_.calls, [](const RecordedCall& each) {
+      return each.has_ended && !each.failure && each.outputs.empty();
+    });
     return std::move(recording_);
   }
 
@@ -135,7 +147,8 @@ class Reader {
 
   void add_header(const Json& line) {
     if (line.at("format").get<int>() > kFormat) {
-      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it", file_.string(), line["format"].get<int>(), kFormat));
+      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it",
+                                  file_.string(), line["format"].get<int>(), kFormat));
     }
     recording_.library = plain_name(line.at("library"));
     recording_.version = one_line(line.at("version").get<std::string>(), 60);
@@ -149,9 +162,11 @@ class Reader {
     for (const Json& signature : line.at("signatures")) {
       auto& parameters = api.signatures.emplace_back();
       for (const Json& each : signature) {
-        parameters.push_back({each.at("name"), each.value("kind", ""), std::clamp(each.value("length", 0), 0, 32), each.value("named", false),
-                              each.contains("default") ? std::optional(value_in(each["default"])) : std::nullopt,
-                              value_in(each.value("for_none", Json())), each.value("same_as", "")});
+        parameters.push_back(
+            {each.at("name"), each.value("kind", ""), std::clamp(each.value("length", 0), 0, 32),
+             each.value("named", false),
+             each.contains("default") ? std::optional(value_in(each["default"])) : std::nullopt,
+             value_in(each.value("for_none", Json())), each.value("same_as", "")});
       }
     }
   }
@@ -161,7 +176,8 @@ class Reader {
     call.tensors = tensors_in(line.at("tensors"));
     for (const Json& each : line.at("steps")) {
       RecordedStep step{plain_name(each.at("api"))};
-      for (const Json& argument : each.at("arguments")) step.step.arguments.push_back(operand_in(argument, call));
+      for (const Json& argument : each.at("arguments"))
+        step.step.arguments.push_back(operand_in(argument, call));
       for (const auto& [name, argument] : each.at("keywords").items())
         step.step.keywords.emplace_back(plain_name(name), operand_in(argument, call));
       step.results = tensors_in(each.value("results", Json::array()));
@@ -169,7 +185,8 @@ class Reader {
     }
     require(!call.steps.empty(), "a call has no step");
     for (const Json& each : line.value("results", Json::array()))
-      call.results.push_back(each.is_null() ? std::nullopt : std::optional(std::get<Slot>(operand_in(each, call).value)));
+      call.results.push_back(each.is_null() ? std::nullopt
+                                            : std::optional(std::get<Slot>(operand_in(each, call).value)));
     call.inside = one_line(line.value("inside", ""));
     call.device = plain_name(line.at("device"));
     call.modes = line.at("modes");
@@ -182,18 +199,22 @@ class Reader {
     call.has_ended = true;
     if (line.contains("error")) call.failure = failure_in(line);
     if (line.contains("unreadable"))
-      recording_.passed_over.push_back({call.steps.back().api, one_line(line["unreadable"].get<std::string>()), 1});
+      recording_.passed_over.push_back(
+          {call.steps.back().api, one_line(line["unreadable"].get<std::string>()), 1});
     call.outputs = tensors_in(line.value("outputs", Json::array()));
     if (call.results.empty()) call.steps.back().results = call.outputs;
-    require(call.results.empty() || call.outputs.empty() || call.results.size() == call.outputs.size(), "a graph's outputs do not fit its results");
+    require(call.results.empty() || call.outputs.empty() || call.results.size() == call.outputs.size(),
+            "a graph's outputs do not fit its results");
     call.written = line.value("written", std::vector<int>{});
-    for (const int each : call.written) require(each >= 0 && each < std::ssize(call.tensors), "it writes to no tensor");
+    for (const int each : call.written)
+      require(each >= 0 && each < std::ssize(call.tensors), "it writes to no tensor");
     call.is_random = line.value("is_random", false);
     call.has_parts = line.value("has_parts", false);
     call.doubt = one_line(line.value("doubt", ""));
     // Automatic casting converts the float inputs to the dtype of the result.
     const bool is_cast = is_cast_[line["end"].get<std::size_t>()] && call.written.empty();
-    if (is_cast && !call.outputs.empty() && kind_of(call.outputs.front().dtype) == Kind::kReal) call.cast_to = call.outputs.front().dtype;
+    if (is_cast && !call.outputs.empty() && kind_of(call.outputs.front().dtype) == Kind::kReal)
+      call.cast_to = call.outputs.front().dtype;
   }
 
   void add_ending(const Json& line) {
@@ -204,7 +225,8 @@ class Reader {
     if (!ending.value("kind", "").empty()) recording_.raised = failure_in(ending);
     for (const Json& each : line.at("counts")) call_at(each.at(0)).count = each.at(1);
     for (const Json& each : line.at("passed_over"))
-      recording_.passed_over.push_back({one_line(each.at(0).get<std::string>()), one_line(each.at(1).get<std::string>()), each.at(2)});
+      recording_.passed_over.push_back(
+          {one_line(each.at(0).get<std::string>()), one_line(each.at(1).get<std::string>()), each.at(2)});
   }
 
   fs::path file_;
@@ -233,7 +255,9 @@ Recording read_recording(const fs::path& file) {
   } catch (const UserError&) {
     throw;
   } catch (const std::exception& error) {
-    throw UserError(fmt::format("{}:{}: this is not a recording ({}); name the recording.jsonl that 'diff -- SCRIPT' wrote", file.string(), number, reason_of(error)));
+    throw UserError(fmt::format(
+        "{}:{}: this is not a recording ({}); name the recording.jsonl that 'diff -- SCRIPT' wrote",
+        file.string(), number, reason_of(error)));
   }
 }
 

@@ -22,14 +22,17 @@ std::string dying_line(const std::string& dump, const UserScript& script) {
   const std::string file = script.file.empty() ? "<string>" : script.file;
   const std::string mark = fmt::format("{}\", line ", file);
   const std::size_t found = dump.find(mark);
-  return found == std::string::npos ? "" : one_line(fmt::format("{}:{}", file, std::atoi(&dump[found + mark.size()])));
+  return found == std::string::npos
+             ? ""
+             : one_line(fmt::format("{}:{}", file, std::atoi(&dump[found + mark.size()])));
 }
 
 // A script on a device starts with the library's own flags, and only the modes asked for.
 std::vector<std::string> statements_for(const TargetInfo& target, const Dialect& dialect, bool judges) {
   std::vector<std::string> statements;
   const auto on_device = dialect.recording.find("on_device");
-  if (judges && target.device != "cpu" && on_device != dialect.recording.end()) statements = on_device->second;
+  if (judges && target.device != "cpu" && on_device != dialect.recording.end())
+    statements = on_device->second;
   for (const std::string& mode : target.modes) {
     const std::vector<std::string>& own = dialect.modes.at(mode).statements;
     statements.insert(statements.end(), own.begin(), own.end());
@@ -61,14 +64,21 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
                                 {"patience", std::llround(std::ceil(plan.call_seconds))},
                                 {"described", described},
                                 {"rules", catalog.dialect().recording}};
-  write_text(scratch.path() / "setup.json", setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+  write_text(scratch.path() / "setup.json",
+             setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   const std::chrono::seconds patience(std::llround(std::ceil(plan.seconds.value_or(kYearSeconds))));
   const auto start = std::chrono::steady_clock::now();
-  const std::optional<int> status = run_to_end({{target.python, "-B", worker_folder / "record.py", scratch.path() / "setup.json"}, {}, true, target.setup.environment, patience});
+  const std::optional<int> status =
+      run_to_end({{target.python, "-B", worker_folder / "record.py", scratch.path() / "setup.json"},
+                  {},
+                  true,
+                  target.setup.environment,
+                  patience});
   std::error_code missing;
   if (!status || std::filesystem::file_size(plan.file, missing) == 0 || missing) {
-    throw Unable(fmt::format("target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
-                             one_line(target.name), target.python, target.library, target.library));
+    throw Unable(fmt::format(
+        "target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
+        one_line(target.name), target.python, target.library, target.library));
   }
   ScriptRun run{read_recording(plan.file)};
   run.was_stopped = std::chrono::steady_clock::now() - start >= patience;

@@ -8,6 +8,7 @@ namespace ulpfuzz {
 
 // True if the library fits the formula on the same call in double precision or on plain values, or fails it
 // in the nearest call that the op does draw. `made` has failed, and has no doubt of its own.
-bool description_holds(const AsMade& made, const RecordedCall& recorded, Recogniser& recogniser, const Generator& generator, Examiner& examiner);
+bool description_holds(const AsMade& made, const RecordedCall& recorded, Recogniser& recogniser,
+                       const Generator& generator, Examiner& examiner);
 
 }  // namespace ulpfuzz

@@ -20,9 +20,11 @@ constexpr std::int64_t kStandInPeriod = 251;
 
 Wide usual_value(const Spread& spread, DType dtype, Random& random) {
   if (!is_inexact(dtype)) return std::floor(spread.low + (spread.high - spread.low + 1) * random.unit());
-  const Wide normal = std::sqrt(-2 * std::log(1 - random.unit())) * std::cos(2 * std::numbers::pi * random.unit());
+  const Wide normal =
+      std::sqrt(-2 * std::log(1 - random.unit())) * std::cos(2 * std::numbers::pi * random.unit());
   Wide value = spread.middle + spread.width * normal;
-  if (value < spread.low || value > spread.high) value = spread.low + (spread.high - spread.low) * random.unit();
+  if (value < spread.low || value > spread.high)
+    value = spread.low + (spread.high - spread.low) * random.unit();
   return std::clamp(value, -format_of(dtype).max, format_of(dtype).max);
 }
 
@@ -31,7 +33,8 @@ Number drawn_like(const Spread& spread, DType dtype, Random& random) {
   for (const auto& [value, share] : spread.special) {
     if ((left -= share) < 0) return {value};
   }
-  return {usual_value(spread, dtype, random), kind_of(dtype) == Kind::kComplex ? usual_value(spread, dtype, random) : 0};
+  return {usual_value(spread, dtype, random),
+          kind_of(dtype) == Kind::kComplex ? usual_value(spread, dtype, random) : 0};
 }
 
 // Strides that are equal for two elements only where the layout's are.
@@ -58,18 +61,21 @@ Strides strides_of_identity(const RecordedTensor& recorded) {
 Tensor stand_in(const RecordedTensor& recorded, std::uint64_t seed) {
   Random random(seed);
   Tensor period = filled(recorded.dtype, {kStandInPeriod}, {});
-  for (std::int64_t i = 0; i < kStandInPeriod; ++i) period.set(i, drawn_like(recorded.spread, recorded.dtype, random));
+  for (std::int64_t i = 0; i < kStandInPeriod; ++i)
+    period.set(i, drawn_like(recorded.spread, recorded.dtype, random));
   Tensor tensor{recorded.dtype, recorded.shape};
   const std::size_t size = size_of(tensor.dtype);
   tensor.bytes.resize(element_count(tensor.shape) * size);
   const Strides strides = strides_of_identity(recorded);
   if (strides == contiguous_strides(tensor.shape)) {
     for (std::size_t at = 0; at < tensor.bytes.size(); at += period.bytes.size())
-      std::memcpy(&tensor.bytes[at], period.bytes.data(), std::min(period.bytes.size(), tensor.bytes.size() - at));
+      std::memcpy(&tensor.bytes[at], period.bytes.data(),
+                  std::min(period.bytes.size(), tensor.bytes.size() - at));
     return tensor;
   }
   std::byte* next = tensor.bytes.data();
-  walk(tensor.shape, strides, 0, [&](std::int64_t at) { next = std::copy_n(period.address(at % kStandInPeriod), size, next); });
+  walk(tensor.shape, strides, 0,
+       [&](std::int64_t at) { next = std::copy_n(period.address(at % kStandInPeriod), size, next); });
   return tensor;
 }
 
@@ -79,7 +85,8 @@ Tensor values_of(const RecordedTensor& recorded, const Recording& recording, std
   tensor.bytes.resize(element_count(tensor.shape) * size_of(tensor.dtype));
   std::ifstream file(recording.values, std::ios::binary);
   if (!file.seekg(*recorded.at).read(reinterpret_cast<char*>(tensor.bytes.data()), std::ssize(tensor.bytes)))
-    throw UserError(fmt::format("{} is missing or cut short; keep it beside its recording", recording.values.string()));
+    throw UserError(
+        fmt::format("{} is missing or cut short; keep it beside its recording", recording.values.string()));
   return tensor;
 }
 

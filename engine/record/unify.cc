@@ -18,7 +18,8 @@ bool unify_in(const Expr& expr, const Value& value, KnownArguments& known, const
 bool unify_name(const Expr& name, const Value& value, KnownArguments& known, const Caller* caller) {
   if (name.function != nullptr) return false;
   if (caller != nullptr)
-    return name.slot < std::ssize(caller->call.children) && unify_in(caller->call.children[name.slot], value, known, caller->outer);
+    return name.slot < std::ssize(caller->call.children) &&
+           unify_in(caller->call.children[name.slot], value, known, caller->outer);
   if (name.slot >= std::ssize(known)) return false;
   if (!known[name.slot]) known[name.slot] = value;
   return true;
@@ -27,9 +28,12 @@ bool unify_name(const Expr& name, const Value& value, KnownArguments& known, con
 // Items come in order, as in `plane[0], plane[1]`.
 bool unify_item(const Expr& expr, const Value& value, KnownArguments& known) {
   const Expr& list = expr.children[0];
-  if (list.form != Expr::Form::kName || list.function != nullptr || list.slot >= std::ssize(known)) return false;
+  if (list.form != Expr::Form::kName || list.function != nullptr || list.slot >= std::ssize(known))
+    return false;
   const Value so_far = known[list.slot].value_or(list_of({}));
-  if (!so_far.is<Value::List>() || expr.children[1].literal != Value{static_cast<std::int64_t>(so_far.items().size())}) return false;
+  if (!so_far.is<Value::List>() ||
+      expr.children[1].literal != Value{static_cast<std::int64_t>(so_far.items().size())})
+    return false;
   Value::List items = so_far.items();
   items.push_back(value.is<Value::List>() && value.items().size() == 1 ? value.items().front() : value);
   known[list.slot] = {std::move(items)};
@@ -41,12 +45,14 @@ bool unify_in(const Expr& expr, const Value& value, KnownArguments& known, const
     case Expr::Form::kName:
       return unify_name(expr, value, known, caller);
     case Expr::Form::kChoice:
-      return unify_in(expr.children[2], value, known, caller) || unify_in(expr.children[0], value, known, caller);
+      return unify_in(expr.children[2], value, known, caller) ||
+             unify_in(expr.children[0], value, known, caller);
     case Expr::Form::kIndex:
       return caller == nullptr && unify_item(expr, value, known);
     case Expr::Form::kCall: {
       const Caller inner{expr, caller};
-      return expr.function != nullptr && expr.function->def != nullptr && unify_in(expr.function->def->body.back().value, value, known, &inner);
+      return expr.function != nullptr && expr.function->def != nullptr &&
+             unify_in(expr.function->def->body.back().value, value, known, &inner);
     }
     case Expr::Form::kList: {
       const auto* items = std::get_if<Value::List>(&value.held);
@@ -61,6 +67,8 @@ bool unify_in(const Expr& expr, const Value& value, KnownArguments& known, const
 
 }  // namespace
 
-bool unify(const Expr& expr, const Value& value, KnownArguments& known) { return unify_in(expr, value, known, nullptr); }
+bool unify(const Expr& expr, const Value& value, KnownArguments& known) {
+  return unify_in(expr, value, known, nullptr);
+}
 
 }  // namespace ulpfuzz

@@ -21,10 +21,14 @@ std::string section(std::string_view title, Rows rows, bool is_whole) {
   if (count == 0) return "";
   if (!is_whole) rows.resize(std::min(count, kMostRows));
   for (auto& row : rows) row.front().insert(0, "  ");
-  return fmt::format("{} ({}):\n{}{}\n", title, count, table_text(rows), count > rows.size() ? fmt::format("  and {} more, in report.json\n", count - rows.size()) : "");
+  return fmt::format(
+      "{} ({}):\n{}{}\n", title, count, table_text(rows),
+      count > rows.size() ? fmt::format("  and {} more, in report.json\n", count - rows.size()) : "");
 }
 
-std::string at_sources(const auto& sources) { return sources.empty() ? "" : fmt::format("; at {}", fmt::join(sources, ", ")); }
+std::string at_sources(const auto& sources) {
+  return sources.empty() ? "" : fmt::format("; at {}", fmt::join(sources, ", "));
+}
 
 // By the heading that it goes under.
 struct Sorted {
@@ -40,12 +44,16 @@ Sorted sorted_findings(const Report& report) {
   Sorted sorted;
   for (const Finding* finding : by_urgency(report.findings)) {
     const Standing standing = finding->standing(report.targets.front().name);
-    Rows* rows = standing == Standing::kShared ? &sorted.shared : (standing == Standing::kFix ? &sorted.fixes : &sorted.regressions);
+    Rows* rows = standing == Standing::kShared
+                     ? &sorted.shared
+                     : (standing == Standing::kFix ? &sorted.fixes : &sorted.regressions);
     if (finding->rank == Rank::kSuspect) rows = &sorted.unsettled;
     if (finding->verdict.symptom == Symptom::kRaises) rows = &sorted.exceptions;
     if (finding->known) continue;
     sorted.blocking += standing == Standing::kRegression && finding->rank <= Rank::kRegression ? 1 : 0;
-    rows->push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->trial->drawn.dtype())), finding->summary() + at_sources(finding->sources)});
+    rows->push_back({std::string(name_of(finding->rank)), finding->id,
+                     std::string(name_of(finding->trial->drawn.dtype())),
+                     finding->summary() + at_sources(finding->sources)});
   }
   return sorted;
 }
@@ -55,7 +63,8 @@ Rows changes_of(const Differences& differences, Change::Kind first, Change::Kind
   for (const Change& each : differences.changes) {
     if (each.kind < first || each.kind > last) continue;
     rows.push_back({*each.apis.begin(), each.what + at_sources(each.sources)});
-    if (first != last) rows.back().insert(rows.back().begin(), std::string(kChangeNames[static_cast<std::size_t>(each.kind)]));
+    if (first != last)
+      rows.back().insert(rows.back().begin(), std::string(kChangeNames[static_cast<std::size_t>(each.kind)]));
   }
   return rows;
 }
@@ -72,7 +81,8 @@ std::string contrasts_text(std::string_view of, const ContrastCounts& counts) {
 std::string names_text(std::string_view title, const std::vector<std::string>& names) {
   if (names.empty()) return "";
   const std::span shown = std::span(names).first(std::min(names.size(), kMostNames));
-  return fmt::format("{} ({}): {}{}\n\n", title, names.size(), fmt::join(shown, ", "), shown.size() < names.size() ? ", ..." : "");
+  return fmt::format("{} ({}): {}{}\n\n", title, names.size(), fmt::join(shown, ", "),
+                     shown.size() < names.size() ? ", ..." : "");
 }
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
@@ -86,14 +96,17 @@ std::string diff_text(const Report& report, const std::string& folder) {
   const Differences& differences = *report.differences;
   const Sorted found = sorted_findings(report);
   const Rows lost = changes_of(differences, kAccuracyLost, kAccuracyLost);
-  std::string text = fmt::format("Verdict: against {}, {} has {}, {} and {}.\n", one_line(report.targets.front().name), one_line(report.targets.back().name),
-                                 counted(found.blocking, "regression", "regressions"), counted(lost.size(), "loss of accuracy", "losses of accuracy"),
-                                 counted(found.fixes.size(), "fix", "fixes"));
+  std::string text =
+      fmt::format("Verdict: against {}, {} has {}, {} and {}.\n", one_line(report.targets.front().name),
+                  one_line(report.targets.back().name), counted(found.blocking, "regression", "regressions"),
+                  counted(lost.size(), "loss of accuracy", "losses of accuracy"),
+                  counted(found.fixes.size(), "fix", "fixes"));
   if (report.script) {
     const std::vector<CallVerdict>& calls = report.script->calls;
     text += contrasts_text("distinct calls of the script", differences.of_script);
     const std::int64_t judged = std::ranges::count(calls, true, &CallVerdict::is_judged);
-    text += fmt::format("A reference judged {} of them ({}), {} on sampled elements.\n", count_text(judged), share_text(judged, std::ssize(calls)),
+    text += fmt::format("A reference judged {} of them ({}), {} on sampled elements.\n", count_text(judged),
+                        share_text(judged, std::ssize(calls)),
                         count_text(std::ranges::count(calls, true, &CallVerdict::is_sampled)));
   }
   text += contrasts_text(report.script ? "cases around them" : "cases", differences.of_campaign) + '\n';
@@ -106,7 +119,8 @@ std::string diff_text(const Report& report, const std::string& folder) {
   text += section("Accuracy gained", changes_of(differences, kAccuracyGained, kAccuracyGained), false);
   text += section("Calls that are now accepted", changes_of(differences, kNowAccepted, kNowAccepted), false);
   text += names_text("APIs that came", differences.come);
-  text += section("Bugs that both share, or where the other cannot make the call; these fail no run", found.shared, false);
+  text += section("Bugs that both share, or where the other cannot make the call; these fail no run",
+                  found.shared, false);
   if (report.script) text += uncovered_text(*report.script);
   return text + known_text(report) + targets_text(report) + effort_text(report) + folder_text(folder);
 }

@@ -23,7 +23,8 @@ constexpr double kCeilingRoom = 4;
 std::string where_text(const std::vector<SavedTarget>& targets) {
   std::vector<std::string> parts;
   for (const SavedTarget& each : targets) {
-    parts.push_back(code_span(fmt::format("{} {} on {}{}{}", each.library, each.version, each.hardware.empty() ? each.device : each.hardware,
+    parts.push_back(code_span(fmt::format("{} {} on {}{}{}", each.library, each.version,
+                                          each.hardware.empty() ? each.device : each.hardware,
                                           each.modes.empty() ? "" : ", ", fmt::join(each.modes, ", "))));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -46,7 +47,10 @@ std::string closeness_text(const SavedFinding& finding, const Dialect& dialect) 
   char* end = nullptr;
   const double expected = std::strtod(element.expected.c_str(), &end);
   if (function == dialect.close_enough.end() || *end != '\0') return "";
-  const double allowed = limits == dialect.close_enough.end() ? 0 : std::stod(limits->second.at(0)) * std::fabs(expected) + std::stod(limits->second.at(1));
+  const double allowed =
+      limits == dialect.close_enough.end()
+          ? 0
+          : std::stod(limits->second.at(0)) * std::fabs(expected) + std::stod(limits->second.at(1));
   return fmt::format("- With its default tolerances, {} {}.\n", code_span(function->second.at(0)),
                      element.error && *element.error <= allowed ? "accepts this result" : "also fails");
 }
@@ -55,16 +59,23 @@ std::string figures_text(const SavedFinding& finding, const Dialect& dialect) {
   if (!finding.element) return "";
   const SavedElement& element = *finding.element;
   const bool is_from_formula = finding.oracle == "reference" || finding.oracle == "gradient";
-  std::string text = fmt::format("- Observed: {}\n- Expected: {}{}\n", code_span(element.observed), code_span(element.expected),
+  std::string text = fmt::format("- Observed: {}\n- Expected: {}{}\n", code_span(element.observed),
+                                 code_span(element.expected),
                                  is_from_formula ? ", from the defining formula in higher precision" : "");
   if (element.ulps) text += fmt::format("- Error: {:.3g} ULP\n", *element.ulps);
-  if (element.error && element.bound) text += fmt::format("- A sound implementation in this precision errs by at most {:.3g} here; this errs by {:.3g}.\n", *element.bound, *element.error);
+  if (element.error && element.bound)
+    text += fmt::format(
+        "- A sound implementation in this precision errs by at most {:.3g} here; this errs by {:.3g}.\n",
+        *element.bound, *element.error);
   return text + closeness_text(finding, dialect);
 }
 
 std::string advice_for(const std::string& rank) {
-  if (rank == "edge") return " It needs extreme or non-finite values, which maintainers treat as an edge case.";
-  if (rank == "misuse") return " The call is invalid or not known to be valid, and missing checks are often closed as duplicates.";
+  if (rank == "edge")
+    return " It needs extreme or non-finite values, which maintainers treat as an edge case.";
+  if (rank == "misuse")
+    return " The call is invalid or not known to be valid, and missing checks are often closed as "
+           "duplicates.";
   return rank == "suspect" ? " It is only suspect: nothing proves that the library is wrong." : "";
 }
 
@@ -79,14 +90,24 @@ std::string toml_list(const std::vector<std::string>& words) {
 std::string issue_draft(const SavedFinding& finding, const Dialect& dialect) {
   const std::string api = finding.apis.empty() ? "A script" : code_span(finding.apis.front());
   const std::string snippet = snippet_of(finding);
-  std::string text = fmt::format("<!-- A draft: nothing has been filed. Run the snippet, search for duplicates, and put it in your own words.{} -->\n\n", advice_for(finding.rank));
-  text += fmt::format("# {} in {}: {}\n\n", api, code_span(finding.dtype), code_span(finding.summary.substr(0, finding.summary.find(';'))));
-  text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary, 1000), "text"), figures_text(finding, dialect));
-  text += "## To reproduce\n\n" + (snippet.size() > kLongestPasted ? fmt::format("The script is too long to paste; attach {}.\n", code_span(finding.reproducer.filename().string())) : code_block(snippet, "python"));
+  std::string text = fmt::format(
+      "<!-- A draft: nothing has been filed. Run the snippet, search for duplicates, and put it in your own "
+      "words.{} -->\n\n",
+      advice_for(finding.rank));
+  text += fmt::format("# {} in {}: {}\n\n", api, code_span(finding.dtype),
+                      code_span(finding.summary.substr(0, finding.summary.find(';'))));
+  text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary, 1000), "text"),
+                      figures_text(finding, dialect));
+  text += "## To reproduce\n\n" + (snippet.size() > kLongestPasted
+                                       ? fmt::format("The script is too long to paste; attach {}.\n",
+                                                     code_span(finding.reproducer.filename().string()))
+                                       : code_block(snippet, "python"));
   text += fmt::format("\n## Versions\n\n- Fails: {}\n", where_text(finding.failing));
   if (!finding.passing.empty()) text += fmt::format("- Passes: {}\n", where_text(finding.passing));
-  if (finding.apis.size() > 1) text += fmt::format("- APIs: {}\n", code_span(fmt::format("{}", fmt::join(finding.apis, ", "))));
-  if (finding.dtypes.size() > 1) text += fmt::format("- Dtypes: {}\n", code_span(fmt::format("{}", fmt::join(finding.dtypes, ", "))));
+  if (finding.apis.size() > 1)
+    text += fmt::format("- APIs: {}\n", code_span(fmt::format("{}", fmt::join(finding.apis, ", "))));
+  if (finding.dtypes.size() > 1)
+    text += fmt::format("- Dtypes: {}\n", code_span(fmt::format("{}", fmt::join(finding.dtypes, ", "))));
   for (const std::string& kernel : finding.kernels) text += fmt::format("- Kernel: {}\n", code_span(kernel));
   return text + "\nFound with ulpfuzz, a fuzzer.\n";
 }
@@ -95,20 +116,34 @@ std::string known_entries(const SavedFinding& finding) {
   std::map<std::string, std::set<std::vector<int>>> releases;
   for (const SavedTarget& each : finding.failing) {
     const std::string modes = each.modes.empty() ? "" : fmt::format("modes = {}\n", toml_list(each.modes));
-    releases[fmt::format("library = {}\ndevice = {}\n{}", ulpfuzz::quoted(each.library), ulpfuzz::quoted(each.device), modes)].insert(release_of(each.version));
+    releases[fmt::format("library = {}\ndevice = {}\n{}", ulpfuzz::quoted(each.library),
+                         ulpfuzz::quoted(each.device), modes)]
+        .insert(release_of(each.version));
   }
-  const std::string ceiling = finding.worst_ulps ? fmt::format("{:g}", std::pow(10, std::ceil(std::log10(kCeilingRoom * std::max(*finding.worst_ulps, 1.0))))) : "inf";
-  const auto number = [](const std::vector<int>& release) { return release.empty() ? "0" : fmt::format("{}", fmt::join(release, ".")); };
+  const std::string ceiling =
+      finding.worst_ulps
+          ? fmt::format(
+                "{:g}",
+                std::pow(10, std::ceil(std::log10(kCeilingRoom * std::max(*finding.worst_ulps, 1.0)))))
+          : "inf";
+  const auto number = [](const std::vector<int>& release) {
+    return release.empty() ? "0" : fmt::format("{}", fmt::join(release, "."));
+  };
   std::string text;
   for (const auto& [place, seen] : releases) {
     // A later version is taken to have it too, unless one was seen not to.
     std::string versions = ">=" + number(*seen.begin());
     for (const SavedTarget& each : finding.passing) {
-      if (release_of(each.version) > *seen.rbegin() && place.find(ulpfuzz::quoted(each.device)) != std::string::npos) versions += ", <" + number(release_of(each.version));
+      if (release_of(each.version) > *seen.rbegin() &&
+          place.find(ulpfuzz::quoted(each.device)) != std::string::npos)
+        versions += ", <" + number(release_of(each.version));
     }
-    text += fmt::format("\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\nceiling = {}\nreason = {}\nlink = \"\"\n",
-                        ulpfuzz::quoted(finding.op), ulpfuzz::quoted(finding.oracle), ulpfuzz::quoted(finding.symptom), toml_list(finding.dtypes),
-                        toml_list(finding.conditions), place, ulpfuzz::quoted(versions), ceiling, ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary, 300)));
+    text += fmt::format(
+        "\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\nceiling = "
+        "{}\nreason = {}\nlink = \"\"\n",
+        ulpfuzz::quoted(finding.op), ulpfuzz::quoted(finding.oracle), ulpfuzz::quoted(finding.symptom),
+        toml_list(finding.dtypes), toml_list(finding.conditions), place, ulpfuzz::quoted(versions), ceiling,
+        ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary, 300)));
   }
   return text;
 }

@@ -17,39 +17,54 @@ constexpr std::size_t kMostShownCalls = 30;
 constexpr Wide kIllConditioned = 100;
 
 std::string figures_text(const ElementFigures& element) {
-  std::string text = fmt::format("    true value  {}{}\n    result      {}\n", element.expected,
-                                 element.index.empty() ? "" : "  at " + tuple_text(element.index), element.observed);
+  std::string text =
+      fmt::format("    true value  {}{}\n    result      {}\n", element.expected,
+                  element.index.empty() ? "" : "  at " + tuple_text(element.index), element.observed);
   if (element.error > 0 && std::isfinite(element.error)) {
     text += fmt::format("    error       {:.3g}{}{}\n", static_cast<double>(element.error),
                         element.ulps ? fmt::format(", {:.3g} ULP", static_cast<double>(*element.ulps)) : "",
-                        element.bound > 0 ? fmt::format(", {:.2g} times the bound", static_cast<double>(element.error / element.bound)) : ", where none is allowed");
+                        element.bound > 0 ? fmt::format(", {:.2g} times the bound",
+                                                        static_cast<double>(element.error / element.bound))
+                                          : ", where none is allowed");
   }
   if (!element.condition) return text;
   const auto condition = static_cast<double>(*element.condition);
   return text + fmt::format("    condition   {:.3g}, {}\n", condition,
-                            condition > kIllConditioned ? fmt::format("so rounding the inputs alone can move it by about {:.2g} ULP", condition) : "well conditioned");
+                            condition > kIllConditioned
+                                ? fmt::format("so rounding the inputs alone can move it by about {:.2g} ULP",
+                                              condition)
+                                : "well conditioned");
 }
 
 std::string verdict_text(const CallVerdict& call) {
-  const std::string head = fmt::format("{}  {}{}", fmt::join(call.sources, ", "), call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by), one_line(call.call, 300));
+  const std::string head =
+      fmt::format("{}  {}{}", fmt::join(call.sources, ", "),
+                  call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by),
+                  one_line(call.call, 300));
   if (call.verdict == "exact") return fmt::format("{}\n    exact\n", head);
-  return fmt::format("{}\n    {}: {}\n{}", head, call.verdict, call.reason, call.element ? figures_text(*call.element) : "");
+  return fmt::format("{}\n    {}: {}\n{}", head, call.verdict, call.reason,
+                     call.element ? figures_text(*call.element) : "");
 }
 
 std::string headline(const Report& report) {
   const auto is_fault = [](const Finding& each) { return each.rank != Rank::kSuspect; };
   if (const auto faults = std::ranges::count_if(report.findings, is_fault); faults > 0) {
     const Finding& worst = *by_urgency(report.findings).front();
-    return fmt::format("A bug{}: {} {}.", faults > 1 ? fmt::format(", and {} more", faults - 1) : "", worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.fault);
+    return fmt::format("A bug{}: {} {}.", faults > 1 ? fmt::format(", and {} more", faults - 1) : "",
+                       worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.fault);
   }
   std::map<std::string, std::int64_t> counts;
   for (const CallVerdict& call : report.script->calls) ++counts[call.verdict];
   const std::int64_t open = counts["undecided"] + counts["not judged"];
-  if (counts["suspect"] > 0) return "No proven bug: a result is less accurate than it could be, or off a formula that may not apply.";
+  if (counts["suspect"] > 0)
+    return "No proven bug: a result is less accurate than it could be, or off a formula that may not apply.";
   if (counts["raises"] > 0) return "No wrong result: the library refuses a call with an ordinary exception.";
   if (counts["exact"] + counts["rounding"] == 0) return "No verdict: no call could be decided.";
-  return fmt::format("{} every judged result is {}.{}", open > 0 ? "No bug found:" : "Not a bug:", counts["rounding"] > 0 ? "within its rounding error" : "exact",
-                     open > 0 ? fmt::format(" {} of the {} calls could not be judged.", open, report.script->calls.size()) : "");
+  return fmt::format(
+      "{} every judged result is {}.{}", open > 0 ? "No bug found:" : "Not a bug:",
+      counts["rounding"] > 0 ? "within its rounding error" : "exact",
+      open > 0 ? fmt::format(" {} of the {} calls could not be judged.", open, report.script->calls.size())
+               : "");
 }
 
 }  // namespace
@@ -61,16 +76,22 @@ std::string judge_text(const Report& report, const std::string& folder) {
   std::set<std::string> shown;
   std::int64_t left_out = 0;
   for (const CallVerdict& call : calls) {
-    const bool is_notable = call.verdict == "raises" || (!call.finding.empty() && shown.insert(call.target + call.finding).second);
+    const bool is_notable = call.verdict == "raises" ||
+                            (!call.finding.empty() && shown.insert(call.target + call.finding).second);
     if (calls.size() > kMostShownCalls && !is_notable) {
       ++left_out;
       continue;
     }
-    if (report.targets.size() > 1 && std::exchange(target, call.target) != call.target) text += fmt::format("On {}:\n", one_line(target));
+    if (report.targets.size() > 1 && std::exchange(target, call.target) != call.target)
+      text += fmt::format("On {}:\n", one_line(target));
     text += verdict_text(call);
   }
-  if (left_out > 0) text += fmt::format("{} more calls are right, repeat a finding or are listed below; --out saves them all.\n", count_text(left_out));
-  text += '\n' + findings_text(report) + versions_text(report) + uncovered_text(*report.script) + known_text(report) + targets_text(report);
+  if (left_out > 0)
+    text +=
+        fmt::format("{} more calls are right, repeat a finding or are listed below; --out saves them all.\n",
+                    count_text(left_out));
+  text += '\n' + findings_text(report) + versions_text(report) + uncovered_text(*report.script) +
+          known_text(report) + targets_text(report);
   return text + (folder.empty() ? "" : folder_text(folder));
 }
 

@@ -17,7 +17,8 @@ std::string fence_for(std::string_view text, std::size_t shortest) {
 
 std::string escaped(std::string_view text) {
   std::string safe;
-  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(std::min(end + 1, text.size()))) {
+  for (std::size_t end = 0; end != std::string_view::npos;
+       text.remove_prefix(std::min(end + 1, text.size()))) {
     end = text.find('\n');
     for (const char letter : one_line(text.substr(0, end), text.size())) {
       const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
@@ -29,7 +30,8 @@ std::string escaped(std::string_view text) {
 }
 
 std::string code_block(std::string_view text, std::string_view language) {
-  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence_for(text, 3), language, text, text.ends_with('\n') ? "" : "\n");
+  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence_for(text, 3), language, text,
+                     text.ends_with('\n') ? "" : "\n");
 }
 
 std::string code_span(std::string_view text) {

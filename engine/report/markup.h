@@ -6,7 +6,8 @@
 
 namespace ulpfuzz {
 
-// For XML and HTML, in text or in an attribute. Control characters but the line end, and broken UTF-8, become '?'.
+// For XML and HTML, in text or in an attribute. Control characters but the line end, and broken UTF-8, become
+// '?'.
 std::string escaped(std::string_view text);
 
 // As a Markdown code block, or inline, whatever backticks it holds.

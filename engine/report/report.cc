@@ -33,7 +33,8 @@ void Report::apply_known(const std::vector<KnownEntry>& entries) {
       for (const auto& [key, row] : cells) calls += entry.is_about(key.first, key.second) ? row[i].valid : 0;
       for (const Finding& finding : findings) {
         const auto is_meant = [&](DType dtype) { return entry.is_about(finding, dtype, targets[i]); };
-        has_failed = has_failed || (std::ranges::count(finding.failing, targets[i].name) > 0 && std::ranges::any_of(finding.dtypes, is_meant));
+        has_failed = has_failed || (std::ranges::count(finding.failing, targets[i].name) > 0 &&
+                                    std::ranges::any_of(finding.dtypes, is_meant));
       }
     }
     if (calls > 0 && !has_failed) unseen.push_back({entry, calls});
@@ -56,16 +57,23 @@ bool fails_run(const Finding& finding, const Report& report, const std::set<Rank
 }
 
 VersionSpan version_span(const Finding& finding, const std::vector<TargetInfo>& targets) {
-  const auto is_in = [](const std::vector<std::string>& names, const TargetInfo& target) { return std::ranges::count(names, target.name) > 0; };
+  const auto is_in = [](const std::vector<std::string>& names, const TargetInfo& target) {
+    return std::ranges::count(names, target.name) > 0;
+  };
   VersionSpan span;
   for (const TargetInfo& each : targets) {
-    if (is_in(finding.failing, each) && (span.first_bad == nullptr || is_older(each, *span.first_bad))) span.first_bad = &each;
+    if (is_in(finding.failing, each) && (span.first_bad == nullptr || is_older(each, *span.first_bad)))
+      span.first_bad = &each;
   }
   for (const TargetInfo& each : targets) {
     if (span.first_bad == nullptr || !is_in(finding.passing, each)) continue;
-    if (is_older(each, *span.first_bad) && (span.last_good == nullptr || is_older(*span.last_good, each))) span.last_good = &each;
-    const auto is_later_and_bad = [&](const TargetInfo& other) { return is_older(each, other) && is_in(finding.failing, other); };
-    if (is_older(*span.first_bad, each) && std::ranges::none_of(targets, is_later_and_bad) && (span.first_fixed == nullptr || is_older(each, *span.first_fixed)))
+    if (is_older(each, *span.first_bad) && (span.last_good == nullptr || is_older(*span.last_good, each)))
+      span.last_good = &each;
+    const auto is_later_and_bad = [&](const TargetInfo& other) {
+      return is_older(each, other) && is_in(finding.failing, other);
+    };
+    if (is_older(*span.first_bad, each) && std::ranges::none_of(targets, is_later_and_bad) &&
+        (span.first_fixed == nullptr || is_older(each, *span.first_fixed)))
       span.first_fixed = &each;
   }
   return span;

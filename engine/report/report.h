@@ -8,9 +8,9 @@
 #include "engine/report/script_report.h"
 #include "engine/search/changes.h"
 #include "engine/search/guide.h"
-#include "engine/triage/known.h"
 #include "engine/search/tally.h"
 #include "engine/triage/finding.h"
+#include "engine/triage/known.h"
 
 namespace ulpfuzz {
 

@@ -12,7 +12,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-
 std::string dumped(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
@@ -43,7 +42,9 @@ Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json
 
 Json finding_json(const Finding& finding, const Report& report, const Dialect& dialect) {
   const VersionSpan span = version_span(finding, report.targets);
-  const auto version_of = [](const TargetInfo* target) { return target == nullptr ? Json() : Json(target->version); };
+  const auto version_of = [](const TargetInfo* target) {
+    return target == nullptr ? Json() : Json(target->version);
+  };
   return {{"id", finding.id},
           {"op", finding.trial->op().name},
           {"apis", finding.apis},
@@ -63,10 +64,17 @@ Json finding_json(const Finding& finding, const Report& report, const Dialect& d
           {"kernels", finding.kernels},
           {"reproducer", "findings/" + finding.id + ".py"},
           {"case", finding.saved ? Json("findings/" + finding.id + ".json") : Json()},
-{"conditions", finding.conditions}, {"worst_ulps", finite_or_null(finding.worst_ulps)},
-{"known", finding.known ? Json(*finding.known) : Json()}, {"sources", finding.sources},
-{"first_bad", version_of(span.first_bad)}, {"last_good", version_of(span.last_good)}, {"first_fixed", version_of(span.first_fixed)},
-{"change", report.differences ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))]) : Json()}};
+          {"conditions", finding.conditions},
+          {"worst_ulps", finite_or_null(finding.worst_ulps)},
+          {"known", finding.known ? Json(*finding.known) : Json()},
+          {"sources", finding.sources},
+          {"first_bad", version_of(span.first_bad)},
+          {"last_good", version_of(span.last_good)},
+          {"first_fixed", version_of(span.first_fixed)},
+          {"change",
+           report.differences
+               ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
+               : Json()}};
 }
 
 Json contrasts_json(const ContrastCounts& counts) {
@@ -78,26 +86,51 @@ Json contrasts_json(const ContrastCounts& counts) {
 Json differences_json(const Differences& differences) {
   Json changes = Json::array();
   for (const Change& each : differences.changes) {
-    changes.push_back({{"kind", kChangeNames[static_cast<std::size_t>(each.kind)]}, {"op", each.op}, {"apis", each.apis}, {"dtypes", dtypes_json(each.dtypes)},
-                       {"what", each.what}, {"call", each.call}, {"cases", each.cases}, {"sources", each.sources}});
+    changes.push_back({{"kind", kChangeNames[static_cast<std::size_t>(each.kind)]},
+                       {"op", each.op},
+                       {"apis", each.apis},
+                       {"dtypes", dtypes_json(each.dtypes)},
+                       {"what", each.what},
+                       {"call", each.call},
+                       {"cases", each.cases},
+                       {"sources", each.sources}});
   }
-  return {{"cases", contrasts_json(differences.of_campaign)}, {"script_calls", contrasts_json(differences.of_script)}, {"changes", changes},
-          {"apis_come", differences.come}, {"apis_gone", differences.gone}};
+  return {{"cases", contrasts_json(differences.of_campaign)},
+          {"script_calls", contrasts_json(differences.of_script)},
+          {"changes", changes},
+          {"apis_come", differences.come},
+          {"apis_gone", differences.gone}};
 }
 
 Json figures_json(const ElementFigures& element) {
-  return {{"index", element.index}, {"observed", element.observed}, {"expected", element.expected}, {"error", finite_or_null(element.error)},
-          {"bound", finite_or_null(element.bound)}, {"ulps", finite_or_null(element.ulps.value_or(kNan))}, {"condition", finite_or_null(element.condition.value_or(kNan))}};
+  return {{"index", element.index},
+          {"observed", element.observed},
+          {"expected", element.expected},
+          {"error", finite_or_null(element.error)},
+          {"bound", finite_or_null(element.bound)},
+          {"ulps", finite_or_null(element.ulps.value_or(kNan))},
+          {"condition", finite_or_null(element.condition.value_or(kNan))}};
 }
 
 Json script_json(const ScriptReport& script) {
   Json json = {{"calls", Json::array()}, {"passed_over", Json::array()}, {"notes", script.notes}};
   for (const CallVerdict& each : script.calls) {
-    json["calls"].push_back({{"target", text_or_null(each.target)}, {"api", each.api}, {"call", each.call}, {"gradient_by", text_or_null(each.gradient_by)},
-                             {"sources", each.sources}, {"count", each.count}, {"verdict", each.verdict}, {"reason", each.reason}, {"judged", each.is_judged},
-                             {"sampled", each.is_sampled}, {"element", each.element ? figures_json(*each.element) : Json()}, {"finding", text_or_null(each.finding)}});
+    json["calls"].push_back({{"target", text_or_null(each.target)},
+                             {"api", each.api},
+                             {"call", each.call},
+                             {"gradient_by", text_or_null(each.gradient_by)},
+                             {"sources", each.sources},
+                             {"count", each.count},
+                             {"verdict", each.verdict},
+                             {"reason", each.reason},
+                             {"judged", each.is_judged},
+                             {"sampled", each.is_sampled},
+                             {"element", each.element ? figures_json(*each.element) : Json()},
+                             {"finding", text_or_null(each.finding)}});
   }
-  for (const PassedOver& each : script.passed_over) json["passed_over"].push_back({{"api", each.api}, {"reason", "it has " + each.reason}, {"count", each.count}});
+  for (const PassedOver& each : script.passed_over)
+    json["passed_over"].push_back(
+        {{"api", each.api}, {"reason", "it has " + each.reason}, {"count", each.count}});
   return json;
 }
 
@@ -177,7 +210,9 @@ std::string report_json(const Report& report, const Dialect& dialect) {
   for (const Finding* finding : by_urgency(report.findings))
     json["findings"].push_back(finding_json(*finding, report, dialect));
   json["known_unseen"] = Json::array();
-  for (const auto& [entry, calls] : report.unseen) json["known_unseen"].push_back({{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
+  for (const auto& [entry, calls] : report.unseen)
+    json["known_unseen"].push_back(
+        {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (report.differences) json["diff"] = differences_json(*report.differences);
   if (report.script) json["script"] = script_json(*report.script);
   return dumped(json);

@@ -14,7 +14,8 @@ std::string uncovered_text(const ScriptReport& script) {
   }
   for (const PassedOver& each : script.passed_over) counts[{each.api, "it has " + each.reason}] += each.count;
   std::vector<std::vector<std::string>> rows;
-  for (const auto& [what, count] : counts) rows.push_back({"  " + count_text(count), what.first, what.second});
+  for (const auto& [what, count] : counts)
+    rows.push_back({"  " + count_text(count), what.first, what.second});
   std::string text = rows.empty() ? "" : "Not covered by a reference:\n" + table_text(rows) + '\n';
   for (const std::string& note : script.notes) text += fmt::format("Note: {}.\n", note);
   return text;

@@ -125,9 +125,11 @@ void Progress::show(const Report& report) {
   }
   for (; announced_ < report.findings.size(); ++announced_) {
     const Finding& finding = report.findings[announced_];
-    const Standing standing = report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
+    const Standing standing =
+        report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
     if (finding.rank != Rank::kSuspect && !finding.known && standing != Standing::kShared)
-      text += fmt::format("found {} {}: {}\n", standing == Standing::kFix ? "fix" : name_of(finding.rank), finding.id, finding.summary());
+      text += fmt::format("found {} {}: {}\n", standing == Standing::kFix ? "fix" : name_of(finding.rank),
+                          finding.id, finding.summary());
   }
   const Tally& totals = report.totals;
   const auto seconds = static_cast<std::int64_t>(report.seconds);
@@ -175,20 +177,28 @@ std::string versions_text(const Report& report) {
   std::string text;
   for (const Finding* finding : by_urgency(report.findings)) {
     const VersionSpan span = version_span(*finding, report.targets);
-    const auto is_other_version = [&](const TargetInfo& each) { return is_older(each, *span.first_bad) || is_older(*span.first_bad, each); };
-    if (finding->rank == Rank::kSuspect || span.first_bad == nullptr || std::ranges::none_of(report.targets, is_other_version)) continue;
+    const auto is_other_version = [&](const TargetInfo& each) {
+      return is_older(each, *span.first_bad) || is_older(*span.first_bad, each);
+    };
+    if (finding->rank == Rank::kSuspect || span.first_bad == nullptr ||
+        std::ranges::none_of(report.targets, is_other_version))
+      continue;
     text += fmt::format("{}: the first bad version is {}{}{}.\n", finding->id, span.first_bad->version,
-                        span.last_good != nullptr ? ", and the last good one " + span.last_good->version : ", and no older one was seen to pass",
+                        span.last_good != nullptr ? ", and the last good one " + span.last_good->version
+                                                  : ", and no older one was seen to pass",
                         span.first_fixed != nullptr ? "; it is fixed in " + span.first_fixed->version : "");
   }
   return text.empty() ? "" : text + '\n';
 }
 
 std::string known_text(const Report& report) {
-  const auto known = std::ranges::count_if(report.findings, [](const Finding& each) { return each.known.has_value(); });
-  std::string text = known == 0 ? "" : fmt::format("Known findings, which are not listed and fail no run: {}.\n", known);
+  const auto known =
+      std::ranges::count_if(report.findings, [](const Finding& each) { return each.known.has_value(); });
+  std::string text =
+      known == 0 ? "" : fmt::format("Known findings, which are not listed and fail no run: {}.\n", known);
   for (const auto& [entry, calls] : report.unseen)
-    text += fmt::format("No longer seen, in {} calls of {}: {} ({}).\n", count_text(calls), one_line(entry.op), one_line(entry.where.text()), entry.reason);
+    text += fmt::format("No longer seen, in {} calls of {}: {} ({}).\n", count_text(calls),
+                        one_line(entry.op), one_line(entry.where.text()), entry.reason);
   return text;
 }
 
@@ -200,19 +210,22 @@ std::string targets_text(const Report& report) {
 }
 
 std::string folder_text(const std::string& folder) {
-  return fmt::format("The report, with suspects, is {0}/report.json; reproducers are {0}/findings/ID.py.\n", one_line(folder));
+  return fmt::format("The report, with suspects, is {0}/report.json; reproducers are {0}/findings/ID.py.\n",
+                     one_line(folder));
 }
 
 std::string closing_text(const Report& report, const std::string& folder) {
-  return findings_text(report) + known_text(report) + targets_text(report) + effort_text(report) + (folder.empty() ? "" : folder_text(folder));
+  return findings_text(report) + known_text(report) + targets_text(report) + effort_text(report) +
+         (folder.empty() ? "" : folder_text(folder));
 }
 
 std::string effort_text(const Report& report) {
   const Tally& totals = report.totals;
-  std::string text = fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
-                      report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
-                      report.seconds, report.seed, share_text(totals.valid, totals.calls),
-                      count_text(totals.judged), count_text(totals.undecided));
+  std::string text =
+      fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
+                  report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
+                  report.seconds, report.seed, share_text(totals.valid, totals.calls),
+                  count_text(totals.judged), count_text(totals.undecided));
   if (totals.near_misses > 0)
     text += fmt::format("{} of them were invalid on purpose.\n", count_text(totals.near_misses));
   text += reach_text(report);

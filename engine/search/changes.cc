@@ -12,7 +12,8 @@ namespace {
 
 using ChangeKind = Change::Kind;
 
-// Two sound roundings of one element can be this many bits apart, and their mean over n elements 1/sqrt(n) of it.
+// Two sound roundings of one element can be this many bits apart, and their mean over n elements 1/sqrt(n) of
+// it.
 constexpr double kLuckyBits = 6;
 constexpr double kNotableBits = 1;
 // In standard deviations of a fair coin. Thousands of ops and dtypes are each given the chance.
@@ -43,17 +44,26 @@ std::optional<FormChange> form_change(const Exam& exam) {
   const auto* before = std::get_if<Returned>(&exam.observations.front());
   const auto* after = std::get_if<Returned>(&exam.observations.back());
   if (after == nullptr) return std::nullopt;
-  if (is_refusal(exam.observations.front())) return FormChange{ChangeKind::kNowAccepted, "it " + one_line(ending_text(exam.observations.front()), 120)};
+  if (is_refusal(exam.observations.front()))
+    return FormChange{ChangeKind::kNowAccepted,
+                      "it " + one_line(ending_text(exam.observations.front()), 120)};
   if (before == nullptr || !before->unreadable.empty() || !after->unreadable.empty()) return std::nullopt;
   if (before->outputs.size() != after->outputs.size())
-    return FormChange{ChangeKind::kShape, fmt::format("{} results, now {}", before->outputs.size(), after->outputs.size())};
+    return FormChange{ChangeKind::kShape,
+                      fmt::format("{} results, now {}", before->outputs.size(), after->outputs.size())};
   for (std::size_t i = 0; i < before->outputs.size(); ++i) {
     const Tensor& a = before->outputs[i];
     const Tensor& b = after->outputs[i];
-    if (a.dtype != b.dtype) return FormChange{ChangeKind::kDType, fmt::format("{}, now {}", name_of(a.dtype), name_of(b.dtype))};
-    if (a.shape != b.shape) return FormChange{ChangeKind::kShape, fmt::format("{}, now {}", tuple_text(a.shape), tuple_text(b.shape))};
-    if (i < std::min(before->strides.size(), after->strides.size()) && !are_laid_out_alike(a.shape, before->strides[i], after->strides[i])) {
-      return FormChange{ChangeKind::kStrides, fmt::format("{}, now {}, at shape {}", tuple_text(before->strides[i]), tuple_text(after->strides[i]), tuple_text(a.shape))};
+    if (a.dtype != b.dtype)
+      return FormChange{ChangeKind::kDType, fmt::format("{}, now {}", name_of(a.dtype), name_of(b.dtype))};
+    if (a.shape != b.shape)
+      return FormChange{ChangeKind::kShape,
+                        fmt::format("{}, now {}", tuple_text(a.shape), tuple_text(b.shape))};
+    if (i < std::min(before->strides.size(), after->strides.size()) &&
+        !are_laid_out_alike(a.shape, before->strides[i], after->strides[i])) {
+      return FormChange{ChangeKind::kStrides,
+                        fmt::format("{}, now {}, at shape {}", tuple_text(before->strides[i]),
+                                    tuple_text(after->strides[i]), tuple_text(a.shape))};
     }
   }
   return std::nullopt;
@@ -62,7 +72,8 @@ std::optional<FormChange> form_change(const Exam& exam) {
 Contrast by_accuracy(const Accuracy& before, const Accuracy& after) {
   const std::int64_t elements = std::min(before.elements, after.elements);
   const double lost = after.lost_bits - before.lost_bits;
-  if (elements == 0 || std::fabs(lost) < kNotableBits + kLuckyBits / std::sqrt(static_cast<double>(elements))) return Contrast::kWithinBounds;
+  if (elements == 0 || std::fabs(lost) < kNotableBits + kLuckyBits / std::sqrt(static_cast<double>(elements)))
+    return Contrast::kWithinBounds;
   return lost > 0 ? Contrast::kLessAccurate : Contrast::kMoreAccurate;
 }
 
@@ -77,11 +88,13 @@ Contrast contrast_of(const Exam& exam) {
   const bool new_returned = std::holds_alternative<Returned>(exam.observations.back());
   if (after.fails() && old_returned) return Contrast::kRegressed;
   if (before.fails() && new_returned) return Contrast::kFixed;
-  if (!old_returned || !new_returned || !before.is_judged() || !after.is_judged() || exam.accuracies.empty()) return Contrast::kNotJudged;
+  if (!old_returned || !new_returned || !before.is_judged() || !after.is_judged() || exam.accuracies.empty())
+    return Contrast::kNotJudged;
   return by_accuracy(exam.accuracies.front(), exam.accuracies.back());
 }
 
-void ChangeLog::add(const Key& key, std::string what, const Trial& trial, const Examiner& examiner, const std::vector<std::string>& sources, bool is_certain) {
+void ChangeLog::add(const Key& key, std::string what, const Trial& trial, const Examiner& examiner,
+                    const std::vector<std::string>& sources, bool is_certain) {
   Entry& entry = entries_[key];
   Change& change = entry.change;
   if (change.cases++ == 0 || trial.drawn.elements() < entry.fewest_elements) {
@@ -96,7 +109,8 @@ void ChangeLog::add(const Key& key, std::string what, const Trial& trial, const 
   change.sources.insert(sources.begin(), sources.end());
 }
 
-void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examiner, const std::vector<std::string>& sources) {
+void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examiner,
+                         const std::vector<std::string>& sources) {
   if (exam.plan == Plan::kNearMiss) return;
   const Contrast contrast = contrast_of(exam);
   const bool is_plain = exam.plan == Plan::kPlain && !trial.drawn.tiling;
@@ -104,10 +118,14 @@ void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examine
   const std::optional<FormChange> form = is_plain && !exam.fails() ? form_change(exam) : std::nullopt;
   std::unique_lock lock(mutex_);
   ++contrasts_[static_cast<std::size_t>(contrast)];
-  if ((contrast == Contrast::kLessAccurate || contrast == Contrast::kMoreAccurate) && exam.plan != Plan::kChain) {
-    const std::string of = fmt::format("{}{}", name_of(trial.drawn.dtype()), trial.drawn.derivatives.empty() ? "" : " derivative");
-    add({contrast == Contrast::kLessAccurate ? ChangeKind::kAccuracyLost : ChangeKind::kAccuracyGained, trial.op().name, of},
-        fmt::format("{}: a mean of {:.1f} bits lost, now {:.1f}", of, exam.accuracies.front().lost_bits, exam.accuracies.back().lost_bits),
+  if ((contrast == Contrast::kLessAccurate || contrast == Contrast::kMoreAccurate) &&
+      exam.plan != Plan::kChain) {
+    const std::string of = fmt::format("{}{}", name_of(trial.drawn.dtype()),
+                                       trial.drawn.derivatives.empty() ? "" : " derivative");
+    add({contrast == Contrast::kLessAccurate ? ChangeKind::kAccuracyLost : ChangeKind::kAccuracyGained,
+         trial.op().name, of},
+        fmt::format("{}: a mean of {:.1f} bits lost, now {:.1f}", of, exam.accuracies.front().lost_bits,
+                    exam.accuracies.back().lost_bits),
         trial, examiner, sources, trial.is_recorded);
   }
   if (!form) return;
@@ -120,7 +138,8 @@ void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examine
     lock.lock();
   }
   // A call that corrupts its process can make a later one raise, so one refusal proves nothing.
-  const bool is_certain = form->kind != ChangeKind::kNowAccepted || (entries_.contains(key) && entries_[key].change.cases >= kMostDoubts);
+  const bool is_certain = form->kind != ChangeKind::kNowAccepted ||
+                          (entries_.contains(key) && entries_[key].change.cases >= kMostDoubts);
   add(key, form->what, trial, examiner, sources, is_certain || trial.is_recorded);
 }
 
@@ -136,7 +155,9 @@ std::vector<Change> ChangeLog::changes() const {
     const auto& [kind, op, of] = key;
     bool is_clear = entry.is_certain;
     if (!is_clear && kind <= ChangeKind::kAccuracyGained) {
-      const auto other = entries_.find({kind == ChangeKind::kAccuracyLost ? ChangeKind::kAccuracyGained : ChangeKind::kAccuracyLost, op, of});
+      const auto other = entries_.find(
+          {kind == ChangeKind::kAccuracyLost ? ChangeKind::kAccuracyGained : ChangeKind::kAccuracyLost, op,
+           of});
       const auto against = static_cast<double>(other == entries_.end() ? 0 : other->second.change.cases);
       const auto in_favour = static_cast<double>(entry.change.cases);
       is_clear = in_favour - against >= kClearLean * std::sqrt(in_favour + against);

@@ -8,10 +8,22 @@
 
 namespace ulpfuzz {
 
-enum class Contrast : std::uint8_t { kIdentical, kWithinBounds, kMoreAccurate, kLessAccurate, kFixed, kRegressed, kWrongOnBoth, kNotJudged };
-inline constexpr std::array<std::string_view, 8> kContrastNames = {"identical", "within bounds", "more accurate", "less accurate",
-                                                                  "fixed",     "regressed",     "wrong on both", "not judged"};
-inline std::string_view name_of(Contrast contrast) { return kContrastNames[static_cast<std::size_t>(contrast)]; }
+enum class Contrast : std::uint8_t {
+  kIdentical,
+  kWithinBounds,
+  kMoreAccurate,
+  kLessAccurate,
+  kFixed,
+  kRegressed,
+  kWrongOnBoth,
+  kNotJudged
+};
+inline constexpr std::array<std::string_view, 8> kContrastNames = {
+    "identical", "within bounds", "more accurate", "less accurate",
+    "fixed",     "regressed",     "wrong on both", "not judged"};
+inline std::string_view name_of(Contrast contrast) {
+  return kContrastNames[static_cast<std::size_t>(contrast)];
+}
 using ContrastCounts = std::array<std::int64_t, kContrastNames.size()>;
 
 // Of a valid call on two targets, the old one first.
@@ -30,16 +42,19 @@ struct Change {
   std::set<std::string> sources;
   std::int64_t cases = 0;
 };
-inline constexpr std::array<std::string_view, 6> kChangeNames = {"accuracy lost", "accuracy gained", "dtype", "shape", "strides", "now accepted"};
+inline constexpr std::array<std::string_view, 6> kChangeNames = {
+    "accuracy lost", "accuracy gained", "dtype", "shape", "strides", "now accepted"};
 
 // Shared between jobs.
 class ChangeLog {
  public:
   // A change of form counts once it has repeated in fresh processes of `examiner`.
-  void consider(const Trial& trial, const Exam& exam, Examiner& examiner, const std::vector<std::string>& sources = {});
+  void consider(const Trial& trial, const Exam& exam, Examiner& examiner,
+                const std::vector<std::string>& sources = {});
 
   [[nodiscard]] ContrastCounts contrasts() const;
-  // By kind and op. Accuracy is listed where one recorded call shows it, or an op's cases lean clearly one way.
+  // By kind and op. Accuracy is listed where one recorded call shows it, or an op's cases lean clearly one
+  // way.
   [[nodiscard]] std::vector<Change> changes() const;
 
  private:
@@ -51,7 +66,8 @@ class ChangeLog {
   };
 
   // The lock is held.
-  void add(const Key& key, std::string what, const Trial& trial, const Examiner& examiner, const std::vector<std::string>& sources, bool is_certain);
+  void add(const Key& key, std::string what, const Trial& trial, const Examiner& examiner,
+           const std::vector<std::string>& sources, bool is_certain);
 
   mutable std::mutex mutex_;
   ContrastCounts contrasts_{};

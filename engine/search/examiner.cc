@@ -69,10 +69,11 @@ bool Exam::ended_worker() const {
 
 bool Exam::is_unanimous() const {
   const auto* first = std::get_if<Returned>(&observations.front());
-  return first != nullptr && std::all_of(observations.begin() + 1, observations.end(), [&](const Observation& each) {
-    const auto* returned = std::get_if<Returned>(&each);
-    return returned != nullptr && returned->outputs == first->outputs;
-  });
+  return first != nullptr &&
+         std::all_of(observations.begin() + 1, observations.end(), [&](const Observation& each) {
+           const auto* returned = std::get_if<Returned>(&each);
+           return returned != nullptr && returned->outputs == first->outputs;
+         });
 }
 
 bool Exam::fails() const {

@@ -104,7 +104,9 @@ void Guide::suggest(const Trial& trial) {
   Kept kept{parent_of(trial.drawn, {}), &trial.binding()};
   kept.untried_neighbours = neighbour_count(kept.parent);
   const std::lock_guard lock(mutex_);
-  ops_[&trial.op()].lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort).novelties.keep(std::move(kept));
+  ops_[&trial.op()]
+      .lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort)
+      .novelties.keep(std::move(kept));
 }
 
 Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam) {

@@ -62,7 +62,8 @@ void add_output_classes(const Trial& trial, const Exam& exam, Features& features
   // Where the sides of a comparison differ, each class is news once more, and its case is mutated.
   const std::size_t first = exam.accuracies.empty() ? 0 : classes.size();
   for (std::size_t i = 0; i < classes.size(); ++i) {
-    if (classes[i]) features.push_back(named_feature(Domain::kOutputClass, name_of(trial.drawn.dtype()), first + i));
+    if (classes[i])
+      features.push_back(named_feature(Domain::kOutputClass, name_of(trial.drawn.dtype()), first + i));
   }
 }
 

@@ -25,7 +25,8 @@ struct Tally {
   std::int64_t blocks = 0;
 
   Tally& operator+=(const Tally& other) {
-    for (const auto count : {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged, &Tally::undecided, &Tally::skipped, &Tally::large, &Tally::blocks})
+    for (const auto count : {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged,
+                             &Tally::undecided, &Tally::skipped, &Tally::large, &Tally::blocks})
       this->*count += other.*count;
     for (std::size_t i = 0; i < by_plan.size(); ++i) by_plan[i] += other.by_plan[i];
     most_elements = std::max(most_elements, other.most_elements);

@@ -208,8 +208,10 @@ NodeId derivative_of(Graph& graph, NodeId result, DType dtype, const Derivative&
                        ? gradient(graph, result, seed, input, catalog)
                        : tangent(graph, result, dtype, seed, input, catalog);
   if (derived) {
-    const NodeId one = derivative.trusts_function ? graph.lift({1.0}) :
-        one_as_sound_as(graph, only_where_finite(graph, result, dtype), Shape(graph[derived].shape));
+    const NodeId one =
+        derivative.trusts_function
+            ? graph.lift({1.0})
+            : one_as_sound_as(graph, only_where_finite(graph, result, dtype), Shape(graph[derived].shape));
     derived = graph.apply(kMul, {{only_where_finite(graph, derived, dtype)}, {one}});
   }
   graph.set_precision(first, dtype);

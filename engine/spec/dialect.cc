@@ -92,8 +92,11 @@ std::string Dialect::fill(const std::string& name, const Fields& fields) const {
 Dialect load_dialect(const std::filesystem::path& file) {
   Dialect dialect{file.stem().string()};
   const std::map<std::string, std::map<std::string, std::vector<std::string>>*> tables = {
-      {"gpu_checks", &dialect.gpu_checks}, {"discovery", &dialect.discovery}, {"recording", &dialect.recording},
-      {"install", &dialect.install}, {"close_enough", &dialect.close_enough}};
+      {"gpu_checks", &dialect.gpu_checks},
+      {"discovery", &dialect.discovery},
+      {"recording", &dialect.recording},
+      {"install", &dialect.install},
+      {"close_enough", &dialect.close_enough}};
   for (const TomlEntry& entry : read_toml(file)) {
     const std::string& key = entry.path.front();
     const std::string& name = entry.path[entry.path.size() > 1 ? 1 : 0];

@@ -19,8 +19,11 @@ bool Op::has_reference() const {
 }
 
 bool Op::is_random() const {
-  const auto is_seed = [](const Statement& each) { return each.form == Statement::Form::kArg && each.name == "seed"; };
-  return has_line(Statement::Form::kDistribution) || (has_line(Statement::Form::kOutShape) && std::ranges::any_of(body, is_seed));
+  const auto is_seed = [](const Statement& each) {
+    return each.form == Statement::Form::kArg && each.name == "seed";
+  };
+  return has_line(Statement::Form::kDistribution) ||
+         (has_line(Statement::Form::kOutShape) && std::ranges::any_of(body, is_seed));
 }
 
 bool Op::has_line(Statement::Form form) const {

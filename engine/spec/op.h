@@ -25,7 +25,8 @@ struct Op {
   [[nodiscard]] bool has_line(Statement::Form form) const;
   // Nothing is known of its result, nor that every case of it is valid.
   [[nodiscard]] bool is_opaque() const { return has_line(Statement::Form::kOutUnknown); }
-  // It has a distribution, or a `seed` and an output that only checks judge. That `seed` seeds the library before the call.
+  // It has a distribution, or a `seed` and an output that only checks judge. That `seed` seeds the library
+  // before the call.
   [[nodiscard]] bool is_random() const;
 };
 

@@ -21,7 +21,9 @@ constexpr std::size_t kLongestHeader = 4096;
 std::string corpus_header(const std::vector<TargetInfo>& targets) {
   std::set<std::string> devices;
   for (const TargetInfo& target : targets) devices.insert(target.device);
-  return nlohmann::json{{"corpus", kCorpusFormat}, {"devices", devices}}.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
+  return nlohmann::json{{"corpus", kCorpusFormat}, {"devices", devices}}.dump(
+             -1, ' ', true, nlohmann::json::error_handler_t::replace) +
+         '\n';
 }
 
 std::string corpus_line(const CorpusCase& saved) {
@@ -40,12 +42,14 @@ CorpusFile::CorpusFile(const std::filesystem::path& file) : file_(file.string())
   try {
     const auto header = nlohmann::json::parse(lines_.at(0).second.substr(0, kLongestHeader));
     if (header.at("corpus").get<int>() > kCorpusFormat)
-      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it", file_, header["corpus"].get<int>(), kCorpusFormat));
+      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it", file_,
+                                  header["corpus"].get<int>(), kCorpusFormat));
     devices_ = header.at("devices");
   } catch (const UserError&) {
     throw;
   } catch (const std::exception&) {
-    throw UserError(fmt::format("{} is no corpus; name the corpus.jsonl that 'fuzz --save-corpus' wrote", file_));
+    throw UserError(
+        fmt::format("{} is no corpus; name the corpus.jsonl that 'fuzz --save-corpus' wrote", file_));
   }
   lines_.erase(lines_.begin());
 }
@@ -55,7 +59,9 @@ CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
   CorpusCase saved{parse_case(line, fmt::format("{}:{}", file_, number), catalog)};
   const nlohmann::json id = nlohmann::json::parse(line).value("finding", nlohmann::json(""));
   // It becomes the name of a file.
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '-'; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  };
   if (!id.is_string() || !std::ranges::all_of(id.get<std::string>(), is_plain))
     throw UserError(fmt::format("{}:{}: its finding is no id; remove it", file_, number));
   saved.finding = id;

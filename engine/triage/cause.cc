@@ -142,8 +142,11 @@ std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile&
 
 std::set<std::string> conditions_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
   const Extremity most = extremities_of(trial, verdict, profile).most();
-  const std::array holds = {most >= Extremity::kExtreme, most == Extremity::kNotFinite, trial.drawn.elements() >= kLongTensor,
-                            trial.binding().form == CallForm::kInplace, trial.binding().form == CallForm::kOut,
+  const std::array holds = {most >= Extremity::kExtreme,
+                            most == Extremity::kNotFinite,
+                            trial.drawn.elements() >= kLongTensor,
+                            trial.binding().form == CallForm::kInplace,
+                            trial.binding().form == CallForm::kOut,
                             std::ranges::any_of(trial.call.buffers, is_strided)};
   std::set<std::string> conditions;
   for (std::size_t i = 0; i < holds.size(); ++i) {
@@ -154,9 +157,11 @@ std::set<std::string> conditions_of(const Trial& trial, const Verdict& verdict, 
 
 Wide capped_ulps(const Trial& trial, const Verdict& verdict) {
   if (!is_about_element(verdict.symptom) || !std::isfinite(verdict.error)) return kInfinity;
-  const DType dtype = verdict.symptom == Symptom::kCheck ? trial.drawn.dtype() : trial.formula.outputs[verdict.subject].dtype;
+  const DType dtype =
+      verdict.symptom == Symptom::kCheck ? trial.drawn.dtype() : trial.formula.outputs[verdict.subject].dtype;
   if (!is_inexact(dtype)) return verdict.error;
-  const Wide size = std::max({magnitude(verdict.observed), magnitude(verdict.expected), verdict.allowed.hard});
+  const Wide size =
+      std::max({magnitude(verdict.observed), magnitude(verdict.expected), verdict.allowed.hard});
   return std::isfinite(size) ? verdict.error / ulp(format_of(dtype), size) : kInfinity;
 }
 

@@ -42,7 +42,8 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict);
 // Those, and the class of the trigger apart from its dtype. Shrunk values are left out, so every run
 // gives the same key.
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile);
-inline constexpr std::array<std::string_view, 6> kConditionNames = {"extreme", "not-finite", "long", "inplace", "out", "strided"};
+inline constexpr std::array<std::string_view, 6> kConditionNames = {"extreme", "not-finite", "long",
+                                                                    "inplace", "out",        "strided"};
 // Those of kConditionNames that hold. What is not finite is extreme too.
 std::set<std::string> conditions_of(const Trial& trial, const Verdict& verdict, const Profile& profile);
 // The error in ULPs of the largest of the result, the true value and the bound, so that a result that is all

@@ -11,7 +11,8 @@
 namespace ulpfuzz {
 namespace {
 
-// About three seconds, or sixty crashes. A suspect, a misuse, or a fault that both sides of a comparison share gets a tenth.
+// About three seconds, or sixty crashes. A suspect, a misuse, or a fault that both sides of a comparison
+// share gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
 constexpr Cost kMostCompiles = 4;
 // Shrinking would otherwise slide to the edge of the failing range, where the error is barely past the bound.
@@ -129,7 +130,8 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
     }
     if (verdict == nullptr) return std::nullopt;
     // A regression must not turn into a call that the old side cannot run.
-    if (examiner_.compares() && passing_targets(exam, *verdict) != passing_targets(best.exam, best.verdict)) return std::nullopt;
+    if (examiner_.compares() && passing_targets(exam, *verdict) != passing_targets(best.exam, best.verdict))
+      return std::nullopt;
     const Extremities next = extremities_of(trial, *verdict, profile);
     best.fewest_elements = std::min(best.fewest_elements, trial.drawn.elements());
     if (verdict->ratio() < least_ratio || is_more_extreme(next, now, magnitude(best.verdict.expected) == 0))
@@ -160,8 +162,9 @@ Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   // Even a hang gets a few attempts.
   const bool is_shared = examiner_.compares() && passing_targets(start.exam, start.verdict) == 0;
-  const Cost limit = cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
-                                      3 * start.exam.cost);
+  const Cost limit =
+      cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
+                       3 * start.exam.cost);
   // The search's worker has a history, and may have been wrong about which targets fail.
   const std::optional<Failure> again =
       start.verdict.oracle == OracleName::kCrash ? start : repeated(start, examine(start.trial));
@@ -190,7 +193,8 @@ std::optional<Failure> Investigation::confirm(const Failure& failure) {
   Exam exam = examiner_.confirm(failure.trial);
   cost_ += exam.cost;
   std::optional<Failure> confirmed = repeated(failure, std::move(exam));
-  if (!confirmed || !examiner_.compares() || passing_targets(confirmed->exam, confirmed->verdict) == 0) return confirmed;
+  if (!confirmed || !examiner_.compares() || passing_targets(confirmed->exam, confirmed->verdict) == 0)
+    return confirmed;
   return is_one_sided_again(*confirmed) ? confirmed : std::nullopt;
 }
 
@@ -199,15 +203,19 @@ bool Investigation::is_one_sided_again(const Failure& failure) {
   // is repeated, and each time after others that leave their own results in freed memory.
   Random random(0);
   std::vector<Trial> others;
-  for (int i = 0; i < kStirringCalls && !failure.trial.is_recorded && !failure.exam.ended_worker() && !examiner_.compiles(); ++i) {
+  for (int i = 0; i < kStirringCalls && !failure.trial.is_recorded && !failure.exam.ended_worker() &&
+                  !examiner_.compiles();
+       ++i) {
     Choices choices = failure.trial.drawn.choices;
     for (const Input& input : failure.trial.drawn.inputs) choices.data.erase(input.name);
-    if (std::optional<Trial> other = replay_trial(generator_, failure.trial.binding(), choices, &random)) others.push_back(std::move(*other));
+    if (std::optional<Trial> other = replay_trial(generator_, failure.trial.binding(), choices, &random))
+      others.push_back(std::move(*other));
   }
   return std::ranges::all_of(others, [&](const Trial& other) {
     const Exam exam = std::move(examiner_.examine({&other, &failure.trial}).back());
     cost_ += 2 * exam.cost;
-    return failing_targets(exam, failure.verdict) == failure.failing() && passing_targets(exam, failure.verdict) != 0;
+    return failing_targets(exam, failure.verdict) == failure.failing() &&
+           passing_targets(exam, failure.verdict) != 0;
   });
 }
 

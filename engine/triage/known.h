@@ -37,8 +37,9 @@ struct KnownEntry {
 // Throws UserError with the file and line.
 std::vector<KnownEntry> read_known(const std::filesystem::path& file);
 
-// A finding is known if entries cover it on every failing target, in every dtype, up to its worst error. Where
-// only a ceiling is in the way, its trigger says so.
-void mark_known(Finding& finding, const std::vector<KnownEntry>& entries, const std::vector<TargetInfo>& targets);
+// A finding is known if entries cover it on every failing target, in every dtype, up to its worst error.
+// Where only a ceiling is in the way, its trigger says so.
+void mark_known(Finding& finding, const std::vector<KnownEntry>& entries,
+                const std::vector<TargetInfo>& targets);
 
 }  // namespace ulpfuzz

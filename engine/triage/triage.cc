@@ -44,7 +44,9 @@ TargetSet targets_key(const Exam& exam, const Verdict& verdict, const Examiner& 
   return failing_targets(exam, verdict) | (examiner.compares() ? passing_targets(exam, verdict) << 2U : 0);
 }
 
-TargetSet targets_key(const Failure& failure, const Examiner& examiner) { return targets_key(failure.exam, failure.verdict, examiner); }
+TargetSet targets_key(const Failure& failure, const Examiner& examiner) {
+  return targets_key(failure.exam, failure.verdict, examiner);
+}
 
 std::string sighting_key(const std::string& symptom, TargetSet targets, DType dtype) {
   return fmt::format("{}|{}|{}", symptom, targets, dtype_class(dtype));
@@ -60,19 +62,22 @@ Finding seen_with(const Failure& original, const Failure& shrunk) {
 
 }  // namespace
 
-bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner, bool is_last) {
+bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict,
+                         const Examiner& examiner, bool is_last) {
   const TargetSet targets = targets_key(exam, verdict, examiner);
   const std::string kind = symptom_key(trial, verdict);
   const std::string symptom = fmt::format("{}|{}", kind, targets);
   // A comparison is about what differs. The log of changes has what stays inside the hard bound.
   const bool is_shared = examiner.compares() && passing_targets(exam, verdict) == 0;
-  if (examiner.compares() && verdict.fit != Fit::kFail && verdict.oracle != OracleName::kDifferential) return false;
+  if (examiner.compares() && verdict.fit != Fit::kFail && verdict.oracle != OracleName::kDifferential)
+    return false;
   const std::lock_guard lock(mutex_);
   if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && sightings_[symptom]++ == 0;
   // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
   if (trial.call.is_speculative) return sightings_[symptom]++ == 0;
   const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
-  if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps)) worst_ulps_[with_dtype] = std::max(worst_ulps_[with_dtype], ulps);
+  if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps))
+    worst_ulps_[with_dtype] = std::max(worst_ulps_[with_dtype], ulps);
   if (is_shared) return sightings_[symptom]++ == 0 && !is_last;
   const bool is_new = sightings_[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
@@ -126,7 +131,9 @@ Triage::Id Triage::insist(const Trial& trial, const Exam& exam, Examiner& examin
   Id first;
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
     for (const Verdict& verdict : exam.judgements[target].verdicts) {
-      if (verdict.fit != Fit::kFail || static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) != target) continue;
+      if (verdict.fit != Fit::kFail ||
+          static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) != target)
+        continue;
       const Id id = investigate({trial, exam, verdict}, examiner);
       if (!first) first = id;
     }
@@ -134,7 +141,8 @@ Triage::Id Triage::insist(const Trial& trial, const Exam& exam, Examiner& examin
   return first;
 }
 
-Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::string& cause, const Finding& seen) {
+Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::string& cause,
+                        const Finding& seen) {
   const std::string symptom = symptom_key(shrunk.trial, shrunk.verdict);
   const bool is_suspect = shrunk.verdict.fit != Fit::kFail;
   for (Group& group : groups_) {
@@ -185,7 +193,8 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   }
   {
     const std::lock_guard lock(mutex_);
-    if (Id joined = join(shrunk, targets_key(shrunk, examiner), cause_of(shrunk), seen_with(failure, shrunk))) return joined;
+    if (Id joined = join(shrunk, targets_key(shrunk, examiner), cause_of(shrunk), seen_with(failure, shrunk)))
+      return joined;
   }
   std::optional<Failure> confirmed = investigation.confirm(shrunk);
   if (!confirmed) confirmed = investigation.confirm(failure);
@@ -202,8 +211,7 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
     if (Id joined = join(*confirmed, targets, cause, seen_with(failure, *confirmed))) return joined;
     // The same trigger on other targets is another finding, and needs another id.
     // Two jobs that race to one finding get the same id, and the slower joins the other.
-    for (int twin = 1; taken_ids_.try_emplace(id, targets).first->second != targets;
-         ++twin)
+    for (int twin = 1; taken_ids_.try_emplace(id, targets).first->second != targets; ++twin)
       id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}|{}", cause, twin));
   }
   Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());

@@ -37,7 +37,8 @@ class Triage {
     Finding finding;
   };
 
-  bool is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner, bool is_last);
+  bool is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner,
+                   bool is_last);
   void consider_chain(const Failure& chain, Examiner& examiner, bool is_last);
   Id investigate(const Failure& failure, Examiner& examiner);
   Id record(const Failure& failure, Investigation& investigation, Examiner& examiner);

@@ -13,7 +13,8 @@ std::optional<std::vector<Array<Wide>>> evaluate(const Evaluation& evaluation,
 }
 
 std::optional<std::vector<Bounded<Wide>>> evaluate_at(const Evaluation& evaluation, NodeId root,
-                                                      const std::vector<std::int64_t>& positions, Memo& memo) {
+                                                      const std::vector<std::int64_t>& positions,
+                                                      Memo& memo) {
   try {
     const Array<Wide> row = Sampler(evaluation, memo).at(root, positions);
     std::vector<Bounded<Wide>> elements;

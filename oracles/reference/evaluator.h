@@ -51,9 +51,9 @@ Array<Real> array_of(const Tensor& tensor, Budget& budget) {
 template <class Real>
 Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
   if (!is_inexact(dtype)) return array;
-  if (profile.blurs_inputs) {
+  if (profile.input_blur > 0) {
     for (Bounded<Real>& element : *array.storage) {
-      if (is_finite(element.number())) element.error = both(format_of(dtype).unit_roundoff * element.size());
+      if (is_finite(element.number())) element.error = both(profile.input_blur * element.size());
     }
   }
   const Format& format = format_of(profile.accumulator_of(dtype));

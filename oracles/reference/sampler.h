@@ -23,7 +23,8 @@ class Sampler {
 
   Row at(NodeId id, const Positions& positions) {
     // The steps of a formula share operands, and ask for the same elements of them.
-    if (latest_[id.index].second.storage && latest_[id.index].first == positions) return latest_[id.index].second;
+    if (latest_[id.index].second.storage && latest_[id.index].first == positions)
+      return latest_[id.index].second;
     if (++depth_ > kDeepest) throw TooCostly{};
     Row row = element_count(graph_[id].shape) == 1 && positions.size() > 1
                   ? at(id, {0}).broadcast({std::ssize(positions)})
@@ -40,9 +41,13 @@ class Sampler {
   // Far inside a thread's stack.
   static constexpr int kDeepest = 1500;
 
-  Row new_row(std::size_t count) { return evaluation_.budget.allocate<Wide>({static_cast<std::int64_t>(count)}); }
+  Row new_row(std::size_t count) {
+    return evaluation_.budget.allocate<Wide>({static_cast<std::int64_t>(count)});
+  }
 
-  static const Bounded<Wide>& item(const Row& row, std::int64_t i) { return row[row.offset + i * row.strides[0]]; }
+  static const Bounded<Wide>& item(const Row& row, std::int64_t i) {
+    return row[row.offset + i * row.strides[0]];
+  }
 
   static Positions progression(std::int64_t first, std::int64_t count, std::int64_t step) {
     if (count > Budget::kLargestArray) throw TooCostly{};
@@ -60,13 +65,16 @@ class Sampler {
     return position;
   }
 
-  static Positions moved(Positions positions, const Shape& shape, const Strides& strides, std::int64_t offset) {
+  static Positions moved(Positions positions, const Shape& shape, const Strides& strides,
+                         std::int64_t offset) {
     for (std::int64_t& each : positions) each = offset + moved(each, shape, strides);
     return positions;
   }
 
   // An array with no storage, whose positions are the node's own.
-  [[nodiscard]] Row frame_of(NodeId id) const { return {graph_[id].shape, contiguous_strides(graph_[id].shape)}; }
+  [[nodiscard]] Row frame_of(NodeId id) const {
+    return {graph_[id].shape, contiguous_strides(graph_[id].shape)};
+  }
 
   // The positions in `id` along `axis`, through the element `flat` of an array of `shape`.
   [[nodiscard]] Positions lane(NodeId id, std::int64_t axis, std::int64_t flat, const Shape& shape) const {
@@ -90,14 +98,17 @@ class Sampler {
       std::vector<Row> operands;
       for (const NodeId operand : node.operands) {
         const bool is_alike = graph_[operand].shape == node.shape;
-        operands.push_back(at(operand, is_alike ? positions : moved(positions, node.shape, frame_of(operand).broadcast(node.shape).strides, 0)));
+        operands.push_back(at(operand, is_alike ? positions
+                                                : moved(positions, node.shape,
+                                                        frame_of(operand).broadcast(node.shape).strides, 0)));
       }
       return on_rows(node, operands);
     }
     if (node.primitive == kReshape) return at(node.operands[0], positions);
     if (node.primitive <= kWindows) {
       const std::vector<Row> frames = {frame_of(node.operands[0])};
-      const Row view = movement(Operation<Wide>{node, frames, precision_of(node, evaluation_.profile), false, evaluation_.budget});
+      const Row view = movement(
+          Operation<Wide>{node, frames, precision_of(node, evaluation_.profile), false, evaluation_.budget});
       return at(node.operands[0], moved(positions, node.shape, view.strides, view.offset));
     }
     if (node.primitive == kConcat) return concatenated_at(node, positions);
@@ -118,7 +129,8 @@ class Sampler {
     if (node.primitive == kObserved) tensor = &evaluation_.observed->at(node.attribute(0));
     Row row = new_row(positions.size());
     for (std::int64_t i = 0; i < std::ssize(positions); ++i)
-      row[i] = exactly<Wide>(tensor == nullptr ? Number{static_cast<Wide>(positions[i])} : tensor->at(positions[i]));
+      row[i] = exactly<Wide>(tensor == nullptr ? Number{static_cast<Wide>(positions[i])}
+                                               : tensor->at(positions[i]));
     return node.primitive == kInput ? as_read(std::move(row), tensor->dtype, evaluation_.profile) : row;
   }
 
@@ -180,7 +192,8 @@ class Sampler {
     const Shape& whole = graph_[node.operands[0]].shape;
     const Shape matrix(whole.end() - 2, whole.end());
     const std::int64_t count = node.primitive == kDet ? 1 : node.shape.back();
-    const Row entries = at(node.operands[0], progression(flat / count * element_count(matrix), element_count(matrix), 1));
+    const Row entries =
+        at(node.operands[0], progression(flat / count * element_count(matrix), element_count(matrix), 1));
     node.shape = {count};
     const Row row = compute<Wide>(node, {reshaped(entries, matrix, evaluation_.budget)}, evaluation_);
     for (std::int64_t i = 0; i < count; ++i) memo_[id.index][flat / count * count + i] = item(row, i);
@@ -233,7 +246,8 @@ class Sampler {
     const Index place = unflatten(flat, node.shape);
     const Shape& reach = graph_[node.operands[1]].shape;
     bool is_reached = reach[axis] > 0;
-    for (std::int64_t i = 0; i < std::ssize(place); ++i) is_reached = is_reached && (i == axis || place[i] < reach[i]);
+    for (std::int64_t i = 0; i < std::ssize(place); ++i)
+      is_reached = is_reached && (i == axis || place[i] < reach[i]);
     Positions sources;
     if (is_reached) {
       const Row targets = at(node.operands[1], lane(node.operands[1], axis, flat, node.shape));
@@ -243,7 +257,9 @@ class Sampler {
       }
     }
     const Row zeros = new_row(sources.size());
-    return item(on_rows(node, {at(node.operands[0], {flat}), zeros, sources.empty() ? zeros : at(node.operands[2], sources)}), 0);
+    return item(on_rows(node, {at(node.operands[0], {flat}), zeros,
+                               sources.empty() ? zeros : at(node.operands[2], sources)}),
+                0);
   }
 
   const Evaluation& evaluation_;
