@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Python environments in the cache that backends/target_spec.cc searches. Sourced by the other scripts.
+# Python environments in the cache that backends/installer.cc fills too. Sourced by the other scripts.
 
 cache=$(realpath -m "${ULPFUZZ_ENVS:-$HOME/.cache/ulpfuzz-envs}")
 scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")

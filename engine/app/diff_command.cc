@@ -48,6 +48,9 @@ Report compare_libraries(Workbench& workbench, OutputFolder& folder, const Optio
   return run_watched(campaign, folder, workbench.catalog().dialect(), [&](Report& report) {
     report.differences->come = apis.come;
     report.differences->gone = apis.gone;
+    const auto has_come = [&](const std::string& api) { return std::ranges::count(apis.come, api) > 0; };
+    std::erase_if(report.differences->changes,
+                  [&](const Change& each) { return std::ranges::all_of(each.apis, has_come); });
     report.apply_known(workbench.known());
   });
 }

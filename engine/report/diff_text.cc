@@ -47,10 +47,10 @@ Sorted sorted_findings(const Report& report) {
     Rows* rows = standing == Standing::kShared
                      ? &sorted.shared
                      : (standing == Standing::kFix ? &sorted.fixes : &sorted.regressions);
-    if (finding->rank == Rank::kSuspect) rows = &sorted.unsettled;
+    if (standing == Standing::kUnsettled || finding->rank == Rank::kSuspect) rows = &sorted.unsettled;
     if (finding->verdict.symptom == Symptom::kRaises) rows = &sorted.exceptions;
     if (finding->known) continue;
-    sorted.blocking += standing == Standing::kRegression && finding->rank <= Rank::kRegression ? 1 : 0;
+    sorted.blocking += standing == Standing::kRegression ? 1 : 0;
     rows->push_back({std::string(name_of(finding->rank)), finding->id,
                      std::string(name_of(finding->trial->drawn.dtype())),
                      finding->summary() + at_sources(finding->sources)});

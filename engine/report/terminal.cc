@@ -127,7 +127,7 @@ void Progress::show(const Report& report) {
     const Finding& finding = report.findings[announced_];
     const Standing standing =
         report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
-    if (finding.rank != Rank::kSuspect && !finding.known && standing != Standing::kShared)
+    if (finding.rank != Rank::kSuspect && !finding.known && standing <= Standing::kFix)
       text += fmt::format("found {} {}: {}\n", standing == Standing::kFix ? "fix" : name_of(finding.rank),
                           finding.id, finding.summary());
   }

@@ -129,7 +129,8 @@ void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examine
         trial, examiner, sources, trial.is_recorded);
   }
   if (!form) return;
-  const Key key{form->kind, trial.op().name, ""};
+  // One API that was learned is several ops.
+  const Key key{form->kind, trial.op().is_opaque() ? trial.binding().api : trial.op().name, ""};
   if (!entries_.contains(key) && form->kind != ChangeKind::kNowAccepted) {
     if (doubts_[key]++ >= kMostDoubts) return;
     lock.unlock();

@@ -20,6 +20,7 @@ constexpr double kRoundingRatio = 0.26;
 // Each new record of mere rounding noise is closer to the last. A slope keeps giving more than this.
 constexpr double kRealRise = 1.03;
 // A mutant that fails as others did wears its parent as much as this many that bring nothing.
+constexpr double kDifferenceGain = 0.5;
 constexpr double kFailureWear = 16;
 // A known failure may hide another, so some of its like always run.
 constexpr double kMostSkipped = 0.9;
@@ -130,6 +131,10 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   // Triage takes a failure at its first sighting, so there is nothing more to gain from it.
   const bool fails = exam.fails();
   if (!fails && peak.ratio <= 1) gain += climb(lane.peaks, trial, peak);
+  // A comparison gains most where its sides differ in accuracy, whatever code they reach.
+  const bool differs =
+      !exam.accuracies.empty() && exam.accuracies.front().lost_bits != exam.accuracies.back().lost_bits;
+  if (differs) gain += kDifferenceGain;
   if (fails && origin.source >= Source::kNovelty) origin.kept->wear += kFailureWear;
 
   reward(state, origin, gain, exam.cost);
@@ -138,7 +143,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   RateSum& sum = rate_sums_[trial.op().is_opaque() ? 1 : 0];
   sum.count += state.summed_rate == 0 ? 1 : 0;
   sum.total += state.yield.rate() - std::exchange(state.summed_rate, state.yield.rate());
-  const double wasted = fails ? static_cast<double>(exam.cost) : 0;
+  const double wasted = fails && !differs ? static_cast<double>(exam.cost) : 0;
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
   return added;

@@ -19,8 +19,9 @@ inline constexpr std::array<std::string_view, 6> kRankNames = {"crash", "regress
 inline std::string_view name_of(Rank rank) { return kRankNames[static_cast<std::size_t>(rank)]; }
 
 // What it is, where the targets are the old and the new side of a comparison.
-enum class Standing : std::uint8_t { kRegression, kFix, kShared };
-inline constexpr std::array<std::string_view, 3> kStandingNames = {"regression", "fix", "shared"};
+enum class Standing : std::uint8_t { kRegression, kFix, kShared, kUnsettled };
+inline constexpr std::array<std::string_view, 4> kStandingNames = {"regression", "fix", "shared",
+                                                                   "unsettled"};
 
 struct Finding {
   std::string id;
@@ -56,6 +57,8 @@ struct Finding {
   // Shared unless the other side is right, and so also where that cannot run the call.
   [[nodiscard]] Standing standing(const std::string& old_side) const {
     if (passing.empty()) return Standing::kShared;
+    // An invalid call may survive by luck.
+    if (rank >= Rank::kMisuse) return Standing::kUnsettled;
     return passing.front() == old_side ? Standing::kRegression : Standing::kFix;
   }
 

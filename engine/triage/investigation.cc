@@ -111,6 +111,11 @@ Exam Investigation::examine(const Trial& trial) {
   if (interrupted()) throw Interrupted{};
   Exam exam = examiner_.examine_one(trial);
   cost_ += exam.cost;
+  if (!lead_ && examiner_.compares() && exam.fails()) {
+    std::optional<Failure> failure = worst_failure(trial, exam);
+    const TargetSet passing = passing_targets(exam, failure->verdict);
+    if (passing != 0 && passing != passing_) lead_ = std::move(failure);
+  }
   return exam;
 }
 
@@ -161,7 +166,8 @@ std::optional<Failure> Investigation::shorten(const Failure& chain) {
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   // Even a hang gets a few attempts.
-  const bool is_shared = examiner_.compares() && passing_targets(start.exam, start.verdict) == 0;
+  passing_ = passing_targets(start.exam, start.verdict);
+  const bool is_shared = examiner_.compares() && passing_ == 0;
   const Cost limit =
       cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
                        3 * start.exam.cost);

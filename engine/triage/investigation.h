@@ -38,6 +38,10 @@ class Investigation {
   // Tries the other spellings and dtypes on the same values.
   void generalise(const Failure& failure, Finding& finding);
 
+  // In a comparison: the first case that it tried on the way in which the other side alone was wrong. A
+  // fault that both share may hide one that only the shorter or plainer cases show.
+  [[nodiscard]] const std::optional<Failure>& lead() const { return lead_; }
+
   [[nodiscard]] Cost cost() const { return cost_; }
 
  private:
@@ -52,6 +56,9 @@ class Investigation {
   const Generator& generator_;
   std::vector<const Binding*> spellings_;
   Cost cost_ = 0;
+  // Of the failure being shrunk.
+  TargetSet passing_ = 0;
+  std::optional<Failure> lead_;
 };
 
 // Ranks and explains a failure that was just confirmed, and runs its reproducer in that same young

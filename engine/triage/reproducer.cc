@@ -157,6 +157,11 @@ class Script {
            name_of(output.dtype));
     } else if (symptom == Symptom::kCheck) {
       check_assertion();
+    } else if (is_about_element(symptom) && trial_.op().is_opaque()) {
+      line("outputs = {0} if isinstance({0}, (tuple, list)) else [{0}]",
+           slot_name(call_, call_.results.front()));
+      line("observed = {}", element_of(fmt::format("outputs[{}]", verdict_.subject)));
+      value_assertion(std::nullopt);
     } else if (is_about_element(symptom)) {
       line("observed = {}", element_of(output_names()[verdict_.subject]));
       value_assertion(std::nullopt);

@@ -78,7 +78,7 @@ bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& ve
   const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
   if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps))
     worst_ulps_[with_dtype] = std::max(worst_ulps_[with_dtype], ulps);
-  if (is_shared) return sightings_[symptom]++ == 0 && !is_last;
+  if (is_shared) return sightings_[exam.is_unanimous() ? symptom : with_dtype]++ == 0 && !is_last;
   const bool is_new = sightings_[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
   // A known cause may hide another, so the same circumstances are looked at again, ever more rarely.
@@ -174,8 +174,13 @@ Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner) {
                [&](const Binding* each) { return each->op == &op; });
   Investigation investigation(examiner, generator_, std::move(spellings));
   Id id = record(failure, investigation, examiner);
-  const std::lock_guard lock(mutex_);
-  (failure.verdict.fit == Fit::kFail ? credit_[&op] : suspect_credit_) -= investigation.cost();
+  {
+    const std::lock_guard lock(mutex_);
+    (failure.verdict.fit == Fit::kFail ? credit_[&op] : suspect_credit_) -= investigation.cost();
+  }
+  const std::optional<Failure>& lead = investigation.lead();
+  if (lead && is_worth_it(lead->trial, lead->exam, lead->verdict, examiner, true))
+    investigate(*lead, examiner);
   return id;
 }
 

@@ -11,9 +11,9 @@ def test_healthy_target(ulpfuzz):
 
 def test_every_failure_is_listed_with_its_reason(ulpfuzz):
     ulpfuzz.environment["CUDA_VISIBLE_DEVICES"] = ""
-    result = ulpfuzz.run("doctor", "--target", "torch@0.0.1", "--target", NEW, "--gpu")
+    result = ulpfuzz.run("doctor", "--target", "torch@/bin/false", "--target", NEW, "--gpu")
     assert result.returncode == 3
     failures = [line for line in result.stdout.splitlines() if line.startswith("FAILED")]
-    assert "scripts/install-torch 0.0.1" in failures[0]
+    assert "cannot import torch" in failures[0]
     assert "device 'cuda' does not work" in failures[-1]
     assert f"ok      {NEW}" in result.stdout

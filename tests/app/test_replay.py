@@ -25,6 +25,8 @@ def test_folder_is_replayed_on_each_target(ulpfuzz, campaign, finding):
     result = replay(ulpfuzz, campaign.folder, "--target", OLD, "--target", NEW, "--out", "again")
     assert result.returncode == 1
     assert [finding.id, "FAILS", "passes"] in [line.split()[:3] for line in result.stdout.splitlines()]
+    assert f"{finding.id}: the first bad version is 2.5.1, and no older one" in result.stdout
+    assert "it is fixed in 2.14.1" in result.stdout
     again = Campaign(ulpfuzz.folder / "again", result)
     assert [(each.id, each.failing, each.passing) for each in again.findings] == [
         (each.id, [OLD], [NEW]) for each in campaign.findings

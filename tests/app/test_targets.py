@@ -47,10 +47,6 @@ def test_missing_device_is_never_replaced_by_the_cpu(ulpfuzz, device):
     assert list(ulpfuzz.folder.iterdir()) == []
 
 
-def test_missing_version_names_the_installer(ulpfuzz):
-    assert "scripts/install-torch 0.0.1" in ulpfuzz.refusal("fuzz", "--target", "torch@0.0.1", status=3)
-
-
 def test_library_that_fails_to_import(ulpfuzz):
     ulpfuzz.write("torch.py", "raise ImportError('libtorch.so is missing')")
     ulpfuzz.environment["PYTHONPATH"] = str(ulpfuzz.folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support.campaign import Campaign
 from support.kernels import BINDINGS, KERNELS, NATIVE
-from support.targets import NEW, include_folder_of
+from support.targets import NEW, include_folder_of, python_of
 
 ROOT = Path(__file__).parents[2]
 BUILT = Path(os.environ.get("ULPFUZZ_TEST_PROGRAM") or ROOT / "build" / "bin" / "ulpfuzz")
@@ -94,6 +94,17 @@ class Program:
         subprocess.run([*command, source, "-o", folder / f"{name}.so"], cwd=folder, check=True)
         self.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{KERNELS}"
         return folder
+
+    def add_release(self) -> str:
+        """A target whose PyTorch has the planted changes of kernels/release.py."""
+        (self.folder / "release").mkdir()
+        self.write("release/sitecustomize.py", "import release")
+        self.write(
+            "release/python",
+            f'#!/bin/sh\nPYTHONPATH="{self.folder}/release:{KERNELS}" exec "{python_of(NEW)}" "$@"',
+        )
+        (self.folder / "release" / "python").chmod(0o755)
+        return f"torch@{self.folder}/release/python"
 
     def use_installed_copy(self) -> Path:
         """Runs a copy of the program from now on, under an awkward name. Returns its folder of data."""

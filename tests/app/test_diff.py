@@ -1,0 +1,185 @@
+import json
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from support.campaign import Campaign
+from support.targets import NEW, OLD
+
+SCRIPT = """\
+import torch
+torch.manual_seed(0)
+weight = torch.full((128,), 0.7654321, requires_grad=True)
+x = torch.randn(4, 4000, 128)
+for step in range(3):
+    y = torch.nn.functional.layer_norm(x, (128,), weight)
+torch.cumsum(x.abs().view(-1)[:60000], 0)
+torch.neg(x[0, :5])
+torch.tanh(x[:1, :1])
+torch.special.ndtr(x[0, 0] - 9)
+torch.unique(x[0, 0])
+y.sin().sum().backward()
+"""
+
+
+def diff(program, *arguments, out="out"):
+    result = program.run("diff", "--out", out, "--seed", 1, "--jobs", 1, *arguments)
+    assert result.returncode in (0, 1), result.stderr
+    return Campaign(program.folder / out, result)
+
+
+@pytest.fixture(scope="module")
+def planted(new_program):
+    program = new_program()
+    program.write("step.py", SCRIPT)
+    return diff(
+        program,
+        NEW,
+        program.add_release(),
+        "--record-on",
+        NEW,
+        "--calls",
+        300,
+        "--junit",
+        "a/b.xml",
+        "--",
+        "step.py",
+    )
+
+
+def test_planted_fault_is_traced_to_its_op_and_line(planted):
+    regressions = {each.op: each for each in planted.findings if each.change == "regression"}
+    assert set(regressions) == {"layer_norm", "tanh"}
+    assert (regressions["layer_norm"].rank, regressions["layer_norm"].sources) == (
+        "regression",
+        ["step.py:6"],
+    )
+    assert regressions["layer_norm"].elements() < 200
+    assert (regressions["tanh"].symptom, regressions["tanh"].sources) == ("raises", ["step.py:9"])
+    assert planted.result.returncode == 1
+    assert planted.result.stdout.startswith("Verdict:")
+
+
+def test_changes_inside_the_bound_are_listed(planted):
+    changes = {(each["kind"], each["op"]): each["sources"] for each in planted.report["diff"]["changes"]}
+    assert changes == {("accuracy lost", "cumsum"): ["step.py:7"], ("strides", "neg"): ["step.py:8"]}
+
+
+def test_shared_bug_is_listed_apart_and_fails_no_test(planted):
+    assert {each.change for each in planted.findings if each.op == "ndtr"} == {"shared"}
+    cases = ET.parse(planted.folder.parent / "a" / "b.xml").iter("testcase")
+    failures = {
+        each.get("name"): each.find("failure").text for each in cases if each.find("failure") is not None
+    }
+    assert {name.partition("[")[0] for name in failures} == {"layer_norm", "tanh"}
+    assert "<of>" in failures["tanh[float32]"]
+
+
+def test_calls_are_distinct_and_what_is_not_covered_is_said(planted):
+    calls = [each for each in planted.report["script"]["calls"] if each["api"].endswith("layer_norm")]
+    assert [(each["count"], each["gradient_by"], each["sampled"]) for each in calls] == [
+        (3, None, True),
+        (3, "weight", True),
+    ]
+    assert "torch.unique" in planted.result.stdout.partition("Not covered")[2]
+
+
+def test_no_values_are_stored_unless_asked_for(planted):
+    assert sorted(each.name for each in planted.folder.iterdir()) == [
+        "findings",
+        "recording.jsonl",
+        "report.json",
+    ]
+    lines = [json.loads(each) for each in (planted.folder / "recording.jsonl").read_text().splitlines()]
+    assert "7654" not in json.dumps([each.get("tensors") for each in lines])
+
+
+def test_recording_with_its_values_is_carried_elsewhere(ulpfuzz):
+    code = "import torch; x = torch.ones(64); x[40:] = 89; x[50:] = -1e30; torch.sinh(x[:48].clone())"
+    made = ulpfuzz.run(
+        "diff",
+        OLD,
+        NEW,
+        "--record-on",
+        NEW,
+        "--record-only",
+        "--keep-values",
+        "--out",
+        "here",
+        "--",
+        "-c",
+        code,
+    )
+    assert made.returncode == 0, made.stderr
+    (ulpfuzz.folder / "here").rename(ulpfuzz.folder / "there")
+    compared = diff(ulpfuzz, OLD, NEW, "--recording", "there/recording.jsonl", "--calls", 2)
+    assert [
+        each["verdict"] for each in compared.report["script"]["calls"] if each["api"] == "torch.sinh"
+    ] == ["fixed"]
+    assert compared.result.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ('"format": 1', '"format": 9', "upgrade"),
+        ('"tensor": 0', '"tensor": 7', "names no tensor"),
+        ('"api": "torch.neg", "arg', '"api": "x; y", "arg', "no plain name"),
+        ('"shape": [128]', '"shape": [-1]', "negative"),
+    ],
+)
+def test_damaged_recording_is_refused(ulpfuzz, planted, old, new, reason):
+    file = ulpfuzz.write("damaged.jsonl", (planted.folder / "recording.jsonl").read_text().replace(old, new))
+    assert reason in ulpfuzz.refusal("diff", OLD, NEW, "--recording", file)
+
+
+def test_campaign_tells_fixes_from_shared_bugs_and_lists_new_apis(ulpfuzz):
+    apis = ("--api", "torch.sinh", "--api", "torch.special.ndtr", "--api", "torch.linalg.pol*")
+    compared = diff(
+        ulpfuzz,
+        OLD,
+        NEW,
+        *apis,
+        "--dtype",
+        "float32",
+        "--calls",
+        3000,
+        "--max-elements",
+        64,
+        "--oracle",
+        "reference",
+    )
+    assert {(each.op, each.change) for each in compared.above_suspect} == {
+        ("sinh", "fix"),
+        ("ndtr", "shared"),
+    }
+    assert compared.report["diff"]["apis_come"] == ["torch.linalg.polar"]
+    assert compared.result.returncode == 0
+
+
+def test_version_against_itself_has_nothing_new(ulpfuzz):
+    compared = diff(
+        ulpfuzz,
+        NEW,
+        NEW,
+        "--api",
+        "torch.special.ndtr",
+        "--api",
+        "torch.triu",
+        "--calls",
+        800,
+        "--max-elements",
+        64,
+        "--oracle",
+        "reference",
+    )
+    assert {each.change for each in compared.findings} == {"shared"}
+    assert (compared.report["diff"]["changes"], compared.result.returncode) == ([], 0)
+
+
+def test_usage(ulpfuzz):
+    assert "two targets" in ulpfuzz.refusal("diff", NEW)
+    assert "-- SCRIPT" in ulpfuzz.refusal("diff", OLD, NEW, "--keep-values")
+    assert "no script" in ulpfuzz.refusal("diff", OLD, NEW, "--")
+    assert "cannot read" in ulpfuzz.refusal("diff", OLD, NEW, "--", "missing.py")
+    assert list(ulpfuzz.folder.iterdir()) == []
