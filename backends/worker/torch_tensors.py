@@ -36,6 +36,13 @@ def member(path: str) -> Any:
         return None
 
 
+def default_of(argument: Any) -> Any:
+    if not argument.has_default_value():
+        return inspect.Parameter.empty
+    # A schema gives a dtype as a number. With none, the result's stands in.
+    return None if argument.name == "dtype" else argument.default_value
+
+
 def public_names(operator: str) -> list[str]:
     """The compiled functions that take an operator's own arguments."""
     space, _, rest = operator.partition("_")
@@ -110,7 +117,7 @@ class TorchTensors:
                 parameter(
                     self,
                     "input" if each.name == "self" else each.name,
-                    each.default_value if each.has_default_value() else inspect.Parameter.empty,
+                    default_of(each),
                     kind="other" if each.name == "dtype" else kind_of(str(each.type)),
                     length=each.N or 0,
                     named=each.kwarg_only,

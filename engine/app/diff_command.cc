@@ -101,7 +101,7 @@ void narrow_to(const ScriptComparison& comparison, Options& options) {
   for (const Binding* binding : comparison.bindings()) options.apis.push_back(binding->api);
   options.dtypes = comparison.dtypes();
   options.max_steps = 1;
-  options.near_misses = false;
+  options.is_around_script = true;
   if (!options.calls) options.seconds = options.seconds.value_or(kSecondsAroundScript);
   if (!options.oracles.empty()) return;
   options.oracles = {kCrash, kMemory, kReference, kDifferential};

@@ -44,7 +44,8 @@ struct Options {
   double timeout_seconds = 10;
   // Set by a command, not by the user. The first says that the two targets are an old and a new side.
   bool compares = false;
-  bool near_misses = true;
+  // The campaign stays near a script's calls: it makes no invalid ones, and no derivative but a gradient.
+  bool is_around_script = false;
 
   [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] Signals measured() const {

@@ -64,7 +64,8 @@ CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::st
   line.is_judged = !made.matches.empty() && !exam.judgements.empty() && is_decided(0) &&
                    is_decided(exam.judgements.size() - 1);
   line.is_sampled = line.is_judged && exam.judgements.back().is_sampled;
-  if (!line.is_judged) line.reason = why_undecided(made, exam);
+  if (!line.is_judged)
+    line.reason = why_undecided(made, exam) + (call.inside.empty() ? "" : ", inside " + call.inside);
   return line;
 }
 

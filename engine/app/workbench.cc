@@ -83,7 +83,7 @@ bool Workbench::compiles() const {
 
 bool Workbench::takes_near_misses(const Binding& binding) const {
   // A GPU refuses many by ending the process, and a user's kernel has promised nothing about them.
-  return options_.near_misses && uses(OracleName::kCrash) &&
+  return !options_.is_around_script && uses(OracleName::kCrash) &&
          binding.api.starts_with(catalog_->dialect().library + '.') && !compiles() &&
          std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
 }
@@ -99,6 +99,7 @@ void Workbench::plan_campaign() {
   const bool has_chains = options_.max_steps > 1 && uses(OracleName::kReference);
   generator_.bindings = selected();
   generator_.dtypes = options_.dtypes;
+  generator_.only_backward = options_.is_around_script;
   generator_.max_steps = options_.max_steps;
   if (compiles()) {
     // Fusion is what a compiler adds.

@@ -39,6 +39,8 @@ struct Generator {
   std::int64_t max_steps = kLongestChain;
   // For each plan, its share of the fresh cases.
   std::vector<double> plan_odds = {1};
+  // Its derivatives are only what a backward pass computes.
+  bool only_backward = false;
 
   [[nodiscard]] const Dialect& dialect() const { return catalog.dialect(); }
 

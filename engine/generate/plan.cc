@@ -76,6 +76,8 @@ bool can_do_without_formula(const Case& made, const std::vector<FillRequest>& re
 
 }  // namespace
 
+std::string mode_choice(int level) { return fmt::format("@mode{}", level); }
+std::string input_choice(int level) { return fmt::format("@input{}", level); }
 std::string step_choice(int step) { return fmt::format("@step{}", step); }
 std::string step_suffix(int step) { return fmt::format("_step{}", step); }
 
@@ -89,7 +91,10 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
   const auto set = [&](const std::string& name, auto value) {
     choices.values[name] = {static_cast<std::int64_t>(value), {}, Role::kPlan};
   };
-  if (plan == Plan::kDerivative) {
+  if (plan == Plan::kDerivative && generator.only_backward) {
+    set(kOrderChoice, 1);
+    set(mode_choice(1), Mode::kReverse);
+  } else if (plan == Plan::kDerivative) {
     // What length brings is sums that overflow or stall, and a first derivative has those.
     set(kOrderChoice, length == Length::kShort && random.chance(0.25) ? 2 : 1);
     if (length == Length::kShort && random.chance(0.35))
@@ -145,10 +150,10 @@ bool add_derivatives(Draft& draft, const std::vector<FillRequest>& requests) {
   FillRequest result{"", output.dtype, output.shape, {}, output.dtype};
   const std::int64_t order = draft.chooser.choose(kOrderChoice, {1, 2}, Role::kPlan);
   for (int level = 1; level <= order; ++level) {
-    const auto mode = static_cast<Mode>(
-        draft.chooser.flag(fmt::format("@mode{}", level), order == 1 ? 0.25 : 0.5, Role::kPlan));
-    const int input = floats[draft.chooser.choose(fmt::format("@input{}", level), {0, std::ssize(floats) - 1},
-                                                  Role::kPlan)];
+    const auto mode =
+        static_cast<Mode>(draft.chooser.flag(mode_choice(level), order == 1 ? 0.25 : 0.5, Role::kPlan));
+    const int input =
+        floats[draft.chooser.choose(input_choice(level), {0, std::ssize(floats) - 1}, Role::kPlan)];
     // Tangents and second derivatives are long strings of calls, for which float16's range is too narrow.
     if (output.dtype == DType::kFloat16 && (mode == Mode::kForward || order > 1)) return false;
     const Input& wrt = made.inputs[input];

@@ -12,6 +12,9 @@ namespace ulpfuzz {
 // The names of a plan's choices. No description's name can hold an '@'.
 inline const std::string kOrderChoice = "@order";
 inline const std::string kRelationChoice = "@relation";
+// Of the derivative at this level, from 1: its mode, and which of the float tensors it is by.
+std::string mode_choice(int level);
+std::string input_choice(int level);
 // The choice for a later step is 0 where it is left out, and else numbers its binding.
 std::string step_choice(int step);
 inline constexpr std::int64_t kAnyBinding = -1;

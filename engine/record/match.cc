@@ -45,6 +45,8 @@ class Measure {
     };
     if (const auto* list = std::get_if<Value::List>(&drawn.held)) {
       const bool is_axes = calls(draw, "axes") && !question_.forms.empty();
+      // No axes are all of them to some ops, and none to others.
+      if (is_axes && wanted == list_of({})) attempt_.match.distance += kOtherNumber;
       if (is_axes && (wanted.is_none() || wanted == list_of({})))
         return changed({Value{Range{0, std::ssize(question_.forms.front().shape) - 1}}.items()});
       if (wanted.is_number())

@@ -30,8 +30,8 @@ void set_derivative(Choices& choices, const Case& drawn, const Match& match) {
        ++each)
     earlier += each->is<NodeId>() && is_inexact(drawn.inputs[each->as<NodeId>().index].tensor->dtype) ? 1 : 0;
   choices.values[kOrderChoice].value = 1;
-  choices.values["@mode1"].value = 0;
-  choices.values["@input1"].value = earlier;
+  choices.values[mode_choice(1)].value = 0;
+  choices.values[input_choice(1)].value = earlier;
   set_input(choices, "grad", drawn.inputs.back());
 }
 

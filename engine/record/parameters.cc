@@ -133,8 +133,9 @@ bool are_alike(const Value& a, const Value& b) {
   if (!a.is<Value::List>()) return b.is<Value::List>() ? are_alike(b, a) : a == b;
   const Value::List& items = a.as<Value::List>();
   if (b.is<Value::List>()) return std::ranges::equal(items, b.as<Value::List>(), are_alike);
-  return !items.empty() && b.is_number() &&
-         std::ranges::all_of(items, [&](const Value& each) { return are_alike(each, b); });
+  return !items.empty() && b.is_number() && std::ranges::all_of(items, [&](const Value& each) {
+    return each.is_number() && are_alike(each, b);
+  });
 }
 
 }  // namespace ulpfuzz

@@ -19,8 +19,9 @@ constexpr double kClimbGain = 2;
 constexpr double kRoundingRatio = 0.26;
 // Each new record of mere rounding noise is closer to the last. A slope keeps giving more than this.
 constexpr double kRealRise = 1.03;
-// A mutant that fails as others did wears its parent as much as this many that bring nothing.
+// Half of what new code is worth.
 constexpr double kDifferenceGain = 0.5;
+// A mutant that fails as others did wears its parent as much as this many that bring nothing.
 constexpr double kFailureWear = 16;
 // A known failure may hide another, so some of its like always run.
 constexpr double kMostSkipped = 0.9;

@@ -95,7 +95,7 @@ def test_no_values_are_stored_unless_asked_for(planted):
 
 
 def test_recording_with_its_values_is_carried_elsewhere(ulpfuzz):
-    code = "import torch; x = torch.ones(64); x[40:] = 89; x[50:] = -1e30; torch.sinh(x[:48].clone())"
+    code = "import torch; x = torch.ones(64); x[5:9] = 89; torch.sinh(x)"
     made = ulpfuzz.run(
         "diff",
         OLD,
