@@ -80,7 +80,7 @@ ulpfuzz_module(report engine/report ulpfuzz_store)
 ulpfuzz_module(app engine/app ulpfuzz_report)
 
 # Little of a campaign's time is spent in these, and much of the build's would be.
-foreach(module store report app)
+foreach(module learn store report app)
   target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 

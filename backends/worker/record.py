@@ -5,17 +5,21 @@ LIBRARY_recorder.py has `TENSORS`, and `watching(recording)`, a context in which
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import importlib
 import json
 import os
 import resource
 import runpy
+import signal
 import sys
 import traceback
+import types
 from pathlib import Path
 from typing import Any
 
+from main import PR_SET_PDEATHSIG
 from recording import Recording
 from runner import describe
 
@@ -26,19 +30,21 @@ def run(setup: dict[str, Any]) -> None:
     if setup["script"]:
         runpy.run_path(setup["script"], run_name="__main__")
     else:
-        exec(compile(setup["code"], "<string>", "exec"), {"__name__": "__main__"})
+        module = sys.modules["__main__"] = types.ModuleType("__main__")
+        exec(compile(setup["code"], "<string>", "exec"), vars(module))
 
 
 def forget_own_modules() -> None:
     """The script may have modules of the same names."""
     own = str(Path(__file__).parent) + os.sep
     for name, module in list(sys.modules.items()):
-        if name != "__main__" and str(vars(module).get("__file__")).startswith(own):
+        if name != "__main__" and str(getattr(module, "__dict__", {}).get("__file__")).startswith(own):
             del sys.modules[name]
 
 
 def main() -> None:
     setup = json.loads(Path(sys.argv[1]).read_text())
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     library = importlib.import_module(setup["library"])
     recorder = importlib.import_module(f"{setup['library']}_recorder")

@@ -27,6 +27,8 @@ MOST_BYTES = 16 << 30
 # A line that a judged script runs again and again is recorded until it passes one of these.
 MOST_REPEATS = 1000
 MOST_REPEATED_BYTES = 1 << 20
+# What the slowest honest call gets through, such as a product in emulated half precision.
+BYTES_A_SECOND = 100_000
 LONGEST_LIST = 4096
 
 Json = dict[str, Any]
@@ -174,6 +176,7 @@ class Recording:
         self.lines = Path(setup["recording"]).open("w", buffering=1)  # noqa: SIM115
         self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None  # noqa: SIM115
         self.size = 0
+        self.latest_size = 0
         self.count = 0
         self.distinct: dict[str, Distinct] = {}
         self.signed: set[str] = set()
@@ -222,7 +225,7 @@ class Recording:
         return entry
 
     def require_room(self, tensors: Sequence[Any]) -> int:
-        size = sum(map(self.library.size, tensors))
+        size = self.latest_size = sum(map(self.library.size, tensors))
         if size >= MOST_CALL_BYTES:
             raise InexpressibleError(f"tensors of over {MOST_CALL_BYTES >> 30} GiB")
         if self.count >= MOST_CALLS or self.size + size > MOST_BYTES:
@@ -267,7 +270,7 @@ class Recording:
         has_alarm = self.is_judging and signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
         has_alarm = has_alarm and signal.getitimer(signal.ITIMER_REAL)[0] == 0
         if has_alarm:
-            signal.alarm(self.setup["patience"])
+            signal.alarm(self.setup["patience"] + self.latest_size // BYTES_A_SECOND)
         try:
             yield
         except Exception as error:

@@ -76,7 +76,7 @@ void find_passing(Report& report) {
 
 int judge_command(const Options& options, const UserScript& script) {
   OutputFolder folder(options.out);
-  const std::string text = script.text();
+  script.text();
   const Workbench checked(options);
   const auto start = std::chrono::steady_clock::now();
   Report report;
@@ -85,7 +85,7 @@ int judge_command(const Options& options, const UserScript& script) {
   std::deque<Workbench> workbenches;
   Recording last;
   for (const std::string& target :
-       options.targets.empty() ? std::vector{checked.library_for(text)} : options.targets) {
+       options.targets.empty() ? std::vector{checked.generator().dialect().library} : options.targets) {
     each_options.push_back(options);
     each_options.back().targets = {target};
     Workbench& workbench = workbenches.emplace_back(each_options.back());

@@ -50,7 +50,8 @@ CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::st
                    "",           gradient_by,
                    call.sources, call.count};
   Call shown = made.trial.call;
-  if (!shown.definitions.empty()) {
+  // Without the steps that seed it or differentiate it.
+  if (call.results.empty() && (!shown.definitions.empty() || call.is_random)) {
     shown.definitions.clear();
     shown.steps = {call.steps.front().step};
     shown.steps.front().callee = call.steps.front().api;

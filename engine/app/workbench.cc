@@ -159,15 +159,6 @@ std::vector<Surveyed> Workbench::start_campaign() {
   return apis;
 }
 
-std::string Workbench::library_for(const std::string& script) const {
-  for (const std::string& library : known_libraries(data_folder() / "configs")) {
-    if (script.find("import " + library) != std::string::npos ||
-        script.find("from " + library) != std::string::npos)
-      return library;
-  }
-  return specs_.front().library;
-}
-
 void Workbench::start_targets() {
   launch_targets();
   for (const auto& server : servers_) {

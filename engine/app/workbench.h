@@ -45,8 +45,6 @@ class Workbench {
 
   [[nodiscard]] bool selects(const std::string& api) const;
   [[nodiscard]] const std::vector<KnownEntry>& known() const { return known_; }
-  // The library that a script imports, or else the default one.
-  [[nodiscard]] std::string library_for(const std::string& script) const;
   [[nodiscard]] bool uses(OracleName oracle) const { return is_chosen(oracle, options_.oracles); }
   // Once the targets are started.
   [[nodiscard]] bool takes_near_misses(const Binding& binding) const;

@@ -9,108 +9,14 @@
 #include "engine/generate/constraints.h"
 #include "engine/generate/plan.h"
 #include "engine/generate/program.h"
+#include "engine/record/domain.h"
 #include "engine/record/tensor_values.h"
 
 namespace ulpfuzz {
 namespace {
 
-constexpr std::int64_t kMostCheckedElements = 100'000;
 // Past this, one element of a gradient cannot wait for all of the function.
 constexpr Wide kCostlyFunction = 100'000;
-constexpr std::int64_t kMostLayoutVariants = 120;
-// A smaller call makes no demands on a worker's time or memory.
-constexpr std::int64_t kLargeCallBytes = std::int64_t{4} << 20U;
-
-Wide bytes_of(const std::vector<RecordedTensor>& tensors) {
-  Wide bytes = 0;
-  for (const RecordedTensor& each : tensors)
-    bytes += static_cast<Wide>(std::max(storage_count(each.shape, each.layout), element_count(each.shape))) *
-             size_of(each.dtype);
-  return bytes;
-}
-
-const Operand* out_of(const Step& step) {
-  const auto found = std::ranges::find(step.keywords, "out", &std::pair<std::string, Operand>::first);
-  return found == step.keywords.end() ? nullptr : &found->second;
-}
-
-Step step_for(const RecordedStep& recorded, const Dialect& dialect) {
-  Step step = recorded.step;
-  step.is_method = recorded.api.starts_with(dialect.method_prefix) && !step.arguments.empty() &&
-                   std::holds_alternative<Slot>(step.arguments.front().value);
-  step.callee = step.is_method ? recorded.api.substr(dialect.method_prefix.size()) : recorded.api;
-  return step;
-}
-
-Call call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
-              const Dialect& dialect) {
-  Call call;
-  for (std::size_t i = 0; i < tensors.size(); ++i)
-    call.buffers.push_back(
-        {i == 0 ? "x" : fmt::format("x{}", i + 1), tensors[i], recorded.tensors[i].layout});
-  for (const int each : recorded.written) call.buffers[each].is_written = true;
-  for (const RecordedStep& step : recorded.steps) call.steps.push_back(step_for(step, dialect));
-  call.results = {static_cast<int>(tensors.size() + call.steps.size()) - 1};
-  if (const Operand* out = out_of(call.steps.back())) {
-    Step written{"", false, {*out}};
-    call.results.clear();
-    renumber(written, [&](int slot) { return call.results.emplace_back(slot); });
-  }
-  const auto bytes = static_cast<std::int64_t>(bytes_of(recorded.tensors) + bytes_of(recorded.outputs));
-  call.made_bytes = bytes < kLargeCallBytes ? 0 : 2 * bytes;
-  return call;
-}
-
-// Every target then draws the same numbers.
-void add_seeding(Call& call, const Dialect& dialect) {
-  call.steps.insert(call.steps.begin(), {dialect.seed_function, false, {{std::int64_t{0}}}, {}, "generator"});
-  for (int& slot : call.results) slot += slot < std::ssize(call.buffers) ? 0 : 1;
-}
-
-// Those of `out` come last, and are no inputs.
-std::vector<Input> inputs_of(const Call& call) {
-  std::size_t count = call.buffers.size();
-  std::set<int> read;
-  Step reading = call.steps.back();
-  const bool has_out =
-      std::erase_if(reading.keywords, [](const auto& each) { return each.first == "out"; }) > 0;
-  renumber(reading, [&](int slot) { return *read.insert(slot).first; });
-  if (has_out) count = read.empty() ? 0 : std::min<std::size_t>(count, *read.rbegin() + 1);
-  std::vector<Input> inputs;
-  for (const Buffer& each : std::span(call.buffers).first(count))
-    inputs.push_back({each.name, each.tensor, nearest_layout(each.tensor->shape, each.layout)});
-  return inputs;
-}
-
-Tensor made_to_meet(Tensor tensor, const std::vector<Constraint>& constraints) {
-  for (std::int64_t i = 0; i < tensor.count(); ++i)
-    tensor.set(i, constrained(tensor.at(i), tensor.dtype, constraints));
-  constrain_matrices(tensor, constraints);
-  return tensor;
-}
-
-bool meets(const Tensor& tensor, const std::vector<Constraint>& constraints) {
-  if (constraints.empty()) return true;
-  const Shape& shape = tensor.shape;
-  if (shapes_matrices(constraints))
-    return shape.size() >= 2 && shape.back() == shape[shape.size() - 2] &&
-           made_to_meet(tensor, constraints) == tensor;
-  for (std::int64_t i = 0; i < tensor.count(); i += tensor.count() / kMostCheckedElements + 1) {
-    if (!identical(constrained(tensor.at(i), tensor.dtype, constraints), tensor.at(i))) return false;
-  }
-  return true;
-}
-
-// A tensor past `tensors` is an earlier step's result, whose values are not known.
-std::string doubt_about(const Match& match, const std::vector<SharedTensor>& tensors) {
-  if (match.nearness == Nearness::kOtherTypes) return "no description has these dtypes or kinds of argument";
-  for (const auto& [index, request] : match.requests) {
-    if (index < std::ssize(tensors) ? !meets(*tensors[index], request.constraints)
-                                    : !request.constraints.empty())
-      return fmt::format("the description does not cover these values of {}", request.name);
-  }
-  return "";
-}
 
 std::string key_of(const Value& value, const std::vector<RecordedTensor>& forms) {
   if (value.is<NodeId>()) {
@@ -167,32 +73,6 @@ void fit_stand_ins(Call& call, const RecordedCall& recorded, const Match& match)
 }
 
 }  // namespace
-
-bool fits_in_a_worker(const RecordedCall& call) {
-  return std::max(bytes_of(call.tensors), bytes_of(call.outputs)) +
-             (call.gradient ? bytes_of({*call.gradient}) : 0) <
-         kMostRecordedBytes;
-}
-
-LayoutChoice nearest_layout(const Shape& shape, const Layout& layout) {
-  using Form = LayoutChoice::Form;
-  if (layout.strides == contiguous_strides(shape))
-    return {layout.offset == 0 ? Form::kContiguous : Form::kOffset};
-  const auto is_same = [&](LayoutChoice choice) {
-    const Strides strides = make_layout(shape, choice).strides;
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      if (shape[i] > 1 && strides[i] != layout.strides[i]) return false;
-    }
-    return true;
-  };
-  for (const Form form :
-       {Form::kChannelsLast, Form::kTransposed, Form::kStrided, Form::kPermuted, Form::kExpanded}) {
-    for (std::int64_t variant = 0; variant < kMostLayoutVariants; ++variant) {
-      if (is_same({form, variant})) return {form, variant};
-    }
-  }
-  return {Form::kStrided};
-}
 
 std::vector<SharedTensor> Recogniser::tensors_of(const RecordedCall& call, std::uint64_t seed) const {
   Random seeds(seed);

@@ -3,11 +3,9 @@
 
 #include "engine/generate/trial.h"
 #include "engine/record/match.h"
+#include "engine/record/own_call.h"
 
 namespace ulpfuzz {
-
-// For the tensors of one call, with the gaps between their elements, and as much for its outputs.
-inline constexpr std::int64_t kMostRecordedBytes = std::int64_t{2} << 30U;
 
 struct AsMade {
   Trial trial;
@@ -50,11 +48,5 @@ class Recogniser {
   const Catalog& catalog_;
   std::map<std::string, std::vector<Match>> matches_;
 };
-
-// Whether its tensors are within kMostRecordedBytes.
-bool fits_in_a_worker(const RecordedCall& call);
-
-// The generator's layout that is the same, or else most alike.
-LayoutChoice nearest_layout(const Shape& shape, const Layout& layout);
 
 }  // namespace ulpfuzz

@@ -51,7 +51,10 @@ def later_release(new_program):
     program = new_program()
     program.write("sitecustomize.py", NEWCOMERS)
     program.environment["PYTHONPATH"] = f"{program.folder}{os.pathsep}{program.environment['PYTHONPATH']}"
-    # The cache goes by version, which has not changed.
+    # A survey of every namespace would take a minute.
+    dialect = program.use_installed_copy() / "configs" / "dialects" / "torch.toml"
+    only_one = re.sub(r"namespaces = \[[^]]*]", 'namespaces = ["torch.special"]', dialect.read_text())
+    dialect.write_text(only_one)
     program.environment["XDG_CACHE_HOME"] = str(program.folder / "cache")
     return program
 

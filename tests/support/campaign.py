@@ -6,12 +6,12 @@ import array
 import csv
 import json
 import math
-import os
 import subprocess
 from pathlib import Path
 
 from support.kernels import KERNELS
-from support.targets import NEW, python_of
+from support.reproducers import run_reproducer
+from support.targets import NEW
 
 
 class Finding:
@@ -37,14 +37,7 @@ class Finding:
         return array.array("f", bytes.fromhex(self.input(name)["bytes"])).tolist()
 
     def reproduce(self, target: str = NEW, kernels: Path = KERNELS) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [python_of(target), "-B", self.reproducer],
-            cwd=self.folder,
-            env={**os.environ, "PYTHONPATH": str(kernels)},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        return run_reproducer(self.reproducer, self.folder, target, kernels)
 
 
 class Campaign:

@@ -1,0 +1,101 @@
+#include "engine/record/own_call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::int64_t kMostLayoutVariants = 120;
+// A smaller call makes no demands on a worker's time or memory.
+constexpr std::int64_t kLargeCallBytes = std::int64_t{4} << 20U;
+
+Wide bytes_of(const std::vector<RecordedTensor>& tensors) {
+  Wide bytes = 0;
+  for (const RecordedTensor& each : tensors)
+    bytes += static_cast<Wide>(std::max(storage_count(each.shape, each.layout), element_count(each.shape))) *
+             size_of(each.dtype);
+  return bytes;
+}
+
+Step step_for(const RecordedStep& recorded, const Dialect& dialect) {
+  Step step = recorded.step;
+  step.is_method = recorded.api.starts_with(dialect.method_prefix) && !step.arguments.empty() &&
+                   std::holds_alternative<Slot>(step.arguments.front().value);
+  step.callee = step.is_method ? recorded.api.substr(dialect.method_prefix.size()) : recorded.api;
+  return step;
+}
+
+}  // namespace
+
+const Operand* out_of(const Step& step) {
+  const auto found = std::ranges::find(step.keywords, "out", &std::pair<std::string, Operand>::first);
+  return found == step.keywords.end() ? nullptr : &found->second;
+}
+
+Call call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
+              const Dialect& dialect) {
+  Call call;
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    call.buffers.push_back(
+        {i == 0 ? "x" : fmt::format("x{}", i + 1), tensors[i], recorded.tensors[i].layout});
+  for (const int each : recorded.written) call.buffers[each].is_written = true;
+  for (const RecordedStep& step : recorded.steps) call.steps.push_back(step_for(step, dialect));
+  call.results = {static_cast<int>(tensors.size() + call.steps.size()) - 1};
+  if (const Operand* out = out_of(call.steps.back())) {
+    Step written{"", false, {*out}};
+    call.results.clear();
+    renumber(written, [&](int slot) { return call.results.emplace_back(slot); });
+  }
+  const auto bytes = static_cast<std::int64_t>(bytes_of(recorded.tensors) + bytes_of(recorded.outputs));
+  call.made_bytes = bytes < kLargeCallBytes ? 0 : 2 * bytes;
+  return call;
+}
+
+void add_seeding(Call& call, const Dialect& dialect) {
+  call.steps.insert(call.steps.begin(), {dialect.seed_function, false, {{std::int64_t{0}}}, {}, "generator"});
+  for (int& slot : call.results) slot += slot < std::ssize(call.buffers) ? 0 : 1;
+}
+
+std::vector<Input> inputs_of(const Call& call) {
+  std::size_t count = call.buffers.size();
+  std::set<int> read;
+  Step reading = call.steps.back();
+  const bool has_out =
+      std::erase_if(reading.keywords, [](const auto& each) { return each.first == "out"; }) > 0;
+  renumber(reading, [&](int slot) { return *read.insert(slot).first; });
+  if (has_out) count = read.empty() ? 0 : std::min<std::size_t>(count, *read.rbegin() + 1);
+  std::vector<Input> inputs;
+  for (const Buffer& each : std::span(call.buffers).first(count))
+    inputs.push_back({each.name, each.tensor, nearest_layout(each.tensor->shape, each.layout)});
+  return inputs;
+}
+
+bool fits_in_a_worker(const RecordedCall& call) {
+  return std::max(bytes_of(call.tensors), bytes_of(call.outputs)) +
+             (call.gradient ? bytes_of({*call.gradient}) : 0) <
+         kMostRecordedBytes;
+}
+
+LayoutChoice nearest_layout(const Shape& shape, const Layout& layout) {
+  using Form = LayoutChoice::Form;
+  if (layout.strides == contiguous_strides(shape))
+    return {layout.offset == 0 ? Form::kContiguous : Form::kOffset};
+  const auto is_same = [&](LayoutChoice choice) {
+    const Strides strides = make_layout(shape, choice).strides;
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      if (shape[i] > 1 && strides[i] != layout.strides[i]) return false;
+    }
+    return true;
+  };
+  for (const Form form :
+       {Form::kChannelsLast, Form::kTransposed, Form::kStrided, Form::kPermuted, Form::kExpanded}) {
+    for (std::int64_t variant = 0; variant < kMostLayoutVariants; ++variant) {
+      if (is_same({form, variant})) return {form, variant};
+    }
+  }
+  return {Form::kStrided};
+}
+
+}  // namespace ulpfuzz
