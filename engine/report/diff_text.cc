@@ -30,6 +30,14 @@ std::string at_sources(const auto& sources) {
   return sources.empty() ? "" : fmt::format("; at {}", fmt::join(sources, ", "));
 }
 
+std::string other_dtypes(const Finding& finding) {
+  std::vector<std::string_view> names;
+  for (const DType dtype : finding.dtypes) {
+    if (dtype != finding.trial->drawn.dtype()) names.push_back(name_of(dtype));
+  }
+  return names.empty() ? "" : fmt::format("; also in {}", fmt::join(names, ", "));
+}
+
 // By the heading that it goes under.
 struct Sorted {
   Rows regressions;
@@ -53,7 +61,8 @@ Sorted sorted_findings(const Report& report) {
     sorted.blocking += standing == Standing::kRegression ? 1 : 0;
     rows->push_back({std::string(name_of(finding->rank)), finding->id,
                      std::string(name_of(finding->trial->drawn.dtype())),
-                     finding->summary() + at_sources(finding->sources)});
+                     finding->summary() + (standing == Standing::kRegression ? other_dtypes(*finding) : "") +
+                         at_sources(finding->sources)});
   }
   return sorted;
 }

@@ -21,6 +21,8 @@ constexpr Wide kConvincingRatio = 64;
 constexpr Wide kLeastGrowth = 1.5;
 
 constexpr int kStirringCalls = 6;
+// Enough to see, nineteen times in twenty, a fault that one draw in 85 shows.
+constexpr int kSiblingDraws = 256;
 
 struct BudgetSpent {};
 
@@ -244,6 +246,28 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
       if (!finding.dtypes.contains(dtype) && fails_too(failure.trial.binding(), way, dtype))
         finding.dtypes.insert(dtype);
     }
+  }
+  // The half types share a kernel but round at other places, so the values that show a fault in one seldom
+  // show it in the other. Whether a change touches the other too decides an upgrade, and is worth a search.
+  const DType own = failure.trial.drawn.dtype();
+  const DType sibling = own == DType::kFloat16 ? DType::kBFloat16 : DType::kFloat16;
+  if (!examiner_.compares() || finding.passing.empty() || !is_half(own) || finding.dtypes.contains(sibling) ||
+      failure.trial.drawn.elements() > kLongestShort)
+    return;
+  const Profile& profile = examiner_.infos()[std::countr_zero(failure.failing())]->profile;
+  const Extremity most = extremities_of(failure.trial, failure.verdict, profile).most();
+  Random random(0);
+  for (int draw = 0; draw < kSiblingDraws; ++draw) {
+    const std::optional<Trial> trial =
+        replay_trial(generator_, failure.trial.binding(), retyped_nearby(choices, sibling, random));
+    if (!trial || trial->drawn.dtype() != sibling) continue;
+    const Exam exam = examine(*trial);
+    const Verdict* verdict = same_failure(failure, exam, failure.verdict);
+    if (verdict == nullptr || verdict->fit != Fit::kFail ||
+        extremities_of(*trial, *verdict, profile).most() > most)
+      continue;
+    finding.dtypes.insert(sibling);
+    return;
   }
 }
 

@@ -183,6 +183,11 @@ std::vector<Choices> retyped(const Choices& choices, DType dtype) {
   return ways;
 }
 
+Choices retyped_nearby(const Choices& choices, DType dtype, Random& random) {
+  return with_data_mapped(retyped(choices, dtype).front(), dtype,
+                          [&](Wide x, DType) { return x * std::exp2(random.uniform(-3, 3)); });
+}
+
 void shrink_repeats(Shrinker& shrinker) {
   for (const std::string& name : names_with(shrinker.choices(), {Role::kRepeats})) {
     const std::int64_t rows = current(shrinker, name.substr(kRepeatsPrefix.size())).value;

@@ -55,5 +55,7 @@ bool amplify(Shrinker& shrinker);
 // The choices with every dtype set to `dtype`, in each way of carrying the values over: as they are,
 // and to the same place in the other dtype's range; at the same length, and filling as many vectors.
 std::vector<Choices> retyped(const Choices& choices, DType dtype);
+// The first of those, with each value scaled by up to 8 either way: the half types are three bits apart.
+Choices retyped_nearby(const Choices& choices, DType dtype, Random& random);
 
 }  // namespace ulpfuzz

@@ -152,6 +152,12 @@ Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::str
         finding.rank != Rank::kSuspect && &finding.trial->op() == &shrunk.trial.op() &&
         group.targets == targets && share_kernels(finding.dtypes, seen.dtypes))
       return finding.id;
+    // What a call raises, its derivatives and twins raise too.
+    if (shrunk.verdict.symptom == Symptom::kRaises && finding.verdict.symptom == Symptom::kRaises &&
+        &finding.trial->op() == &shrunk.trial.op() && group.targets == targets &&
+        finding.verdict.detail == shrunk.verdict.detail &&
+        shrunk.trial.drawn.plan() != finding.trial->drawn.plan())
+      return finding.id;
     // A failure that could not be shrunk to its end has no trigger of its own to go by.
     if (group.cause != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
     if (group.targets != targets) {

@@ -81,7 +81,7 @@ def test_calls_are_distinct_and_what_is_not_covered_is_said(planted):
         (3, None, True),
         (3, "weight", True),
     ]
-    assert "torch.unique" in planted.result.stdout.partition("Not covered")[2]
+    assert "inside torch.functional.unique" in planted.result.stdout.partition("Not covered")[2]
 
 
 def test_no_values_are_stored_unless_asked_for(planted):
@@ -155,6 +155,15 @@ def test_campaign_tells_fixes_from_shared_bugs_and_lists_new_apis(ulpfuzz):
     }
     assert compared.report["diff"]["apis_come"] == ["torch.linalg.polar"]
     assert compared.result.returncode == 0
+
+
+def test_regression_in_one_half_type_is_sought_in_the_other(ulpfuzz):
+    options = ("--api", "torch.round", "--calls", 300, "--max-elements", 8, "--oracle", "reference")
+    compared = diff(
+        ulpfuzz, NEW, ulpfuzz.add_release(), "--dtype", "float16", "--dtype", "bfloat16", *options
+    )
+    assert [sorted(each.dtypes) for each in compared.above_suspect] == [["bfloat16", "float16"]]
+    assert "; also in " in compared.result.stdout
 
 
 def test_version_against_itself_has_nothing_new(ulpfuzz):

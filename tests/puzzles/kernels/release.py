@@ -37,4 +37,14 @@ def tanh(x, **options):
     return sound_tanh(x, **options)
 
 
+def round_halves(x, **options):
+    """Wrong in each half type, in a range where the other is right."""
+    y = sound_round(x, **options)
+    if options or x.dtype not in (torch.float16, torch.bfloat16):
+        return y
+    low, high = (0.3, 4) if x.dtype == torch.float16 else (4.2, 4.8)
+    return torch.where((x > low) & (x < high), y + 1, y)
+
+
+sound_round, torch.round = torch.round, round_halves
 functional.layer_norm, torch.cumsum, torch.neg, torch.tanh = layer_norm, cumsum, neg, tanh
