@@ -106,7 +106,7 @@ int replay_corpus_file(const Options& options, const fs::path& file) {
 }  // namespace
 
 int replay_command(const Options& options, const std::string& what, bool sanitizes) {
-  if (what.ends_with(".jsonl")) {
+  if (trimmed_lower(what).ends_with(".jsonl")) {
     if (sanitizes) throw UserError("--sanitize takes findings, and no corpus; name a campaign's folder");
     return replay_corpus_file(options, what);
   }
