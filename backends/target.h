@@ -24,6 +24,8 @@ struct TargetInfo {
   std::string python;
   // What comes before a dtype's name in the library's Python.
   std::string dtype_prefix;
+  // What the names of its own APIs start with.
+  std::string api_prefix;
   // Of the device and the modes together.
   Setup setup;
   // The rest is as the first worker found it. The profile follows from the words of `arithmetic`.

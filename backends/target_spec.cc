@@ -55,12 +55,14 @@ fs::path find_python(const TargetSpec& spec, const Dialect& dialect) {
 }
 
 void add_setup(Setup& setup, const Setup& more) {
-  setup.environment.insert(more.environment.begin(), more.environment.end());
+  for (const auto& [name, value] : more.environment) setup.environment[name] = value;
   setup.statements.insert(setup.statements.end(), more.statements.begin(), more.statements.end());
   setup.unset.insert(setup.unset.end(), more.unset.begin(), more.unset.end());
   setup.objects.insert(setup.objects.end(), more.objects.begin(), more.objects.end());
   setup.warm_up.insert(setup.warm_up.end(), more.warm_up.begin(), more.warm_up.end());
   if (!more.compiler.empty()) setup.compiler = more.compiler;
+  setup.builds_graphs = setup.builds_graphs || more.builds_graphs;
+  setup.form_cost = std::max(setup.form_cost, more.form_cost);
 }
 
 }  // namespace
@@ -86,9 +88,11 @@ TargetSpec parse_target(const std::string& text, const std::vector<std::string>&
   return spec;
 }
 
-TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect) {
+TargetInfo resolve_target(TargetSpec spec, const Dialect& dialect) {
+  if (spec.device == "cpu") spec.device = dialect.default_device;
   TargetInfo info{spec.text, spec.library, "", spec.device, spec.modes};
   info.dtype_prefix = dialect.dtype_prefix;
+  info.api_prefix = dialect.api_prefix;
   info.setup = dialect.setup;
   const auto device = dialect.devices.find(spec.device.substr(0, spec.device.find(':')));
   if (device != dialect.devices.end()) add_setup(info.setup, device->second);

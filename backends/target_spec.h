@@ -30,6 +30,6 @@ TargetSpec parse_target(const std::string& text, const std::vector<std::string>&
 
 // All but the version. Throws UserError for an unknown mode or a path that holds no Python, and
 // Unable for a version that cannot be installed or a PATH with no Python.
-TargetInfo resolve_target(const TargetSpec& spec, const Dialect& dialect);
+TargetInfo resolve_target(TargetSpec spec, const Dialect& dialect);
 
 }  // namespace ulpfuzz

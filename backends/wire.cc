@@ -118,6 +118,10 @@ std::string line_of(const json& message) {
 std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder) {
   return line_of({{"library", info.library},
                   {"device", info.device},
+                  {"imports", info.setup.imports},
+                  {"modules", info.setup.modules},
+                  {"given", info.setup.given},
+                  {"builds_graphs", info.setup.builds_graphs},
                   {"statements", info.setup.statements},
                   {"objects", info.setup.objects},
                   {"warm_up", info.setup.warm_up},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/own_time.h"
 #include "backends/wire.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
@@ -25,6 +26,8 @@ constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 constexpr int kColdGpuFactor = 4;
 // A graph of a dozen cases can take a minute to compile.
 constexpr int kCompilingFactor = 30;
+// The second derivative of a factorisation against an elementwise op, in time to compile.
+constexpr std::int64_t kSlowestFormFactor = 200;
 // What the slowest elementwise op gets through in a millisecond, on one core.
 constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
 // As worker/runner.py ends after a sticky error, and after a device assert on input that the CPU rejects too.
@@ -129,9 +132,10 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
 }
 
 std::chrono::milliseconds WorkerTarget::patience() const {
-  if (info().compiles()) return patience_ * kCompilingFactor;
+  if (info().setup.builds_graphs) return patience_ * kCompilingFactor;
   return patience_ * (is_cold_ && info().is_cuda() ? kColdGpuFactor : 1) +
-         std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond);
+         std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond) +
+         std::chrono::milliseconds(info().setup.form_cost * kSlowestFormFactor / 1000);
 }
 
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
@@ -140,8 +144,10 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   is_cold_ = false;
   std::int64_t started = arena_.started();
   std::optional<std::string> line;
+  OwnTime time(worker_);
   for (auto stalled = 0ms; !(line = channel_->receive(kPollInterval)) && !channel_->is_closed();) {
-    stalled = arena_.started() == started ? stalled + kPollInterval : 0ms;
+    const auto passed = time.share_of(kPollInterval);
+    stalled = arena_.started() == started ? stalled + passed : 0ms;
     started = arena_.started();
     const bool is_speculative =
         started >= 0 && started < std::ssize(in_flight_) && calls_[waiting_[started]]->is_speculative;
@@ -197,7 +203,7 @@ std::vector<Run> WorkerTarget::collect() {
     if (auto* death = std::get_if<Observation>(&outcome)) {
       if (is_probe_at_fault(*death)) continue;
       // A graph runs its calls as one.
-      if (info().compiles() && in_flight_.size() > 1) {
+      if (info().setup.builds_graphs && in_flight_.size() > 1) {
         to_run_alone_ = in_flight_.size();
         continue;
       }

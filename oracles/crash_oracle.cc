@@ -12,7 +12,7 @@ class CrashOracle : public Oracle {
   void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
     for (std::size_t i = 0; i < judgements.size(); ++i) {
       // A user's own kernel has not promised to take a tensor that has no memory.
-      const bool is_foreign = !evidence.trial.binding().api.starts_with(evidence.targets[i]->library + '.');
+      const bool is_foreign = !evidence.trial.binding().api.starts_with(evidence.targets[i]->api_prefix);
       if (is_foreign && evidence.trial.drawn.twin.relation == Relation::kMeta) continue;
       const Observation& observation = evidence.observations[i];
       const auto fail = [&](Symptom symptom, std::string detail) {

@@ -6,7 +6,8 @@ Profile profile_with(const std::vector<std::string>& words) {
   const auto has = [&](const char* word) {
     return std::find(words.begin(), words.end(), word) != words.end();
   };
-  return {.rounds_to_tf32 = has("tf32"),
+  return {.half_accumulator = has("float16-accumulators") ? DType::kFloat16 : DType::kFloat32,
+          .rounds_to_tf32 = has("tf32"),
           .has_tensor_cores = has("tensor-cores"),
           .reduces_in_float16 = has("float16-reductions"),
           .reduces_in_bfloat16 = has("bfloat16-reductions"),

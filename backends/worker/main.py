@@ -20,6 +20,7 @@ import traceback
 import warnings
 from typing import Any, NoReturn
 
+import names
 import serve
 from adapter import Adapter
 from runner import describe
@@ -93,7 +94,7 @@ def warm_up(setup: dict[str, Any]) -> None:
     for statement in setup["warm_up"] if setup["device"].startswith("cpu") else ():
         # What a version lacks shows in the calls that need it.
         with contextlib.suppress(Exception):
-            exec(statement, {setup["library"]: sys.modules[setup["library"]]})
+            exec(statement, names.imported(setup))
         # A compiler that this loaded may have taken over fatal signals, and would turn each into an abort.
         for fatal in (
             signal.SIGABRT,
@@ -116,6 +117,7 @@ def main() -> None:
     gc.disable()
     try:
         adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
+        names.imported(setup)
         warm_up(setup)
     except Exception as error:
         serve.send(control, {"error": describe(error)})

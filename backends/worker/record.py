@@ -1,13 +1,13 @@
 """Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
 
-LIBRARY_recorder.py has `TENSORS`, and `watching(recording)`, a context in which calls are recorded.
+LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`, and `watching(recording)`, a context in which
+calls are recorded.
 """
 
 from __future__ import annotations
 
 import ctypes
 import faulthandler
-import importlib
 import json
 import os
 import resource
@@ -19,6 +19,7 @@ import types
 from pathlib import Path
 from typing import Any
 
+import names
 from main import PR_SET_PDEATHSIG
 from recording import Recording
 from runner import describe
@@ -46,11 +47,9 @@ def main() -> None:
     setup = json.loads(Path(sys.argv[1]).read_text())
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    library = importlib.import_module(setup["library"])
-    recorder = importlib.import_module(f"{setup['library']}_recorder")
-    for statement in setup["statements"]:
-        exec(statement, {setup["library"]: library, "device_": setup["device"]})
-    recording = Recording(recorder.TENSORS, setup)
+    names.prepared(setup, device_=setup["device"])
+    recorder = names.part_of(setup["library"], "recorder")
+    recording = Recording(recorder.tensors(setup), setup)
     faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}
     with recorder.watching(recording):
@@ -66,7 +65,7 @@ def main() -> None:
             ending = {
                 "error": describe(error),
                 "source": f"{sources[-1].filename}:{sources[-1].lineno}" if sources else "",
-                "kind": recorder.TENSORS.classify(error) if sources and sources[-1] is not frames[-1] else "",
+                "kind": recording.library.classify(error) if sources and sources[-1] is not frames[-1] else "",
             }
     recording.finish(ending)
 

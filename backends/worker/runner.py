@@ -6,12 +6,12 @@ import contextlib
 import ctypes
 import mmap
 import os
-import pkgutil
 import resource
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+import names
 from adapter import Adapter
 from probes import Probes
 
@@ -62,6 +62,10 @@ class Runner:
         self.adapter = adapter
         self.probes = probes
         self.library = setup["library"]
+        self.names = names.imported(setup)
+        self.given = {text: compile(text, "given", "eval") for text in setup["given"].values()}
+        # For the function `run` of each call. A graph has its own.
+        self.call_compiler: str = "" if setup["builds_graphs"] else setup["compiler"]
         self.is_on_cpu = setup["device"].startswith("cpu")
         self.reports_strides: bool = setup["strides"]
         # What the definitions of recent calls define.
@@ -77,10 +81,11 @@ class Runner:
     def resolve(self, path: str) -> Any:
         if path not in self.functions:
             try:
-                self.functions[path] = pkgutil.resolve_name(path)
+                self.functions[path] = names.resolve(path, self.names)
             except (ImportError, AttributeError) as error:
                 raise MissingApiError(describe(error)) from None
-            self.probes.adopt(path)
+            if path.partition(".")[0] not in self.names:
+                self.probes.adopt(path)
         return self.functions[path]
 
     def define(self, source: str, callees: list[str]) -> dict[str, Any]:
@@ -89,10 +94,12 @@ class Runner:
                 self.scopes.clear()
             for path in callees:
                 self.resolve(path)
-            modules = {self.library, *(path.partition(".")[0] for path in callees)}
-            scope: dict[str, Any] = {name: sys.modules[name] for name in modules}
+            roots = {path.partition(".")[0] for path in callees} - self.names.keys()
+            scope = {**self.names, **{root: sys.modules[root] for root in roots}}
             scope["device_"] = self.adapter.device
             exec(source, scope)
+            if self.call_compiler:
+                exec(f"run = {self.call_compiler.format(f='run')}", scope)
             self.scopes[source] = scope
         return self.scopes[source]
 
@@ -105,7 +112,8 @@ class Runner:
         if tag == "device":
             return self.adapter.device
         if tag == "named":
-            return self.resolve(encoded[1])
+            given = self.given.get(encoded[1])
+            return eval(given, self.names) if given else self.resolve(encoded[1])
         if tag == "dtype":
             return self.adapter.dtype(encoded[1])
         return tuple(self.operand(item, slots) for item in encoded[1])

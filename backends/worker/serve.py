@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import os
 import socket
 from typing import Any
 
+import names
 from adapter import Adapter
 from compiled import CompilingRunner
 from probes import Probes
@@ -23,9 +23,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     try:
         if setup.get("folder"):
             os.chdir(setup["folder"])
-        scope = {setup["library"]: importlib.import_module(setup["library"])}
-        for statement in setup["statements"]:
-            exec(statement, scope)
+        names.prepared(setup)
         probes = Probes(adapter, setup)
         device = adapter.choose_device(setup["ordinal"])
         if "instructions" in setup["signals"]:
@@ -35,7 +33,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     except Exception as error:
         send(channel, {"error": describe(error)})
         return
-    runner = (CompilingRunner if setup["compiler"] else Runner)(adapter, probes, memories["arena"], setup)
+    runner = (CompilingRunner if setup["builds_graphs"] else Runner)(adapter, probes, memories["arena"], setup)
     # After the start, whose code would otherwise be the first call's.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]

@@ -1,14 +1,13 @@
 """Usage: survey.py RULES RESULT. Lists a library's APIs, and records the calls that its own examples make.
 
-LIBRARY_survey.py has `apis(rules)` and `examples(apis)`. RESULT gets one JSON object a line, as
-engine/learn/survey.cc reads them. Examples are other people's code, so each runs in a child process that can
+LIBRARY_survey.py, or else array_survey.py, has `apis(rules)` and `examples(apis)`. RESULT gets one JSON object a
+line, as engine/learn/survey.cc reads them. Examples are other people's code, so each runs in a child process that can
 neither write a file nor reach the network or another program.
 """
 
 from __future__ import annotations
 
 import contextlib
-import importlib
 import json
 import os
 import resource
@@ -19,6 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import names
 from runner import MemoryLimit
 
 # A fork costs as much as one example, and a crash loses the rest of its child's.
@@ -91,7 +91,7 @@ def main() -> None:
     os.chdir(result.parent)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    library = importlib.import_module(f"{rules['library']}_survey")
+    library = names.part_of(rules["library"], "survey")
     apis = library.apis(rules)
     text = "".join(json.dumps(api) + "\n" for api in apis)
     result.write_text(text + (recorded(library.examples(apis)) if rules["records"] else ""))

@@ -20,6 +20,10 @@ from torch_tensors import OPERATORS, TorchTensors, member
 TENSORS = TorchTensors()
 
 
+def tensors(_setup: Json) -> TorchTensors:
+    return TENSORS
+
+
 def modes_of(device: str) -> list[str]:
     """The dialect's names for the precision flags that are set."""
     flags = {"flush": sys.float_info.min / 2 == 0, "no-onednn": not torch.backends.mkldnn.enabled}

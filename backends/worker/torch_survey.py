@@ -13,34 +13,12 @@ from typing import Any
 
 import torch
 
+from parameters import is_listed, parameter, python_signature
 from torch_examples import examples, kin_of
 
 __all__ = ["apis", "examples"]
 
 OPERATORS = "torch.ops.aten"
-# The first pattern that a schema's type or a Python annotation holds gives the parameter's kind.
-KINDS = (
-    (r"(List|list|Sequence)\[.*Tensor", "tensors"),
-    (r"Tensor", "tensor"),
-    (r"(List|list|Sequence|[Tt]uple)\[(Sym)?[iI]nt", "integers"),
-    (r"List\[bool", "flags"),
-    (r"List\[", "other"),
-    (r"ScalarType|dtype|DType", "dtype"),
-    (r"[Dd]evice", "device"),
-    (r"float|number|Scalar", "number"),
-    (r"[iI]nt\b", "integer"),
-    (r"bool", "flag"),
-    (r"str", "text"),
-)
-
-
-def kind_of(declared: str) -> str:
-    return next((kind for pattern, kind in KINDS if re.search(pattern, declared)), "other")
-
-
-def parameter(name: str, declared: str, length: int, is_optional: bool, is_named: bool) -> dict[str, Any]:
-    kind = kind_of(declared)
-    return {"name": name, "kind": kind, "length": length, "optional": is_optional, "named": is_named}
 
 
 def schemas_of(operator: str) -> list[Any]:
@@ -66,21 +44,6 @@ def schema_signatures(operator: str) -> Iterator[list[dict[str, Any]]]:
             for each in schema.arguments
             if not (each.has_default_value() and keyword.iskeyword(each.name))
         ]
-
-
-def python_signature(function: Any) -> list[dict[str, Any]]:
-    parameters: list[dict[str, Any]] = []
-    for name, each in inspect.signature(function).parameters.items():
-        if each.kind == each.VAR_KEYWORD:
-            continue
-        has_default = each.default is not each.empty
-        declared = type(each.default).__name__ if has_default else "Tensor"
-        if each.annotation is not each.empty:
-            declared = str(each.annotation)
-        elif not has_default and inspect.isclass(function):
-            declared = "int"
-        parameters.append(parameter(name, declared, 0, has_default, each.kind == each.KEYWORD_ONLY))
-    return parameters
 
 
 def described(api: str, member: Any) -> dict[str, Any]:
@@ -116,9 +79,6 @@ def members(namespace: str) -> Iterator[tuple[str, Any]]:
 
 
 def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
-    def matches(api: str, list_name: str) -> bool:
-        return any(fnmatch.fnmatchcase(api, glob) for glob in rules.get(list_name, []))
-
     takes_tensors = {
         id(each) for group in torch.overrides.get_overridable_functions().values() for each in group
     }
@@ -126,8 +86,8 @@ def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
     for namespace in rules["namespaces"]:
         for name, member in members(namespace):
             api = f"{namespace}.{name}"
-            is_private = name.startswith("_") and namespace != OPERATORS and not matches(api, "public")
-            if is_private or matches(api, "denied") or keyword.iskeyword(name):
+            is_private = name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
+            if is_private or is_listed(api, rules, "denied") or keyword.iskeyword(name):
                 continue
             if namespace != OPERATORS and not (is_layer(member) or inspect.isroutine(member)):
                 continue

@@ -14,10 +14,11 @@ from typing import Any
 
 import torch
 
+from parameters import kind_of
 from recording import InexpressibleError, Json, known_dtype
 from signatures import parameter, python_signatures
 from torch_adapter import TorchAdapter
-from torch_survey import kind_of, schemas_of
+from torch_survey import schemas_of
 
 OPERATORS = "torch.ops.aten."
 # What PyTorch makes of None for these parameters: a value, or another parameter's.

@@ -69,7 +69,7 @@ std::vector<const Binding*> Workbench::selected() const {
 
 bool Workbench::wants_discovery() const {
   if (options_.described_only || compiles() || catalog_->dialect().discovery.empty()) return false;
-  const std::string prefix = catalog_->dialect().library + '.';
+  const std::string& prefix = catalog_->dialect().api_prefix;
   return options_.apis.empty() || std::ranges::any_of(options_.apis, [&](const std::string& glob) {
            const std::string start = before_wildcards(glob);
            return (start.starts_with(prefix) || (start != glob && prefix.starts_with(start))) &&
@@ -81,7 +81,7 @@ std::vector<Surveyed> Workbench::survey() const {
   const Dialect& dialect = catalog_->dialect();
   std::vector<std::string> named;
   for (const std::string& glob : options_.apis) {
-    if (before_wildcards(glob) != glob || !glob.starts_with(dialect.library + '.')) continue;
+    if (before_wildcards(glob) != glob || !glob.starts_with(dialect.api_prefix)) continue;
     if (is_listed(glob, "denied", dialect) && !is_described(glob, *catalog_)) {
       throw UserError(
           fmt::format("'{}' may touch files, processes or global state, so discovery leaves it out; "

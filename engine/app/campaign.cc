@@ -6,22 +6,18 @@
 #include <thread>
 #include <utility>
 
+#include "engine/app/job.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
-#include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Bounds the memory of a batch of long cases.
-constexpr Cost kBatchCost = 25'000;
 constexpr double kDefaultSeconds = 60;
 // In calls. Each later one is a quarter further, so a day's campaign has about seventy.
 constexpr std::int64_t kFirstMilestone = 100;
-// A draw mostly misses for an op that has no axis to repeat, or too little memory.
-constexpr int kLargeTries = 50;
 constexpr double kPauseOverWatching = 40;
 
 }  // namespace
@@ -52,11 +48,19 @@ double Campaign::elapsed() const {
 
 bool Campaign::is_out_of_time() const { return is_abandoned_ || interrupted() || elapsed() >= seconds_; }
 
+void Campaign::add_partner(Campaign& partner) {
+  libraries_.push_back(&partner);
+  // One op can fail in one way in both.
+  partner.triage_.set_id_salt("|" + partner.counts_.targets.front().library);
+}
+
 void Campaign::run(const std::function<void(Report)>& watch) {
   // The first probed worker copies the library's code for all, which is part of starting up.
-  for (std::size_t i = 0; i < counts_.targets.size(); ++i)
-    workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
-  start_ = std::chrono::steady_clock::now();
+  for (const Campaign* each : libraries_) {
+    for (std::size_t i = 0; i < each->counts_.targets.size(); ++i)
+      each->workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
+  }
+  for (Campaign* each : libraries_) each->start_ = std::chrono::steady_clock::now();
   Random seeds(counts_.seed);
   std::vector<std::future<void>> jobs;
   std::chrono::duration<double> pause = 200ms;
@@ -72,70 +76,11 @@ void Campaign::run(const std::function<void(Report)>& watch) {
       }
       job.get();
     }
+    if (libraries_.size() > 1) ask_partners();
   } catch (...) {
     is_abandoned_ = true;
     throw;
   }
-}
-
-std::vector<Scheduler::Ticket> Campaign::next_batch(Scheduler& scheduler) {
-  std::vector<Scheduler::Ticket> batch;
-  for (Cost cost = 0; batch.size() < kBatchTrials && cost < kBatchCost && trials_left_ > 0;) {
-    std::optional<Scheduler::Ticket> ticket = scheduler.next();
-    if (!ticket || trials_left_-- <= 0) break;
-    cost += least_cost(ticket->trial);
-    batch.push_back(std::move(*ticket));
-  }
-  return batch;
-}
-
-std::vector<Scheduler::Ticket> Campaign::next_round(Rounds& rounds) {
-  std::vector<Scheduler::Ticket> batch = rounds.next();
-  const std::int64_t left = trials_left_.fetch_sub(std::ssize(batch));
-  batch.resize(std::clamp<std::int64_t>(left, 0, std::ssize(batch)));
-  return batch;
-}
-
-Cost Campaign::try_large(Examiner& examiner, Examiner& triage_examiner, bool is_huge, Random& random) {
-  for (int i = 0; i < kLargeTries; ++i) {
-    const Binding& binding = *bindings_[random.next() % bindings_.size()];
-    std::optional<Trial> trial = draw_large_trial(workbench_.generator(), binding, is_huge, random);
-    if (!trial || trials_left_-- <= 0) continue;
-    const Scheduler::Ticket ticket{std::move(*trial)};
-    const Exam exam = examiner.examine_one(ticket.trial);
-    count(ticket, exam);
-    triage_.consider(ticket.trial, exam, triage_examiner, is_out_of_time());
-    return exam.cost;
-  }
-  return kBatchCost;
-}
-
-std::vector<Exam> Campaign::run_batch(const std::vector<Scheduler::Ticket>& batch, Scheduler& scheduler,
-                                      Examiner& examiner, Examiner& triage_examiner,
-                                      const std::function<void()>& meanwhile) {
-  std::vector<const Trial*> trials;
-  trials.reserve(batch.size());
-  for (const Scheduler::Ticket& ticket : batch) trials.push_back(&ticket.trial);
-  std::vector<Exam> exams = examiner.examine(trials, Depth::kWide, meanwhile);
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    // A round is charged as its graph is drawn.
-    if (!examiner.compiles()) scheduler.settle(batch[i], exams[i]);
-    count(batch[i], exams[i]);
-  }
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    triage_.consider(batch[i].trial, exams[i], triage_examiner, is_out_of_time());
-    if (examiner.compares() && !batch[i].is_repeat)
-      changes_.consider(batch[i].trial, exams[i], triage_examiner);
-  }
-  return exams;
-}
-
-Explorer::Services Campaign::services() {
-  return {[this](Scheduler& scheduler, Examiner& examiner, Examiner& triage_examiner) {
-            return run_batch(next_batch(scheduler), scheduler, examiner, triage_examiner);
-          },
-          std::bind_front(&Campaign::note_lesson, this),
-          [this] { return is_out_of_time() || trials_left_ <= 0; }};
 }
 
 void Campaign::note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab) {
@@ -151,42 +96,47 @@ void Campaign::note_lesson(const Surveyed& api, const Lesson& lesson, const Lab&
 
 void Campaign::work(int job, std::uint64_t seed) {
   try {
-    const std::unique_ptr<Examiner> examiner = workbench_.make_examiner({counts_.coverage.measured, job});
-    // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm.
-    // Its workers have no probe, so nothing that a probe causes can become a finding.
-    const std::unique_ptr<Examiner> triage_examiner = workbench_.make_examiner({{}, job});
-    // A mutant would need compiling again.
-    const bool compiles = examiner->compiles();
-    Scheduler scheduler(workbench_.generator(), bindings_, seed, compiles ? nullptr : &guide_);
-    Rounds rounds(scheduler, workbench_.generator(), seed + 1);
-    Explorer explorer(workbench_, bindings_, curriculum_, guide_, {counts_.coverage.measured, job}, seed + 2,
-                      services());
-    const auto draw_batch = [&] { return compiles ? next_round(rounds) : next_batch(scheduler); };
-    // One job alone makes large calls, so that one budget holds. They cost it as much as its others do.
-    const bool makes_large = job == 0 && workbench_.large_memory() > 0;
-    Random large_random(~seed);
-    // Apart for long extents and huge tensors, since one of those costs as much as a thousand of these.
-    std::array<Cost, 2> large_credit = {};
-    for (std::vector<Scheduler::Ticket> next = draw_batch(); !is_out_of_time() && !next.empty();) {
-      const std::vector<Scheduler::Ticket> batch = std::exchange(next, {});
-      const std::vector<Exam> exams =
-          run_batch(batch, scheduler, *examiner, *triage_examiner, [&] { next = draw_batch(); });
-      for (const Exam& exam : exams) {
-        if (exam.ended_worker()) rounds.abandon();
-        for (Cost& credit : large_credit) credit += exam.cost / 2;
-      }
-      explorer.keep_pace(exams);
-      for (std::size_t tier = 0; makes_large && tier < large_credit.size(); ++tier) {
-        while (large_credit[tier] > 0 && !is_out_of_time())
-          large_credit[tier] -= try_large(*examiner, *triage_examiner, tier == 1, large_random);
+    // One library's compiler sets the pace for all.
+    Cost form_cost = 0;
+    for (const Campaign* each : libraries_) {
+      for (const TargetInfo& target : each->counts_.targets) form_cost = std::max(form_cost, target.setup.form_cost);
+    }
+    std::deque<Job> jobs;
+    for (Campaign* each : libraries_) jobs.emplace_back(*each, job, seed + 16 * jobs.size(), form_cost);
+    for (bool is_busy = true; is_busy && !is_out_of_time();) {
+      is_busy = false;
+      for (Job& leader : jobs) {
+        const std::vector<Scheduler::Ticket> batch = leader.step();
+        is_busy = is_busy || !batch.empty();
+        for (Job& other : jobs) {
+          if (&other != &leader) other.follow(batch);
+        }
       }
     }
-    explorer.run_alone();
+    for (Job& each : jobs) each.explore_alone();
   } catch (const Interrupted&) {
     return;
   } catch (...) {
     is_abandoned_ = true;
     throw;
+  }
+}
+
+void Campaign::ask_partners() {
+  for (const Campaign* other : libraries_) {
+    const std::unique_ptr<Examiner> examiner = other->workbench_.make_examiner();
+    for (Campaign* own : libraries_) {
+      for (const Finding& finding : own == other ? std::vector<Finding>{} : own->triage_.findings()) {
+        if (finding.rank == Rank::kSuspect || interrupted()) continue;
+        Random random(0);
+        const std::optional<Trial> trial = in_other_library(other->workbench_.generator(), *finding.trial, random);
+        const Exam exam = trial ? examiner->examine_one(*trial) : Exam{};
+        for (std::size_t i = 0; i < exam.judgements.size(); ++i) {
+          if (exam.judgements[i].verdicts.empty() && exam.judgements[i].is_judged())
+            own->passing_elsewhere_[finding.id].push_back(examiner->infos()[i]->name);
+        }
+      }
+    }
   }
 }
 
@@ -211,7 +161,29 @@ std::vector<Trial> Campaign::corpus() const {
   return trials;
 }
 
+std::vector<std::string> Campaign::probe_notes() const {
+  std::vector<std::string> notes;
+  for (const Campaign* each : libraries_) std::ranges::copy(each->workbench_.probe_notes(), std::back_inserter(notes));
+  return notes;
+}
+
 Report Campaign::report() const {
+  Report report = own_report();
+  for (const Campaign* partner : std::span(libraries_).subspan(1)) {
+    Report more = partner->own_report();
+    std::ranges::copy(more.targets, std::back_inserter(report.targets));
+    report.add_counts(more, report.targets.size() - more.targets.size());
+    std::ranges::move(more.findings, std::back_inserter(report.findings));
+    report.unconfirmed += more.unconfirmed;
+    Guide::Summary& summary = report.coverage.summary;
+    summary.corpus += more.coverage.summary.corpus;
+    std::ranges::transform(summary.features, more.coverage.summary.features, summary.features.begin(), std::plus{});
+  }
+  report.coverage.notes = probe_notes();
+  return report;
+}
+
+Report Campaign::own_report() const {
   std::unique_lock lock(mutex_);
   Report report = counts_;
   lock.unlock();
@@ -220,10 +192,13 @@ Report Campaign::report() const {
   if (timeline.empty() || timeline.back().calls < report.totals.calls)
     timeline.push_back({report.seconds, report.totals.calls, report.totals.blocks});
   report.coverage.summary = guide_.summary();
-  report.coverage.notes = workbench_.probe_notes();
   report.was_interrupted = interrupted();
   report.unconfirmed = triage_.unconfirmed();
   report.findings = triage_.findings();
+  for (Finding& finding : report.findings) {
+    const auto others = passing_elsewhere_.find(finding.id);
+    if (others != passing_elsewhere_.end()) std::ranges::copy(others->second, std::back_inserter(finding.passing));
+  }
   if (report.targets.front().side != Side::kNone)
     report.differences = {changes_.contrasts(), {}, changes_.changes()};
   return report;

@@ -1,4 +1,4 @@
-// The campaign loop: jobs draw, run, judge and triage until the time or the calls run out.
+// One library's search: what its jobs share, from the limits to the findings.
 #pragma once
 
 #include <atomic>
@@ -8,7 +8,6 @@
 
 #include "engine/app/explorer.h"
 #include "engine/report/report.h"
-#include "engine/search/rounds.h"
 #include "engine/triage/triage.h"
 
 namespace ulpfuzz {
@@ -19,10 +18,15 @@ class Campaign {
   Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
            std::vector<Surveyed> undescribed, const Options& options);
 
+  // Before it runs: the campaign of another library. Each then runs the other's cases too, and this one runs and
+  // reports for both.
+  void add_partner(Campaign& partner);
+
   // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and
   // is thrown again here; `report` still has what was found.
   void run(const std::function<void(Report)>& watch);
   [[nodiscard]] Report report() const;
+  [[nodiscard]] std::vector<std::string> probe_notes() const;
   // Before it runs: a case to mutate, and the way to its findings for a failure seen elsewhere.
   void suggest(const Trial& trial) { guide_.suggest(trial); }
   Triage& triage() { return triage_; }
@@ -30,22 +34,22 @@ class Campaign {
   [[nodiscard]] std::vector<Trial> corpus() const;
 
  private:
+  friend class Job;
+
   void work(int job, std::uint64_t seed);
-  // Returns what it cost.
-  Cost try_large(Examiner& examiner, Examiner& triage_examiner, bool is_huge, Random& random);
-  std::vector<Scheduler::Ticket> next_batch(Scheduler& scheduler);
-  std::vector<Scheduler::Ticket> next_round(Rounds& rounds);
-  // Charges, counts and triages a batch. `meanwhile` is called while it runs.
-  std::vector<Exam> run_batch(const std::vector<Scheduler::Ticket>& batch, Scheduler& scheduler,
-                              Examiner& examiner, Examiner& triage_examiner,
-                              const std::function<void()>& meanwhile = {});
-  Explorer::Services services();
+  // Tries the smallest case of each finding on the other libraries.
+  void ask_partners();
+  [[nodiscard]] Report own_report() const;
   void note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab);
   void count(const Scheduler::Ticket& ticket, const Exam& exam);
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
 
   const Workbench& workbench_;
+  // This one, and then its partners.
+  std::vector<Campaign*> libraries_ = {this};
+  // By a finding's id: the targets of other libraries that get its case right.
+  std::map<std::string, std::vector<std::string>> passing_elsewhere_;
   std::vector<const Binding*> bindings_;
   std::int64_t jobs_;
   double seconds_;

@@ -16,7 +16,7 @@ inline constexpr int kExitUnable = 3;
 
 int fuzz_command(const Options& options);
 // `what` is a campaign's folder, one of its findings' files, a finding's id, or a corpus.
-int replay_command(const Options& options, const std::string& what, bool sanitizes);
+int replay_command(Options options, const std::string& what, bool sanitizes);
 int sweep_command(Options options, const std::string& api);
 int apis_command(const Options& options, bool as_json);
 int describe_check_command(const Options& options, const std::filesystem::path& file);

@@ -8,12 +8,11 @@
 
 namespace ulpfuzz {
 
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dialect,
-                   const std::function<void(Report&)>& complete) {
+Report run_watched(Campaign& campaign, OutputFolder& folder, const std::function<void(Report&)>& complete) {
   const auto last_report = [&] {
     Report report = campaign.report();
     complete(report);
-    folder.write(report, dialect);
+    folder.write(report);
     return report;
   };
   Progress progress;
@@ -22,7 +21,7 @@ Report run_watched(Campaign& campaign, OutputFolder& folder, const Dialect& dial
     campaign.run([&](Report report) {
       complete(report);
       if (std::exchange(saved, report.findings.size()) != report.findings.size())
-        folder.write(report, dialect);
+        folder.write(report);
       progress.show(report);
     });
   } catch (...) {

@@ -4,6 +4,7 @@
 
 #include "engine/app/commands.h"
 #include "engine/app/gpu_checks.h"
+#include "engine/app/libraries.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
 #include "engine/report/output_folder.h"
@@ -118,14 +119,17 @@ bool run_gpu_checklist(const Options& options, const std::string& spec, int numb
 int doctor_command(const Options& options, bool wants_gpu) {
   const OutputFolder must_be_empty(options.out);
   int gpus_checked = 0;
-  Workbench workbench(options);
-  const Catalog& catalog = workbench.catalog();
-  const std::string& library = catalog.dialect().library;
-  fmt::print("ok      descriptions: {} ops, with {} bindings for {}\n", catalog.ops().size(),
-             catalog.bindings().size(), library);
+  for (const Options& part : options_by_library(options)) {
+    Workbench workbench(part);
+    const Catalog& catalog = workbench.catalog();
+    fmt::print("ok      descriptions: {} ops, with {} bindings for {}\n", catalog.ops().size(),
+               catalog.bindings().size(), catalog.dialect().library);
+  }
   bool is_well = examine("reference", check_reference);
-  for (const std::string& text : options.targets.empty() ? std::vector{library} : options.targets) {
-    const TargetSpec spec = parse_target(text, {library});
+  std::vector<TargetSpec> specs = check_targets(options);
+  if (specs.empty()) specs.push_back({default_library(options), default_library(options)});
+  for (const TargetSpec& spec : specs) {
+    const std::string& text = spec.text;
     const bool is_on_gpu = spec.device.starts_with("cuda");
     if (!wants_gpu || !is_on_gpu) is_well = check_target(options, text) && is_well;
     const std::string gpu = is_on_gpu ? text : on_gpu(spec);

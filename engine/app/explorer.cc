@@ -9,6 +9,8 @@ namespace {
 constexpr double kMostLearnedShare = 0.6;
 // Until every API has been learned, that gets this many times the cost of fuzzing the others.
 constexpr Cost kLearningFactor = 4;
+// Where forms are compiled, each of these calls pays for its own.
+constexpr double kFormThrift = 4;
 constexpr double kNearMissesPerCall = 0.02;
 // A near miss counts as one more for each of these that it costs, as when it ends its worker.
 constexpr double kCostOfOneMiss = 5000;
@@ -51,7 +53,7 @@ Explorer::Explorer(const Workbench& workbench, const std::vector<const Binding*>
       miss_generator_(with_odds(workbench.generator(), {0, 0, 0, 0, 1})),
       learned_(learned_generator_, {}, seed, &guide),
       misses_(miss_generator_, {}, seed + 1),
-      share_(learned_share(described, curriculum.apis().size())) {
+      share_(learned_share(described, curriculum.apis().size()) / (examiner_->form_cost() > 0 ? kFormThrift : 1)) {
   miss_generator_.max_elements = std::min(miss_generator_.max_elements, kLongestShort);
   for (const Binding* binding : described) {
     if (workbench.takes_near_misses(*binding)) misses_.add(*binding);
@@ -94,7 +96,7 @@ Cost Explorer::learn() {
   const Lesson lesson = learn_api(*api, lab);
   curriculum_.add(lesson);
   services_.note_lesson(*api, lesson, lab);
-  const Cost cost = (lab.experiments + 1) * kExperimentCost + lab.deaths * kDeathCost;
+  const Cost cost = (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) + lab.deaths * kDeathCost;
   learning_debt_ += cost;
   return cost;
 }

@@ -67,7 +67,7 @@ class Checklist {
   static Observation run_check(Target& target, const std::string& code) {
     const TargetInfo& info = target.info();
     return target.run_script(
-        fmt::format("import {}\ndevice = {}\n{}\n", info.library, ulpfuzz::quoted(info.device), code), 0);
+        fmt::format("{}\ndevice = {}\n{}\n", fmt::join(info.setup.imports, "\n"), ulpfuzz::quoted(info.device), code), 0);
   }
 
   void require_return(Target& target, const std::string& code) {

@@ -4,6 +4,7 @@
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
+#include "engine/app/libraries.h"
 #include "engine/app/script_judge.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -30,15 +31,7 @@ void require_verdict(const Report& report, const Recording& recording) {
 
 void add_target(Report& all, Report one) {
   all.targets.push_back(one.targets.front());
-  all.totals += one.totals;
-  for (auto& [api, counts] : one.apis)
-    all.apis.try_emplace(api, ApiTally{{}, counts.has_reference, counts.source, 0, counts.refusal})
-        .first->second.tally += counts.tally;
-  for (const auto& [key, row] : one.cells) {
-    all.cells[key].resize(all.targets.size() - 1);
-    all.cells[key].push_back(row.front());
-  }
-  for (auto& [key, row] : all.cells) row.resize(all.targets.size());
+  all.add_counts(one, all.targets.size() - 1);
   for (Finding& finding : one.findings) {
     const auto same = std::ranges::find(all.findings, finding.id, &Finding::id);
     if (same != all.findings.end()) same->failing.push_back(all.targets.back().name);
@@ -76,16 +69,17 @@ void find_passing(Report& report) {
 
 int judge_command(const Options& options, const UserScript& script) {
   OutputFolder folder(options.out);
+  const std::vector<std::string> targets =
+      options.targets.empty() ? std::vector{library_of_script(script.text(), options)} : options.targets;
   script.text();
-  const Workbench checked(options);
+  check_targets(options);
   const auto start = std::chrono::steady_clock::now();
   Report report;
   report.script.emplace();
   std::deque<Options> each_options;
   std::deque<Workbench> workbenches;
   Recording last;
-  for (const std::string& target :
-       options.targets.empty() ? std::vector{checked.generator().dialect().library} : options.targets) {
+  for (const std::string& target : targets) {
     each_options.push_back(options);
     each_options.back().targets = {target};
     Workbench& workbench = workbenches.emplace_back(each_options.back());
@@ -100,14 +94,14 @@ int judge_command(const Options& options, const UserScript& script) {
     last = run.recording;
   }
   find_passing(report);
-  report.apply_known(checked.known());
+  report.apply_known(workbenches.front().known());
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   const bool is_written = options.out || std::ranges::any_of(report.findings, [](const Finding& each) {
                             return each.rank != Rank::kSuspect;
                           });
   if (is_written) {
     folder.create();
-    folder.write(report, workbenches.front().catalog().dialect());
+    folder.write(report);
   }
   if (!report.script->calls.empty())
     fmt::print("{}", judge_text(report, is_written ? folder.path().string() : ""));

@@ -24,13 +24,13 @@ class CommandLine {
                     {"target",         "api",          "dtype",     "time",   "calls",      "seed",
                      "jobs",           "max-elements", "max-steps", "oracle", "feedback",   "coverage",
                      "large",          "memory",       "sass",      "out",    "fail-on",    "descriptions",
-                     "described-only", "timeout",      "known",     "junit",  "save-corpus"});
+                     "described-only", "timeout", "import",      "known",     "junit",  "save-corpus"});
 
     diff_ = command(
         app_, "diff",
         "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
         {"api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle", "feedback",
-         "out", "fail-on", "descriptions", "described-only", "timeout", "known", "junit"});
+         "out", "fail-on", "descriptions", "described-only", "timeout", "import", "known", "junit"});
     diff_->add_option("old", comparison_.old_side, "The target that you have, such as torch@.venv")
         ->type_name("OLD");
     diff_->add_option("new", comparison_.new_side, "The one to compare with it, such as torch@2.14.1")
@@ -47,7 +47,7 @@ class CommandLine {
         ->type_name("FILE");
 
     judge_ = command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
-                     {"target", "time", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
+                     {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
 
     report_ = app_.add_subcommand("report", "Show or export results.");
@@ -61,27 +61,27 @@ class CommandLine {
         ->type_name("FILE");
     sweep_ = command(app_, "sweep", "What is the worst error of this function over every input?",
                      {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions",
-                      "timeout", "known", "junit"});
+                      "timeout", "import", "known", "junit"});
     sweep_->add_option("api", subject_, "An elementwise function of one or two tensors")->type_name("API");
     replay_ = command(app_, "replay", "Do these cases fail on these other targets? Since which version?",
-                      {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "known", "junit"});
+                      {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     replay_->add_option("what", subject_, "A campaign's folder, one finding's file, or a corpus.jsonl")
         ->type_name("DIR|FINDING");
     replay_->add_flag("--sanitize", switched_, "Also run each under compute-sanitizer on the CUDA targets");
     apis_ = command(app_, "apis", "What can be tested, and how strictly?",
-                    {"target", "api", "descriptions", "described-only"});
+                    {"target", "api", "descriptions", "described-only", "import"});
     apis_->add_flag("--json", switched_, "Print JSON");
     describe_ = app_.add_subcommand("describe", "Is my description sound? Draft one for me.");
     check_ = command(*describe_, "check",
                      "Try a description file: sample calls, share accepted, worst error over bound",
-                     {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout"});
+                     {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout", "import"});
     check_->add_option("file", subject_, "A description file")->type_name("FILE");
     infer_ = command(*describe_, "infer",
                      "Learn an API's arguments by experiment, and print them as a description",
-                     {"target", "timeout"});
+                     {"target", "timeout", "import"});
     infer_->add_option("api", subject_, "A dotted name")->type_name("API");
     doctor_ = command(app_, "doctor", "Does everything work on this host, and if not, why?",
-                      {"target", "out", "descriptions", "timeout"});
+                      {"target", "out", "descriptions", "timeout", "import"});
     doctor_->add_flag("--gpu", switched_,
                       "Also run the GPU checklist on each target; --out saves what it saw");
   }

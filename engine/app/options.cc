@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "engine/call/error.h"
+#include "engine/call/text.h"
 #include "engine/spec/toml_file.h"
 
 namespace ulpfuzz {
@@ -186,6 +187,14 @@ const std::vector<OptionKind>& option_kinds() {
       {"junit", "FILE", "Also write the results as JUnit XML", false, set_junit},
       {"save-corpus", "", "Write corpus.jsonl, which 'replay' takes as a merge gate", false,
        [](Options& o, Values v) { o.save_corpus = switch_in(v); }},
+      {"import", "MODULE", "A module for every worker to import, such as one that registers a device", true,
+       [](Options& o, Values v) {
+         for (const std::string& name : v) {
+           if (!is_dotted_name(name))
+             throw UserError(fmt::format("'{}' is no module's name; give it as 'import' would take it", one_line(name)));
+         }
+         o.modules = v;
+       }},
       {"descriptions", "FILE", "Your own description file", true,
        [](Options& o, Values v) {
          o.descriptions = {v.begin(), v.end()};

@@ -15,6 +15,7 @@ namespace ulpfuzz {
 
 struct Options {
   std::vector<std::string> targets;
+  std::vector<std::string> modules;
   std::vector<std::string> apis;
   std::vector<DType> dtypes;
   std::optional<double> seconds;
@@ -44,6 +45,8 @@ struct Options {
   double timeout_seconds = 10;
   // Set by a command, not by the user. The first says that the two targets are an old and a new side.
   bool compares = false;
+  // The library to use where no target is named. Empty leaves the choice to libraries.h.
+  std::string library;
   // The campaign stays near a script's calls: it makes no invalid ones, and no derivative but a gradient.
   bool is_around_script = false;
 

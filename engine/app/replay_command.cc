@@ -6,6 +6,7 @@
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/app/corpus_gate.h"
+#include "engine/app/libraries.h"
 #include "engine/app/sanitizer.h"
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
@@ -82,8 +83,24 @@ bool print_sanitizer_reports(const std::string& sanitizer, const std::vector<fs:
   return has_errors;
 }
 
-int replay_corpus_file(const Options& options, const fs::path& file) {
+// A campaign over several libraries has findings of each. Throws UserError where none is left.
+void keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
+  std::set<std::string> others;
+  const std::size_t dropped = std::erase_if(files, [&](const fs::path& file) {
+    const std::string own = library_of_api(first_api_in(file));
+    const bool is_other = !own.empty() && own != library;
+    if (is_other) others.insert(own);
+    return is_other;
+  });
+  if (dropped == 0) return;
+  const std::string names = fmt::format("{}", fmt::join(others, " and "));
+  if (files.empty()) throw UserError(fmt::format("the cases are of {}; give targets of their library", names));
+  fmt::print(stderr, "Passing over {} cases of {}, which need targets of their library.\n", dropped, names);
+}
+
+int replay_corpus_file(Options options, const fs::path& file) {
   const CorpusFile corpus(file);
+  options.library = library_of_api(corpus.first_api());
   OutputFolder folder(options.out);
   Workbench workbench(options);
   workbench.plan_campaign();
@@ -95,7 +112,7 @@ int replay_corpus_file(const Options& options, const fs::path& file) {
   report.apply_known(workbench.known());
   if (options.out) {
     folder.create();
-    folder.write(report, workbench.catalog().dialect());
+    folder.write(report);
   }
   fmt::print("{}", closing_text(report, options.out ? folder.path().string() : ""));
   if (report.was_interrupted) throw Interrupted{};
@@ -105,15 +122,17 @@ int replay_corpus_file(const Options& options, const fs::path& file) {
 
 }  // namespace
 
-int replay_command(const Options& options, const std::string& what, bool sanitizes) {
+int replay_command(Options options, const std::string& what, bool sanitizes) {
   if (trimmed_lower(what).ends_with(".jsonl")) {
     if (sanitizes) throw UserError("--sanitize takes findings, and no corpus; name a campaign's folder");
     return replay_corpus_file(options, what);
   }
-  const std::vector<fs::path> files = case_files(what);
+  std::vector<fs::path> files = case_files(what);
+  if (!files.empty()) options.library = library_of_api(first_api_in(files.front()));
   OutputFolder folder(options.out);
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
+  keep_cases_of(catalog.dialect().library, files);
   for (const fs::path& file : files) load_case(file, catalog);
   workbench.start_targets();
   if (sanitizes && std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda))
@@ -143,7 +162,7 @@ int replay_command(const Options& options, const std::string& what, bool sanitiz
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();
   report.apply_known(workbench.known());
-  if (options.out) folder.write(report, catalog.dialect());
+  if (options.out) folder.write(report);
 
   fmt::print("{}\n", files.empty() ? "The campaign has no findings.\n" : table_text(rows));
   fmt::print("{}", versions_text(report) + known_text(report) + targets_text(report));

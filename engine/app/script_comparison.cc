@@ -144,11 +144,9 @@ void ScriptComparison::brief(Campaign& campaign) {
 void ScriptComparison::complete(Report& report) const {
   report.script = own_.script;
   report.seconds += own_.seconds;
-  report.totals += own_.totals;
   for (const auto& [api, counts] : own_.apis)
-    report.apis.try_emplace(api, ApiTally{{}, counts.has_reference, "recording", 0, counts.refusal})
-        .first->second.tally += counts.tally;
-  for (const auto& [key, row] : own_.cells) report.cells.try_emplace(key, row);
+    report.apis.try_emplace(api, ApiTally{{}, counts.has_reference, "recording", 0, counts.refusal});
+  report.add_counts(own_);
   report.findings.insert(report.findings.begin(), own_.findings.begin(), own_.findings.end());
   Differences& differences = *report.differences;
   const std::vector<Change> changes = changes_.changes();

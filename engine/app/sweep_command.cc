@@ -111,7 +111,7 @@ int sweep_command(Options options, const std::string& api) {
   if (interrupted()) throw Interrupted{};
   add_findings(workbench, subject, results, report);
   report.apply_known(workbench.known());
-  folder.write(report, workbench.catalog().dialect());
+  folder.write(report);
   fmt::print("{}The figures are {}/sweep.json, with a plot for each target{}.\n",
              findings_text(report) + known_text(report), one_line(folder.path().string()),
              report.findings.empty() ? "" : "; reproducers are in findings/ beside it");

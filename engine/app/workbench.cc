@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "engine/app/large_budget.h"
+#include "engine/app/libraries.h"
 #include "engine/call/error.h"
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
-#include "engine/triage/cause.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,16 +20,15 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kLongestCompiled = 2100;
 
 std::vector<TargetSpec> specs_in(const Options& options) {
-  const std::vector<std::string> libraries = known_libraries(data_folder() / "configs");
-  if (options.targets.size() > kMostTargets)
-    throw UserError(fmt::format("the limit is {} targets; split the campaign", kMostTargets));
-  std::vector<TargetSpec> specs;
-  for (const std::string& text : options.targets.empty() ? std::vector{libraries.at(0)} : options.targets) {
-    if (!options.compares &&
-        std::any_of(specs.begin(), specs.end(), [&](const TargetSpec& each) { return each.text == text; })) {
-      throw UserError(fmt::format("target '{}' is given twice; remove one", one_line(text)));
-    }
-    specs.push_back(parse_target(text, libraries));
+  std::vector<TargetSpec> specs = check_targets(options);
+  if (specs.empty()) {
+    const std::string library = default_library(options);
+    specs.push_back(parse_target(library, {library}));
+  }
+  for (const TargetSpec& spec : specs) {
+    if (spec.library == specs.front().library) continue;
+    throw UserError(fmt::format("the targets are of {} and {}; give those of one library, or compare the two with 'fuzz'",
+                                specs.front().library, spec.library));
   }
   return specs;
 }
@@ -66,25 +65,35 @@ Workbench::Workbench(const Options& options)
       large_memory_(large_memory_for(options, specs_)),
       // The rest is for the library's temporaries.
       generator_{*catalog_, options.max_elements, options.dtypes, large_memory_ / 3 * 2} {
+  if (options.large && catalog_->dialect().tile_method.empty())
+    throw UserError(fmt::format("{} has no large tier; leave --large out", specs_.front().library));
   for (const fs::path& file : options.descriptions) catalog_->add_file(file);
   for (const fs::path& file : options.known) {
     for (KnownEntry& entry : read_known(file)) known_.push_back(std::move(entry));
   }
 }
 
-bool Workbench::compiles() const {
+bool Workbench::has_mode(bool (*is_wanted)(const Setup&)) const {
   return std::ranges::any_of(specs_, [&](const TargetSpec& spec) {
     return std::ranges::any_of(spec.modes, [&](const std::string& mode) {
       const auto setup = catalog_->dialect().modes.find(mode);
-      return setup != catalog_->dialect().modes.end() && !setup->second.compiler.empty();
+      return setup != catalog_->dialect().modes.end() && is_wanted(setup->second);
     });
   });
+}
+
+bool Workbench::compiles() const {
+  return has_mode([](const Setup& setup) { return !setup.compiler.empty(); });
+}
+
+bool Workbench::builds_graphs() const {
+  return has_mode([](const Setup& setup) { return setup.builds_graphs; });
 }
 
 bool Workbench::takes_near_misses(const Binding& binding) const {
   // A GPU refuses many by ending the process, and a user's kernel has promised nothing about them.
   return !options_.is_around_script && uses(OracleName::kCrash) &&
-         binding.api.starts_with(catalog_->dialect().library + '.') && !compiles() &&
+         binding.api.starts_with(catalog_->dialect().api_prefix) && !compiles() &&
          std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
 }
 
@@ -101,16 +110,18 @@ void Workbench::plan_campaign() {
   generator_.dtypes = options_.dtypes;
   generator_.only_backward = options_.is_around_script;
   generator_.max_steps = options_.max_steps;
-  if (compiles()) {
-    // Fusion is what a compiler adds.
+  // Fusion is what a compiler adds.
+  const double chain_odds = compiles() ? 0.5 : 0.04;
+  if (builds_graphs()) {
     generator_.max_elements = std::min(generator_.max_elements, kLongestCompiled);
     generator_.plan_odds = {1, 0, 0, has_chains ? 3.0 : 0};
     return;
   }
   // The others cost several plain calls each, so these odds give plain calls about half of the time.
   const bool judges_plain = uses(OracleName::kReference) || uses(OracleName::kDifferential);
-  const std::vector<double> odds = {judges_plain ? 0.68 : 0.02, uses(OracleName::kGradient) ? 0.18 : 0,
-                                    uses(OracleName::kMetamorphic) ? 0.1 : 0, has_chains ? 0.04 : 0};
+  const bool has_derivatives = uses(OracleName::kGradient) && catalog_->dialect().templates.contains("reverse");
+  const std::vector<double> odds = {judges_plain ? 0.68 : 0.02, has_derivatives ? 0.18 : 0,
+                                    uses(OracleName::kMetamorphic) ? 0.1 : 0, has_chains ? chain_odds : 0};
   needs_warm_up_ = odds[1] + odds[2] > 0;
   if (needs_warm_up_ || has_chains) generator_.plan_odds = odds;
 }
@@ -118,6 +129,7 @@ void Workbench::plan_campaign() {
 TargetInfo Workbench::resolved(const TargetSpec& spec, std::size_t which) const {
   TargetInfo info = resolve_target(spec, catalog_->dialect());
   if (!needs_warm_up_ && !info.compiles()) info.setup.warm_up.clear();
+  info.setup.modules = options_.modules;
   if (!options_.compares) return info;
   info.side = which == 0 ? Side::kOld : Side::kNew;
   if (specs_.front().text == specs_.back().text) info.name += which == 0 ? " (old)" : " (new)";
@@ -175,9 +187,9 @@ void Workbench::add_default_gpu() {
   std::error_code missing;
   // Without a driver there is no need to import the library a second time.
   if (!fs::exists("/dev/nvidiactl", missing) && !fs::exists("/dev/dxg", missing)) return;
+  if (!catalog_->dialect().devices.contains("cuda") || servers_.front()->info().is_cuda()) return;
   const std::string& library = specs_.front().library;
-  auto server = std::make_shared<ForkServer>(
-      resolve_target(parse_target(library + ":cuda", {library}), catalog_->dialect()), data_folder());
+  auto server = std::make_shared<ForkServer>(resolved(parse_target(library + ":cuda", {library}), 0), data_folder());
   try {
     server->await_import();
     WorkerTarget(server, patience_of(options_)).ensure_worker();

@@ -22,7 +22,7 @@ inline std::filesystem::path device_screen() { return data_folder() / "probe" / 
 
 class Workbench {
  public:
-  // Starts no process, so a bad option is reported at once. Throws UserError.
+  // Starts no target, so a bad option is reported at once. Throws UserError.
   explicit Workbench(const Options& options);
 
   Catalog& catalog() { return *catalog_; }
@@ -49,6 +49,7 @@ class Workbench {
   // Once the targets are started.
   [[nodiscard]] bool takes_near_misses(const Binding& binding) const;
   [[nodiscard]] std::size_t newest_target() const;
+  [[nodiscard]] bool builds_graphs() const;
 
   // Lets the generator draw derivatives, twins and chains, as the options ask. Before the targets start.
   void plan_campaign();
@@ -78,6 +79,7 @@ class Workbench {
  private:
   [[nodiscard]] TargetInfo resolved(const TargetSpec& spec, std::size_t which) const;
   void add_default_gpu();
+  [[nodiscard]] bool has_mode(bool (*is_wanted)(const Setup&)) const;
   [[nodiscard]] bool compiles() const;
 
   const Options& options_;

@@ -28,7 +28,7 @@ struct TargetDevice {
   bool operator==(const TargetDevice&) const = default;
 };
 
-// One of the library's constants, by its dotted path.
+// One of the library's constants by its dotted path, or an expression of its dialect's [given].
 struct Named {
   std::string path;
   bool operator==(const Named&) const = default;

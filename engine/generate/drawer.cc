@@ -136,6 +136,8 @@ class Drawer {
     std::vector<DType> offered;
     collect_dtypes({arguments}, offered);
     if (offered.empty()) throw Mistake("there is no dtype to draw from; list at least one");
+    std::erase_if(offered, [&](DType each) { return !context_.dialect.has(each); });
+    if (offered.empty()) throw DoesNotFit{};
     if (lead_ != nullptr && !has_dtype_) offered = {fitting(offered, lead_->dtype)};
     std::vector<DType> options;
     std::copy_if(offered.begin(), offered.end(), std::back_inserter(options), [&](DType each) {

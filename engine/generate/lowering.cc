@@ -1,7 +1,10 @@
 #include "engine/generate/lowering.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "engine/call/error.h"
 #include "engine/spec/interpreter.h"
 
 namespace ulpfuzz {
@@ -139,7 +142,7 @@ class Lowering {
 
   [[nodiscard]] Operand operand_of(const Value& value, std::size_t step) const {
     if (value.is<NodeId>()) return {slot_of(value.as<NodeId>(), step)};
-    if (!value.is<Value::List>()) return plain_operand(value);
+    if (!value.is<Value::List>()) return plain_operand(value, context_.dialect);
     std::vector<Operand> items;
     for (const Value& item : value.as<Value::List>()) items.push_back(operand_of(item, step));
     return {std::move(items)};
@@ -155,7 +158,14 @@ class Lowering {
 
 }  // namespace
 
-Operand plain_operand(const Value& value) {
+Operand plain_operand(const Value& value, const Dialect& dialect) {
+  if (value.is<Named>()) {
+    const std::string& name = value.as<Named>().path;
+    const auto found = dialect.setup.given.find(name);
+    if (found == dialect.setup.given.end())
+      throw Mistake(fmt::format("the {} dialect's [given] has no '{}'; use one of its names", dialect.library, one_line(name)));
+    return {Named{found->second}};
+  }
   if (value.is_none()) return {};
   if (value.is<bool>()) return {value.as<bool>()};
   if (value.is<std::int64_t>()) return {value.integer()};

@@ -17,7 +17,7 @@ std::optional<Call> lower(const std::vector<Application>& steps, const std::vect
                           const Dialect& dialect);
 
 // Of a value that is neither a tensor nor a list.
-Operand plain_operand(const Value& value);
+Operand plain_operand(const Value& value, const Dialect& dialect);
 
 // Adds the steps that put the layer that the last step made where its input is, and call it with the
 // arguments of `applied`.

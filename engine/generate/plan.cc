@@ -117,7 +117,7 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
 int Draft::add_input(FillRequest request, bool may_expand) {
   const bool is_huge = element_count(request.shape) > kLargestVaried;
   const LayoutChoice layout =
-      is_huge ? LayoutChoice{}
+      is_huge || !generator.dialect().has_strides ? LayoutChoice{}
               : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
   request.strides = make_layout(request.shape, layout).strides;
   const auto tensor = std::make_shared<const Tensor>(

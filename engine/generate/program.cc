@@ -63,6 +63,7 @@ class Program {
     }
     add_step("result", function_);
     if (twin_) add_twin_steps();
+    if (lacks_template_) return false;
     if (!twin_) call_.runs += 4 * std::ssize(drawn_.derivatives);
     trial_.formula.outputs = {output_};
     trial_.formula.checks.clear();
@@ -72,6 +73,20 @@ class Program {
 
  private:
   using Part = std::function<std::string(std::size_t buffer)>;
+
+  // A dialect has no template for a derivative or a relation that its library has no form for.
+  std::string fill(const std::string& name, const Fields& fields) const {
+    const bool has_it = dialect_.templates.contains(name);
+    lacks_template_ = lacks_template_ || !has_it;
+    return has_it ? dialect_.fill(name, fields) : "";
+  }
+
+  // Libraries differ in whether a gradient is conjugated.
+  [[nodiscard]] std::string reverse_template(bool is_nested, const Tensor& input) const {
+    const bool is_complex = kind_of(input.dtype) == Kind::kComplex || kind_of(output_.dtype) == Kind::kComplex;
+    if (is_complex && dialect_.templates.contains("complex_reverse")) return "complex_reverse";
+    return is_nested && dialect_.templates.contains("nested_reverse") ? "nested_reverse" : "reverse";
+  }
 
   [[nodiscard]] std::string list(const Part& part) const {
     std::vector<std::string> parts;
@@ -92,7 +107,7 @@ class Program {
       fields["wider"] = dialect_.dtype_prefix +
                         (kind_of(buffer.tensor->dtype) == Kind::kComplex ? "complex128" : "float64");
       if (i < twin_.input_axes.size()) fields["axis"] = std::to_string(twin_.input_axes[i]);
-      return changes(i) ? dialect_.fill(name, fields) : buffer.name;
+      return changes(i) ? fill(name, fields) : buffer.name;
     });
   }
 
@@ -124,7 +139,7 @@ class Program {
     std::string copies;
     for (const Buffer& buffer : call.buffers) {
       if (buffer.is_written && form != CallForm::kOut)
-        copies += fmt::format("{} = {}\n", buffer.name, dialect_.fill("copy", {{"x", buffer.name}}));
+        copies += fmt::format("{} = {}\n", buffer.name, fill("copy", {{"x", buffer.name}}));
     }
     return copies + body_text(call, {result}, dialect_.dtype_prefix);
   }
@@ -154,7 +169,7 @@ class Program {
       call_.buffers.push_back({seed.name, seed.tensor, make_layout(seed.tensor->shape, seed.layout)});
       define(
           function_.insert(0, "d"),
-          dialect_.fill(is_reverse ? (is_nested ? "nested_reverse" : "reverse") : "forward", slope_fields_));
+          fill(is_reverse ? reverse_template(is_nested, input) : "forward", slope_fields_));
       output_ = differentiated(trial_.formula.graph, output_, derivative, catalog_);
     }
     return bool(output_.truth) != (twin_.relation >= kModes);
@@ -189,7 +204,7 @@ class Program {
     if (output_.truth || is_exact || twin_.relation == kDifferences) return;
     Fields all = fields();
     all["parts"] = changed("nudged_part", [&](std::size_t i) { return is_float(i); });
-    define("sensitivity", dialect_.fill("sensitivity", all));
+    define("sensitivity", fill("sensitivity", all));
     add_step("spread", "sensitivity");
     call_.twin_count = 2;
     call_.runs *= 2;
@@ -200,7 +215,7 @@ class Program {
     const std::string name(kind_of(twin_.relation == kSplit ? kItems : twin_.relation).name);
     more.merge(fields());
     more["parts"] = changed(name + "_part", changes, more);
-    return dialect_.fill(name, more);
+    return fill(name, more);
   }
 
   std::optional<std::string> twin_body() {
@@ -260,7 +275,7 @@ class Program {
       return std::nullopt;
     return filled(
         [&](std::size_t i) { return is_float(i); },
-        {{"dtype", trial_.op().is_opaque() ? dialect_.fill("dtype_of", {{"x", fields().at("call")}})
+        {{"dtype", trial_.op().is_opaque() ? fill("dtype_of", {{"x", fields().at("call")}})
                                            : dialect_.dtype_prefix + std::string(name_of(output_.dtype))}});
   }
 
@@ -301,7 +316,7 @@ class Program {
       const Fields tensor = {{"value", python_number({value.number()}, dtype)},
                              {"dtype", dialect_.dtype_prefix + std::string(name_of(dtype))},
                              {"x", drawn_.inputs.front().name}};
-      return fmt::format("{} = {}\n{}", arguments[i]->name, dialect_.fill("scalar", tensor),
+      return fmt::format("{} = {}\n{}", arguments[i]->name, fill("scalar", tensor),
                          body_of(other, trial_.binding().form, main_result(other)));
     }
     return std::nullopt;
@@ -339,7 +354,7 @@ class Program {
     if (input.count() == 0 || element_count(output_.shape) == 0) return std::nullopt;
     const bool is_reverse = derivative.mode == Mode::kReverse;
     call_.runs += is_reverse ? input.count() / 4 : 1;
-    return dialect_.fill(
+    return fill(
         fmt::format("{}_{}", is_reverse ? "reverse" : "forward", kind_of(twin_.relation).name),
         slope_fields_);
   }
@@ -357,6 +372,7 @@ class Program {
   // Of the last derivative: the function inside it, its input and its seed.
   Fields slope_fields_;
   Call call_;
+  mutable bool lacks_template_ = false;
 };
 
 }  // namespace

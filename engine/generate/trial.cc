@@ -1,5 +1,7 @@
 #include "engine/generate/trial.h"
 
+#include <algorithm>
+
 #include "engine/generate/lowering.h"
 #include "engine/generate/near_miss.h"
 #include "engine/generate/program.h"
@@ -51,6 +53,34 @@ std::optional<Trial> replay_trial(const Generator& generator, const Binding& bin
   std::optional<Case> drawn = generator.replay(*binding.op, choices, random);
   std::optional<Trial> trial = drawn ? prepare(std::move(*drawn), binding, generator.catalog) : std::nullopt;
   return trial && trial->call.made_bytes <= generator.large_bytes ? trial : std::nullopt;
+}
+
+std::optional<Trial> with_new_values(const Generator& generator, const Trial& trial, Random& random) {
+  Choices choices = trial.drawn.choices;
+  for (const Input& input : trial.drawn.inputs) choices.data.erase(input.name);
+  std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
+  return replay_trial(generator, trial.binding(), choices, &random);
+}
+
+std::optional<Trial> in_other_library(const Generator& generator, const Trial& trial, Random& random) {
+  // The choices of a chain and of another form number one library's bindings.
+  const Case& drawn = trial.drawn;
+  const Op* op = generator.catalog.find_op(trial.op().name);
+  if (op == nullptr || !drawn.followers.empty() || drawn.twin.binding != nullptr || drawn.near_miss || drawn.tiling)
+    return std::nullopt;
+  const std::optional<Case> there = generator.replay(*op, drawn.choices);
+  const auto is_same = [](const Input& a, const Input& b) { return *a.tensor == *b.tensor; };
+  if (!there || there->steps.front().arguments != drawn.steps.front().arguments ||
+      !std::ranges::equal(there->inputs, drawn.inputs, is_same))
+    return std::nullopt;
+  std::vector<const Binding*> bindings;
+  std::ranges::copy_if(generator.bindings, std::back_inserter(bindings),
+                       [&](const Binding* each) { return each->op == op; });
+  const std::uint64_t first = random.next() >> 1U;
+  for (std::size_t i = 0; i < bindings.size(); ++i) {
+    if (auto made = prepare(*there, *bindings[(first + i) % bindings.size()], generator.catalog)) return made;
+  }
+  return std::nullopt;
 }
 
 }  // namespace ulpfuzz

@@ -72,7 +72,7 @@ class Generaliser {
     Setting setting = sketch_.example();
     for (const DType dtype : kAllDTypes) {
       setting.dtype = dtype;
-      if (dtype != own && run_noting(setting)) sketch_.dtypes.push_back(dtype);
+      if (dtype != own && lab_.dialect().has(dtype) && run_noting(setting)) sketch_.dtypes.push_back(dtype);
     }
   }
 
@@ -107,7 +107,7 @@ class Generaliser {
           const bool is_same_place = others[j]->keyword == leaf.keyword && (i == j || !leaf.keyword.empty());
           const Value& other = others[j]->term.constant;
           // Another call's integers go with its own sizes.
-          if (is_same_place && !others[j]->tensor && other.held.index() == own.held.index() &&
+          if (is_same_place && !others[j]->tensor && !own.is<Named>() && other.held.index() == own.held.index() &&
               !own.is<std::int64_t>())
             candidates.push_back(other);
         }
@@ -188,6 +188,8 @@ class Generaliser {
     sketch_.is_arbitrary =
         sketch_.is_arbitrary || !has_tensors || is_listed(sketch_.api, "arbitrary", lab_.dialect());
     if (!has_tensors || !call) return;
+    sketch_.returns_tuple = outcome.returned->outputs.size() > 1;
+    if (lab_.dialect().place_method.empty()) return;
     // A tuple of one tensor is observed as that tensor, but lacks its methods.
     call->steps.push_back(
         {lab_.dialect().place_method, true, {{Slot{call->results.front()}}, {TargetDevice{}}}});

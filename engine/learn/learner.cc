@@ -104,7 +104,8 @@ Lesson learn_api(const Surveyed& api, Lab& lab) {
   Selection selection(lab);
   for (Sketch& example : examples_for(api)) selection.consider(std::move(example));
   if (selection.accepted.empty()) {
-    selection.refused.clear();
+    // A call that was made up from a definition is as good a start for repairs as a guess.
+    if (api.source() != "signature") selection.refused.clear();
     for (Sketch& guess : guesses_of(api)) {
       if (selection.accepted.size() < std::max<std::size_t>(api.signatures.size(), 1))
         selection.consider(std::move(guess));

@@ -57,19 +57,19 @@ Tensor trial_values(const SketchTensor& sketched, DType dtype, Shape shape) {
 
 class SketchCall {
  public:
-  SketchCall(const Sketch& sketch, const Setting& setting) : sketch_(sketch), setting_(setting) {}
+  SketchCall(const Sketch& sketch, const Setting& setting, const Dialect& dialect) : sketch_(sketch), setting_(setting), dialect_(dialect) {}
 
-  std::optional<Call> make(const Dialect& dialect) {
-    const bool is_method = sketch_.api.starts_with(dialect.method_prefix);
+  std::optional<Call> make() {
+    const bool is_method = sketch_.api.starts_with(dialect_.method_prefix);
     Step step = step_of(sketch_.arguments);
     Step applied = step_of(sketch_.applied);
-    step.callee = is_method ? sketch_.api.substr(dialect.method_prefix.size()) : sketch_.api;
+    step.callee = is_method ? sketch_.api.substr(dialect_.method_prefix.size()) : sketch_.api;
     step.is_method = is_method;
     if (!fits_ || (is_method && (step.arguments.empty() || !sketch_.arguments.front().tensor)))
       return std::nullopt;
-    if (!sketch_.applied.empty()) call_.steps.push_back({dialect.seed_function, false, {{std::int64_t{0}}}});
+    if (!sketch_.applied.empty()) call_.steps.push_back({dialect_.seed_function, false, {{std::int64_t{0}}}});
     call_.steps.push_back(std::move(step));
-    if (!sketch_.applied.empty()) apply_layer(call_, std::move(applied), dialect);
+    if (!sketch_.applied.empty()) apply_layer(call_, std::move(applied), dialect_);
     call_.results = {static_cast<int>(call_.buffers.size() + call_.steps.size()) - 1};
     call_.is_speculative = true;
     return std::move(call_);
@@ -96,7 +96,7 @@ class SketchCall {
   Operand operand_of(const Argument& argument) {
     if (argument.items) return {step_of(*argument.items).arguments};
     if (!argument.tensor)
-      return argument.follows_dtype ? Operand{setting_.dtype} : plain_operand(value_of(argument.term));
+      return argument.follows_dtype ? Operand{setting_.dtype} : plain_operand(value_of(argument.term), dialect_);
     const SketchTensor& tensor = *argument.tensor;
     Shape shape = tensor.has_batch ? setting_.batch : Shape{};
     for (const Term& size : tensor.shape) shape.push_back(value_of(size).integer());
@@ -112,6 +112,7 @@ class SketchCall {
 
   const Sketch& sketch_;
   const Setting& setting_;
+  const Dialect& dialect_;
   Call call_;
   bool fits_ = true;
 };
@@ -157,7 +158,7 @@ std::int64_t elements_of(const Sketch& sketch) {
 }
 
 std::optional<Call> call_of(const Sketch& sketch, const Setting& setting, const Dialect& dialect) {
-  return SketchCall(sketch, setting).make(dialect);
+  return SketchCall(sketch, setting, dialect).make();
 }
 
 }  // namespace ulpfuzz

@@ -23,6 +23,9 @@ constexpr std::uintmax_t kLargestSurvey = std::uintmax_t{256} << 20U;
 // Of one kin, after which more are near repeats.
 constexpr std::size_t kMostExamples = 400;
 
+// From the best to the worst.
+constexpr std::array<std::string_view, 3> kExampleSources = {"samples", "docs", "signature"};
+
 // An example that the description language cannot hold.
 struct Inexpressible {};
 
@@ -50,10 +53,12 @@ Argument argument_from(const json& value) {
   } else if (value.contains("tensor")) {
     argument.tensor = {known_dtype(value["tensor"]), {}, value.at("low"), value.at("high")};
     for (const json& size : value.at("shape")) argument.tensor->shape.push_back({{size.get<std::int64_t>()}});
+  } else if (value.contains("given")) {
+    constant = {Named{plain(value["given"], "_")}};
   } else if (value.is_object()) {
     constant = value.contains("dtype") ? Value{known_dtype(value["dtype"])} : Value{TargetDevice{}};
   } else if (value.is_string()) {
-    constant = {plain(value, "_-,.>() ")};
+    constant = {plain(value, "_-,.>() /:{}")};
   } else if (value.is_boolean()) {
     constant = {value.get<bool>()};
   } else if (value.is_number()) {
@@ -63,7 +68,8 @@ Argument argument_from(const json& value) {
 }
 
 Example example_from(const json& line) {
-  Example example{{line.at("of")}, line.at("source") == "docs"};
+  const auto source = std::ranges::find(kExampleSources, line.at("source").get<std::string>());
+  Example example{{line.at("of")}, source == kExampleSources.end() ? kExampleSources.front() : *source};
   Sketch& sketch = example.sketch;
   for (const json& each : line.at("arguments")) sketch.arguments.push_back(argument_from(each));
   for (const auto& [name, each] : line.at("keywords").items())
@@ -114,6 +120,7 @@ class SurveyReader {
 std::string run_survey(const TargetInfo& target, json rules, const fs::path& worker_folder) {
   const ScratchFolder scratch;
   rules["library"] = target.library;
+  rules["imports"] = target.setup.imports;
   write_text(scratch.path() / "rules.json", rules.dump(-1, ' ', true, json::error_handler_t::replace));
   const std::optional<int> status =
       run_to_end({{target.python, "-B", (worker_folder / "survey.py").string(),
@@ -135,9 +142,13 @@ std::string run_survey(const TargetInfo& target, json rules, const fs::path& wor
 // Of all that a survey depends on.
 fs::path cache_file(const TargetInfo& target, const json& rules, const fs::path& worker_folder) {
   std::string key = target.python + target.version + rules.dump();
-  for (const std::string& name :
-       {std::string("survey.py"), target.library + "_survey.py", target.library + "_examples.py"})
-    key += read_text(worker_folder / name, kLargestSurvey);
+  std::set<fs::path> sources;
+  for (const fs::directory_entry& entry : fs::directory_iterator(worker_folder)) {
+    const std::string name = entry.path().filename().string();
+    if (entry.is_regular_file() && (name.ends_with("survey.py") || name.starts_with(target.library + '_')))
+      sources.insert(entry.path());
+  }
+  for (const fs::path& source : sources) key += read_text(source, kLargestSurvey);
   return cache_folder() /
          fmt::format("{}-{:016x}.jsonl", target.library, XXH3_64bits(key.data(), key.size()));
 }
@@ -156,8 +167,10 @@ std::optional<SurveyReader> read_cached(const fs::path& file) {
 }  // namespace
 
 std::string_view Surveyed::source() const {
-  if (examples->empty()) return "signature";
-  return std::ranges::all_of(*examples, &Example::is_from_docs) ? "docs" : "samples";
+  for (const std::string_view source : kExampleSources) {
+    if (std::ranges::count(*examples, source, &Example::source) > 0) return source;
+  }
+  return kExampleSources.back();
 }
 
 bool is_listed(const std::string& api, const std::string& list, const Dialect& dialect) {

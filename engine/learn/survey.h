@@ -25,7 +25,8 @@ struct Parameter {
 struct Example {
   // Its `api` is the one that was recorded.
   Sketch sketch;
-  bool is_from_docs = false;
+  // "samples", "docs", or "signature" for one that was only made up from a definition.
+  std::string_view source;
 };
 
 struct Surveyed {

@@ -40,6 +40,23 @@ std::vector<std::string> statements_for(const TargetInfo& target, const Dialect&
   return statements;
 }
 
+// For each API, the positions and keywords at which a binding may pass a tensor. A script may give numbers
+// there, which its library makes into one.
+std::map<std::string, std::set<nlohmann::json>> tensor_places(const Catalog& catalog) {
+  std::map<std::string, std::set<nlohmann::json>> places;
+  for (const Binding& binding : catalog.bindings()) {
+    const std::vector<const Statement*> lines = binding.op->arguments();
+    const std::vector<Expr>& spelled = binding.spelling->call.children;
+    for (std::size_t i = 0; i < spelled.size(); ++i) {
+      const auto line = std::ranges::find(lines, spelled[i].name, &Statement::name);
+      if (spelled[i].form != Expr::Form::kName || line == lines.end()) continue;
+      if (!calls((*line)->value, "tensor") || (*line)->value.form == Expr::Form::kList) continue;
+      places[binding.api].insert(spelled[i].keyword.empty() ? nlohmann::json(i) : nlohmann::json(spelled[i].keyword));
+    }
+  }
+  return places;
+}
+
 }  // namespace
 
 std::string UserScript::text() const { return file.empty() ? code + '\n' : read_text(file, kLargestScript); }
@@ -54,6 +71,8 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
   const nlohmann::json setup = {{"library", target.library},
                                 {"device", target.device},
                                 {"statements", statements_for(target, catalog.dialect(), plan.judges)},
+                                {"imports", target.setup.imports},
+                                {"modules", target.setup.modules},
                                 {"script", script.file},
                                 {"code", script.code},
                                 {"arguments", script.arguments},
@@ -63,6 +82,7 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
                                 {"judges", plan.judges},
                                 {"patience", std::llround(std::ceil(plan.call_seconds))},
                                 {"described", described},
+                                {"tensor_places", tensor_places(catalog)},
                                 {"rules", catalog.dialect().recording}};
   write_text(scratch.path() / "setup.json",
              setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));

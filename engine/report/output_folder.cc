@@ -38,13 +38,13 @@ void OutputFolder::create() {
                               one_line(path_.string()), error.message()));
 }
 
-void OutputFolder::write(const Report& report, const Dialect& dialect) {
-  for (; findings_written_ < report.findings.size(); ++findings_written_) {
-    const Finding& finding = report.findings[findings_written_];
+void OutputFolder::write(const Report& report) {
+  for (const Finding& finding : report.findings) {
+    if (!written_.insert(finding.id).second) continue;
     write_text(path_ / "findings" / (finding.id + ".py"), finding.reproducer);
     if (finding.saved) write_text(path_ / "findings" / (finding.id + ".json"), case_json(*finding.saved));
   }
-  write_text(path_ / "report.json", report_json(report, dialect));
+  write_text(path_ / "report.json", report_json(report));
 }
 
 }  // namespace ulpfuzz

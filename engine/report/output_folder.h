@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "engine/report/report.h"
 
@@ -16,14 +17,15 @@ class OutputFolder {
   // With no folder wanted, takes the first free of ulpfuzz-out, ulpfuzz-out-2 and so on.
   void create();
   // Call it as often as you like: every file is replaced whole, and the report last.
-  void write(const Report& report, const Dialect& dialect);
+  void write(const Report& report);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
   std::filesystem::path path_;
   bool is_wanted_;
-  std::size_t findings_written_ = 0;
+  // The ids of the findings that are on disk.
+  std::set<std::string> written_;
 };
 
 }  // namespace ulpfuzz

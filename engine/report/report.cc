@@ -23,6 +23,23 @@ void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
   }
 }
 
+void Report::add_counts(const Report& other, std::size_t first_target) {
+  totals += other.totals;
+  for (const auto& [api, counts] : other.apis) {
+    const auto [own, is_new] = apis.try_emplace(api, counts);
+    if (!is_new) own->second.tally += counts.tally;
+  }
+  for (const auto& [key, row] : other.cells) {
+    std::vector<Cell>& own = cells[key];
+    own.resize(targets.size());
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      for (const auto count : {&Cell::calls, &Cell::valid, &Cell::judged, &Cell::failed})
+        own[first_target + i].*count += row[i].*count;
+    }
+  }
+  for (auto& [key, row] : cells) row.resize(targets.size());
+}
+
 void Report::apply_known(const std::vector<KnownEntry>& entries) {
   for (Finding& finding : findings) mark_known(finding, entries, targets);
   for (const KnownEntry& entry : entries) {

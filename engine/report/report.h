@@ -86,6 +86,8 @@ struct Report {
   std::optional<ScriptReport> script;
 
   void count(const Trial& trial, const Exam& exam, bool is_repeat);
+  // The counts of other calls on the same targets, or with `first_target` on those from that one on.
+  void add_counts(const Report& other, std::size_t first_target = 0);
   // Once, when it has its findings.
   void apply_known(const std::vector<KnownEntry>& entries);
 };

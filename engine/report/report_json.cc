@@ -40,11 +40,12 @@ Json dtypes_json(const std::set<DType>& dtypes) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json finding_json(const Finding& finding, const Report& report, const Dialect& dialect) {
+Json finding_json(const Finding& finding, const Report& report) {
   const VersionSpan span = version_span(finding, report.targets);
   const auto version_of = [](const TargetInfo* target) {
     return target == nullptr ? Json() : Json(target->version);
   };
+  const auto failing = std::ranges::find_first_of(report.targets, finding.failing, {}, &TargetInfo::name);
   return {{"id", finding.id},
           {"op", finding.trial->op().name},
           {"apis", finding.apis},
@@ -56,7 +57,7 @@ Json finding_json(const Finding& finding, const Report& report, const Dialect& d
           {"rank", name_of(finding.rank)},
           {"summary", finding.summary()},
           {"trigger", finding.trigger},
-          {"call", call_text(finding.trial->call, dialect.dtype_prefix)},
+          {"call", call_text(finding.trial->call, failing == report.targets.end() ? "" : failing->dtype_prefix)},
           {"element", element_json(*finding.trial, finding.verdict)},
           {"failing", finding.failing},
           {"passing", finding.passing},
@@ -175,7 +176,7 @@ Json coverage_json(const CoverageReport& coverage) {
 
 }  // namespace
 
-std::string report_json(const Report& report, const Dialect& dialect) {
+std::string report_json(const Report& report) {
   Json json = {
       {"format", kReportFormat},
       {"seed", report.seed},
@@ -208,7 +209,7 @@ std::string report_json(const Report& report, const Dialect& dialect) {
     add_tally(json["apis"].back(), counts.tally);
   }
   for (const Finding* finding : by_urgency(report.findings))
-    json["findings"].push_back(finding_json(*finding, report, dialect));
+    json["findings"].push_back(finding_json(*finding, report));
   json["known_unseen"] = Json::array();
   for (const auto& [entry, calls] : report.unseen)
     json["known_unseen"].push_back(

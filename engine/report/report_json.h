@@ -5,6 +5,6 @@
 
 namespace ulpfuzz {
 
-std::string report_json(const Report& report, const Dialect& dialect);
+std::string report_json(const Report& report);
 
 }  // namespace ulpfuzz

@@ -15,6 +15,9 @@ constexpr Cost kHangCost = 5'000'000;
 constexpr std::int64_t kBytesPerCost = 200;
 constexpr std::int64_t kMadeBytesPerCost = 1000;
 constexpr std::int64_t kStepsPerCost = 8;
+constexpr std::int64_t kMostFormsInCall = 4;
+// A worker keeps the code of every form, at up to a megabyte and a dozen mappings each.
+constexpr std::size_t kMostKeptForms = 400;
 
 Cost cost_of(const Observation& observation) {
   if (std::holds_alternative<TimedOut>(observation)) return kHangCost;
@@ -38,17 +41,10 @@ void compute_ahead(Truth& truth, const Trial& trial, const Profile& profile) {
   }
 }
 
-// Of all that a compiled graph depends on.
 std::size_t hash_of_forms(const std::vector<const Call*>& calls) {
-  std::string forms;
-  for (const Call* call : calls) {
-    for (const Step& step : call->steps) forms += step_text(*call, step, "");
-    for (const Buffer& buffer : call->buffers) {
-      forms += tuple_text(buffer.tensor->shape) + tuple_text(buffer.layout.strides) +
-               std::string(name_of(buffer.tensor->dtype));
-    }
-  }
-  return std::hash<std::string>{}(forms);
+  std::size_t hash = 0;
+  for (const Call* call : calls) hash = hash * 31 + hash_of_form(*call);
+  return hash;
 }
 
 void set_twins_apart(Observation& observation, const Call& call) {
@@ -88,17 +84,53 @@ Cost least_cost(const Trial& trial) {
   return cost;
 }
 
+std::size_t hash_of_form(const Call& call) {
+  std::string form = call.definitions;
+  for (const Step& step : call.steps) form += step_text(call, step, "");
+  for (const Buffer& buffer : call.buffers) {
+    form += tuple_text(buffer.tensor->shape) + tuple_text(buffer.layout.strides) +
+            std::string(name_of(buffer.tensor->dtype));
+  }
+  return std::hash<std::string>{}(form);
+}
+
+Cost cost_of_form(const Call& call, Cost form_cost) {
+  return form_cost * std::min(std::max<std::int64_t>(call.runs, std::ssize(call.steps)), kMostFormsInCall);
+}
+
 Examiner::Examiner(std::vector<std::unique_ptr<Target>> targets, const std::vector<OracleName>& oracles)
     : targets_(std::move(targets)),
       oracles_(make_oracles(oracles)),
       uses_reference_(is_chosen(OracleName::kReference, oracles)) {
-  for (const auto& target : targets_) infos_.push_back(&target->info());
+  for (const auto& target : targets_) {
+    infos_.push_back(&target->info());
+    form_cost_ = std::max(form_cost_, target->info().setup.form_cost);
+  }
 }
 
-bool Examiner::compiles() const { return std::ranges::any_of(infos_, &TargetInfo::compiles); }
+bool Examiner::builds_graphs() const {
+  return std::ranges::any_of(infos_, [](const TargetInfo* each) { return each->setup.builds_graphs; });
+}
 
 bool Examiner::would_compile(const Trial& trial) const {
-  return compiles() && !compiled_.contains(hash_of_forms({&trial.call}));
+  return (builds_graphs() || form_cost_ > 0) && !compiled_.contains(hash_of_form(trial.call));
+}
+
+void Examiner::refresh() {
+  for (const auto& target : targets_) target->refresh();
+  if (form_cost_ > 0) compiled_.clear();
+}
+
+void Examiner::charge_forms(const std::vector<const Call*>& calls, std::vector<Exam>& exams) {
+  if (builds_graphs() && compiled_.insert(hash_of_forms(calls)).second) {
+    for (Exam& exam : exams) exam.cost += kCompileCost;
+  }
+  if (builds_graphs() || form_cost_ == 0) return;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    exams[i].was_compiled = compiled_.insert(hash_of_form(*calls[i])).second;
+    if (exams[i].was_compiled) exams[i].cost += cost_of_form(*calls[i], form_cost_);
+  }
+  if (compiled_.size() > kMostKeptForms) refresh();
 }
 
 std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Depth depth,
@@ -114,7 +146,6 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
     if (uses_reference_ && !infos_.empty() && !trial->drawn.near_miss)
       compute_ahead(truth, *trial, infos_.front()->profile);
   }
-  const Cost compiling = compiles() && compiled_.insert(hash_of_forms(calls)).second ? kCompileCost : 0;
   std::vector<Exam> exams(trials.size());
   for (const auto& target : targets_) {
     auto exam = exams.begin();
@@ -124,10 +155,9 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
       ++exam;
     }
   }
-  for (std::size_t i = 0; i < trials.size(); ++i, truths.pop_front()) {
+  for (std::size_t i = 0; i < trials.size(); ++i, truths.pop_front())
     ask_oracles(*trials[i], truths.front(), exams[i]);
-    exams[i].cost += compiling;
-  }
+  charge_forms(calls, exams);
   return exams;
 }
 
@@ -157,7 +187,7 @@ Exam Examiner::assess(const Trial& trial, std::vector<Observation> observations,
 }
 
 Exam Examiner::confirm(const Trial& trial) {
-  for (const auto& target : targets_) target->refresh();
+  refresh();
   Exam exam = std::move(examine({&trial}, Depth::kPrecise).front());
   exam.cost += kDeathCost;
   return exam;

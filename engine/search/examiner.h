@@ -26,6 +26,8 @@ struct Exam {
   Plan plan = Plan::kPlain;
   // One for each target, of a recorded call or where the two sides of a comparison differ. Else none.
   std::vector<Accuracy> accuracies;
+  // A target compiled the call, so its new blocks are mostly the compiler's.
+  bool was_compiled = false;
 
   [[nodiscard]] bool fails() const;
   [[nodiscard]] bool ended_worker() const;
@@ -35,11 +37,16 @@ struct Exam {
 
 // Of a fork and a cold first call.
 inline constexpr Cost kDeathCost = 50'000;
-// Of compiling one call.
+// Of compiling one call as a part of a graph.
 inline constexpr Cost kCompileCost = 1'000'000;
 
 // What a trial costs at least, known before it runs.
 Cost least_cost(const Trial& trial);
+
+// Of all that compiled code depends on.
+std::size_t hash_of_form(const Call& call);
+// What a target whose forms cost this much pays for the call's, which in a derivative or a twin are several.
+Cost cost_of_form(const Call& call, Cost form_cost);
 
 // For one thread.
 class Examiner {
@@ -57,19 +64,24 @@ class Examiner {
 
   [[nodiscard]] const std::vector<const TargetInfo*>& infos() const { return infos_; }
   Target& target(std::size_t which) { return *targets_[which]; }
-  [[nodiscard]] bool compiles() const;
+  [[nodiscard]] bool builds_graphs() const;
+  [[nodiscard]] Cost form_cost() const { return form_cost_; }
   [[nodiscard]] bool would_compile(const Trial& trial) const;
 
   // Whether its targets are the two sides of a comparison.
   [[nodiscard]] bool compares() const { return !infos_.empty() && infos_.front()->side != Side::kNone; }
 
  private:
+  void refresh();
+  // Notes the calls' forms as compiled, and charges their exams for those that are new.
+  void charge_forms(const std::vector<const Call*>& calls, std::vector<Exam>& exams);
   void ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const;
 
   std::vector<std::unique_ptr<Target>> targets_;
   std::vector<const TargetInfo*> infos_;
   std::vector<std::unique_ptr<Oracle>> oracles_;
   bool uses_reference_;
+  Cost form_cost_ = 0;
   std::set<std::size_t> compiled_;
 };
 

@@ -83,9 +83,11 @@ Features Guide::features_of(const Trial& trial, const Exam& exam) const {
 }
 
 // Whether, not how many: one new path through a large kernel is not a thousand gains.
-double Guide::gain_of(const Features& added) const {
+double Guide::gain_of(const Features& added, bool was_compiled) const {
   double gain = 0;
   for (const Feature& each : added) {
+    // A compiler has far more blocks than the kernels that it makes, and any new shape finds some.
+    if (was_compiled && each.domain == Domain::kBlock) continue;
     if (steering_.contains(signal_of(each.domain)) && (each.is_repeatable || !must_repeat_))
       gain = std::max(gain, each.domain == Domain::kOutputClass ? kOutputClassGain : 1);
   }
@@ -121,7 +123,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
-  double gain = exam.ended_worker() ? 0 : gain_of(added);
+  double gain = exam.ended_worker() ? 0 : gain_of(added, exam.was_compiled);
   if (gain > 0) {
     Kept kept{parent_of(trial.drawn, peak.index), &trial.binding()};
     if (gain == 1) kept.untried_neighbours = neighbour_count(kept.parent);

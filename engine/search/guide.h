@@ -92,7 +92,7 @@ class Guide {
   };
 
   [[nodiscard]] Features features_of(const Trial& trial, const Exam& exam) const;
-  [[nodiscard]] double gain_of(const Features& added) const;
+  [[nodiscard]] double gain_of(const Features& added, bool was_compiled) const;
   // Keeps the trial if its error is its niche's largest. Returns the gain.
   static double climb(Corpus& peaks, const Trial& trial, const Peak& peak);
   void reward(OpState& state, const Origin& origin, double gain, Cost cost);

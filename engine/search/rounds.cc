@@ -18,8 +18,7 @@ std::vector<Scheduler::Ticket> Rounds::next() {
     for (int i = 0; i < kMostDraws && batch_.size() < kCasesInGraph; ++i) {
       std::optional<Scheduler::Ticket> ticket = scheduler_.next();
       if (!ticket) break;
-      // So that the next case is another op's.
-      scheduler_.settle(*ticket, {.cost = kCompileCost});
+      scheduler_.charge(*ticket, kCompileCost);
       // A compiler leaves a call with out= to the eager kernel, and a random one to a generator of its own.
       if (ticket->trial.binding().form != CallForm::kOut && !ticket->trial.op().is_random())
         batch_.push_back(std::move(*ticket));
@@ -27,10 +26,7 @@ std::vector<Scheduler::Ticket> Rounds::next() {
     return batch_;
   }
   for (Scheduler::Ticket& ticket : batch_) {
-    Choices choices = ticket.trial.drawn.choices;
-    for (const Input& input : ticket.trial.drawn.inputs) choices.data.erase(input.name);
-    std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
-    std::optional<Trial> refilled = replay_trial(generator_, ticket.trial.binding(), choices, &random_);
+    std::optional<Trial> refilled = with_new_values(generator_, ticket.trial, random_);
     ticket.is_repeat = !refilled;
     if (refilled) ticket.trial = std::move(*refilled);
   }

@@ -1,4 +1,4 @@
-// The search on a target that compiles. That takes seconds, so one graph holds many cases, and runs over new
+// The search on a target that builds graphs. That takes seconds, so one graph holds many cases, and runs over new
 // data many times.
 #pragma once
 

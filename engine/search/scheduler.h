@@ -20,6 +20,8 @@ class Scheduler {
     Origin origin;
     // The same call was made lately.
     bool is_repeat = false;
+    // What may yet be spent on its form with other values. See refills.h.
+    Cost refill_credit = 0;
   };
 
   // With no guide, every trial is fresh and the shares are equal.
@@ -33,6 +35,8 @@ class Scheduler {
   std::optional<Ticket> next();
   // Charges what a ticket's exam cost, and notes whether every target refused its kind of call.
   void settle(const Ticket& ticket, const Exam& exam);
+  // Ahead of the exam, so that the next ticket is another op's.
+  void charge(const Ticket& ticket, Cost cost) { arms_[ticket.arm].charge(ticket.origin.length, cost); }
 
  private:
   struct Entry {

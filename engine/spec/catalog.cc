@@ -1,6 +1,7 @@
 #include "engine/spec/catalog.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -75,6 +76,25 @@ Binding first_binding(const Op& op, const Spelling& spelling, const Dialect& dia
   return {&op, &spelling, CallForm::kInplace, api, api.substr(dialect.method_prefix.size())};
 }
 
+bool is_lacking(const std::string& name, const Dialect& dialect) {
+  return std::ranges::any_of(dialect.lacks,
+                             [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+}
+
+// Puts another library's spelling into the dialect's own names. False where it has none of them.
+bool borrow(Spelling& spelling, const std::string& prefix, const Dialect& dialect) {
+  const auto renamed = [&](const std::string& name) {
+    return name.starts_with(spelling.library + '.') ? prefix + name.substr(spelling.library.size()) : name;
+  };
+  std::vector<std::string> names = {renamed(spelling.call.name)};
+  for (const std::string& word : spelling.also) names.push_back(renamed(word));
+  std::erase_if(names, [&](const std::string& name) { return is_lacking(name, dialect); });
+  if (names.empty() || names.front().find('.') == std::string::npos) return false;
+  spelling.call.name = names.front();
+  spelling.also.assign(names.begin() + 1, names.end());
+  return true;
+}
+
 }  // namespace
 
 std::vector<std::string> known_libraries(const fs::path& configs) {
@@ -89,11 +109,15 @@ Catalog::Catalog(const fs::path& configs, const std::string& library)
   for (const Function& function : builtins()) functions_[function.name] = &function;
   add_file(configs / "prelude.ulp");
   add_file(configs / "derivatives.ulp");
-  for (const fs::path& folder : {configs / "ops", configs / "bindings" / library}) {
+  std::vector<fs::path> folders = {configs / "ops"};
+  for (const auto& [lender, prefix] : dialect_.borrows) folders.push_back(configs / "bindings" / lender);
+  folders.push_back(configs / "bindings" / library);
+  for (const fs::path& folder : folders) {
     for (const fs::path& file : files_in(folder, ".ulp")) add_file(file);
   }
   // Each release ships more names, and a user's file that had one of them first must go on loading.
   declared_.clear();
+  is_loading_shipped_ = false;
 }
 
 void Catalog::declare(const Declaration& declaration) {
@@ -193,7 +217,12 @@ const std::vector<Law>& Catalog::laws_of(const Op& op) const {
 void Catalog::add_spelling(Spelling spelling) {
   const Op* op = &op_named(spelling.op, spelling.where);
   check_spelling(spelling, *op, functions_);
-  if (spelling.library != dialect_.library) return;
+  if (spelling.library != dialect_.library) {
+    // A user's own bindings are of the one library that they name.
+    const auto lender = dialect_.borrows.find(spelling.library);
+    if (!is_loading_shipped_ || lender == dialect_.borrows.end() || !borrow(spelling, lender->second, dialect_))
+      return;
+  }
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));
   const Binding plain{op, &kept, CallForm::kFunction, kept.call.name, kept.call.name};
   const auto add = [&](Binding binding) {

@@ -57,6 +57,7 @@ class Catalog {
   void add_spelling(Spelling spelling);
 
   Dialect dialect_;
+  bool is_loading_shipped_ = true;
   std::vector<std::filesystem::path> files_;
   std::deque<Declaration> declarations_;
   std::deque<Function> defs_;

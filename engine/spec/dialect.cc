@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <bit>
+#include <algorithm>
+#include <charconv>
+#include <span>
 
 #include "engine/call/error.h"
 #include "engine/spec/toml_file.h"
@@ -29,9 +31,17 @@ unsigned reachable(const Dialect& dialect, DType dtype) {
 DType least_common(const Dialect& dialect, DType a, DType b) {
   if (a == b) return a;
   const unsigned common = reachable(dialect, a) & reachable(dialect, b);
+  // Of those that nothing else in common reaches, the lowest kind: NumPy's int8 and uint8 both reach int16 and
+  // float16.
+  unsigned least = common;
   for (const DType dtype : kAllDTypes) {
-    if ((common & bit_of(dtype)) != 0 && reachable(dialect, dtype) == common) return dtype;
+    if ((common & bit_of(dtype)) != 0) least &= ~reachable(dialect, dtype) | bit_of(dtype);
   }
+  std::optional<DType> found;
+  for (const DType dtype : kAllDTypes) {
+    if ((least & bit_of(dtype)) != 0 && (!found || kind_of(dtype) < kind_of(*found))) found = dtype;
+  }
+  if (found) return *found;
   throw Mistake(fmt::format("{} does not promote {} with {}; exclude the pair with 'when'", dialect.library,
                             name_of(a), name_of(b)));
 }
@@ -42,26 +52,137 @@ DType dtype_in(const TomlEntry& entry, const std::string& name) {
   return *dtype;
 }
 
-void read_setup(const TomlEntry& entry, Setup& setup) {
-  const std::map<std::string, std::vector<std::string>*> lists = {{"statements", &setup.statements},
+std::int64_t count_in(const TomlEntry& entry) {
+  const std::string& text = entry.single();
+  std::int64_t count = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr != end || count < 0)
+    entry.where.fail(fmt::format("'{}' is a count; write a whole number", entry.path.back()));
+  return count;
+}
+
+bool flag_in(const TomlEntry& entry) {
+  if (entry.single() != "true" && entry.single() != "false")
+    entry.where.fail(fmt::format("'{}' is a switch; write true or false", entry.path.back()));
+  return entry.single() == "true";
+}
+
+// `key` is the entry's path from the setup on. Returns whether a setup has that key.
+bool read_setup(const TomlEntry& entry, std::span<const std::string> key, Setup& setup) {
+  const std::map<std::string, std::vector<std::string>*> lists = {{"imports", &setup.imports},
+                                                                  {"statements", &setup.statements},
                                                                   {"unset", &setup.unset},
                                                                   {"objects", &setup.objects},
                                                                   {"warm_up", &setup.warm_up}};
-  if (entry.path.size() == 4 && entry.path[2] == "environment") {
-    setup.environment[entry.path[3]] = entry.single();
-  } else if (entry.path.size() == 3 && entry.path[2] == "compiler") {
+  const std::string name = key.size() == 1 ? key.front() : "";
+  if (key.size() == 2 && (key.front() == "environment" || key.front() == "given")) {
+    (key.front() == "given" ? setup.given : setup.environment)[key.back()] = entry.single();
+  } else if (name == "compiler") {
     setup.compiler = entry.single();
-  } else if (entry.path.size() == 3 && lists.contains(entry.path[2])) {
-    *lists.at(entry.path[2]) = entry.values;
+  } else if (name == "builds_graphs") {
+    setup.builds_graphs = flag_in(entry);
+  } else if (name == "form_cost") {
+    setup.form_cost = count_in(entry);
+  } else if (lists.contains(name)) {
+    *lists.at(name) = entry.values;
   } else {
-    entry.where.fail(
-        "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up' and "
-        "'compiler'; "
-        "use one of those");
+    return false;
+  }
+  return true;
+}
+
+// Returns whether the entry is about dtypes.
+bool read_typing(const TomlEntry& entry, Dialect& dialect) {
+  const std::string& key = entry.path.front();
+  std::vector<DType> dtypes;
+  const auto listed = [&] {
+    for (const std::string& name : entry.values) dtypes.push_back(dtype_in(entry, name));
+    return dtypes;
+  };
+  if (key == "default_float") {
+    dialect.default_float = dtype_in(entry, entry.single());
+  } else if (key == "integer_sum") {
+    dialect.integer_sum = dtype_in(entry, entry.single());
+  } else if (key == "dtypes") {
+    dialect.dtypes = listed();
+  } else if (key == "promotes_to") {
+    dialect.promotes_to[dtype_in(entry, entry.path.back())] = listed();
+  } else if (key == "floats") {
+    dialect.floats[dtype_in(entry, entry.path.back())] = dtype_in(entry, entry.single());
+  } else if (key == "is_zero_dim_weak") {
+    dialect.is_zero_dim_weak = flag_in(entry);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void read_entry(const TomlEntry& entry, Dialect& dialect) {
+  const std::map<std::string, std::string*> texts = {
+      {"api_prefix", &dialect.api_prefix},     {"method_prefix", &dialect.method_prefix},
+      {"dtype_prefix", &dialect.dtype_prefix}, {"seed_function", &dialect.seed_function},
+      {"place_method", &dialect.place_method}, {"tile_method", &dialect.tile_method},
+      {"take_method", &dialect.take_method}, {"default_device", &dialect.default_device}};
+  const std::map<std::string, std::map<std::string, std::string>*> tables_of_texts = {
+      {"borrows", &dialect.borrows},
+      {"sanitizer_environment", &dialect.sanitizer_environment},
+      {"templates", &dialect.templates}};
+  const std::map<std::string, std::map<std::string, std::vector<std::string>>*> tables_of_lists = {
+      {"gpu_checks", &dialect.gpu_checks},
+      {"discovery", &dialect.discovery},
+      {"recording", &dialect.recording},
+      {"install", &dialect.install},
+      {"close_enough", &dialect.close_enough}};
+  const std::string& key = entry.path.front();
+  const std::string& name = entry.path[entry.path.size() > 1 ? 1 : 0];
+  if (texts.contains(key)) {
+    *texts.at(key) = entry.single();
+  } else if (tables_of_texts.contains(key)) {
+    (*tables_of_texts.at(key))[name] = entry.single();
+  } else if (tables_of_lists.contains(key)) {
+    (*tables_of_lists.at(key))[name] = entry.values;
+  } else if (key == "preference") {
+    dialect.preference = count_in(entry);
+  } else if (key == "has_strides") {
+    dialect.has_strides = flag_in(entry);
+  } else if (key == "lacks") {
+    dialect.lacks = entry.values;
+  } else if (key == "modes" || key == "devices") {
+    const auto inside = std::span(entry.path).subspan(std::min<std::size_t>(entry.path.size(), 2));
+    if (!read_setup(entry, inside, (key == "modes" ? dialect.modes : dialect.devices)[name])) {
+      entry.where.fail(
+          "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up', 'compiler', "
+          "'builds_graphs' and 'form_cost'; use one of those");
+    }
+  } else if (!read_typing(entry, dialect) && !read_setup(entry, entry.path, dialect.setup)) {
+    entry.where.fail(fmt::format("a dialect has no key '{}'; remove it", key));
+  }
+}
+
+// `includes` names the files of dialects/common whose settings come first.
+void read_file(const std::filesystem::path& file, Dialect& dialect) {
+  const std::vector<TomlEntry> entries = read_toml(file);
+  for (const TomlEntry& entry : entries) {
+    if (entry.path.front() != "includes") continue;
+    for (const std::string& name : entry.values) {
+      for (const TomlEntry& each : read_toml(file.parent_path() / "common" / (name + ".toml")))
+        read_entry(each, dialect);
+    }
+  }
+  for (const TomlEntry& entry : entries) {
+    if (entry.path.front() != "includes") read_entry(entry, dialect);
   }
 }
 
 }  // namespace
+
+bool Dialect::has(DType dtype) const { return dtypes.empty() || std::ranges::count(dtypes, dtype) > 0; }
+
+DType Dialect::floating(DType dtype) const {
+  if (is_inexact(dtype)) return dtype;
+  const auto own = floats.find(dtype);
+  return own == floats.end() ? default_float : own->second;
+}
 
 DType Dialect::promote(PromotionOperand a, PromotionOperand b) const {
   if (a.strength < b.strength) std::swap(a, b);
@@ -90,42 +211,10 @@ std::string Dialect::fill(const std::string& name, const Fields& fields) const {
 }
 
 Dialect load_dialect(const std::filesystem::path& file) {
-  Dialect dialect{file.stem().string()};
-  const std::map<std::string, std::map<std::string, std::vector<std::string>>*> tables = {
-      {"gpu_checks", &dialect.gpu_checks},
-      {"discovery", &dialect.discovery},
-      {"recording", &dialect.recording},
-      {"install", &dialect.install},
-      {"close_enough", &dialect.close_enough}};
-  for (const TomlEntry& entry : read_toml(file)) {
-    const std::string& key = entry.path.front();
-    const std::string& name = entry.path[entry.path.size() > 1 ? 1 : 0];
-    if (key == "default_float" || key == "integer_sum") {
-      (key == "default_float" ? dialect.default_float : dialect.integer_sum) =
-          dtype_in(entry, entry.single());
-    } else if (key == "method_prefix" || key == "dtype_prefix") {
-      (key == "method_prefix" ? dialect.method_prefix : dialect.dtype_prefix) = entry.single();
-    } else if (key == "objects" || key == "warm_up") {
-      (key == "objects" ? dialect.setup.objects : dialect.setup.warm_up) = entry.values;
-    } else if (key == "seed_function" || key == "place_method") {
-      (key == "seed_function" ? dialect.seed_function : dialect.place_method) = entry.single();
-    } else if (key == "tile_method" || key == "take_method") {
-      (key == "tile_method" ? dialect.tile_method : dialect.take_method) = entry.single();
-    } else if (key == "sanitizer_environment") {
-      dialect.sanitizer_environment[name] = entry.single();
-    } else if (tables.contains(key)) {
-      (*tables.at(key))[name] = entry.values;
-    } else if (key == "promotes_to") {
-      for (const std::string& to : entry.values)
-        dialect.promotes_to[dtype_in(entry, name)].push_back(dtype_in(entry, to));
-    } else if (key == "modes" || key == "devices") {
-      read_setup(entry, (key == "modes" ? dialect.modes : dialect.devices)[name]);
-    } else if (key == "templates") {
-      dialect.templates[name] = entry.single();
-    } else {
-      entry.where.fail(fmt::format("a dialect has no key '{}'; remove it", key));
-    }
-  }
+  const std::string library = file.stem().string();
+  Dialect dialect{library, library + '.'};
+  dialect.setup.imports = {"import " + library};
+  read_file(file, dialect);
   return dialect;
 }
 

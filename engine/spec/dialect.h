@@ -14,6 +14,10 @@ namespace ulpfuzz {
 
 // What selects a code path, in a worker and in a reproducer alike.
 struct Setup {
+  // The statements that import the library, and bind the names that its APIs and templates start with.
+  std::vector<std::string> imports;
+  // The user's own modules, such as one that registers a device. Each worker imports them for itself.
+  std::vector<std::string> modules;
   // Set before the library is imported.
   std::map<std::string, std::string> environment;
   // Python statements, run after it.
@@ -26,6 +30,12 @@ struct Setup {
   std::vector<std::string> warm_up;
   // A Python expression that compiles the function `{f}`. Empty where calls run as they are.
   std::string compiler;
+  // Whether a whole batch of calls is compiled as one graph, which takes seconds.
+  bool builds_graphs = false;
+  // Otherwise, about how many microseconds each new shape, dtype or option costs to trace or compile.
+  std::int64_t form_cost = 0;
+  // By name, Python expressions for arguments that are no tensors of numbers, such as a variable.
+  std::map<std::string, std::string> given;
 };
 
 // In promotion, a weaker operand counts only where it is of a higher kind.
@@ -43,15 +53,34 @@ std::string filled_template(std::string_view text, const Fields& fields);
 
 struct Dialect {
   std::string library;
-  // What integers become in a function that needs floats, and in a sum.
+  // What its APIs' names start with: "torch.", "tf.".
+  std::string api_prefix;
+  // Of several that are installed, the lowest is used where no target is named.
+  std::int64_t preference = 0;
+  // For a library that has no CPU of its own: what a target gets in its place.
+  std::string default_device = "cpu";
+  // Those that it has. Empty means all.
+  std::vector<DType> dtypes;
+  // Whether a tensor can lie in memory other than in row-major order.
+  bool has_strides = true;
+  // Whether a 0-d tensor gives way to other tensors of its kind, in promotion.
+  bool is_zero_dim_weak = true;
+  // The dtype of a Python float, and what an integer becomes in a function that needs floats unless `floats`
+  // has another.
   DType default_float = DType::kFloat32;
-  DType integer_sum = DType::kInt64;
+  std::map<DType, DType> floats;
+  // What integers become in a sum. Empty where they stay as they are.
+  std::optional<DType> integer_sum;
   // The dtypes that each one promotes to directly.
   std::map<DType, std::vector<DType>> promotes_to;
 
   // "torch.Tensor." and "torch.": what comes before a method's name, and before a dtype's.
   std::string method_prefix;
   std::string dtype_prefix;
+  // Libraries whose bindings hold for this one too, each with the prefix that takes the place of its name.
+  std::map<std::string, std::string> borrows;
+  // Globs for the borrowed APIs that it lacks, and the words after `also` that it has no form for.
+  std::vector<std::string> lacks;
   // What every target has.
   Setup setup;
   // Methods of a tensor: the one that repeats it along each axis, and the one that picks rows along one.
@@ -77,6 +106,8 @@ struct Dialect {
   // Python templates for reproducers, with {name} for what is filled in.
   std::map<std::string, std::string> templates;
 
+  [[nodiscard]] bool has(DType dtype) const;
+  [[nodiscard]] DType floating(DType dtype) const;
   // Throws Mistake where the two have no common dtype.
   [[nodiscard]] DType promote(PromotionOperand a, PromotionOperand b) const;
   // Throws UserError where there is no such template.

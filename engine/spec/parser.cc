@@ -179,6 +179,7 @@ class Parser {
 
   void library() {
     const std::string library = parse_name(tokens_, "for the library");
+    const std::optional<Expr> of_all = clause("when") ? std::optional(parse_expression(tokens_)) : std::nullopt;
     block([&] {
       Spelling spelling{tokens_.where(), library, parse_name(tokens_, "of an op")};
       tokens_.expect(":", "and the API's call");
@@ -200,6 +201,9 @@ class Parser {
         spelling.has_derivatives = false;
       }
       if (clause("when")) spelling.when = parse_expression(tokens_);
+      if (of_all && spelling.when)
+        spelling.when = Expr{Expr::Form::kOperator, spelling.where, "and", {}, {*of_all, *spelling.when}};
+      if (!spelling.when) spelling.when = of_all;
       file_.spellings.push_back(std::move(spelling));
     });
   }

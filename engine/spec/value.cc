@@ -11,7 +11,7 @@ namespace ulpfuzz {
 std::string_view type_name(const Value& value) {
   constexpr std::array<std::string_view, std::variant_size_v<decltype(value.held)>> kNames = {
       "none",   "true or false", "an integer", "a number",     "a string",   "a dtype", "a range",
-      "a list", "a tensor",      "a tensor",   "a constraint", "a function", "a device"};
+      "a list", "a tensor",      "a tensor",   "a constraint", "a function", "a device", "a given object"};
   return kNames[value.held.index()];
 }
 
@@ -59,6 +59,7 @@ std::string value_text(const Value& value) {
   if (value.is<double>()) return number_text({value.number()}, DType::kFloat64);
   if (value.is<std::string>()) return ulpfuzz::quoted(value.as<std::string>());
   if (value.is<DType>()) return std::string(name_of(value.as<DType>()));
+  if (value.is<Named>()) return fmt::format("given({})", ulpfuzz::quoted(value.as<Named>().path));
   if (!value.is<Value::List>()) return std::string(type_name(value));
   std::vector<std::string> items;
   for (const Value& item : value.as<Value::List>()) items.push_back(value_text(item));

@@ -50,10 +50,11 @@ struct Constraint {
   bool operator==(const Constraint&) const = default;
 };
 
+// A Named holds a key of the dialect's [given].
 struct Value {
   using List = std::vector<Value>;
   std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Range, List, NodeId, Link,
-               Constraint, const Function*, TargetDevice>
+               Constraint, const Function*, TargetDevice, Named>
       held;
 
   template <class T>

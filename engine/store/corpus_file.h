@@ -25,6 +25,8 @@ class CorpusFile {
   // On which its cases passed.
   [[nodiscard]] const std::vector<std::string>& devices() const { return devices_; }
   [[nodiscard]] std::size_t size() const { return lines_.size(); }
+  // Of its first case, or empty.
+  [[nodiscard]] std::string first_api() const;
   // Throws UserError with the file and line.
   [[nodiscard]] CorpusCase at(std::size_t which, const Catalog& catalog) const;
 

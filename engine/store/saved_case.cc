@@ -95,6 +95,7 @@ Json value_json(const Value& value) {
   if (value.is<DType>()) return {{"dtype", name_of(value.as<DType>())}};
   if (value.is<NodeId>()) return {{"input", value.as<NodeId>().index}};
   if (value.is<TargetDevice>()) return {{"device", true}};
+  if (value.is<Named>()) return {{"given", value.as<Named>().path}};
   if (value.is<Link>()) return {{"step", value.as<Link>().step}, {"output", value.as<Link>().output}};
   Json items = Json::array();
   for (const Value& item : value.items()) items.push_back(value_json(item));
@@ -122,6 +123,7 @@ Value value_from(const Json& json, const Case& drawn) {
   if (json.contains("float")) return {float_from(json["float"].get<std::string>())};
   if (json.contains("dtype")) return {dtype_from(json["dtype"])};
   if (json.contains("device")) return {TargetDevice{}};
+  if (json.contains("given")) return {Named{json["given"].get<std::string>()}};
   if (json.contains("step")) return {Link{json["step"].get<int>(), json.at("output").get<int>()}};
   if (json.at("input").get<std::size_t>() >= drawn.inputs.size())
     throw Mistake("an argument names no tensor");
@@ -288,6 +290,14 @@ std::string case_json(const Trial& trial) {
     json.update({{"format", 3}, {"description", trial.op().learned_text}});
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
+
+std::string first_api(const std::string& text) {
+  const Json json = Json::parse(text, [](int depth, auto, const auto&) { return depth <= 3; }, false);
+  const Json::json_pointer place("/steps/0/api");
+  return json.is_object() && json.contains(place) && json[place].is_string() ? json[place].get<std::string>() : "";
+}
+
+std::string first_api_in(const std::filesystem::path& file) { return first_api(read_text(file, kLargestFile)); }
 
 Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
   return parse_case(read_text(file, kLargestFile), file, catalog);

@@ -18,4 +18,8 @@ Trial load_case(const std::filesystem::path& file, const Catalog& catalog);
 // The same, where `file` only names the text in messages.
 Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog);
 
+// The API that a case calls first, which tells its library. Empty for what is no case.
+std::string first_api(const std::string& text);
+std::string first_api_in(const std::filesystem::path& file);
+
 }  // namespace ulpfuzz

@@ -124,7 +124,8 @@ Exam Investigation::examine(const Trial& trial) {
 Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost limit) {
   const auto still_fails = [this, &best, &least_ratio, limit](const Trial& trial) -> std::optional<Index> {
     // New values need no compiling, so they go on a little longer.
-    if (cost_ > limit + (examiner_.compiles() ? 2 * kCompileCost : 0)) throw BudgetSpent{};
+    const Cost for_values = examiner_.builds_graphs() ? 2 * kCompileCost : examiner_.form_cost();
+    if (cost_ > limit + for_values) throw BudgetSpent{};
     if (cost_ > limit && examiner_.would_compile(trial)) return std::nullopt;
     const Profile& profile = examiner_.infos()[std::countr_zero(best.failing())]->profile;
     const Extremities now = extremities_of(best.trial, best.verdict, profile);
@@ -152,7 +153,7 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
 }
 
 Cost Investigation::budget() const {
-  return examiner_.compiles() ? kMostCompiles * kCompileCost : kShrinkBudget;
+  return examiner_.builds_graphs() ? kMostCompiles * kCompileCost : kShrinkBudget;
 }
 
 std::optional<Failure> Investigation::shorten(const Failure& chain) {
@@ -181,7 +182,7 @@ Failure Investigation::shrink(const Failure& start) {
   Wide least_ratio = std::min(best.verdict.ratio() / 2, kConvincingRatio);
   try {
     shrinker_of(best, least_ratio, limit).run(spellings_);
-    best.is_minimal = cost_ <= limit || !examiner_.compiles();
+    best.is_minimal = cost_ <= limit || (!examiner_.builds_graphs() && examiner_.form_cost() == 0);
     const Wide shrunk_ratio = best.verdict.ratio();
     for (bool grew = !is_suspect; grew && best.verdict.ratio() < kConvincingRatio;) {
       least_ratio = kLeastGrowth * best.verdict.ratio();
@@ -212,7 +213,7 @@ bool Investigation::is_one_sided_again(const Failure& failure) {
   Random random(0);
   std::vector<Trial> others;
   for (int i = 0; i < kStirringCalls && !failure.trial.is_recorded && !failure.exam.ended_worker() &&
-                  !examiner_.compiles();
+                  !examiner_.builds_graphs();
        ++i) {
     Choices choices = failure.trial.drawn.choices;
     for (const Input& input : failure.trial.drawn.inputs) choices.data.erase(input.name);
@@ -234,7 +235,7 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
            same_failure(failure, examine(*trial), failure.verdict) != nullptr;
   };
   // Each would be compiled.
-  if (examiner_.compiles()) return;
+  if (examiner_.builds_graphs()) return;
   const Choices& choices = failure.trial.drawn.choices;
   for (const Binding* binding : spellings_) {
     if (!finding.apis.contains(binding->api) && fails_too(*binding, choices, failure.trial.drawn.dtype()))

@@ -73,16 +73,20 @@ class Script {
     if (!target_.setup.environment.empty()) line("import os");
     for (const auto& [name, value] : target_.setup.environment)
       line("os.environ[{}] = {}", ulpfuzz::quoted(name), ulpfuzz::quoted(value));
-    std::set<std::string> modules = {target_.library};
+    std::set<std::string> imports(target_.setup.imports.begin(), target_.setup.imports.end());
     std::set<std::string> callees;
     add_callees(call_, callees);
-    for (const std::string& callee : callees) modules.insert(callee.substr(0, callee.find('.')));
-    if (verdict_.symptom == Symptom::kHang) modules.insert("signal");
-    if (verdict_.symptom == Symptom::kRunsOutOfMemory) modules.insert("resource");
-    for (const std::string& module : modules) line("import {}", module);
+    for (const std::string& callee : callees) {
+      if (!callee.starts_with(dialect_.api_prefix)) imports.insert("import " + callee.substr(0, callee.find('.')));
+    }
+    for (const std::string& module : target_.setup.modules) imports.insert("import " + module);
+    if (verdict_.symptom == Symptom::kHang) imports.insert("import signal");
+    if (verdict_.symptom == Symptom::kRunsOutOfMemory) imports.insert("import resource");
+    for (const std::string& statement : imports) line("{}", statement);
     line("");
     // As in a worker. Backward kernels share out even a few rows between threads.
-    if (!call_.definitions.empty() || trial_.drawn.elements() > kLongestShort)
+    const bool may_use_threads = !call_.definitions.empty() || trial_.drawn.elements() > kLongestShort;
+    if (may_use_threads && dialect_.templates.contains("one_thread"))
       line("{}", speller_.fill("one_thread", {}));
     for (const std::string& statement : target_.setup.statements) line("{}", statement);
     if (verdict_.symptom == Symptom::kHang)

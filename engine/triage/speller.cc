@@ -41,7 +41,7 @@ Tensor unexpanded(const Buffer& buffer) {
 
 std::string Speller::fill(const std::string& name, Fields fields) const {
   fields["name"] = ulpfuzz::quoted(device_);
-  fields["device"] = device_ == "cpu" || name == "device" ? "" : fill("device", {});
+  fields["device"] = device_ == "cpu" || name == "device" || !dialect_.templates.contains("device") ? "" : fill("device", {});
   return dialect_.fill(name, fields);
 }
 
@@ -113,6 +113,7 @@ std::vector<std::string> Speller::buffer(const Buffer& buffer, std::int64_t guar
   if (stored.shape != buffer.tensor->shape)
     lines.push_back(name + " = " +
                     fill("broadcast", {{"x", name}, {"shape", tuple_text(buffer.tensor->shape)}}));
+  if (dialect_.templates.contains("adopted")) lines.push_back(name + " = " + fill("adopted", {{"x", name}}));
   return lines;
 }
 

@@ -102,7 +102,7 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
       if (static_cast<std::size_t>(std::countr_zero(failing)) != target ||
           (fails && verdict.fit != Fit::kFail))
         continue;
-      if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.compiles()) continue;
+      if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.builds_graphs()) continue;
       if (!trial.drawn.followers.empty()) return consider_chain({trial, exam, verdict}, examiner, is_last);
       if (is_worth_it(trial, exam, verdict, examiner, is_last)) investigate({trial, exam, verdict}, examiner);
     }
@@ -115,7 +115,7 @@ void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_la
     const std::lock_guard lock(mutex_);
     if (is_last || chain.verdict.fit != Fit::kFail || chain_credit_ < 0) return;
     // A compiled chain comes back with each round of its graph.
-    if (examiner.compiles() && sightings_["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
+    if (examiner.builds_graphs() && sightings_["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
   }
   Investigation investigation(examiner, generator_, {});
   const Failure shortest = investigation.shorten(chain).value_or(chain);
@@ -198,7 +198,7 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   // Shrinking comes first because it is cheaper than a fresh process, and most failures end as repeats.
   const Failure shrunk = investigation.shrink(failure);
   // On simpler values, fewer steps may do.
-  if (!shrunk.trial.drawn.followers.empty() && !examiner.compiles()) {
+  if (!shrunk.trial.drawn.followers.empty() && !examiner.builds_graphs()) {
     if (const std::optional<Failure> shorter = investigation.shorten(shrunk))
       return investigate(*shorter, examiner);
   }
@@ -216,14 +216,14 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   }
   const std::string cause = cause_of(*confirmed);
   const TargetSet targets = targets_key(*confirmed, examiner);
-  std::string id = finding_id(confirmed->trial, confirmed->verdict, cause);
+  std::string id = finding_id(confirmed->trial, confirmed->verdict, cause + id_salt_);
   {
     const std::lock_guard lock(mutex_);
     if (Id joined = join(*confirmed, targets, cause, seen_with(failure, *confirmed))) return joined;
     // The same trigger on other targets is another finding, and needs another id.
     // Two jobs that race to one finding get the same id, and the slower joins the other.
     for (int twin = 1; taken_ids_.try_emplace(id, targets).first->second != targets; ++twin)
-      id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}|{}", cause, twin));
+      id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}{}|{}", cause, id_salt_, twin));
   }
   Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
   finding.apis.insert(failure.trial.binding().api);

@@ -29,6 +29,9 @@ class Triage {
   // Failures that did not repeat in a fresh process or at the higher precision.
   [[nodiscard]] std::int64_t unconfirmed() const;
 
+  // Before its first finding: keeps its ids apart from those of another library in the same report.
+  void set_id_salt(std::string salt) { id_salt_ = std::move(salt); }
+
  private:
   struct Group {
     std::string symptom;
@@ -48,6 +51,7 @@ class Triage {
   const Generator& generator_;
   std::vector<const Binding*> bindings_;
 
+  std::string id_salt_;
   mutable std::mutex mutex_;
   std::vector<Group> groups_;
   std::map<std::string, TargetSet> taken_ids_;

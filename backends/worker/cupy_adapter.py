@@ -1,0 +1,65 @@
+"""CuPy, for the worker."""
+
+from __future__ import annotations
+
+import mmap
+from typing import Any
+
+import cupy
+
+from array_adapter import ArrayAdapter, strided
+
+
+class CupyAdapter(ArrayAdapter):
+    unsupported = ("Wrong type", "Unsupported dtype", "is unsupported in linalg", "not supported")
+    internal_errors = ("CompileException", "_STATUS_EXECUTION_FAILED", "_STATUS_INTERNAL_ERROR")
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device, cupy.__version__)
+        # Each storage in the arena, with its copy on the device.
+        self.copies: list[tuple[Any, Any]] = []
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, cupy.ndarray)
+
+    def to_tensor(self, value: Any, dtype: Any = None) -> Any:
+        return cupy.asarray(value, dtype)
+
+    def to_host(self, tensor: Any) -> Any:
+        return cupy.asnumpy(tensor)
+
+    def dtype(self, name: str) -> Any:
+        return cupy.dtype(name)
+
+    def count_gpus(self) -> int:
+        return int(cupy.cuda.runtime.getDeviceCount())
+
+    def use_gpu(self, index: int) -> None:
+        cupy.cuda.Device(index).use()
+
+    def hardware(self) -> str:
+        return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
+
+    def cuda_release(self) -> str:
+        return str(cupy.cuda.runtime.runtimeGetVersion() // 1000)
+
+    def release_memory(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    def view(self, arena: mmap.mmap, buffer: list[Any]) -> Any:
+        storage = self.storage(arena, buffer)
+        self.copies.append((storage, cupy.asarray(storage)))
+        return strided(cupy, self.copies[-1][1], *buffer[3:])
+
+    def finish(self) -> None:
+        copies, self.copies = self.copies, []
+        cupy.cuda.Device().synchronize()
+        for storage, on_device in copies:
+            storage[:] = cupy.asnumpy(on_device)
+
+    def strides(self, value: Any) -> list[int]:
+        return [each // value.itemsize for each in value.strides] if self.is_tensor(value) else []
+
+
+def create(device: str) -> CupyAdapter:
+    return CupyAdapter(device)

@@ -1,0 +1,51 @@
+"""JAX, for the worker. Its runtime has threads, so nothing here starts it before the fork."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from array_adapter import ArrayAdapter
+
+
+class JaxAdapter(ArrayAdapter):
+    unsupported = (
+        "UNIMPLEMENTED",
+        "does not accept dtype",
+        "Unsupported dtype",
+        "not implemented",
+        # A result whose shape depends on values cannot be compiled.
+        "ConcretizationTypeError",
+        "NonConcreteBooleanIndexError",
+        "ConversionError",
+    )
+    internal_errors = ("INTERNAL:", "RET_CHECK", "AssertionError", "Verification failed")
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
+
+    def to_tensor(self, value: Any, dtype: Any = None) -> Any:
+        return jnp.asarray(value, dtype)
+
+    def dtype(self, name: str) -> Any:
+        return jnp.dtype(name)
+
+    def count_gpus(self) -> int:
+        return len(jax.devices("cuda"))
+
+    def use_gpu(self, index: int) -> None:
+        jax.config.update("jax_default_device", jax.devices("cuda")[index])
+
+    def hardware(self) -> str:
+        return str(jax.devices("cuda")[0].device_kind) if self.is_cuda else ""
+
+    def cuda_release(self) -> str:
+        release = re.search(r"cuda (\d+)\d\d\d", jax.devices("cuda")[0].client.platform_version)
+        return release[1] if release else ""
+
+
+def create(device: str) -> JaxAdapter:
+    return JaxAdapter(device, jax.__version__)
