@@ -9,13 +9,14 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <regex>
 
 #include "engine/call/error.h"
 
 namespace ulpfuzz {
 namespace {
 
-constexpr std::size_t kKeptErrorBytes = 2048;
+constexpr std::size_t kKeptErrorBytes = 16384;
 // Far above any honest reply.
 constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
 
@@ -102,7 +103,12 @@ void Channel::drain_errors() {
 std::string Channel::last_words() {
   drain_errors();
   const std::string text = error_tail_.substr(0, error_tail_.find_last_not_of(" \r\n") + 1);
-  return one_line(text.substr(text.rfind('\n') + 1));
+  // A fatal line of a log says more than the stack that follows it, and its time and thread say nothing.
+  static const std::regex fatal_prefix(R"((^|\n)(F\d{4} [\d:.]+ +\d+ |[\d-]{10} [\d:.]+: F ))");
+  std::smatch match;
+  const std::string rest =
+      std::regex_search(text, match, fatal_prefix) ? match.suffix().str() : text.substr(text.rfind('\n') + 1);
+  return one_line(rest.substr(0, rest.find('\n')));
 }
 
 }  // namespace ulpfuzz

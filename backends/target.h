@@ -66,6 +66,9 @@ class Target {
   // The next call runs in a process that has run nothing.
   virtual void refresh() = 0;
 
+  // While hurried, a call counts as hung after a twentieth of the usual time. For shrinking a hang.
+  virtual void hurry(bool is_hurried) = 0;
+
   // Runs a reproducer in the present process. Returned means that it ran to its end. `made_bytes` is as
   // in its call.
   virtual Observation run_script(const std::string& source, std::int64_t made_bytes) = 0;

@@ -58,6 +58,7 @@ void add_setup(Setup& setup, const Setup& more) {
   for (const auto& [name, value] : more.environment) setup.environment[name] = value;
   setup.statements.insert(setup.statements.end(), more.statements.begin(), more.statements.end());
   setup.unset.insert(setup.unset.end(), more.unset.begin(), more.unset.end());
+  std::ranges::copy(more.compiler_namespaces, std::back_inserter(setup.compiler_namespaces));
   setup.objects.insert(setup.objects.end(), more.objects.begin(), more.objects.end());
   setup.warm_up.insert(setup.warm_up.end(), more.warm_up.begin(), more.warm_up.end());
   if (!more.compiler.empty()) setup.compiler = more.compiler;

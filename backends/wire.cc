@@ -124,6 +124,7 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"builds_graphs", info.setup.builds_graphs},
                   {"statements", info.setup.statements},
                   {"objects", info.setup.objects},
+                  {"compiler_namespaces", info.setup.compiler_namespaces},
                   {"warm_up", info.setup.warm_up},
                   {"compiler", info.setup.compiler},
                   {"strides", info.side != Side::kNone},

@@ -17,6 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPollInterval = 100ms;
+constexpr auto kLeastPatience = 500ms;
 // Starting a device can take this long.
 constexpr auto kStartPatience = 120s;
 // A batch stops growing here, which keeps the arena's touched pages few.
@@ -141,6 +142,7 @@ std::chrono::milliseconds WorkerTarget::patience() const {
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
   // One hang is often followed by many. A hang is confirmed alone, and so with the full patience.
   const auto whole = this->patience();
+  const auto least = is_hurried_ ? std::min(whole, std::max(whole / 20, kLeastPatience)) : whole;
   is_cold_ = false;
   std::int64_t started = arena_.started();
   std::optional<std::string> line;
@@ -151,7 +153,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     started = arena_.started();
     const bool is_speculative =
         started >= 0 && started < std::ssize(in_flight_) && calls_[waiting_[started]]->is_speculative;
-    const auto patience = (has_hung_ || is_speculative) && !info().is_cuda() ? whole / 10 : whole;
+    const auto patience = (has_hung_ || is_speculative) && !info().is_cuda() ? whole / 10 : least;
     if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
     end_worker();
     if (stalled < patience) throw Interrupted{};

@@ -21,6 +21,7 @@ class WorkerTarget : public Target {
   void submit(std::vector<const Call*> calls) override;
   std::vector<Run> collect() override;
   void refresh() override;
+  void hurry(bool is_hurried) override { is_hurried_ = is_hurried; }
   Observation run_script(const std::string& source, std::int64_t made_bytes) override;
   std::vector<std::string> kernels_of(const Call& call) override;
 
@@ -64,6 +65,7 @@ class WorkerTarget : public Target {
   // How many of the waiting calls get a batch each.
   std::size_t to_run_alone_ = 0;
   bool has_hung_ = false;
+  bool is_hurried_ = false;
   bool is_cold_ = true;
   // Of the request in flight.
   std::int64_t made_bytes_ = 0;

@@ -56,6 +56,11 @@ ElementFit fit_float(Number observed, const Bounded<Wide>& truth, DType dtype, c
   if (is_complex && !is_finite(observed) && size + allowed.hard > format.max) return kUndecided;
   if (has_nan(observed)) return wrong_class(observed, allowed);
 
+  // A target that reads subnormals as zero cannot tell them apart, and may pick any where it compares.
+  const Format& read_as = format_of(profile.accumulator_of(dtype));
+  if (profile.flushing_in(read_as).inputs && std::max(magnitude(observed), size) < read_as.min_normal)
+    return {};
+
   const Number finite{as_finite(observed.re, truth.re, format), as_finite(observed.im, truth.im, format)};
   const ElementFit fit = fit_distance(magnitude({finite.re - truth.re, finite.im - truth.im}), allowed);
   if (fit.fit == Fit::kFail) return is_finite(observed) ? fit : wrong_class(observed, allowed);

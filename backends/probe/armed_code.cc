@@ -11,6 +11,7 @@
 #include <stdexcept>
 
 #include "backends/probe/block_finder.h"
+#include "backends/probe/namespaces.h"
 #include "backends/probe/system.h"
 
 namespace ulpfuzz::probe {
@@ -33,7 +34,7 @@ bool has_relocated_code(const LoadedObject& object) {
 }  // namespace
 
 ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, const Store& store,
-                     const HitLog& log)
+                     const HitLog& log, std::span<const std::string> unwatched)
     : functions_(object), log_(log), object_base_(object.base) {
   if (has_relocated_code(object)) throw std::runtime_error("the loader has edited its code");
   // Older linkers put constants and GPU code in the executable segment, which need no copy.
@@ -60,7 +61,8 @@ ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, con
   const std::uint64_t key = file_offset ^ (static_cast<std::uint64_t>(status.st_mtim.tv_sec) << 32U);
   const Store::Region region = store.region(
       Store::Kind::kCode, object.path(), key, size_ + functions_.size(), [&](const Store::Region& made) {
-        copy_with_entries(fileno(file.get()), file_offset, store.descriptor(), made.start);
+        copy_with_entries(fileno(file.get()), file_offset, store.descriptor(), made.start,
+                          functions_of_namespaces(fileno(file.get()), unwatched));
       });
   region_ = region.number;
   writable_ = region.bytes;
@@ -70,8 +72,8 @@ ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, con
 }
 
 // Reads and writes, since a fault for each of fifty thousand pages would take several times as long.
-void ArmedCode::copy_with_entries(int file, std::uint64_t file_offset, int store,
-                                  std::uint64_t store_offset) const {
+void ArmedCode::copy_with_entries(int file, std::uint64_t file_offset, int store, std::uint64_t store_offset,
+                                  const std::vector<std::uint64_t>& skipped) const {
   std::vector<std::uint8_t> chunk(std::size_t{1} << 18U);
   std::size_t function = functions_.count_before(start_);
   for (std::size_t done = 0; done < size_;) {
@@ -79,8 +81,10 @@ void ArmedCode::copy_with_entries(int file, std::uint64_t file_offset, int store
                                 static_cast<off_t>(file_offset + done));
     require(count >= 0, "reading it");
     if (count == 0) return;
-    for (; function < functions_.size() && functions_.start(function) < start_ + done + count; ++function)
-      chunk[functions_.start(function) - start_ - done] = kBreakpoint;
+    for (; function < functions_.size() && functions_.start(function) < start_ + done + count; ++function) {
+      if (!std::binary_search(skipped.begin(), skipped.end(), functions_.start(function) - object_base_))
+        chunk[functions_.start(function) - start_ - done] = kBreakpoint;
+    }
     require(pwrite(store, chunk.data(), count, static_cast<off_t>(store_offset + done)) == count,
             "copying its code");
     done += count;

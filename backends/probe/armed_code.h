@@ -13,8 +13,10 @@ namespace ulpfuzz::probe {
 
 class ArmedCode {
  public:
-  // Makes or finds the copy. Throws with the reason where it cannot.
-  ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, const Store& store, const HitLog& log);
+  // Makes or finds the copy. Throws with the reason where it cannot. Functions of the C++ namespaces
+  // `unwatched` get no breakpoints.
+  ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, const Store& store, const HitLog& log,
+            std::span<const std::string> unwatched);
 
   // Swaps the copy in. Traps must already reach `take_trap`.
   void activate() const;
@@ -24,7 +26,8 @@ class ArmedCode {
   [[nodiscard]] bool take_trap(std::uintptr_t address) const;
 
  private:
-  void copy_with_entries(int file, std::uint64_t file_offset, int store, std::uint64_t store_offset) const;
+  void copy_with_entries(int file, std::uint64_t file_offset, int store, std::uint64_t store_offset,
+                         const std::vector<std::uint64_t>& skipped) const;
   void plant_blocks(std::size_t function_number) const;
   void plant_exit(std::uintptr_t target) const;
   void plant(std::uintptr_t address) const;

@@ -20,6 +20,7 @@ struct Probe {
   HitLog log;
   std::vector<Counters<std::int64_t>> gcov;
   std::vector<Counters<std::uint8_t>> eight_bit;
+  std::vector<std::string> unwatched;
 
   void watch_counters(const LoadedObject& object) {
     if (auto arrays = gcov_counters(object); !arrays.empty())
@@ -66,8 +67,10 @@ void ulpfuzz_each_object(void (*visit)(const char* name)) {
   for (const LoadedObject& object : loaded_objects()) visit(object.name.c_str());
 }
 
+void ulpfuzz_leave_namespace(const char* name) { probe->unwatched.emplace_back(name); }
+
 const char* ulpfuzz_watch_blocks(const char* name) {
-  return reason_against([&] { arm(object_named(name), probe->store, probe->log); });
+  return reason_against([&] { arm(object_named(name), probe->store, probe->log, probe->unwatched); });
 }
 
 const char* ulpfuzz_watch_counters(const char* name) {

@@ -75,13 +75,14 @@ void catch_traps() {
 
 }  // namespace
 
-void arm(const LoadedObject& object, const Store& store, const HitLog& log) {
+void arm(const LoadedObject& object, const Store& store, const HitLog& log,
+         std::span<const std::string> unwatched) {
   if (!kHasBreakpoints) throw std::runtime_error("the block probe needs an x86-64 processor");
   std::ignore = object.pin();
   if (preload == nullptr || !preload->guards_traps) catch_traps();
   for (const ElfW(Phdr) & segment : object.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    armed = new Link{{object, segment, store, log}, armed};
+    armed = new Link{{object, segment, store, log, unwatched}, armed};
     armed.load()->code.activate();
   }
 }

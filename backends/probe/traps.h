@@ -9,6 +9,7 @@ namespace ulpfuzz::probe {
 
 // From now on the object logs each block that no worker of this store has run. Throws with the reason
 // where it cannot, and the object runs as before.
-void arm(const LoadedObject& object, const Store& store, const HitLog& log);
+void arm(const LoadedObject& object, const Store& store, const HitLog& log,
+         std::span<const std::string> unwatched);
 
 }  // namespace ulpfuzz::probe

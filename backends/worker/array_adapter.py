@@ -80,7 +80,10 @@ class ArrayAdapter(abc.ABC):
     def flushing(self) -> Iterator[str]:
         """Through the bits, since making or comparing a subnormal may itself flush it."""
         for name, bits, fraction in (("float32", np.int32, 23), ("float64", np.int64, 52)):
-            for side, pattern, factor in (("inputs", 1 << (fraction - 1), 4.0), ("results", 1 << fraction, 0.25)):
+            for side, pattern, factor in (
+                ("inputs", 1 << (fraction - 1), 4.0),
+                ("results", 1 << fraction, 0.25),
+            ):
                 x = self.to_tensor(np.full(LENGTH, pattern, bits).view(name))
                 if not self.to_host(x * self.to_tensor(np.full(LENGTH, factor, name))).view(bits).all():
                     yield f"flushes-{name}-{side}"

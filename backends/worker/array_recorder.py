@@ -77,12 +77,19 @@ class Watcher:
         for place in places:
             given[place] = self.as_tensor(given[place], like)
         # One that is no operand, such as an axis that NumPy has computed.
-        plain = {key: each.item() if key not in places and isinstance(each, np.integer) else each for key, each in given.items()}
-        return operands.step(api, [plain[i] for i in range(len(args))], {name: plain[name] for name in kwargs})
+        plain = {
+            key: each.item() if key not in places and isinstance(each, np.integer) else each
+            for key, each in given.items()
+        }
+        return operands.step(
+            api, [plain[i] for i in range(len(args))], {name: plain[name] for name in kwargs}
+        )
 
     def doubt_about(self, forms: list[Json], result: Any) -> str:
         """Why a result that is off the formula may yet be right."""
-        dtypes = [each["dtype"] for each in forms] + [each.dtype.name for each in self.recording.tensors_in(result)]
+        dtypes = [each["dtype"] for each in forms] + [
+            each.dtype.name for each in self.recording.tensors_in(result)
+        ]
         has_default = not forms or not all("float" in each or "complex" in each for each in dtypes)
         is_narrow = self.library.adapter.to_tensor(np.zeros(())).dtype.name != "float64"
         return "the script has 64-bit types turned off" if has_default and is_narrow else ""
@@ -120,7 +127,9 @@ class Watcher:
             result,
             written=written,
             is_random=recording.is_listed(api, "random"),
-            doubt="it writes to memory that it reads" if is_aliased else self.doubt_about(operands.forms, result),
+            doubt="it writes to memory that it reads"
+            if is_aliased
+            else self.doubt_about(operands.forms, result),
         )
         return result
 
@@ -137,7 +146,10 @@ class Watcher:
         result = self.unwatched(function, args, kwargs)
         made = self.recording.tensors_in(result)
         for item, each in enumerate(made):
-            graph.operands.known[id(each)] = {"step": len(graph.steps), "item": -1 if each is result else item}
+            graph.operands.known[id(each)] = {
+                "step": len(graph.steps),
+                "item": -1 if each is result else item,
+            }
         if made:
             graph.steps.append({**step, "results": list(map(self.library.form, made))})
             graph.results += made
@@ -157,7 +169,11 @@ class Watcher:
             raise InexpressibleError("a result that no recorded call made")
         operands = graph.operands
         recording.require_room(operands.tensors)
-        state = {"device": self.library.adapter.device.partition(":")[0], "modes": ["compile"], "results": slots}
+        state = {
+            "device": self.library.adapter.device.partition(":")[0],
+            "modes": ["compile"],
+            "results": slots,
+        }
         contents = list(map(recording.contents, operands.tensors, operands.forms))
         return recording.add_call(graph.steps, contents, {**state, "source": recording.source()})
 
@@ -170,7 +186,12 @@ class Watcher:
                 return (real if self.is_inside else source)(*args, **kwargs)
             runs += 1
             try:
-                if not recording.is_judging or runs > MOST_RUNS or kwargs or options.keys() & set(self.rules["static"]):
+                if (
+                    not recording.is_judging
+                    or runs > MOST_RUNS
+                    or kwargs
+                    or options.keys() & set(self.rules["static"])
+                ):
                     raise InexpressibleError("been compiled, which only 'judge' follows, for its first runs")
                 number = self.run_aside(source, args)
             except Exception as reason:
@@ -213,8 +234,12 @@ def watching(recording: Recording) -> Iterator[None]:
     library = recording.library
     assert isinstance(library, ArrayTensors)
     watcher = Watcher(recording, library)
-    roots = {each.__name__: name for name, each in library.scope.items() if isinstance(each, types.ModuleType)}
-    namespaces = {api.rpartition(".")[0] for api in (*recording.described, *watcher.rules.get("compilers", ()))}
+    roots = {
+        each.__name__: name for name, each in library.scope.items() if isinstance(each, types.ModuleType)
+    }
+    namespaces = {
+        api.rpartition(".")[0] for api in (*recording.described, *watcher.rules.get("compilers", ()))
+    }
     namespaces.update(watcher.rules.get("namespaces", ()))
     watcher.watch_operators()
     with View(roots, namespaces, watcher.call).shown():

@@ -26,6 +26,7 @@ class NativeProbe:
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p
         self.library.ulpfuzz_has_counters.restype = ctypes.c_bool
         self.patterns = setup["objects"]
+        self.compiler_namespaces = setup["compiler_namespaces"]
         self.signals = [signal for signal in ("blocks", "counters") if signal in setup["signals"]]
         self.note = note
         self.came_with_library = set(self.objects())
@@ -36,6 +37,8 @@ class NativeProbe:
         reason = self.library.ulpfuzz_open(ring, store, ctypes.byref(started))
         if reason:
             raise OSError(os.fsdecode(reason))
+        for name in self.compiler_namespaces:
+            self.library.ulpfuzz_leave_namespace(name.encode())
 
     def objects(self) -> list[bytes]:
         names: list[bytes] = []

@@ -65,7 +65,9 @@ def main() -> None:
             ending = {
                 "error": describe(error),
                 "source": f"{sources[-1].filename}:{sources[-1].lineno}" if sources else "",
-                "kind": recording.library.classify(error) if sources and sources[-1] is not frames[-1] else "",
+                "kind": recording.library.classify(error)
+                if sources and sources[-1] is not frames[-1]
+                else "",
             }
     recording.finish(ending)
 

@@ -77,7 +77,9 @@ class View:
     def shown(self) -> Iterator[None]:
         plain_import = builtins.__import__
 
-        def watched_import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        def watched_import(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
             module = plain_import(name, globals, locals, fromlist, level)
             root, dot, rest = name.partition(".")
             if level != 0 or root not in self.roots or not is_script(sys._getframe(1).f_code.co_filename):

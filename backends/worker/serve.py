@@ -33,7 +33,9 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     except Exception as error:
         send(channel, {"error": describe(error)})
         return
-    runner = (CompilingRunner if setup["builds_graphs"] else Runner)(adapter, probes, memories["arena"], setup)
+    runner = (CompilingRunner if setup["builds_graphs"] else Runner)(
+        adapter, probes, memories["arena"], setup
+    )
     # After the start, whose code would otherwise be the first call's.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import inspect
 import keyword
 import pkgutil
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -86,7 +84,9 @@ def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
     for namespace in rules["namespaces"]:
         for name, member in members(namespace):
             api = f"{namespace}.{name}"
-            is_private = name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
+            is_private = (
+                name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
+            )
             if is_private or is_listed(api, rules, "denied") or keyword.iskeyword(name):
                 continue
             if namespace != OPERATORS and not (is_layer(member) or inspect.isroutine(member)):

@@ -99,7 +99,8 @@ void Campaign::work(int job, std::uint64_t seed) {
     // One library's compiler sets the pace for all.
     Cost form_cost = 0;
     for (const Campaign* each : libraries_) {
-      for (const TargetInfo& target : each->counts_.targets) form_cost = std::max(form_cost, target.setup.form_cost);
+      for (const TargetInfo& target : each->counts_.targets)
+        form_cost = std::max(form_cost, target.setup.form_cost);
     }
     std::deque<Job> jobs;
     for (Campaign* each : libraries_) jobs.emplace_back(*each, job, seed + 16 * jobs.size(), form_cost);
@@ -129,7 +130,8 @@ void Campaign::ask_partners() {
       for (const Finding& finding : own == other ? std::vector<Finding>{} : own->triage_.findings()) {
         if (finding.rank == Rank::kSuspect || interrupted()) continue;
         Random random(0);
-        const std::optional<Trial> trial = in_other_library(other->workbench_.generator(), *finding.trial, random);
+        const std::optional<Trial> trial =
+            in_other_library(other->workbench_.generator(), *finding.trial, random);
         const Exam exam = trial ? examiner->examine_one(*trial) : Exam{};
         for (std::size_t i = 0; i < exam.judgements.size(); ++i) {
           if (exam.judgements[i].verdicts.empty() && exam.judgements[i].is_judged())
@@ -163,7 +165,8 @@ std::vector<Trial> Campaign::corpus() const {
 
 std::vector<std::string> Campaign::probe_notes() const {
   std::vector<std::string> notes;
-  for (const Campaign* each : libraries_) std::ranges::copy(each->workbench_.probe_notes(), std::back_inserter(notes));
+  for (const Campaign* each : libraries_)
+    std::ranges::copy(each->workbench_.probe_notes(), std::back_inserter(notes));
   return notes;
 }
 
@@ -177,7 +180,8 @@ Report Campaign::report() const {
     report.unconfirmed += more.unconfirmed;
     Guide::Summary& summary = report.coverage.summary;
     summary.corpus += more.coverage.summary.corpus;
-    std::ranges::transform(summary.features, more.coverage.summary.features, summary.features.begin(), std::plus{});
+    std::ranges::transform(summary.features, more.coverage.summary.features, summary.features.begin(),
+                           std::plus{});
   }
   report.coverage.notes = probe_notes();
   return report;
@@ -197,7 +201,8 @@ Report Campaign::own_report() const {
   report.findings = triage_.findings();
   for (Finding& finding : report.findings) {
     const auto others = passing_elsewhere_.find(finding.id);
-    if (others != passing_elsewhere_.end()) std::ranges::copy(others->second, std::back_inserter(finding.passing));
+    if (others != passing_elsewhere_.end())
+      std::ranges::copy(others->second, std::back_inserter(finding.passing));
   }
   if (report.targets.front().side != Side::kNone)
     report.differences = {changes_.contrasts(), {}, changes_.changes()};

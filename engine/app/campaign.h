@@ -18,8 +18,8 @@ class Campaign {
   Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
            std::vector<Surveyed> undescribed, const Options& options);
 
-  // Before it runs: the campaign of another library. Each then runs the other's cases too, and this one runs and
-  // reports for both.
+  // Before it runs: the campaign of another library. Each then runs the other's cases too, and this one runs
+  // and reports for both.
   void add_partner(Campaign& partner);
 
   // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and

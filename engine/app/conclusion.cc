@@ -20,8 +20,7 @@ Report run_watched(Campaign& campaign, OutputFolder& folder, const std::function
   try {
     campaign.run([&](Report report) {
       complete(report);
-      if (std::exchange(saved, report.findings.size()) != report.findings.size())
-        folder.write(report);
+      if (std::exchange(saved, report.findings.size()) != report.findings.size()) folder.write(report);
       progress.show(report);
     });
   } catch (...) {

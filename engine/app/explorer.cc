@@ -53,7 +53,8 @@ Explorer::Explorer(const Workbench& workbench, const std::vector<const Binding*>
       miss_generator_(with_odds(workbench.generator(), {0, 0, 0, 0, 1})),
       learned_(learned_generator_, {}, seed, &guide),
       misses_(miss_generator_, {}, seed + 1),
-      share_(learned_share(described, curriculum.apis().size()) / (examiner_->form_cost() > 0 ? kFormThrift : 1)) {
+      share_(learned_share(described, curriculum.apis().size()) /
+             (examiner_->form_cost() > 0 ? kFormThrift : 1)) {
   miss_generator_.max_elements = std::min(miss_generator_.max_elements, kLongestShort);
   for (const Binding* binding : described) {
     if (workbench.takes_near_misses(*binding)) misses_.add(*binding);
@@ -96,7 +97,8 @@ Cost Explorer::learn() {
   const Lesson lesson = learn_api(*api, lab);
   curriculum_.add(lesson);
   services_.note_lesson(*api, lesson, lab);
-  const Cost cost = (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) + lab.deaths * kDeathCost;
+  const Cost cost =
+      (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) + lab.deaths * kDeathCost;
   learning_debt_ += cost;
   return cost;
 }

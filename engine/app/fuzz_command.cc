@@ -47,7 +47,8 @@ int fuzz_command(const Options& options) {
   Report report = run_watched(campaign, folder, [&](Report& each) { each.apply_known(workbench.known()); });
   write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
                        folder.path());
-  if (std::exchange(report.coverage.notes, campaign.probe_notes()) != campaign.probe_notes()) folder.write(report);
+  if (std::exchange(report.coverage.notes, campaign.probe_notes()) != campaign.probe_notes())
+    folder.write(report);
   fmt::print("{}", closing_text(report, folder.path().string()));
   if (options.save_corpus)
     save_corpus(workbench, campaign.corpus(), report.findings, folder.path() / "corpus.jsonl");

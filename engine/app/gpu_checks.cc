@@ -66,8 +66,9 @@ class Checklist {
 
   static Observation run_check(Target& target, const std::string& code) {
     const TargetInfo& info = target.info();
-    return target.run_script(
-        fmt::format("{}\ndevice = {}\n{}\n", fmt::join(info.setup.imports, "\n"), ulpfuzz::quoted(info.device), code), 0);
+    return target.run_script(fmt::format("{}\ndevice = {}\n{}\n", fmt::join(info.setup.imports, "\n"),
+                                         ulpfuzz::quoted(info.device), code),
+                             0);
   }
 
   void require_return(Target& target, const std::string& code) {

@@ -39,8 +39,8 @@ Job::Batch Job::step() {
   Batch batch = std::exchange(next_, {});
   if (batch.empty()) return batch;
   // A round is charged as its graph is drawn.
-  const std::vector<Exam> exams = run_batch(batch, rounds_ ? nullptr : &scheduler_, *examiner_, *triage_examiner_,
-                                            [&] { next_ = draw_batch(); });
+  const std::vector<Exam> exams = run_batch(batch, rounds_ ? nullptr : &scheduler_, *examiner_,
+                                            *triage_examiner_, [&] { next_ = draw_batch(); });
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (rounds_ && exams[i].ended_worker()) rounds_->abandon();
     if (refills_) refills_->settle(batch[i], exams[i]);
@@ -113,7 +113,8 @@ Explorer::Services Job::services() {
 void Job::keep_large_pace(const std::vector<Exam>& exams) {
   for (std::size_t tier = 0; tier < large_credit_.size(); ++tier) {
     for (const Exam& exam : exams) large_credit_[tier] += exam.cost / 2;
-    while (large_credit_[tier] > 0 && !campaign_.is_out_of_time()) large_credit_[tier] -= try_large(tier == 1);
+    while (large_credit_[tier] > 0 && !campaign_.is_out_of_time())
+      large_credit_[tier] -= try_large(tier == 1);
   }
 }
 

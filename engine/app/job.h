@@ -36,8 +36,8 @@ class Job {
   Campaign& campaign_;
   const Workbench& workbench_;
   std::unique_ptr<Examiner> examiner_;
-  // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm. Its workers
-  // have no probe, so nothing that a probe causes can become a finding.
+  // Triage keeps asking for fresh processes, and the search needs its caches and compiled kernels warm. Its
+  // workers have no probe, so nothing that a probe causes can become a finding.
   std::unique_ptr<Examiner> triage_examiner_;
   Scheduler scheduler_;
   // At most one of these two.

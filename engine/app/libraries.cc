@@ -29,8 +29,8 @@ const std::vector<Dialect>& all_dialects() {
   return dialects;
 }
 
-// Exits with kFirstFound plus the place of the first that is installed. A folder here that is named like a library
-// is not taken for it.
+// Exits with kFirstFound plus the place of the first that is installed. A folder here that is named like a
+// library is not taken for it.
 constexpr const char* kFindLibrary = R"(
 import importlib.util, sys
 sys.path = [each for each in sys.path if each]
@@ -50,14 +50,18 @@ std::size_t first_installed() {
 bool imports(const std::string& source, const std::string& library) {
   std::istringstream lines(source);
   for (std::string line; std::getline(lines, line);) {
-    std::ranges::replace_if(line, [](char letter) { return letter == ',' || letter == ';' || letter == '.'; }, ' ');
+    std::ranges::replace_if(
+        line, [](char letter) { return letter == ',' || letter == ';' || letter == '.'; }, ' ');
     line = ' ' + line + ' ';
-    if (line.find(" import ") != std::string::npos && line.find(' ' + library + ' ') != std::string::npos) return true;
+    if (line.find(" import ") != std::string::npos && line.find(' ' + library + ' ') != std::string::npos)
+      return true;
   }
   return false;
 }
 
-bool is_selected(const std::string& api, const std::string& glob) { return fnmatch(glob.c_str(), api.c_str(), 0) == 0; }
+bool is_selected(const std::string& api, const std::string& glob) {
+  return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
+}
 
 // Replaces the globs of each library by its APIs for the ops that they select in any.
 void share_out_apis(const std::vector<std::string>& globs, std::vector<Options>& parts) {
@@ -85,8 +89,8 @@ void share_out_apis(const std::vector<std::string>& globs, std::vector<Options>&
       if (ops.contains(binding.op->name)) alike.insert(binding.api);
     }
     if (alike.empty()) {
-      throw UserError(fmt::format("{} has no described API for what --api selects; widen --api, or leave it out",
-                                  parts[i].library));
+      throw UserError(fmt::format(
+          "{} has no described API for what --api selects; widen --api, or leave it out", parts[i].library));
     }
     const std::set<std::string>& chosen = named.empty() ? alike : named;
     parts[i].apis.assign(chosen.begin(), chosen.end());

@@ -21,10 +21,10 @@ class CommandLine {
     app_.require_subcommand(0, 1);
 
     fuzz_ = command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
-                    {"target",         "api",          "dtype",     "time",   "calls",      "seed",
-                     "jobs",           "max-elements", "max-steps", "oracle", "feedback",   "coverage",
-                     "large",          "memory",       "sass",      "out",    "fail-on",    "descriptions",
-                     "described-only", "timeout", "import",      "known",     "junit",  "save-corpus"});
+                    {"target",         "api",          "dtype",     "time",   "calls",    "seed",
+                     "jobs",           "max-elements", "max-steps", "oracle", "feedback", "coverage",
+                     "large",          "memory",       "sass",      "out",    "fail-on",  "descriptions",
+                     "described-only", "timeout",      "import",    "known",  "junit",    "save-corpus"});
 
     diff_ = command(
         app_, "diff",
@@ -46,8 +46,9 @@ class CommandLine {
                      "Compare the calls of a recording that was made earlier")
         ->type_name("FILE");
 
-    judge_ = command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
-                     {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
+    judge_ =
+        command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
+                {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
 
     report_ = app_.add_subcommand("report", "Show or export results.");
@@ -63,8 +64,9 @@ class CommandLine {
                      {"target", "dtype", "samples", "range", "seed", "jobs", "out", "fail-on", "descriptions",
                       "timeout", "import", "known", "junit"});
     sweep_->add_option("api", subject_, "An elementwise function of one or two tensors")->type_name("API");
-    replay_ = command(app_, "replay", "Do these cases fail on these other targets? Since which version?",
-                      {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
+    replay_ = command(
+        app_, "replay", "Do these cases fail on these other targets? Since which version?",
+        {"target", "oracle", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     replay_->add_option("what", subject_, "A campaign's folder, one finding's file, or a corpus.jsonl")
         ->type_name("DIR|FINDING");
     replay_->add_flag("--sanitize", switched_, "Also run each under compute-sanitizer on the CUDA targets");
@@ -72,9 +74,9 @@ class CommandLine {
                     {"target", "api", "descriptions", "described-only", "import"});
     apis_->add_flag("--json", switched_, "Print JSON");
     describe_ = app_.add_subcommand("describe", "Is my description sound? Draft one for me.");
-    check_ = command(*describe_, "check",
-                     "Try a description file: sample calls, share accepted, worst error over bound",
-                     {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout", "import"});
+    check_ = command(
+        *describe_, "check", "Try a description file: sample calls, share accepted, worst error over bound",
+        {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout", "import"});
     check_->add_option("file", subject_, "A description file")->type_name("FILE");
     infer_ = command(*describe_, "infer",
                      "Learn an API's arguments by experiment, and print them as a description",

@@ -191,7 +191,8 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) {
          for (const std::string& name : v) {
            if (!is_dotted_name(name))
-             throw UserError(fmt::format("'{}' is no module's name; give it as 'import' would take it", one_line(name)));
+             throw UserError(
+                 fmt::format("'{}' is no module's name; give it as 'import' would take it", one_line(name)));
          }
          o.modules = v;
        }},

@@ -94,7 +94,8 @@ void keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
   });
   if (dropped == 0) return;
   const std::string names = fmt::format("{}", fmt::join(others, " and "));
-  if (files.empty()) throw UserError(fmt::format("the cases are of {}; give targets of their library", names));
+  if (files.empty())
+    throw UserError(fmt::format("the cases are of {}; give targets of their library", names));
   fmt::print(stderr, "Passing over {} cases of {}, which need targets of their library.\n", dropped, names);
 }
 

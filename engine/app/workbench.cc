@@ -27,8 +27,9 @@ std::vector<TargetSpec> specs_in(const Options& options) {
   }
   for (const TargetSpec& spec : specs) {
     if (spec.library == specs.front().library) continue;
-    throw UserError(fmt::format("the targets are of {} and {}; give those of one library, or compare the two with 'fuzz'",
-                                specs.front().library, spec.library));
+    throw UserError(
+        fmt::format("the targets are of {} and {}; give those of one library, or compare the two with 'fuzz'",
+                    specs.front().library, spec.library));
   }
   return specs;
 }
@@ -119,7 +120,8 @@ void Workbench::plan_campaign() {
   }
   // The others cost several plain calls each, so these odds give plain calls about half of the time.
   const bool judges_plain = uses(OracleName::kReference) || uses(OracleName::kDifferential);
-  const bool has_derivatives = uses(OracleName::kGradient) && catalog_->dialect().templates.contains("reverse");
+  const bool has_derivatives =
+      uses(OracleName::kGradient) && catalog_->dialect().templates.contains("reverse");
   const std::vector<double> odds = {judges_plain ? 0.68 : 0.02, has_derivatives ? 0.18 : 0,
                                     uses(OracleName::kMetamorphic) ? 0.1 : 0, has_chains ? chain_odds : 0};
   needs_warm_up_ = odds[1] + odds[2] > 0;
@@ -189,7 +191,8 @@ void Workbench::add_default_gpu() {
   if (!fs::exists("/dev/nvidiactl", missing) && !fs::exists("/dev/dxg", missing)) return;
   if (!catalog_->dialect().devices.contains("cuda") || servers_.front()->info().is_cuda()) return;
   const std::string& library = specs_.front().library;
-  auto server = std::make_shared<ForkServer>(resolved(parse_target(library + ":cuda", {library}), 0), data_folder());
+  auto server =
+      std::make_shared<ForkServer>(resolved(parse_target(library + ":cuda", {library}), 0), data_folder());
   try {
     server->await_import();
     WorkerTarget(server, patience_of(options_)).ensure_worker();

@@ -163,7 +163,8 @@ Operand plain_operand(const Value& value, const Dialect& dialect) {
     const std::string& name = value.as<Named>().path;
     const auto found = dialect.setup.given.find(name);
     if (found == dialect.setup.given.end())
-      throw Mistake(fmt::format("the {} dialect's [given] has no '{}'; use one of its names", dialect.library, one_line(name)));
+      throw Mistake(fmt::format("the {} dialect's [given] has no '{}'; use one of its names", dialect.library,
+                                one_line(name)));
     return {Named{found->second}};
   }
   if (value.is_none()) return {};

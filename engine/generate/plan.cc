@@ -117,8 +117,9 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
 int Draft::add_input(FillRequest request, bool may_expand) {
   const bool is_huge = element_count(request.shape) > kLargestVaried;
   const LayoutChoice layout =
-      is_huge || !generator.dialect().has_strides ? LayoutChoice{}
-              : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
+      is_huge || !generator.dialect().has_strides
+          ? LayoutChoice{}
+          : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
   request.strides = make_layout(request.shape, layout).strides;
   const auto tensor = std::make_shared<const Tensor>(
       located(made.steps.back().op->where, [&] { return fill(request, mood, chooser); }));

@@ -83,7 +83,8 @@ class Program {
 
   // Libraries differ in whether a gradient is conjugated.
   [[nodiscard]] std::string reverse_template(bool is_nested, const Tensor& input) const {
-    const bool is_complex = kind_of(input.dtype) == Kind::kComplex || kind_of(output_.dtype) == Kind::kComplex;
+    const bool is_complex =
+        kind_of(input.dtype) == Kind::kComplex || kind_of(output_.dtype) == Kind::kComplex;
     if (is_complex && dialect_.templates.contains("complex_reverse")) return "complex_reverse";
     return is_nested && dialect_.templates.contains("nested_reverse") ? "nested_reverse" : "reverse";
   }
@@ -167,9 +168,8 @@ class Program {
       slope_fields_["x"] = drawn_.inputs[derivative.input].name;
       slope_fields_["seed"] = seed.name;
       call_.buffers.push_back({seed.name, seed.tensor, make_layout(seed.tensor->shape, seed.layout)});
-      define(
-          function_.insert(0, "d"),
-          fill(is_reverse ? reverse_template(is_nested, input) : "forward", slope_fields_));
+      define(function_.insert(0, "d"),
+             fill(is_reverse ? reverse_template(is_nested, input) : "forward", slope_fields_));
       output_ = differentiated(trial_.formula.graph, output_, derivative, catalog_);
     }
     return bool(output_.truth) != (twin_.relation >= kModes);
@@ -354,9 +354,8 @@ class Program {
     if (input.count() == 0 || element_count(output_.shape) == 0) return std::nullopt;
     const bool is_reverse = derivative.mode == Mode::kReverse;
     call_.runs += is_reverse ? input.count() / 4 : 1;
-    return fill(
-        fmt::format("{}_{}", is_reverse ? "reverse" : "forward", kind_of(twin_.relation).name),
-        slope_fields_);
+    return fill(fmt::format("{}_{}", is_reverse ? "reverse" : "forward", kind_of(twin_.relation).name),
+                slope_fields_);
   }
 
   Trial& trial_;

@@ -66,7 +66,8 @@ std::optional<Trial> in_other_library(const Generator& generator, const Trial& t
   // The choices of a chain and of another form number one library's bindings.
   const Case& drawn = trial.drawn;
   const Op* op = generator.catalog.find_op(trial.op().name);
-  if (op == nullptr || !drawn.followers.empty() || drawn.twin.binding != nullptr || drawn.near_miss || drawn.tiling)
+  if (op == nullptr || !drawn.followers.empty() || drawn.twin.binding != nullptr || drawn.near_miss ||
+      drawn.tiling)
     return std::nullopt;
   const std::optional<Case> there = generator.replay(*op, drawn.choices);
   const auto is_same = [](const Input& a, const Input& b) { return *a.tensor == *b.tensor; };

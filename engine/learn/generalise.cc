@@ -107,8 +107,8 @@ class Generaliser {
           const bool is_same_place = others[j]->keyword == leaf.keyword && (i == j || !leaf.keyword.empty());
           const Value& other = others[j]->term.constant;
           // Another call's integers go with its own sizes.
-          if (is_same_place && !others[j]->tensor && !own.is<Named>() && other.held.index() == own.held.index() &&
-              !own.is<std::int64_t>())
+          if (is_same_place && !others[j]->tensor && !own.is<Named>() &&
+              other.held.index() == own.held.index() && !own.is<std::int64_t>())
             candidates.push_back(other);
         }
       }

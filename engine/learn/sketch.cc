@@ -57,7 +57,8 @@ Tensor trial_values(const SketchTensor& sketched, DType dtype, Shape shape) {
 
 class SketchCall {
  public:
-  SketchCall(const Sketch& sketch, const Setting& setting, const Dialect& dialect) : sketch_(sketch), setting_(setting), dialect_(dialect) {}
+  SketchCall(const Sketch& sketch, const Setting& setting, const Dialect& dialect)
+      : sketch_(sketch), setting_(setting), dialect_(dialect) {}
 
   std::optional<Call> make() {
     const bool is_method = sketch_.api.starts_with(dialect_.method_prefix);
@@ -96,7 +97,8 @@ class SketchCall {
   Operand operand_of(const Argument& argument) {
     if (argument.items) return {step_of(*argument.items).arguments};
     if (!argument.tensor)
-      return argument.follows_dtype ? Operand{setting_.dtype} : plain_operand(value_of(argument.term), dialect_);
+      return argument.follows_dtype ? Operand{setting_.dtype}
+                                    : plain_operand(value_of(argument.term), dialect_);
     const SketchTensor& tensor = *argument.tensor;
     Shape shape = tensor.has_batch ? setting_.batch : Shape{};
     for (const Term& size : tensor.shape) shape.push_back(value_of(size).integer());

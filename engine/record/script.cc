@@ -51,7 +51,8 @@ std::map<std::string, std::set<nlohmann::json>> tensor_places(const Catalog& cat
       const auto line = std::ranges::find(lines, spelled[i].name, &Statement::name);
       if (spelled[i].form != Expr::Form::kName || line == lines.end()) continue;
       if (!calls((*line)->value, "tensor") || (*line)->value.form == Expr::Form::kList) continue;
-      places[binding.api].insert(spelled[i].keyword.empty() ? nlohmann::json(i) : nlohmann::json(spelled[i].keyword));
+      places[binding.api].insert(spelled[i].keyword.empty() ? nlohmann::json(i)
+                                                            : nlohmann::json(spelled[i].keyword));
     }
   }
   return places;

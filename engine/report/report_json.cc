@@ -46,36 +46,37 @@ Json finding_json(const Finding& finding, const Report& report) {
     return target == nullptr ? Json() : Json(target->version);
   };
   const auto failing = std::ranges::find_first_of(report.targets, finding.failing, {}, &TargetInfo::name);
-  return {{"id", finding.id},
-          {"op", finding.trial->op().name},
-          {"apis", finding.apis},
-          {"dtypes", dtypes_json(finding.dtypes)},
-          {"oracle", name_of(finding.verdict.oracle)},
-          {"symptom", name_of(finding.verdict.symptom)},
-          {"relation",
-           finding.verdict.is_of_twins ? Json(kind_of(finding.trial->drawn.twin.relation).name) : Json()},
-          {"rank", name_of(finding.rank)},
-          {"summary", finding.summary()},
-          {"trigger", finding.trigger},
-          {"call", call_text(finding.trial->call, failing == report.targets.end() ? "" : failing->dtype_prefix)},
-          {"element", element_json(*finding.trial, finding.verdict)},
-          {"failing", finding.failing},
-          {"passing", finding.passing},
-          {"arithmetic", finding.arithmetic},
-          {"kernels", finding.kernels},
-          {"reproducer", "findings/" + finding.id + ".py"},
-          {"case", finding.saved ? Json("findings/" + finding.id + ".json") : Json()},
-          {"conditions", finding.conditions},
-          {"worst_ulps", finite_or_null(finding.worst_ulps)},
-          {"known", finding.known ? Json(*finding.known) : Json()},
-          {"sources", finding.sources},
-          {"first_bad", version_of(span.first_bad)},
-          {"last_good", version_of(span.last_good)},
-          {"first_fixed", version_of(span.first_fixed)},
-          {"change",
-           report.differences
-               ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
-               : Json()}};
+  return {
+      {"id", finding.id},
+      {"op", finding.trial->op().name},
+      {"apis", finding.apis},
+      {"dtypes", dtypes_json(finding.dtypes)},
+      {"oracle", name_of(finding.verdict.oracle)},
+      {"symptom", name_of(finding.verdict.symptom)},
+      {"relation",
+       finding.verdict.is_of_twins ? Json(kind_of(finding.trial->drawn.twin.relation).name) : Json()},
+      {"rank", name_of(finding.rank)},
+      {"summary", finding.summary()},
+      {"trigger", finding.trigger},
+      {"call", call_text(finding.trial->call, failing == report.targets.end() ? "" : failing->dtype_prefix)},
+      {"element", element_json(*finding.trial, finding.verdict)},
+      {"failing", finding.failing},
+      {"passing", finding.passing},
+      {"arithmetic", finding.arithmetic},
+      {"kernels", finding.kernels},
+      {"reproducer", "findings/" + finding.id + ".py"},
+      {"case", finding.saved ? Json("findings/" + finding.id + ".json") : Json()},
+      {"conditions", finding.conditions},
+      {"worst_ulps", finite_or_null(finding.worst_ulps)},
+      {"known", finding.known ? Json(*finding.known) : Json()},
+      {"sources", finding.sources},
+      {"first_bad", version_of(span.first_bad)},
+      {"last_good", version_of(span.last_good)},
+      {"first_fixed", version_of(span.first_fixed)},
+      {"change",
+       report.differences
+           ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
+           : Json()}};
 }
 
 Json contrasts_json(const ContrastCounts& counts) {

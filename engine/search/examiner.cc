@@ -19,8 +19,8 @@ constexpr std::int64_t kMostFormsInCall = 4;
 // A worker keeps the code of every form, at up to a megabyte and a dozen mappings each.
 constexpr std::size_t kMostKeptForms = 400;
 
-Cost cost_of(const Observation& observation) {
-  if (std::holds_alternative<TimedOut>(observation)) return kHangCost;
+Cost cost_of(const Observation& observation, bool is_hurried) {
+  if (std::holds_alternative<TimedOut>(observation)) return is_hurried ? kHangCost / 8 : kHangCost;
   if (std::holds_alternative<Crashed>(observation)) return kDeathCost;
   const auto* refused = std::get_if<Unsupported>(&observation);
   Cost cost = refused != nullptr && refused->message == kOutOfTime ? kHangCost / 5 : 0;
@@ -121,6 +121,11 @@ void Examiner::refresh() {
   if (form_cost_ > 0) compiled_.clear();
 }
 
+void Examiner::hurry(bool is_hurried) {
+  for (const auto& target : targets_) target->hurry(is_hurried);
+  is_hurried_ = is_hurried;
+}
+
 void Examiner::charge_forms(const std::vector<const Call*>& calls, std::vector<Exam>& exams) {
   if (builds_graphs() && compiled_.insert(hash_of_forms(calls)).second) {
     for (Exam& exam : exams) exam.cost += kCompileCost;
@@ -176,7 +181,7 @@ void Examiner::ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const {
   }
   exam.large_elements = trial.drawn.tiling ? trial.drawn.tiling->most_elements : 0;
   exam.cost = least_cost(trial) + truth.work() / kStepsPerCost;
-  for (const Observation& observation : exam.observations) exam.cost += cost_of(observation);
+  for (const Observation& observation : exam.observations) exam.cost += cost_of(observation, is_hurried_);
 }
 
 Exam Examiner::assess(const Trial& trial, std::vector<Observation> observations, Depth depth) const {

@@ -71,6 +71,9 @@ class Examiner {
   // Whether its targets are the two sides of a comparison.
   [[nodiscard]] bool compares() const { return !infos_.empty() && infos_.front()->side != Side::kNone; }
 
+  // See Target::hurry.
+  void hurry(bool is_hurried);
+
  private:
   void refresh();
   // Notes the calls' forms as compiled, and charges their exams for those that are new.
@@ -82,6 +85,7 @@ class Examiner {
   std::vector<std::unique_ptr<Oracle>> oracles_;
   bool uses_reference_;
   Cost form_cost_ = 0;
+  bool is_hurried_ = false;
   std::set<std::size_t> compiled_;
 };
 

@@ -17,7 +17,8 @@ std::vector<Scheduler::Ticket> Refills::next() {
   for (; !due_.empty() && batch.size() < kBatchTrials; due_.pop_front()) {
     const Scheduler::Ticket& last = due_.front();
     if (std::optional<Trial> trial = with_new_values(generator_, last.trial, random_))
-      batch.push_back({std::move(*trial), last.arm, {.length = last.origin.length}, false, last.refill_credit});
+      batch.push_back(
+          {std::move(*trial), last.arm, {.length = last.origin.length}, false, last.refill_credit});
   }
   for (int i = 0; i < kMostNewForms && batch.size() < kBatchTrials; ++i) {
     std::optional<Scheduler::Ticket> ticket = scheduler_.next();

@@ -1,5 +1,5 @@
-// The search on a target that builds graphs. That takes seconds, so one graph holds many cases, and runs over new
-// data many times.
+// The search on a target that builds graphs. That takes seconds, so one graph holds many cases, and runs over
+// new data many times.
 #pragma once
 
 #include "engine/search/scheduler.h"

@@ -67,7 +67,8 @@ PromotionOperand typed(const Context& context, const Value& value) {
   if (value.is<double>()) return {context.dialect.default_float, Strength::kPythonScalar};
   const Node& node = context.graph[value.as<NodeId>()];
   if (!node.dtype) throw Mistake("an intermediate has no dtype; ask for the dtype of an argument");
-  return {*node.dtype, node.shape.empty() && context.dialect.is_zero_dim_weak ? Strength::kZeroDim : Strength::kTensor};
+  return {*node.dtype,
+          node.shape.empty() && context.dialect.is_zero_dim_weak ? Strength::kZeroDim : Strength::kTensor};
 }
 
 // `shape` and `dtype` read a tensor's, and otherwise draw one.
@@ -169,9 +170,9 @@ std::vector<Function> make_builtins() {
 
       fixed("promote", {"a", "b"},
             [](Context& c, Arguments a) { return Value{c.dialect.promote(typed(c, a[0]), typed(c, a[1]))}; }),
-      dtype_function("floating",
-                     [](const Dialect& d, DType t) { return d.floating(t); }),
-      dtype_function("summed", [](const Dialect& d, DType t) { return is_inexact(t) ? t : d.integer_sum.value_or(t); }),
+      dtype_function("floating", [](const Dialect& d, DType t) { return d.floating(t); }),
+      dtype_function("summed",
+                     [](const Dialect& d, DType t) { return is_inexact(t) ? t : d.integer_sum.value_or(t); }),
       dtype_function("real_dtype", [](const Dialect&, DType t) { return real_dtype(t); }),
       dtype_function("complex_dtype", [](const Dialect&, DType t) { return complex_dtype(t); }),
       lowering("stepwise", stepwise),

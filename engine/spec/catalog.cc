@@ -77,8 +77,8 @@ Binding first_binding(const Op& op, const Spelling& spelling, const Dialect& dia
 }
 
 bool is_lacking(const std::string& name, const Dialect& dialect) {
-  return std::ranges::any_of(dialect.lacks,
-                             [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+  return std::ranges::any_of(
+      dialect.lacks, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
 }
 
 // Puts another library's spelling into the dialect's own names. False where it has none of them.
@@ -220,7 +220,8 @@ void Catalog::add_spelling(Spelling spelling) {
   if (spelling.library != dialect_.library) {
     // A user's own bindings are of the one library that they name.
     const auto lender = dialect_.borrows.find(spelling.library);
-    if (!is_loading_shipped_ || lender == dialect_.borrows.end() || !borrow(spelling, lender->second, dialect_))
+    if (!is_loading_shipped_ || lender == dialect_.borrows.end() ||
+        !borrow(spelling, lender->second, dialect_))
       return;
   }
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));

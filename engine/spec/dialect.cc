@@ -31,8 +31,8 @@ unsigned reachable(const Dialect& dialect, DType dtype) {
 DType least_common(const Dialect& dialect, DType a, DType b) {
   if (a == b) return a;
   const unsigned common = reachable(dialect, a) & reachable(dialect, b);
-  // Of those that nothing else in common reaches, the lowest kind: NumPy's int8 and uint8 both reach int16 and
-  // float16.
+  // Of those that nothing else in common reaches, the lowest kind: NumPy's int8 and uint8 both reach int16
+  // and float16.
   unsigned least = common;
   for (const DType dtype : kAllDTypes) {
     if ((common & bit_of(dtype)) != 0) least &= ~reachable(dialect, dtype) | bit_of(dtype);
@@ -69,11 +69,13 @@ bool flag_in(const TomlEntry& entry) {
 
 // `key` is the entry's path from the setup on. Returns whether a setup has that key.
 bool read_setup(const TomlEntry& entry, std::span<const std::string> key, Setup& setup) {
-  const std::map<std::string, std::vector<std::string>*> lists = {{"imports", &setup.imports},
-                                                                  {"statements", &setup.statements},
-                                                                  {"unset", &setup.unset},
-                                                                  {"objects", &setup.objects},
-                                                                  {"warm_up", &setup.warm_up}};
+  const std::map<std::string, std::vector<std::string>*> lists = {
+      {"imports", &setup.imports},
+      {"statements", &setup.statements},
+      {"unset", &setup.unset},
+      {"objects", &setup.objects},
+      {"compiler_namespaces", &setup.compiler_namespaces},
+      {"warm_up", &setup.warm_up}};
   const std::string name = key.size() == 1 ? key.front() : "";
   if (key.size() == 2 && (key.front() == "environment" || key.front() == "given")) {
     (key.front() == "given" ? setup.given : setup.environment)[key.back()] = entry.single();
@@ -122,7 +124,7 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
       {"api_prefix", &dialect.api_prefix},     {"method_prefix", &dialect.method_prefix},
       {"dtype_prefix", &dialect.dtype_prefix}, {"seed_function", &dialect.seed_function},
       {"place_method", &dialect.place_method}, {"tile_method", &dialect.tile_method},
-      {"take_method", &dialect.take_method}, {"default_device", &dialect.default_device}};
+      {"take_method", &dialect.take_method},   {"default_device", &dialect.default_device}};
   const std::map<std::string, std::map<std::string, std::string>*> tables_of_texts = {
       {"borrows", &dialect.borrows},
       {"sanitizer_environment", &dialect.sanitizer_environment},

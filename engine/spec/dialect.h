@@ -26,6 +26,8 @@ struct Setup {
   // native probe watches.
   std::vector<std::string> unset;
   std::vector<std::string> objects;
+  // Of C++, in those objects. Their blocks are not watched.
+  std::vector<std::string> compiler_namespaces;
   // Statements that a CPU target's server runs once, so that no worker pays for what they load.
   std::vector<std::string> warm_up;
   // A Python expression that compiles the function `{f}`. Empty where calls run as they are.

@@ -179,7 +179,8 @@ class Parser {
 
   void library() {
     const std::string library = parse_name(tokens_, "for the library");
-    const std::optional<Expr> of_all = clause("when") ? std::optional(parse_expression(tokens_)) : std::nullopt;
+    const std::optional<Expr> of_all =
+        clause("when") ? std::optional(parse_expression(tokens_)) : std::nullopt;
     block([&] {
       Spelling spelling{tokens_.where(), library, parse_name(tokens_, "of an op")};
       tokens_.expect(":", "and the API's call");

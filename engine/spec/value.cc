@@ -10,7 +10,7 @@ namespace ulpfuzz {
 
 std::string_view type_name(const Value& value) {
   constexpr std::array<std::string_view, std::variant_size_v<decltype(value.held)>> kNames = {
-      "none",   "true or false", "an integer", "a number",     "a string",   "a dtype", "a range",
+      "none",   "true or false", "an integer", "a number",     "a string",   "a dtype",  "a range",
       "a list", "a tensor",      "a tensor",   "a constraint", "a function", "a device", "a given object"};
   return kNames[value.held.index()];
 }

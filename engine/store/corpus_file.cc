@@ -54,7 +54,9 @@ CorpusFile::CorpusFile(const std::filesystem::path& file) : file_(file.string())
   lines_.erase(lines_.begin());
 }
 
-std::string CorpusFile::first_api() const { return lines_.empty() ? "" : ulpfuzz::first_api(lines_.front().second); }
+std::string CorpusFile::first_api() const {
+  return lines_.empty() ? "" : ulpfuzz::first_api(lines_.front().second);
+}
 
 CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
   const auto& [number, line] = lines_[which];

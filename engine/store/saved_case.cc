@@ -292,12 +292,16 @@ std::string case_json(const Trial& trial) {
 }
 
 std::string first_api(const std::string& text) {
-  const Json json = Json::parse(text, [](int depth, auto, const auto&) { return depth <= 3; }, false);
+  const Json json = Json::parse(
+      text, [](int depth, auto, const auto&) { return depth <= 3; }, false);
   const Json::json_pointer place("/steps/0/api");
-  return json.is_object() && json.contains(place) && json[place].is_string() ? json[place].get<std::string>() : "";
+  return json.is_object() && json.contains(place) && json[place].is_string() ? json[place].get<std::string>()
+                                                                             : "";
 }
 
-std::string first_api_in(const std::filesystem::path& file) { return first_api(read_text(file, kLargestFile)); }
+std::string first_api_in(const std::filesystem::path& file) {
+  return first_api(read_text(file, kLargestFile));
+}
 
 Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
   return parse_case(read_text(file, kLargestFile), file, catalog);

@@ -26,6 +26,17 @@ constexpr int kSiblingDraws = 256;
 
 struct BudgetSpent {};
 
+class Hurry {
+ public:
+  Hurry(Examiner& examiner, bool is_wanted) : examiner_(examiner) { examiner_.hurry(is_wanted); }
+  ~Hurry() { examiner_.hurry(false); }
+  Hurry(const Hurry&) = delete;
+  Hurry& operator=(const Hurry&) = delete;
+
+ private:
+  Examiner& examiner_;
+};
+
 // One case can show two faults. The target that errs least has the one that the failing targets share.
 std::size_t mildest_target(const Exam& exam, const Verdict& wanted) {
   const auto severity = [&](const Judgement& judgement) {
@@ -168,7 +179,7 @@ std::optional<Failure> Investigation::shorten(const Failure& chain) {
 
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
-  // Even a hang gets a few attempts.
+  const Hurry hurry(examiner_, start.verdict.symptom == Symptom::kHang);
   passing_ = passing_targets(start.exam, start.verdict);
   const bool is_shared = examiner_.compares() && passing_ == 0;
   const Cost limit =
@@ -248,8 +259,12 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
         finding.dtypes.insert(dtype);
     }
   }
-  // The half types share a kernel but round at other places, so the values that show a fault in one seldom
-  // show it in the other. Whether a change touches the other too decides an upgrade, and is worth a search.
+  seek_in_other_half(failure, finding);
+}
+
+// The half types share a kernel but round at other places, so the values that show a fault in one seldom
+// show it in the other. Whether a change touches the other too decides an upgrade, and is worth a search.
+void Investigation::seek_in_other_half(const Failure& failure, Finding& finding) {
   const DType own = failure.trial.drawn.dtype();
   const DType sibling = own == DType::kFloat16 ? DType::kBFloat16 : DType::kFloat16;
   if (!examiner_.compares() || finding.passing.empty() || !is_half(own) || finding.dtypes.contains(sibling) ||
@@ -259,8 +274,8 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
   const Extremity most = extremities_of(failure.trial, failure.verdict, profile).most();
   Random random(0);
   for (int draw = 0; draw < kSiblingDraws; ++draw) {
-    const std::optional<Trial> trial =
-        replay_trial(generator_, failure.trial.binding(), retyped_nearby(choices, sibling, random));
+    const std::optional<Trial> trial = replay_trial(
+        generator_, failure.trial.binding(), retyped_nearby(failure.trial.drawn.choices, sibling, random));
     if (!trial || trial->drawn.dtype() != sibling) continue;
     const Exam exam = examine(*trial);
     const Verdict* verdict = same_failure(failure, exam, failure.verdict);

@@ -47,6 +47,7 @@ class Investigation {
  private:
   Exam examine(const Trial& trial);
   bool is_one_sided_again(const Failure& failure);
+  void seek_in_other_half(const Failure& failure, Finding& finding);
   [[nodiscard]] Cost budget() const;
   // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
   // is no more extreme.

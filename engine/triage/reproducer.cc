@@ -77,7 +77,8 @@ class Script {
     std::set<std::string> callees;
     add_callees(call_, callees);
     for (const std::string& callee : callees) {
-      if (!callee.starts_with(dialect_.api_prefix)) imports.insert("import " + callee.substr(0, callee.find('.')));
+      if (!callee.starts_with(dialect_.api_prefix))
+        imports.insert("import " + callee.substr(0, callee.find('.')));
     }
     for (const std::string& module : target_.setup.modules) imports.insert("import " + module);
     if (verdict_.symptom == Symptom::kHang) imports.insert("import signal");

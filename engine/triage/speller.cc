@@ -41,7 +41,9 @@ Tensor unexpanded(const Buffer& buffer) {
 
 std::string Speller::fill(const std::string& name, Fields fields) const {
   fields["name"] = ulpfuzz::quoted(device_);
-  fields["device"] = device_ == "cpu" || name == "device" || !dialect_.templates.contains("device") ? "" : fill("device", {});
+  fields["device"] = device_ == "cpu" || name == "device" || !dialect_.templates.contains("device")
+                         ? ""
+                         : fill("device", {});
   return dialect_.fill(name, fields);
 }
 

@@ -59,7 +59,9 @@ def test_ndtr_fails_from_where_it_cancels_to_where_it_underflows(ndtr):
 
 def test_screen_on_the_double_agrees_with_the_host(ulpfuzz, ndtr):
     shutil.copy(SCREEN, with_gpu_double(ulpfuzz).use_installed_copy() / "probe" / "libulpfuzz_screen.so")
-    swept, _ = sweep(ulpfuzz, "torch.special.ndtr", "float32", "--range=-16:-1", target=NEW_GPU)
+    swept, _ = sweep(
+        ulpfuzz, "torch.special.ndtr", "float32", "--range=-16:-1", "--timeout", "120s", target=NEW_GPU
+    )
     assert (swept["method"], ndtr["method"]) == ("screened-on-device", "screened-on-host")
     assert swept["worst"] == ndtr["worst"]
     assert ends_of(swept["failing"][0]) == pytest.approx(ends_of(ndtr["failing"][0]), abs=0.1)
