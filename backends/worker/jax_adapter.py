@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import mmap
 import re
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from array_adapter import ArrayAdapter
+from array_adapter import ArrayAdapter, strided
 
 
 class JaxAdapter(ArrayAdapter):
@@ -29,6 +31,10 @@ class JaxAdapter(ArrayAdapter):
 
     def to_tensor(self, value: Any, dtype: Any = None) -> Any:
         return jnp.asarray(value, dtype)
+
+    def view(self, arena: mmap.mmap, buffer: list[Any]) -> Any:
+        """`asarray` would compile a copy for each new shape."""
+        return jax.device_put(strided(np, self.storage(arena, buffer), *buffer[3:]))
 
     def dtype(self, name: str) -> Any:
         return jnp.dtype(name)

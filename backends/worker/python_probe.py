@@ -11,6 +11,9 @@ from typing import Any, Callable
 Report = Callable[[str, str], None]
 # Absent before Python 3.12.
 MONITORING: Any = getattr(sys, "monitoring", None)
+# A branch that has gone only one way this often is in code that every call runs. Its other way still shows,
+# where that has a line of its own.
+MOST_REPEATS = 2000
 
 
 class Scope:
@@ -34,7 +37,8 @@ class Monitor:
     def __init__(self, scope: Scope, report: Report) -> None:
         self.scope = scope
         self.report = report
-        self.first_ways: dict[tuple[int, int], int] = {}
+        # By code and branch: where it first went, and how often.
+        self.first_ways: dict[tuple[int, int], list[int]] = {}
         self.codes: list[CodeType] = []
         self.tool = next(tool for tool in range(6) if MONITORING.get_tool(tool) is None)
         MONITORING.use_tool_id(self.tool, "ulpfuzz")
@@ -70,9 +74,10 @@ class Monitor:
     def on_either_way(self, code: CodeType, source: int, destination: int) -> Any:
         """Before Python 3.14, turning a branch off hides both its ways."""
         first = self.first_ways.get((id(code), source))
-        if first == destination:
-            return None
-        self.first_ways[id(code), source] = destination
+        if first is not None and first[0] == destination:
+            first[1] += 1
+            return None if first[1] < MOST_REPEATS else MONITORING.DISABLE
+        self.first_ways[id(code), source] = [destination, 1]
         self.on_one_way(code, source, destination)
         return None if first is None else MONITORING.DISABLE
 

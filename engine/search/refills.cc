@@ -5,8 +5,10 @@
 namespace ulpfuzz {
 namespace {
 
-// Of what a form cost to compile. For a short elementwise call that is about a hundred sets of values.
-constexpr double kRefillShare = 0.4;
+// Of what a form cost to compile. For a short elementwise call that is some hundreds of sets of values.
+constexpr double kRefillShare = 0.8;
+// A derivative or twin is traced in Python at every call, for about this share of a form's cost.
+constexpr double kTracingShare = 0.04;
 // Keeps a batch under a second.
 constexpr int kMostNewForms = 4;
 
@@ -35,7 +37,9 @@ std::vector<Scheduler::Ticket> Refills::next() {
 
 void Refills::settle(const Scheduler::Ticket& ticket, const Exam& exam) {
   const auto has_returned = [](const Observation& each) { return std::holds_alternative<Returned>(each); };
-  const Cost credit = ticket.refill_credit - (exam.was_compiled ? least_cost(ticket.trial) : exam.cost);
+  const bool is_traced = exam.plan == Plan::kDerivative || exam.plan == Plan::kRelation;
+  const Cost tracing = is_traced ? static_cast<Cost>(kTracingShare * static_cast<double>(form_cost_)) : 0;
+  const Cost credit = ticket.refill_credit - tracing - (exam.was_compiled ? least_cost(ticket.trial) : exam.cost);
   if (credit <= 0 || exam.ended_worker() || std::ranges::none_of(exam.observations, has_returned)) return;
   due_.push_back(ticket);
   due_.back().refill_credit = credit;

@@ -154,7 +154,7 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
     if (!read_setup(entry, inside, (key == "modes" ? dialect.modes : dialect.devices)[name])) {
       entry.where.fail(
           "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up', 'compiler', "
-          "'builds_graphs' and 'form_cost'; use one of those");
+          "'compiler_namespaces', 'builds_graphs', 'form_cost', 'imports' and 'given'; use one of those");
     }
   } else if (!read_typing(entry, dialect) && !read_setup(entry, entry.path, dialect.setup)) {
     entry.where.fail(fmt::format("a dialect has no key '{}'; remove it", key));

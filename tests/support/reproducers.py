@@ -18,7 +18,7 @@ def server_of(target):
 
 def run_reproducer(script, folder, target, kernels):
     # What it sets in the environment must come before the import.
-    if "os.environ" in (folder / script).read_text():
+    if "os.environ" in (folder / script).read_text() or not target.startswith("torch"):
         environment = {**os.environ, "PYTHONPATH": str(kernels)}
         command = [python_of(target), "-B", script]
         return subprocess.run(

@@ -1,4 +1,4 @@
-"""The real PyTorch versions that the tests run on. scripts/test installs them."""
+"""The real libraries that the tests run on. scripts/test installs them."""
 
 import os
 import subprocess
@@ -6,11 +6,14 @@ from pathlib import Path
 
 OLD = "torch@2.5.1"
 NEW = "torch@2.14.1"
+CACHE = Path(os.environ.get("ULPFUZZ_ENVS") or Path.home() / ".cache" / "ulpfuzz-envs")
+NUMPY, SCIPY, JAX = (f"{library}@{CACHE / 'tests-jax'}" for library in ("numpy", "scipy", "jax"))
+TENSORFLOW = f"tensorflow@{CACHE / 'tests-tensorflow'}"
 
 
 def environment_of(target: str) -> Path:
-    cache = Path(os.environ.get("ULPFUZZ_ENVS") or Path.home() / ".cache" / "ulpfuzz-envs")
-    return cache / f"torch-{target.split('@')[1]}"
+    named = target.partition("@")[2]
+    return Path(named) if os.sep in named else CACHE / f"torch-{named}"
 
 
 def python_of(target: str) -> Path:
@@ -23,4 +26,4 @@ def include_folder_of(target: str) -> str:
 
 
 def in_mode(mode: str, target: str) -> str:
-    return target.replace("@", f"+{mode}@")
+    return target.replace("@", f"+{mode}@", 1)
