@@ -38,6 +38,12 @@ constexpr std::string_view kRejectedStatus = "exit status 171";
 // With room for temporaries. The large tier plans by the same factor.
 std::int64_t memory_for(std::int64_t made_bytes) { return made_bytes * 3 / 2; }
 
+std::string callees_of(const Call& call) {
+  std::string callees = call.definitions;
+  for (const Step& step : call.steps) callees += step.callee;
+  return callees;
+}
+
 // A large or speculative call that runs out of memory or time may just be large.
 Observation excused_by_size(Observation observation) {
   const auto* crashed = std::get_if<Crashed>(&observation);
@@ -151,13 +157,15 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     const auto passed = time.share_of(kPollInterval);
     stalled = arena_.started() == started ? stalled + passed : 0ms;
     started = arena_.started();
-    const bool is_speculative =
-        started >= 0 && started < std::ssize(in_flight_) && calls_[waiting_[started]]->is_speculative;
-    const auto patience = (has_hung_ || is_speculative) && !info().is_cuda() ? whole / 10 : least;
+    const Call* call = started >= 0 && started < std::ssize(in_flight_) ? calls_[waiting_[started]] : nullptr;
+    const bool is_speculative = call != nullptr && call->is_speculative;
+    const bool is_likely = call != nullptr && calls_.size() > 1 && hung_.contains(callees_of(*call));
+    const auto patience = (has_hung_ || is_speculative || is_likely) && !info().is_cuda() ? whole / 10 : least;
     if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
     end_worker();
     if (stalled < patience) throw Interrupted{};
     has_hung_ = has_hung_ || !is_speculative;
+    if (call != nullptr && patience == whole) hung_.insert(callees_of(*call));
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }
   std::optional<Replies> replies = line ? decode_replies(*line, arena_) : std::nullopt;
@@ -247,6 +255,7 @@ std::vector<Run> WorkerTarget::collect() {
 
 Observation WorkerTarget::run_script(const std::string& source, std::int64_t made_bytes) {
   has_hung_ = false;
+  in_flight_.clear();
   ensure_worker();
   send(encode_script(source, memory_for(made_bytes)), made_bytes);
   auto outcome = await(1);

@@ -65,6 +65,8 @@ class WorkerTarget : public Target {
   // How many of the waiting calls get a batch each.
   std::size_t to_run_alone_ = 0;
   bool has_hung_ = false;
+  // What has hung before, and so gets less time in a batch.
+  std::set<std::string> hung_;
   bool is_hurried_ = false;
   bool is_cold_ = true;
   // Of the request in flight.

@@ -8,6 +8,7 @@ namespace {
 constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
 constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's factors may leave the range";
 constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
+constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
 
 void excuse(Verdict& verdict, std::string_view reason) {
   verdict.fit = Fit::kSuspect;
@@ -58,6 +59,19 @@ void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType
     const bool is_unbounded = std::isinf(allowed) || (element.flags & (kUnspecified | kIndeterminate)) != 0;
     if (is_unbounded ? is_several : verdict.error <= allowed) return excuse(verdict, kHalfArithmetic);
   }
+}
+
+// A bound allows for the distance to zero, but not for what a function does there: a pole, a branch cut, 0 / 0.
+bool has_flushed_input(const Excuses& given, const Output& output, const Index& index) {
+  const bool is_pointwise = given.trial.formula.graph.is_pointwise(output.truth);
+  return is_pointwise && std::ranges::any_of(given.trial.drawn.inputs, [&](const Input& input) {
+           const Tensor& tensor = *input.tensor;
+           if (!is_inexact(tensor.dtype) || tensor.count() == 0) return false;
+           const Format& format = format_of(given.profile.accumulator_of(tensor.dtype));
+           const auto is_subnormal = [&](Wide part) { return part != 0 && std::fabs(part) < format.min_normal; };
+           const Number value = tensor.at(wrapped_position(index, tensor.shape));
+           return given.profile.flushing_in(format).inputs && (is_subnormal(value.re) || is_subnormal(value.im));
+         });
 }
 
 Wide binades_from_one(Number value) {
@@ -141,6 +155,7 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
                fit.error,
                fit.allowed};
   excuse_by_accepted(*this, output, made);
+  if (made.fit == Fit::kFail && has_flushed_input(*this, output, made.index)) excuse(made, kFlushedInput);
   const std::optional<DType> half = half_of(trial);
   const bool is_chained = (element.flags & kChained) != 0;
   if (made.fit == Fit::kFail && half && (made.symptom == Symptom::kValue || is_chained) &&

@@ -105,6 +105,7 @@ class Lowering {
     Frame frame = formula_.arguments[index];
     frame.resize(static_cast<std::size_t>(spelling.frame_size));
     if (spelling.when && !evaluate(*spelling.when, frame, context_).as<bool>()) return false;
+    if (lacks_dtype(spelling, index)) return false;
     Step step{binding.callee, binding.form == CallForm::kMethod || binding.form == CallForm::kInplace};
     add_arguments(spelling.call, frame, index, step);
     const auto* receiver = step.is_method ? std::get_if<Slot>(&step.arguments.front().value) : nullptr;
@@ -118,6 +119,14 @@ class Lowering {
       apply_layer(call_, std::move(applied), context_.dialect);
     }
     return fits;
+  }
+
+  [[nodiscard]] bool lacks_dtype(const Spelling& spelling, std::size_t step) const {
+    const Dialect& dialect = context_.dialect;
+    const auto is_lacking = [&](const Output& output) {
+      return std::ranges::count(dialect.lacks, name_of(output.dtype)) > 0;
+    };
+    return spelling.library != dialect.library && std::ranges::any_of(formula_.step_outputs[step], is_lacking);
   }
 
   void add_arguments(const Expr& call, Frame& frame, std::size_t index, Step& step) {

@@ -81,7 +81,8 @@ struct Dialect {
   std::string dtype_prefix;
   // Libraries whose bindings hold for this one too, each with the prefix that takes the place of its name.
   std::map<std::string, std::string> borrows;
-  // Globs for the borrowed APIs that it lacks, and the words after `also` that it has no form for.
+  // Globs for the borrowed APIs that it lacks, the words after `also` that it has no form for, and the dtypes
+  // that those APIs do not keep.
   std::vector<std::string> lacks;
   // What every target has.
   Setup setup;

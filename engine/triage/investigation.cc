@@ -312,6 +312,8 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
   Target& target = examiner.target(shown);
   finding.arithmetic = target.info().arithmetic;
   if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);
+  // The call itself has had its full time.
+  const Hurry hurry(examiner, verdict.symptom == Symptom::kHang);
   // Without its guards, a read past a buffer would fail only by the luck of what lies there.
   const bool needs_guards = returns_filler(trial, verdict);
   for (const bool has_guards : {needs_guards, !needs_guards}) {
