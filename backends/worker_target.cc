@@ -27,8 +27,9 @@ constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 constexpr int kColdGpuFactor = 4;
 // A graph of a dozen cases can take a minute to compile.
 constexpr int kCompilingFactor = 30;
-// The second derivative of a factorisation against an elementwise op, in time to compile.
-constexpr std::int64_t kSlowestFormFactor = 200;
+// A factorisation, and its second derivative, against an elementwise op, in time to compile.
+constexpr std::int64_t kSlowestCallFactor = 25;
+constexpr std::int64_t kSlowestProgramFactor = 200;
 // What the slowest elementwise op gets through in a millisecond, on one core.
 constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
 // As worker/runner.py ends after a sticky error, and after a device assert on input that the CPU rejects too.
@@ -138,18 +139,25 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
   channel_->send(request);
 }
 
-std::chrono::milliseconds WorkerTarget::patience() const {
+std::chrono::milliseconds WorkerTarget::whole_patience(const Call* call, bool is_cold) const {
   if (info().setup.builds_graphs) return patience_ * kCompilingFactor;
-  return patience_ * (is_cold_ && info().is_cuda() ? kColdGpuFactor : 1) +
+  const bool is_one_call = call != nullptr && call->definitions.empty() && call->steps.size() == 1;
+  const std::int64_t compiling = info().setup.form_cost * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
+  return patience_ * (is_cold && info().is_cuda() ? kColdGpuFactor : 1) +
          std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond) +
-         std::chrono::milliseconds(info().setup.form_cost * kSlowestFormFactor / 1000);
+         std::chrono::milliseconds(compiling / 1000);
+}
+
+// One hang is often followed by many. A hang is confirmed alone, and so with the whole patience.
+std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whole, const Call* call) const {
+  const bool is_likely =
+      has_hung_ || (call != nullptr && (call->is_speculative || (calls_.size() > 1 && hung_.contains(callees_of(*call)))));
+  if (is_likely && !info().is_cuda()) return whole / 10;
+  return is_hurried_ ? std::min(whole, std::max(whole / 20, kLeastPatience)) : whole;
 }
 
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
-  // One hang is often followed by many. A hang is confirmed alone, and so with the full patience.
-  const auto whole = this->patience();
-  const auto least = is_hurried_ ? std::min(whole, std::max(whole / 20, kLeastPatience)) : whole;
-  is_cold_ = false;
+  const bool is_cold = std::exchange(is_cold_, false);
   std::int64_t started = arena_.started();
   std::optional<std::string> line;
   OwnTime time(worker_);
@@ -158,13 +166,12 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     stalled = arena_.started() == started ? stalled + passed : 0ms;
     started = arena_.started();
     const Call* call = started >= 0 && started < std::ssize(in_flight_) ? calls_[waiting_[started]] : nullptr;
-    const bool is_speculative = call != nullptr && call->is_speculative;
-    const bool is_likely = call != nullptr && calls_.size() > 1 && hung_.contains(callees_of(*call));
-    const auto patience = (has_hung_ || is_speculative || is_likely) && !info().is_cuda() ? whole / 10 : least;
+    const auto whole = whole_patience(call, is_cold);
+    const auto patience = shortened(whole, call);
     if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
     end_worker();
     if (stalled < patience) throw Interrupted{};
-    has_hung_ = has_hung_ || !is_speculative;
+    has_hung_ = has_hung_ || call == nullptr || !call->is_speculative;
     if (call != nullptr && patience == whole) hung_.insert(callees_of(*call));
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }

@@ -39,7 +39,9 @@ class WorkerTarget : public Target {
   void send_waiting();
   // Clears what the last request left.
   void send(const std::string& request, std::int64_t made_bytes);
-  [[nodiscard]] std::chrono::milliseconds patience() const;
+  // `call` is the one that runs, and null for a script.
+  [[nodiscard]] std::chrono::milliseconds whole_patience(const Call* call, bool is_cold) const;
+  [[nodiscard]] std::chrono::milliseconds shortened(std::chrono::milliseconds whole, const Call* call) const;
   // The replies to `count` requests, or how the worker ended.
   std::variant<std::vector<Run>, Observation> await(std::size_t count);
   // Gives the calls in flight the features in shared memory. Returns whether they must run alone to get them.
