@@ -142,7 +142,8 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
 std::chrono::milliseconds WorkerTarget::whole_patience(const Call* call, bool is_cold) const {
   if (info().setup.builds_graphs) return patience_ * kCompilingFactor;
   const bool is_one_call = call != nullptr && call->definitions.empty() && call->steps.size() == 1;
-  const std::int64_t compiling = info().setup.form_cost * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
+  const std::int64_t compiling =
+      info().setup.form_cost * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
   return patience_ * (is_cold && info().is_cuda() ? kColdGpuFactor : 1) +
          std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond) +
          std::chrono::milliseconds(compiling / 1000);
@@ -151,7 +152,8 @@ std::chrono::milliseconds WorkerTarget::whole_patience(const Call* call, bool is
 // One hang is often followed by many. A hang is confirmed alone, and so with the whole patience.
 std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whole, const Call* call) const {
   const bool is_likely =
-      has_hung_ || (call != nullptr && (call->is_speculative || (calls_.size() > 1 && hung_.contains(callees_of(*call)))));
+      has_hung_ ||
+      (call != nullptr && (call->is_speculative || (calls_.size() > 1 && hung_.contains(callees_of(*call)))));
   if (is_likely && !info().is_cuda()) return whole / 10;
   return is_hurried_ ? std::min(whole, std::max(whole / 20, kLeastPatience)) : whole;
 }

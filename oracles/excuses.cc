@@ -61,16 +61,20 @@ void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType
   }
 }
 
-// A bound allows for the distance to zero, but not for what a function does there: a pole, a branch cut, 0 / 0.
+// A bound allows for the distance to zero, but not for what a function does there: a pole, a branch cut, 0 /
+// 0.
 bool has_flushed_input(const Excuses& given, const Output& output, const Index& index) {
   const bool is_pointwise = given.trial.formula.graph.is_pointwise(output.truth);
   return is_pointwise && std::ranges::any_of(given.trial.drawn.inputs, [&](const Input& input) {
            const Tensor& tensor = *input.tensor;
            if (!is_inexact(tensor.dtype) || tensor.count() == 0) return false;
            const Format& format = format_of(given.profile.accumulator_of(tensor.dtype));
-           const auto is_subnormal = [&](Wide part) { return part != 0 && std::fabs(part) < format.min_normal; };
+           const auto is_subnormal = [&](Wide part) {
+             return part != 0 && std::fabs(part) < format.min_normal;
+           };
            const Number value = tensor.at(wrapped_position(index, tensor.shape));
-           return given.profile.flushing_in(format).inputs && (is_subnormal(value.re) || is_subnormal(value.im));
+           return given.profile.flushing_in(format).inputs &&
+                  (is_subnormal(value.re) || is_subnormal(value.im));
          });
 }
 

@@ -17,8 +17,8 @@ OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "ResourceExhausted", "OutOfMemory", "bad_
 class ArrayAdapter(abc.ABC):
     """See adapter.py. What is left here is right for a library with no GPU."""
 
-    # Words in an exception's class or text that say that a dtype or a feature is missing, or that the library is
-    # at fault.
+    # Words in an exception's class or text that say that a dtype or a feature is missing, or that the
+    # library is at fault.
     unsupported: tuple[str, ...] = ()
     internal_errors: tuple[str, ...] = ()
 

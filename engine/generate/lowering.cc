@@ -126,7 +126,8 @@ class Lowering {
     const auto is_lacking = [&](const Output& output) {
       return std::ranges::count(dialect.lacks, name_of(output.dtype)) > 0;
     };
-    return spelling.library != dialect.library && std::ranges::any_of(formula_.step_outputs[step], is_lacking);
+    return spelling.library != dialect.library &&
+           std::ranges::any_of(formula_.step_outputs[step], is_lacking);
   }
 
   void add_arguments(const Expr& call, Frame& frame, std::size_t index, Step& step) {

@@ -39,7 +39,8 @@ void Refills::settle(const Scheduler::Ticket& ticket, const Exam& exam) {
   const auto has_returned = [](const Observation& each) { return std::holds_alternative<Returned>(each); };
   const bool is_traced = exam.plan == Plan::kDerivative || exam.plan == Plan::kRelation;
   const Cost tracing = is_traced ? static_cast<Cost>(kTracingShare * static_cast<double>(form_cost_)) : 0;
-  const Cost credit = ticket.refill_credit - tracing - (exam.was_compiled ? least_cost(ticket.trial) : exam.cost);
+  const Cost credit =
+      ticket.refill_credit - tracing - (exam.was_compiled ? least_cost(ticket.trial) : exam.cost);
   if (credit <= 0 || exam.ended_worker() || std::ranges::none_of(exam.observations, has_returned)) return;
   due_.push_back(ticket);
   due_.back().refill_credit = credit;

@@ -44,7 +44,9 @@ def judge(program, target, code):
 
 
 @pytest.mark.parametrize(
-    ("target", "least"), [(NUMPY, 300), (SCIPY, 130), (JAX, 500), (TENSORFLOW, 480)], ids=lambda each: library_of(str(each))
+    ("target", "least"),
+    [(NUMPY, 300), (SCIPY, 130), (JAX, 500), (TENSORFLOW, 480)],
+    ids=lambda each: library_of(str(each)),
 )
 def test_every_bound_api_exists(ulpfuzz, target, least):
     rows = json.loads(ulpfuzz.run("apis", "--json", "--described-only", "--target", target).stdout)
@@ -57,12 +59,19 @@ def test_every_bound_api_exists(ulpfuzz, target, least):
 @pytest.mark.parametrize("target", [NUMPY, SCIPY, TENSORFLOW], ids=library_of)
 def test_bindings_make_valid_calls_whose_results_have_the_right_form(ulpfuzz, target):
     campaign = ulpfuzz.fuzz(
-        calls=5000, targets=[target], max_elements=16, oracles=["reference"], feedback="none", more=["--described-only"]
+        calls=5000,
+        targets=[target],
+        max_elements=16,
+        oracles=["reference"],
+        feedback="none",
+        more=["--described-only"],
     )
     assert campaign.totals["valid"] >= 0.95 * campaign.totals["calls"]
     assert campaign.totals["judged"] >= 0.8 * campaign.totals["valid"]
     # TensorFlow's convolution of an empty batch has its input's channels.
-    assert [each for each in campaign.above_suspect if each.element is None and "is empty" not in each.summary] == []
+    assert [
+        each for each in campaign.above_suspect if each.element is None and "is empty" not in each.summary
+    ] == []
 
 
 def test_one_case_runs_on_each_library_and_the_reference_says_who_is_wrong(ulpfuzz):
@@ -115,7 +124,11 @@ def test_raw_ops_are_learned_from_their_definitions(ulpfuzz):
             JAX,
             "import jax, jax.numpy as jnp; jax.scipy.stats.chi2.logpdf(0.0, 2.0); jnp.ones(3) / 3\n"
             "jax.jit(lambda a: jnp.exp(a * a))(0.1)",
-            {"jax.scipy.stats.chi2.logpdf": "wrong", "jax.numpy.divide": "rounding", "jax.numpy.exp": "rounding"},
+            {
+                "jax.scipy.stats.chi2.logpdf": "wrong",
+                "jax.numpy.divide": "rounding",
+                "jax.numpy.exp": "rounding",
+            },
         ),
         (
             TENSORFLOW,
@@ -132,14 +145,22 @@ def test_calls_are_judged_as_they_were_made(ulpfuzz, target, code, verdicts):
 def test_sweep_and_diff_take_another_library(ulpfuzz):
     swept = ulpfuzz.run("sweep", "numpy.i0", "--dtype", "float16", "--target", NUMPY, "--out", "swept")
     assert "returns inf" in swept.stdout
-    compared = ulpfuzz.run("diff", NUMPY, in_mode("scalar", NUMPY), "--api", "numpy.sqrt", "--calls", 400, "--seed", 1)
+    compared = ulpfuzz.run(
+        "diff", NUMPY, in_mode("scalar", NUMPY), "--api", "numpy.sqrt", "--calls", 400, "--seed", 1
+    )
     assert compared.returncode == 0
     assert "no regression" in compared.stdout
 
 
 def test_imported_module_reaches_workers_and_reproducers(ulpfuzz):
     # It plants a fault in torch.round.
-    campaign = ulpfuzz.fuzz("torch.round", calls=300, targets=[NEW.replace("@", ":cpu:0@")], dtypes=["float16"], more=["--import", "release"])
+    campaign = ulpfuzz.fuzz(
+        "torch.round",
+        calls=300,
+        targets=[NEW.replace("@", ":cpu:0@")],
+        dtypes=["float16"],
+        more=["--import", "release"],
+    )
     finding = found(campaign, "torch.round", lambda each: each.rank == "wrong")
     assert "\nimport release\n" in (campaign.folder / finding.reproducer).read_text()
     assert "AssertionError" in finding.reproduce().stderr
