@@ -133,7 +133,8 @@ class Installation {
     if (on_path({"uv"})) {
       found.push_back({"uv",
                        {packages("uv_venv", {"uv", "venv", "--no-project", folder}),
-                        from_index(packages("uv_" + build, {"uv", "pip", "install", "--python", python}))}});
+                        from_index(packages("uv_" + build, {"uv", "pip", "install", "--compile-bytecode",
+                                                            "--python", python}))}});
     } else if (const auto own = on_path({"python3"})) {
       found.push_back({"pip",
                        {{*own, "-m", "venv", folder},

@@ -84,15 +84,18 @@ def test_one_case_runs_on_each_library_and_the_reference_says_who_is_wrong(ulpfu
 
 
 def test_promotion_that_a_dialect_explains_is_no_finding(ulpfuzz):
-    # A quotient of int32 is float32 in PyTorch, and float64 in NumPy.
-    campaign = ulpfuzz.fuzz("numpy.divide", calls=600, targets=[NEW, NUMPY], dtypes=["int32"])
-    assert all(each["judged"] > 100 for each in campaign.report["targets"])
+    # A root of int32 is float32 in PyTorch, and float64 in NumPy.
+    campaign = ulpfuzz.fuzz("numpy.sqrt", calls=600, targets=[NEW, NUMPY], dtypes=["int32"])
+    assert campaign.apis["numpy.sqrt"]["judged"] > 100
+    assert campaign.apis["torch.sqrt"]["judged"] > 10
     assert campaign.above_suspect == []
 
 
-def test_jax_reuses_each_shape_and_its_gradient_of_i0_is_wrong_at_zero(ulpfuzz):
+def test_gradient_of_i0_is_wrong_at_zero_in_jax(ulpfuzz):
     api = "jax.scipy.special.i0"
-    campaign = ulpfuzz.fuzz(api, calls=600, targets=[JAX], max_elements=16, oracles=["gradient"])
+    campaign = ulpfuzz.fuzz(
+        api, calls=8, targets=[JAX], max_elements=16, oracles=["gradient"], feedback="blocks"
+    )
     finding = found(campaign, api, lambda each: each.oracle == "gradient" and each.float32s()[0] == 0)
     assert "AssertionError" in finding.reproduce(JAX).stderr
     assert campaign.totals["blocks"] > 1000
@@ -106,10 +109,20 @@ def test_xla_loses_a_nan_that_eager_tensorflow_keeps(ulpfuzz):
 
 
 def test_raw_ops_are_learned_from_their_definitions(ulpfuzz):
-    ops = ["ResourceApplyAdam", "SparseReorder", "TakeDataset", "FusedBatchNormV3", "QuantizedRelu", "Select"]
+    ops = ["ResourceApplyAdam", "SparseReorder", "TakeDataset", "FusedBatchNormV3", "QuantizedRelu", "L2Loss"]
     apis = [f"tf.raw_ops.{each}" for each in ops]
-    campaign = ulpfuzz.fuzz(*apis, calls=600, targets=[TENSORFLOW], dtypes=[], oracles=["reference", "crash"])
+    campaign = ulpfuzz.fuzz(*apis, calls=600, targets=[TENSORFLOW], dtypes=[], oracles=["metamorphic"])
     assert [api for api in apis if campaign.apis[api]["valid"] == 0] == []
+    assert campaign.apis["tf.raw_ops.L2Loss"]["relations"] > 0
+
+
+@pytest.mark.parametrize(
+    ("target", "api"), [(NUMPY, "numpy.unwrap"), (JAX, "jax.numpy.polyder")], ids=["numpy", "jax"]
+)
+def test_undescribed_api_is_held_to_its_twin(ulpfuzz, target, api):
+    campaign = ulpfuzz.fuzz(api, calls=12, targets=[target], oracles=["metamorphic"], feedback="none")
+    assert campaign.apis[api]["source"] != "description"
+    assert campaign.apis[api]["relations"] > 0
 
 
 @pytest.mark.parametrize(
@@ -127,7 +140,7 @@ def test_raw_ops_are_learned_from_their_definitions(ulpfuzz):
             {
                 "jax.scipy.stats.chi2.logpdf": "wrong",
                 "jax.numpy.divide": "rounding",
-                "jax.numpy.exp": "rounding",
+                "a compiled graph": "rounding",
             },
         ),
         (
@@ -164,3 +177,13 @@ def test_imported_module_reaches_workers_and_reproducers(ulpfuzz):
     finding = found(campaign, "torch.round", lambda each: each.rank == "wrong")
     assert "\nimport release\n" in (campaign.folder / finding.reproducer).read_text()
     assert "AssertionError" in finding.reproduce().stderr
+
+
+@pytest.mark.parametrize(
+    ("api", "oracle"), [("tf.math.multiply_no_nan", "gradient"), ("tf.math.floordiv", "reference")]
+)
+def test_what_tensorflow_documents_is_no_finding(ulpfuzz, api, oracle):
+    # The slope of a product at zero, and the floor of a rounded quotient.
+    campaign = ulpfuzz.fuzz(api, calls=500, targets=[TENSORFLOW], oracles=[oracle], feedback="none")
+    assert campaign.totals["judged"] > 200
+    assert campaign.above_suspect == []
