@@ -120,6 +120,8 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"device", info.device},
                   {"imports", info.setup.imports},
                   {"modules", info.setup.modules},
+                  {"folders", info.setup.folders},
+                  {"aliases", info.setup.aliases},
                   {"given", info.setup.given},
                   {"builds_graphs", info.setup.builds_graphs},
                   {"statements", info.setup.statements},

@@ -19,7 +19,8 @@ using namespace std::chrono_literals;
 constexpr auto kPollInterval = 100ms;
 constexpr auto kLeastPatience = 500ms;
 // Starting a device can take this long.
-constexpr auto kStartPatience = 120s;
+// A user's module may compile an extension as it is imported.
+constexpr auto kStartPatience = 600s;
 // A batch stops growing here, which keeps the arena's touched pages few.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
@@ -87,7 +88,15 @@ void WorkerTarget::ensure_worker() {
   worker_ = server_->fork_worker(*channel, role_, memories);
   is_cold_ = true;
   channel_ = std::move(channel);
-  const Greeting greeting = decode_greeting(channel_->receive(kStartPatience).value_or(""));
+  std::optional<std::string> line;
+  for (auto waited = 0s; !line && !channel_->is_closed() && waited < kStartPatience; ++waited) {
+    if (waited > 0s && interrupted()) {
+      end_worker();
+      throw Interrupted{};
+    }
+    line = channel_->receive(1s);
+  }
+  const Greeting greeting = decode_greeting(line.value_or(""));
   for (const std::string& note : greeting.notes) probes.add_note(note);
   if (!greeting.version.empty()) return server_->take_survey(greeting);
   const std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
@@ -96,6 +105,8 @@ void WorkerTarget::ensure_worker() {
     probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
     return ensure_worker();
   }
+  if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
+    throw Unable(fmt::format("target '{}': {}", one_line(info().name), one_line(reason.substr(kImport.size()), 400)));
   if (role_.signals.contains(Signal::kInstructions)) throw Unable(reason.empty() ? cause : reason);
   throw Unable(fmt::format(
       "target '{}': device '{}' does not work ({}); choose a device that this host and build have",

@@ -12,6 +12,8 @@ namespace {
 constexpr Wide kSpreadFactor = 16;
 // Past this many such bounds, rounding is no explanation.
 constexpr Wide kGrossFactor = 64;
+// The hard bound of a library function, in ULPs.
+constexpr Wide kModelFactor = 8;
 
 bool has_nan(Number value) { return std::isnan(value.re) || std::isnan(value.im); }
 
@@ -52,6 +54,8 @@ class TwinComparison {
       differs_in_form(Symptom::kDType, std::string(name_of(own_.dtype)), name_of(twin_.dtype));
     } else if (trial_.drawn.twin.relation == Relation::kMeta) {
       found_.decided = found_.elements;
+    } else if (trial_.drawn.twin.relation == Relation::kModel) {
+      by_model();
     } else if (!output_.truth) {
       by_spread();
     } else if (own_.shape == output_.shape && own_.dtype == output_.dtype && own_.count() > 0) {
@@ -141,6 +145,31 @@ class TwinComparison {
       spread = std::max(spread, magnitude(returned_.twins.back().at(i)));
     }
     return spread > slope;
+  }
+
+  // The spread is of a sound implementation's whole error, but not of one that sums from left to right.
+  void by_model() {
+    const Tensor& spread = returned_.twins.back();
+    if (spread.shape != own_.shape) return;
+    const bool is_float = is_inexact(own_.dtype);
+    const Wide largest = largest_finite(twin_);
+    const Wide rounding = is_float ? ulp(format_of(own_.dtype), largest) : 0;
+    std::int64_t longest = 1;
+    for (const Input& input : trial_.drawn.inputs) {
+      for (const std::int64_t size : input.tensor->shape) longest = std::max(longest, size);
+    }
+    const Wide of_accumulator =
+        is_float ? ulp(format_of(profile_.accumulator_of(own_.dtype)), 1) / ulp(format_of(own_.dtype), 1) : 0;
+    for (std::int64_t i = 0; i < own_.count(); ++i) {
+      const Wide unit = magnitude(spread.at(i)) + rounding;
+      const Wide allowed = (kModelFactor + static_cast<Wide>(longest) * of_accumulator) * unit;
+      if (!std::isfinite(allowed) || !is_finite(twin_.at(i))) continue;
+      found_.decided += allowed <= largest || !is_float ? 1 : 0;
+      const Wide apart = distance_between(own_.at(i), twin_.at(i));
+      if (apart <= allowed) continue;
+      const bool fails = apart > 2 * allowed;
+      found_.add(disagreement(fails ? Fit::kFail : Fit::kSuspect, i, apart, fails ? 2 * allowed : allowed));
+    }
   }
 
   void by_spread() {

@@ -18,9 +18,14 @@ def is_under(path: Path, folders: Any) -> bool:
     return any(path.is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
+def mapped_files() -> set[Path]:
+    lines = Path("/proc/self/maps").read_bytes().splitlines()
+    return {Path(os.fsdecode(line[line.index(b"/") :])) for line in lines if b"/" in line}
+
+
 class NativeProbe:
-    def __init__(self, setup: dict[str, Any], note: Callable[[str], None]) -> None:
-        """Raises OSError where the probe does not load."""
+    def __init__(self, setup: dict[str, Any], note: Callable[[str], None], earlier: set[Path] | None) -> None:
+        """`earlier` was mapped before the user's modules, if any. Raises OSError if the probe does not load."""
         self.library = ctypes.CDLL(str(Path(setup["probes"], "libulpfuzz_probe.so")))
         for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p
@@ -29,9 +34,17 @@ class NativeProbe:
         self.compiler_namespaces = setup["compiler_namespaces"]
         self.signals = [signal for signal in ("blocks", "counters") if signal in setup["signals"]]
         self.note = note
-        self.came_with_library = set(self.objects())
+        self.came_with_library = {
+            name
+            for name in self.objects()
+            if earlier is None or not self.is_new_file(Path(os.fsdecode(name)), earlier, setup["probes"])
+        }
         self.watched: set[bytes] = set()
         self.load_count = -1
+
+    @staticmethod
+    def is_new_file(path: Path, earlier: set[Path], own_folder: str) -> bool:
+        return path.is_file() and path.resolve() not in earlier and not is_under(path.resolve(), [own_folder])
 
     def open(self, ring: int, store: int, started: ctypes.c_int64) -> None:
         reason = self.library.ulpfuzz_open(ring, store, ctypes.byref(started))

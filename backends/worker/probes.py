@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 from adapter import Adapter
 from gpu_probe import GpuProbe
-from native_probe import NativeProbe
+from native_probe import NativeProbe, mapped_files
 from python_probe import MONITORING, Monitor, Scope, Tracer
 
 # Listing a call's operators costs as much as ten short calls.
@@ -33,6 +33,7 @@ class Probes:
         self.news: list[list[str]] = []
         self.modules = {setup["library"]}
         self.user_roots: list[Path] = []
+        self.came_with_library = mapped_files() if setup["modules"] else None
         self.native: NativeProbe | None = None
         self.gpu: GpuProbe | None = None
         # Kernels are logged for the call whose place in its batch this holds.
@@ -66,14 +67,14 @@ class Probes:
 
     def start_native(self, memories: dict[str, int], started: ctypes.c_int64) -> None:
         try:
-            native = NativeProbe(self.setup, self.note)
+            native = NativeProbe(self.setup, self.note, self.came_with_library)
             native.open(memories["hits"], memories["store"], started)
         except OSError as error:
             self.note(f"no native coverage: {error}")
             return
         self.native = native
         self.watch_new_objects()
-        if not native.watched:
+        if self.setup["objects"] and not native.watched:
             self.note(f"no native coverage of the library: none of {self.setup['objects']} is loaded")
 
     @contextlib.contextmanager

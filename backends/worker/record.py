@@ -35,14 +35,6 @@ def run(setup: dict[str, Any]) -> None:
         exec(compile(setup["code"], "<string>", "exec"), vars(module))
 
 
-def forget_own_modules() -> None:
-    """The script may have modules of the same names."""
-    own = str(Path(__file__).parent) + os.sep
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and str(getattr(module, "__dict__", {}).get("__file__")).startswith(own):
-            del sys.modules[name]
-
-
 def main() -> None:
     setup = json.loads(Path(sys.argv[1]).read_text())
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -53,7 +45,7 @@ def main() -> None:
     faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}
     with recorder.watching(recording):
-        forget_own_modules()
+        names.forget_own_modules()
         try:
             run(setup)
         except SystemExit as request:

@@ -23,8 +23,9 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     try:
         if setup.get("folder"):
             os.chdir(setup["folder"])
-        names.prepared(setup)
+        # Before the user's modules, whose native code it then knows from the library's.
         probes = Probes(adapter, setup)
+        names.prepared(setup)
         device = adapter.choose_device(setup["ordinal"])
         if "instructions" in setup["signals"]:
             probes.count_instructions(device)

@@ -5,17 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode, resolve_name
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from recording import Distinct, InexpressibleError, Json, Operands, Recording
 from torch_graphs import compiled_graphs
-from torch_tensors import OPERATORS, TorchTensors, member
+from torch_tensors import OPERATORS, TorchTensors, plain_call
 
 TENSORS = TorchTensors()
 
@@ -76,22 +75,11 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         self.recording = recording
         # None for a function that computes nothing.
         self.apis: dict[Any, str | None] = {}
-        for api in sorted(recording.described):
-            TENSORS.names.setdefault(member(api), []).append(api)
-        TENSORS.names.pop(None, None)
-        # Old releases warn as they list their functions, which the first call does.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            resolve_name(torch.add)
+        TENSORS.learn_names(recording.described)
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:
-            if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
-                api = f"torch.ops.{getattr(function, 'overloadpacket', function)}"
-            else:
-                own = getattr(function, "__name__", "")
-                names = sorted(TENSORS.names.get(function, []), key=lambda name: not name.endswith(f".{own}"))
-                api = names[0] if names else (resolve_name(function) or f"torch.{own}")
+            api = TENSORS.name_of(function)
             self.apis[function] = None if self.recording.is_listed(api, "unrecorded") else api
         return self.apis[function]
 
@@ -111,14 +99,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             self.recording.add_gradient(seen, number, gradient)
 
     def step(self, operands: Operands, api: str, args: Any, kwargs: Any) -> Json:
-        if api == "torch.Tensor.to":
-            # Of its many forms, only the conversion computes.
-            args, kwargs = (args[0], torch._C._nn._parse_to(*args[1:], **kwargs)[1] or args[0].dtype), {}
-        given = {name: each for name, each in kwargs.items() if each is not None or name != "out"}
-        if given.get("device") is not None:
-            given["device"] = torch.device(given["device"])
-        given.pop("generator", None)
-        return operands.step(api, args, given)
+        return operands.step(api, *plain_call(api, args, kwargs))
 
     def in_parts(self, function: Any, api: str, args: Any, kwargs: Any, hooks: list[Any]) -> tuple[Any, bool]:
         """Also says whether operators of other names did its work, and so were recorded."""

@@ -8,11 +8,13 @@ import inspect
 import numbers
 import os
 import pkgutil
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.overrides import resolve_name
 
 from parameters import kind_of
 from recording import InexpressibleError, Json, known_dtype
@@ -55,6 +57,18 @@ def public_names(operator: str) -> list[str]:
     ]
 
 
+def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
+    """The arguments as a recording has them."""
+    if api == "torch.Tensor.to":
+        # Of its many forms, only the conversion computes.
+        args, kwargs = (args[0], torch._C._nn._parse_to(*args[1:], **kwargs)[1] or args[0].dtype), {}
+    given = {name: each for name, each in kwargs.items() if each is not None or name != "out"}
+    if given.get("device") is not None:
+        given["device"] = torch.device(given["device"])
+    given.pop("generator", None)
+    return args, given
+
+
 class TorchTensors:
     def __init__(self) -> None:
         self.adapter = TorchAdapter("cpu")
@@ -63,6 +77,24 @@ class TorchTensors:
         self.classify = self.adapter.classify
         # The described names of one function.
         self.names: dict[Any, list[str]] = {}
+
+    def learn_names(self, described: Iterable[str]) -> None:
+        if self.names:
+            return
+        for api in sorted(described):
+            self.names.setdefault(member(api), []).append(api)
+        self.names.pop(None, None)
+        # Old releases warn as they list their functions, which the first call does.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            resolve_name(torch.add)
+
+    def name_of(self, function: Any) -> str:
+        if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+            return f"torch.ops.{getattr(function, 'overloadpacket', function)}"
+        own = getattr(function, "__name__", "")
+        names = sorted(self.names.get(function, []), key=lambda name: not name.endswith(f".{own}"))
+        return names[0] if names else (resolve_name(function) or f"torch.{own}")
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor)

@@ -23,6 +23,9 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
 int describe_infer_command(Options options, const std::string& api);
 int doctor_command(const Options& options, bool wants_gpu);
 
+// `kernel` is FILE.py:FUNC.
+int check_command(Options options, const std::string& kernel);
+
 int judge_command(const Options& options, const UserScript& script);
 
 struct DiffRequest {

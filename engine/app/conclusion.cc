@@ -8,20 +8,21 @@
 
 namespace ulpfuzz {
 
-Report run_watched(Campaign& campaign, OutputFolder& folder, const std::function<void(Report&)>& complete) {
+Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options, const std::function<void(Report&)>& complete) {
   const auto last_report = [&] {
     Report report = campaign.report();
     complete(report);
     folder.write(report);
     return report;
   };
-  Progress progress;
+  std::optional<Progress> progress;
+  if (options.host.transcript == nullptr) progress.emplace();
   std::size_t saved = 0;
   try {
     campaign.run([&](Report report) {
       complete(report);
       if (std::exchange(saved, report.findings.size()) != report.findings.size()) folder.write(report);
-      progress.show(report);
+      if (progress) progress->show(report);
     });
   } catch (...) {
     last_report();

@@ -45,7 +45,7 @@ Report compare_libraries(Workbench& workbench, OutputFolder& folder, const Optio
   const Differences apis = api_differences(workbench);
   folder.create();
   Campaign campaign(workbench, workbench.selected(), std::move(undescribed), options);
-  return run_watched(campaign, folder, [&](Report& report) {
+  return run_watched(campaign, folder, options, [&](Report& report) {
     report.differences->come = apis.come;
     report.differences->gone = apis.gone;
     const auto has_come = [&](const std::string& api) { return std::ranges::count(apis.come, api) > 0; };
@@ -122,7 +122,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, OutputFo
   workbench.plan_campaign();
   Campaign campaign(workbench, comparison.bindings(), {}, options);
   comparison.brief(campaign);
-  return run_watched(campaign, folder, [&](Report& report) {
+  return run_watched(campaign, folder, options, [&](Report& report) {
     comparison.complete(report);
     report.apply_known(workbench.known());
   });

@@ -44,12 +44,12 @@ int fuzz_command(const Options& options) {
     throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
   folder.create();
 
-  Report report = run_watched(campaign, folder, [&](Report& each) { each.apply_known(workbench.known()); });
+  Report report = run_watched(campaign, folder, options, [&](Report& each) { each.apply_known(workbench.known()); });
   write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
                        folder.path());
   if (std::exchange(report.coverage.notes, campaign.probe_notes()) != campaign.probe_notes())
     folder.write(report);
-  fmt::print("{}", closing_text(report, folder.path().string()));
+  options.print(closing_text(report, folder.path().string()));
   if (options.save_corpus)
     save_corpus(workbench, campaign.corpus(), report.findings, folder.path() / "corpus.jsonl");
   require_judged(report, options);

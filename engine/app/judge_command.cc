@@ -104,7 +104,7 @@ int judge_command(const Options& options, const UserScript& script) {
     folder.write(report);
   }
   if (!report.script->calls.empty())
-    fmt::print("{}", judge_text(report, is_written ? folder.path().string() : ""));
+    options.print(judge_text(report, is_written ? folder.path().string() : ""));
   require_verdict(report, last);
   return conclude(report, options);
 }

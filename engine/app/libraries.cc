@@ -37,8 +37,8 @@ sys.path = [each for each in sys.path if each]
 sys.exit(next((100 + i for i, name in enumerate(sys.argv[1:]) if importlib.util.find_spec(name)), 0)))";
 constexpr int kFirstFound = 100;
 
-std::size_t first_installed() {
-  const auto python = on_path({"python3", "python"});
+std::size_t first_installed(const Host& host) {
+  const auto python = host.python.empty() ? on_path({"python3", "python"}) : std::filesystem::path(host.python);
   if (!python) return 0;
   const ScratchFolder scratch;
   std::vector<std::string> words = {python->string(), "-c", kFindLibrary};
@@ -124,7 +124,7 @@ std::string default_library(const Options& options) {
   for (const std::string& glob : options.apis) {
     if (std::string library = library_of_api(glob); !library.empty()) return library;
   }
-  static const std::size_t installed = first_installed();
+  static const std::size_t installed = first_installed(options.host);
   return all_dialects().at(installed).library;
 }
 

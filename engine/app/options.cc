@@ -116,7 +116,31 @@ void set_out(Options& options, Values values) {
   options.out = values.back();
 }
 
+double end_in(std::string_view text, const std::string& range) {
+  while (text.starts_with(' ') || text.starts_with('+')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || std::isnan(value))
+    throw UserError(
+        fmt::format("--range: '{}' is no range; write it like --range=-6:0.5", one_line(range, 60)));
+  return value;
+}
+
 }  // namespace
+
+std::pair<double, double> range_in(const std::string& text) {
+  const std::string_view range = text;
+  const std::size_t colon = std::min(range.find(':'), range.size());
+  const std::pair ends(end_in(range.substr(0, colon), text), end_in(range.substr(std::min(colon + 1, range.size())), text));
+  if (ends.first > ends.second) throw UserError("--range: its start lies past its end; swap them");
+  return ends;
+}
+
+void Options::print(const std::string& text) const {
+  if (host.transcript != nullptr) *host.transcript += text;
+  if (host.transcript == nullptr) fmt::print("{}", text);
+}
 
 std::int64_t Options::job_count() const {
   // Each job may hold 100 MB, so more than this is the user's decision.
@@ -175,8 +199,29 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) {
          o.samples = integer_in<std::int64_t>(v.back(), 1, std::int64_t{1} << 40);
        }},
-      {"range", "LOW:HIGH", "Sweep only these values, as in --range=-6:0.5", false,
-       [](Options& o, Values v) { o.range = v.back(); }},
+      {"range", "LOW:HIGH", "Only these values, as in --range=-6:0.5. For a kernel, NAME=LOW:HIGH is of one argument", true,
+       [](Options& o, Values v) { o.ranges = v; }},
+      {"like", "API", "Hold the kernel to this described API, such as torch.softmax", false,
+       [](Options& o, Values v) { o.kernel.like = v.back(); }},
+      {"ref", "FILE.py:FUNC", "Hold the kernel to this function of plain PyTorch", false,
+       [](Options& o, Values v) { o.kernel.reference = v.back(); }},
+      {"args", "SPEC", "The kernel's arguments, as in 'x: float16[B,N], w: float16[N], eps=1e-5'", false,
+       [](Options& o, Values v) { o.kernel.arguments = v.back(); }},
+      {"size", "NAME=LOW:HIGH[:STEP]", "The kernel takes only these values of a size in --args, as in N=1:4096 or N=8::8", true,
+       [](Options& o, Values v) { o.kernel.sizes = v; }},
+      {"contiguous", "", "The kernel takes only contiguous tensors", false,
+       [](Options& o, Values v) { o.kernel.is_contiguous = switch_in(v); }},
+      {"writes", "NAME", "The kernel may overwrite this argument", true,
+       [](Options& o, Values v) { o.kernel.written = v; }},
+      {"grad", "", "Judge the kernel's gradients too", false,
+       [](Options& o, Values v) { o.kernel.has_gradients = switch_in(v); }},
+      {"replay", "DIR", "First try the cases that an earlier check saved there", true,
+       [](Options& o, Values v) { o.kernel.saved = v; }},
+      {"path", "DIR", "A folder in which workers look for modules", true,
+       [](Options& o, Values v) {
+         o.folders.clear();
+         for (const std::string& folder : v) o.folders.push_back(std::filesystem::absolute(folder.empty() ? "." : folder).string());
+       }},
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,6 +13,26 @@
 #include "engine/triage/finding.h"
 
 namespace ulpfuzz {
+
+// What `check` is told of a user's kernel.
+struct KernelOptions {
+  std::string like;
+  std::string reference;
+  std::string arguments;
+  std::vector<std::string> sizes;
+  std::vector<std::string> written;
+  bool is_contiguous = false;
+  bool has_gradients = false;
+  std::vector<std::string> saved;
+};
+
+// The program that runs a command, where that is not the command line.
+struct Host {
+  // For a target that names no environment. Empty means the one on the PATH.
+  std::string python;
+  // Takes what a command would print, and no progress is shown.
+  std::string* transcript = nullptr;
+};
 
 struct Options {
   std::vector<std::string> targets;
@@ -40,7 +61,10 @@ struct Options {
   std::optional<std::int64_t> memory;
   bool sass = false;
   std::optional<std::int64_t> samples;
-  std::optional<std::string> range;
+  std::vector<std::string> ranges;
+  KernelOptions kernel;
+  // Where `modules` are looked for first.
+  std::vector<std::string> folders;
   // Far above the slowest honest call of the largest case.
   double timeout_seconds = 10;
   // Set by a command, not by the user. The first says that the two targets are an old and a new side.
@@ -49,7 +73,14 @@ struct Options {
   std::string library;
   // The campaign stays near a script's calls: it makes no invalid ones, and no derivative but a gradient.
   bool is_around_script = false;
+  // The real names of those `modules` that go by another.
+  std::map<std::string, std::string> aliases;
+  // Only the native code that `modules` load is watched.
+  bool watches_library = true;
+  Host host;
 
+  // To standard output, or to the host.
+  void print(const std::string& text) const;
   [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] Signals measured() const {
     Signals all = feedback;
@@ -69,6 +100,9 @@ struct OptionKind {
 };
 
 const std::vector<OptionKind>& option_kinds();
+
+// Of "LOW:HIGH". Throws UserError.
+std::pair<double, double> range_in(const std::string& text);
 
 // Relative paths in the file are taken from the working folder, as a flag's are.
 // Throws UserError with the file and line.

@@ -5,6 +5,7 @@
 #include "engine/call/text.h"
 #include "engine/record/nearby.h"
 #include "engine/record/tensor_values.h"
+#include "engine/triage/explain.h"
 #include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
@@ -20,6 +21,16 @@ std::string why_undecided(const AsMade& made, const Exam& exam) {
                              made.trial.drawn.elements() > kLargestVaried;
   return is_too_costly ? "its reference is too costly"
                        : "any answer is legal here, or the bound is wider than the answer";
+}
+
+ElementFigures figures_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
+  return {verdict.index,
+          number_text(verdict.observed, observed_dtype(trial, verdict)),
+          number_text(verdict.expected, expected_dtype(trial, verdict)),
+          verdict.error,
+          verdict.allowed.hard,
+          error_in_ulps(trial, verdict),
+          condition_at(trial, verdict, profile)};
 }
 
 }  // namespace
@@ -69,6 +80,24 @@ CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::st
     line.reason = why_undecided(made, exam) + (call.inside.empty() ? "" : ", inside " + call.inside);
   return line;
 }
+
+void state_fault(CallVerdict& line, const Trial& trial, const Verdict& verdict, const Profile& profile) {
+  line.verdict = verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
+  line.reason = fault_words(trial, verdict);
+  if (is_about_element(verdict.symptom)) line.element = figures_of(trial, verdict, profile);
+}
+
+  void state_pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile) {
+    const Accuracy& accuracy = exam.accuracies.front();
+    const bool is_exact =
+        accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
+    line.verdict = is_exact ? "exact" : "rounding";
+    line.reason = accuracy.elements == 0 ? "it satisfies what defines it"
+                                         : "the error is within what rounding explains";
+    if (line.is_sampled)
+      line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
+    if (accuracy.elements > 0) line.element = figures_of(trial, accuracy.worst, profile);
+  }
 
 void cast_doubt(Exam& exam, const std::string& reason) {
   for (Judgement& judgement : exam.judgements) {

@@ -29,6 +29,10 @@ void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Re
 CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
                      const Exam& exam, const Dialect& dialect);
 
+// Each fills in a line's verdict, reason and figures.
+void state_fault(CallVerdict& line, const Trial& trial, const Verdict& verdict, const Profile& profile);
+void state_pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile);
+
 // Turns each failure that needs the formula into a suspect, for this reason.
 void cast_doubt(Exam& exam, const std::string& reason);
 

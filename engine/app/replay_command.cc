@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <chrono>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
@@ -14,6 +16,7 @@
 #include "engine/call/text.h"
 #include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
+#include "engine/store/case_files.h"
 #include "engine/store/saved_case.h"
 #include "engine/triage/investigation.h"
 
@@ -22,40 +25,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> cases_in(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code unreadable;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().extension() == ".json") files.push_back(entry.path());
-  }
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
-std::vector<fs::path> case_files(const std::string& what) {
-  std::error_code error;
-  fs::path path = what;
-  if (path.filename() == "report.json") path = fs::absolute(path).parent_path();
-  if (fs::is_directory(path, error)) {
-    std::vector<fs::path> files =
-        cases_in(fs::is_directory(path / "findings", error) ? path / "findings" : path);
-    if (files.empty() && !fs::exists(path / "report.json", error))
-      throw UserError(
-          fmt::format("{} is no campaign's folder; name one that holds report.json", one_line(what)));
-    return files;
-  }
-  path.replace_extension(".json");
-  const fs::path beside = path.has_parent_path() ? path.parent_path() : "ulpfuzz-out";
-  for (const fs::path& file : {path, beside / "findings" / path.filename()}) {
-    if (fs::exists(file, error)) return {file};
-  }
-  std::vector<std::string> ids;
-  for (const fs::path& folder : {beside, beside / "findings"}) {
-    for (const fs::path& file : cases_in(folder)) ids.push_back(file.stem().string());
-  }
-  throw UserError(fmt::format(
-      "there is no campaign or finding at '{}'; {}", one_line(what),
-      suggestion(path.stem().string(), ids, "name a campaign's folder, or a file in its findings/")));
+bool is_of_check(const fs::path& case_file) {
+  std::ifstream report(fs::absolute(case_file).parent_path().parent_path() / "report.json");
+  const auto json = nlohmann::json::parse(report, nullptr, false);
+  return json.is_object() && json.contains("check");
 }
 
 std::string outcome_word(const Observation& observation, const Judgement& judgement) {
@@ -129,6 +102,8 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
     return replay_corpus_file(options, what);
   }
   std::vector<fs::path> files = case_files(what);
+  if (!files.empty() && is_of_check(files.front()))
+    throw UserError("these cases are of a kernel; repeat its 'ulpfuzz check' with --replay and this folder");
   if (!files.empty()) options.library = library_of_api(first_api_in(files.front()));
   OutputFolder folder(options.out);
   Workbench workbench(options);

@@ -12,16 +12,6 @@
 namespace ulpfuzz {
 namespace {
 
-ElementFigures figures_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
-  return {verdict.index,
-          number_text(verdict.observed, observed_dtype(trial, verdict)),
-          number_text(verdict.expected, expected_dtype(trial, verdict)),
-          verdict.error,
-          verdict.allowed.hard,
-          error_in_ulps(trial, verdict),
-          condition_at(trial, verdict, profile)};
-}
-
 std::vector<std::string> uncompiled(std::vector<std::string> modes) {
   std::erase(modes, "compile");
   return modes;
@@ -109,27 +99,12 @@ class ScriptJudge {
           add_as_made(made, exam, call,
                       verdict.fit == Fit::kFail ? examiners_.for_call(call.device, call.modes) : examiner,
                       catalog_, report_.findings);
-      line.verdict =
-          verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
-      line.reason = fault_words(made.trial, verdict);
-      if (is_about_element(verdict.symptom)) line.element = figures_of(made.trial, verdict, profile);
+      state_fault(line, made.trial, verdict, profile);
     } else if (!std::holds_alternative<Returned>(exam.observations.front())) {
       line.verdict = "raises";
     } else if (line.is_judged) {
-      pass(line, made.trial, exam, profile);
+      state_pass(line, made.trial, exam, profile);
     }
-  }
-
-  static void pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile) {
-    const Accuracy& accuracy = exam.accuracies.front();
-    const bool is_exact =
-        accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
-    line.verdict = is_exact ? "exact" : "rounding";
-    line.reason = accuracy.elements == 0 ? "it satisfies what defines it"
-                                         : "the error is within what rounding explains";
-    if (line.is_sampled)
-      line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
-    if (accuracy.elements > 0) line.element = figures_of(trial, accuracy.worst, profile);
   }
 
   // What ended the script outside any call that was recorded.

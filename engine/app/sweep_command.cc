@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <charconv>
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
@@ -21,25 +20,13 @@ constexpr std::size_t kMostInvestigated = 16;
 // Long enough for vector code, which a sweep's calls have all run.
 constexpr std::size_t kCopies = 64;
 
-double end_in(std::string_view text, const std::string& range) {
-  while (text.starts_with(' ') || text.starts_with('+')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || std::isnan(value))
-    throw UserError(
-        fmt::format("--range: '{}' is no range; write it like --range=-6:0.5", one_line(range, 60)));
-  return value;
-}
-
 SweepPlan plan_for(const Subject& subject, const Options& options) {
   const DType dtype = real_dtype(subject.dtype());
   SweepPlan plan{0, last_place(dtype), options.samples, options.seed.value_or(1), device_screen()};
-  if (!options.range) return plan;
-  const std::string_view range = *options.range;
-  const std::size_t colon = std::min(range.find(':'), range.size());
-  plan.first = place_of(dtype, end_in(range.substr(0, colon), *options.range));
-  plan.last = place_of(dtype, end_in(range.substr(std::min(colon + 1, range.size())), *options.range));
+  if (options.ranges.empty()) return plan;
+  const auto [low, high] = range_in(options.ranges.back());
+  plan.first = place_of(dtype, low);
+  plan.last = place_of(dtype, high);
   if (plan.first > plan.last) throw UserError("--range: its start lies past its end; swap them");
   return plan;
 }

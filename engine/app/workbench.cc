@@ -1,6 +1,8 @@
 #include "engine/app/workbench.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 
 #include <algorithm>
 #include <cmath>
@@ -48,8 +50,12 @@ std::chrono::milliseconds patience_of(const Options& options) {
 
 fs::path data_folder() {
   std::error_code error;
-  fs::path folder =
-      fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "share" / "ulpfuzz";
+  // The Python package's module lies in a folder beside bin/.
+  Dl_info own{};
+  link_map* object = nullptr;
+  dladdr1(&kLongestCompiled, &own, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool is_module = object != nullptr && *object->l_name != '\0';
+  fs::path folder = fs::canonical(is_module ? object->l_name : "/proc/self/exe", error).parent_path().parent_path() / "share" / "ulpfuzz";
   if (!fs::exists(folder / "configs" / "prelude.ulp", error) ||
       !fs::exists(folder / "worker" / "main.py", error)) {
     throw Unable(fmt::format(
@@ -128,10 +134,24 @@ void Workbench::plan_campaign() {
   if (needs_warm_up_ || has_chains) generator_.plan_odds = odds;
 }
 
-TargetInfo Workbench::resolved(const TargetSpec& spec, std::size_t which) const {
+void Workbench::plan_check(Promise promise) {
+  generator_.bindings = selected();
+  generator_.dtypes = options_.dtypes;
+  generator_.only_backward = true;
+  generator_.max_steps = 1;
+  const bool has_twins = promise.model == nullptr && uses(OracleName::kMetamorphic);
+  generator_.plan_odds = {0.7, options_.kernel.has_gradients ? 0.3 : 0, has_twins ? 0.1 : 0, 0};
+  generator_.promise = std::move(promise);
+}
+
+TargetInfo Workbench::resolved(TargetSpec spec, std::size_t which) const {
+  if (spec.environment.empty()) spec.environment = options_.host.python;
   TargetInfo info = resolve_target(spec, catalog_->dialect());
   if (!needs_warm_up_ && !info.compiles()) info.setup.warm_up.clear();
   info.setup.modules = options_.modules;
+  info.setup.folders = options_.folders;
+  info.setup.aliases = options_.aliases;
+  if (!options_.watches_library) info.setup.objects.clear();
   if (!options_.compares) return info;
   info.side = which == 0 ? Side::kOld : Side::kNew;
   if (specs_.front().text == specs_.back().text) info.name += which == 0 ? " (old)" : " (new)";
@@ -181,6 +201,7 @@ void Workbench::start_targets() {
   }
   if (!options_.targets.empty()) return;
   add_default_gpu();
+  if (options_.host.transcript != nullptr) return;
   for (const auto& server : servers_)
     fmt::print(stderr, "No --target given: using {}\n", target_text(server->info()));
 }

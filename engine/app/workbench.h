@@ -53,6 +53,8 @@ class Workbench {
 
   // Lets the generator draw derivatives, twins and chains, as the options ask. Before the targets start.
   void plan_campaign();
+  // The same for a user's kernel, once it is bound.
+  void plan_check(Promise promise);
   // Imports every target's library side by side, and tries each device. With no --target, it says
   // what it chose. Throws Unable.
   void start_targets();
@@ -77,7 +79,7 @@ class Workbench {
                                                        const WorkerRole& role) const;
 
  private:
-  [[nodiscard]] TargetInfo resolved(const TargetSpec& spec, std::size_t which) const;
+  [[nodiscard]] TargetInfo resolved(TargetSpec spec, std::size_t which) const;
   void add_default_gpu();
   [[nodiscard]] bool has_mode(bool (*is_wanted)(const Setup&)) const;
   [[nodiscard]] bool compiles() const;

@@ -30,6 +30,8 @@ void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 
+void set_interrupted(bool is_set) { first_signal = is_set ? 1 : 0; }
+
 bool interrupted() { return first_signal != 0; }
 
 }  // namespace ulpfuzz

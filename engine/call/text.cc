@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
@@ -91,10 +92,22 @@ std::string python_number(Number value, DType dtype) {
 
 std::string quoted(std::string_view text) {
   std::string literal = "\"";
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (letter == '"' || letter == '\\') literal += '\\';
-    literal += code < 0x20 || code > 0x7e ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
+  for (std::size_t at = 0; at < text.size();) {
+    const auto byte = [&](std::size_t i) { return at + i < text.size() ? static_cast<unsigned char>(text[at + i]) : 0U; };
+    const unsigned first = byte(0);
+    std::size_t length = first >= 0xf8 ? 0 : std::countl_one(static_cast<unsigned char>(first));
+    unsigned code = first & (0x7fU >> length);
+    for (std::size_t i = 1; i < length; ++i) {
+      if (byte(i) >> 6U != 2) length = 0;
+      code = code << 6U | (byte(i) & 0x3fU);
+    }
+    // Python has a byte that is no UTF-8 as a lone surrogate, in file names too.
+    if (length < 2) code = first < 0x80 ? first : 0xdc00 + first;
+    if (code == '"' || code == '\\') literal += '\\';
+    const bool is_bare = code > 0xffff || (code >= 0x20 && code <= 0x7e);
+    length = std::max<std::size_t>(length, 1);
+    literal += is_bare ? std::string(text.substr(at, length)) : fmt::format("\\u{:04x}", code);
+    at += length;
   }
   return literal + '"';
 }

@@ -12,7 +12,8 @@ namespace ulpfuzz {
 std::string number_text(Number value, DType dtype);
 // The same as a Python expression that keeps infinities, NaN and the sign of zero.
 std::string python_number(Number value, DType dtype);
-// A string literal of ASCII characters, valid in Python and in JSON.
+// A string literal, valid in Python and in JSON. It is ASCII, but for characters past 16 bits, which the two
+// escape differently.
 std::string quoted(std::string_view text);
 // Whether it is a name, or names with dots between, and so safe to write into Python source.
 bool is_dotted_name(std::string_view text);

@@ -67,6 +67,19 @@ void stretch(Choices& choices, Length length, std::int64_t budget, Random& rando
   }
 }
 
+// False where a size was past its cap.
+bool cap_sizes(Choices& choices, const Promise& promise) {
+  bool was_within = true;
+  for (auto& [name, choice] : choices.values) {
+    if (promise.size_caps.empty() || choice.role != Choice::Role::kSize) continue;
+    const auto cap = promise.size_caps.find(size_key(name, choices));
+    if (cap == promise.size_caps.end() || choice.value <= cap->second) continue;
+    choice.value = cap->second - choice.value % (cap->second / 2);
+    was_within = false;
+  }
+  return was_within;
+}
+
 std::int64_t largest_tensor(const Outline& outline) {
   std::int64_t most = 0;
   for (const FillRequest& tensor : outline.tensors) most = std::max(most, element_count(tensor.shape));
@@ -83,7 +96,7 @@ bool fits_in_memory(const Outline& outline) {
 // A derivative is defined only at finite points, and a law is about ordinary ones.
 std::optional<Constraint> constraint_of_plan(const Draft& draft) {
   const auto relation = static_cast<Relation>(draft.planned(kRelationChoice));
-  if (relation == Relation::kLaw || relation == Relation::kScale || relation >= Relation::kModes)
+  if (relation == Relation::kLaw || relation == Relation::kScale || relation >= Relation::kModel)
     return Constraint{Constraint::Rule::kModerate};
   if (draft.planned(kOrderChoice) != 0) return Constraint{Constraint::Rule::kFinite};
   return std::nullopt;
@@ -95,6 +108,7 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   Mood mood = random == nullptr ? Mood{} : draw_mood(*random, 0);
   std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, mood, chooser);
   if (!outline || largest_tensor(*outline) > limit || !fits_in_memory(*outline)) return std::nullopt;
+  if (!cap_sizes(chooser.made(), generator.promise)) return std::nullopt;
   Draft draft{generator, chooser, mood, limit, {{std::move(outline->step)}}};
   // A derivative's formula is several times as long, so its long tensors are more often constant.
   const std::int64_t weight = draft.planned(kOrderChoice) == 0 ? 1 : 4;
@@ -103,6 +117,9 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   for (FillRequest request : outline->tensors) {
     if (planned && is_inexact(request.dtype))
       request.constraints.insert(request.constraints.begin(), *planned);
+    const auto& ranges = generator.promise.ranges;
+    const auto range = ranges.find(ranges.contains(request.name) || !is_inexact(request.dtype) ? request.name : "");
+    if (range != ranges.end()) request.constraints.push_back(range->second);
     draft.add_input(std::move(request));
   }
   if (largest_tensor(*outline) <= kLargestVaried)
@@ -116,6 +133,11 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
 
 }  // namespace
 
+std::string size_key(const std::string& name, const Choices& choices) {
+  const auto is_size = [](const auto& each) { return each.second.role == Choice::Role::kSize; };
+  return name + " of " + std::to_string(std::ranges::count_if(choices.values, is_size));
+}
+
 std::int64_t short_length(Random& random) {
   if (random.chance(0.35)) return random.between(5, 72);
   const std::int64_t width = random.one_of({8, 8, 16, 16, 32, 32, 64, 64, 128, 256});
@@ -127,8 +149,9 @@ std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random
   Chooser chooser(none, &random);
   if (!draw_outline(op, dialect(), dtypes, draw_mood(random, 0), chooser)) return std::nullopt;
   Choices choices{std::move(chooser.made().values)};
-  const std::int64_t limit = length == Length::kShort ? std::min(max_elements, kLongestShort) : max_elements;
-  stretch(choices, length, limit, random);
+  const std::int64_t limit = most_elements(length);
+  stretch(choices, length, limit / promise.grain, random);
+  cap_sizes(choices, promise);
   propose(plan, op, length, *this, choices, random);
   return complete(*this, op, choices, limit, &random);
 }

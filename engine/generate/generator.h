@@ -25,6 +25,28 @@ inline constexpr int kLongestChain = 8;
 // A size at or beside the width of a vector.
 std::int64_t short_length(Random& random);
 
+// What a user's kernel promises to take. The defaults are a library's, which promises everything.
+struct Promise {
+  bool is_contiguous = false;
+  // By an argument's name. The empty name is for every other float tensor.
+  std::map<std::string, Constraint> ranges;
+  // The elements of the largest tensor where every size is at its least.
+  std::int64_t grain = 1;
+  // The only twins whose calls keep to the promise. Empty means a library's.
+  std::vector<Relation> relations;
+  // The user's reference. A case that it fails too is no evidence against the kernel.
+  const Binding* reference = nullptr;
+  // The same where the op has no formula. It is then every case's twin.
+  const Binding* model = nullptr;
+  // By `size_key`: past these it is too slow to search.
+  std::map<std::string, std::int64_t> size_caps;
+
+  [[nodiscard]] bool is_kernels() const { return !relations.empty(); }
+};
+
+// Tells the last axis of a vector from the first of a matrix.
+std::string size_key(const std::string& name, const Choices& choices);
+
 // Every method throws UserError with the file and line of a mistake in a description.
 struct Generator {
   const Catalog& catalog;
@@ -41,8 +63,13 @@ struct Generator {
   std::vector<double> plan_odds = {1};
   // Its derivatives are only what a backward pass computes.
   bool only_backward = false;
+  Promise promise;
 
   [[nodiscard]] const Dialect& dialect() const { return catalog.dialect(); }
+  [[nodiscard]] std::int64_t most_elements(Length length) const {
+    const std::int64_t in_short = std::max(kLongestShort, 8 * promise.grain);
+    return length == Length::kShort ? std::min(max_elements, in_short) : max_elements;
+  }
 
   // Empty where this draw does not fit the limits; another may.
   [[nodiscard]] std::optional<Case> fresh(const Op& op, Length length, Random& random,

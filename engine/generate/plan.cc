@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "engine/call/error.h"
 #include "engine/generate/constraints.h"
 #include "engine/generate/near_miss.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
+
+// A shipped op limits its own sizes. A traced one may have intermediates that grow as a size's square.
+constexpr Wide kMostTracedWork = 0x1p26L;
 
 using enum Relation;
 using Mode = Derivative::Mode;
@@ -74,12 +78,34 @@ bool can_do_without_formula(const Case& made, const std::vector<FillRequest>& re
   return is_real && !is_hermitian(requests[derivative.input]) && input.count() <= kMostDifferenced;
 }
 
+// A library scales it by a complex product, which may change the sign of a zero part.
+bool has_complex_negative_zero(const Input& input) {
+  const Tensor& tensor = *input.tensor;
+  const auto is_negative_zero = [](Wide part) { return part == 0 && std::signbit(part); };
+  for (std::int64_t i = 0; kind_of(tensor.dtype) == Kind::kComplex && i < tensor.count(); ++i) {
+    if (is_negative_zero(tensor.at(i).re) || is_negative_zero(tensor.at(i).im)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string mode_choice(int level) { return fmt::format("@mode{}", level); }
 std::string input_choice(int level) { return fmt::format("@input{}", level); }
 std::string step_choice(int step) { return fmt::format("@step{}", step); }
 std::string step_suffix(int step) { return fmt::format("_step{}", step); }
+
+std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect, bool for_derivatives) {
+  const bool is_partial = drawn.steps.front().op->is_partial;
+  try {
+    Formula formula = build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
+    if (is_partial && formula.graph.work_for(formula.outputs.front().truth) > kMostTracedWork) return std::nullopt;
+    return formula;
+  } catch (const UserError&) {
+    if (is_partial) return std::nullopt;
+    throw;
+  }
+}
 
 std::size_t main_output(const std::vector<Output>& outputs) {
   const auto found = std::ranges::find_if(outputs, [](const Output& each) { return bool(each.truth); });
@@ -91,6 +117,8 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
   const auto set = [&](const std::string& name, auto value) {
     choices.values[name] = {static_cast<std::int64_t>(value), {}, Role::kPlan};
   };
+  const Promise& promise = generator.promise;
+  if (promise.model != nullptr) set(kRelationChoice, kModel);
   if (plan == Plan::kDerivative && generator.only_backward) {
     set(kOrderChoice, 1);
     set(mode_choice(1), Mode::kReverse);
@@ -100,6 +128,8 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
     if (length == Length::kShort && random.chance(0.35))
       set(kRelationChoice,
           random.one_of({kItems, kItems, kLayout, kLayout, kVmap, kModes, kDifferences, kDifferences}));
+  } else if (plan == Plan::kRelation && promise.is_kernels()) {
+    set(kRelationChoice, promise.relations[random.next() % promise.relations.size()]);
   } else if (plan == Plan::kRelation) {
     // The others need a formula, or take the same path twice.
     set(kRelationChoice, op.is_opaque() ? random.one_of({kLayout, kWider})
@@ -116,8 +146,10 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
 
 int Draft::add_input(FillRequest request, bool may_expand) {
   const bool is_huge = element_count(request.shape) > kLargestVaried;
+  // No caller decides how a gradient comes back.
+  const bool is_seed = chooser.made().values.contains(kOrderChoice);
   const LayoutChoice layout =
-      is_huge || !generator.dialect().has_strides
+      is_huge || !generator.dialect().has_strides || (generator.promise.is_contiguous && !is_seed)
           ? LayoutChoice{}
           : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
   request.strides = make_layout(request.shape, layout).strides;
@@ -142,8 +174,9 @@ bool add_derivatives(Draft& draft, const std::vector<FillRequest>& requests) {
   }
   if (floats.empty() || made.steps.front().op->is_random() || made.steps.front().op->is_opaque())
     return false;
-  const Formula formula = build_formula(made.steps, made.tensors(), draft.generator.dialect());
-  const Output& output = formula.outputs[main_output(formula.outputs)];
+  const std::optional<Formula> formula = formula_if_any(made, draft.generator.dialect(), false);
+  if (!formula) return false;
+  const Output& output = formula->outputs[main_output(formula->outputs)];
   // A mixed call may round its derivative to any of its dtypes.
   const auto is_alike = [&](int i) { return real_dtype(requests[i].dtype) == real_dtype(output.dtype); };
   if (!std::ranges::all_of(floats, is_alike) || element_count(output.shape) > draft.limit) return false;
@@ -178,7 +211,11 @@ bool add_twin(Draft& draft, const std::vector<FillRequest>& requests) {
   const Op& op = *draft.made.steps.front().op;
   twin.relation = static_cast<Relation>(
       draft.chooser.choose(kRelationChoice, {0, std::ssize(kRelations) - 1}, Role::kPlan));
+  const Promise& promise = draft.generator.promise;
+  if (promise.is_kernels() && std::ranges::count(promise.relations, twin.relation) == 0) return false;
+  if (twin.relation == kModel) twin.binding = promise.model;
   if (op.is_random() && twin.relation != kRepeat && twin.relation != kMeta) return false;
+  if (twin.relation == kScale) return std::ranges::none_of(draft.made.inputs, has_complex_negative_zero);
   if (is_by_rows(twin.relation)) return find_rows(draft);
   if (twin.relation >= kModes) return can_do_without_formula(draft.made, requests);
   if (twin.relation == kLaw) {

@@ -48,4 +48,7 @@ bool add_steps(Draft& draft);
 // The output that derivatives and twins are about: the first with a formula, or else the first.
 std::size_t main_output(const std::vector<Output>& outputs);
 
+// Empty where the case is none of a partial op. Throws UserError for a mistake in any other.
+std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect, bool for_derivatives);
+
 }  // namespace ulpfuzz

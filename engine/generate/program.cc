@@ -59,10 +59,16 @@ class Program {
       if (!write_law()) return false;
     } else {
       define(function_, body_of(plain_, trial_.binding().form, main_result(plain_)));
+      if (twin_.relation == kModel && !write_model()) return false;
       if (!write_derivatives() || (twin_ && !write_twin())) return false;
     }
     add_step("result", function_);
     if (twin_) add_twin_steps();
+    if (twin_.relation == kAfter) {
+      // The twin's other values must come before any call on these.
+      std::swap(call_.steps[0], call_.steps[1]);
+      std::swap(call_.results[0], call_.results[1]);
+    }
     if (lacks_template_) return false;
     if (!twin_) call_.runs += 4 * std::ssize(drawn_.derivatives);
     trial_.formula.outputs = {output_};
@@ -168,11 +174,32 @@ class Program {
       slope_fields_["x"] = drawn_.inputs[derivative.input].name;
       slope_fields_["seed"] = seed.name;
       call_.buffers.push_back({seed.name, seed.tensor, make_layout(seed.tensor->shape, seed.layout)});
-      define(function_.insert(0, "d"),
-             fill(is_reverse ? reverse_template(is_nested, input) : "forward", slope_fields_));
+      const std::string name = is_reverse ? reverse_template(is_nested, input) : "forward";
+      define(function_.insert(0, "d"), fill(name, slope_fields_));
+      if (twin_.relation == kModel) {
+        Fields of_model = slope_fields_;
+        of_model["call"].replace(0, of_model["f"].size(), model_);
+        define(model_.insert(0, "d"), fill(name, of_model));
+      }
       output_ = differentiated(trial_.formula.graph, output_, derivative, catalog_);
     }
-    return bool(output_.truth) != (twin_.relation >= kModes);
+    return bool(output_.truth) != (twin_.relation >= kModel);
+  }
+
+  bool write_model() {
+    if (twin_.binding == nullptr || output_.truth) return false;
+    const std::optional<std::string> body = other_body();
+    if (body) define(model_, *body);
+    return body.has_value();
+  }
+
+  // The twin and its spread, from the model on arguments in double precision.
+  [[nodiscard]] std::string by_model(const std::string& name) const {
+    const auto floats = [&](std::size_t i) { return is_float(i); };
+    return fill(name, {{"f", model_},
+                       {"wide", changed("wider_part", floats)},
+                       {"parts", changed("nudged_part", floats)},
+                       {"dtype", dialect_.dtype_prefix + std::string(name_of(output_.dtype))}});
   }
 
   bool write_law() {
@@ -201,10 +228,10 @@ class Program {
     call_.runs = (call_.runs + 2) * (1 + 4 * std::ssize(drawn_.derivatives));
     const bool is_exact = (!is_inexact(output_.dtype) && !trial_.op().is_opaque()) ||
                           trial_.op().is_random() || twin_.relation == kMeta;
-    if (output_.truth || is_exact || twin_.relation == kDifferences) return;
+    if (twin_.relation != kModel && (output_.truth || is_exact || twin_.relation == kDifferences)) return;
     Fields all = fields();
     all["parts"] = changed("nudged_part", [&](std::size_t i) { return is_float(i); });
-    define("sensitivity", fill("sensitivity", all));
+    define("sensitivity", twin_.relation == kModel ? by_model("model_sensitivity") : fill("sensitivity", all));
     add_step("spread", "sensitivity");
     call_.twin_count = 2;
     call_.runs *= 2;
@@ -246,6 +273,10 @@ class Program {
       case kMeta:
         call_.runs += 5;
         return only_if(!call_.buffers.empty(), filled(all));
+      case kAfter:
+        return only_if(!call_.buffers.empty() && drawn_.derivatives.empty(), filled(none));
+      case kModel:
+        return by_model("model");
       case kModes:
       case kDifferences:
         return without_formula();
@@ -255,10 +286,14 @@ class Program {
   }
 
   std::optional<std::string> other_form() {
-    if (twin_.binding == &trial_.binding()) return std::nullopt;
+    if (twin_.binding == &trial_.binding() || !drawn_.derivatives.empty()) return std::nullopt;
+    return other_body();
+  }
+
+  std::optional<std::string> other_body() {
     const std::optional<Call> other =
         lower(drawn_.steps, {twin_.binding}, drawn_.own_inputs(), {}, trial_.formula, dialect_);
-    if (!other || !drawn_.derivatives.empty()) return std::nullopt;
+    if (!other) return std::nullopt;
     return body_of(*other, twin_.binding->form, main_result(*other));
   }
 
@@ -367,6 +402,7 @@ class Program {
   const std::size_t main_;
   // The outermost function so far, and what it returns.
   std::string function_ = "f";
+  std::string model_ = "model";
   Output output_;
   // Of the last derivative: the function inside it, its input and its seed.
   Fields slope_fields_;

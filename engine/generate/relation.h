@@ -25,6 +25,9 @@ enum class Relation : std::uint8_t {
   kRepeat,
   kMeta,
   kLaw,
+  // Only for a user's kernel. The second stands in for a formula.
+  kAfter,
+  kModel,
   // For a derivative with no formula.
   kModes,
   kDifferences,
@@ -37,7 +40,7 @@ struct RelationKind {
   std::string_view words;
 };
 
-inline constexpr std::array<RelationKind, 16> kRelations = {{
+inline constexpr std::array<RelationKind, 18> kRelations = {{
     {"none", ""},
     {"layout", "on contiguous copies"},
     {"form", "through another API"},
@@ -52,6 +55,8 @@ inline constexpr std::array<RelationKind, 16> kRelations = {{
     {"repeat", "on a repeat with poisoned memory"},
     {"meta", "on the meta device"},
     {"law", "by the other side of a law"},
+    {"after", "between calls on other values"},
+    {"model", "from the reference in float64"},
     {"modes", "in the other mode"},
     {"differences", "by differences"},
 }};
@@ -69,7 +74,7 @@ struct Twin {
   Relation relation = Relation::kNone;
   // Which law, or where the rows are split or rotated.
   std::int64_t variant = 0;
-  // The other form.
+  // The other form, or the model.
   const Binding* binding = nullptr;
   // The axis of the rows in each input, or -1 where it has none, and in the result.
   std::vector<int> input_axes;

@@ -4,6 +4,7 @@
 
 #include "engine/generate/lowering.h"
 #include "engine/generate/near_miss.h"
+#include "engine/generate/plan.h"
 #include "engine/generate/program.h"
 #include "engine/generate/tiling.h"
 
@@ -24,8 +25,9 @@ std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& 
   Trial trial{std::move(drawn), {&binding}};
   const Case& made = trial.drawn;
   trial.bindings.insert(trial.bindings.end(), made.followers.begin(), made.followers.end());
-  trial.formula = build_formula(made.steps, made.tensors(), catalog.dialect(), !made.derivatives.empty());
-  if (!outputs_fit(trial.formula)) return std::nullopt;
+  std::optional<Formula> formula = formula_if_any(made, catalog.dialect(), !made.derivatives.empty());
+  if (!formula || !outputs_fit(*formula)) return std::nullopt;
+  trial.formula = std::move(*formula);
   std::optional<Call> call =
       lower(made.steps, trial.bindings, made.own_inputs(), made.out_layout, trial.formula, catalog.dialect());
   if (!call) return std::nullopt;

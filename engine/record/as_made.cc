@@ -29,23 +29,6 @@ std::string key_of(const Value& value, const std::vector<RecordedTensor>& forms)
   return key + ']';
 }
 
-bool has_forms(const Formula& formula, const std::vector<RecordedTensor>& forms) {
-  return std::ranges::equal(formula.outputs, forms, [](const Output& a, const RecordedTensor& b) {
-    return a.shape == b.shape && a.dtype == b.dtype;
-  });
-}
-
-// Empty where the formula does not take these arguments.
-std::optional<Formula> formula_of(const Case& drawn, const Dialect& dialect, bool for_derivatives = false) {
-  try {
-    return build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
-  } catch (const UserError&) {
-    return std::nullopt;
-  } catch (const Mistake&) {
-    return std::nullopt;
-  }
-}
-
 void name_and_mark(Call& call, const Match& match) {
   const std::vector<const Statement*> lines = match.binding->op->arguments();
   for (std::size_t i = lines.size(); i-- > 0;) {
@@ -73,6 +56,22 @@ void fit_stand_ins(Call& call, const RecordedCall& recorded, const Match& match)
 }
 
 }  // namespace
+
+bool has_forms(const Formula& formula, const std::vector<RecordedTensor>& forms) {
+  return std::ranges::equal(formula.outputs, forms, [](const Output& a, const RecordedTensor& b) {
+    return a.shape == b.shape && a.dtype == b.dtype;
+  });
+}
+
+std::optional<Formula> formula_of(const Case& drawn, const Dialect& dialect, bool for_derivatives) {
+  try {
+    return build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
+  } catch (const UserError&) {
+    return std::nullopt;
+  } catch (const Mistake&) {
+    return std::nullopt;
+  }
+}
 
 std::vector<SharedTensor> Recogniser::tensors_of(const RecordedCall& call, std::uint64_t seed) const {
   Random seeds(seed);

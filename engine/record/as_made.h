@@ -21,6 +21,11 @@ struct AsMade {
   }
 };
 
+// Whether its outputs have these dtypes and shapes.
+bool has_forms(const Formula& formula, const std::vector<RecordedTensor>& forms);
+// Empty where the formula does not take these arguments.
+std::optional<Formula> formula_of(const Case& drawn, const Dialect& dialect, bool for_derivatives = false);
+
 // For one thread.
 class Recogniser {
  public:
@@ -37,11 +42,11 @@ class Recogniser {
   [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout) const;
   // A call of which nothing is known, with no steps.
   [[nodiscard]] Trial opaque(const std::string& api, bool is_arbitrary) const;
-
- private:
   // From the nearest on.
   const std::vector<Match>& matches_of(const RecordedStep& step, const std::vector<RecordedTensor>& forms,
                                        const std::function<NodeId(Slot)>& node_of);
+
+ private:
   [[nodiscard]] AsMade unrecognised(const RecordedCall& recorded, Call call, std::string reason) const;
 
   const Recording& recording_;

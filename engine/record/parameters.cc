@@ -7,33 +7,6 @@ namespace {
 
 using Parameters = std::vector<RecordedParameter>;
 
-bool is_neutral(const std::string& keyword, const Dialect& dialect) {
-  const auto neutral = dialect.recording.find("neutral");
-  return neutral != dialect.recording.end() && std::ranges::count(neutral->second, keyword) > 0;
-}
-
-// For each parameter, the position of its argument or -1. Empty where an argument has no parameter.
-std::optional<std::vector<int>> places_of(const std::vector<std::string>& keywords,
-                                          const Parameters& parameters, const Dialect& dialect) {
-  std::vector<int> places(parameters.size(), -1);
-  for (std::size_t i = 0; i < keywords.size(); ++i) {
-    std::size_t place = i;
-    if (!keywords[i].empty()) {
-      const auto named = [&](const std::string& name) {
-        return std::ranges::find(parameters, name, &RecordedParameter::name) - parameters.begin();
-      };
-      place = named(keywords[i]);
-      if (place == parameters.size()) place = named(meaning_of(keywords[i], dialect));
-      if (place == parameters.size() && is_neutral(keywords[i], dialect)) continue;
-    }
-    if (place >= parameters.size() || places[place] >= 0 ||
-        (keywords[i].empty() && parameters[place].is_named))
-      return std::nullopt;
-    places[place] = static_cast<int>(i);
-  }
-  return places;
-}
-
 // `view(2, 3)` is `view((2, 3))`.
 GivenArguments with_sizes_packed(GivenArguments given, const Parameters& parameters) {
   const auto positional = std::ranges::count(parameters, false, &RecordedParameter::is_named);
@@ -102,6 +75,32 @@ std::optional<Correspondence> correspond(GivenArguments given, const Expr& spell
 
 }  // namespace
 
+bool is_neutral(const std::string& keyword, const Dialect& dialect) {
+  const auto neutral = dialect.recording.find("neutral");
+  return neutral != dialect.recording.end() && std::ranges::count(neutral->second, keyword) > 0;
+}
+
+std::optional<std::vector<int>> places_of(const std::vector<std::string>& keywords,
+                                          const Parameters& parameters, const Dialect& dialect) {
+  std::vector<int> places(parameters.size(), -1);
+  for (std::size_t i = 0; i < keywords.size(); ++i) {
+    std::size_t place = i;
+    if (!keywords[i].empty()) {
+      const auto named = [&](const std::string& name) {
+        return std::ranges::find(parameters, name, &RecordedParameter::name) - parameters.begin();
+      };
+      place = named(keywords[i]);
+      if (place == parameters.size()) place = named(meaning_of(keywords[i], dialect));
+      if (place == parameters.size() && is_neutral(keywords[i], dialect)) continue;
+    }
+    if (place >= parameters.size() || places[place] >= 0 ||
+        (keywords[i].empty() && parameters[place].is_named))
+      return std::nullopt;
+    places[place] = static_cast<int>(i);
+  }
+  return places;
+}
+
 std::string meaning_of(const std::string& word, const Dialect& dialect) {
   const auto synonyms = dialect.recording.find("synonyms");
   if (synonyms == dialect.recording.end()) return word;
@@ -125,17 +124,6 @@ std::vector<Correspondence> correspondences(const GivenArguments& given, const E
   if (std::optional<Correspondence> pairs = correspond(given, spelled, as_given, dialect))
     found.push_back(std::move(*pairs));
   return found;
-}
-
-bool are_alike(const Value& a, const Value& b) {
-  if (a.is_number() && b.is_number())
-    return a.number() == b.number() || identical({a.number()}, {b.number()});
-  if (!a.is<Value::List>()) return b.is<Value::List>() ? are_alike(b, a) : a == b;
-  const Value::List& items = a.as<Value::List>();
-  if (b.is<Value::List>()) return std::ranges::equal(items, b.as<Value::List>(), are_alike);
-  return !items.empty() && b.is_number() && std::ranges::all_of(items, [&](const Value& each) {
-    return each.is_number() && are_alike(each, b);
-  });
 }
 
 }  // namespace ulpfuzz

@@ -20,7 +20,11 @@ std::string meaning_of(const std::string& word, const Dialect& dialect);
 std::vector<Correspondence> correspondences(const GivenArguments& given, const Expr& spelled,
                                             const RecordedApi& api, const Dialect& dialect);
 
-// Equal numbers of any type are alike, and so are a number and a list of only that number.
-bool are_alike(const Value& a, const Value& b);
+// An empty keyword is a positional argument. For each parameter, the position of its
+// argument or -1. Empty where an argument has no parameter.
+std::optional<std::vector<int>> places_of(const std::vector<std::string>& keywords,
+                                          const std::vector<RecordedParameter>& parameters, const Dialect& dialect);
+// Whether the keyword leaves a result's values as they are.
+bool is_neutral(const std::string& keyword, const Dialect& dialect);
 
 }  // namespace ulpfuzz

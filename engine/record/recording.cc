@@ -105,6 +105,13 @@ Operand operand_in(const Json& json, const RecordedCall& call) {
   return {Slot{static_cast<int>(call.tensors.size() + step), item}};
 }
 
+std::vector<std::optional<Slot>> slots_in(const Json& list, const RecordedCall& call) {
+  std::vector<std::optional<Slot>> slots;
+  for (const Json& each : list)
+    slots.push_back(each.is_null() ? std::nullopt : std::optional(std::get<Slot>(operand_in(each, call).value)));
+  return slots;
+}
+
 Observation failure_in(const Json& json) {
   const std::string kind = json.at("kind");
   const std::string message = one_line(json.at("error").get<std::string>());
@@ -181,12 +188,11 @@ class Reader {
       for (const auto& [name, argument] : each.at("keywords").items())
         step.step.keywords.emplace_back(plain_name(name), operand_in(argument, call));
       step.results = tensors_in(each.value("results", Json::array()));
+      step.made_by = slots_in(each.value("made_by", Json::array()), call);
       call.steps.push_back(std::move(step));
     }
     require(!call.steps.empty(), "a call has no step");
-    for (const Json& each : line.value("results", Json::array()))
-      call.results.push_back(each.is_null() ? std::nullopt
-                                            : std::optional(std::get<Slot>(operand_in(each, call).value)));
+    call.results = slots_in(line.value("results", Json::array()), call);
     call.inside = one_line(line.value("inside", ""));
     call.device = plain_name(line.at("device"));
     call.modes = line.at("modes");

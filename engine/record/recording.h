@@ -36,6 +36,8 @@ struct RecordedStep {
   // Slots number the call's tensors and then its steps.
   Step step;
   std::vector<RecordedTensor> results;
+  // In a trace: for each result, the slot in which the operators inside this step left it, if known.
+  std::vector<std::optional<Slot>> made_by;
 };
 
 struct RecordedCall {

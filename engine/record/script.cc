@@ -60,31 +60,37 @@ std::map<std::string, std::set<nlohmann::json>> tensor_places(const Catalog& cat
 
 }  // namespace
 
+nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, const RecordingPlan& plan) {
+  std::set<std::string> described;
+  for (const Binding& binding : catalog.bindings()) {
+    if (!binding.spelling->applied) described.insert(binding.api);
+  }
+  return {{"library", target.library},
+          {"device", target.device},
+          {"statements", statements_for(target, catalog.dialect(), plan.judges)},
+          {"imports", target.setup.imports},
+          {"modules", target.setup.modules},
+          {"folders", target.setup.folders},
+          {"aliases", target.setup.aliases},
+          {"recording", plan.file.string()},
+          {"values", plan.keeps_values ? values_beside(plan.file).string() : ""},
+          {"judges", plan.judges},
+          {"patience", std::llround(std::ceil(plan.call_seconds))},
+          {"described", described},
+          {"tensor_places", tensor_places(catalog)},
+          {"rules", catalog.dialect().recording}};
+}
+
 std::string UserScript::text() const { return file.empty() ? code + '\n' : read_text(file, kLargestScript); }
 
 ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
                         const RecordingPlan& plan, const std::filesystem::path& worker_folder) {
   const ScratchFolder scratch;
-  std::set<std::string> described;
-  for (const Binding& binding : catalog.bindings()) {
-    if (!binding.spelling->applied) described.insert(binding.api);
-  }
-  const nlohmann::json setup = {{"library", target.library},
-                                {"device", target.device},
-                                {"statements", statements_for(target, catalog.dialect(), plan.judges)},
-                                {"imports", target.setup.imports},
-                                {"modules", target.setup.modules},
-                                {"script", script.file},
-                                {"code", script.code},
-                                {"arguments", script.arguments},
-                                {"recording", plan.file.string()},
-                                {"values", plan.keeps_values ? values_beside(plan.file).string() : ""},
-                                {"last_words", (scratch.path() / "last words").string()},
-                                {"judges", plan.judges},
-                                {"patience", std::llround(std::ceil(plan.call_seconds))},
-                                {"described", described},
-                                {"tensor_places", tensor_places(catalog)},
-                                {"rules", catalog.dialect().recording}};
+  nlohmann::json setup = recorder_setup(target, catalog, plan);
+  setup.update({{"script", script.file},
+                {"code", script.code},
+                {"arguments", script.arguments},
+                {"last_words", (scratch.path() / "last words").string()}});
   write_text(scratch.path() / "setup.json",
              setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   const std::chrono::seconds patience(std::llround(std::ceil(plan.seconds.value_or(kYearSeconds))));

@@ -1,6 +1,8 @@
 // Runs a user's script under the recorder.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "backends/target.h"
 #include "engine/record/recording.h"
 #include "engine/spec/catalog.h"
@@ -34,6 +36,9 @@ struct ScriptRun {
   std::string death_source;
   bool was_stopped = false;
 };
+
+// What backends/worker/recording.py needs to be told.
+nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, const RecordingPlan& plan);
 
 // What the script prints goes to standard error. Throws Unable where it cannot start.
 ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,

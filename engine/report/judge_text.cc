@@ -36,14 +36,10 @@ std::string figures_text(const ElementFigures& element) {
                                 : "well conditioned");
 }
 
-std::string verdict_text(const CallVerdict& call) {
-  const std::string head =
-      fmt::format("{}  {}{}", fmt::join(call.sources, ", "),
+std::string call_entry(const CallVerdict& call) {
+  return fmt::format("{}  {}{}\n    {}", fmt::join(call.sources, ", "),
                   call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by),
-                  one_line(call.call, 300));
-  if (call.verdict == "exact") return fmt::format("{}\n    exact\n", head);
-  return fmt::format("{}\n    {}: {}\n{}", head, call.verdict, call.reason,
-                     call.element ? figures_text(*call.element) : "");
+                  one_line(call.call, 300), verdict_text(call));
 }
 
 std::string headline(const Report& report) {
@@ -69,6 +65,11 @@ std::string headline(const Report& report) {
 
 }  // namespace
 
+std::string verdict_text(const CallVerdict& call) {
+  if (call.verdict == "exact") return "exact\n";
+  return fmt::format("{}: {}\n{}", call.verdict, call.reason, call.element ? figures_text(*call.element) : "");
+}
+
 std::string judge_text(const Report& report, const std::string& folder) {
   const std::vector<CallVerdict>& calls = report.script->calls;
   std::string text = fmt::format("Verdict: {}\n\n", headline(report));
@@ -84,7 +85,7 @@ std::string judge_text(const Report& report, const std::string& folder) {
     }
     if (report.targets.size() > 1 && std::exchange(target, call.target) != call.target)
       text += fmt::format("On {}:\n", one_line(target));
-    text += verdict_text(call);
+    text += call_entry(call);
   }
   if (left_out > 0)
     text +=

@@ -5,6 +5,9 @@
 
 namespace ulpfuzz {
 
+// One call's verdict, and on further lines its figures.
+std::string verdict_text(const CallVerdict& call);
+
 // `folder` is empty where nothing was written.
 std::string judge_text(const Report& report, const std::string& folder);
 

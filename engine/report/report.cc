@@ -6,6 +6,13 @@
 
 namespace ulpfuzz {
 
+Cell& Cell::operator+=(const Cell& other) {
+  for (const auto count : {&Cell::calls, &Cell::valid, &Cell::judged, &Cell::failed}) this->*count += other.*count;
+  worst_ratio = std::max(worst_ratio, other.worst_ratio);
+  if (refusal.empty()) refusal = other.refusal;
+  return *this;
+}
+
 void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
   ApiTally& api = apis[trial.binding().api];
   totals.count(exam, is_repeat);
@@ -20,6 +27,8 @@ void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
     row[i].valid += std::holds_alternative<Returned>(exam.observations[i]) ? 1 : 0;
     row[i].judged += exam.judgements[i].is_judged() ? 1 : 0;
     row[i].failed += exam.judgements[i].fails() ? 1 : 0;
+    if (!exam.judgements[i].fails()) row[i].worst_ratio = std::max(row[i].worst_ratio, exam.judgements[i].worst_ratio);
+    if (row[i].refusal.empty() && row[i].valid < row[i].calls) row[i].refusal = ending_text(exam.observations[i]);
   }
 }
 
@@ -32,10 +41,7 @@ void Report::add_counts(const Report& other, std::size_t first_target) {
   for (const auto& [key, row] : other.cells) {
     std::vector<Cell>& own = cells[key];
     own.resize(targets.size());
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      for (const auto count : {&Cell::calls, &Cell::valid, &Cell::judged, &Cell::failed})
-        own[first_target + i].*count += row[i].*count;
-    }
+    for (std::size_t i = 0; i < row.size(); ++i) own[first_target + i] += row[i];
   }
   for (auto& [key, row] : cells) row.resize(targets.size());
 }

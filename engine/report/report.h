@@ -46,6 +46,23 @@ struct Cell {
   std::int64_t valid = 0;
   std::int64_t judged = 0;
   std::int64_t failed = 0;
+  // The largest error over its bound in a call that did not fail, and how the first that did not return ended.
+  Wide worst_ratio = 0;
+  std::string refusal;
+
+  Cell& operator+=(const Cell& other);
+};
+
+// What `check` held a user's kernel to.
+struct KernelReport {
+  std::string kernel;
+  std::string reference;
+  enum class Method : std::uint8_t { kDescription, kTraced, kFloat64 };
+  Method method = Method::kDescription;
+  // The ops of a traced formula, or why there is none.
+  std::vector<std::string> steps;
+  std::string obstacle;
+  std::vector<std::string> notes;
 };
 
 // Between the old and the new side of a comparison, besides the findings.
@@ -84,6 +101,7 @@ struct Report {
   std::vector<UnseenEntry> unseen;
   std::optional<Differences> differences;
   std::optional<ScriptReport> script;
+  std::optional<KernelReport> kernel;
 
   void count(const Trial& trial, const Exam& exam, bool is_repeat);
   // The counts of other calls on the same targets, or with `first_target` on those from that one on.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/call/text.h"
+#include "engine/report/check_text.h"
 #include "engine/triage/explain.h"
 
 namespace ulpfuzz {
@@ -114,26 +115,51 @@ Json figures_json(const ElementFigures& element) {
           {"condition", finite_or_null(element.condition.value_or(kNan))}};
 }
 
+Json call_json(const CallVerdict& call) {
+  return {{"target", text_or_null(call.target)},
+          {"api", call.api},
+          {"call", call.call},
+          {"gradient_by", text_or_null(call.gradient_by)},
+          {"sources", call.sources},
+          {"count", call.count},
+          {"verdict", call.verdict},
+          {"reason", call.reason},
+          {"judged", call.is_judged},
+          {"sampled", call.is_sampled},
+          {"element", call.element ? figures_json(*call.element) : Json()},
+          {"finding", text_or_null(call.finding)}};
+}
+
 Json script_json(const ScriptReport& script) {
   Json json = {{"calls", Json::array()}, {"passed_over", Json::array()}, {"notes", script.notes}};
-  for (const CallVerdict& each : script.calls) {
-    json["calls"].push_back({{"target", text_or_null(each.target)},
-                             {"api", each.api},
-                             {"call", each.call},
-                             {"gradient_by", text_or_null(each.gradient_by)},
-                             {"sources", each.sources},
-                             {"count", each.count},
-                             {"verdict", each.verdict},
-                             {"reason", each.reason},
-                             {"judged", each.is_judged},
-                             {"sampled", each.is_sampled},
-                             {"element", each.element ? figures_json(*each.element) : Json()},
-                             {"finding", text_or_null(each.finding)}});
-  }
+  for (const CallVerdict& each : script.calls) json["calls"].push_back(call_json(each));
   for (const PassedOver& each : script.passed_over)
     json["passed_over"].push_back(
         {{"api", each.api}, {"reason", "it has " + each.reason}, {"count", each.count}});
   return json;
+}
+
+Json kernel_json(const Report& report, const KernelReport& kernel) {
+  constexpr std::array<std::string_view, 3> kMethods = {"description", "traced", "float64"};
+  Json rows = Json::array();
+  for (const DTypeRow& row : rows_by_dtype(report)) {
+    rows.push_back({{"dtype", name_of(row.dtype)},
+                    {"target", report.targets[row.target].name},
+                    {"result", row.result},
+                    {"calls", row.cell.calls},
+                    {"valid", row.cell.valid},
+                    {"judged", row.cell.judged},
+                    {"failed", row.cell.failed},
+                    {"worst_ratio", finite_or_null(row.cell.worst_ratio)},
+                    {"refusal", text_or_null(row.cell.refusal)}});
+  }
+  return {{"kernel", kernel.kernel},
+          {"reference", kernel.reference},
+          {"method", kMethods[static_cast<std::size_t>(kernel.method)]},
+          {"steps", kernel.steps},
+          {"obstacle", text_or_null(kernel.obstacle)},
+          {"notes", kernel.notes},
+          {"dtypes", rows}};
 }
 
 void add_tally(Json& json, const Tally& tally) {
@@ -177,6 +203,8 @@ Json coverage_json(const CoverageReport& coverage) {
 
 }  // namespace
 
+std::string verdict_json(const CallVerdict& call) { return dumped(call_json(call)); }
+
 std::string report_json(const Report& report) {
   Json json = {
       {"format", kReportFormat},
@@ -217,6 +245,7 @@ std::string report_json(const Report& report) {
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (report.differences) json["diff"] = differences_json(*report.differences);
   if (report.script) json["script"] = script_json(*report.script);
+  if (report.kernel) json["check"] = kernel_json(report, *report.kernel);
   return dumped(json);
 }
 

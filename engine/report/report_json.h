@@ -6,5 +6,7 @@
 namespace ulpfuzz {
 
 std::string report_json(const Report& report);
+// As an entry of its "calls".
+std::string verdict_json(const CallVerdict& call);
 
 }  // namespace ulpfuzz

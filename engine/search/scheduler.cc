@@ -109,7 +109,7 @@ std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
 
 std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin) {
   Generator limited = generator_;
-  if (origin.length == Length::kShort) limited.max_elements = std::min(limited.max_elements, kLongestShort);
+  limited.max_elements = generator_.most_elements(origin.length);
   const Parent& parent = origin.kept->parent;
   if (origin.source == Origin::Source::kNeighbour) {
     std::optional<Case> near = neighbour(limited, *arm.op, parent, origin.neighbour, random_);

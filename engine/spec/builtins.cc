@@ -165,6 +165,11 @@ std::vector<Function> make_builtins() {
       fixed("steps_to", {"start", "end", "step"}, steps_to),
       fixed("find", {"list", "item"}, find),
       fixed("split", {"text", "separator"}, split),
+      fixed("alike", {"a", "b"}, [](Context&, Arguments a) { return Value{are_alike(a[0], a[1])}; }),
+      fixed("times_power", {"factor", "base", "exponent"},
+            [](Context&, Arguments a) {
+              return Value{static_cast<double>(a[0].number() * std::pow(a[1].number(), a[2].number()))};
+            }),
       fixed("is_tensor", {"x"}, [](Context&, Arguments a) { return Value{a[0].is<NodeId>()}; }),
       fixed("is_complex", {"x"}, is_complex),
 

@@ -8,6 +8,7 @@
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/spec/builtins.h"
+#include "engine/spec/formula.h"
 #include "engine/spec/parser.h"
 
 namespace ulpfuzz {
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t kLargestFile = 1U << 20U;
+// Stops an op whose formula is its own.
+constexpr int kDeepestOps = 16;
 
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension) {
   std::vector<fs::path> files;
@@ -107,6 +110,15 @@ std::vector<std::string> known_libraries(const fs::path& configs) {
 Catalog::Catalog(const fs::path& configs, const std::string& library)
     : dialect_(load_dialect(configs / "dialects" / (library + ".toml"))) {
   for (const Function& function : builtins()) functions_[function.name] = &function;
+  const auto formula_of = [this](Context& context, const Value::List& given) {
+    const auto& name = given[0].as<std::string>();
+    const auto op = std::ranges::find(ops_, name, &Op::name);
+    if (op == ops_.end() || context.depth > kDeepestOps || context.draw)
+      throw Mistake(fmt::format("'{}' is no earlier op; name one, in a formula", one_line(name, 60)));
+    return Value{formula_of_op(*op, given[1].as<Value::List>(), given[2].integer(), given[3].as<bool>(), context)};
+  };
+  functions_["formula_of"] =
+      &defs_.emplace_back(Function{"formula_of", {"op", "arguments", "output", "is_loose"}, 4, false, formula_of});
   add_file(configs / "prelude.ulp");
   add_file(configs / "derivatives.ulp");
   std::vector<fs::path> folders = {configs / "ops"};

@@ -31,6 +31,9 @@ class Catalog {
   // Returns the name that its locations carry. Throws UserError.
   std::string add_file(const std::filesystem::path& file);
   void add_text(std::string_view source, const std::string& file);
+  void add_spelling(Spelling spelling);
+  // Of the op declared last. See Op::is_partial.
+  void mark_partial() { ops_.back().is_partial = true; }
 
   // From one op with an unknown output, and one binding of it. Throws UserError.
   [[nodiscard]] std::shared_ptr<const LearnedOp> compile_learned(const std::string& source,
@@ -54,7 +57,6 @@ class Catalog {
   void add_def(Declaration& def);
   void add_derivative(Declaration& derivative);
   void add_op(const Declaration& declaration);
-  void add_spelling(Spelling spelling);
 
   Dialect dialect_;
   bool is_loading_shipped_ = true;

@@ -18,6 +18,9 @@ struct Setup {
   std::vector<std::string> imports;
   // The user's own modules, such as one that registers a device. Each worker imports them for itself.
   std::vector<std::string> modules;
+  // Where those are looked for first, and the real names of any that go by another.
+  std::vector<std::string> folders;
+  std::map<std::string, std::string> aliases;
   // Set before the library is imported.
   std::map<std::string, std::string> environment;
   // Python statements, run after it.

@@ -15,8 +15,9 @@ using Form = Statement::Form;
 
 class StepBuilder {
  public:
-  StepBuilder(Formula& formula, const Op& op, const Dialect& dialect)
-      : formula_(formula), graph_(formula.graph), op_(op), context_{graph_, dialect}, frame_(op.frame_size) {}
+  // The op's arguments are the last of `formula`'s. Its nodes go into the graph of `context`.
+  StepBuilder(Formula& formula, const Op& op, Context context)
+      : formula_(formula), graph_(context.graph), op_(op), context_(std::move(context)), frame_(op.frame_size) {}
 
   void build(bool for_derivatives) {
     const int first = graph_.size();
@@ -147,18 +148,48 @@ class StepBuilder {
   std::map<int, int> output_at_slot_;
 };
 
+bool has_double_input(const Graph& graph) {
+  for (int i = 0; i < graph.size() && graph[{i}].primitive == Primitive::kInput; ++i) {
+    if (real_dtype(graph[{i}].dtype.value_or(DType::kBool)) == DType::kFloat64) return true;
+  }
+  return false;
+}
+
+NodeId any_accepted(Graph& graph, const Output& output) {
+  NodeId value = output.truth;
+  for (const Accepted& accepted : output.accepted)
+    value = graph.apply(Primitive::kEither, {{value}, {accepted.truth}});
+  return value;
+}
+
 // A later step must allow for whatever this one is excused.
 NodeId handed_on(Graph& graph, const Output& linked) {
   const int first = graph.size();
-  NodeId value = linked.truth;
-  for (const Accepted& accepted : linked.accepted)
-    value = graph.apply(Primitive::kEither, {{value}, {accepted.truth}});
-  value = graph.apply(Primitive::kHandedOn, {{value}, {linked.dtype}});
+  const NodeId value = graph.apply(Primitive::kHandedOn, {{any_accepted(graph, linked)}, {linked.dtype}});
   if (is_inexact(linked.dtype)) graph.set_precision(first, linked.dtype);
   return value;
 }
 
 }  // namespace
+
+NodeId formula_of_op(const Op& op, const Value::List& arguments, std::int64_t which, bool is_loose,
+                     Context& context) {
+  if (arguments.size() != op.arguments().size())
+    throw Mistake(fmt::format("'{}' has {} arguments; list them all", op.name, op.arguments().size()));
+  Formula inner;
+  inner.arguments = {arguments};
+  const int first = context.graph.size();
+  StepBuilder(inner, op, {context.graph, context.dialect, {}, context.depth + 1}).build(is_loose);
+  if (which < 0 || which >= std::ssize(inner.outputs) || !inner.outputs[which].truth)
+    throw Mistake(fmt::format("'{}' has no output {} with a formula; name one that has", op.name, which));
+  Output& output = inner.outputs[which];
+  // The outer op would else hold a step in single precision to its own double.
+  if (has_double_input(context.graph) && is_inexact(output.dtype) && real_dtype(output.dtype) != DType::kFloat64)
+    context.graph.set_precision(first, DType::kFloat32, true);
+  // The derivative of `either` is its first operand's.
+  if (is_loose && !output.accepted.empty()) std::swap(output.truth, output.accepted.back().truth);
+  return any_accepted(context.graph, output);
+}
 
 Formula build_formula(const std::vector<Application>& steps, const std::vector<SharedTensor>& tensors,
                       const Dialect& dialect, bool for_derivatives) {
@@ -177,7 +208,7 @@ Formula build_formula(const std::vector<Application>& steps, const std::vector<S
             fmt::format("'{}' has no formula, so no step can use it; give it one", linked.name));
       argument = {handed_on(formula.graph, linked)};
     }
-    StepBuilder(formula, *step.op, dialect).build(for_derivatives);
+    StepBuilder(formula, *step.op, {formula.graph, dialect}).build(for_derivatives);
     formula.step_outputs.push_back(formula.outputs);
   }
   return formula;

@@ -17,6 +17,8 @@ struct Op {
   int frame_size = 0;
   // For an op that a campaign learned: its description, binding included.
   std::string learned_text;
+  // Its formula was traced at a few sizes, and a case at which that cannot be built is no case of it.
+  bool is_partial = false;
 
   // The `arg` statements, in order.
   [[nodiscard]] std::vector<const Statement*> arguments() const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "engine/call/text.h"
@@ -51,6 +52,17 @@ Value list_of(const std::vector<std::int64_t>& integers) {
   list.reserve(integers.size());
   for (const std::int64_t integer : integers) list.push_back({integer});
   return {std::move(list)};
+}
+
+bool are_alike(const Value& a, const Value& b) {
+  if (a.is_number() && b.is_number())
+    return a.number() == b.number() || identical({a.number()}, {b.number()});
+  if (!a.is<Value::List>()) return b.is<Value::List>() ? are_alike(b, a) : a == b;
+  const Value::List& items = a.as<Value::List>();
+  if (b.is<Value::List>()) return std::ranges::equal(items, b.as<Value::List>(), are_alike);
+  return !items.empty() && b.is_number() && std::ranges::all_of(items, [&](const Value& each) {
+    return each.is_number() && are_alike(each, b);
+  });
 }
 
 std::string value_text(const Value& value) {

@@ -86,6 +86,8 @@ struct Value {
 inline constexpr std::size_t kLongestList = 4096;
 
 Value list_of(const std::vector<std::int64_t>& integers);
+// Equal numbers of any type are alike, and so are a number and a list of only that number.
+bool are_alike(const Value& a, const Value& b);
 // "a list", "an integer": for messages.
 std::string_view type_name(const Value& value);
 // As a description would write it.

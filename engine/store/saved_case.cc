@@ -188,7 +188,7 @@ Json twin_json(const Trial& trial) {
   const Twin& twin = trial.drawn.twin;
   Json json = {{"relation", kind_of(twin.relation).name}};
   if (twin.relation == Relation::kLaw) json["law"] = trial.law;
-  if (twin.relation == Relation::kForm) json["binding"] = binding_json(*twin.binding);
+  if (twin.binding != nullptr) json["binding"] = binding_json(*twin.binding);
   if (is_by_rows(twin.relation))
     json.update({{"at", twin.variant}, {"input_axes", twin.input_axes}, {"output_axis", twin.output_axis}});
   return json;
@@ -202,7 +202,7 @@ Twin twin_from(const Json& json, const Op& op, const Catalog& catalog, const std
   if (is_by_rows(twin.relation))
     twin = {twin.relation, json.at("at").get<std::uint32_t>(), nullptr, json.at("input_axes"),
             json.at("output_axis")};
-  if (twin.relation == Relation::kForm) twin.binding = &binding_from(json.at("binding"), catalog, file);
+  if (twin.relation == Relation::kForm || twin.relation == Relation::kModel) twin.binding = &binding_from(json.at("binding"), catalog, file);
   if (twin.binding != nullptr && twin.binding->op != &op) throw Mistake("its twin is of another op");
   if (twin.relation != Relation::kLaw) return twin;
   const std::vector<Law>& laws = catalog.laws_of(op);

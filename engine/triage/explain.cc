@@ -156,6 +156,7 @@ std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
                                 drawn.inputs[derivative.input].name));
   }
   for (const Binding* follower : drawn.followers) words.push_back("then " + follower->api);
+  if (drawn.twin.relation == Relation::kAfter) words.emplace_back("only after a call on other values");
   if (!trial.law.empty()) words.push_back("for " + trial.law);
   for (const Input& input : drawn.inputs) words.push_back(values_words(input));
   const Application& step = drawn.steps.front();

@@ -4,9 +4,11 @@
 #include <bit>
 
 #include "engine/call/interrupt.h"
+#include "engine/generate/plan.h"
 #include "engine/triage/explain.h"
 #include "engine/triage/reproducer.h"
 #include "engine/triage/shorten_chain.h"
+#include "engine/triage/size_conditions.h"
 
 namespace ulpfuzz {
 namespace {
@@ -19,6 +21,9 @@ constexpr Cost kMostCompiles = 4;
 constexpr Wide kConvincingRatio = 64;
 // Less than this is the luck of one rounding.
 constexpr Wide kLeastGrowth = 1.5;
+
+// On more elements, a user's kernel that does not return may only be slow.
+constexpr std::int64_t kLongestHung = 4096;
 
 constexpr int kStirringCalls = 6;
 // Enough to see, nineteen times in twenty, a fault that one draw in 85 shows.
@@ -213,9 +218,34 @@ std::optional<Failure> Investigation::confirm(const Failure& failure) {
   Exam exam = examiner_.confirm(failure.trial);
   cost_ += exam.cost;
   std::optional<Failure> confirmed = repeated(failure, std::move(exam));
+  if (confirmed && is_excused(*confirmed)) return std::nullopt;
   if (!confirmed || !examiner_.compares() || passing_targets(confirmed->exam, confirmed->verdict) == 0)
     return confirmed;
   return is_one_sided_again(*confirmed) ? confirmed : std::nullopt;
+}
+
+bool Investigation::is_excused(const Failure& failure) {
+  const Promise& promise = generator_.promise;
+  if (!promise.is_kernels()) return false;
+  if (failure.verdict.symptom == Symptom::kHang) return failure.trial.drawn.elements() > kLongestHung;
+  if (promise.reference == nullptr) return false;
+  const std::optional<Trial> trial = prepare(failure.trial.drawn, *promise.reference, generator_.catalog);
+  if (!trial) return false;
+  const Exam exam = examine(*trial);
+  const std::size_t target = std::countr_zero(failure.failing());
+  return !std::holds_alternative<Returned>(exam.observations[target]) ||
+         exam.judgements[target].like(failure.verdict) != nullptr;
+}
+
+std::optional<Failure> Investigation::confirm_with_history(const Failure& failure) {
+  if (std::ranges::count(generator_.promise.relations, Relation::kAfter) == 0) return std::nullopt;
+  Choices choices = failure.trial.drawn.choices;
+  choices.values[kRelationChoice] = {static_cast<std::int64_t>(Relation::kAfter), {}, Choice::Role::kPlan};
+  const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), choices);
+  if (!trial) return std::nullopt;
+  const Exam exam = examiner_.confirm(*trial);
+  cost_ += exam.cost;
+  return exam.fails() ? worst_failure(*trial, exam) : std::nullopt;
 }
 
 bool Investigation::is_one_sided_again(const Failure& failure) {
@@ -260,6 +290,13 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
     }
   }
   seek_in_other_half(failure, finding);
+  if (!generator_.promise.is_kernels()) return;
+  const auto fails_with = [&](const Choices& edited) -> std::optional<bool> {
+    const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), edited);
+    return trial ? std::optional(examine(*trial).fails()) : std::nullopt;
+  };
+  if (failure.exam.ended_worker() || failure.trial.drawn.twin.relation == Relation::kAfter) return;
+  for (std::string& words : size_conditions(choices, fails_with)) finding.trigger.push_back(std::move(words));
 }
 
 // The half types share a kernel but round at other places, so the values that show a fault in one seldom
@@ -307,7 +344,7 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
   finding.conditions = conditions_of(trial, verdict, targets[shown]->profile);
   finding.saved = trial.is_recorded ? nullptr : finding.trial;
   for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);
-  if (verdict.is_of_twins && trial.drawn.twin.binding != nullptr)
+  if (verdict.is_of_twins && trial.drawn.twin.relation == Relation::kForm)
     finding.apis.insert(trial.drawn.twin.binding->api);
   Target& target = examiner.target(shown);
   finding.arithmetic = target.info().arithmetic;

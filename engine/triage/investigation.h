@@ -35,7 +35,9 @@ class Investigation {
   Failure shrink(const Failure& start);
   // Empty unless the failure repeats in fresh processes, against the multiprecision reference.
   std::optional<Failure> confirm(const Failure& failure);
-  // Tries the other spellings and dtypes on the same values.
+  // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other values.
+  std::optional<Failure> confirm_with_history(const Failure& failure);
+  // Tries the other spellings and dtypes on the same values, and for a user's kernel the other sizes.
   void generalise(const Failure& failure, Finding& finding);
 
   // In a comparison: the first case that it tried on the way in which the other side alone was wrong. A
@@ -46,6 +48,8 @@ class Investigation {
 
  private:
   Exam examine(const Trial& trial);
+  // Whether a failure of a user's kernel shows only its pace, or where its reference ends.
+  bool is_excused(const Failure& failure);
   bool is_one_sided_again(const Failure& failure);
   void seek_in_other_half(const Failure& failure, Finding& finding);
   [[nodiscard]] Cost budget() const;

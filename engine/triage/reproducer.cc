@@ -83,6 +83,12 @@ class Script {
     for (const std::string& module : target_.setup.modules) imports.insert("import " + module);
     if (verdict_.symptom == Symptom::kHang) imports.insert("import signal");
     if (verdict_.symptom == Symptom::kRunsOutOfMemory) imports.insert("import resource");
+    if (!target_.setup.folders.empty()) line("import sys");
+    for (const std::string& folder : target_.setup.folders) line("{}{})", kFolderLine, ulpfuzz::quoted(folder));
+    for (const auto& [alias, real] : target_.setup.aliases) {
+      imports.erase("import " + alias);
+      line("{} = __import__(\"importlib\").import_module({})", alias, ulpfuzz::quoted(real));
+    }
     for (const std::string& statement : imports) line("{}", statement);
     line("");
     // As in a worker. Backward kernels share out even a few rows between threads.

@@ -208,7 +208,9 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
       return joined;
   }
   std::optional<Failure> confirmed = investigation.confirm(shrunk);
+  if (!confirmed) confirmed = investigation.confirm_with_history(shrunk);
   if (!confirmed) confirmed = investigation.confirm(failure);
+  if (!confirmed) confirmed = investigation.confirm_with_history(failure);
   if (!confirmed) {
     const std::lock_guard lock(mutex_);
     unconfirmed_ += failure.verdict.fit == Fit::kFail ? 1 : 0;

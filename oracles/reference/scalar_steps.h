@@ -174,6 +174,8 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const Precision& precision
   if (kind_of(dtype) != Kind::kComplex) x.im = 0;
   if (is_inexact(dtype)) return converted(x, format_of(dtype));
   x = discrete_step(Primitive::kTrunc, x, precision);
+  // An integer zero has no sign.
+  if (x.re == 0) x.re = 0;
   const IntegerRange range = range_of(dtype);
   if (!(x.number().re >= range.low && x.number().re <= range.high)) x.flags |= kUnspecified;
   return x;

@@ -42,6 +42,7 @@ TEST(Text, NumbersAreShortAndKeepTheirTypeInPython) {
 
 TEST(Text, StringsAndTuplesArePythonLiterals) {
   EXPECT_EQ(ulpfuzz::quoted("a\"b\\c\n"), R"("a\"b\\c\u000a")");
+  EXPECT_EQ(ulpfuzz::quoted("caf\xc3\xa9 \xe2\x82\xac \xff\xc3"), "\"caf\\u00e9 \\u20ac \\udcff\\udcc3\"");
   EXPECT_EQ(tuple_text({}), "()");
   EXPECT_EQ(tuple_text({3}), "(3,)");
   EXPECT_EQ(tuple_text({3, -1}), "(3, -1)");

@@ -1,4 +1,5 @@
-// The command line.
+#include "engine/cli/command_line.h"
+
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -6,7 +7,7 @@
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/call/error.h"
-#include "engine/call/interrupt.h"
+#include "engine/call/process.h"
 #include "engine/report/junit.h"
 
 namespace ulpfuzz {
@@ -14,7 +15,7 @@ namespace {
 
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(const Host& host) : host_(host) {
     app_.set_version_flag("--version", "ulpfuzz " ULPFUZZ_VERSION);
     app_.footer("Exit status: 0 nothing at a failing rank, 1 findings, 2 bad usage, 3 could not do it.");
     app_.allow_extras();
@@ -51,6 +52,12 @@ class CommandLine {
                 {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
 
+    check_ = command(app_, "check", "Is my own kernel right?",
+                     {"like", "ref", "args", "size", "range", "contiguous", "writes", "grad", "replay", "path", "target", "dtype", "time",
+                      "calls", "seed", "jobs", "max-elements", "oracle", "feedback", "coverage", "large", "memory", "out", "fail-on",
+                      "descriptions", "timeout", "import", "known", "junit"});
+    check_->add_option("kernel", subject_, "Your function, in a file or in an installed package")->type_name("FILE.py:FUNC");
+
     report_ = app_.add_subcommand("report", "Show or export results.");
     report_->add_option("folders", reporting_.folders, "A command's output folder")->type_name("DIR");
     report_
@@ -74,10 +81,10 @@ class CommandLine {
                     {"target", "api", "descriptions", "described-only", "import"});
     apis_->add_flag("--json", switched_, "Print JSON");
     describe_ = app_.add_subcommand("describe", "Is my description sound? Draft one for me.");
-    check_ = command(
+    describe_check_ = command(
         *describe_, "check", "Try a description file: sample calls, share accepted, worst error over bound",
         {"target", "api", "dtype", "calls", "seed", "max-elements", "descriptions", "timeout", "import"});
-    check_->add_option("file", subject_, "A description file")->type_name("FILE");
+    describe_check_->add_option("file", subject_, "A description file")->type_name("FILE");
     infer_ = command(*describe_, "infer",
                      "Learn an API's arguments by experiment, and print them as a description",
                      {"target", "timeout", "import"});
@@ -143,6 +150,9 @@ class CommandLine {
     if (*diff_) return diff_command(options, comparison_);
     if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");
     if (*report_) return report_command(reporting_);
+    if (*check_ && subject_.empty())
+      throw UserError("check needs a kernel; name one, as in 'check kernels.py:softmax --like torch.softmax'");
+    if (*check_) return check_command(options, subject_);
     if (*fuzz_) return fuzz_command(options);
     if (*apis_) return apis_command(options, switched_);
     if (*doctor_) return doctor_command(options, switched_);
@@ -152,7 +162,7 @@ class CommandLine {
     if (*infer_ && subject_.empty())
       throw UserError("describe infer needs an API; name one, as in 'describe infer torch.special.zeta'");
     if (*infer_) return describe_infer_command(options, subject_);
-    if (!*replay_ && !*check_)
+    if (!*replay_ && !*describe_check_)
       throw UserError(fmt::format("name a command: {}; see --help",
                                   fmt::join(commands_of(*describe_ ? *describe_ : app_), ", ")));
     if (subject_.empty())
@@ -206,6 +216,7 @@ class CommandLine {
 
   Options read_options() {
     Options options;
+    options.host = host_;
     if (!config_.empty()) read_campaign_file(config_, options);
     for (const OptionKind& kind : option_kinds()) {
       try {
@@ -217,16 +228,18 @@ class CommandLine {
     return options;
   }
 
+  const Host& host_;
   CLI::App app_{"A fuzzer and oracle engine for deep-learning libraries.", "ulpfuzz"};
   CLI::App* fuzz_;
   CLI::App* diff_;
   CLI::App* judge_;
+  CLI::App* check_;
   CLI::App* report_;
   CLI::App* sweep_;
   CLI::App* replay_;
   CLI::App* apis_;
   CLI::App* describe_;
-  CLI::App* check_;
+  CLI::App* describe_check_;
   CLI::App* infer_;
   CLI::App* doctor_;
   std::map<std::string_view, std::vector<std::string>> given_;
@@ -240,25 +253,11 @@ class CommandLine {
   std::optional<std::vector<std::string>> script_words_;
 };
 
-int complain(const char* message, int status) {
-  std::fflush(stdout);
-  std::fprintf(stderr, "ulpfuzz: %s\n", message);
-  return status;
-}
-
 }  // namespace
-}  // namespace ulpfuzz
 
-int main(int count, char** arguments) {
-  using namespace ulpfuzz;
-  try {
-    catch_interrupts();
-    return CommandLine().run(count, arguments);
-  } catch (const UserError& error) {
-    return complain(error.what(), kExitUsage);
-  } catch (const Interrupted&) {
-    return complain("interrupted", kExitUnable);
-  } catch (const std::exception& error) {
-    return complain(error.what(), kExitUnable);
-  }
+int run_command(std::vector<std::string> words, const Host& host) {
+  std::vector<char*> arguments = pointers_to(words);
+  return CommandLine(host).run(static_cast<int>(words.size()), arguments.data());
 }
+
+}  // namespace ulpfuzz

@@ -1,0 +1,44 @@
+#include "engine/check/callable.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "engine/call/error.h"
+#include "engine/call/text.h"
+
+namespace ulpfuzz {
+
+Callable parse_callable(const std::string& text) {
+  namespace fs = std::filesystem;
+  const std::size_t colon = text.rfind(':');
+  const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
+  // As pytest writes it, with two colons.
+  const std::string place = text.substr(0, text.find_last_not_of(':', colon) + 1);
+  if (!is_dotted_name(function) || place.empty())
+    throw UserError(fmt::format("'{}' names no function; write it like kernels.py:softmax", one_line(text)));
+  std::error_code missing;
+  if (!trimmed_lower(place).ends_with(".py") && is_dotted_name(place))
+    return {fs::is_directory(place.substr(0, place.find('.')), missing) || fs::exists(place + ".py", missing)
+                ? fs::current_path().string()
+                : "",
+            place, place, function};
+  const fs::path file = fs::absolute(place).lexically_normal();
+  if (!fs::is_regular_file(file, missing))
+    throw UserError(fmt::format("there is no file '{}'; name the Python file that has {}", one_line(place), function));
+  std::string module = file.stem().string();
+  if (file.extension() != ".py" || module.find('.') != std::string::npos)
+    throw UserError(fmt::format("Python cannot import '{}'; give it a name with one dot, that ends in .py", one_line(place)));
+  fs::path folder = file.parent_path();
+  for (; fs::exists(folder / "__init__.py", missing) && is_dotted_name(folder.filename().string()); folder = folder.parent_path())
+    module = folder.filename().string() + (module == "__init__" ? "" : '.' + module);
+  std::string alias = module;
+  if (!is_dotted_name(module)) {
+    std::ranges::replace_if(alias, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    if (std::isalpha(static_cast<unsigned char>(alias.front())) == 0) alias.insert(0, "file_");
+  }
+  return {folder.string(), module, alias, function};
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,30 @@
+#include <cstdio>
+
+#include "engine/app/commands.h"
+#include "engine/call/error.h"
+#include "engine/call/interrupt.h"
+#include "engine/cli/command_line.h"
+
+namespace {
+
+int complain(const char* message, int status) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "ulpfuzz: %s\n", message);
+  return status;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  using namespace ulpfuzz;
+  try {
+    catch_interrupts();
+    return run_command({arguments, arguments + count});
+  } catch (const UserError& error) {
+    return complain(error.what(), kExitUsage);
+  } catch (const Interrupted&) {
+    return complain("interrupted", kExitUnable);
+  } catch (const std::exception& error) {
+    return complain(error.what(), kExitUnable);
+  }
+}

@@ -1,0 +1,13 @@
+// The saved cases that a user means by a campaign's folder, a finding's file or a finding's id.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ulpfuzz {
+
+// Throws UserError where `what` is none of those.
+std::vector<std::filesystem::path> case_files(const std::string& what);
+
+}  // namespace ulpfuzz

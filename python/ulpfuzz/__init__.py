@@ -1,0 +1,21 @@
+"""Finds wrong results in deep-learning libraries and in your own kernels, with no tolerance to choose."""
+
+from ulpfuzz.accuracy import assert_accurate
+from ulpfuzz.commands import check, fuzz, judge
+from ulpfuzz.lib._engine import UnableError, UsageError
+from ulpfuzz.results import Accuracy, CallVerdict, DTypeRow, Element, Finding, Report
+
+__all__ = [
+    "Accuracy",
+    "CallVerdict",
+    "DTypeRow",
+    "Element",
+    "Finding",
+    "Report",
+    "UnableError",
+    "UsageError",
+    "assert_accurate",
+    "check",
+    "fuzz",
+    "judge",
+]

@@ -1,0 +1,127 @@
+"""`assert_accurate`: the engine's verdict on one result that the caller has already."""
+
+from __future__ import annotations
+
+import functools
+import json
+import runpy
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ulpfuzz.lib import _engine
+from ulpfuzz.results import Accuracy, from_json
+
+PERTURBED_RUNS = 8
+# From the best.
+VERDICTS = ("exact", "rounding", "suspect", "undecided", "wrong")
+
+
+@functools.cache
+def worker_module(name: str) -> Any:
+    loader = Path(__file__).parent / "share" / "ulpfuzz" / "worker" / "isolated.py"
+    return runpy.run_path(str(loader))["load"](name)
+
+
+def form_of(tensor: Any) -> Any:
+    tracer = worker_module("torch_tracer")
+    try:
+        return tracer.TENSORS.form(tensor)
+    except tracer.InexpressibleError as reason:
+        raise _engine.UsageError(f"assert_accurate cannot read {reason}; convert it first") from None
+
+
+def packed(tensor: Any) -> tuple[str, list[int], bytes]:
+    form = form_of(tensor)
+    return form["dtype"], form["shape"], worker_module("torch_tracer").TENSORS.dense(tensor)
+
+
+def accuracy_of(answer: tuple[str, str], method: str, remark: str = "") -> Accuracy:
+    accuracy: Accuracy = from_json(Accuracy, json.loads(answer[0]), method=method, text=answer[1] + remark)
+    return accuracy
+
+
+def by_float64(
+    judge: _engine.ResultJudge, results: Sequence[Any], own: Sequence[Any], function: Any, given: Sequence[Any]
+) -> list[tuple[str, str]]:
+    """As the templates `model` and `model_sensitivity` of configs/dialects/torch.toml do in a worker."""
+    import torch
+
+    def outputs(change: Callable[[Any], Any]) -> Any:
+        with torch.no_grad():
+            changed = [change(x) if x.is_floating_point() or x.is_complex() else x.clone() for x in given]
+            return worker_module("torch_tracer").tensors_in(function(*changed))
+
+    def nudged(x: Any, run: int) -> Any:
+        signs = (torch.arange(x.numel(), device=x.device) * run + run).sin().view(x.shape)
+        return x * (1 + 2 * torch.finfo(x.dtype).eps * signs.to(x.dtype))
+
+    try:
+        models = outputs(lambda x: x.to(torch.promote_types(x.dtype, torch.float64), copy=True))
+    except RuntimeError as error:
+        raise _engine.UnableError(f"the function has no formula, and in float64 it raises: {error}") from error
+    runs = [outputs(functools.partial(nudged, run=run)) for run in range(PERTURBED_RUNS)]
+    inputs = list(map(packed, given))
+    answers = []
+    for result, plain, model, *perturbed in zip(results, own, models, *runs):
+        spread = (torch.stack(perturbed) * 1 - model * 1).abs().amax(0)
+        # A function that works in float64 does so for its own accuracy.
+        is_widened = plain.dtype == torch.float64 and all(x.dtype != torch.float64 for x in given)
+        dtype = result.dtype if is_widened and result.is_floating_point() else plain.dtype
+        answers.append(judge.by_model(inputs, packed(result), packed(model.to(dtype)), packed(spread)))
+    return answers
+
+
+def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) -> Accuracy:
+    judge = _engine.ResultJudge(worker_module("torch_arithmetic").arithmetic_of(str(given[0].device)))
+    lines, inputs, own = worker_module("torch_tracer").trace_call(function, given, json.loads(judge.setup()))
+    if len(own) != len(results):
+        raise AssertionError(f"wrong: there are {len(results)} results, and the function returns {len(own)}")
+    try:
+        trace = "".join(json.dumps(line) + "\n" for line in lines)
+        tensors = [list(map(packed, each)) for each in (inputs, results, own)]
+        return accuracy_of(judge.by_formula(trace, *tensors), "traced")
+    except _engine.UntraceableError as obstacle:
+        remark = f"It is held to float64, with no derived bound, because the function {obstacle}."
+    warnings.warn(remark, stacklevel=3)
+    each = [accuracy_of(answer, "float64", remark) for answer in by_float64(judge, results, own, function, given)]
+    return max(each, key=lambda accuracy: VERDICTS.index(accuracy.verdict))
+
+
+def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Accuracy:
+    """Asserts that `result` is `fn(*args, **kwargs)` but for rounding, as `assert_close` does with no tolerance.
+
+    `fn` is plain PyTorch. It is traced and evaluated in high precision, and each element's bound is derived from
+    its steps. Where it has no formula, a warning says so, and `result` is held to `fn` in float64.
+
+    Args:
+        result: A tensor or a tuple of tensors, on any device.
+        fn: The reference. It runs on copies of the tensors among its arguments.
+
+    Raises:
+        AssertionError: The result is wrong, or none of its elements can be decided.
+        UsageError: There is no tensor, or one of a kind that cannot be read.
+    """
+    __tracebackhide__ = True
+    import torch
+    from torch.utils._pytree import tree_flatten, tree_unflatten
+
+    results = list(result) if isinstance(result, (tuple, list)) else [result]
+    leaves, tree = tree_flatten((args, kwargs))
+    given = [each for each in leaves if isinstance(each, torch.Tensor)]
+    if not given or not all(isinstance(each, torch.Tensor) for each in results):
+        raise _engine.UsageError("assert_accurate takes PyTorch tensors: a result, a function, and its arguments")
+    for each in given:
+        form_of(each)
+
+    def function(*tensors: Any) -> Any:
+        others = iter(tensors)
+        own = [next(others) if isinstance(each, torch.Tensor) else each for each in leaves]
+        positional, keywords = tree_unflatten(own, tree)
+        return fn(*positional, **keywords)
+
+    accuracy = accuracy_for(results, function, given)
+    if accuracy.verdict in ("undecided", "wrong"):
+        raise AssertionError(accuracy.text)
+    return accuracy

@@ -1,0 +1,1 @@
+"""The native module, beside the libraries that it needs."""
