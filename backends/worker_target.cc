@@ -106,7 +106,8 @@ void WorkerTarget::ensure_worker() {
     return ensure_worker();
   }
   if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
-    throw Unable(fmt::format("target '{}': {}", one_line(info().name), one_line(reason.substr(kImport.size()), 400)));
+    throw Unable(
+        fmt::format("target '{}': {}", one_line(info().name), one_line(reason.substr(kImport.size()), 400)));
   if (role_.signals.contains(Signal::kInstructions)) throw Unable(reason.empty() ? cause : reason);
   throw Unable(fmt::format(
       "target '{}': device '{}' does not work ({}); choose a device that this host and build have",

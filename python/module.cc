@@ -38,7 +38,9 @@ std::pair<int, py::bytes> run(const std::vector<std::string>& words, const std::
   wait_until([&] { return turn.try_lock_for(kSignalPoll); });
   set_interrupted(false);
   std::string transcript;
-  std::future<int> status = std::async(std::launch::async, [&] { return run_command(words, {python, &transcript}); });
+  std::future<int> status = std::async(std::launch::async, [&] {
+    return run_command(words, {python, &transcript});
+  });
   try {
     wait_until([&] { return status.wait_for(kSignalPoll) == std::future_status::ready; });
   } catch (const py::error_already_set&) {
@@ -85,17 +87,22 @@ void define_judge(py::module_& module) {
   py::class_<ResultJudge>(module, "ResultJudge")
       .def(py::init<const std::vector<std::string>&>(), without_gil)
       .def("setup", &ResultJudge::setup)
-      .def("by_formula",
-           [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
-              const std::vector<Packed>& results, const std::vector<Packed>& own) {
-             return json_and_text(judge.by_formula(trace, each_shared(inputs), each_unpacked(results), each_unpacked(own)));
-           },
-           without_gil)
-      .def("by_model",
-           [](const ResultJudge& judge, const std::vector<Packed>& inputs, const Packed& result, const Packed& model, const Packed& spread) {
-             return json_and_text(judge.by_model(each_shared(inputs), unpacked(result), unpacked(model), unpacked(spread)));
-           },
-           without_gil);
+      .def(
+          "by_formula",
+          [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
+             const std::vector<Packed>& results, const std::vector<Packed>& own) {
+            return json_and_text(
+                judge.by_formula(trace, each_shared(inputs), each_unpacked(results), each_unpacked(own)));
+          },
+          without_gil)
+      .def(
+          "by_model",
+          [](const ResultJudge& judge, const std::vector<Packed>& inputs, const Packed& result,
+             const Packed& model, const Packed& spread) {
+            return json_and_text(
+                judge.by_model(each_shared(inputs), unpacked(result), unpacked(model), unpacked(spread)));
+          },
+          without_gil);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc search/*.cc record/*.cc store/*.cc triage/*.cc)
+     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc search/*.cc record/*.cc
+     check/*.cc store/*.cc triage/*.cc)
 add_executable(ulpfuzz_tests ${sources})
 target_link_libraries(ulpfuzz_tests PRIVATE ulpfuzz_store GTest::gtest_main)
 target_compile_definitions(ulpfuzz_tests PRIVATE ULPFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

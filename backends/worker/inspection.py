@@ -78,9 +78,15 @@ def answer(folder: str) -> None:
     if "probes" in question:
         lines = isolated.load("torch_tracer").trace_probes(function, question["probes"], setup)
     else:
-        library = isolated.load("torch_recorder" if setup["library"] == "torch" else "array_recorder").tensors(setup)
+        library = isolated.load(
+            "torch_recorder" if setup["library"] == "torch" else "array_recorder"
+        ).tensors(setup)
         is_described = api in setup["described"]
-        facts = library.signatures(api) if is_described else {"names": [], "signatures": signatures_of(function, library)}
+        facts = (
+            library.signatures(api)
+            if is_described
+            else {"names": [], "signatures": signatures_of(function, library)}
+        )
         header = {"format": FORMAT, "library": setup["library"], "version": "", "has_values": False}
         lines = [header, {"api": api, **facts}]
     Path(folder, "answer.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))

@@ -20,14 +20,30 @@ from runner import describe
 from torch_tensors import TorchTensors, plain_call
 
 MOST_STEPS = 2000
-VALUE_READS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "_local_scalar_dense")
+VALUE_READS = (
+    "item",
+    "tolist",
+    "numpy",
+    "__array__",
+    "__bool__",
+    "__float__",
+    "__int__",
+    "_local_scalar_dense",
+)
 TENSORS = TorchTensors()
 
 
 def place_of(tensor: torch.Tensor) -> tuple[Any, ...]:
     """Tensors with one place have the same values, whichever Python objects they are."""
     storage = tensor.untyped_storage().data_ptr()
-    return storage, tensor.storage_offset(), tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.is_conj()
+    return (
+        storage,
+        tensor.storage_offset(),
+        tuple(tensor.shape),
+        tensor.stride(),
+        tensor.dtype,
+        tensor.is_conj(),
+    )
 
 
 def tensors_in(result: Any) -> list[torch.Tensor]:
@@ -94,7 +110,9 @@ class Trace(Operands):
         return self.steps.append({**step, "results": forms, "made_by": list(made_by)})
 
     def is_news(self, result: Any) -> bool:
-        return any(each.layout != torch.strided or place_of(each) not in self.slots for each in tensors_in(result))
+        return any(
+            each.layout != torch.strided or place_of(each) not in self.slots for each in tensors_in(result)
+        )
 
     def operator(self, operator: Any, args: Any, kwargs: Any) -> Any:
         api = TENSORS.name_of(operator)
@@ -175,7 +193,10 @@ def lines_of(number: int, steps: list[Json], forms: list[Json], slots: list[Any]
     # A recorded call has at least one step.
     steps = steps or [{"api": "torch.nothing", "arguments": [], "keywords": {}}]
     state = {"device": "cpu", "modes": [], "source": ""}
-    return [{"call": number, "steps": steps, "tensors": forms, "results": slots, **state}, {"end": number, **end}]
+    return [
+        {"call": number, "steps": steps, "tensors": forms, "results": slots, **state},
+        {"end": number, **end},
+    ]
 
 
 def recording_of(lines: list[Json]) -> list[Json]:
@@ -209,8 +230,12 @@ def trace_probes(function: Any, probes: list[Json], setup: Json) -> list[Json]:
     for number, probe in enumerate(probes):
 
         def call(*given: torch.Tensor, passed: Any = probe["arguments"]) -> Any:
-            values = [(name, given[each["tensor"]] if isinstance(each, dict) else each) for name, each in passed]
-            return function(*(each for name, each in values if not name), **{n: each for n, each in values if n})
+            values = [
+                (name, given[each["tensor"]] if isinstance(each, dict) else each) for name, each in passed
+            ]
+            return function(
+                *(each for name, each in values if not name), **{n: each for n, each in values if n}
+            )
 
         try:
             given = [stand_in(each, setup["device"]) for each in probe["tensors"]]

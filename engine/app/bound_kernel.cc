@@ -20,8 +20,12 @@ constexpr int kMostMisfits = 6;
 class KernelBinder {
  public:
   KernelBinder(const KernelRequest& request, const Options& options, Workbench& workbench)
-      : request_(request), options_(options), workbench_(workbench), catalog_(workbench.catalog()),
-        examiner_(workbench.make_examiner()), inspector_(examiner_->target(0), catalog_, data_folder() / "worker"),
+      : request_(request),
+        options_(options),
+        workbench_(workbench),
+        catalog_(workbench.catalog()),
+        examiner_(workbench.make_examiner()),
+        inspector_(examiner_->target(0), catalog_, data_folder() / "worker"),
         own_(inspector_.signatures_of(request.kernel.api())),
         report_{request.kernel.api(), request.reference ? request.reference->api() : options.kernel.like} {
     promise_.is_contiguous = options.kernel.is_contiguous;
@@ -40,7 +44,8 @@ class KernelBinder {
     if (options_.calls) return report_;
     promise_.size_caps = slow_sizes(workbench_.generator(), kernel, examiner_->target(0));
     for (const auto& [key, cap] : promise_.size_caps)
-      report_.notes.push_back(fmt::format("the kernel is slow, so the size {} stays within {}", key.substr(0, key.find(' ')), cap));
+      report_.notes.push_back(fmt::format("the kernel is slow, so the size {} stays within {}",
+                                          key.substr(0, key.find(' ')), cap));
     workbench_.plan_check(promise_);
     return report_;
   }
@@ -60,7 +65,8 @@ class KernelBinder {
     if (variables_.contains(name)) return variables_.at(name);
     std::vector<std::string> names;
     for (const auto& [each, variable] : variables_) names.push_back(each);
-    throw UserError(fmt::format("{}: the kernel has no tensor '{}'; {}", option, one_line(name, 40), suggestion(name, names)));
+    throw UserError(fmt::format("{}: the kernel has no tensor '{}'; {}", option, one_line(name, 40),
+                                suggestion(name, names)));
   }
 
   // Returns the variables that the kernel may overwrite.
@@ -100,9 +106,15 @@ class KernelBinder {
 
   [[nodiscard]] std::vector<DType> dtypes_to_trace(const ArgumentList& list) const {
     std::vector<DType> dtypes = list.dtypes;
-    if (dtypes.empty()) dtypes = {std::ranges::find_if(list.arguments, &KernelArgument::is_tensor)->dtype.value()};
-    std::erase_if(dtypes, [&](DType each) { return !options_.dtypes.empty() && std::ranges::count(options_.dtypes, each) == 0; });
-    if (dtypes.empty()) throw UserError("--dtype leaves none of the dtypes in --args; give the choice there, as in 'x: float32|float64[N]'");
+    if (dtypes.empty())
+      dtypes = {std::ranges::find_if(list.arguments, &KernelArgument::is_tensor)->dtype.value()};
+    std::erase_if(dtypes, [&](DType each) {
+      return !options_.dtypes.empty() && std::ranges::count(options_.dtypes, each) == 0;
+    });
+    if (dtypes.empty())
+      throw UserError(
+          "--dtype leaves none of the dtypes in --args; give the choice there, as in 'x: "
+          "float32|float64[N]'");
     return dtypes;
   }
 
@@ -112,13 +124,14 @@ class KernelBinder {
     std::vector<Trial> trials;
     for (int i = 0; i < kTrialsOfReference; ++i) {
       const Plan plan = options_.kernel.has_gradients && i % 2 == 1 ? Plan::kDerivative : Plan::kPlain;
-      if (std::optional<Trial> trial = draw_trial(workbench_.generator(), reference, Length::kShort, random, plan))
+      if (std::optional<Trial> trial =
+              draw_trial(workbench_.generator(), reference, Length::kShort, random, plan))
         trials.push_back(std::move(*trial));
     }
     const auto has_other_values = [&](const Trial& trial) {
-      return std::ranges::any_of(examiner_->examine_one(trial).judgements.front().verdicts, [](const Verdict& each) {
-        return each.fit == Fit::kFail && each.symptom <= Symptom::kFinite;
-      });
+      return std::ranges::any_of(
+          examiner_->examine_one(trial).judgements.front().verdicts,
+          [](const Verdict& each) { return each.fit == Fit::kFail && each.symptom <= Symptom::kFinite; });
     };
     return !trials.empty() && std::ranges::count_if(trials, has_other_values) <= kMostMisfits;
   }
@@ -135,7 +148,8 @@ class KernelBinder {
     TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
     traced.recording = inspector_.trace(report_.reference, list, passed, traced.probes());
     for (const DType dtype : traced.drop_refused(report_.reference))
-      report_.notes.push_back(fmt::format("the reference does not take {}, which is left out", name_of(dtype)));
+      report_.notes.push_back(
+          fmt::format("the reference does not take {}, which is left out", name_of(dtype)));
     const std::string& function = request_.kernel.function;
     std::string op = function.substr(function.rfind('.') + 1);
     if (is_reserved(op)) op += "_kernel";
@@ -143,9 +157,11 @@ class KernelBinder {
       report_.method = KernelReport::Method::kTraced;
       report_.steps = add_traced_op(op, traced, catalog_);
       promise_.reference = &add_binding(op, report_.reference, passed, written, catalog_);
-      if (!fits_its_formula(*promise_.reference)) throw Untraceable("does not keep to the formula that its trace gives");
+      if (!fits_its_formula(*promise_.reference))
+        throw Untraceable("does not keep to the formula that its trace gives");
     } catch (const Untraceable& obstacle) {
-      report_ = {report_.kernel, report_.reference, KernelReport::Method::kFloat64, {}, obstacle.what(), report_.notes};
+      report_ = {report_.kernel,  report_.reference, KernelReport::Method::kFloat64, {},
+                 obstacle.what(), report_.notes};
       add_modelled_op(op += "_by_float64", traced, catalog_);
       promise_.reference = promise_.model = &add_binding(op, report_.reference, passed, written, catalog_);
       promise_.relations = {Relation::kModel};
@@ -166,9 +182,11 @@ class KernelBinder {
   std::map<std::string, std::string> variables_;
 };
 
-std::set<std::string> variables_of(const KernelRequest& request, const Catalog& catalog, const Options& options) {
+std::set<std::string> variables_of(const KernelRequest& request, const Catalog& catalog,
+                                   const Options& options) {
   std::set<std::string> names;
-  for (const Binding* binding : request.reference ? std::vector<const Binding*>{} : plain_bindings(options.kernel.like, catalog)) {
+  for (const Binding* binding :
+       request.reference ? std::vector<const Binding*>{} : plain_bindings(options.kernel.like, catalog)) {
     for (const Statement* line : binding->op->arguments()) names.insert(line->name);
   }
   if (!request.arguments) return names;
@@ -182,12 +200,15 @@ KernelRequest kernel_request(const std::string& kernel, const KernelOptions& opt
   if (options.like.empty() == options.reference.empty())
     throw UserError("check holds a kernel to one thing; give --like API, or --ref FILE.py:FUNC with --args");
   if (options.arguments.empty() && (options.like.empty() || !options.sizes.empty()))
-    throw UserError(fmt::format("{} needs --args, as in --args 'x: float32[B,N], w: float32[N]'", options.like.empty() ? "--ref" : "--size"));
+    throw UserError(fmt::format("{} needs --args, as in --args 'x: float32[B,N], w: float32[N]'",
+                                options.like.empty() ? "--ref" : "--size"));
   KernelRequest request{parse_callable(kernel)};
   if (!options.reference.empty()) request.reference = parse_callable(options.reference);
   if (!options.arguments.empty()) request.arguments = parse_argument_list(options.arguments, options.sizes);
-  if (request.reference && request.reference->module == request.kernel.module && request.reference->folder != request.kernel.folder)
-    throw UserError(fmt::format("Python would take both files for the module {}; rename one", one_line(request.kernel.module)));
+  if (request.reference && request.reference->module == request.kernel.module &&
+      request.reference->folder != request.kernel.folder)
+    throw UserError(fmt::format("Python would take both files for the module {}; rename one",
+                                one_line(request.kernel.module)));
   return request;
 }
 
@@ -195,10 +216,12 @@ void add_modules(KernelRequest& request, const Catalog& catalog, Options& option
   const std::set<std::string> variables = variables_of(request, catalog, options);
   const auto add = [&](Callable& each) {
     const std::string root = each.alias.substr(0, each.alias.find('.'));
-    if (variables.contains(root) || (is_reserved(root) && !each.folder.empty())) each.alias = root + "_module";
+    if (variables.contains(root) || (is_reserved(root) && !each.folder.empty()))
+      each.alias = root + "_module";
     if (each.alias != each.module) options.aliases[each.alias] = each.module;
     if (std::ranges::count(options.modules, each.alias) == 0) options.modules.push_back(each.alias);
-    if (!each.folder.empty() && std::ranges::count(options.folders, each.folder) == 0) options.folders.push_back(each.folder);
+    if (!each.folder.empty() && std::ranges::count(options.folders, each.folder) == 0)
+      options.folders.push_back(each.folder);
   };
   if (request.reference) add(*request.reference);
   add(request.kernel);

@@ -18,7 +18,8 @@ namespace {
 constexpr double kCheckSeconds = 20;
 
 // A saved case need not keep to today's promises, so it is judged as it is and never shrunk.
-std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& files, Workbench& workbench, KernelReport& kernel) {
+std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& files, Workbench& workbench,
+                                  KernelReport& kernel) {
   std::vector<Finding> findings;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   std::size_t replayed = 0;
@@ -28,18 +29,23 @@ std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& file
       const Exam exam = examiner->confirm(trial);
       ++replayed;
       if (const std::optional<Failure> failure = exam.fails() ? worst_failure(trial, exam) : std::nullopt)
-        findings.push_back(make_finding(one_line(file.stem().string()), *failure, *examiner, workbench.catalog().dialect()));
+        findings.push_back(
+            make_finding(one_line(file.stem().string()), *failure, *examiner, workbench.catalog().dialect()));
     } catch (const UserError& error) {
       kernel.notes.push_back(fmt::format("a saved case does not fit this check: {}", error.what()));
     }
   }
-  if (replayed > 0) kernel.notes.push_back(fmt::format("{} of {} saved cases still fail", findings.size(), replayed));
+  if (replayed > 0)
+    kernel.notes.push_back(fmt::format("{} of {} saved cases still fail", findings.size(), replayed));
   return findings;
 }
 
 void require_gradients(const Report& report) {
-  if (!report.findings.empty() || report.totals.by_plan[static_cast<std::size_t>(Plan::kDerivative)] > 0) return;
-  throw Unable("no gradient was judged; give the kernel a backward pass, as a torch.autograd.Function does, and floats of one dtype, or leave --grad out");
+  if (!report.findings.empty() || report.totals.by_plan[static_cast<std::size_t>(Plan::kDerivative)] > 0)
+    return;
+  throw Unable(
+      "no gradient was judged; give the kernel a backward pass, as a torch.autograd.Function does, and "
+      "floats of one dtype, or leave --grad out");
 }
 
 }  // namespace
@@ -48,9 +54,11 @@ int check_command(Options options, const std::string& kernel) {
   KernelRequest request = kernel_request(kernel, options.kernel);
   for (const std::string& range : options.ranges) range_in(range.substr(range.find('=') + 1));
   std::vector<std::filesystem::path> saved;
-  for (const std::string& each : options.kernel.saved) std::ranges::copy(case_files(each), std::back_inserter(saved));
+  for (const std::string& each : options.kernel.saved)
+    std::ranges::copy(case_files(each), std::back_inserter(saved));
   if (!options.seconds && !options.calls) options.seconds = kCheckSeconds;
-  if (options.dtypes.empty() && !request.arguments) options.dtypes = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
+  if (options.dtypes.empty() && !request.arguments)
+    options.dtypes = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
   options.library = library_of_api(options.kernel.like);
   if (options.library.empty()) options.library = "torch";
   options.watches_library = false;
@@ -64,7 +72,9 @@ int check_command(Options options, const std::string& kernel) {
 
   Campaign campaign(workbench, workbench.selected(), {}, options);
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
-    std::erase_if(each.findings, [&](const Finding& found) { return std::ranges::count(earlier, found.id, &Finding::id) > 0; });
+    std::erase_if(each.findings, [&](const Finding& found) {
+      return std::ranges::count(earlier, found.id, &Finding::id) > 0;
+    });
     each.findings.insert(each.findings.begin(), earlier.begin(), earlier.end());
     each.kernel = bound;
     each.apply_known(workbench.known());
@@ -72,11 +82,13 @@ int check_command(Options options, const std::string& kernel) {
   write_coverage_files(workbench, std::nullopt, folder.path());
   const std::string tests = pytest_file(report);
   const std::string& function = request.kernel.function;
-  const std::filesystem::path test_file = folder.path() / fmt::format("test_{}_findings.py", function.substr(function.rfind('.') + 1));
+  const std::filesystem::path test_file =
+      folder.path() / fmt::format("test_{}_findings.py", function.substr(function.rfind('.') + 1));
   if (!tests.empty()) write_text(test_file, tests);
   options.print(check_text(report, folder.path().string(), tests.empty() ? "" : test_file.string()));
   if (report.findings.empty() && report.totals.valid == 0 && report.totals.calls > 0)
-    throw Unable(fmt::format("nothing was judged: every call of the kernel {}", report.apis.begin()->second.refusal));
+    throw Unable(
+        fmt::format("nothing was judged: every call of the kernel {}", report.apis.begin()->second.refusal));
   require_judged(report, options);
   if (options.kernel.has_gradients) require_gradients(report);
   return conclude(report, options);

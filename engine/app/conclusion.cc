@@ -8,7 +8,8 @@
 
 namespace ulpfuzz {
 
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options, const std::function<void(Report&)>& complete) {
+Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options,
+                   const std::function<void(Report&)>& complete) {
   const auto last_report = [&] {
     Report report = campaign.report();
     complete(report);

@@ -8,7 +8,8 @@ namespace ulpfuzz {
 
 // Runs it with progress shown, and with each finding on disk before it is shown. `complete` adds the
 // command's own parts to each report. Returns the last, which has been written too.
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options, const std::function<void(Report&)>& complete);
+Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options,
+                   const std::function<void(Report&)>& complete);
 
 // Throws Unable where a campaign has no finding and judged nothing.
 void require_judged(const Report& report, const Options& options);

@@ -44,7 +44,8 @@ int fuzz_command(const Options& options) {
     throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
   folder.create();
 
-  Report report = run_watched(campaign, folder, options, [&](Report& each) { each.apply_known(workbench.known()); });
+  Report report =
+      run_watched(campaign, folder, options, [&](Report& each) { each.apply_known(workbench.known()); });
   write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
                        folder.path());
   if (std::exchange(report.coverage.notes, campaign.probe_notes()) != campaign.probe_notes())

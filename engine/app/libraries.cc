@@ -38,7 +38,8 @@ sys.exit(next((100 + i for i, name in enumerate(sys.argv[1:]) if importlib.util.
 constexpr int kFirstFound = 100;
 
 std::size_t first_installed(const Host& host) {
-  const auto python = host.python.empty() ? on_path({"python3", "python"}) : std::filesystem::path(host.python);
+  const auto python =
+      host.python.empty() ? on_path({"python3", "python"}) : std::filesystem::path(host.python);
   if (!python) return 0;
   const ScratchFolder scratch;
   std::vector<std::string> words = {python->string(), "-c", kFindLibrary};

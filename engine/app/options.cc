@@ -132,7 +132,8 @@ double end_in(std::string_view text, const std::string& range) {
 std::pair<double, double> range_in(const std::string& text) {
   const std::string_view range = text;
   const std::size_t colon = std::min(range.find(':'), range.size());
-  const std::pair ends(end_in(range.substr(0, colon), text), end_in(range.substr(std::min(colon + 1, range.size())), text));
+  const std::pair ends(end_in(range.substr(0, colon), text),
+                       end_in(range.substr(std::min(colon + 1, range.size())), text));
   if (ends.first > ends.second) throw UserError("--range: its start lies past its end; swap them");
   return ends;
 }
@@ -199,7 +200,8 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) {
          o.samples = integer_in<std::int64_t>(v.back(), 1, std::int64_t{1} << 40);
        }},
-      {"range", "LOW:HIGH", "Only these values, as in --range=-6:0.5. For a kernel, NAME=LOW:HIGH is of one argument", true,
+      {"range", "LOW:HIGH",
+       "Only these values, as in --range=-6:0.5. For a kernel, NAME=LOW:HIGH is of one argument", true,
        [](Options& o, Values v) { o.ranges = v; }},
       {"like", "API", "Hold the kernel to this described API, such as torch.softmax", false,
        [](Options& o, Values v) { o.kernel.like = v.back(); }},
@@ -207,7 +209,8 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) { o.kernel.reference = v.back(); }},
       {"args", "SPEC", "The kernel's arguments, as in 'x: float16[B,N], w: float16[N], eps=1e-5'", false,
        [](Options& o, Values v) { o.kernel.arguments = v.back(); }},
-      {"size", "NAME=LOW:HIGH[:STEP]", "The kernel takes only these values of a size in --args, as in N=1:4096 or N=8::8", true,
+      {"size", "NAME=LOW:HIGH[:STEP]",
+       "The kernel takes only these values of a size in --args, as in N=1:4096 or N=8::8", true,
        [](Options& o, Values v) { o.kernel.sizes = v; }},
       {"contiguous", "", "The kernel takes only contiguous tensors", false,
        [](Options& o, Values v) { o.kernel.is_contiguous = switch_in(v); }},
@@ -220,7 +223,8 @@ const std::vector<OptionKind>& option_kinds() {
       {"path", "DIR", "A folder in which workers look for modules", true,
        [](Options& o, Values v) {
          o.folders.clear();
-         for (const std::string& folder : v) o.folders.push_back(std::filesystem::absolute(folder.empty() ? "." : folder).string());
+         for (const std::string& folder : v)
+           o.folders.push_back(std::filesystem::absolute(folder.empty() ? "." : folder).string());
        }},
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",

@@ -82,22 +82,23 @@ CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::st
 }
 
 void state_fault(CallVerdict& line, const Trial& trial, const Verdict& verdict, const Profile& profile) {
-  line.verdict = verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
+  line.verdict =
+      verdict.fit != Fit::kFail ? "suspect" : (verdict.oracle == OracleName::kCrash ? "crash" : "wrong");
   line.reason = fault_words(trial, verdict);
   if (is_about_element(verdict.symptom)) line.element = figures_of(trial, verdict, profile);
 }
 
-  void state_pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile) {
-    const Accuracy& accuracy = exam.accuracies.front();
-    const bool is_exact =
-        accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
-    line.verdict = is_exact ? "exact" : "rounding";
-    line.reason = accuracy.elements == 0 ? "it satisfies what defines it"
-                                         : "the error is within what rounding explains";
-    if (line.is_sampled)
-      line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
-    if (accuracy.elements > 0) line.element = figures_of(trial, accuracy.worst, profile);
-  }
+void state_pass(CallVerdict& line, const Trial& trial, const Exam& exam, const Profile& profile) {
+  const Accuracy& accuracy = exam.accuracies.front();
+  const bool is_exact =
+      accuracy.worst.error == 0 && exam.judgements.front().worst_ratio == 0 && trial.formula.checks.empty();
+  line.verdict = is_exact ? "exact" : "rounding";
+  line.reason =
+      accuracy.elements == 0 ? "it satisfies what defines it" : "the error is within what rounding explains";
+  if (line.is_sampled)
+    line.reason += fmt::format(", in {} sampled elements", exam.judgements.front().elements);
+  if (accuracy.elements > 0) line.element = figures_of(trial, accuracy.worst, profile);
+}
 
 void cast_doubt(Exam& exam, const std::string& reason) {
   for (Judgement& judgement : exam.judgements) {

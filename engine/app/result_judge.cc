@@ -24,7 +24,8 @@ std::vector<Input> numbered(const std::vector<SharedTensor>& tensors) {
 ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
   ArgumentList list;
   for (const Input& input : inputs) {
-    KernelArgument& argument = list.arguments.emplace_back(KernelArgument{input.name, input.name, true, input.tensor->dtype});
+    KernelArgument& argument =
+        list.arguments.emplace_back(KernelArgument{input.name, input.name, true, input.tensor->dtype});
     for (const std::int64_t size : input.tensor->shape) argument.shape.push_back({{Extent::Term{size}}});
   }
   return list;
@@ -32,17 +33,20 @@ ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
 
 CallVerdict verdict_on(const Trial& trial, const Exam& exam, const Profile& profile) {
   const Judgement& judgement = exam.judgements.front();
-  CallVerdict line{.verdict = "undecided",
-                   .reason = "any answer is legal here, the bound is wider than the answer, or the reference is too costly",
-                   .is_judged = judgement.decided > 0 || judgement.elements == 0,
-                   .is_sampled = judgement.is_sampled};
+  CallVerdict line{
+      .verdict = "undecided",
+      .reason =
+          "any answer is legal here, the bound is wider than the answer, or the reference is too costly",
+      .is_judged = judgement.decided > 0 || judgement.elements == 0,
+      .is_sampled = judgement.is_sampled};
   if (const std::optional<Failure> failure = worst_failure(trial, exam)) {
     state_fault(line, trial, failure->verdict, profile);
   } else if (line.is_judged) {
     state_pass(line, trial, exam, profile);
   }
   if (line.is_judged && judgement.decided < judgement.elements)
-    line.reason += fmt::format("; {} of {} elements could not be decided", judgement.elements - judgement.decided, judgement.elements);
+    line.reason += fmt::format("; {} of {} elements could not be decided",
+                               judgement.elements - judgement.decided, judgement.elements);
   return line;
 }
 
@@ -59,7 +63,8 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   write_text(scratch.path() / "trace.jsonl", trace);
   Trial trial{{{}, numbered(inputs)}};
   const ArgumentList list = fixed_arguments(trial.drawn.inputs);
-  const TracedReference traced{list, {inputs.at(0)->dtype}, {Sizes{}}, read_recording(scratch.path() / "trace.jsonl")};
+  const TracedReference traced{
+      list, {inputs.at(0)->dtype}, {Sizes{}}, read_recording(scratch.path() / "trace.jsonl")};
   add_traced_op("function", traced, catalog_);
   trial.bindings = {&add_binding("function", "user.function", list.arguments, {}, catalog_)};
   trial.drawn.steps = {{&trial.op()}};
@@ -74,7 +79,8 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   Exam exam{{Returned{std::move(results)}, Returned{std::move(own)}}, {{}}};
   Truth truth(trial, Depth::kPrecise);
   truth.aim_samples(exam.observations);
-  judge_by_formula(trial, std::get<Returned>(exam.observations.front()), profile_, truth, exam.judgements.front());
+  judge_by_formula(trial, std::get<Returned>(exam.observations.front()), profile_, truth,
+                   exam.judgements.front());
   if (exam.fails()) {
     Judgement of_own;
     judge_by_formula(trial, std::get<Returned>(exam.observations.back()), profile_, truth, of_own);
@@ -84,7 +90,8 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   return verdict_on(trial, exam, profile_);
 }
 
-CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model, Tensor spread) const {
+CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,
+                                  Tensor spread) const {
   const Recording none;
   Trial trial = Recogniser(none, catalog_).opaque("user.function", false);
   trial.drawn.inputs = numbered(inputs);

@@ -16,10 +16,12 @@ class ResultJudge {
   // What backends/worker/torch_tracer.py needs to be told, as JSON.
   [[nodiscard]] std::string setup() const;
   // `trace` is a recording of the function on `inputs`, which returned `own`. Throws Untraceable.
-  CallVerdict by_formula(const std::string& trace, const std::vector<SharedTensor>& inputs, std::vector<Tensor> results,
-                         std::vector<Tensor> own);
-  // `model` is the function's result in float64, and `spread` how far it strays from that in the inputs' dtypes.
-  [[nodiscard]] CallVerdict by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model, Tensor spread) const;
+  CallVerdict by_formula(const std::string& trace, const std::vector<SharedTensor>& inputs,
+                         std::vector<Tensor> results, std::vector<Tensor> own);
+  // `model` is the function's result in float64, and `spread` how far it strays from that in the inputs'
+  // dtypes.
+  [[nodiscard]] CallVerdict by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,
+                                     Tensor spread) const;
 
  private:
   Catalog catalog_;

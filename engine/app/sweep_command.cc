@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/app/workbench.h"

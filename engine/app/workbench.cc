@@ -55,7 +55,9 @@ fs::path data_folder() {
   link_map* object = nullptr;
   dladdr1(&kLongestCompiled, &own, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   const bool is_module = object != nullptr && *object->l_name != '\0';
-  fs::path folder = fs::canonical(is_module ? object->l_name : "/proc/self/exe", error).parent_path().parent_path() / "share" / "ulpfuzz";
+  fs::path folder =
+      fs::canonical(is_module ? object->l_name : "/proc/self/exe", error).parent_path().parent_path() /
+      "share" / "ulpfuzz";
   if (!fs::exists(folder / "configs" / "prelude.ulp", error) ||
       !fs::exists(folder / "worker" / "main.py", error)) {
     throw Unable(fmt::format(

@@ -93,7 +93,9 @@ std::string python_number(Number value, DType dtype) {
 std::string quoted(std::string_view text) {
   std::string literal = "\"";
   for (std::size_t at = 0; at < text.size();) {
-    const auto byte = [&](std::size_t i) { return at + i < text.size() ? static_cast<unsigned char>(text[at + i]) : 0U; };
+    const auto byte = [&](std::size_t i) {
+      return at + i < text.size() ? static_cast<unsigned char>(text[at + i]) : 0U;
+    };
     const unsigned first = byte(0);
     std::size_t length = first >= 0xf8 ? 0 : std::countl_one(static_cast<unsigned char>(first));
     unsigned code = first & (0x7fU >> length);

@@ -26,16 +26,20 @@ Callable parse_callable(const std::string& text) {
             place, place, function};
   const fs::path file = fs::absolute(place).lexically_normal();
   if (!fs::is_regular_file(file, missing))
-    throw UserError(fmt::format("there is no file '{}'; name the Python file that has {}", one_line(place), function));
+    throw UserError(
+        fmt::format("there is no file '{}'; name the Python file that has {}", one_line(place), function));
   std::string module = file.stem().string();
   if (file.extension() != ".py" || module.find('.') != std::string::npos)
-    throw UserError(fmt::format("Python cannot import '{}'; give it a name with one dot, that ends in .py", one_line(place)));
+    throw UserError(fmt::format("Python cannot import '{}'; give it a name with one dot, that ends in .py",
+                                one_line(place)));
   fs::path folder = file.parent_path();
-  for (; fs::exists(folder / "__init__.py", missing) && is_dotted_name(folder.filename().string()); folder = folder.parent_path())
+  for (; fs::exists(folder / "__init__.py", missing) && is_dotted_name(folder.filename().string());
+       folder = folder.parent_path())
     module = folder.filename().string() + (module == "__init__" ? "" : '.' + module);
   std::string alias = module;
   if (!is_dotted_name(module)) {
-    std::ranges::replace_if(alias, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    std::ranges::replace_if(
+        alias, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
     if (std::isalpha(static_cast<unsigned char>(alias.front())) == 0) alias.insert(0, "file_");
   }
   return {folder.string(), module, alias, function};

@@ -19,7 +19,8 @@ Json passed_json(const KernelArgument& argument, const ArgumentList& list, const
     const auto own = std::ranges::find(list.arguments, argument.name, &KernelArgument::name);
     return {{"tensor", std::count_if(list.arguments.begin(), own, std::mem_fn(&KernelArgument::is_tensor))}};
   }
-  if (argument.count) return argument.is_listed ? Json::array({argument.count->at(sizes)}) : Json(argument.count->at(sizes));
+  if (argument.count)
+    return argument.is_listed ? Json::array({argument.count->at(sizes)}) : Json(argument.count->at(sizes));
   const Value& value = argument.literal;
   if (value.is<bool>()) return value.as<bool>();
   if (value.is<std::int64_t>()) return value.integer();
@@ -52,21 +53,25 @@ Recording Inspector::ask(const std::string& api, const std::string& question) {
   const ScratchFolder scratch;
   write_text(scratch.path() / "setup.json", tracer_setup(target_.info(), catalog_));
   write_text(scratch.path() / "question.json", question);
-  const Observation run = target_.run_script(
-      fmt::format("import runpy\nrunpy.run_path({})['load']('inspection').answer({})\n",
-                  ulpfuzz::quoted((worker_folder_ / "isolated.py").string()), ulpfuzz::quoted(scratch.path().string())),
-      0);
-  if (const auto* raised = std::get_if<Raised>(&run); raised != nullptr && raised->message.starts_with("LookupError: "))
+  const Observation run =
+      target_.run_script(fmt::format("import runpy\nrunpy.run_path({})['load']('inspection').answer({})\n",
+                                     ulpfuzz::quoted((worker_folder_ / "isolated.py").string()),
+                                     ulpfuzz::quoted(scratch.path().string())),
+                         0);
+  if (const auto* raised = std::get_if<Raised>(&run);
+      raised != nullptr && raised->message.starts_with("LookupError: "))
     throw UserError(one_line(raised->message.substr(raised->message.find(' ') + 1), 400));
   if (!std::holds_alternative<Returned>(run))
     throw Unable(fmt::format("cannot inspect {}: it {}", api, ending_text(run)));
   return read_recording(scratch.path() / "answer.jsonl");
 }
 
-RecordedApi Inspector::signatures_of(const std::string& api) { return ask(api, dumped({{"api", api}})).apis.at(api); }
+RecordedApi Inspector::signatures_of(const std::string& api) {
+  return ask(api, dumped({{"api", api}})).apis.at(api);
+}
 
-Recording Inspector::trace(const std::string& api, const ArgumentList& list, const std::vector<KernelArgument>& passed,
-                           const std::vector<Probe>& probes) {
+Recording Inspector::trace(const std::string& api, const ArgumentList& list,
+                           const std::vector<KernelArgument>& passed, const std::vector<Probe>& probes) {
   Json question = {{"api", api}, {"probes", Json::array()}};
   for (const Probe& probe : probes) question["probes"].push_back(probe_json(probe, list, passed));
   return ask(api, dumped(question));

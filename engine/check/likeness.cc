@@ -49,14 +49,16 @@ LinedUp lined_up(const Spelling& spelling, const Likeness& likeness, Parameters&
   return made;
 }
 
-// For each of the kernel's parameters, the API's, or -1. Names pair first, and then the required ones in order.
+// For each of the kernel's parameters, the API's, or -1. Names pair first, and then the required ones in
+// order.
 std::vector<int> paired(const Parameters& own, const LinedUp& api, const Dialect& dialect) {
   const Parameters& theirs = *api.parameters;
   std::vector<int> pairs(own.size(), -1);
   const auto pair_by = [&](const auto& fits) {
     for (std::size_t i = 0; i < own.size(); ++i) {
       for (int j = 0; j < std::ssize(theirs) && pairs[i] < 0; ++j) {
-        if (std::ranges::count(pairs, j) == 0 && !is_neutral(theirs[j].name, dialect) && fits(own[i], j)) pairs[i] = j;
+        if (std::ranges::count(pairs, j) == 0 && !is_neutral(theirs[j].name, dialect) && fits(own[i], j))
+          pairs[i] = j;
       }
     }
   };
@@ -65,7 +67,8 @@ std::vector<int> paired(const Parameters& own, const LinedUp& api, const Dialect
            has_role(each.name + ' ' + theirs[j].name, "nicknames", dialect);
   });
   pair_by([&](const RecordedParameter& each, int j) {
-    return !each.default_value && (own.size() >= theirs.size() || !has_role(theirs[j].name, "trailing_shapes", dialect));
+    return !each.default_value &&
+           (own.size() >= theirs.size() || !has_role(theirs[j].name, "trailing_shapes", dialect));
   });
   return pairs;
 }
@@ -94,23 +97,29 @@ bool draws(const Expr& spelled, const Op& op, std::string_view what) {
 class Respelling {
  public:
   Respelling(const Binding& original, const Parameters& own, const Likeness& likeness)
-      : original_(original), own_(own), dialect_(likeness.dialect),
-        api_(lined_up(*original.spelling, likeness, as_spelled_)), pairs_(paired(own, api_, dialect_)),
+      : original_(original),
+        own_(own),
+        dialect_(likeness.dialect),
+        api_(lined_up(*original.spelling, likeness, as_spelled_)),
+        pairs_(paired(own, api_, dialect_)),
         made_(*original.spelling) {}
 
-  // Empty where the kernel cannot make this call. A kernel with no parameter for an axis works along the last,
-  // or over all, but only if `assumes_axes`.
-  std::optional<Spelling> run(const std::string& kernel, bool assumes_axes, std::map<std::string, std::string>& variables) {
+  // Empty where the kernel cannot make this call. A kernel with no parameter for an axis works along the
+  // last, or over all, but only if `assumes_axes`.
+  std::optional<Spelling> run(const std::string& kernel, bool assumes_axes,
+                              std::map<std::string, std::string>& variables) {
     made_.call.name = kernel;
     made_.call.children.clear();
     made_.also.clear();
     made_.has_derivatives = true;
     for (std::size_t i = 0; i < own_.size(); ++i) {
       if (!pass(i)) return std::nullopt;
-      if (pairs_[i] >= 0 && api_.spelled[pairs_[i]] != nullptr) variables.emplace(own_[i].name, api_.spelled[pairs_[i]]->name);
+      if (pairs_[i] >= 0 && api_.spelled[pairs_[i]] != nullptr)
+        variables.emplace(own_[i].name, api_.spelled[pairs_[i]]->name);
     }
     for (int j = 0; j < std::ssize(api_.spelled); ++j) {
-      if (api_.spelled[j] != nullptr && std::ranges::count(pairs_, j) == 0 && !do_without(j, assumes_axes)) return std::nullopt;
+      if (api_.spelled[j] != nullptr && std::ranges::count(pairs_, j) == 0 && !do_without(j, assumes_axes))
+        return std::nullopt;
     }
     return std::move(made_);
   }
@@ -130,7 +139,8 @@ class Respelling {
     const RecordedParameter& parameter = own_[i];
     const bool takes_none = parameter.default_value && parameter.default_value->is_none();
     const Expr* spelled = pairs_[i] < 0 ? nullptr : api_.spelled[pairs_[i]];
-    const Value usual = pairs_[i] < 0 ? Value{} : (*api_.parameters)[pairs_[i]].default_value.value_or(Value{});
+    const Value usual =
+        pairs_[i] < 0 ? Value{} : (*api_.parameters)[pairs_[i]].default_value.value_or(Value{});
     if (spelled == nullptr && usual.is_none()) {
       has_skipped_ = true;
       return pairs_[i] < 0 ? parameter.default_value.has_value() : takes_none;
@@ -153,7 +163,8 @@ class Respelling {
     if (has_role(parameter.name, "trailing_shapes", dialect_)) {
       require(about(spelled, "len(0) == 1"));
     } else if (const bool has_default = parameter.default_value.has_value();
-               draws(spelled, *original_.op, "axis") && !(has_default && parameter.default_value->is_number())) {
+               draws(spelled, *original_.op, "axis") &&
+               !(has_default && parameter.default_value->is_number())) {
       require(expression_in(fmt::format("{} in [-1, rank({}) - 1]", spelled.name, first)));
       return assumes_axes;
     } else if (draws(spelled, *original_.op, "axes")) {
@@ -187,8 +198,9 @@ std::string names_text(const Parameters& parameters) {
 [[noreturn]] void refuse_unlike(const Parameters& own, const Likeness& likeness) {
   Parameters as_spelled;
   const Binding& first = *likeness.originals.front();
-  throw UserError(fmt::format("the kernel's parameters {} do not fit {}{}; name them as the API does, or give --ref and --args",
-                              names_text(own), first.api, names_text(*lined_up(*first.spelling, likeness, as_spelled).parameters)));
+  throw UserError(fmt::format(
+      "the kernel's parameters {} do not fit {}{}; name them as the API does, or give --ref and --args",
+      names_text(own), first.api, names_text(*lined_up(*first.spelling, likeness, as_spelled).parameters)));
 }
 
 }  // namespace
@@ -203,13 +215,17 @@ std::vector<const Binding*> plain_bindings(const std::string& api, const Catalog
   }
   if (!found.empty()) return found;
   const std::string last_part = '.' + api.substr(api.rfind('.') + 1);
-  const auto namesake = std::ranges::find_if(names, [&](const std::string& name) { return name.ends_with(last_part); });
-  throw UserError(fmt::format("--like: '{}' is no described function; {}", one_line(api),
-                              namesake != names.end() ? fmt::format("did you mean '{}'?", *namesake)
-                                                      : suggestion(api, names, "'ulpfuzz apis' lists them, and --ref takes any PyTorch code")));
+  const auto namesake =
+      std::ranges::find_if(names, [&](const std::string& name) { return name.ends_with(last_part); });
+  throw UserError(fmt::format(
+      "--like: '{}' is no described function; {}", one_line(api),
+      namesake != names.end()
+          ? fmt::format("did you mean '{}'?", *namesake)
+          : suggestion(api, names, "'ulpfuzz apis' lists them, and --ref takes any PyTorch code")));
 }
 
-LikeSpellings spellings_for(const std::string& kernel, const RecordedApi& function, const Likeness& likeness) {
+LikeSpellings spellings_for(const std::string& kernel, const RecordedApi& function,
+                            const Likeness& likeness) {
   LikeSpellings made;
   for (const bool assumes_axes : {false, true}) {
     for (const Binding* original : likeness.originals) {
@@ -218,7 +234,8 @@ LikeSpellings spellings_for(const std::string& kernel, const RecordedApi& functi
       spelling->call.name = kernel;
       spelling->also.clear();
       if (!function.signatures.empty())
-        spelling = Respelling(*original, function.signatures.front(), likeness).run(kernel, assumes_axes, made.variables);
+        spelling = Respelling(*original, function.signatures.front(), likeness)
+                       .run(kernel, assumes_axes, made.variables);
       if (!spelling) continue;
       spelling->library = likeness.dialect.library;
       made.spellings.push_back(std::move(*spelling));

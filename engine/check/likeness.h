@@ -24,7 +24,8 @@ struct LikeSpellings {
   std::map<std::string, std::string> variables;
 };
 
-// The API's spellings as calls of `kernel`, each for the cases that its parameters can express. Throws UserError.
+// The API's spellings as calls of `kernel`, each for the cases that its parameters can express. Throws
+// UserError.
 LikeSpellings spellings_for(const std::string& kernel, const RecordedApi& function, const Likeness& likeness);
 
 // The call of the API that a kernel with these arguments stands for. Throws UserError.

@@ -22,7 +22,8 @@ std::optional<std::chrono::nanoseconds> time_of(const Trial& trial, Target& targ
 
 }  // namespace
 
-std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const Binding& kernel, Target& target) {
+std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const Binding& kernel,
+                                               Target& target) {
   std::map<std::string, std::int64_t> caps;
   std::set<std::string> timed;
   Random random(0);
@@ -31,7 +32,8 @@ std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const
     if (!drawn) continue;
     Choices least{drawn->drawn.choices.values};
     std::erase_if(least.values, [](const auto& each) { return each.second.role >= Choice::Role::kLayout; });
-    for (auto& [name, choice] : least.values) choice.value = choice.role == Choice::Role::kSize ? choice.simplest() : choice.value;
+    for (auto& [name, choice] : least.values)
+      choice.value = choice.role == Choice::Role::kSize ? choice.simplest() : choice.value;
     for (const auto& [name, choice] : least.values) {
       const std::string key = size_key(name, least);
       if (choice.role != Choice::Role::kSize || timed.contains(key)) continue;

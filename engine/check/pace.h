@@ -7,6 +7,7 @@
 namespace ulpfuzz {
 
 // Times the kernel as each size grows, and gives the sizes past which it is slow, for Promise::size_caps.
-std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const Binding& kernel, Target& target);
+std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const Binding& kernel,
+                                               Target& target);
 
 }  // namespace ulpfuzz

@@ -38,18 +38,21 @@ std::string drawing_lines(const TracedReference& reference) {
     if (!each.is_tensor) continue;
     std::vector<std::string> extents;
     for (const Extent& extent : each.shape) extents.push_back(extent.text());
-    lines += fmt::format("  arg {}: tensor({}, [{}]{})\n", each.variable, each.dtype ? name_of(*each.dtype) : "t_",
-                         fmt::join(extents, ", "), each.bound ? fmt::format(", between(0, {} - 1)", each.bound->text()) : "");
+    lines += fmt::format("  arg {}: tensor({}, [{}]{})\n", each.variable,
+                         each.dtype ? name_of(*each.dtype) : "t_", fmt::join(extents, ", "),
+                         each.bound ? fmt::format(", between(0, {} - 1)", each.bound->text()) : "");
   }
   return lines;
 }
 
 // An expression that is `texts[i]` in a case of the reference's dtype i.
 std::string by_dtype(const TracedReference& reference, const std::vector<std::string>& texts) {
-  const auto drawn = std::ranges::find_if(reference.list.arguments, [](const KernelArgument& each) { return each.is_tensor && !each.dtype; });
+  const auto drawn = std::ranges::find_if(
+      reference.list.arguments, [](const KernelArgument& each) { return each.is_tensor && !each.dtype; });
   std::string text;
   for (std::size_t i = 0; i + 1 < texts.size(); ++i)
-    text += fmt::format("{} if dtype({}) == {} else ", texts[i], drawn->variable, name_of(reference.dtypes[i]));
+    text +=
+        fmt::format("{} if dtype({}) == {} else ", texts[i], drawn->variable, name_of(reference.dtypes[i]));
   return text + texts.back();
 }
 
@@ -61,7 +64,8 @@ std::string passed_text(const KernelArgument& argument) {
 
 std::string sizes_text(const Sizes& sizes) {
   std::string text;
-  for (const auto& [name, size] : sizes) text += fmt::format("{} {} = {}", text.empty() ? " at" : ",", name, size);
+  for (const auto& [name, size] : sizes)
+    text += fmt::format("{} {} = {}", text.empty() ? " at" : ",", name, size);
   return text;
 }
 
@@ -83,8 +87,9 @@ std::vector<DType> TracedReference::drop_refused(const std::string& api) {
     const auto failed = std::ranges::find_if(calls, has_failed);
     if (failed == calls.end()) continue;
     if (dtypes.size() == 1 || !std::ranges::all_of(calls, has_failed)) {
-      throw UserError(fmt::format("the reference {}, on {}{}, {}; give --args and --size that it takes", api, name_of(dtypes[i]),
-                                  sizes_text(sizes[failed - calls.begin()]), ending_text(failed->failure.value())));
+      throw UserError(fmt::format("the reference {}, on {}{}, {}; give --args and --size that it takes", api,
+                                  name_of(dtypes[i]), sizes_text(sizes[failed - calls.begin()]),
+                                  ending_text(failed->failure.value())));
     }
     const auto first = recording.calls.begin() + static_cast<std::ptrdiff_t>(i * sizes.size());
     recording.calls.erase(first, first + std::ssize(sizes));
@@ -94,7 +99,8 @@ std::vector<DType> TracedReference::drop_refused(const std::string& api) {
   return dropped;
 }
 
-std::vector<std::string> add_traced_op(const std::string& name, const TracedReference& reference, Catalog& catalog) {
+std::vector<std::string> add_traced_op(const std::string& name, const TracedReference& reference,
+                                       Catalog& catalog) {
   const std::vector<std::string> tensors = tensor_variables(reference.list);
   std::string parameters = fmt::format("{}", fmt::join(tensors, ", "));
   for (const auto& [size, range] : reference.list.sizes) parameters += ", " + size;
@@ -103,14 +109,17 @@ std::vector<std::string> add_traced_op(const std::string& name, const TracedRefe
   std::vector<std::string> calls;
   std::string text;
   for (std::size_t i = 0; i < reference.dtypes.size(); ++i) {
-    formulas.push_back(traced_formula(reference.calls_of(i), reference.sizes, tensors, recogniser, catalog.dialect()));
-    if (formulas[i].dtypes.size() != formulas.front().dtypes.size()) throw Untraceable("returns more in some dtypes");
+    formulas.push_back(
+        traced_formula(reference.calls_of(i), reference.sizes, tensors, recogniser, catalog.dialect()));
+    if (formulas[i].dtypes.size() != formulas.front().dtypes.size())
+      throw Untraceable("returns more in some dtypes");
     const std::string def = fmt::format("{}_in_{}_", name, name_of(reference.dtypes[i]));
     text += fmt::format("def {}({}, is_loose_) {{\n{}}}\n", def, parameters, formulas[i].body);
     calls.push_back(fmt::format("{}({}, is_loose_)", def, parameters));
   }
-  text += fmt::format("def {0}_results_({1}, is_loose_) = {2}\nop {0} {{\n{3}  let results_ = {0}_results_({1}, false)\n", name,
-                      parameters, by_dtype(reference, calls), drawing_lines(reference));
+  text += fmt::format(
+      "def {0}_results_({1}, is_loose_) = {2}\nop {0} {{\n{3}  let results_ = {0}_results_({1}, false)\n",
+      name, parameters, by_dtype(reference, calls), drawing_lines(reference));
   const std::size_t count = formulas.front().dtypes.size();
   for (std::size_t output = 0; output < count; ++output) {
     std::vector<std::string> dtypes;
@@ -118,8 +127,10 @@ std::vector<std::string> add_traced_op(const std::string& name, const TracedRefe
     text += fmt::format("  out result{0}_: ({1}) = results_[{0}]\n", output, by_dtype(reference, dtypes));
   }
   for (std::size_t output = 0; output < count; ++output) {
-    text += fmt::format("  accepted derivative result{0}_ = {1}_results_({2}, true)[{0}] because \"the reference's own steps find their slopes so\"\n",
-                        output, name, parameters);
+    text += fmt::format(
+        "  accepted derivative result{0}_ = {1}_results_({2}, true)[{0}] because \"the reference's own steps "
+        "find their slopes so\"\n",
+        output, name, parameters);
   }
   try {
     catalog.add_text(text + "}\n", kTracedFile);
@@ -137,10 +148,12 @@ void add_modelled_op(const std::string& name, const TracedReference& reference, 
     const RecordedCall& call = reference.calls_of(i).front();
     dtypes.emplace_back(name_of(dtype_to_return(call.outputs.front().dtype, call)));
   }
-  for (const RecordedCall& call : reference.calls_of(0)) shapes.push_back(list_of(call.outputs.front().shape));
+  for (const RecordedCall& call : reference.calls_of(0))
+    shapes.push_back(list_of(call.outputs.front().shape));
   const std::optional<std::string> shape = fitted_text(shapes, reference.sizes);
   if (!shape)
-    throw UserError("the shape of the reference's result follows the sizes by no simple rule; fix some with --size");
+    throw UserError(
+        "the shape of the reference's result follows the sizes by no simple rule; fix some with --size");
   std::string lines = fmt::format("  out result_: tensor({}, {})\n", by_dtype(reference, dtypes), *shape);
   // Only the first is judged, but their number tells a tuple from a tensor.
   for (std::size_t i = 1; i < reference.recording.calls.front().outputs.size(); ++i)
@@ -149,13 +162,16 @@ void add_modelled_op(const std::string& name, const TracedReference& reference, 
   catalog.mark_partial();
 }
 
-const Binding& add_binding(const std::string& name, const std::string& api, const std::vector<KernelArgument>& passed,
-                           const std::vector<std::string>& written, Catalog& catalog) {
+const Binding& add_binding(const std::string& name, const std::string& api,
+                           const std::vector<KernelArgument>& passed, const std::vector<std::string>& written,
+                           Catalog& catalog) {
   std::vector<std::string> texts;
-  for (const KernelArgument& each : passed) texts.push_back((each.keyword.empty() ? "" : each.keyword + '=') + passed_text(each));
-  catalog.add_text(fmt::format("library {} {{ {}: {}({}) {} {} }}", catalog.dialect().library, name, api, fmt::join(texts, ", "),
-                               written.empty() ? "" : "writing", fmt::join(written, ", ")),
-                   "--args");
+  for (const KernelArgument& each : passed)
+    texts.push_back((each.keyword.empty() ? "" : each.keyword + '=') + passed_text(each));
+  catalog.add_text(
+      fmt::format("library {} {{ {}: {}({}) {} {} }}", catalog.dialect().library, name, api,
+                  fmt::join(texts, ", "), written.empty() ? "" : "writing", fmt::join(written, ", ")),
+      "--args");
   return catalog.bindings().back();
 }
 
@@ -166,7 +182,9 @@ std::vector<KernelArgument> as_passed(const ArgumentList& list, const RecordedAp
   bool has_keyword = false;
   for (std::size_t i = 0; i < passed.size(); ++i) {
     const auto named = std::ranges::find(parameters, passed[i].name, &RecordedParameter::name);
-    const bool is_elsewhere = named != parameters.end() && (named->is_named || named != parameters.begin() + static_cast<std::ptrdiff_t>(i));
+    const bool is_elsewhere =
+        named != parameters.end() &&
+        (named->is_named || named != parameters.begin() + static_cast<std::ptrdiff_t>(i));
     has_keyword = has_keyword || is_elsewhere;
     if (has_keyword) passed[i].keyword = passed[i].name;
   }

@@ -163,12 +163,14 @@ void narrow_size(ArgumentList& list, const std::string& text) {
     if (at == rest.size()) break;
     const std::size_t end = std::min(rest.find(':', ++at), rest.size());
     const auto read = std::from_chars(rest.data() + at, rest.data() + end, *part);
-    if (end > at && (read.ec != std::errc{} || read.ptr != rest.data() + end || *part < 1 || *part > Range::kOpen))
+    if (end > at &&
+        (read.ec != std::errc{} || read.ptr != rest.data() + end || *part < 1 || *part > Range::kOpen))
       refuse("its parts are whole numbers from 1 on");
     at = end;
   }
   if (rest.find(':') == std::string::npos) range.high = range.low;
-  if (at != rest.size() || range.least() > range.most()) refuse("no size fits it; write NAME=LOW:HIGH[:STEP]");
+  if (at != rest.size() || range.least() > range.most())
+    refuse("no size fits it; write NAME=LOW:HIGH[:STEP]");
   size->second = range;
 }
 
@@ -222,7 +224,8 @@ ArgumentList parse_argument_list(const std::string& text, const std::vector<std:
   ArgumentList list = ArgumentParser(text).run();
   for (const std::string& each : ranges) narrow_size(list, each);
   if (list.most_elements(list.least_sizes()) > kMostElements)
-    throw UserError(fmt::format("--args: the limit is {} elements in a tensor; give smaller sizes", kMostElements));
+    throw UserError(
+        fmt::format("--args: the limit is {} elements in a tensor; give smaller sizes", kMostElements));
   return list;
 }
 

@@ -27,11 +27,13 @@ bool follows(const Series& values, const Series& base, const auto& rule) {
 }
 
 std::string plus(const std::string& text, double offset) {
-  return offset == 0 ? text : fmt::format("{} {} {}", text, offset < 0 ? '-' : '+', std::llround(std::fabs(offset)));
+  return offset == 0 ? text
+                     : fmt::format("{} {} {}", text, offset < 0 ? '-' : '+', std::llround(std::fabs(offset)));
 }
 
 std::optional<std::string> integer_rule(const Series& values, const Series& base, const std::string& text) {
-  const auto other = std::ranges::find_if(base, [&](double each) { return each != base.front(); }) - base.begin();
+  const auto other =
+      std::ranges::find_if(base, [&](double each) { return each != base.front(); }) - base.begin();
   if (other == std::ssize(base)) return std::nullopt;
   const double slope = std::round((values[other] - values.front()) / (base[other] - base.front()));
   const double offset = values.front() - slope * base.front();
@@ -39,7 +41,9 @@ std::optional<std::string> integer_rule(const Series& values, const Series& base
     return plus(fmt::format("{} * {}", std::llround(slope), text), offset);
   for (std::int64_t divisor = 2; divisor <= kLargestDivisor; ++divisor) {
     for (const std::int64_t lift : {std::int64_t{0}, divisor - 1}) {
-      const auto rule = [&](double at) { return static_cast<double>((std::llround(at) + lift) / divisor); };  // NOLINT(bugprone-integer-division)
+      const auto rule = [&](double at) {
+        return static_cast<double>((std::llround(at) + lift) / divisor);
+      };  // NOLINT(bugprone-integer-division)
       if (follows(values, base, rule)) return fmt::format("({} + {}) // {}", text, lift, divisor);
     }
   }
@@ -52,7 +56,8 @@ std::optional<std::string> float_rule(const Series& values, const Series& base, 
       const double rough = values.front() / std::pow(base.front() + offset, exponent);
       // The factor that the user wrote is most likely a short one.
       for (const double factor : {std::strtod(fmt::format("{:.13g}", rough).c_str(), nullptr), rough}) {
-        if (std::isfinite(factor) && follows(values, base, [&](double at) { return factor * std::pow(at + offset, exponent); }))
+        if (std::isfinite(factor) &&
+            follows(values, base, [&](double at) { return factor * std::pow(at + offset, exponent); }))
           return fmt::format("times_power({}, {}, {})", value_text({factor}), plus(text, offset), exponent);
       }
     }
@@ -114,7 +119,8 @@ std::vector<Sizes> sizes_to_trace(const ArgumentList& list) {
   if (list.most_elements(base) > kMostElements) base = list.least_sizes();
   std::vector<Sizes> all = {base};
   const auto add = [&](const Sizes& sizes) {
-    if (std::ranges::count(all, sizes) == 0 && list.most_elements(sizes) <= kMostElements) all.push_back(sizes);
+    if (std::ranges::count(all, sizes) == 0 && list.most_elements(sizes) <= kMostElements)
+      all.push_back(sizes);
   };
   for (const auto& [name, range] : list.sizes) {
     for (const std::int64_t size : {base[name] == range.most() ? range.least() : base[name] + range.step,

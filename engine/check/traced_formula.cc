@@ -8,7 +8,8 @@ namespace ulpfuzz {
 namespace {
 
 bool has_double_input(const RecordedCall& call) {
-  return std::ranges::any_of(call.tensors, [](const RecordedTensor& each) { return real_dtype(each.dtype) == DType::kFloat64; });
+  return std::ranges::any_of(
+      call.tensors, [](const RecordedTensor& each) { return real_dtype(each.dtype) == DType::kFloat64; });
 }
 
 // A step of one trace, as an op.
@@ -54,7 +55,8 @@ class FormulaWriter {
   [[nodiscard]] int step_of(Slot slot) const { return slot.index - static_cast<int>(first().tensors.size()); }
 
   [[nodiscard]] const RecordedTensor& form_of(const RecordedCall& call, Slot slot) const {
-    return step_of(slot) < 0 ? call.tensors[slot.index] : call.steps[step_of(slot)].results.at(std::max(slot.item, 0));
+    return step_of(slot) < 0 ? call.tensors[slot.index]
+                             : call.steps[step_of(slot)].results.at(std::max(slot.item, 0));
   }
 
   [[nodiscard]] DType capped(DType dtype) const {
@@ -62,7 +64,8 @@ class FormulaWriter {
     return dtype == DType::kFloat64 ? DType::kFloat32 : DType::kComplex64;
   }
 
-  static bool is_exact(const Formula& formula, const Output& output, const std::vector<RecordedTensor>& forms) {
+  static bool is_exact(const Formula& formula, const Output& output,
+                       const std::vector<RecordedTensor>& forms) {
     const std::vector<bool> needed = formula.graph.needed_by({output.truth});
     for (int i = 0; i < formula.graph.size(); ++i) {
       const Primitive primitive = formula.graph[{i}].primitive;
@@ -71,7 +74,8 @@ class FormulaWriter {
         return false;
     }
     return std::ranges::all_of(forms, [&](const RecordedTensor& each) {
-      return each.dtype == output.dtype || (is_inexact(each.dtype) && size_of(each.dtype) < size_of(output.dtype));
+      return each.dtype == output.dtype ||
+             (is_inexact(each.dtype) && size_of(each.dtype) < size_of(output.dtype));
     });
   }
 
@@ -111,7 +115,8 @@ class FormulaWriter {
     if (!value.is<Value::List>() || std::ranges::none_of(value.as<Value::List>(), &Value::is<NodeId>))
       return fitted_text(values, sizes_);
     std::vector<std::string> tensors;
-    for (const Value& each : value.as<Value::List>()) tensors.push_back(argument_text({each}, step).value_or("none"));
+    for (const Value& each : value.as<Value::List>())
+      tensors.push_back(argument_text({each}, step).value_or("none"));
     return fmt::format("[{}]", fmt::join(tensors, ", "));
   }
 
@@ -135,11 +140,12 @@ class FormulaWriter {
       arguments.push_back(*text);
     }
     const StepAsOp& step = steps.front();
-    if (!step.is_exact && std::ranges::count(made_.ops, step.op->name) == 0) made_.ops.push_back(step.op->name);
+    if (!step.is_exact && std::ranges::count(made_.ops, step.op->name) == 0)
+      made_.ops.push_back(step.op->name);
     const int item = std::max(slot.item, 0);
     const Term term{fmt::format("r{}_{}_", slot.index, item), fmt::format("s{}_{}_", slot.index, item)};
-    made_.body += fmt::format("  let {} = formula_of(\"{}\", [{}], {}, is_loose_)\n  let {} = {}({}, {})\n", term.result,
-                              step.op->name, fmt::join(arguments, ", "), item, term.stored,
+    made_.body += fmt::format("  let {} = formula_of(\"{}\", [{}], {}, is_loose_)\n  let {} = {}({}, {})\n",
+                              term.result, step.op->name, fmt::join(arguments, ", "), item, term.stored,
                               step.is_exact ? "cast" : "handed_on", term.result,
                               name_of(capped(form_of(first(), slot).dtype)));
     return term;
@@ -170,7 +176,8 @@ class FormulaWriter {
 
 DType dtype_to_return(DType returned, const RecordedCall& call) {
   if (returned != DType::kFloat64 || has_double_input(call)) return returned;
-  const auto input = std::ranges::find_if(call.tensors, [](const RecordedTensor& each) { return kind_of(each.dtype) == Kind::kReal; });
+  const auto input = std::ranges::find_if(
+      call.tensors, [](const RecordedTensor& each) { return kind_of(each.dtype) == Kind::kReal; });
   return input == call.tensors.end() ? returned : input->dtype;
 }
 

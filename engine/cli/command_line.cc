@@ -52,11 +52,14 @@ class CommandLine {
                 {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
     judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
 
-    check_ = command(app_, "check", "Is my own kernel right?",
-                     {"like", "ref", "args", "size", "range", "contiguous", "writes", "grad", "replay", "path", "target", "dtype", "time",
-                      "calls", "seed", "jobs", "max-elements", "oracle", "feedback", "coverage", "large", "memory", "out", "fail-on",
-                      "descriptions", "timeout", "import", "known", "junit"});
-    check_->add_option("kernel", subject_, "Your function, in a file or in an installed package")->type_name("FILE.py:FUNC");
+    check_ = command(
+        app_, "check", "Is my own kernel right?",
+        {"like",         "ref",     "args",     "size",     "range", "contiguous", "writes", "grad",
+         "replay",       "path",    "target",   "dtype",    "time",  "calls",      "seed",   "jobs",
+         "max-elements", "oracle",  "feedback", "coverage", "large", "memory",     "out",    "fail-on",
+         "descriptions", "timeout", "import",   "known",    "junit"});
+    check_->add_option("kernel", subject_, "Your function, in a file or in an installed package")
+        ->type_name("FILE.py:FUNC");
 
     report_ = app_.add_subcommand("report", "Show or export results.");
     report_->add_option("folders", reporting_.folders, "A command's output folder")->type_name("DIR");
@@ -151,7 +154,8 @@ class CommandLine {
     if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");
     if (*report_) return report_command(reporting_);
     if (*check_ && subject_.empty())
-      throw UserError("check needs a kernel; name one, as in 'check kernels.py:softmax --like torch.softmax'");
+      throw UserError(
+          "check needs a kernel; name one, as in 'check kernels.py:softmax --like torch.softmax'");
     if (*check_) return check_command(options, subject_);
     if (*fuzz_) return fuzz_command(options);
     if (*apis_) return apis_command(options, switched_);

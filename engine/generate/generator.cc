@@ -118,7 +118,8 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
     if (planned && is_inexact(request.dtype))
       request.constraints.insert(request.constraints.begin(), *planned);
     const auto& ranges = generator.promise.ranges;
-    const auto range = ranges.find(ranges.contains(request.name) || !is_inexact(request.dtype) ? request.name : "");
+    const auto range =
+        ranges.find(ranges.contains(request.name) || !is_inexact(request.dtype) ? request.name : "");
     if (range != ranges.end()) request.constraints.push_back(range->second);
     draft.add_input(std::move(request));
   }

@@ -99,7 +99,8 @@ std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect,
   const bool is_partial = drawn.steps.front().op->is_partial;
   try {
     Formula formula = build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
-    if (is_partial && formula.graph.work_for(formula.outputs.front().truth) > kMostTracedWork) return std::nullopt;
+    if (is_partial && formula.graph.work_for(formula.outputs.front().truth) > kMostTracedWork)
+      return std::nullopt;
     return formula;
   } catch (const UserError&) {
     if (is_partial) return std::nullopt;

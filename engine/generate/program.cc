@@ -231,7 +231,8 @@ class Program {
     if (twin_.relation != kModel && (output_.truth || is_exact || twin_.relation == kDifferences)) return;
     Fields all = fields();
     all["parts"] = changed("nudged_part", [&](std::size_t i) { return is_float(i); });
-    define("sensitivity", twin_.relation == kModel ? by_model("model_sensitivity") : fill("sensitivity", all));
+    define("sensitivity",
+           twin_.relation == kModel ? by_model("model_sensitivity") : fill("sensitivity", all));
     add_step("spread", "sensitivity");
     call_.twin_count = 2;
     call_.runs *= 2;

@@ -23,7 +23,8 @@ std::vector<Correspondence> correspondences(const GivenArguments& given, const E
 // An empty keyword is a positional argument. For each parameter, the position of its
 // argument or -1. Empty where an argument has no parameter.
 std::optional<std::vector<int>> places_of(const std::vector<std::string>& keywords,
-                                          const std::vector<RecordedParameter>& parameters, const Dialect& dialect);
+                                          const std::vector<RecordedParameter>& parameters,
+                                          const Dialect& dialect);
 // Whether the keyword leaves a result's values as they are.
 bool is_neutral(const std::string& keyword, const Dialect& dialect);
 

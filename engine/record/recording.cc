@@ -108,7 +108,8 @@ Operand operand_in(const Json& json, const RecordedCall& call) {
 std::vector<std::optional<Slot>> slots_in(const Json& list, const RecordedCall& call) {
   std::vector<std::optional<Slot>> slots;
   for (const Json& each : list)
-    slots.push_back(each.is_null() ? std::nullopt : std::optional(std::get<Slot>(operand_in(each, call).value)));
+    slots.push_back(each.is_null() ? std::nullopt
+                                   : std::optional(std::get<Slot>(operand_in(each, call).value)));
   return slots;
 }
 

@@ -26,10 +26,11 @@ std::string dtype_table(const Report& report) {
   std::string refusals;
   for (const DTypeRow& row : rows_by_dtype(report)) {
     const Cell& cell = row.cell;
-    rows.push_back({std::string(name_of(row.dtype)), fmt::format("#{}", row.target + 1), row.result,
-                    count_text(cell.calls), count_text(cell.judged), count_text(cell.failed),
-                    count_text(cell.calls - cell.valid),
-                    cell.judged == 0 ? "-" : fmt::format("{:.2g} of the bound", static_cast<double>(cell.worst_ratio))});
+    rows.push_back(
+        {std::string(name_of(row.dtype)), fmt::format("#{}", row.target + 1), row.result,
+         count_text(cell.calls), count_text(cell.judged), count_text(cell.failed),
+         count_text(cell.calls - cell.valid),
+         cell.judged == 0 ? "-" : fmt::format("{:.2g} of the bound", static_cast<double>(cell.worst_ratio))});
     if (cell.refusal.empty() || refusals.find(cell.refusal) != std::string::npos) continue;
     refusals += fmt::format("The first {} call that did not return {}\n", name_of(row.dtype), cell.refusal);
   }
@@ -56,13 +57,15 @@ std::string method_text(const KernelReport& kernel) {
   if (kernel.method == Method::kDescription)
     return fmt::format("{} is held to the description of {}.\n", kernel.kernel, kernel.reference);
   if (kernel.method == Method::kTraced) {
-    return fmt::format("{} is held to the formula of {}, with a bound derived for its steps: {}.\n", kernel.kernel,
-                       kernel.reference,
-                       kernel.steps.empty() ? "it only moves elements" : one_line(fmt::format("{}", fmt::join(kernel.steps, ", "))));
+    return fmt::format("{} is held to the formula of {}, with a bound derived for its steps: {}.\n",
+                       kernel.kernel, kernel.reference,
+                       kernel.steps.empty() ? "it only moves elements"
+                                            : one_line(fmt::format("{}", fmt::join(kernel.steps, ", "))));
   }
-  return fmt::format("{} is held to {} in float64, within what perturbing the inputs does to it. No bound is derived, and "
-                     "inputs are only of moderate size, because the reference {}.\n",
-                     kernel.kernel, kernel.reference, kernel.obstacle);
+  return fmt::format(
+      "{} is held to {} in float64, within what perturbing the inputs does to it. No bound is derived, and "
+      "inputs are only of moderate size, because the reference {}.\n",
+      kernel.kernel, kernel.reference, kernel.obstacle);
 }
 
 std::string check_text(const Report& report, const std::string& folder, const std::string& test_file) {
@@ -70,7 +73,8 @@ std::string check_text(const Report& report, const std::string& folder, const st
   std::string text = method_text(kernel);
   for (const std::string& note : kernel.notes) text += fmt::format("Note: {}.\n", note);
   text += '\n' + dtype_table(report) + closing_text(report, folder);
-  return test_file.empty() ? text : text + fmt::format("A pytest file to commit is {}.\n", one_line(test_file));
+  return test_file.empty() ? text
+                           : text + fmt::format("A pytest file to commit is {}.\n", one_line(test_file));
 }
 
 }  // namespace ulpfuzz

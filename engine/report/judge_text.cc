@@ -38,8 +38,8 @@ std::string figures_text(const ElementFigures& element) {
 
 std::string call_entry(const CallVerdict& call) {
   return fmt::format("{}  {}{}\n    {}", fmt::join(call.sources, ", "),
-                  call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by),
-                  one_line(call.call, 300), verdict_text(call));
+                     call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by),
+                     one_line(call.call, 300), verdict_text(call));
 }
 
 std::string headline(const Report& report) {
@@ -67,7 +67,8 @@ std::string headline(const Report& report) {
 
 std::string verdict_text(const CallVerdict& call) {
   if (call.verdict == "exact") return "exact\n";
-  return fmt::format("{}: {}\n{}", call.verdict, call.reason, call.element ? figures_text(*call.element) : "");
+  return fmt::format("{}: {}\n{}", call.verdict, call.reason,
+                     call.element ? figures_text(*call.element) : "");
 }
 
 std::string judge_text(const Report& report, const std::string& folder) {

@@ -36,12 +36,14 @@ std::string test_for(const Finding& finding, const Report& report) {
   for (const std::string& line : lines_in(finding.reproducer)) {
     if (line.starts_with('#') || line == "import sys" || line.starts_with(kFolderLine)) continue;
     if (is_apart && !line.empty()) text += fmt::format("        {},\n", ulpfuzz::quoted(line));
-    if (!is_apart && line.find("set_num_threads(1)") == std::string::npos) text += line.empty() ? "\n" : "    " + line + '\n';
+    if (!is_apart && line.find("set_num_threads(1)") == std::string::npos)
+      text += line.empty() ? "\n" : "    " + line + '\n';
   }
   if (!is_apart) return text;
-  return text + "    ]\n"
-                "    source = \"\\n\".join([f\"import sys; sys.path[:] = {sys.path!r}\", *script])\n"
-                "    __import__(\"subprocess\").run([sys.executable, \"-\"], input=source, text=True, check=True)\n";
+  return text +
+         "    ]\n"
+         "    source = \"\\n\".join([f\"import sys; sys.path[:] = {sys.path!r}\", *script])\n"
+         "    __import__(\"subprocess\").run([sys.executable, \"-\"], input=source, text=True, check=True)\n";
 }
 
 }  // namespace
@@ -52,10 +54,14 @@ std::string pytest_file(const Report& report) {
     if (finding->rank != Rank::kSuspect) tests += test_for(*finding, report);
   }
   if (tests.empty()) return "";
-  std::string head = "\"\"\"Each test fails while its fault is present. They need the kernel and its library, and not ulpfuzz.\"\"\"\n\nimport sys\n";
+  std::string head =
+      "\"\"\"Each test fails while its fault is present. They need the kernel and its library, and not "
+      "ulpfuzz.\"\"\"\n\nimport sys\n";
   const std::vector<std::string>& folders = report.targets.front().setup.folders;
-  if (!folders.empty()) head += "\n# Where the kernel was. One that your project's own paths have is found first.\n";
-  for (const std::string& folder : folders) head += fmt::format("sys.path.append({})\n", ulpfuzz::quoted(folder));
+  if (!folders.empty())
+    head += "\n# Where the kernel was. One that your project's own paths have is found first.\n";
+  for (const std::string& folder : folders)
+    head += fmt::format("sys.path.append({})\n", ulpfuzz::quoted(folder));
   return head + tests;
 }
 

@@ -7,7 +7,8 @@
 namespace ulpfuzz {
 
 Cell& Cell::operator+=(const Cell& other) {
-  for (const auto count : {&Cell::calls, &Cell::valid, &Cell::judged, &Cell::failed}) this->*count += other.*count;
+  for (const auto count : {&Cell::calls, &Cell::valid, &Cell::judged, &Cell::failed})
+    this->*count += other.*count;
   worst_ratio = std::max(worst_ratio, other.worst_ratio);
   if (refusal.empty()) refusal = other.refusal;
   return *this;
@@ -27,8 +28,10 @@ void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
     row[i].valid += std::holds_alternative<Returned>(exam.observations[i]) ? 1 : 0;
     row[i].judged += exam.judgements[i].is_judged() ? 1 : 0;
     row[i].failed += exam.judgements[i].fails() ? 1 : 0;
-    if (!exam.judgements[i].fails()) row[i].worst_ratio = std::max(row[i].worst_ratio, exam.judgements[i].worst_ratio);
-    if (row[i].refusal.empty() && row[i].valid < row[i].calls) row[i].refusal = ending_text(exam.observations[i]);
+    if (!exam.judgements[i].fails())
+      row[i].worst_ratio = std::max(row[i].worst_ratio, exam.judgements[i].worst_ratio);
+    if (row[i].refusal.empty() && row[i].valid < row[i].calls)
+      row[i].refusal = ending_text(exam.observations[i]);
   }
 }
 

@@ -46,7 +46,8 @@ struct Cell {
   std::int64_t valid = 0;
   std::int64_t judged = 0;
   std::int64_t failed = 0;
-  // The largest error over its bound in a call that did not fail, and how the first that did not return ended.
+  // The largest error over its bound in a call that did not fail, and how the first that did not return
+  // ended.
   Wide worst_ratio = 0;
   std::string refusal;
 

@@ -115,10 +115,11 @@ Catalog::Catalog(const fs::path& configs, const std::string& library)
     const auto op = std::ranges::find(ops_, name, &Op::name);
     if (op == ops_.end() || context.depth > kDeepestOps || context.draw)
       throw Mistake(fmt::format("'{}' is no earlier op; name one, in a formula", one_line(name, 60)));
-    return Value{formula_of_op(*op, given[1].as<Value::List>(), given[2].integer(), given[3].as<bool>(), context)};
+    return Value{
+        formula_of_op(*op, given[1].as<Value::List>(), given[2].integer(), given[3].as<bool>(), context)};
   };
-  functions_["formula_of"] =
-      &defs_.emplace_back(Function{"formula_of", {"op", "arguments", "output", "is_loose"}, 4, false, formula_of});
+  functions_["formula_of"] = &defs_.emplace_back(
+      Function{"formula_of", {"op", "arguments", "output", "is_loose"}, 4, false, formula_of});
   add_file(configs / "prelude.ulp");
   add_file(configs / "derivatives.ulp");
   std::vector<fs::path> folders = {configs / "ops"};

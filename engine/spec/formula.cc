@@ -17,7 +17,11 @@ class StepBuilder {
  public:
   // The op's arguments are the last of `formula`'s. Its nodes go into the graph of `context`.
   StepBuilder(Formula& formula, const Op& op, Context context)
-      : formula_(formula), graph_(context.graph), op_(op), context_(std::move(context)), frame_(op.frame_size) {}
+      : formula_(formula),
+        graph_(context.graph),
+        op_(op),
+        context_(std::move(context)),
+        frame_(op.frame_size) {}
 
   void build(bool for_derivatives) {
     const int first = graph_.size();
@@ -184,7 +188,8 @@ NodeId formula_of_op(const Op& op, const Value::List& arguments, std::int64_t wh
     throw Mistake(fmt::format("'{}' has no output {} with a formula; name one that has", op.name, which));
   Output& output = inner.outputs[which];
   // The outer op would else hold a step in single precision to its own double.
-  if (has_double_input(context.graph) && is_inexact(output.dtype) && real_dtype(output.dtype) != DType::kFloat64)
+  if (has_double_input(context.graph) && is_inexact(output.dtype) &&
+      real_dtype(output.dtype) != DType::kFloat64)
     context.graph.set_precision(first, DType::kFloat32, true);
   // The derivative of `either` is its first operand's.
   if (is_loose && !output.accepted.empty()) std::swap(output.truth, output.accepted.back().truth);

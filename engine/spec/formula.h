@@ -61,8 +61,8 @@ Formula build_formula(const std::vector<Application>& steps, const std::vector<S
                       const Dialect& dialect, bool for_derivatives = false);
 
 struct Context;
-// One output of an op, inside another formula, with a bound that admits its accepted forms. `is_loose` gives it
-// the derivatives of the last of those. Throws Mistake or UserError.
+// One output of an op, inside another formula, with a bound that admits its accepted forms. `is_loose` gives
+// it the derivatives of the last of those. Throws Mistake or UserError.
 NodeId formula_of_op(const Op& op, const Value::List& arguments, std::int64_t which, bool is_loose,
                      Context& context);
 

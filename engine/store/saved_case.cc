@@ -202,7 +202,8 @@ Twin twin_from(const Json& json, const Op& op, const Catalog& catalog, const std
   if (is_by_rows(twin.relation))
     twin = {twin.relation, json.at("at").get<std::uint32_t>(), nullptr, json.at("input_axes"),
             json.at("output_axis")};
-  if (twin.relation == Relation::kForm || twin.relation == Relation::kModel) twin.binding = &binding_from(json.at("binding"), catalog, file);
+  if (twin.relation == Relation::kForm || twin.relation == Relation::kModel)
+    twin.binding = &binding_from(json.at("binding"), catalog, file);
   if (twin.binding != nullptr && twin.binding->op != &op) throw Mistake("its twin is of another op");
   if (twin.relation != Relation::kLaw) return twin;
   const std::vector<Law>& laws = catalog.laws_of(op);

@@ -35,7 +35,8 @@ class Investigation {
   Failure shrink(const Failure& start);
   // Empty unless the failure repeats in fresh processes, against the multiprecision reference.
   std::optional<Failure> confirm(const Failure& failure);
-  // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other values.
+  // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other
+  // values.
   std::optional<Failure> confirm_with_history(const Failure& failure);
   // Tries the other spellings and dtypes on the same values, and for a user's kernel the other sizes.
   void generalise(const Failure& failure, Finding& finding);

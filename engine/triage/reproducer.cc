@@ -84,7 +84,8 @@ class Script {
     if (verdict_.symptom == Symptom::kHang) imports.insert("import signal");
     if (verdict_.symptom == Symptom::kRunsOutOfMemory) imports.insert("import resource");
     if (!target_.setup.folders.empty()) line("import sys");
-    for (const std::string& folder : target_.setup.folders) line("{}{})", kFolderLine, ulpfuzz::quoted(folder));
+    for (const std::string& folder : target_.setup.folders)
+      line("{}{})", kFolderLine, ulpfuzz::quoted(folder));
     for (const auto& [alias, real] : target_.setup.aliases) {
       imports.erase("import " + alias);
       line("{} = __import__(\"importlib\").import_module({})", alias, ulpfuzz::quoted(real));

@@ -15,8 +15,11 @@ constexpr std::int64_t kWidestBlock = 4096;
 
 std::set<std::int64_t> sizes_to_try(const Choice& size) {
   std::set<std::int64_t> sizes = {1, 2, 3, size.value - 1, size.value, size.value + 1, 2 * size.value};
-  for (std::int64_t block = 4; block <= kWidestBlock; block *= 2) sizes.insert({block - 1, block, block + 1, 3 * block});
-  std::erase_if(sizes, [&](std::int64_t each) { return each < std::max<std::int64_t>(size.range.low, 1) || each > size.range.high; });
+  for (std::int64_t block = 4; block <= kWidestBlock; block *= 2)
+    sizes.insert({block - 1, block, block + 1, 3 * block});
+  std::erase_if(sizes, [&](std::int64_t each) {
+    return each < std::max<std::int64_t>(size.range.low, 1) || each > size.range.high;
+  });
   return sizes;
 }
 
@@ -30,10 +33,13 @@ std::string rule_for(const std::map<std::int64_t, bool>& failed) {
   if (least == 0 || fits([](std::int64_t) { return true; })) return "";
   // Only a size whose neighbour was tried is known to be the first.
   const bool has_edge = failed.contains(least - 1);
-  if (has_edge && fits([&](std::int64_t size) { return size >= least; })) return fmt::format("over {}", least - 1);
+  if (has_edge && fits([&](std::int64_t size) { return size >= least; }))
+    return fmt::format("over {}", least - 1);
   for (std::int64_t block = 2; block <= kWidestBlock; block *= 2) {
-    if (fits([&](std::int64_t size) { return size % block != 0; })) return fmt::format("no multiple of {}", block);
-    if (fits([&](std::int64_t size) { return size % block == 0; })) return fmt::format("a multiple of {}", block);
+    if (fits([&](std::int64_t size) { return size % block != 0; }))
+      return fmt::format("no multiple of {}", block);
+    if (fits([&](std::int64_t size) { return size % block == 0; }))
+      return fmt::format("a multiple of {}", block);
     if (has_edge && fits([&](std::int64_t size) { return size >= least && size % block != 0; }))
       return fmt::format("over {} and no multiple of {}", least - 1, block);
   }
@@ -66,8 +72,9 @@ std::vector<std::string> size_conditions(const Choices& choices,
       if (const std::optional<bool> has_failed = fails(edited)) failed[size] = *has_failed;
     }
     const std::size_t bracket = name.find('[');
-    const std::string subject =
-        bracket == std::string::npos ? name : "axis " + name.substr(bracket + 1, name.find(']') - bracket - 1);
+    const std::string subject = bracket == std::string::npos
+                                    ? name
+                                    : "axis " + name.substr(bracket + 1, name.find(']') - bracket - 1);
     if (const std::string rule = rule_for(failed); !rule.empty())
       phrases.push_back(fmt::format("only when {} is {}", subject, rule));
   }

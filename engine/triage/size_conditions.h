@@ -8,7 +8,8 @@
 
 namespace ulpfuzz {
 
-// `fails` is empty for choices that give no case. One phrase for each size whose trials all fit a simple rule.
+// `fails` is empty for choices that give no case. One phrase for each size whose trials all fit a simple
+// rule.
 std::vector<std::string> size_conditions(const Choices& choices,
                                          const std::function<std::optional<bool>(const Choices&)>& fails);
 

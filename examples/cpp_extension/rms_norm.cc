@@ -13,7 +13,8 @@ double sum_of_squares(const float* row, long n, bool has_fault) {
   const long whole = n / kLanes * kLanes;
   for (long i = 0; i < whole; ++i) lanes[i % kLanes] += static_cast<double>(row[i]) * row[i];
   // The planted fault: what follows the last whole vector is forgotten.
-  for (long i = has_fault && whole > 0 ? n : whole; i < n; ++i) lanes[0] += static_cast<double>(row[i]) * row[i];
+  for (long i = has_fault && whole > 0 ? n : whole; i < n; ++i)
+    lanes[0] += static_cast<double>(row[i]) * row[i];
   double sum = 0;
   for (const double each : lanes) sum += each;
   return sum;
@@ -39,4 +40,6 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rms_norm_native", nullptr, -1,
 
 }  // namespace
 
-PyMODINIT_FUNC PyInit_rms_norm_native() { return PyModule_Create(&definition); }  // NOLINT(readability-identifier-naming)
+PyMODINIT_FUNC PyInit_rms_norm_native() {
+  return PyModule_Create(&definition);
+}  // NOLINT(readability-identifier-naming)

@@ -18,7 +18,9 @@ def launch(x: torch.Tensor, has_fault: bool) -> torch.Tensor:
         raise NotImplementedError("this kernel takes float32 tensors on a GPU")
     x = x.contiguous()
     y = torch.empty_like(x)
-    if error := LAUNCH(x.data_ptr(), y.data_ptr(), x.numel(), has_fault, torch.cuda.current_stream().cuda_stream):
+    if error := LAUNCH(
+        x.data_ptr(), y.data_ptr(), x.numel(), has_fault, torch.cuda.current_stream().cuda_stream
+    ):
         raise RuntimeError(f"the launch failed with CUDA error {error}")
     return y
 

@@ -43,7 +43,11 @@ def accuracy_of(answer: tuple[str, str], method: str, remark: str = "") -> Accur
 
 
 def by_float64(
-    judge: _engine.ResultJudge, results: Sequence[Any], own: Sequence[Any], function: Any, given: Sequence[Any]
+    judge: _engine.ResultJudge,
+    results: Sequence[Any],
+    own: Sequence[Any],
+    function: Any,
+    given: Sequence[Any],
 ) -> list[tuple[str, str]]:
     """As the templates `model` and `model_sensitivity` of configs/dialects/torch.toml do in a worker."""
     import torch
@@ -60,7 +64,9 @@ def by_float64(
     try:
         models = outputs(lambda x: x.to(torch.promote_types(x.dtype, torch.float64), copy=True))
     except RuntimeError as error:
-        raise _engine.UnableError(f"the function has no formula, and in float64 it raises: {error}") from error
+        raise _engine.UnableError(
+            f"the function has no formula, and in float64 it raises: {error}"
+        ) from error
     runs = [outputs(functools.partial(nudged, run=run)) for run in range(PERTURBED_RUNS)]
     inputs = list(map(packed, given))
     answers = []
@@ -85,7 +91,9 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     except _engine.UntraceableError as obstacle:
         remark = f"It is held to float64, with no derived bound, because the function {obstacle}."
     warnings.warn(remark, stacklevel=3)
-    each = [accuracy_of(answer, "float64", remark) for answer in by_float64(judge, results, own, function, given)]
+    each = [
+        accuracy_of(answer, "float64", remark) for answer in by_float64(judge, results, own, function, given)
+    ]
     return max(each, key=lambda accuracy: VERDICTS.index(accuracy.verdict))
 
 
@@ -111,7 +119,9 @@ def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs
     leaves, tree = tree_flatten((args, kwargs))
     given = [each for each in leaves if isinstance(each, torch.Tensor)]
     if not given or not all(isinstance(each, torch.Tensor) for each in results):
-        raise _engine.UsageError("assert_accurate takes PyTorch tensors: a result, a function, and its arguments")
+        raise _engine.UsageError(
+            "assert_accurate takes PyTorch tensors: a result, a function, and its arguments"
+        )
     for each in given:
         form_of(each)
 

@@ -37,7 +37,9 @@ def flags_of(options: Mapping[str, Any]) -> Iterator[str]:
         elif isinstance(given, Mapping):
             yield from (f"{flag}={key}={value_text(value)}" for key, value in given.items())
         elif given is not None and given is not False:
-            is_many = isinstance(given, (list, set, frozenset)) or (isinstance(given, tuple) and name != "range")
+            is_many = isinstance(given, (list, set, frozenset)) or (
+                isinstance(given, tuple) and name != "range"
+            )
             for each in given if is_many else [given]:
                 # An empty value after '=' would take the next word.
                 yield from [f"{flag}={value_text(each)}"] if value_text(each) else [flag, ""]
@@ -96,7 +98,9 @@ def fuzz(*apis: str, **options: Any) -> Report:
     return run("fuzz", options, list(flags_of({"api": apis})))
 
 
-def judge(script: str | os.PathLike[str] | None = None, *args: str, code: str | None = None, **options: Any) -> Report:
+def judge(
+    script: str | os.PathLike[str] | None = None, *args: str, code: str | None = None, **options: Any
+) -> Report:
     """Says of each library call in a script whether it is a bug or just rounding. `Report.calls` has them.
 
     Args:

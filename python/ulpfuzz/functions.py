@@ -32,7 +32,9 @@ def name_for_worker(function: Function, role: str) -> str:
     if isinstance(function, str):
         return function
     if not callable(function):
-        raise UsageError(f"the {role} is of type {type(function).__name__}; give a function, or 'FILE.py:FUNC'")
+        raise UsageError(
+            f"the {role} is of type {type(function).__name__}; give a function, or 'FILE.py:FUNC'"
+        )
     if name := importable_name(function):
         return name
     import cloudpickle
@@ -56,5 +58,7 @@ def added_folders() -> list[str]:
     """What a script, pytest or the user has put on `sys.path`."""
     folders = [Path(each).absolute() for each in sys.path]
     own = {Path(sys.prefix), Path(sys.base_prefix)}
-    is_added = [each.is_dir() and own.isdisjoint(each.parents) and "-packages" not in each.name for each in folders]
+    is_added = [
+        each.is_dir() and own.isdisjoint(each.parents) and "-packages" not in each.name for each in folders
+    ]
     return list(dict.fromkeys(str(each) for each, wanted in zip(folders, is_added) if wanted))

@@ -71,6 +71,8 @@ def ulpfuzz_check(request: pytest.FixtureRequest) -> Callable[..., Report]:
         for finding in report.findings:
             if finding.case and finding.rank != "suspect":
                 shutil.copy(finding.case, saved)
-        pytest.fail(f"{report.text}The failing cases are saved in {saved}, and run first from now on.", pytrace=False)
+        pytest.fail(
+            f"{report.text}The failing cases are saved in {saved}, and run first from now on.", pytrace=False
+        )
 
     return checked

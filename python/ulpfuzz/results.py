@@ -131,7 +131,9 @@ class Report:
 def read_report(folder: Path, text: str, *, passed: bool) -> Report:
     data = json.loads((folder / "report.json").read_text(encoding="utf-8"))
     findings = [
-        from_json(Finding, each, reproducer=folder / each["reproducer"], case=each["case"] and folder / each["case"])
+        from_json(
+            Finding, each, reproducer=folder / each["reproducer"], case=each["case"] and folder / each["case"]
+        )
         for each in data["findings"]
     ]
     dtypes = [from_json(DTypeRow, each) for each in data.get("check", {}).get("dtypes", ())]

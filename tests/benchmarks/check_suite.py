@@ -47,7 +47,11 @@ def findings_of(name, reference, arguments, words, options, out):
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     if ended.returncode > 1:
         sys.exit(f"{name}: {ended.stderr}")
-    return [each for each in json.loads((out / "report.json").read_text())["findings"] if each["rank"] != "suspect"]
+    return [
+        each
+        for each in json.loads((out / "report.json").read_text())["findings"]
+        if each["rank"] != "suspect"
+    ]
 
 
 def main():
@@ -69,10 +73,15 @@ def main():
         for name in options.names or suite.ENTRIES:
             is_faulty, reference, arguments, words = suite.ENTRIES[name]
             is_close = is_close_on_randn(getattr(suite, name), reference, arguments)
-            found = findings_of(name, reference, arguments, words, options, Path(options.out or scratch, name))
+            found = findings_of(
+                name, reference, arguments, words, options, Path(options.out or scratch, name)
+            )
             rows[is_faulty].append((bool(found), not is_close))
             said = f"{found[0]['rank']}: {found[0]['summary'][:150]}" if found else "passes"
-            print(f"{name:32}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}", flush=True)
+            print(
+                f"{name:32}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}",
+                flush=True,
+            )
     for is_faulty, each in rows.items():
         by_check, by_close = (sum(row[i] for row in each) for i in range(2))
         kind = "faulty" if is_faulty else "sound"

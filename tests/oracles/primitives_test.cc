@@ -182,6 +182,12 @@ TEST(Primitives, AnObservedOutputIsReadExactly) {
   }
 }
 
+TEST(Primitives, AnIntegerZeroHasNoSign) {
+  const Expression through_integers =
+      expression("cast(cast(a, int32), float32)", {vector_of(DType::kFloat32, {-0.5})}, DType::kFloat32);
+  EXPECT_FALSE(std::signbit(through_integers.elements().front().re));
+}
+
 TEST(Primitives, TheTableIsIndexedByPrimitive) {
   for (std::size_t i = 0; i < signatures().size(); ++i)
     EXPECT_EQ(static_cast<std::size_t>(signatures()[i].primitive), i) << signatures()[i].name;

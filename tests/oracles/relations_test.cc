@@ -65,8 +65,32 @@ TEST(Relations, EachJudgesAndPassesASoundKernel) {
     expect_passes(examiner, generator, shipped_binding(api), Plan::kRelation, 250, random, count);
   expect_passes(examiner, generator, shipped_binding("torch.linalg.solve"), Plan::kDerivative, 200, random,
                 count);
-  for (std::size_t i = 1; i < kRelations.size(); ++i)
-    EXPECT_GE(judged[static_cast<Relation>(i)], 3) << kRelations[i].name;
+  for (std::size_t i = 1; i < kRelations.size(); ++i) {
+    const auto relation = static_cast<Relation>(i);
+    // tests/check has those of a user's kernel.
+    if (relation == Relation::kAfter || relation == Relation::kModel) continue;
+    EXPECT_GE(judged[relation], 3) << kRelations[i].name;
+  }
+}
+
+TEST(Relations, AComplexNegativeZeroIsNotScaled) {
+  const Generator generator = generator_of({DType::kComplex64});
+  const Binding& binding = shipped_binding("torch.neg");
+  Random random(1);
+  std::optional<Trial> plain;
+  while (!plain || plain->drawn.inputs.front().tensor->count() == 0)
+    plain = draw_trial(generator, binding, Length::kShort, random);
+  const auto is_scaled = [&](Wide imaginary) {
+    const Input& input = plain->drawn.inputs.front();
+    Tensor values = *input.tensor;
+    for (std::int64_t i = 0; i < values.count(); ++i) values.set(i, {-1, imaginary});
+    Choices choices = plain->drawn.choices;
+    choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
+    choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kScale);
+    return replay_trial(generator, binding, choices).has_value();
+  };
+  EXPECT_TRUE(is_scaled(0.0L));
+  EXPECT_FALSE(is_scaled(-0.0L));
 }
 
 TEST(Relations, EveryShippedLawAppliesAndHolds) {

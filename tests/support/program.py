@@ -86,6 +86,17 @@ class Program:
         assert result.returncode in (0, 1), result.stderr
         return Campaign(out, result)
 
+    def check(self, kernel: str, *words: object, calls: int = 600, max_elements: int = 1024) -> Campaign:
+        """The same for a user's kernel."""
+        out = Path(tempfile.mkdtemp(prefix="out-", dir=self.folder))
+        result = self.run(
+            *("check", kernel, "--jobs", 1, "--seed", 1, "--calls", calls, "--max-elements", max_elements),
+            *("--out", out, *words),
+            *(() if "--target" in words else ("--target", NEW)),
+        )
+        assert result.returncode in (0, 1), result.stderr
+        return Campaign(out, result)
+
     def add_extension(self, name: str, *flags: str, compiler: str = "g++") -> Path:
         """Compiles one of the native puzzles for workers to import, and returns its folder."""
         folder = Path(tempfile.mkdtemp(prefix="an extension ", dir=self.folder))

@@ -9,6 +9,8 @@ NEW = "torch@2.14.1"
 CACHE = Path(os.environ.get("ULPFUZZ_ENVS") or Path.home() / ".cache" / "ulpfuzz-envs")
 NUMPY, SCIPY, JAX = (f"{library}@{CACHE / 'tests-jax'}" for library in ("numpy", "scipy", "jax"))
 TENSORFLOW = f"tensorflow@{CACHE / 'tests-tensorflow'}"
+# A folder of packages for NEW's Python.
+TRITON = CACHE / "tests-triton" / "packages"
 
 
 def environment_of(target: str) -> Path:

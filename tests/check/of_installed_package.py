@@ -1,0 +1,101 @@
+"""Tests that test_package.py runs in the wheel's environment."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+import torch
+import user_kernels as kernels
+
+import ulpfuzz
+from ulpfuzz import assert_accurate
+
+BUDGET = {"calls": 200, "seed": 1, "jobs": 1, "max_elements": 256}
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def test_check_takes_lambdas_and_returns_objects(tmp_path):
+    report = ulpfuzz.check(
+        lambda x: x.exp() - 1, like="torch.expm1", dtype=torch.float32, out=tmp_path, **BUDGET
+    )
+    assert not report
+    assert [(row.dtype, row.result) for row in report.dtypes] == [("float32", "fails")]
+    finding = next(each for each in report.findings if each.rank == "wrong")
+    assert finding.element.error > finding.element.bound
+    assert finding.reproducer.is_file()
+
+
+def test_fuzz_that_finds_nothing_leaves_no_folder():
+    report = ulpfuzz.fuzz("torch.neg", dtype="float32", **BUDGET)
+    assert (report.passed, report.folder) == (True, None)
+    assert report.data["totals"]["judged"] > 50
+
+
+def test_judge():
+    report = ulpfuzz.judge(code="import torch; torch.tensor([0.1]).exp()")
+    assert [call.verdict for call in report.calls if call.api.endswith("exp")] == ["rounding"]
+
+
+def test_bad_option_is_an_exception():
+    with pytest.raises(ulpfuzz.UsageError, match="did you mean '--calls'"):
+        ulpfuzz.fuzz(cals=1)
+
+
+def test_other_threads_run_and_ctrl_c_ends_the_workers(tmp_path):
+    def interrupt():
+        while not (tmp_path / "out").exists():
+            threading.Event().wait(0.05)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        ulpfuzz.fuzz("torch.neg", time="1h", jobs=1, out=tmp_path / "out")
+    assert not any(each.read_text() for each in Path("/proc/self/task").glob("*/children"))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_assert_accurate_takes_other_rounding_and_refuses_a_dropped_tail(dtype):
+    x, w = torch.randn(4, 11, dtype=dtype), torch.randn(11, dtype=dtype)
+    accuracy = assert_accurate(kernels.rms_norm(x, w, 1e-6), kernels.reference, x, w, eps=1e-6)
+    assert (accuracy.verdict, accuracy.method) == ("rounding", "traced")
+    with pytest.raises(AssertionError, match="times the bound"):
+        assert_accurate(kernels.rms_norm_drops_tail(x, w, 1e-6), kernels.reference, x, w, eps=1e-6)
+
+
+def test_assert_accurate_is_right_where_assert_close_is_not():
+    small = torch.randn(100) * 1e-6
+    torch.testing.assert_close(small.exp() - 1, small.expm1())
+    with pytest.raises(AssertionError):
+        assert_accurate(small.exp() - 1, torch.expm1, small)
+    a, b = torch.randn(8, 4096) * 30, torch.randn(4096, 8)
+    with pytest.raises(AssertionError):
+        torch.testing.assert_close(a.flip(1) @ b.flip(0), a @ b)
+    assert assert_accurate(a.flip(1) @ b.flip(0), torch.matmul, a, b).verdict == "rounding"
+
+
+def test_assert_accurate_reads_a_layers_weights():
+    layer, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()), torch.randn(3, 8)
+    assert assert_accurate(layer(x), layer, x).method == "traced"
+    with pytest.raises(AssertionError):
+        assert_accurate(layer(x.half().float()), layer, x)
+
+
+def test_assert_accurate_refuses_another_shape_or_dtype():
+    x = torch.randn(3)
+    for result in (x.exp()[None], x.exp().double()):
+        with pytest.raises(AssertionError, match=r"shape|float64"):
+            assert_accurate(result, torch.exp, x)
+
+
+def test_assert_accurate_warns_where_it_has_only_float64():
+    x = torch.randn(3, 8)
+    with pytest.warns(UserWarning, match="no derived bound"):
+        assert assert_accurate(kernels.tanh_of_sums(x), kernels.by_numpy, x).method == "float64"
+    with pytest.warns(UserWarning, match="no derived bound"), pytest.raises(AssertionError):
+        assert_accurate(kernels.tanh_of_sums_in_half(x), kernels.by_numpy, x)

@@ -1,0 +1,92 @@
+"""Kernels as a user writes them. Those whose names say how they err have a planted fault."""
+
+import os
+
+import torch
+import torch.nn.functional as F
+
+
+def softmax(x):
+    wide = x.float()
+    e = (wide - wide.amax(-1, keepdim=True)).exp()
+    return (e / e.sum(-1, keepdim=True)).to(x.dtype)
+
+
+def softmax_without_shift(x):
+    e = x.float().exp()
+    return (e / e.sum(-1, keepdim=True)).to(x.dtype)
+
+
+def reference(x, w, eps):
+    return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + eps) * w
+
+
+def rms_norm(x, w, eps):
+    wide = x.double()
+    return (wide * w / (wide.square().sum(-1, keepdim=True) / x.shape[-1] + eps).sqrt()).to(x.dtype)
+
+
+def rms_norm_drops_tail(x, w, eps):
+    whole = x[:, : x.shape[-1] // 8 * 8 or None].double()
+    return (x.double() * w / (whole.square().sum(-1, keepdim=True) / x.shape[-1] + eps).sqrt()).to(x.dtype)
+
+
+def doubled(x):
+    return 2 * x
+
+
+def doubled_ignores_strides(x):
+    return 2 * x if x.is_contiguous() else 3 * x
+
+
+def doubled_wrong_past_100(x):
+    return torch.where(x.abs() > 100, x, 2 * x)
+
+
+def doubled_in_place(x):
+    return x.mul_(2)
+
+
+def doubled_dies_on_13(x):
+    if x.shape[-1] == 13:
+        os.abort()
+    return 2 * x
+
+
+class Squared(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    def backward(context, grad):
+        return grad * context.saved_tensors[0]
+
+
+def squared(x):
+    return x * x
+
+
+def squared_with_half_the_slope(x):
+    return Squared.apply(x)
+
+
+def by_numpy(x):
+    return torch.from_numpy(x.numpy().cumsum(-1)).tanh()
+
+
+def tanh_of_sums(x):
+    return x.double().cumsum(-1).tanh().to(x.dtype)
+
+
+def tanh_of_sums_in_half(x):
+    return x.half().float().cumsum(-1).tanh()
+
+
+def layer_norm(x, w, b):
+    return F.layer_norm(x.double(), w.shape, w.double(), b.double()).to(x.dtype)
+
+
+def gathered(table, rows):
+    return table[rows]
