@@ -38,7 +38,7 @@ def function_owner(path: str, scope: dict[str, Any]) -> Any:
 
 
 def declared_signatures(library: Tensors, function: Any) -> list[list[Json]]:
-    """Of compiled functions: an operator has a schema, and pybind11 starts a docstring with the parameters."""
+    """A compiled operator has a schema, and pybind11 starts a docstring with the parameters."""
     schema = getattr(getattr(function, "default", function), "_schema", None)
     if not hasattr(schema, "arguments"):
         schema = getattr(getattr(function, "_opoverload", None), "_schema", None)

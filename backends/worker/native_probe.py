@@ -25,7 +25,7 @@ def mapped_files() -> set[Path]:
 
 class NativeProbe:
     def __init__(self, setup: dict[str, Any], note: Callable[[str], None], earlier: set[Path] | None) -> None:
-        """`earlier` was mapped before the user's modules, if any. Raises OSError if the probe does not load."""
+        """`earlier` was mapped before the user's modules. Raises OSError if the probe will not load."""
         self.library = ctypes.CDLL(str(Path(setup["probes"], "libulpfuzz_probe.so")))
         for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p

@@ -208,7 +208,7 @@ def recording_of(lines: list[Json]) -> list[Json]:
 def trace_call(
     function: Any, given: Sequence[torch.Tensor], setup: Json
 ) -> tuple[list[Json], list[torch.Tensor], list[torch.Tensor]]:
-    """The recording, its tensors and the results. It runs on copies, which lie apart and may be overwritten."""
+    """The recording, its tensors and the results. It runs on copies, which lie apart and may change."""
     TENSORS.learn_names(setup["described"])
     copies = [each.detach().clone(memory_format=torch.contiguous_format) for each in given]
     trace = Trace(copies, setup, captures=True)

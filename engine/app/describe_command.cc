@@ -95,6 +95,8 @@ void draw_formulas(const Op& op, const Generator& generator, std::uint64_t seed)
 }  // namespace
 
 int describe_check_command(const Options& options, const std::filesystem::path& file) {
+  if (std::error_code missing; std::filesystem::is_directory(file, missing))
+    throw UserError(fmt::format("'{}' is a folder; name one description file", one_line(file.string())));
   Workbench workbench(options);
   const auto ops = ops_of(workbench.catalog().add_file(file), workbench, workbench.catalog());
   if (ops.empty())

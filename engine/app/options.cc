@@ -245,7 +245,7 @@ const std::vector<OptionKind>& option_kinds() {
          }
          o.modules = v;
        }},
-      {"descriptions", "FILE", "Your own description file", true,
+      {"descriptions", "FILE|DIR", "Your own description file, or a folder of .ulp files", true,
        [](Options& o, Values v) {
          o.descriptions = {v.begin(), v.end()};
        }},

@@ -24,7 +24,10 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
   std::vector<fs::path> files;
   std::error_code missing;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
-    if (entry.path().extension() == extension) files.push_back(entry.path());
+    // Editors and archivers leave hidden files of the same ending.
+    const std::string name = trimmed_lower(entry.path().filename().string());
+    if (name.ends_with(extension) && !name.starts_with('.') && !entry.is_directory(missing))
+      files.push_back(entry.path());
   }
   std::sort(files.begin(), files.end());
   return files;
@@ -142,8 +145,16 @@ void Catalog::declare(const Declaration& declaration) {
 }
 
 std::string Catalog::add_file(const fs::path& file) {
+  std::error_code missing;
+  if (fs::is_directory(file, missing)) {
+    const std::vector<fs::path> files = files_in(file, ".ulp");
+    if (files.empty())
+      throw UserError(
+          fmt::format("the folder '{}' has no .ulp file; name a description", one_line(file.string())));
+    for (const fs::path& each : files) add_file(each);
+    return file.string();
+  }
   for (const fs::path& loaded : files_) {
-    std::error_code missing;
     if (fs::equivalent(loaded, file, missing)) return loaded.string();
   }
   add_text(read_text(file, kLargestFile), file.string());

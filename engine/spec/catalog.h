@@ -27,8 +27,8 @@ class Catalog {
   Catalog(const Catalog&) = delete;
   Catalog& operator=(const Catalog&) = delete;
 
-  // A file may use what earlier files declare. One that is already loaded is passed over.
-  // Returns the name that its locations carry. Throws UserError.
+  // A file may use what earlier files declare. One that is loaded is passed over, and a folder stands for its
+  // .ulp files. Returns the name that its locations carry. Throws UserError.
   std::string add_file(const std::filesystem::path& file);
   void add_text(std::string_view source, const std::string& file);
   void add_spelling(Spelling spelling);

@@ -40,5 +40,5 @@ def sound(x: torch.Tensor) -> torch.Tensor:
 
 
 def faulty(x: torch.Tensor) -> torch.Tensor:
-    """The planted fault: the padding takes part in the maximum, which shows only where a row is far below 0."""
+    """The planted fault: the padding takes part in the maximum, which shows in a row far below 0."""
     return launch(x, padding=0.0)

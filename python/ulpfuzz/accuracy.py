@@ -98,10 +98,10 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
 
 
 def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Accuracy:
-    """Asserts that `result` is `fn(*args, **kwargs)` but for rounding, as `assert_close` does with no tolerance.
+    """Asserts that `result` is `fn(*args, **kwargs)` but for rounding. There is no tolerance to choose.
 
-    `fn` is plain PyTorch. It is traced and evaluated in high precision, and each element's bound is derived from
-    its steps. Where it has no formula, a warning says so, and `result` is held to `fn` in float64.
+    `fn` is plain PyTorch. It is traced and evaluated in high precision, and each element's bound is derived
+    from its steps. Where it has no formula, a warning says so, and `result` is held to `fn` in float64.
 
     Args:
         result: A tensor or a tuple of tensors, on any device.

@@ -1,8 +1,8 @@
 """The commands as functions.
 
-Each takes its command's flags as keywords: `max_elements=64` for `--max-elements 64`, True for a switch, and a
-list for a flag that repeats. The default target is this Python. Calls run in other processes, so a crash is a
-finding. The GIL is released, and Ctrl-C ends the command and raises KeyboardInterrupt.
+Each takes its command's flags as keywords: `max_elements=64` for `--max-elements 64`, True for a switch, and
+a list for a flag that repeats. The default target is this Python. Calls run in other processes, so a crash is
+a finding. The GIL is released, and Ctrl-C ends the command and raises KeyboardInterrupt.
 """
 
 from __future__ import annotations

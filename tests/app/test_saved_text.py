@@ -66,6 +66,14 @@ def test_description(ulpfuzz, saved):
     assert apis(ulpfuzz, "--descriptions", file, "--api", "mine.*") == ["mine.half"]
 
 
+def test_folder_of_descriptions(ulpfuzz):
+    (ulpfuzz.folder / "my ops").mkdir()
+    assert "no .ulp file" in ulpfuzz.refusal("apis", "--descriptions", "my ops")
+    ulpfuzz.write("my ops/Mine.ULP", DESCRIPTION)
+    ulpfuzz.write("my ops/._Mine.ulp", b"\0\5")
+    assert apis(ulpfuzz, "--descriptions", "my ops", "--api", "mine.*") == ["mine.half"]
+
+
 @saved_each_way
 def test_mistake_keeps_its_line_number(ulpfuzz, saved):
     file = ulpfuzz.write("mine.ulp", saved(DESCRIPTION.replace("x * 0.5", "z * 0.5")))

@@ -85,7 +85,8 @@ def test_plugin_saves_a_failure_and_replays_it_first(installed, tmp_path):
     (tmp_path / "test_mine.py").write_text(
         "import user_kernels as k\n"
         "def test_it(ulpfuzz_check):\n"
-        "    ulpfuzz_check(k.rms_norm_drops_tail, ref=k.reference, args='x: float32[B,N], w: float32[N], eps=1e-6')\n"
+        "    args = 'x: float32[B,N], w: float32[N], eps=1e-6'\n"
+        "    ulpfuzz_check(k.rms_norm_drops_tail, ref=k.reference, args=args)\n"
     )
     assert "1 failed" in run(installed / "pytest", "--ulpfuzz-calls", "200", cwd=tmp_path).stdout
     assert list(tmp_path.glob("ulpfuzz-failures/test_it-*/1/*.json"))
