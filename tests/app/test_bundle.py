@@ -1,16 +1,9 @@
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.linking import OF_THE_C_LIBRARY, libraries_outside
 from support.program import BUILT, ROOT
-
-OF_THE_C_LIBRARY = {"libc.so.6", "libm.so.6", "libmvec.so.1", "libdl.so.2", "librt.so.1", "libpthread.so.0"}
-
-
-def libraries_of(binary):
-    rows = [line.split() for line in subprocess.check_output(["ldd", binary], text=True).splitlines()]
-    return {row[0]: Path(row[2]).resolve() for row in rows if row[1] == "=>"}
 
 
 @pytest.mark.skipif(BUILT.parents[1] != ROOT / "build", reason="only the default build is bundled")
@@ -22,7 +15,7 @@ def test_moved_bundle_is_small_and_uses_its_own_libraries(ulpfuzz):
     assert sum(each.stat().st_size for each in files) < 40_000_000
     ulpfuzz.executable = home / "bin" / "ulpfuzz"
     for binary in (ulpfuzz.executable, *(home / "share" / "ulpfuzz" / "probe").iterdir()):
-        outside = {name for name, path in libraries_of(binary).items() if not path.is_relative_to(home)}
+        outside = libraries_outside(home, binary)
         # Python has loaded libgcc before any probe.
         assert outside <= OF_THE_C_LIBRARY | ({"libgcc_s.so.1"} if binary.suffix == ".so" else set())
     campaign = ulpfuzz.fuzz("planted.log1p_rounds_one_plus_x", calls=100)

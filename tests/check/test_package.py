@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.linking import OF_THE_C_LIBRARY, libraries_outside
 from support.program import BUILT, PATIENCE_SECONDS, ROOT
 from support.targets import NEW, python_of
 
@@ -51,26 +52,14 @@ def test_command_runs_a_campaign_with_coverage_on_its_own_environment(installed,
 
 def test_native_libraries_are_bundled(installed):
     package = next(installed.parent.glob("lib/python*/site-packages/ulpfuzz")).resolve()
-    of_any_system = (
-        "libc.",
-        "libm.",
-        "libmvec.",
-        "libdl.",
-        "libpthread.",
-        "librt.",
-        "libgcc_s.",
-        "libstdc++.",
-    )
-    for binary in (
+    binaries = [
         package / "bin" / "ulpfuzz",
         *package.glob("lib/_engine*.so"),
         *package.glob("share/*/probe/*"),
-    ):
-        rows = [line.split() for line in subprocess.check_output(["ldd", binary], text=True).splitlines()]
-        outside = [
-            row[0] for row in rows if row[1] == "=>" and not Path(row[2]).resolve().is_relative_to(package)
-        ]
-        assert all(name.startswith(of_any_system) for name in outside), (binary, outside)
+    ]
+    assert len(binaries) > 4
+    for binary in binaries:
+        assert libraries_outside(package, binary) <= OF_THE_C_LIBRARY | {"libgcc_s.so.1", "libstdc++.so.6"}
 
 
 def test_python_api(installed, tmp_path):
