@@ -1,6 +1,7 @@
 #include "oracles/excuses.h"
 
 #include "engine/generate/plan.h"
+#include "oracles/kernel_freedom.h"
 
 namespace ulpfuzz {
 namespace {
@@ -9,6 +10,10 @@ constexpr std::string_view kLeavesRange = "an intermediate of the formula itself
 constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's factors may leave the range";
 constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
 constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
+constexpr std::string_view kLongSum = "a sum of so many terms, one after another, errs as much";
+constexpr std::string_view kOtherOrder =
+    "the inputs' products leave the range if they are taken in another order";
+constexpr Wide kRoundingsOfWideSum = 3;
 
 void excuse(Verdict& verdict, std::string_view reason) {
   verdict.fit = Fit::kSuspect;
@@ -44,6 +49,8 @@ void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType
   Profile in_half = given.profile;
   in_half.half_accumulator = half;
   in_half.function_ulps = both(in_half.function_ulps.hard);
+  // A narrow accumulator is what its author wants to hear of. Partial sums may still be stored in half.
+  if (is_users_kernel(given.trial)) in_half.sum_cap = kRoundingsOfWideSum;
   const bool is_derivative = !given.trial.drawn.derivatives.empty();
   std::vector<NodeId> formulas = {output.truth};
   for (const Accepted& accepted : output.accepted) {
@@ -160,6 +167,14 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
                fit.allowed};
   excuse_by_accepted(*this, output, made);
   if (made.fit == Fit::kFail && has_flushed_input(*this, output, made.index)) excuse(made, kFlushedInput);
+  if (made.fit == Fit::kFail && is_users_kernel(trial)) {
+    if (!is_order_critical) is_order_critical = may_leave_range_in_other_order(trial, output, profile);
+    if (*is_order_critical) {
+      excuse(made, kOtherOrder);
+    } else if (fits_long_sum(trial, output, made, profile, truth)) {
+      excuse(made, kLongSum);
+    }
+  }
   const std::optional<DType> half = half_of(trial);
   const bool is_chained = (element.flags & kChained) != 0;
   if (made.fit == Fit::kFail && half && (made.symptom == Symptom::kValue || is_chained) &&

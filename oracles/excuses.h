@@ -20,6 +20,7 @@ struct Excuses {
   bool admits_any_order = true;
   // Kept where it is the same for every element.
   mutable std::optional<Reach> reach_everywhere;
+  mutable std::optional<bool> is_order_critical;
 
   // The verdict on an element whose `fit` is suspect or worse. A failure stands only if it is outside every
   // excuse's bound too, and the widest accepted formula's is then the bound reported.

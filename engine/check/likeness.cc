@@ -237,6 +237,7 @@ LikeSpellings spellings_for(const std::string& kernel, const RecordedApi& functi
         spelling = Respelling(*original, function.signatures.front(), likeness)
                        .run(kernel, assumes_axes, made.variables);
       if (!spelling) continue;
+      spelling->is_adapted = true;
       spelling->library = likeness.dialect.library;
       made.spellings.push_back(std::move(*spelling));
     }

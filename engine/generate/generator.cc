@@ -112,7 +112,9 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   Draft draft{generator, chooser, mood, limit, {{std::move(outline->step)}}};
   // A derivative's formula is several times as long, so its long tensors are more often constant.
   const std::int64_t weight = draft.planned(kOrderChoice) == 0 ? 1 : 4;
-  if (random != nullptr) mood = draw_mood(*random, weight * largest_tensor(*outline));
+  // A whole campaign on one kernel can afford more varied ones, and only those show a wrong index.
+  const std::int64_t most_weighed = generator.promise.is_kernels() ? 10'000 : kMostElements;
+  if (random != nullptr) mood = draw_mood(*random, weight * std::min(largest_tensor(*outline), most_weighed));
   const std::optional<Constraint> planned = constraint_of_plan(draft);
   for (FillRequest request : outline->tensors) {
     if (planned && is_inexact(request.dtype))

@@ -149,8 +149,11 @@ int Draft::add_input(FillRequest request, bool may_expand) {
   const bool is_huge = element_count(request.shape) > kLargestVaried;
   // No caller decides how a gradient comes back.
   const bool is_seed = chooser.made().values.contains(kOrderChoice);
+  // That twin's tensors are contiguous, and the history must be all that differs.
+  const bool has_history = static_cast<Relation>(planned(kRelationChoice)) == kAfter;
   const LayoutChoice layout =
-      is_huge || !generator.dialect().has_strides || (generator.promise.is_contiguous && !is_seed)
+      is_huge || has_history || !generator.dialect().has_strides ||
+              (generator.promise.is_contiguous && !is_seed)
           ? LayoutChoice{}
           : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
   request.strides = make_layout(request.shape, layout).strides;

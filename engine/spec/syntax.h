@@ -111,6 +111,8 @@ struct Spelling {
   std::vector<std::string> written;
   std::optional<Expr> when;
   bool has_derivatives = true;
+  // A described API's spelling, made over for a user's kernel.
+  bool is_adapted = false;
   int frame_size = 0;
 };
 

@@ -43,6 +43,11 @@ def judge(program, target, code):
     return {each["api"]: each["verdict"] for each in calls}
 
 
+def test_documented_error_of_a_gaussian_tail_is_only_suspect(ulpfuzz):
+    verdicts = judge(ulpfuzz, SCIPY, "import numpy, scipy.special; scipy.special.erfc(numpy.array([11.36]))")
+    assert verdicts["scipy.special.erfc"] == "suspect"
+
+
 @pytest.mark.parametrize(
     ("target", "least"),
     [(NUMPY, 300), (SCIPY, 130), (JAX, 500), (TENSORFLOW, 480)],

@@ -91,6 +91,29 @@ def test_what_a_kernel_does_not_promise_is_no_fault(ulpfuzz, kernel, promise):
     assert not against(ulpfuzz, kernel, "doubled", ROWS, *promise, max_elements=32).findings
 
 
+def test_partial_sums_may_be_stored_in_half_precision_but_not_accumulated_in_it(ulpfuzz):
+    rows = "x: bfloat16[B,N]"
+    assert not against(ulpfuzz, "sum_of_halves", "row_sum", rows).above_suspect
+    assert against(ulpfuzz, "sum_in_narrow_accumulator", "row_sum", rows).ranked("wrong")
+
+
+def test_overflow_of_a_sum_that_is_scaled_late_is_only_suspect(ulpfuzz):
+    arguments = "x: float32[B,N], w: float32[N]"
+    campaign = against(
+        ulpfuzz, "weighted_mean_scaled_late", "weighted_mean", arguments, "--range", "x=1e38:3e38", calls=200
+    )
+    assert any("another order" in each.summary for each in campaign.findings)
+    assert not campaign.above_suspect
+
+
+def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
+    campaign = against(
+        ulpfuzz, "sum_left_to_right", "row_sum", "x: float32[1,3000000]", calls=20, max_elements=3_000_000
+    )
+    assert any("so many terms" in each.summary for each in campaign.findings)
+    assert not campaign.above_suspect
+
+
 def test_gradients_are_judged(ulpfuzz):
     campaign = against(ulpfuzz, "squared_with_half_the_slope", "squared", ROWS, "--grad", calls=200)
     assert {each.oracle for each in campaign.above_suspect} == {"gradient"}

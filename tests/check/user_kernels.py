@@ -88,5 +88,30 @@ def layer_norm(x, w, b):
     return F.layer_norm(x.double(), w.shape, w.double(), b.double()).to(x.dtype)
 
 
+def row_sum(x):
+    return x.sum(-1)
+
+
+def sum_of_halves(x):
+    return sum(part.sum(-1) for part in x.chunk(2, -1))
+
+
+def sum_in_narrow_accumulator(x):
+    return sum(part.sum(-1) for part in x.split(16, -1))
+
+
+def weighted_mean(x, w):
+    return (torch.softmax(w, -1) * x).sum(-1)
+
+
+def weighted_mean_scaled_late(x, w):
+    weights = (w - w.amax()).exp()
+    return (weights * x).sum(-1) / weights.sum()
+
+
+def sum_left_to_right(x):
+    return torch.from_numpy(x.numpy().cumsum(-1)[:, -1].copy())
+
+
 def gathered(table, rows):
     return table[rows]
