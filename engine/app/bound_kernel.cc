@@ -9,6 +9,7 @@
 #include "engine/check/pace.h"
 #include "engine/check/reference.h"
 #include "engine/check/traced_formula.h"
+#include "engine/generate/fill.h"
 
 namespace ulpfuzz {
 namespace {
@@ -144,6 +145,12 @@ class KernelBinder {
     }
     const std::vector<std::string> written = read_promises();
     promise_.grain = list.most_elements(list.least_sizes());
+    if (promise_.grain > kLargestVaried) {
+      report_.notes.push_back(fmt::format(
+          "a tensor of over {} elements holds only one value, which hides most faults; name its sizes, "
+          "so that they can be smaller",
+          kLargestVaried));
+    }
     const std::vector<KernelArgument> passed = arguments_of_reference(list);
     TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
     traced.recording = inspector_.trace(report_.reference, list, passed, traced.probes());

@@ -6,6 +6,7 @@ Run it with a Python that has PyTorch, which is also the target.
 import argparse
 import importlib
 import json
+import math
 import os
 import re
 import subprocess
@@ -24,12 +25,16 @@ TEST_SIZES = [
 ]
 
 
+def size_of(product, sizes):
+    return math.prod(sizes.get(factor) or int(factor) for factor in product.split("*"))
+
+
 def is_close_on_randn(kernel, reference, arguments):
     torch.manual_seed(0)
     for sizes in TEST_SIZES:
         tensors = [
-            torch.randn([sizes[name] for name in shape.split(",")]).to(getattr(torch, dtype))
-            for dtype, shape in re.findall(r"(\w+)\[([\w,]+)\]", arguments)
+            torch.randn([size_of(each, sizes) for each in shape.split(",")]).to(getattr(torch, dtype))
+            for dtype, shape in re.findall(r"(\w+)\[([\w,*]+)\]", arguments)
         ]
         expected = reference(*tensors)
         try:

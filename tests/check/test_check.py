@@ -108,8 +108,16 @@ def test_overflow_of_a_sum_that_is_scaled_late_is_only_suspect(ulpfuzz):
 
 def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
     campaign = against(
-        ulpfuzz, "sum_left_to_right", "row_sum", "x: float32[1,3000000]", calls=20, max_elements=3_000_000
+        ulpfuzz,
+        "sum_left_to_right",
+        "row_sum",
+        "x: float32[1,N]",
+        "--size",
+        "N=1000000:",
+        calls=40,
+        max_elements=4_194_304,
     )
+    assert "holds only one value" in campaign.result.stdout
     assert any("so many terms" in each.summary for each in campaign.findings)
     assert not campaign.above_suspect
 

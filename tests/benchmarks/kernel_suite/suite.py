@@ -386,3 +386,136 @@ def cumsum_by_doubling(x):
         x = x + F.pad(x[:, :-step], (step, 0))
         step *= 2
     return x.clone()
+
+
+# Written after the engine was tuned on those above.
+
+
+def log_softmax(x):
+    return torch.log_softmax(x, -1)
+
+
+def wide_rms_norm(x, w):
+    return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6) * w
+
+
+def affine_layer_norm(x, w, b):
+    return F.layer_norm(x, w.shape, w, b)
+
+
+def rotary(x, angle):
+    even, odd = x[..., 0::2], x[..., 1::2]
+    return torch.stack([even * angle.cos() - odd * angle.sin(), even * angle.sin() + odd * angle.cos()], -1)
+
+
+def causal_attention(q, k, v):
+    return F.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[0]
+
+
+def length(x):
+    return torch.linalg.vector_norm(x, dim=-1)
+
+
+def log_sigmoid(x):
+    return F.logsigmoid(x)
+
+
+def silu(x):
+    return F.silu(x)
+
+
+AFFINE = "x: float32[B,N], w: float32[N], b: float32[N]"
+SQUARE_ATTENTION = "q: float16[N,K], k: float16[N,K], v: float16[N,K]"
+
+
+@faulty(log_softmax, ROWS)
+def log_of_softmax(x):
+    return torch.softmax(x, -1).log()
+
+
+@faulty(log_sigmoid, HALF_ROWS)
+def log_of_sigmoid(x):
+    return torch.sigmoid(x.float()).log().half()
+
+
+@faulty(wide_rms_norm, "x: float32[B,N], w: float32[N]")
+def rms_norm_with_eps_outside(x, w):
+    return x / (x.pow(2).mean(-1, keepdim=True).sqrt() + 1e-6) * w
+
+
+@faulty(affine_layer_norm, AFFINE)
+def layer_norm_counts_padding(x, w, b):
+    mean = x.mean(-1, keepdim=True)
+    padded = F.pad(x, (0, -x.shape[-1] % 32 * (x.shape[-1] > 1024)))
+    spread = (padded - mean).square().sum(-1, keepdim=True) / x.shape[-1]
+    return (x - mean) * torch.rsqrt(spread + 1e-5) * w + b
+
+
+@faulty(rotary, "x: float32[B,2*N], angle: float32[N]")
+def rotary_with_rough_reduction(x, angle):
+    return rotary(x, torch.where(angle.abs() > 1000, angle % (2 * math.pi), angle))
+
+
+@faulty(causal_attention, SQUARE_ATTENTION)
+def attention_masks_with_finite_value(q, k, v):
+    scores = q.float() @ k.float().T / math.sqrt(q.shape[-1])
+    return (torch.softmax(scores - 1e4 * torch.ones_like(scores).triu(1), -1) @ v.float()).half()
+
+
+@faulty(cumsum, "x: bfloat16[B,N]")
+def cumsum_carries_in_bfloat16(x):
+    parts = []
+    for block in x.split(128, -1):
+        parts.append((block.float().cumsum(-1) + (parts[-1][:, -1:] if parts else 0)).bfloat16())
+    return torch.cat(parts, -1)
+
+
+@faulty(length, HALF_ROWS)
+def length_squares_in_half(x):
+    return (x * x).float().sum(-1).sqrt().half()
+
+
+@sound(log_softmax, HALF_ROWS)
+def log_softmax_by_logsumexp(x):
+    shifted = x.float() - x.amax(-1, keepdim=True)
+    return (shifted - shifted.exp().sum(-1, keepdim=True).log()).half()
+
+
+@sound(wide_rms_norm, "x: float32[B,N], w: float32[N]")
+def rms_norm_weighted_first(x, w):
+    return x * w / ((x * x).sum(-1, keepdim=True) / x.shape[-1] + 1e-6).sqrt()
+
+
+@sound(affine_layer_norm, AFFINE)
+def layer_norm_in_two_passes(x, w, b):
+    centred = x - x.sum(-1, keepdim=True) / x.shape[-1]
+    return torch.addcmul(b, centred / (centred.square().mean(-1, keepdim=True) + 1e-5).sqrt(), w)
+
+
+@sound(rotary, "x: float32[B,2*N], angle: float32[N]")
+def rotary_in_float64(x, angle):
+    return rotary(x.double(), angle.double()).float()
+
+
+@sound(causal_attention, SQUARE_ATTENTION)
+def attention_with_weights_in_half(q, k, v):
+    scores = q.float() @ k.float().T * (math.log2(math.e) / math.sqrt(q.shape[-1]))
+    scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -math.inf)
+    weights = (scores - scores.amax(-1, keepdim=True)).exp2()
+    return (weights.half().float() @ v.float() / weights.sum(-1, keepdim=True)).half()
+
+
+@sound(silu, "x: bfloat16[B,N]")
+def silu_in_two_roundings(x):
+    return x * torch.sigmoid(x)
+
+
+@sound(softmax, ROWS)
+def softmax_in_base_two(x):
+    weights = ((x - x.amax(-1, keepdim=True)) * math.log2(math.e)).exp2()
+    return weights * weights.sum(-1, keepdim=True).reciprocal()
+
+
+@sound(row_mean, ROWS)
+def mean_of_scaled_terms(x):
+    return (x * (1 / x.shape[-1])).sum(-1)
