@@ -13,6 +13,8 @@ constexpr std::string_view kFlushedInput = "the target reads a subnormal input a
 constexpr std::string_view kLongSum = "a sum of so many terms, one after another, errs as much";
 constexpr std::string_view kOtherOrder =
     "the inputs' products leave the range if they are taken in another order";
+constexpr std::string_view kRescaled = "scaling the terms of a sum, or an exponent, errs as much";
+constexpr std::string_view kMaskedTerm = "the NaN may come from a masked term, which need not be read";
 constexpr Wide kRoundingsOfWideSum = 3;
 
 void excuse(Verdict& verdict, std::string_view reason) {
@@ -34,6 +36,14 @@ void excuse_by_accepted(const Excuses& given, const Output& output, Verdict& ver
   }
 }
 
+void excuse_by_profile(const Excuses& given, const Output& output, const Profile& other,
+                       std::string_view reason, Verdict& verdict) {
+  if (verdict.fit != Fit::kFail || other == given.profile) return;
+  const auto truth = given.truth.at(output.truth, verdict.index, other);
+  if (truth && fit_element(verdict.observed, *truth, output.dtype, other).fit != Fit::kFail)
+    excuse(verdict, reason);
+}
+
 // Of the steps' results, the coarsest half type.
 std::optional<DType> half_of(const Trial& trial) {
   std::optional<DType> half;
@@ -46,11 +56,12 @@ std::optional<DType> half_of(const Trial& trial) {
 // Half types should be computed in float32. A kernel that is not is still sound while its functions
 // stay inside the hard bound of half precision, and its sums inside the tight one.
 void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType half, Verdict& verdict) {
-  Profile in_half = given.profile;
+  const bool is_kernel = is_users_kernel(given.trial);
+  Profile in_half = is_kernel ? with_rescaled_inputs(given.trial, output, given.profile) : given.profile;
   in_half.half_accumulator = half;
   in_half.function_ulps = both(in_half.function_ulps.hard);
   // A narrow accumulator is what its author wants to hear of. Partial sums may still be stored in half.
-  if (is_users_kernel(given.trial)) in_half.sum_cap = kRoundingsOfWideSum;
+  if (is_kernel) in_half.sum_cap = kRoundingsOfWideSum;
   const bool is_derivative = !given.trial.drawn.derivatives.empty();
   std::vector<NodeId> formulas = {output.truth};
   for (const Accepted& accepted : output.accepted) {
@@ -169,11 +180,12 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
   if (made.fit == Fit::kFail && has_flushed_input(*this, output, made.index)) excuse(made, kFlushedInput);
   if (made.fit == Fit::kFail && is_users_kernel(trial)) {
     if (!is_order_critical) is_order_critical = may_leave_range_in_other_order(trial, output, profile);
-    if (*is_order_critical) {
-      excuse(made, kOtherOrder);
-    } else if (fits_long_sum(trial, output, made, profile, truth)) {
-      excuse(made, kLongSum);
-    }
+    if (*is_order_critical) excuse(made, kOtherOrder);
+    if (std::isnan(made.expected.re) && may_skip_masked_terms(trial, output)) excuse(made, kMaskedTerm);
+    const Profile rescaled = with_rescaled_inputs(trial, output, profile);
+    excuse_by_profile(*this, output, rescaled, kRescaled, made);
+    if (static_cast<Wide>(trial.drawn.elements()) > profile.sum_cap)
+      excuse_by_profile(*this, output, with_long_sums(rescaled), kLongSum, made);
   }
   const std::optional<DType> half = half_of(trial);
   const bool is_chained = (element.flags & kChained) != 0;

@@ -3,19 +3,40 @@
 #include "engine/generate/generator.h"
 
 namespace ulpfuzz {
+namespace {
+
+bool uses_any(const Trial& trial, const Output& output, std::initializer_list<Primitive> primitives) {
+  const Graph& graph = trial.formula.graph;
+  const std::vector<bool> needed = graph.needed_by({output.truth});
+  for (int i = 0; i < graph.size(); ++i) {
+    if (needed[i] && std::ranges::count(primitives, graph[{i}].primitive) > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 bool is_users_kernel(const Trial& trial) {
   const Binding& binding = trial.binding();
   return binding.op->is_partial || (binding.spelling != nullptr && binding.spelling->is_adapted);
 }
 
-bool fits_long_sum(const Trial& trial, const Output& output, const Verdict& verdict, const Profile& profile,
-                   Truth& truth) {
-  if (static_cast<Wide>(trial.drawn.elements()) <= profile.sum_cap) return false;
-  Profile uncapped = profile;
-  uncapped.sum_cap = kMostElements;
-  const auto element = truth.at(output.truth, verdict.index, uncapped);
-  return element && fit_element(verdict.observed, *element, output.dtype, uncapped).fit != Fit::kFail;
+Profile with_rescaled_inputs(const Trial& trial, const Output& output, Profile profile) {
+  using enum Primitive;
+  // The factor is rounded, and so is the product.
+  if (is_inexact(output.dtype) && uses_any(trial, output, {kExp, kExpm1, kSum, kDot, kDotOnto, kCumsum}))
+    profile.input_blur =
+        static_cast<double>(2 * format_of(profile.accumulator_of(output.dtype)).unit_roundoff);
+  return profile;
+}
+
+bool may_skip_masked_terms(const Trial& trial, const Output& output) {
+  return uses_any(trial, output, {Primitive::kDot}) && uses_any(trial, output, {Primitive::kWhere});
+}
+
+Profile with_long_sums(Profile profile) {
+  profile.sum_cap = kMostElements;
+  return profile;
 }
 
 bool may_leave_range_in_other_order(const Trial& trial, const Output& output, const Profile& profile) {

@@ -13,6 +13,7 @@ namespace ulpfuzz {
 namespace {
 
 // A shipped op limits its own sizes. A traced one may have intermediates that grow as a size's square.
+constexpr Wide kAffordableWork = 0x1p22L;
 constexpr Wide kMostTracedWork = 0x1p26L;
 
 using enum Relation;
@@ -99,7 +100,9 @@ std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect,
   const bool is_partial = drawn.steps.front().op->is_partial;
   try {
     Formula formula = build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
-    if (is_partial && formula.graph.work_for(formula.outputs.front().truth) > kMostTracedWork)
+    const Wide in_proportion = static_cast<Wide>(drawn.elements()) * formula.graph.size();
+    if (is_partial && formula.graph.work_for(formula.outputs.front().truth) >
+                          std::clamp(in_proportion, kAffordableWork, kMostTracedWork))
       return std::nullopt;
     return formula;
   } catch (const UserError&) {

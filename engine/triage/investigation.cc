@@ -25,6 +25,9 @@ constexpr Wide kLeastGrowth = 1.5;
 // On more elements, a user's kernel that does not return may only be slow.
 constexpr std::int64_t kLongestHung = 4096;
 
+// For one of the sizes at which a kernel's fault is tried. The work of attention grows as a size's square.
+constexpr Wide kMostWorkOfProbe = 1 << 19;
+
 constexpr int kStirringCalls = 6;
 // Enough to see, nineteen times in twenty, a fault that one draw in 85 shows.
 constexpr int kSiblingDraws = 256;
@@ -245,7 +248,10 @@ std::optional<Failure> Investigation::confirm_with_history(const Failure& failur
   if (!trial) return std::nullopt;
   const Exam exam = examiner_.confirm(*trial);
   cost_ += exam.cost;
-  return exam.fails() ? worst_failure(*trial, exam) : std::nullopt;
+  std::optional<Failure> found = exam.fails() ? worst_failure(*trial, exam) : std::nullopt;
+  const bool is_by_history =
+      found && found->verdict.oracle == OracleName::kMetamorphic && !is_excused(*found);
+  return is_by_history ? found : std::nullopt;
 }
 
 bool Investigation::is_one_sided_again(const Failure& failure) {
@@ -293,7 +299,10 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
   if (!generator_.promise.is_kernels()) return;
   const auto fails_with = [&](const Choices& edited) -> std::optional<bool> {
     const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), edited);
-    return trial ? std::optional(examine(*trial).fails()) : std::nullopt;
+    if (!trial) return std::nullopt;
+    const NodeId truth = trial->formula.outputs.front().truth;
+    if (truth && trial->formula.graph.work_for(truth) > kMostWorkOfProbe) return std::nullopt;
+    return examine(*trial).fails();
   };
   if (failure.exam.ended_worker() || failure.trial.drawn.twin.relation == Relation::kAfter) return;
   for (std::string& words : size_conditions(choices, fails_with)) finding.trigger.push_back(std::move(words));

@@ -74,7 +74,7 @@ def main():
         sys.path.insert(0, str(SUITE))
         suite = importlib.import_module("suite")
         rows = {True: [], False: []}
-        print(f"{'KERNEL':32}{'FAULT':7}{'assert_close':14}ulpfuzz check")
+        print(f"{'KERNEL':36}{'FAULT':7}{'assert_close':14}ulpfuzz check")
         for name in options.names or suite.ENTRIES:
             is_faulty, reference, arguments, words = suite.ENTRIES[name]
             is_close = is_close_on_randn(getattr(suite, name), reference, arguments)
@@ -84,7 +84,7 @@ def main():
             rows[is_faulty].append((bool(found), not is_close))
             said = f"{found[0]['rank']}: {found[0]['summary'][:150]}" if found else "passes"
             print(
-                f"{name:32}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}",
+                f"{name:36}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}",
                 flush=True,
             )
     for is_faulty, each in rows.items():

@@ -122,6 +122,29 @@ def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
     assert not campaign.above_suspect
 
 
+@pytest.mark.parametrize(
+    ("kernel", "reference"), [("mean_of_scaled_terms", "row_mean"), ("exp_in_base_two", "exp")]
+)
+def test_scaling_that_the_reference_lacks_is_only_suspect(ulpfuzz, kernel, reference):
+    campaign = against(ulpfuzz, kernel, reference, ROWS, "--range=-80:80", calls=2000, max_elements=8)
+    assert any("scaling the terms" in each.summary for each in campaign.findings)
+    assert not campaign.above_suspect
+
+
+def test_nan_in_a_masked_term_is_only_suspect(ulpfuzz):
+    arguments = "q: float32[N,K], k: float32[N,K], v: float32[N,K]"
+    campaign = against(
+        ulpfuzz,
+        "attention_that_fills_masked_scores",
+        "causal_attention",
+        arguments,
+        calls=1000,
+        max_elements=12,
+    )
+    assert any("masked term" in each.summary for each in campaign.findings)
+    assert not campaign.above_suspect
+
+
 def test_gradients_are_judged(ulpfuzz):
     campaign = against(ulpfuzz, "squared_with_half_the_slope", "squared", ROWS, "--grad", calls=200)
     assert {each.oracle for each in campaign.above_suspect} == {"gradient"}

@@ -113,5 +113,30 @@ def sum_left_to_right(x):
     return torch.from_numpy(x.numpy().cumsum(-1)[:, -1].copy())
 
 
+def row_mean(x):
+    return x.mean(-1)
+
+
+def mean_of_scaled_terms(x):
+    return (x * (1 / x.shape[-1])).sum(-1)
+
+
+def exp(x):
+    return x.exp()
+
+
+def exp_in_base_two(x):
+    return (x * 1.4426950408889634).exp2()
+
+
+def causal_attention(q, k, v):
+    return F.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[0]
+
+
+def attention_that_fills_masked_scores(q, k, v):
+    scores = q @ k.T / q.shape[-1] ** 0.5
+    return scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf).softmax(-1) @ v
+
+
 def gathered(table, rows):
     return table[rows]
