@@ -43,6 +43,14 @@ Plan draw_plan(const Generator& generator, Length length, Random& random) {
   return static_cast<Plan>(random.weighted(odds));
 }
 
+// Short inputs can make long work in a traced formula. Such cases get rarer as they get dearer.
+bool is_thinned_out(const Trial& trial, Random& random) {
+  constexpr Wide kUsualWork = 1 << 15;
+  if (!trial.op().is_partial) return false;
+  const Wide work = trial.formula.graph.work_for(trial.formula.outputs.front().truth);
+  return work > kUsualWork && !random.chance(static_cast<double>(kUsualWork / work));
+}
+
 std::uint64_t hash_of(const Trial& trial) {
   const Binding& binding = trial.binding();
   std::uint64_t hash =
@@ -133,7 +141,8 @@ std::optional<Scheduler::Ticket> Scheduler::next() {
     const bool is_mutant = origin.kept != nullptr;
     std::optional<Trial> trial = is_mutant ? draw_mutant(*arm, origin) : draw_fresh(*arm, length);
     const double skip_odds = trial && guide_ != nullptr ? guide_->odds_of_skipping(*trial) : 0;
-    if ((skip_odds > 0 && random_.chance(skip_odds)) || (trial && is_always_refused(*trial))) {
+    if ((skip_odds > 0 && random_.chance(skip_odds)) || (trial && is_always_refused(*trial)) ||
+        (trial && length == Length::kShort && is_thinned_out(*trial, random_))) {
       arm->charge(length, kSkipCost);
       continue;
     }
