@@ -83,6 +83,13 @@ void count_tiled(Trial& trial, DType dtype, const Shape& shape) {
   trial.call.made_bytes += elements * static_cast<std::int64_t>(size_of(dtype));
 }
 
+// A size that comes in blocks is drawn under its name with an underscore.
+bool mentions(const Expr& expression, const std::string& size) {
+  return (expression.form == Expr::Form::kName &&
+          (expression.name == size || expression.name + '_' == size)) ||
+         std::ranges::any_of(expression.children, [&](const Expr& each) { return mentions(each, size); });
+}
+
 // The op's step and formula with one size changed, for their shapes alone.
 std::optional<std::pair<Application, Formula>> resized(const Generator& generator, const Op& op,
                                                        Choices choices, const std::string& size,
@@ -103,7 +110,8 @@ std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, cons
                                   const std::string& size) {
   const auto drawn = resized(generator, op, choices, size, 1);
   const auto doubled = resized(generator, op, choices, size, 2);
-  if (!drawn || !doubled || drawn->first != doubled->first) return std::nullopt;
+  // A traced op has its sizes among its arguments, though its kernel may get none of them.
+  if (!drawn || !doubled || (drawn->first != doubled->first && !op.is_partial)) return std::nullopt;
   const Formula& small = drawn->second;
   const Formula& large = doubled->second;
   if (small.graph.size() != large.graph.size()) return std::nullopt;
@@ -182,6 +190,8 @@ std::optional<Trial> draw_large_trial(const Generator& generator, const Binding&
   }
   std::vector<std::string> sizes;
   for (const auto& [name, choice] : choices.values) {
+    // The call is that of the small case, so it must not state the size.
+    if (binding.op->is_partial && mentions(binding.spelling->call, name)) continue;
     if (choice.role == Choice::Role::kSize && choice.range.high >= Range::kOpen) sizes.push_back(name);
   }
   if (sizes.empty()) return std::nullopt;

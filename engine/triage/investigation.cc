@@ -304,7 +304,11 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
     if (truth && trial->formula.graph.work_for(truth) > kMostWorkOfProbe) return std::nullopt;
     return examine(*trial).fails();
   };
-  if (failure.exam.ended_worker() || failure.trial.drawn.twin.relation == Relation::kAfter) return;
+  // Each size would be compiled, or be large, or cost a worker.
+  const Case& drawn = failure.trial.drawn;
+  if (examiner_.form_cost() > 0 || drawn.tiling || failure.exam.ended_worker() ||
+      drawn.twin.relation == Relation::kAfter)
+    return;
   for (std::string& words : size_conditions(choices, fails_with)) finding.trigger.push_back(std::move(words));
 }
 

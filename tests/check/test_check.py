@@ -145,6 +145,13 @@ def test_nan_in_a_masked_term_is_only_suspect(ulpfuzz):
     assert not campaign.above_suspect
 
 
+def test_large_tier_repeats_the_rows_of_a_traced_reference(ulpfuzz):
+    campaign = against(
+        ulpfuzz, "doubled_on_a_short_grid", "doubled", ROWS, "--large", "--memory", "1G", max_elements=256
+    )
+    assert campaign.ranked("wrong")
+
+
 def test_gradients_are_judged(ulpfuzz):
     campaign = against(ulpfuzz, "squared_with_half_the_slope", "squared", ROWS, "--grad", calls=200)
     assert {each.oracle for each in campaign.above_suspect} == {"gradient"}

@@ -43,6 +43,10 @@ def doubled_wrong_past_100(x):
     return torch.where(x.abs() > 100, x, 2 * x)
 
 
+def doubled_on_a_short_grid(x):
+    return torch.cat([2 * x[:65535], x[65535:]])
+
+
 def doubled_in_place(x):
     return x.mul_(2)
 
