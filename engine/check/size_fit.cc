@@ -42,8 +42,9 @@ std::optional<std::string> integer_rule(const Series& values, const Series& base
   for (std::int64_t divisor = 2; divisor <= kLargestDivisor; ++divisor) {
     for (const std::int64_t lift : {std::int64_t{0}, divisor - 1}) {
       const auto rule = [&](double at) {
-        return static_cast<double>((std::llround(at) + lift) / divisor);
-      };  // NOLINT(bugprone-integer-division)
+        const std::int64_t quotient = (std::llround(at) + lift) / divisor;
+        return static_cast<double>(quotient);
+      };
       if (follows(values, base, rule)) return fmt::format("({} + {}) // {}", text, lift, divisor);
     }
   }

@@ -176,7 +176,13 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
     const bool is_certain =
         made.is_drawable() && !(match.has_converted_number && !recorded.outputs.empty() &&
                                 formula->outputs.front().dtype != recorded.outputs.front().dtype);
-    if (!recorded.outputs.empty() && !has_forms(*formula, recorded.outputs) && !is_certain) continue;
+    // A factory has the default dtype, and the doubt is then that the script has changed it.
+    const bool has_own_default =
+        recorded.tensors.empty() && !recorded.doubt.empty() &&
+        std::ranges::equal(formula->outputs, recorded.outputs, {}, &Output::shape, &RecordedTensor::shape);
+    if (!recorded.outputs.empty() && !has_forms(*formula, recorded.outputs) && !is_certain &&
+        !has_own_default)
+      continue;
     made.trial.formula = std::move(*formula);
     made.trial.call = std::move(call);
     made.trial.is_recorded = true;

@@ -43,6 +43,10 @@ def judge(program, target, code):
     return {each["api"]: each["verdict"] for each in calls}
 
 
+def test_factory_is_judged_where_jax_has_64_bit_types_off(ulpfuzz):
+    assert judge(ulpfuzz, JAX, "import jax.numpy as jnp; jnp.arange(4)") == {"jax.numpy.arange": "exact"}
+
+
 def test_documented_error_of_a_gaussian_tail_is_only_suspect(ulpfuzz):
     verdicts = judge(ulpfuzz, SCIPY, "import numpy, scipy.special; scipy.special.erfc(numpy.array([11.36]))")
     assert verdicts["scipy.special.erfc"] == "suspect"
