@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc search/*.cc record/*.cc
+     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc learn/*.cc search/*.cc record/*.cc
      check/*.cc store/*.cc triage/*.cc)
 add_executable(ulpfuzz_tests ${sources})
 target_link_libraries(ulpfuzz_tests PRIVATE ulpfuzz_store GTest::gtest_main)

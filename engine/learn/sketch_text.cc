@@ -87,8 +87,18 @@ class SketchText {
                        fmt::join(parts, ", "), values_text(tensor));
   }
 
-  static std::string values_text(const SketchTensor& tensor) {
-    if (tensor.values == SketchTensor::Values::kDefinite) return ", moderate, conditioned, hermitian";
+  // Learning may have set the two sizes free of each other since the example was made definite.
+  [[nodiscard]] bool is_always_square(const SketchTensor& tensor) const {
+    if (tensor.shape.size() < 2) return false;
+    const Term& rows = tensor.shape.rbegin()[1];
+    const Term& columns = tensor.shape.back();
+    return rows.variable == columns.variable && rows.factor == columns.factor &&
+           rows.constant == columns.constant && (rows.variable < 0 || sketch_.variables[rows.variable].sizes);
+  }
+
+  [[nodiscard]] std::string values_text(const SketchTensor& tensor) const {
+    if (tensor.values == SketchTensor::Values::kDefinite && is_always_square(tensor))
+      return ", moderate, conditioned, hermitian";
     if (tensor.values == SketchTensor::Values::kAny || tensor.dtype == DType::kBool) return "";
     return fmt::format(", between({:.6g}, {:.6g})", tensor.low, tensor.high);
   }
