@@ -23,8 +23,10 @@ bool is_users_kernel(const Trial& trial) {
 
 Profile with_rescaled_inputs(const Trial& trial, const Output& output, Profile profile) {
   using enum Primitive;
+  const bool has_scaled_sum =
+      uses_any(trial, output, {kSum, kDot, kDotOnto, kCumsum}) && uses_any(trial, output, {kMul, kDiv});
   // The factor is rounded, and so is the product.
-  if (is_inexact(output.dtype) && uses_any(trial, output, {kExp, kExpm1, kSum, kDot, kDotOnto, kCumsum}))
+  if (is_inexact(output.dtype) && (has_scaled_sum || uses_any(trial, output, {kExp, kExpm1})))
     profile.input_blur =
         static_cast<double>(2 * format_of(profile.accumulator_of(output.dtype)).unit_roundoff);
   return profile;

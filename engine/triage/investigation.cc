@@ -302,7 +302,9 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
     if (!trial) return std::nullopt;
     const NodeId truth = trial->formula.outputs.front().truth;
     if (truth && trial->formula.graph.work_for(truth) > kMostWorkOfProbe) return std::nullopt;
-    return examine(*trial).fails();
+    const Exam exam = examine(*trial);
+    // A fault may fade into the bound as a size grows, which says nothing of its cause.
+    return exam.fails() || !worst_failure(*trial, exam) ? std::optional(exam.fails()) : std::nullopt;
   };
   // Each size would be compiled, or be large, or cost a worker.
   const Case& drawn = failure.trial.drawn;

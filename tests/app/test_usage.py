@@ -64,7 +64,9 @@ def test_folder_in_use_is_left_alone(ulpfuzz):
 
 def test_folder_that_cannot_be_made(ulpfuzz):
     out = ulpfuzz.write("file", "") + "/out"
-    assert "cannot create file/out" in ulpfuzz.refusal("fuzz", "--target", NEW, "--out", out)
+    assert "cannot create file/out" in ulpfuzz.refusal(
+        "fuzz", "--target", NEW, "--described-only", "--out", out
+    )
 
 
 def test_help_lists_the_commands(ulpfuzz):

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tests/generate/shipped_cases.h"
+#include "tests/spec/expression.h"
 
 namespace ulpfuzz {
 namespace {
@@ -30,7 +31,15 @@ testing::AssertionResult is_within(const Trial& trial, std::int64_t max_elements
   return testing::AssertionSuccess();
 }
 
-TEST(Generator, EveryOpHasABinding) { EXPECT_EQ(first_bindings().size(), shipped_catalog().ops().size()); }
+TEST(Generator, EveryOpHasABinding) {
+  std::set<std::string> unbound;
+  for (const Op& op : shipped_catalog().ops()) unbound.insert(op.name);
+  for (const char* library : {"torch", "jax", "tensorflow", "numpy", "scipy"}) {
+    const Catalog catalog(kConfigs, library);
+    for (const Binding& binding : catalog.bindings()) unbound.erase(binding.op->name);
+  }
+  EXPECT_EQ(unbound, std::set<std::string>{});
+}
 
 TEST(Generator, ShortCasesOfEveryBindingKeepToTheirLimits) {
   for (const Binding& binding : shipped_catalog().bindings()) {
