@@ -388,7 +388,7 @@ def cumsum_by_doubling(x):
     return x.clone()
 
 
-# Written after the engine was tuned on those above.
+# More of both kinds, on other references.
 
 
 def log_softmax(x):
