@@ -79,6 +79,27 @@ def test_assert_accurate_is_right_where_assert_close_is_not():
     assert assert_accurate(a.flip(1) @ b.flip(0), torch.matmul, a, b).verdict == "rounding"
 
 
+@pytest.mark.parametrize(
+    ("kernel", "reference", "values", "reason"),
+    [
+        ("weighted_mean_scaled_late", "weighted_mean", [[[2e38, 2e38]], [0.0, 0.0]], "another order"),
+        ("mean_of_scaled_terms", "row_mean", [[[2.0, -3.0, 1.0] + [0.0] * 4]], "scaling the terms"),
+        ("exp_in_base_two", "exp", [[k / 8 for k in range(480, 640)]], "scaling the terms"),
+        (
+            "attention_that_fills_masked_scores",
+            "causal_attention",
+            [[[1.0], [1.0]], [[0.0], [torch.nan]], [[1.0], [1.0]]],
+            "masked term",
+        ),
+    ],
+)
+def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, values, reason):
+    given = list(map(torch.tensor, values))
+    accuracy = assert_accurate(getattr(kernels, kernel)(*given), getattr(kernels, reference), *given)
+    assert accuracy.verdict == "suspect"
+    assert reason in accuracy.reason
+
+
 def test_assert_accurate_reads_a_layers_weights():
     layer, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()), torch.randn(3, 8)
     assert assert_accurate(layer(x), layer, x).method == "traced"

@@ -83,7 +83,7 @@ def test_fault_comes_with_its_trigger_and_with_tests_that_fail_until_it_is_mende
         ("doubled_ignores_strides", ["--contiguous"]),
         ("doubled_wrong_past_100", ["--range", "-100:100"]),
         ("doubled_in_place", ["--writes", "x"]),
-        ("doubled_dies_on_13", ["--size", "N=2::2"]),
+        ("doubled_dies_on_odd_rows", ["--size", "N=2::2"]),
     ],
 )
 def test_what_a_kernel_does_not_promise_is_no_fault(ulpfuzz, kernel, promise):
@@ -95,15 +95,6 @@ def test_partial_sums_may_be_stored_in_half_precision_but_not_accumulated_in_it(
     rows = "x: bfloat16[B,N]"
     assert not against(ulpfuzz, "sum_of_halves", "row_sum", rows).above_suspect
     assert against(ulpfuzz, "sum_in_narrow_accumulator", "row_sum", rows).ranked("wrong")
-
-
-def test_overflow_of_a_sum_that_is_scaled_late_is_only_suspect(ulpfuzz):
-    arguments = "x: float32[B,N], w: float32[N]"
-    campaign = against(
-        ulpfuzz, "weighted_mean_scaled_late", "weighted_mean", arguments, "--range", "x=1e38:3e38", calls=200
-    )
-    assert any("another order" in each.summary for each in campaign.findings)
-    assert not campaign.above_suspect
 
 
 def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
@@ -119,29 +110,6 @@ def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
     )
     assert "holds only one value" in campaign.result.stdout
     assert any("so many terms" in each.summary for each in campaign.findings)
-    assert not campaign.above_suspect
-
-
-@pytest.mark.parametrize(
-    ("kernel", "reference"), [("mean_of_scaled_terms", "row_mean"), ("exp_in_base_two", "exp")]
-)
-def test_scaling_that_the_reference_lacks_is_only_suspect(ulpfuzz, kernel, reference):
-    campaign = against(ulpfuzz, kernel, reference, ROWS, "--range=-80:80", calls=2000, max_elements=8)
-    assert any("scaling the terms" in each.summary for each in campaign.findings)
-    assert not campaign.above_suspect
-
-
-def test_nan_in_a_masked_term_is_only_suspect(ulpfuzz):
-    arguments = "q: float32[N,K], k: float32[N,K], v: float32[N,K]"
-    campaign = against(
-        ulpfuzz,
-        "attention_that_fills_masked_scores",
-        "causal_attention",
-        arguments,
-        calls=1000,
-        max_elements=12,
-    )
-    assert any("masked term" in each.summary for each in campaign.findings)
     assert not campaign.above_suspect
 
 

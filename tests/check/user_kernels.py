@@ -51,8 +51,8 @@ def doubled_in_place(x):
     return x.mul_(2)
 
 
-def doubled_dies_on_13(x):
-    if x.shape[-1] == 13:
+def doubled_dies_on_odd_rows(x):
+    if x.shape[-1] % 2 == 1 and x.shape[-1] > 4:
         os.abort()
     return 2 * x
 
@@ -122,7 +122,7 @@ def row_mean(x):
 
 
 def mean_of_scaled_terms(x):
-    return (x * (1 / x.shape[-1])).sum(-1)
+    return sum((x * (1 / x.shape[-1])).unbind(-1))
 
 
 def exp(x):
