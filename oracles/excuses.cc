@@ -6,7 +6,6 @@
 namespace ulpfuzz {
 namespace {
 
-constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
 constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's factors may leave the range";
 constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
 constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
@@ -180,7 +179,8 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
   if (made.fit == Fit::kFail && has_flushed_input(*this, output, made.index)) excuse(made, kFlushedInput);
   if (made.fit == Fit::kFail && is_users_kernel(trial)) {
     if (!is_order_critical) is_order_critical = may_leave_range_in_other_order(trial, output, profile);
-    if (*is_order_critical) excuse(made, kOtherOrder);
+    if (*is_order_critical && is_lost_to_range(made.observed, output.dtype, profile))
+      excuse(made, kOtherOrder);
     if (std::isnan(made.expected.re) && may_skip_masked_terms(trial, output)) excuse(made, kMaskedTerm);
     const Profile rescaled = with_rescaled_inputs(trial, output, profile);
     excuse_by_profile(*this, output, rescaled, kRescaled, made);

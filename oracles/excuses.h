@@ -6,6 +6,8 @@
 
 namespace ulpfuzz {
 
+inline constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
+
 struct Excuses {
   // In binades from 1.
   struct Reach {

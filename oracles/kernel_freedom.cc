@@ -66,4 +66,9 @@ bool may_leave_range_in_other_order(const Trial& trial, const Output& output, co
   return largest > format.max || (factors > 1 && smallest < format.min_normal);
 }
 
+bool is_lost_to_range(Number observed, DType dtype, const Profile& profile) {
+  return !is_finite(observed) ||
+         magnitude(observed) < std::sqrt(format_of(profile.accumulator_of(dtype)).min_normal);
+}
+
 }  // namespace ulpfuzz

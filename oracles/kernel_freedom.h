@@ -20,5 +20,8 @@ bool may_skip_masked_terms(const Trial& trial, const Output& output);
 
 // A fused kernel multiplies in its own order, and scales a sum after it is taken, as attention kernels do.
 bool may_leave_range_in_other_order(const Trial& trial, const Output& output, const Profile& profile);
+// Whether a result is what overflow or underflow leaves. An ordinary wrong number is not, whatever the inputs
+// hold.
+bool is_lost_to_range(Number observed, DType dtype, const Profile& profile);
 
 }  // namespace ulpfuzz

@@ -7,7 +7,10 @@
 #include "engine/check/reference.h"
 #include "engine/check/traced_formula.h"
 #include "engine/record/tensor_values.h"
+#include "engine/triage/explain.h"
 #include "engine/triage/investigation.h"
+#include "oracles/excuses.h"
+#include "oracles/kernel_freedom.h"
 #include "oracles/twins.h"
 #include "tolerance/arithmetic.h"
 
@@ -29,6 +32,19 @@ ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
     for (const std::int64_t size : input.tensor->shape) argument.shape.push_back({{Extent::Term{size}}});
   }
   return list;
+}
+
+// For where the function itself stays in range, as it does with a mask of the most negative float.
+void withdraw_range_excuses(const Trial& trial, const Profile& profile, Judgement& judgement) {
+  // No other excuse has been tried, and this is past what they usually allow.
+  constexpr Wide kLeastRatio = 16;
+  for (Verdict& verdict : judgement.verdicts) {
+    if (verdict.detail != kLeavesRange || verdict.ratio() < kLeastRatio ||
+        is_lost_to_range(verdict.observed, observed_dtype(trial, verdict), profile))
+      continue;
+    verdict.fit = Fit::kFail;
+    verdict.detail.clear();
+  }
 }
 
 CallVerdict verdict_on(const Trial& trial, const Exam& exam, const Profile& profile) {
@@ -81,10 +97,12 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   truth.aim_samples(exam.observations);
   judge_by_formula(trial, std::get<Returned>(exam.observations.front()), profile_, truth,
                    exam.judgements.front());
-  if (exam.fails()) {
+  if (!exam.judgements.front().verdicts.empty()) {
     Judgement of_own;
     judge_by_formula(trial, std::get<Returned>(exam.observations.back()), profile_, truth, of_own);
-    if (of_own.fails()) throw Untraceable("does not keep to the formula that its trace gives");
+    if (exam.fails() && of_own.fails())
+      throw Untraceable("does not keep to the formula that its trace gives");
+    if (of_own.verdicts.empty()) withdraw_range_excuses(trial, profile_, exam.judgements.front());
   }
   exam.accuracies = {accuracy_of(trial, exam.observations.front(), profile_, truth)};
   return verdict_on(trial, exam, profile_);

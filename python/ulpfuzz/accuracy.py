@@ -134,4 +134,6 @@ def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs
     accuracy = accuracy_for(results, function, given)
     if accuracy.verdict in ("undecided", "wrong"):
         raise AssertionError(accuracy.text)
+    if accuracy.verdict == "suspect" and accuracy.element and accuracy.element.error is None:
+        warnings.warn(accuracy.text, stacklevel=2)
     return accuracy

@@ -100,6 +100,14 @@ def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, v
     assert reason in accuracy.reason
 
 
+def test_extreme_input_excuses_no_ordinary_error_and_an_overflow_warns():
+    x, w = torch.tensor([[1.0, 2.0, 3.0]]), torch.tensor([0.0, 0.0, torch.finfo(torch.float32).min])
+    with pytest.raises(AssertionError):
+        assert_accurate(torch.tensor([2.0]), kernels.weighted_mean, x, w)
+    with pytest.warns(UserWarning, match="returns inf"):
+        assert_accurate(torch.tensor([torch.inf]), kernels.weighted_mean, x, w)
+
+
 def test_assert_accurate_reads_a_layers_weights():
     layer, x = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()), torch.randn(3, 8)
     assert assert_accurate(layer(x), layer, x).method == "traced"
