@@ -139,8 +139,8 @@ std::pair<double, double> range_in(const std::string& text) {
 }
 
 void Options::print(const std::string& text) const {
-  if (host.transcript != nullptr) *host.transcript += text;
-  if (host.transcript == nullptr) fmt::print("{}", text);
+  if (host.transcript == nullptr) return fmt::print("{}", text);
+  *host.transcript += text;
 }
 
 std::int64_t Options::job_count() const {

@@ -299,9 +299,8 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
   if (!generator_.promise.is_kernels()) return;
   const auto fails_with = [&](const Choices& edited) -> std::optional<bool> {
     const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), edited);
-    if (!trial) return std::nullopt;
-    const NodeId truth = trial->formula.outputs.front().truth;
-    if (truth && trial->formula.graph.work_for(truth) > kMostWorkOfProbe) return std::nullopt;
+    if (!trial || trial->formula.graph.work_for(trial->formula.outputs.front().truth) > kMostWorkOfProbe)
+      return std::nullopt;
     const Exam exam = examine(*trial);
     // A fault may fade into the bound as a size grows, which says nothing of its cause.
     return exam.fails() || !worst_failure(*trial, exam) ? std::optional(exam.fails()) : std::nullopt;
