@@ -66,6 +66,7 @@ void ForkServer::start() {
   const bool has_preload = access(preload.c_str(), R_OK) == 0;
   if (has_preload)
     posix_spawn_file_actions_addopen(&actions, kPreloadDescriptor, preload.c_str(), O_RDONLY, 0);
+  lifeline_.emplace(actions);
   // Its own process group keeps the terminal's Ctrl-C from looking like a crash.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -82,6 +83,7 @@ void ForkServer::start() {
     throw Unable(fmt::format("target '{}': cannot run {}: {}", one_line(info_.name), info_.python,
                              std::strerror(failure)));
   }
+  lifeline_->tie(pid_);
   channel_->send(encode_setup(info_, data_folder_ / "probe"));
 }
 

@@ -10,11 +10,12 @@
 #include "backends/channel.h"
 #include "backends/probe_store.h"
 #include "backends/wire.h"
+#include "engine/call/lifeline.h"
 
 namespace ulpfuzz {
 
-// Shared between threads. The server ends when its socket closes, and its workers die with it, so
-// nothing outlives the engine. Failures throw Unable.
+// Shared between threads. The server, its workers and whatever those start end with the engine.
+// Failures throw Unable.
 class ForkServer {
  public:
   // Starts the import, and returns at once. `data_folder` holds worker/ and probe/.
@@ -47,6 +48,7 @@ class ForkServer {
   ProbeStore probes_;
   std::mutex mutex_;
   std::optional<Channel> channel_;
+  std::optional<Lifeline> lifeline_;
   pid_t pid_ = -1;
   bool is_surveyed_ = false;
 };

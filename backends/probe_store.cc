@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 namespace ulpfuzz {
 namespace {
@@ -16,6 +17,15 @@ using probe::HitRing;
 constexpr std::size_t kMostNotes = 20;
 
 }  // namespace
+
+void add_reached(ReachedObject& object, const ReachedObject& more) {
+  object.path = more.path;
+  object.is_library = more.is_library;
+  object.functions.insert(more.functions.begin(), more.functions.end());
+  object.blocks.insert(object.blocks.end(), more.blocks.begin(), more.blocks.end());
+  std::ranges::stable_sort(object.blocks);
+  object.blocks.erase(std::unique(object.blocks.begin(), object.blocks.end()), object.blocks.end());
+}
 
 std::span<const Directory::Region> ProbeStore::regions() const {
   Directory& directory = *memory_.as<Directory>();
@@ -36,6 +46,9 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
       return fnmatch(("*/" + each).c_str(), path.c_str(), 0) == 0;
     };
     objects_.push_back({path, std::any_of(library_patterns_.begin(), library_patterns_.end(), names_it)});
+    std::error_code missing;
+    const std::filesystem::path file = path;
+    identities_.push_back(file.filename().string() + '|' + std::to_string(file_size(file, missing)));
   }
   bool has_unattributed = false;
   for (; position != end; ++position) {
@@ -49,11 +62,11 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
     has_unattributed = has_unattributed || kind == Hit::Kind::kUnattributed;
     if (kind == Hit::Kind::kFunction) object.functions[hit.place] = hit.amount;
     if (kind == Hit::Kind::kCounter)
-      own.push_back(
-          named_feature(Domain::kCounter, object.path, std::uint64_t{hit.place} << 8U | hit.amount));
+      own.push_back(named_feature(Domain::kCounter, identities_[hit.region],
+                                  std::uint64_t{hit.place} << 8U | hit.amount));
     if (kind != Hit::Kind::kBlock) continue;
     object.blocks.push_back(hit.place);
-    own.push_back(named_feature(Domain::kBlock, object.path, hit.place));
+    own.push_back(named_feature(Domain::kBlock, identities_[hit.region], hit.place));
     own.back().is_repeatable = !object.is_library || hit.amount == 1;
   }
   std::atomic_ref(ring.read).store(end);

@@ -25,6 +25,11 @@ struct ReachedObject {
   std::map<std::uint32_t, std::uint32_t> functions;
 };
 
+// By a target's name, and then by path.
+using ReachedCode = std::map<std::string, std::map<std::string, ReachedObject>>;
+// Leaves its blocks sorted, and each once.
+void add_reached(ReachedObject& object, const ReachedObject& more);
+
 // Shared between threads.
 class ProbeStore {
  public:
@@ -57,6 +62,8 @@ class ProbeStore {
   mutable std::mutex mutex_;
   // By region.
   std::vector<ReachedObject> objects_;
+  // What their features are named for, which is the same on any host that has the file.
+  std::vector<std::string> identities_;
   std::vector<std::string> notes_;
 };
 

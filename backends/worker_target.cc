@@ -37,6 +37,20 @@ constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
 constexpr std::string_view kDeviceLostStatus = "exit status 170";
 constexpr std::string_view kRejectedStatus = "exit status 171";
 
+// A worker that has grown by this much is replaced. Where it keeps compiled code or drives a GPU, it has
+// reason to grow, and is dear to start.
+constexpr std::int64_t kMostGrowth = std::int64_t{512} << 20U;
+constexpr std::int64_t kMostCostlyGrowth = std::int64_t{4} << 30U;
+// Half of the allowance in worker/runner.py, so that a leak never makes an honest call fail.
+constexpr std::int64_t kMostReservedGrowth = std::int64_t{1} << 30U;
+// No call sends itself SIGKILL, so that is taken for a person's doing, or the kernel's, until it repeats.
+constexpr int kMostOutsideKills = 3;
+
+bool is_outside_kill(const Observation& death) {
+  const auto* crashed = std::get_if<Crashed>(&death);
+  return crashed != nullptr && crashed->cause == "SIGKILL";
+}
+
 // With room for temporaries. The large tier plans by the same factor.
 std::int64_t memory_for(std::int64_t made_bytes) { return made_bytes * 3 / 2; }
 
@@ -78,7 +92,22 @@ std::string WorkerTarget::end_worker() {
 }
 
 void WorkerTarget::ensure_worker() {
-  if (channel_) return;
+  for (int kills = 0; !channel_ && !start_worker(kills < kMostOutsideKills);) ++kills;
+}
+
+void WorkerTarget::end_worker_that_leaks() {
+  if (!channel_ || is_cold_) return;
+  const Footprint now = footprint_of(worker_);
+  if (!settled_) settled_ = now;
+  const bool is_on_cpu = info().device.starts_with("cpu");
+  const bool is_costly = !is_on_cpu || info().compiles() || info().setup.form_cost > 0;
+  if (now.own - settled_->own > (is_costly ? kMostCostlyGrowth : kMostGrowth) ||
+      (is_on_cpu && now.reserved - settled_->reserved > kMostReservedGrowth))
+    end_worker();
+}
+
+bool WorkerTarget::start_worker(bool may_retry) {
+  settled_.reset();
   auto channel = std::make_unique<Channel>();
   ProbeStore& probes = server_->probes();
   if (!probes.offers_blocks()) role_.signals.erase(Signal::kBlocks);
@@ -98,12 +127,17 @@ void WorkerTarget::ensure_worker() {
   }
   const Greeting greeting = decode_greeting(line.value_or(""));
   for (const std::string& note : greeting.notes) probes.add_note(note);
-  if (!greeting.version.empty()) return server_->take_survey(greeting);
+  if (!greeting.version.empty()) {
+    server_->take_survey(greeting);
+    return true;
+  }
+  const bool has_died = !line && channel_->is_closed();
   const std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
   const std::string cause = end_worker();
+  if (has_died && cause == "SIGKILL" && may_retry) return false;
   if (greeting.error.empty() && role_.signals.contains(Signal::kBlocks)) {
     probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
-    return ensure_worker();
+    return start_worker(may_retry);
   }
   if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
     throw Unable(
@@ -115,6 +149,7 @@ void WorkerTarget::ensure_worker() {
 }
 
 void WorkerTarget::submit(std::vector<const Call*> calls) {
+  end_worker_that_leaks();
   calls_ = std::move(calls);
   waiting_.resize(calls_.size());
   to_run_alone_ = 0;
@@ -228,11 +263,12 @@ bool WorkerTarget::is_probe_at_fault(const Observation& death) {
 
 std::vector<Run> WorkerTarget::collect() {
   std::vector<Run> runs(calls_.size());
-  for (; !waiting_.empty(); send_waiting()) {
+  for (int kills = 0; !waiting_.empty(); send_waiting()) {
     auto outcome = await(in_flight_.size());
     const bool has_unattributed = drain_hits(runs);
     if (auto* death = std::get_if<Observation>(&outcome)) {
       if (is_probe_at_fault(*death)) continue;
+      if (is_outside_kill(*death) && made_bytes_ == 0 && ++kills < kMostOutsideKills) continue;
       // A graph runs its calls as one.
       if (info().setup.builds_graphs && in_flight_.size() > 1) {
         to_run_alone_ = in_flight_.size();
@@ -277,11 +313,14 @@ std::vector<Run> WorkerTarget::collect() {
 Observation WorkerTarget::run_script(const std::string& source, std::int64_t made_bytes) {
   has_hung_ = false;
   in_flight_.clear();
-  ensure_worker();
-  send(encode_script(source, memory_for(made_bytes)), made_bytes);
-  auto outcome = await(1);
-  if (auto* runs = std::get_if<std::vector<Run>>(&outcome)) return std::move(runs->front().observation);
-  return std::get<Observation>(std::move(outcome));
+  for (int kills = 1;; ++kills) {
+    ensure_worker();
+    send(encode_script(source, memory_for(made_bytes)), made_bytes);
+    auto outcome = await(1);
+    if (auto* runs = std::get_if<std::vector<Run>>(&outcome)) return std::move(runs->front().observation);
+    auto& death = std::get<Observation>(outcome);
+    if (!is_outside_kill(death) || kills == kMostOutsideKills) return std::move(death);
+  }
 }
 
 std::vector<Launch> WorkerTarget::last_launches() const {

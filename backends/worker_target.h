@@ -1,4 +1,4 @@
-// A target that runs calls in a Python worker, and replaces the worker when a call ends it.
+// A target that runs calls in a Python worker, and replaces the worker when a call ends it, or it leaks.
 #pragma once
 
 #include <chrono>
@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "backends/arena.h"
+#include "backends/footprint.h"
 #include "backends/fork_server.h"
 #include "backends/launches.h"
 
@@ -36,6 +37,9 @@ class WorkerTarget : public Target {
   void write_out(Signal signal, const std::filesystem::path& path);
 
  private:
+  // False where the worker was killed from outside as it started.
+  bool start_worker(bool may_retry);
+  void end_worker_that_leaks();
   void send_waiting();
   // Clears what the last request left.
   void send(const std::string& request, std::int64_t made_bytes);
@@ -59,6 +63,8 @@ class WorkerTarget : public Target {
   std::optional<SharedMapping> launches_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
+  // After its first batch, by which a library has made its pools and threads.
+  std::optional<Footprint> settled_;
 
   std::vector<const Call*> calls_;
   // Positions in `calls_` that have no observation yet. The first `in_flight_.size()` are with the worker.

@@ -61,6 +61,24 @@ Accuracy accuracy_of(const Trial& trial, const Observation& observation, const P
   return accuracy;
 }
 
+std::optional<Verdict> element_of(const Trial& trial, const Observation& observation, const Profile& profile,
+                                  int output, const Index& index) {
+  const auto* returned = std::get_if<Returned>(&observation);
+  if (returned == nullptr || output >= std::ssize(returned->outputs)) return std::nullopt;
+  const Tensor& observed = returned->outputs[output];
+  const Output& wanted = trial.formula.outputs[output];
+  if (observed.shape != wanted.shape || observed.dtype != wanted.dtype || observed.count() == 0)
+    return std::nullopt;
+  const auto truth = Truth(trial, Depth::kWide).at(wanted.truth, index, profile);
+  if (!truth) return std::nullopt;
+  const Number value = observed.at(wrapped_position(index, observed.shape));
+  const ElementFit fit = fit_element(value, *truth, observed.dtype, profile);
+  if (fit.fit == Fit::kUndecided) return std::nullopt;
+  return Verdict{
+      fit.fit,   oracle_of(trial), static_cast<Symptom>(fit.miss), "", output, index, value, truth->number(),
+      fit.error, fit.allowed};
+}
+
 std::optional<Wide> condition_at(const Trial& trial, const Verdict& element, const Profile& profile) {
   const Wide size = magnitude(element.expected);
   const Output& output = trial.formula.outputs[element.symptom > Symptom::kUnwritten ? 0 : element.subject];

@@ -18,6 +18,11 @@ struct Accuracy {
 Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile,
                      Truth& truth);
 
+// One element of one output, whether it passes or not. Empty where the call returned no such element, or the
+// reference cannot decide it.
+std::optional<Verdict> element_of(const Trial& trial, const Observation& observation, const Profile& profile,
+                                  int output, const Index& index);
+
 // About how many times the relative error of the inputs shows in this element, by the formula. Empty where
 // the element is zero, not finite or not a float.
 std::optional<Wide> condition_at(const Trial& trial, const Verdict& element, const Profile& profile);

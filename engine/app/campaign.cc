@@ -2,48 +2,66 @@
 
 #include <algorithm>
 #include <future>
-#include <random>
 #include <thread>
 #include <utility>
 
 #include "engine/app/job.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/report/merge.h"
+#include "engine/store/finding_case.h"
 
 namespace ulpfuzz {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr double kDefaultSeconds = 60;
 // In calls. Each later one is a quarter further, so a day's campaign has about seventy.
 constexpr std::int64_t kFirstMilestone = 100;
 constexpr double kPauseOverWatching = 40;
+constexpr double kPauseOverSaving = 100;
+constexpr double kLeastSavingPause = 5;
+
+std::vector<const Binding*> part_of(std::vector<const Binding*> bindings, Shard shard) {
+  const Slicer slicer(bindings);
+  std::erase_if(bindings, [&](const Binding* each) { return !slicer.has_op(shard, each->op->name); });
+  return bindings;
+}
+
+std::vector<Surveyed> part_of(std::vector<Surveyed> apis, Shard shard) {
+  std::erase_if(apis, [&](const Surveyed& each) { return !Slicer::has_api(shard, each.api); });
+  return apis;
+}
 
 }  // namespace
 
 Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
                    std::vector<Surveyed> undescribed, const Options& options)
     : workbench_(workbench),
-      bindings_(std::move(bindings)),
-      jobs_(options.job_count()),
+      bindings_(part_of(bindings, options.shard.value_or(Shard{}))),
+      jobs_(workbench.job_count()),
       seconds_(options.seconds.value_or(options.calls ? std::numeric_limits<double>::infinity()
                                                       : kDefaultSeconds)),
       guide_(options.feedback, options.measured(), options.calls && jobs_ == 1),
-      triage_(workbench.generator(), bindings_),
-      counts_{options.seed.value_or(std::random_device{}()), workbench.targets()},
-      curriculum_(std::move(undescribed), workbench.generator().catalog, counts_.seed) {
+      triage_(workbench.generator(), std::move(bindings)),
+      counts_{options.seed.value(), workbench.targets()},
+      curriculum_(part_of(std::move(undescribed), options.shard.value_or(Shard{})),
+                  workbench.generator().catalog, counts_.seed) {
   const std::int64_t calls = options.calls.value_or(std::numeric_limits<std::int64_t>::max());
   trials_left_ = std::max<std::int64_t>(calls / std::ssize(counts_.targets), 1);
   counts_.large_memory = workbench.large_memory();
   counts_.coverage = {options.feedback, options.measured()};
-  for (const Binding* binding : bindings_)
+  if (options.shard) counts_.shards = {options.shard->text()};
+  triage_.set_clock([this] { return earlier_.seconds + elapsed(); });
+  for (const Binding* binding : bindings_) {
     counts_.apis[binding->api].has_reference |= binding->op->has_reference();
+    counts_.apis[binding->api].ops.insert(binding->op->name);
+  }
   for (const Surveyed& each : curriculum_.apis()) counts_.apis[each.api].source = each.source();
 }
 
 double Campaign::elapsed() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  return start_ ? std::chrono::duration<double>(std::chrono::steady_clock::now() - *start_).count() : 0;
 }
 
 bool Campaign::is_out_of_time() const { return is_abandoned_ || interrupted() || elapsed() >= seconds_; }
@@ -54,16 +72,19 @@ void Campaign::add_partner(Campaign& partner) {
   partner.triage_.set_id_salt("|" + partner.counts_.targets.front().library);
 }
 
-void Campaign::run(const std::function<void(Report)>& watch) {
+void Campaign::run(const std::function<void(Report)>& watch, const std::function<void()>& save) {
+  if (is_spent()) return;
   // The first probed worker copies the library's code for all, which is part of starting up.
   for (const Campaign* each : libraries_) {
     for (std::size_t i = 0; i < each->counts_.targets.size(); ++i)
       each->workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
   }
   for (Campaign* each : libraries_) each->start_ = std::chrono::steady_clock::now();
-  Random seeds(counts_.seed);
+  // Each run draws other cases.
+  Random seeds(counts_.seed + (static_cast<std::uint64_t>(earlier_runs_) << 40U));
   std::vector<std::future<void>> jobs;
   std::chrono::duration<double> pause = 200ms;
+  double save_at = kLeastSavingPause;
   try {
     for (int i = 0; i < jobs_; ++i)
       jobs.push_back(std::async(std::launch::async, &Campaign::work, this, i, seeds.next()));
@@ -73,6 +94,10 @@ void Campaign::run(const std::function<void(Report)>& watch) {
         watch(report());
         // A report of thousands of APIs takes a while to write, and that time is taken from the search.
         pause = std::chrono::duration<double>(std::max(0.2, kPauseOverWatching * (elapsed() - before)));
+        if (const double now = elapsed(); now >= save_at) {
+          save();
+          save_at = elapsed() + std::max(kLeastSavingPause, kPauseOverSaving * (elapsed() - now));
+        }
       }
       job.get();
     }
@@ -107,11 +132,11 @@ void Campaign::work(int job, std::uint64_t seed) {
     for (bool is_busy = true; is_busy && !is_out_of_time();) {
       is_busy = false;
       for (Job& leader : jobs) {
-        const std::vector<Scheduler::Ticket> batch = leader.step();
-        is_busy = is_busy || !batch.empty();
-        for (Job& other : jobs) {
-          if (&other != &leader) other.follow(batch);
-        }
+        is_busy |= leader.step([&](const Job::Batch& batch) {
+          for (Job& other : jobs) {
+            if (&other != &leader) other.follow(batch);
+          }
+        });
       }
     }
     for (Job& each : jobs) each.explore_alone();
@@ -128,10 +153,10 @@ void Campaign::ask_partners() {
     const std::unique_ptr<Examiner> examiner = other->workbench_.make_examiner();
     for (Campaign* own : libraries_) {
       for (const Finding& finding : own == other ? std::vector<Finding>{} : own->triage_.findings()) {
-        if (finding.rank == Rank::kSuspect || interrupted()) continue;
+        const std::shared_ptr<const Trial> own_case = case_of(finding, own->workbench_.generator().catalog);
+        if (finding.rank == Rank::kSuspect || !own_case || interrupted()) continue;
         Random random(0);
-        const std::optional<Trial> trial =
-            in_other_library(other->workbench_.generator(), *finding.trial, random);
+        const std::optional<Trial> trial = in_other_library(other->workbench_.generator(), *own_case, random);
         const Exam exam = trial ? examiner->examine_one(*trial) : Exam{};
         for (std::size_t i = 0; i < exam.judgements.size(); ++i) {
           if (exam.judgements[i].verdicts.empty() && exam.judgements[i].is_judged())
@@ -157,7 +182,8 @@ void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
 std::vector<Trial> Campaign::corpus() const {
   std::vector<Trial> trials;
   for (const Kept& kept : guide_.novelties()) {
-    if (std::optional<Trial> trial = replay_trial(workbench_.generator(), *kept.binding, kept.parent.choices))
+    if (std::optional<Trial> trial =
+            replay_trial(workbench_.generator(), *kept.binding, kept.parent().choices))
       trials.push_back(std::move(*trial));
   }
   return trials;
@@ -184,7 +210,17 @@ Report Campaign::report() const {
                            std::plus{});
   }
   report.coverage.notes = probe_notes();
-  return report;
+  if (earlier_.targets.empty()) return report;
+  // These have the earlier runs' in them already.
+  Report whole = earlier_;
+  whole.coverage.summary = report.coverage.summary;
+  auto differences = std::exchange(report.differences, {});
+  auto findings = std::exchange(report.findings, {});
+  whole.targets = report.targets;
+  add_run(whole, std::move(report), earlier_.seconds);
+  whole.differences = std::move(differences);
+  whole.findings = std::move(findings);
+  return whole;
 }
 
 Report Campaign::own_report() const {
@@ -201,8 +237,10 @@ Report Campaign::own_report() const {
   report.findings = triage_.findings();
   for (Finding& finding : report.findings) {
     const auto others = passing_elsewhere_.find(finding.id);
-    if (others != passing_elsewhere_.end())
-      std::ranges::copy(others->second, std::back_inserter(finding.passing));
+    if (others == passing_elsewhere_.end()) continue;
+    std::ranges::copy_if(others->second, std::back_inserter(finding.passing), [&](const std::string& name) {
+      return std::ranges::count(finding.passing, name) == 0;
+    });
   }
   if (report.targets.front().side != Side::kNone)
     report.differences = {changes_.contrasts(), {}, changes_.changes()};

@@ -7,14 +7,15 @@
 #include <mutex>
 
 #include "engine/app/explorer.h"
-#include "engine/report/report.h"
-#include "engine/triage/triage.h"
+#include "engine/state/state.h"
 
 namespace ulpfuzz {
 
+inline constexpr double kDefaultSeconds = 60;
+
 class Campaign {
  public:
-  // The workbench's targets are started.
+  // The workbench's targets are started. With a shard, it takes only its part of the APIs.
   Campaign(const Workbench& workbench, std::vector<const Binding*> bindings,
            std::vector<Surveyed> undescribed, const Options& options);
 
@@ -22,10 +23,19 @@ class Campaign {
   // and reports for both.
   void add_partner(Campaign& partner);
 
-  // Calls `watch` from this thread, several times a second. A job's exception ends the campaign and
-  // is thrown again here; `report` still has what was found.
-  void run(const std::function<void(Report)>& watch);
+  // Before it runs, and once it has its partners. Throws UserError where the targets are others.
+  void resume(CampaignState earlier);
+  // Whether earlier runs have left it no time, or no calls.
+  [[nodiscard]] bool is_spent() const { return seconds_ <= 0; }
+
+  // Calls both from this thread: `watch` several times a second, and `save` every few seconds, or as seldom
+  // as keeps that to a hundredth of the time. A job's exception ends the campaign and is thrown again here;
+  // `report` and `state` still have what was found.
+  void run(const std::function<void(Report)>& watch, const std::function<void()>& save);
+  // Of all its runs.
   [[nodiscard]] Report report() const;
+  [[nodiscard]] CampaignState state() const;
+  [[nodiscard]] ReachedCode code() const;
   [[nodiscard]] std::vector<std::string> probe_notes() const;
   // Before it runs: a case to mutate, and the way to its findings for a failure seen elsewhere.
   void suggest(const Trial& trial) { guide_.suggest(trial); }
@@ -39,6 +49,7 @@ class Campaign {
   void work(int job, std::uint64_t seed);
   // Tries the smallest case of each finding on the other libraries.
   void ask_partners();
+  void recall(LibraryState earlier, const std::vector<Finding>& findings);
   [[nodiscard]] Report own_report() const;
   void note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab);
   void count(const Scheduler::Ticket& ticket, const Exam& exam);
@@ -55,7 +66,12 @@ class Campaign {
   double seconds_;
   std::atomic<std::int64_t> trials_left_;
   std::atomic<bool> is_abandoned_ = false;
-  std::chrono::steady_clock::time_point start_;
+  // Empty until it runs.
+  std::optional<std::chrono::steady_clock::time_point> start_;
+  // Of earlier runs. Their findings are triage's again.
+  Report earlier_;
+  ReachedCode earlier_code_;
+  std::int64_t earlier_runs_ = 0;
   Guide guide_;
   Triage triage_;
   ChangeLog changes_;

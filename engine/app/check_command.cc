@@ -51,6 +51,8 @@ void require_gradients(const Report& report) {
 }  // namespace
 
 int check_command(Options options, const std::string& kernel) {
+  options.given["subject"] = {kernel};
+  CampaignFolder folder("check", options);
   KernelRequest request = kernel_request(kernel, options.kernel);
   for (const std::string& range : options.ranges) range_in(range.substr(range.find('=') + 1));
   std::vector<std::filesystem::path> saved;
@@ -62,13 +64,11 @@ int check_command(Options options, const std::string& kernel) {
   options.library = library_of_api(options.kernel.like);
   if (options.library.empty()) options.library = "torch";
   options.watches_library = false;
-  OutputFolder folder(options.out);
   Workbench workbench(options);
   add_modules(request, workbench.catalog(), options);
   workbench.start_targets();
   KernelReport bound = bind_kernel(request, options, workbench);
   const std::vector<Finding> earlier = replay_saved(saved, workbench, bound);
-  folder.create();
 
   Campaign campaign(workbench, workbench.selected(), {}, options);
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
@@ -79,6 +79,7 @@ int check_command(Options options, const std::string& kernel) {
     each.kernel = bound;
     each.apply_known(workbench.known());
   });
+  write_functions(campaign.code(), folder.path());
   write_coverage_files(workbench, std::nullopt, folder.path());
   const std::string tests = pytest_file(report);
   const std::string& function = request.kernel.function;

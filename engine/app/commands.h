@@ -14,7 +14,7 @@ inline constexpr int kExitFindings = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitUnable = 3;
 
-int fuzz_command(const Options& options);
+int fuzz_command(Options options);
 // `what` is a campaign's folder, one of its findings' files, a finding's id, or a corpus.
 int replay_command(Options options, const std::string& what, bool sanitizes);
 int sweep_command(Options options, const std::string& api);
@@ -44,6 +44,6 @@ struct ReportRequest {
   std::string issue;
   std::string known_file;
 };
-int report_command(const ReportRequest& request);
+int report_command(const Options& options, const ReportRequest& request);
 
 }  // namespace ulpfuzz

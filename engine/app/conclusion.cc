@@ -1,5 +1,7 @@
 #include "engine/app/conclusion.h"
 
+#include <fmt/format.h>
+
 #include "engine/app/commands.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -8,31 +10,43 @@
 
 namespace ulpfuzz {
 
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options,
+Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
                    const std::function<void(Report&)>& complete) {
-  const auto last_report = [&] {
-    Report report = campaign.report();
-    complete(report);
-    folder.write(report);
-    return report;
+  const auto save = [&] {
+    CampaignState state = campaign.state();
+    folder.save(state);
+    complete(state.report);
+    folder.write(state.report);
+    return std::move(state.report);
   };
+  campaign.resume(folder.take_state());
+  folder.keep();
   std::optional<Progress> progress;
-  if (options.host.transcript == nullptr) progress.emplace();
-  std::size_t saved = 0;
+  if (options.host.transcript == nullptr) {
+    const Report earlier = campaign.report();
+    if (options.resumes) fmt::print(stderr, "{}", resume_text(earlier, campaign.is_spent()));
+    progress.emplace(earlier.findings);
+  }
+  const auto watch = [&](Report report) {
+    const bool has_news = folder.save_findings(report.findings);
+    complete(report);
+    if (has_news) folder.write(report);
+    if (progress) progress->show(report);
+  };
   try {
-    campaign.run([&](Report report) {
-      complete(report);
-      if (std::exchange(saved, report.findings.size()) != report.findings.size()) folder.write(report);
-      if (progress) progress->show(report);
-    });
+    // So that the next run has other seeds, however soon this one is killed.
+    if (options.resumes && !campaign.is_spent()) save();
+    campaign.run(watch, save);
   } catch (...) {
-    last_report();
+    save();
     throw;
   }
-  return last_report();
+  return save();
 }
 
 void require_judged(const Report& report, const Options& options) {
+  // There may be more shards than ops.
+  if (options.shard && report.apis.empty()) return;
   // The crash and memory oracles decide no elements, and need only that calls ran.
   const auto judges_values = [](OracleName oracle) { return oracle >= OracleName::kReference; };
   const bool wants_values = options.oracles.empty() || std::ranges::any_of(options.oracles, judges_values);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "engine/app/campaign.h"
-#include "engine/report/output_folder.h"
+#include "engine/app/campaign_folder.h"
 
 namespace ulpfuzz {
 
-// Runs it with progress shown, and with each finding on disk before it is shown. `complete` adds the
-// command's own parts to each report. Returns the last, which has been written too.
-Report run_watched(Campaign& campaign, OutputFolder& folder, const Options& options,
+// Runs it from where the folder left off, with progress shown, and with each finding on disk before it is
+// shown. `complete` adds the command's own parts to each report. Returns the last, which has been written
+// too.
+Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
                    const std::function<void(Report&)>& complete);
 
 // Throws Unable where a campaign has no finding and judged nothing.

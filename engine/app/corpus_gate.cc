@@ -7,6 +7,7 @@
 #include "engine/call/text.h"
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
+#include "engine/store/finding_case.h"
 #include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
@@ -79,8 +80,8 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
   }
   if (interrupted()) throw Interrupted{};
   for (const Finding& finding : findings) {
-    if (finding.rank != Rank::kSuspect && finding.saved)
-      lines.insert(corpus_line({*finding.saved, finding.id}));
+    const std::shared_ptr<const Trial> saved = case_of(finding, workbench.generator().catalog);
+    if (finding.rank != Rank::kSuspect && saved) lines.insert(corpus_line({*saved, finding.id}));
   }
   write_text(file, corpus_header(workbench.targets()) + fmt::format("{}", fmt::join(lines, "")));
   fmt::print("The corpus, of {} cases, is {}.\n", count_text(std::ssize(lines)), file.string());

@@ -13,16 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string function_rows(ForkServer& server) {
-  std::string rows;
-  for (const ReachedObject& object : server.probes().reached()) {
-    const std::string name = one_line(fs::path(object.path).filename().string());
-    for (const ReachedFunction& function : reached_functions(object)) {
-      rows += fmt::format("{}\t{}\t{:#x}\t{}\t{}\t{}\n", one_line(server.info().name), name, function.address,
-                          function.reached, function.blocks, function.name);
-    }
-  }
-  return rows;
+void write_under_coverage(const fs::path& campaign_folder, const char* name, const std::string& heading,
+                          const std::string& body) {
+  if (body.empty()) return;
+  std::error_code shown_by_writing;
+  fs::create_directory(campaign_folder / "coverage", shown_by_writing);
+  write_text(campaign_folder / "coverage" / name, heading + body);
 }
 
 // The data files stay where they cannot be read here, so that they can be read elsewhere.
@@ -55,26 +51,31 @@ std::string instruction_rows(const Workbench& workbench, std::size_t target, con
 
 }  // namespace
 
+void write_functions(const ReachedCode& code, const fs::path& campaign_folder) {
+  std::string rows;
+  for (const auto& [target, objects] : code) {
+    for (const auto& [path, object] : objects) {
+      const std::string name = one_line(fs::path(path).filename().string());
+      for (const ReachedFunction& function : reached_functions(object)) {
+        rows += fmt::format("{}\t{}\t{:#x}\t{}\t{}\t{}\n", one_line(target), name, function.address,
+                            function.reached, function.blocks, function.name);
+      }
+    }
+  }
+  write_under_coverage(campaign_folder, "functions.tsv",
+                       "target\tobject\taddress\treached\tblocks\tfunction\n", rows);
+}
+
 void write_coverage_files(const Workbench& workbench, const std::optional<std::vector<Trial>>& corpus,
                           const fs::path& campaign_folder) {
-  const fs::path folder = campaign_folder / "coverage";
-  const auto write = [&](const char* name, const std::string& heading, const std::string& body) {
-    if (body.empty()) return;
-    std::error_code shown_by_writing;
-    fs::create_directory(folder, shown_by_writing);
-    write_text(folder / name, heading + body);
-  };
-  std::string rows;
   std::string records;
   std::string instructions;
   for (std::size_t i = 0; i < workbench.servers().size(); ++i) {
-    rows += function_rows(*workbench.servers()[i]);
-    records += lcov_records(workbench, i, folder);
+    records += lcov_records(workbench, i, campaign_folder / "coverage");
     if (corpus) instructions += instruction_rows(workbench, i, *corpus, campaign_folder);
   }
-  write("functions.tsv", "target\tobject\taddress\treached\tblocks\tfunction\n", rows);
-  write("lcov.info", "", records);
-  write("instructions.tsv", "target\tran\treported\tkernel\n", instructions);
+  write_under_coverage(campaign_folder, "lcov.info", "", records);
+  write_under_coverage(campaign_folder, "instructions.tsv", "target\tran\treported\tkernel\n", instructions);
 }
 
 }  // namespace ulpfuzz

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <future>
-#include <random>
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
@@ -40,10 +39,9 @@ Differences api_differences(const Workbench& workbench) {
   return differences;
 }
 
-Report compare_libraries(Workbench& workbench, OutputFolder& folder, const Options& options) {
+Report compare_libraries(Workbench& workbench, CampaignFolder& folder, const Options& options) {
   std::vector<Surveyed> undescribed = workbench.start_campaign();
   const Differences apis = api_differences(workbench);
-  folder.create();
   Campaign campaign(workbench, workbench.selected(), std::move(undescribed), options);
   return run_watched(campaign, folder, options, [&](Report& report) {
     report.differences->come = apis.come;
@@ -74,7 +72,7 @@ TargetInfo recording_target(const Workbench& workbench, const DiffRequest& reque
                       : request.old_side);
 }
 
-Recording record(const Workbench& workbench, const DiffRequest& request, const OutputFolder& folder) {
+Recording record(const Workbench& workbench, const DiffRequest& request, const CampaignFolder& folder) {
   const TargetInfo target = recording_target(workbench, request);
   fmt::print(stderr, "Recording {} with {}\n",
              one_line(request.script->file.empty() ? "the code" : request.script->file), target.python);
@@ -108,14 +106,13 @@ void narrow_to(const ScriptComparison& comparison, Options& options) {
   if (comparison.has_gradients()) options.oracles.push_back(kGradient);
 }
 
-Report compare_script(Workbench& workbench, const Recording& recording, OutputFolder& folder,
+Report compare_script(Workbench& workbench, const Recording& recording, CampaignFolder& folder,
                       Options& options) {
   const Dialect& dialect = workbench.catalog().dialect();
   if (recording.library != dialect.library)
     throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library",
                                 recording.library, dialect.library));
   workbench.start_targets();
-  options.seed = options.seed.value_or(std::random_device{}());
   ScriptComparison comparison(workbench, recording, *options.seed);
   comparison.run();
   narrow_to(comparison, options);
@@ -140,7 +137,12 @@ int diff_command(Options options, const DiffRequest& request) {
     throw UserError("--keep-values, --record-only and --record-on are about a script; add '-- SCRIPT'");
   if (is_of_script && !(options.apis.empty() && options.dtypes.empty()))
     throw UserError("a script decides the APIs and dtypes; leave out --api and --dtype");
-  OutputFolder folder(options.out);
+  if (is_of_script && options.shard)
+    throw UserError("a script's calls are not shared out; leave --shard out");
+  options.given.erase("target");
+  options.given["subject"] = options.targets;
+  // The cases around a script's calls may hold its values, which are stored only where that is asked for.
+  CampaignFolder folder(is_of_script ? "" : "diff", options);
   Workbench workbench(options);
   std::optional<Recording> recording;
   if (!request.recording.empty()) recording = read_recording(request.recording);
@@ -149,7 +151,7 @@ int diff_command(Options options, const DiffRequest& request) {
     workbench.plan_campaign();
     workbench.launch_targets();
   }
-  if (is_of_script) folder.create();
+  if (is_of_script) folder.keep();
   if (request.script) recording = record(workbench, request, folder);
   if (request.records_only) {
     fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording->calls.size(),

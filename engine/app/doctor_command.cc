@@ -117,7 +117,7 @@ bool run_gpu_checklist(const Options& options, const std::string& spec, int numb
 }  // namespace
 
 int doctor_command(const Options& options, bool wants_gpu) {
-  const OutputFolder must_be_empty(options.out);
+  const OutputFolder must_be_empty(options.out, {});
   int gpus_checked = 0;
   for (const Options& part : options_by_library(options)) {
     Workbench workbench(part);

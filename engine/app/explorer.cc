@@ -95,7 +95,7 @@ Cost Explorer::learn() {
   if (api == nullptr) return 0;
   Lab lab(examiner_->target(workbench_.newest_target()), learned_generator_.dialect());
   const Lesson lesson = learn_api(*api, lab);
-  curriculum_.add(lesson);
+  curriculum_.add(api->api, lesson.descriptions);
   services_.note_lesson(*api, lesson, lab);
   const Cost cost =
       (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) + lab.deaths * kDeathCost;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "engine/app/cluster_campaign.h"
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/app/corpus_gate.h"
@@ -23,14 +24,15 @@ void refuse_for_several_libraries(const Options& options, const std::deque<Workb
 
 }  // namespace
 
-int fuzz_command(const Options& options) {
-  OutputFolder folder(options.out);
+int fuzz_command(Options options) {
+  CampaignFolder folder("fuzz", options);
   if (options.save_corpus && options.feedback.empty())
     throw UserError("--save-corpus keeps what feedback found; leave some --feedback on");
   const std::vector<Options> parts = options_by_library(options);
   std::deque<Workbench> workbenches;
   for (const Options& part : parts) workbenches.emplace_back(part);
   if (parts.size() > 1) refuse_for_several_libraries(options, workbenches);
+  if (!options.cluster.empty()) return fuzz_on_cluster(workbenches, folder, options);
   std::deque<Campaign> campaigns;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     std::vector<Surveyed> undescribed = workbenches[i].start_campaign();
@@ -42,13 +44,14 @@ int fuzz_command(const Options& options) {
   if (options.sass &&
       (options.feedback.empty() || std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda)))
     throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
-  folder.create();
 
   Report report =
       run_watched(campaign, folder, options, [&](Report& each) { each.apply_known(workbench.known()); });
+  write_functions(campaign.code(), folder.path());
   write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
                        folder.path());
-  if (std::exchange(report.coverage.notes, campaign.probe_notes()) != campaign.probe_notes())
+  if (const auto notes = campaign.report().coverage.notes;
+      std::exchange(report.coverage.notes, notes) != notes)
     folder.write(report);
   options.print(closing_text(report, folder.path().string()));
   if (options.save_corpus)

@@ -13,6 +13,13 @@ constexpr Cost kBatchCost = 25'000;
 // A draw mostly misses for an op that has no axis to repeat, or too little memory.
 constexpr int kLargeTries = 50;
 
+// The calls that the worker lived through join its recent ones.
+void retire(Job::Batch batch, const std::vector<Exam>& exams, Recent& recent) {
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (!exams[i].ended_worker()) recent.add(std::move(batch[i].trial));
+  }
+}
+
 }  // namespace
 
 Job::Job(Campaign& campaign, int ordinal, std::uint64_t seed, Cost form_cost)
@@ -35,9 +42,9 @@ Job::Job(Campaign& campaign, int ordinal, std::uint64_t seed, Cost form_cost)
   next_ = draw_batch();
 }
 
-Job::Batch Job::step() {
+bool Job::step(const std::function<void(const Batch&)>& share) {
   Batch batch = std::exchange(next_, {});
-  if (batch.empty()) return batch;
+  if (batch.empty()) return false;
   // A round is charged as its graph is drawn.
   const std::vector<Exam> exams = run_batch(batch, rounds_ ? nullptr : &scheduler_, *examiner_,
                                             *triage_examiner_, [&] { next_ = draw_batch(); });
@@ -47,7 +54,9 @@ Job::Batch Job::step() {
   }
   explorer_.keep_pace(exams);
   if (makes_large_) keep_large_pace(exams);
-  return batch;
+  share(batch);
+  retire(std::move(batch), exams, examiner_->recent());
+  return true;
 }
 
 void Job::follow(const Batch& batch) {
@@ -59,7 +68,7 @@ void Job::follow(const Batch& batch) {
       own.push_back({std::move(*trial), 0, {.length = ticket.origin.length}, ticket.is_repeat});
   }
   own = within_limit(std::move(own));
-  if (!own.empty()) run_batch(own, nullptr, *examiner_, *triage_examiner_);
+  if (!own.empty()) run_and_retire(std::move(own), nullptr, *examiner_, *triage_examiner_);
 }
 
 Job::Batch Job::draw_batch() {
@@ -95,16 +104,28 @@ std::vector<Exam> Job::run_batch(const Batch& batch, Scheduler* scheduler, Exami
     campaign_.count(batch[i], exams[i]);
   }
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    campaign_.triage_.consider(batch[i].trial, exams[i], triage_examiner, campaign_.is_out_of_time());
+    const auto past = [&] {
+      Recent recent = examiner.recent();
+      retire({batch.begin(), batch.begin() + static_cast<std::ptrdiff_t>(i)}, exams, recent);
+      return recent.history();
+    };
+    campaign_.triage_.consider(batch[i].trial, exams[i], triage_examiner, campaign_.is_out_of_time(), past);
     if (examiner.compares() && !batch[i].is_repeat)
       campaign_.changes_.consider(batch[i].trial, exams[i], triage_examiner);
   }
   return exams;
 }
 
+std::vector<Exam> Job::run_and_retire(Batch batch, Scheduler* scheduler, Examiner& examiner,
+                                      Examiner& triage_examiner) {
+  std::vector<Exam> exams = run_batch(batch, scheduler, examiner, triage_examiner);
+  retire(std::move(batch), exams, examiner.recent());
+  return exams;
+}
+
 Explorer::Services Job::services() {
   return {[this](Scheduler& scheduler, Examiner& examiner, Examiner& triage_examiner) {
-            return run_batch(next_batch(scheduler), &scheduler, examiner, triage_examiner);
+            return run_and_retire(next_batch(scheduler), &scheduler, examiner, triage_examiner);
           },
           std::bind_front(&Campaign::note_lesson, &campaign_),
           [this] { return campaign_.is_out_of_time() || campaign_.trials_left_ <= 0; }};
@@ -127,7 +148,7 @@ Cost Job::try_large(bool is_huge) {
     const Scheduler::Ticket ticket{std::move(*trial)};
     const Exam exam = examiner_->examine_one(ticket.trial);
     campaign_.count(ticket, exam);
-    campaign_.triage_.consider(ticket.trial, exam, *triage_examiner_, campaign_.is_out_of_time());
+    campaign_.triage_.consider(ticket.trial, exam, *triage_examiner_, campaign_.is_out_of_time(), {});
     return exam.cost;
   }
   return kBatchCost;

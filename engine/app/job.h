@@ -14,8 +14,8 @@ class Job {
   // `form_cost` is the most that any target which gets its cases pays for a new form.
   Job(Campaign& campaign, int ordinal, std::uint64_t seed, Cost form_cost);
 
-  // Returns the batch that it ran, which is empty once the described APIs have no more.
-  Batch step();
+  // Runs a batch, and passes it to `share`. False once the described APIs have no more.
+  bool step(const std::function<void(const Batch&)>& share);
   // Runs those cases of another library's batch that this one has an API for.
   void follow(const Batch& batch);
   void explore_alone() { explorer_.run_alone(); }
@@ -28,6 +28,9 @@ class Job {
   // Counts and triages a batch, and charges its scheduler if it has one. `meanwhile` is called while it runs.
   std::vector<Exam> run_batch(const Batch& batch, Scheduler* scheduler, Examiner& examiner,
                               Examiner& triage_examiner, const std::function<void()>& meanwhile = {});
+  // The same, for a batch that nothing needs afterwards.
+  std::vector<Exam> run_and_retire(Batch batch, Scheduler* scheduler, Examiner& examiner,
+                                   Examiner& triage_examiner);
   Explorer::Services services();
   void keep_large_pace(const std::vector<Exam>& exams);
   // Returns what it cost.

@@ -68,7 +68,7 @@ void find_passing(Report& report) {
 }  // namespace
 
 int judge_command(const Options& options, const UserScript& script) {
-  OutputFolder folder(options.out);
+  OutputFolder folder(options.out, options.fail_on);
   const std::vector<std::string> targets =
       options.targets.empty() ? std::vector{library_of_script(script.text(), options)} : options.targets;
   script.text();

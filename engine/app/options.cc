@@ -1,12 +1,12 @@
 #include "engine/app/options.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
+#include "engine/app/host_limits.h"
 #include "engine/call/error.h"
 #include "engine/call/text.h"
 #include "engine/spec/toml_file.h"
@@ -116,6 +116,21 @@ void set_out(Options& options, Values values) {
   options.out = values.back();
 }
 
+void set_shard(Options& options, Values values) {
+  const std::string& text = values.back();
+  const std::size_t slash = text.find('/');
+  if (slash == std::string::npos)
+    throw UserError(
+        fmt::format("'{}' is no shard; write it like 2/4, for the second of four", one_line(text, 40)));
+  const auto count = integer_in<std::int64_t>(text.substr(slash + 1), 1, kMostShards);
+  options.shard = {integer_in<std::int64_t>(text.substr(0, slash), 1, count), count};
+}
+
+void set_cluster(Options& options, Values values) {
+  if (values.back().empty()) throw UserError("the address is empty; give one, as in tcp://scheduler:8786");
+  options.cluster = values.back();
+}
+
 double end_in(std::string_view text, const std::string& range) {
   while (text.starts_with(' ') || text.starts_with('+')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
@@ -143,12 +158,9 @@ void Options::print(const std::string& text) const {
   *host.transcript += text;
 }
 
-std::int64_t Options::job_count() const {
-  // Each job may hold 100 MB, so more than this is the user's decision.
-  constexpr std::int64_t kMostByDefault = 4;
-  cpu_set_t usable;
-  const bool knows_cores = sched_getaffinity(0, sizeof usable, &usable) == 0;
-  return jobs.value_or(knows_cores ? std::clamp<std::int64_t>(CPU_COUNT(&usable), 1, kMostByDefault) : 1);
+void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values) {
+  kind.set(options, values);
+  options.given[std::string(kind.name)] = kind.repeats ? values : std::vector{values.back()};
 }
 
 const std::vector<OptionKind>& option_kinds() {
@@ -168,8 +180,8 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) {
          o.seed = integer_in<std::uint64_t>(v.back(), 0, std::numeric_limits<std::uint64_t>::max());
        }},
-      {"jobs", "N", "Searches to run side by side (default: one for each core, at most 4)", false,
-       [](Options& o, Values v) { o.jobs = integer_in<std::int64_t>(v.back(), 1, 256); }},
+      {"jobs", "N", "Searches to run side by side (default: one for each core, as memory allows)", false,
+       [](Options& o, Values v) { o.jobs = integer_in<std::int64_t>(v.back(), 1, kMostJobs); }},
       {"max-elements", "N", "The largest input tensor (default and limit: 4194304)", false,
        [](Options& o, Values v) { o.max_elements = integer_in<std::int64_t>(v.back(), 1, kMostElements); }},
       {"max-steps", "N", "The longest chain of calls; 1 makes none (default and limit: 8)", false,
@@ -227,6 +239,12 @@ const std::vector<OptionKind>& option_kinds() {
            o.folders.push_back(std::filesystem::absolute(folder.empty() ? "." : folder).string());
        }},
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
+      {"resume", "", "Go on with the campaign in --out. --time and --calls count all its runs", false,
+       [](Options& o, Values v) { o.resumes = switch_in(v); }},
+      {"shard", "I/N", "Take only the I-th of N parts of the APIs; 'ulpfuzz report' merges the parts", false,
+       set_shard},
+      {"cluster", "ADDRESS", "Run on the workers of this Dask scheduler, or of this scheduler file", false,
+       set_cluster},
       {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
        true, set_fail_on},
       {"known", "FILE", "A file of known findings, which then fail no run", true,
@@ -267,7 +285,7 @@ void read_campaign_file(const std::filesystem::path& file, Options& options) {
     const OptionKind& kind = option_kinds()[name - names.begin()];
     const std::vector<std::string> values = kind.repeats ? entry.values : std::vector{entry.single()};
     try {
-      kind.set(options, values);
+      give(options, kind, values);
     } catch (const UserError& error) {
       entry.where.fail(fmt::format("{}: {}", key, error.what()));
     }

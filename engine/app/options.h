@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/call/feature.h"
+#include "engine/state/slices.h"
 #include "engine/triage/finding.h"
 
 namespace ulpfuzz {
@@ -51,6 +52,9 @@ struct Options {
   // Measured besides, with no say in the search.
   Signals coverage;
   std::optional<std::filesystem::path> out;
+  bool resumes = false;
+  std::optional<Shard> shard;
+  std::string cluster;
   std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
   std::vector<std::filesystem::path> descriptions;
   std::vector<std::filesystem::path> known;
@@ -78,10 +82,13 @@ struct Options {
   // Only the native code that `modules` load is watched.
   bool watches_library = true;
   Host host;
+  // What flags and campaign files have set, as they said it.
+  Settings given;
+  // For a resumed campaign, by a target's name: the Python that it ran in.
+  std::map<std::string, std::string> pythons;
 
   // To standard output, or to the host.
   void print(const std::string& text) const;
-  [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] Signals measured() const {
     Signals all = feedback;
     all.insert(coverage.begin(), coverage.end());
@@ -100,6 +107,9 @@ struct OptionKind {
 };
 
 const std::vector<OptionKind>& option_kinds();
+
+// The same as `kind.set`, and notes that it was given.
+void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values);
 
 // Of "LOW:HIGH". Throws UserError.
 std::pair<double, double> range_in(const std::string& text);

@@ -75,7 +75,7 @@ void keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
 int replay_corpus_file(Options options, const fs::path& file) {
   const CorpusFile corpus(file);
   options.library = library_of_api(corpus.first_api());
-  OutputFolder folder(options.out);
+  OutputFolder folder(options.out, options.fail_on);
   Workbench workbench(options);
   workbench.plan_campaign();
   workbench.start_targets();
@@ -105,7 +105,7 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   if (!files.empty() && is_of_check(files.front()))
     throw UserError("these cases are of a kernel; repeat its 'ulpfuzz check' with --replay and this folder");
   if (!files.empty()) options.library = library_of_api(first_api_in(files.front()));
-  OutputFolder folder(options.out);
+  OutputFolder folder(options.out, options.fail_on);
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
   keep_cases_of(catalog.dialect().library, files);

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
 #include "engine/app/commands.h"
-#include "engine/app/workbench.h"
+#include "engine/app/conclusion.h"
+#include "engine/app/merged_folders.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/drafts.h"
@@ -10,22 +11,24 @@
 namespace ulpfuzz {
 namespace {
 
-void print_issue(const std::vector<SavedFinding>& findings, const std::string& id) {
-  const auto found = std::ranges::find(findings, id, &SavedFinding::id);
+void print_issue(const Report& report, const std::string& id) {
+  const auto found = std::ranges::find(report.findings, id, &Finding::id);
   std::vector<std::string> ids;
-  for (const SavedFinding& each : findings) ids.push_back(each.id);
-  if (found == findings.end())
+  for (const Finding& each : report.findings) ids.push_back(each.id);
+  if (found == report.findings.end())
     throw UserError(fmt::format("there is no finding '{}'; {}", one_line(id, 60),
                                 suggestion(id, ids, "'ulpfuzz report DIR' lists them")));
   const std::filesystem::path configs = data_folder() / "configs";
-  const std::string& library = found->failing.front().library;
+  const std::string& library =
+      std::ranges::find(report.targets, found->failing.front(), &TargetInfo::name)->library;
   const bool has_dialect = std::ranges::count(known_libraries(configs), library) > 0;
-  fmt::print("{}", issue_draft(*found, has_dialect ? load_dialect(configs / "dialects" / (library + ".toml"))
-                                                   : Dialect{}));
+  fmt::print("{}",
+             issue_draft(*found, report.targets,
+                         has_dialect ? load_dialect(configs / "dialects" / (library + ".toml")) : Dialect{}));
 }
 
 // What the file holds already stays as it is.
-void add_known(const std::vector<SavedFinding>& findings, const std::filesystem::path& file) {
+void add_known(const Report& report, const std::filesystem::path& file) {
   std::error_code missing;
   std::string text =
       "# Findings that do not fail a run. Give each its real reason, and a link.\nformat = 1\n";
@@ -35,9 +38,9 @@ void add_known(const std::vector<SavedFinding>& findings, const std::filesystem:
     if (!text.ends_with('\n')) text += '\n';
   }
   int added = 0;
-  for (const SavedFinding& finding : findings) {
-    const std::string entries = known_entries(finding);
-    if (finding.rank == "suspect" || finding.is_known || text.find(entries) != std::string::npos) continue;
+  for (const Finding& finding : report.findings) {
+    const std::string entries = known_entries(finding, report.targets);
+    if (finding.rank == Rank::kSuspect || finding.known || text.find(entries) != std::string::npos) continue;
     text += entries;
     ++added;
   }
@@ -45,22 +48,37 @@ void add_known(const std::vector<SavedFinding>& findings, const std::filesystem:
   fmt::print("Added {} findings to {}.\n", added, one_line(file.string()));
 }
 
+std::string listing_text(const Report& report) {
+  std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "WHAT IS WRONG"}};
+  for (const Finding* each : by_urgency(report.findings))
+    rows.push_back({each->known ? "known" : std::string(name_of(each->rank)), each->id,
+                    std::string(name_of(each->dtype)), one_line(each->summary(), 400)});
+  return report.findings.empty() ? "There are no findings.\n" : table_text(rows);
+}
+
 }  // namespace
 
-int report_command(const ReportRequest& request) {
-  std::vector<SavedFinding> findings;
-  for (const std::string& folder : request.folders) {
-    for (SavedFinding& each : read_findings(folder)) findings.push_back(std::move(each));
+int report_command(const Options& options, const ReportRequest& request) {
+  OutputFolder folder(options.out, options.fail_on);
+  std::vector<KnownEntry> known;
+  for (const std::filesystem::path& file : options.known)
+    std::ranges::move(read_known(file), std::back_inserter(known));
+  Report report = merged_folders(request.folders);
+  report.apply_known(known);
+  if (!request.issue.empty()) print_issue(report, request.issue);
+  if (!request.known_file.empty()) add_known(report, request.known_file);
+  if (options.out) {
+    folder.create();
+    folder.write(report);
   }
-  if (!request.issue.empty()) print_issue(findings, request.issue);
-  if (!request.known_file.empty()) add_known(findings, request.known_file);
-  if (!request.issue.empty() || !request.known_file.empty()) return kExitClean;
-  std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "WHAT IS WRONG"}};
-  for (const SavedFinding& each : findings)
-    rows.push_back({each.is_known ? "known" : one_line(each.rank), one_line(each.id), one_line(each.dtype),
-                    one_line(each.summary, 400)});
-  fmt::print("{}", findings.empty() ? "There are no findings.\n" : table_text(rows));
-  return kExitClean;
+  if (request.issue.empty() && request.known_file.empty()) {
+    const std::string totals = "\n" + known_text(report) + targets_text(report) + effort_text(report);
+    fmt::print("{}{}{}", listing_text(report), request.folders.size() > 1 ? totals : "",
+               options.out ? folder_text(folder.path().string()) : "");
+  }
+  const int status = conclude(report, options);
+  // Showing a report is no test, unless ranks are named.
+  return options.given.contains("fail-on") ? status : kExitClean;
 }
 
 }  // namespace ulpfuzz

@@ -77,7 +77,7 @@ int sweep_command(Options options, const std::string& api) {
   if (api.find_first_of("*?[") != std::string::npos)
     throw UserError("sweep takes one API; give its whole name");
   options.apis = {api};
-  OutputFolder folder(options.out);
+  OutputFolder folder(options.out, options.fail_on);
   Workbench workbench(options);
   const Subject subject(workbench.bindings(), options.dtypes.front(), workbench.catalog());
   const SweepPlan plan = plan_for(subject, options);
@@ -88,9 +88,10 @@ int sweep_command(Options options, const std::string& api) {
   std::vector<SweepResult> results;
   for (std::size_t i = 0; i < report.targets.size() && !interrupted(); ++i) {
     const SweepResult& result =
-        results.emplace_back(sweep_target(workbench, i, subject, plan, options.job_count()));
+        results.emplace_back(sweep_target(workbench, i, subject, plan, workbench.job_count()));
     report.seconds += result.seconds;
-    write_text(folder.path() / fmt::format("sweep-{}.svg", i + 1), sweep_plot(subject, result));
+    write_text(folder.path() / fmt::format("sweep-{}.svg", i + 1),
+               report.plots.emplace_back(sweep_plot(subject, result)));
     write_text(folder.path() / "sweep.json", sweep_json(subject, results));
     fmt::print("{}\n", sweep_text(subject, result));
   }

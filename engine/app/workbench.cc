@@ -7,9 +7,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/app/large_budget.h"
+#include "engine/app/host_limits.h"
 #include "engine/app/libraries.h"
 #include "engine/call/error.h"
+#include "engine/call/process.h"
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
 
@@ -106,6 +107,8 @@ bool Workbench::takes_near_misses(const Binding& binding) const {
          std::ranges::none_of(servers_, [](const auto& server) { return server->info().is_cuda(); });
 }
 
+std::int64_t Workbench::job_count() const { return options_.jobs ? *options_.jobs : default_jobs(targets()); }
+
 std::size_t Workbench::newest_target() const {
   std::size_t newest = 0;
   for (std::size_t i = 1; i < servers_.size(); ++i)
@@ -148,6 +151,9 @@ void Workbench::plan_check(Promise promise) {
 
 TargetInfo Workbench::resolved(TargetSpec spec, std::size_t which) const {
   if (spec.environment.empty()) spec.environment = options_.host.python;
+  if (const auto python = options_.pythons.find(spec.text);
+      python != options_.pythons.end() && is_program(python->second))
+    spec.environment = python->second;
   TargetInfo info = resolve_target(spec, catalog_->dialect());
   if (!needs_warm_up_ && !info.compiles()) info.setup.warm_up.clear();
   info.setup.modules = options_.modules;

@@ -48,6 +48,7 @@ class Workbench {
   [[nodiscard]] bool uses(OracleName oracle) const { return is_chosen(oracle, options_.oracles); }
   // Once the targets are started.
   [[nodiscard]] bool takes_near_misses(const Binding& binding) const;
+  [[nodiscard]] std::int64_t job_count() const;
   [[nodiscard]] std::size_t newest_target() const;
   [[nodiscard]] bool builds_graphs() const;
 

@@ -28,6 +28,8 @@ void catch_interrupts() {
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  // A write past a limit on the size of files then fails as it does on a full disk.
+  signal(SIGXFSZ, SIG_IGN);
 }
 
 void set_interrupted(bool is_set) { first_signal = is_set ? 1 : 0; }

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "engine/call/interrupt.h"
+#include "engine/call/lifeline.h"
 
 namespace ulpfuzz {
 
@@ -73,6 +74,7 @@ std::optional<int> run_to_end(Command command) {
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     if (command.keeps_errors) posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   }
+  const Lifeline lifeline(actions);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -83,6 +85,7 @@ std::optional<int> run_to_end(Command command) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) return std::nullopt;
+  lifeline.tie(child);
 
   const bool was_interrupted = interrupted();
   const auto deadline = std::chrono::steady_clock::now() + command.patience;

@@ -21,17 +21,19 @@ class CommandLine {
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
-    fuzz_ = command(app_, "fuzz", "What is wrong in this library, on these devices and versions?",
-                    {"target",         "api",          "dtype",     "time",   "calls",    "seed",
-                     "jobs",           "max-elements", "max-steps", "oracle", "feedback", "coverage",
-                     "large",          "memory",       "sass",      "out",    "fail-on",  "descriptions",
-                     "described-only", "timeout",      "import",    "known",  "junit",    "save-corpus"});
+    fuzz_ = command(
+        app_, "fuzz", "What is wrong in this library, on these devices and versions?",
+        {"target",       "api",       "dtype",       "time",         "calls",          "seed",    "jobs",
+         "max-elements", "max-steps", "oracle",      "feedback",     "coverage",       "large",   "memory",
+         "sass",         "out",       "fail-on",     "descriptions", "described-only", "timeout", "import",
+         "known",        "junit",     "save-corpus", "resume",       "shard",          "cluster"});
 
-    diff_ = command(
-        app_, "diff",
-        "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
-        {"api", "dtype", "time", "calls", "seed", "jobs", "max-elements", "max-steps", "oracle", "feedback",
-         "out", "fail-on", "descriptions", "described-only", "timeout", "import", "known", "junit"});
+    diff_ =
+        command(app_, "diff",
+                "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
+                {"api",       "dtype",  "time",     "calls", "seed",    "jobs",         "max-elements",
+                 "max-steps", "oracle", "feedback", "out",   "fail-on", "descriptions", "described-only",
+                 "timeout",   "import", "known",    "junit", "resume",  "shard"});
     diff_->add_option("old", comparison_.old_side, "The target that you have, such as torch@.venv")
         ->type_name("OLD");
     diff_->add_option("new", comparison_.new_side, "The one to compare with it, such as torch@2.14.1")
@@ -57,12 +59,12 @@ class CommandLine {
         {"like",         "ref",     "args",     "size",     "range", "contiguous", "writes", "grad",
          "replay",       "path",    "target",   "dtype",    "time",  "calls",      "seed",   "jobs",
          "max-elements", "oracle",  "feedback", "coverage", "large", "memory",     "out",    "fail-on",
-         "descriptions", "timeout", "import",   "known",    "junit"});
+         "descriptions", "timeout", "import",   "known",    "junit", "resume"});
     check_->add_option("kernel", subject_, "Your function, in a file or in an installed package")
         ->type_name("FILE.py:FUNC");
 
-    report_ = app_.add_subcommand("report", "Show or export results.");
-    report_->add_option("folders", reporting_.folders, "A command's output folder")->type_name("DIR");
+    report_ = command(app_, "report", "Show, merge or export results.", {"out", "known", "junit", "fail-on"});
+    report_->add_option("folders", reporting_.folders, "Output folders, which are merged")->type_name("DIR");
     report_
         ->add_option("--issue", reporting_.issue,
                      "Draft an upstream report of this finding; nothing is filed")
@@ -152,7 +154,7 @@ class CommandLine {
     if (*diff_ && script_words_) comparison_.script = script();
     if (*diff_) return diff_command(options, comparison_);
     if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");
-    if (*report_) return report_command(reporting_);
+    if (*report_) return report_command(options, reporting_);
     if (*check_ && subject_.empty())
       throw UserError(
           "check needs a kernel; name one, as in 'check kernels.py:softmax --like torch.softmax'");
@@ -224,7 +226,7 @@ class CommandLine {
     if (!config_.empty()) read_campaign_file(config_, options);
     for (const OptionKind& kind : option_kinds()) {
       try {
-        if (!given_[kind.name].empty()) kind.set(options, given_[kind.name]);
+        if (!given_[kind.name].empty()) give(options, kind, given_[kind.name]);
       } catch (const UserError& error) {
         throw UserError(fmt::format("--{}: {}", kind.name, error.what()));
       }

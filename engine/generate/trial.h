@@ -26,10 +26,14 @@ struct Trial {
   std::shared_ptr<const LearnedOp> learned;
   // Its call is a script's own, of any size and with no choices behind it.
   bool is_recorded = false;
+  // For a crash that needs them: the calls that a fresh process makes first.
+  std::vector<std::shared_ptr<const Trial>> history;
 
   // The first step's, by which a chain goes too.
   [[nodiscard]] const Binding& binding() const { return *bindings.front(); }
   [[nodiscard]] const Op& op() const { return *binding().op; }
+  // What a fault of it is put down to. The call that dies of a damaged heap can be any.
+  [[nodiscard]] const Op& blamed_op() const { return history.empty() ? op() : history.front()->op(); }
 };
 
 // Empty where a binding does not cover its step, or the case's plan does not fit.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/call/error.h"
 #include "engine/generate/random.h"
 
 namespace ulpfuzz {
@@ -17,14 +18,31 @@ Curriculum::Curriculum(std::vector<Surveyed> apis, const Catalog& catalog, std::
 
 const Surveyed* Curriculum::take() {
   const std::lock_guard lock(mutex_);
+  while (taken_ < apis_.size() && lessons_.contains(apis_[taken_].api)) ++taken_;
   return taken_ < apis_.size() ? &apis_[taken_++] : nullptr;
 }
 
-void Curriculum::add(const Lesson& lesson) {
-  for (const std::string& description : lesson.descriptions) {
-    std::shared_ptr<const LearnedOp> op = catalog_.compile_learned(description, "a learned description");
-    const std::lock_guard lock(mutex_);
-    learned_.push_back(std::move(op));
+void Curriculum::add(const std::string& api, const std::vector<std::string>& descriptions) {
+  std::vector<std::shared_ptr<const LearnedOp>> ops;
+  for (const std::string& each : descriptions)
+    ops.push_back(catalog_.compile_learned(each, "a learned description"));
+  const std::lock_guard lock(mutex_);
+  learned_.insert(learned_.end(), ops.begin(), ops.end());
+  lessons_[api] = descriptions;
+}
+
+Lessons Curriculum::lessons() const {
+  const std::lock_guard lock(mutex_);
+  return lessons_;
+}
+
+void Curriculum::recall(const Lessons& lessons) {
+  for (const Surveyed& each : apis_) {
+    try {
+      if (const auto lesson = lessons.find(each.api); lesson != lessons.end()) add(each.api, lesson->second);
+    } catch (const UserError&) {
+      continue;
+    }
   }
 }
 

@@ -8,6 +8,9 @@
 
 namespace ulpfuzz {
 
+// By API: the descriptions that learning it gave, which may be none.
+using Lessons = std::map<std::string, std::vector<std::string>>;
+
 class Curriculum {
  public:
   // The seed decides their order, but aliases come last.
@@ -16,7 +19,10 @@ class Curriculum {
   [[nodiscard]] const std::vector<Surveyed>& apis() const { return apis_; }
   // Null once each has been taken.
   const Surveyed* take();
-  void add(const Lesson& lesson);
+  void add(const std::string& api, const std::vector<std::string>& descriptions);
+  [[nodiscard]] Lessons lessons() const;
+  // Before any is taken. An API whose descriptions no longer compile is learned again.
+  void recall(const Lessons& lessons);
   // The bindings after the first `known`, in the order learned.
   [[nodiscard]] std::vector<const Binding*> learned_since(std::size_t known) const;
 
@@ -25,6 +31,7 @@ class Curriculum {
   const Catalog& catalog_;
   mutable std::mutex mutex_;
   std::size_t taken_ = 0;
+  Lessons lessons_;
   std::vector<std::shared_ptr<const LearnedOp>> learned_;
 };
 

@@ -1,7 +1,6 @@
 #include "engine/learn/survey.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -171,18 +170,6 @@ std::string_view Surveyed::source() const {
     if (std::ranges::count(*examples, source, &Example::source) > 0) return source;
   }
   return kExampleSources.back();
-}
-
-bool is_listed(const std::string& api, const std::string& list, const Dialect& dialect) {
-  const auto globs = dialect.discovery.find(list);
-  return globs != dialect.discovery.end() && std::ranges::any_of(globs->second, [&](const std::string& glob) {
-           return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
-         });
-}
-
-bool may_discover(const std::string& api, const Dialect& dialect) {
-  return is_listed(api.substr(0, api.rfind('.')), "namespaces", dialect) &&
-         !is_listed(api, "denied", dialect);
 }
 
 fs::path cache_folder() {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "backends/target.h"
+#include "engine/learn/listing.h"
 #include "engine/learn/sketch.h"
 
 namespace ulpfuzz {
@@ -40,11 +41,6 @@ struct Surveyed {
   // "samples", "docs" or "signature": the best that the learner has to start from.
   [[nodiscard]] std::string_view source() const;
 };
-
-// Whether the API is on one of the lists of the dialect's [discovery].
-bool is_listed(const std::string& api, const std::string& list, const Dialect& dialect);
-// Whether it is in a listed namespace, and not denied.
-bool may_discover(const std::string& api, const Dialect& dialect);
 
 // ulpfuzz's own folder under $XDG_CACHE_HOME or ~/.cache, or the temporary files. It exists.
 std::filesystem::path cache_folder();

@@ -33,7 +33,7 @@ std::string at_sources(const auto& sources) {
 std::string other_dtypes(const Finding& finding) {
   std::vector<std::string_view> names;
   for (const DType dtype : finding.dtypes) {
-    if (dtype != finding.trial->drawn.dtype()) names.push_back(name_of(dtype));
+    if (dtype != finding.dtype) names.push_back(name_of(dtype));
   }
   return names.empty() ? "" : fmt::format("; also in {}", fmt::join(names, ", "));
 }
@@ -59,8 +59,7 @@ Sorted sorted_findings(const Report& report) {
     if (finding->verdict.symptom == Symptom::kRaises) rows = &sorted.exceptions;
     if (finding->known) continue;
     sorted.blocking += standing == Standing::kRegression ? 1 : 0;
-    rows->push_back({std::string(name_of(finding->rank)), finding->id,
-                     std::string(name_of(finding->trial->drawn.dtype())),
+    rows->push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
                      finding->summary() + (standing == Standing::kRegression ? other_dtypes(*finding) : "") +
                          at_sources(finding->sources)});
   }

@@ -7,22 +7,32 @@
 
 #include "backends/target.h"
 #include "engine/call/error.h"
-#include "engine/call/file.h"
 #include "engine/call/text.h"
 #include "engine/report/markup.h"
 
 namespace ulpfuzz {
 namespace {
 
-constexpr std::uintmax_t kLargestReproducer = std::uintmax_t{256} << 20U;
 // GitHub takes 65,536 characters.
 constexpr std::size_t kLongestPasted = 50'000;
 // Another seed finds a somewhat larger error of the same fault.
 constexpr double kCeilingRoom = 4;
 
-std::string where_text(const std::vector<SavedTarget>& targets) {
+std::vector<TargetInfo> targets_named(const std::vector<std::string>& names,
+                                      std::vector<TargetInfo> targets) {
+  std::erase_if(targets, [&](const TargetInfo& each) { return std::ranges::count(names, each.name) == 0; });
+  return targets;
+}
+
+std::vector<std::string> dtype_names(const Finding& finding) {
+  std::vector<std::string> names;
+  for (const DType dtype : finding.dtypes) names.emplace_back(name_of(dtype));
+  return names;
+}
+
+std::string where_text(const std::vector<TargetInfo>& targets) {
   std::vector<std::string> parts;
-  for (const SavedTarget& each : targets) {
+  for (const TargetInfo& each : targets) {
     parts.push_back(code_span(fmt::format("{} {} on {}{}{}", each.library, each.version,
                                           each.hardware.empty() ? each.device : each.hardware,
                                           each.modes.empty() ? "" : ", ", fmt::join(each.modes, ", "))));
@@ -31,8 +41,10 @@ std::string where_text(const std::vector<SavedTarget>& targets) {
 }
 
 // Without the header, whose target names are paths on the reporter's machine.
-std::string snippet_of(const SavedFinding& finding) {
-  std::istringstream lines(read_text(finding.reproducer, kLargestReproducer));
+std::string snippet_of(const Finding& finding) {
+  if (finding.reproducer.empty())
+    throw UserError(fmt::format("findings/{}.py is missing; copy the whole folder", finding.id));
+  std::istringstream lines(finding.reproducer);
   std::string snippet;
   for (std::string line; std::getline(lines, line);) {
     if (!snippet.empty() || !line.starts_with('#')) snippet += line + '\n';
@@ -40,10 +52,10 @@ std::string snippet_of(const SavedFinding& finding) {
   return snippet;
 }
 
-std::string closeness_text(const SavedFinding& finding, const Dialect& dialect) {
+std::string closeness_text(const Finding& finding, const Dialect& dialect) {
   const auto function = dialect.close_enough.find("function");
-  const auto limits = dialect.close_enough.find(finding.dtype);
-  const SavedElement& element = *finding.element;
+  const auto limits = dialect.close_enough.find(std::string(name_of(finding.element->dtype)));
+  const ElementFigures& element = *finding.element;
   char* end = nullptr;
   const double expected = std::strtod(element.expected.c_str(), &end);
   if (function == dialect.close_enough.end() || *end != '\0') return "";
@@ -52,34 +64,35 @@ std::string closeness_text(const SavedFinding& finding, const Dialect& dialect) 
           ? 0
           : std::stod(limits->second.at(0)) * std::fabs(expected) + std::stod(limits->second.at(1));
   return fmt::format("- With its default tolerances, {} {}.\n", code_span(function->second.at(0)),
-                     element.error && *element.error <= allowed ? "accepts this result" : "also fails");
+                     element.error <= allowed ? "accepts this result" : "also fails");
 }
 
-std::string figures_text(const SavedFinding& finding, const Dialect& dialect) {
+std::string figures_text(const Finding& finding, const Dialect& dialect) {
   if (!finding.element) return "";
-  const SavedElement& element = *finding.element;
-  const bool is_from_formula = finding.oracle == "reference" || finding.oracle == "gradient";
+  const ElementFigures& element = *finding.element;
+  const bool is_from_formula =
+      finding.verdict.oracle == OracleName::kReference || finding.verdict.oracle == OracleName::kGradient;
   std::string text = fmt::format("- Observed: {}\n- Expected: {}{}\n", code_span(element.observed),
                                  code_span(element.expected),
                                  is_from_formula ? ", from the defining formula in higher precision" : "");
-  if (element.ulps) text += fmt::format("- Error: {:.3g} ULP\n", *element.ulps);
-  if (element.error && element.bound)
+  if (element.ulps) text += fmt::format("- Error: {:.3g} ULP\n", static_cast<double>(*element.ulps));
+  if (std::isfinite(element.error) && std::isfinite(element.bound))
     text += fmt::format(
         "- A sound implementation in this precision errs by at most {:.3g} here; this errs by {:.3g}.\n",
-        *element.bound, *element.error);
+        static_cast<double>(element.bound), static_cast<double>(element.error));
   return text + closeness_text(finding, dialect);
 }
 
-std::string advice_for(const std::string& rank) {
-  if (rank == "edge")
+std::string advice_for(Rank rank) {
+  if (rank == Rank::kEdge)
     return " It needs extreme or non-finite values, which maintainers treat as an edge case.";
-  if (rank == "misuse")
+  if (rank == Rank::kMisuse)
     return " The call is invalid or not known to be valid, and missing checks are often closed as "
            "duplicates.";
-  return rank == "suspect" ? " It is only suspect: nothing proves that the library is wrong." : "";
+  return rank == Rank::kSuspect ? " It is only suspect: nothing proves that the library is wrong." : "";
 }
 
-std::string toml_list(const std::vector<std::string>& words) {
+std::string toml_list(const auto& words) {
   std::vector<std::string> items;
   for (const std::string& each : words) items.push_back(ulpfuzz::quoted(each));
   return fmt::format("[{}]", fmt::join(items, ", "));
@@ -87,44 +100,47 @@ std::string toml_list(const std::vector<std::string>& words) {
 
 }  // namespace
 
-std::string issue_draft(const SavedFinding& finding, const Dialect& dialect) {
-  const std::string api = finding.apis.empty() ? "A script" : code_span(finding.apis.front());
+std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& targets,
+                        const Dialect& dialect) {
+  const std::string api = finding.apis.empty() ? "A script" : code_span(*finding.apis.begin());
   const std::string snippet = snippet_of(finding);
   std::string text = fmt::format(
       "<!-- A draft: nothing has been filed. Run the snippet, search for duplicates, and put it in your own "
       "words.{} -->\n\n",
       advice_for(finding.rank));
-  text += fmt::format("# {} in {}: {}\n\n", api, code_span(finding.dtype),
-                      code_span(finding.summary.substr(0, finding.summary.find(';'))));
-  text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary, 1000), "text"),
+  text += fmt::format("# {} in {}: {}\n\n", api, code_span(name_of(finding.dtype)), code_span(finding.fault));
+  text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary(), 1000), "text"),
                       figures_text(finding, dialect));
-  text += "## To reproduce\n\n" + (snippet.size() > kLongestPasted
-                                       ? fmt::format("The script is too long to paste; attach {}.\n",
-                                                     code_span(finding.reproducer.filename().string()))
-                                       : code_block(snippet, "python"));
-  text += fmt::format("\n## Versions\n\n- Fails: {}\n", where_text(finding.failing));
-  if (!finding.passing.empty()) text += fmt::format("- Passes: {}\n", where_text(finding.passing));
+  text += "## To reproduce\n\n" +
+          (snippet.size() > kLongestPasted
+               ? fmt::format("The script is too long to paste; attach {}.\n", code_span(finding.id + ".py"))
+               : code_block(snippet, "python"));
+  text += fmt::format("\n## Versions\n\n- Fails: {}\n", where_text(targets_named(finding.failing, targets)));
+  if (!finding.passing.empty())
+    text += fmt::format("- Passes: {}\n", where_text(targets_named(finding.passing, targets)));
   if (finding.apis.size() > 1)
     text += fmt::format("- APIs: {}\n", code_span(fmt::format("{}", fmt::join(finding.apis, ", "))));
   if (finding.dtypes.size() > 1)
-    text += fmt::format("- Dtypes: {}\n", code_span(fmt::format("{}", fmt::join(finding.dtypes, ", "))));
+    text +=
+        fmt::format("- Dtypes: {}\n", code_span(fmt::format("{}", fmt::join(dtype_names(finding), ", "))));
   for (const std::string& kernel : finding.kernels) text += fmt::format("- Kernel: {}\n", code_span(kernel));
   return text + "\nFound with ulpfuzz, a fuzzer.\n";
 }
 
-std::string known_entries(const SavedFinding& finding) {
+std::string known_entries(const Finding& finding, const std::vector<TargetInfo>& targets) {
   std::map<std::string, std::set<std::vector<int>>> releases;
-  for (const SavedTarget& each : finding.failing) {
+  for (const TargetInfo& each : targets_named(finding.failing, targets)) {
     const std::string modes = each.modes.empty() ? "" : fmt::format("modes = {}\n", toml_list(each.modes));
     releases[fmt::format("library = {}\ndevice = {}\n{}", ulpfuzz::quoted(each.library),
                          ulpfuzz::quoted(each.device), modes)]
         .insert(release_of(each.version));
   }
   const std::string ceiling =
-      finding.worst_ulps
+      std::isfinite(finding.worst_ulps)
           ? fmt::format(
                 "{:g}",
-                std::pow(10, std::ceil(std::log10(kCeilingRoom * std::max(*finding.worst_ulps, 1.0)))))
+                std::pow(10, std::ceil(std::log10(kCeilingRoom *
+                                                  std::max(static_cast<double>(finding.worst_ulps), 1.0)))))
           : "inf";
   const auto number = [](const std::vector<int>& release) {
     return release.empty() ? "0" : fmt::format("{}", fmt::join(release, "."));
@@ -133,7 +149,7 @@ std::string known_entries(const SavedFinding& finding) {
   for (const auto& [place, seen] : releases) {
     // A later version is taken to have it too, unless one was seen not to.
     std::string versions = ">=" + number(*seen.begin());
-    for (const SavedTarget& each : finding.passing) {
+    for (const TargetInfo& each : targets_named(finding.passing, targets)) {
       if (release_of(each.version) > *seen.rbegin() &&
           place.find(ulpfuzz::quoted(each.device)) != std::string::npos)
         versions += ", <" + number(release_of(each.version));
@@ -141,9 +157,10 @@ std::string known_entries(const SavedFinding& finding) {
     text += fmt::format(
         "\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\nceiling = "
         "{}\nreason = {}\nlink = \"\"\n",
-        ulpfuzz::quoted(finding.op), ulpfuzz::quoted(finding.oracle), ulpfuzz::quoted(finding.symptom),
-        toml_list(finding.dtypes), toml_list(finding.conditions), place, ulpfuzz::quoted(versions), ceiling,
-        ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary, 300)));
+        ulpfuzz::quoted(finding.op), ulpfuzz::quoted(name_of(finding.verdict.oracle)),
+        ulpfuzz::quoted(name_of(finding.verdict.symptom)), toml_list(dtype_names(finding)),
+        toml_list(finding.conditions), place, ulpfuzz::quoted(versions), ceiling,
+        ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary(), 300)));
   }
   return text;
 }

@@ -35,7 +35,7 @@ std::string junit_xml(const Report& report, const std::set<Rank>& failing) {
         fmt::format("{} {}: {}\n", name_of(finding->rank), finding->id, finding->summary());
     for (const std::string& target : finding->failing) {
       for (const DType dtype : finding->dtypes) {
-        TestCase& test = cases[{target, finding->trial->op().name, dtype}];
+        TestCase& test = cases[{target, finding->op, dtype}];
         (fails_run(*finding, report, failing) ? test.failure : test.output) += line;
         if (finding->known) test.skipped = "known: " + *finding->known;
       }

@@ -1,4 +1,4 @@
-// A command's output folder: report.json, and a reproducer and a saved case for each finding.
+// A command's output folder: report.json, report.html, and a reproducer and a saved case for each finding.
 #pragma once
 
 #include <filesystem>
@@ -9,14 +9,21 @@
 
 namespace ulpfuzz {
 
+inline constexpr std::string_view kDatabaseName = "campaign.sqlite";
+
 class OutputFolder {
  public:
-  // Throws UserError where `wanted` holds anything. Nothing is written yet.
-  explicit OutputFolder(std::optional<std::filesystem::path> wanted);
+  enum class Use : std::uint8_t { kNew, kAgain };
+  // For a new use, throws UserError where `wanted` holds anything. Nothing is written yet. `failing` are the
+  // ranks that fail the run.
+  OutputFolder(std::optional<std::filesystem::path> wanted, std::set<Rank> failing, Use use = Use::kNew);
 
   // With no folder wanted, takes the first free of ulpfuzz-out, ulpfuzz-out-2 and so on.
   void create();
-  // Call it as often as you like: every file is replaced whole, and the report last.
+  // Removes the folders that `create` made, where they are still empty.
+  void abandon() const;
+  // Call it as often as you like: every file is replaced whole, and report.json last. A finding's files are
+  // written only where they are missing.
   void write(const Report& report);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -24,8 +31,9 @@ class OutputFolder {
  private:
   std::filesystem::path path_;
   bool is_wanted_;
-  // The ids of the findings that are on disk.
-  std::set<std::string> written_;
+  std::set<Rank> failing_;
+  // From the innermost.
+  std::vector<std::filesystem::path> made_;
 };
 
 }  // namespace ulpfuzz

@@ -1,6 +1,7 @@
 #include "engine/report/report.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/call/text.h"
 
@@ -35,16 +36,31 @@ void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
   }
 }
 
+ApiTally& ApiTally::operator+=(const ApiTally& other) {
+  tally += other.tally;
+  has_reference = has_reference || other.has_reference;
+  experiments += other.experiments;
+  if (refusal == kNotReached) refusal = other.refusal;
+  ops.insert(other.ops.begin(), other.ops.end());
+  return *this;
+}
+
 void Report::add_counts(const Report& other, std::size_t first_target) {
+  std::vector<std::size_t> places(targets.size() - first_target);
+  std::iota(places.begin(), places.end(), first_target);
+  add_counts(other, places);
+}
+
+void Report::add_counts(const Report& other, const std::vector<std::size_t>& places) {
   totals += other.totals;
   for (const auto& [api, counts] : other.apis) {
     const auto [own, is_new] = apis.try_emplace(api, counts);
-    if (!is_new) own->second.tally += counts.tally;
+    if (!is_new) own->second += counts;
   }
   for (const auto& [key, row] : other.cells) {
     std::vector<Cell>& own = cells[key];
     own.resize(targets.size());
-    for (std::size_t i = 0; i < row.size(); ++i) own[first_target + i] += row[i];
+    for (std::size_t i = 0; i < row.size(); ++i) own[places[i]] += row[i];
   }
   for (auto& [key, row] : cells) row.resize(targets.size());
 }

@@ -14,15 +14,21 @@
 
 namespace ulpfuzz {
 
+inline constexpr std::string_view kNotReached = "was not reached before the campaign ended";
+
 struct ApiTally {
   Tally tally;
   bool has_reference = false;
   // "description", or what the learner starts from.
-  std::string_view source = "description";
+  std::string source = "description";
   // The calls that learning it took, which are no part of the tally.
   std::int64_t experiments = 0;
   // Why it has had no valid call, if it has had none.
-  std::string refusal = "was not reached before the campaign ended";
+  std::string refusal{kNotReached};
+  // The described ops that it spells.
+  std::set<std::string> ops;
+
+  ApiTally& operator+=(const ApiTally& other);
 };
 
 struct Milestone {
@@ -103,10 +109,16 @@ struct Report {
   std::optional<Differences> differences;
   std::optional<ScriptReport> script;
   std::optional<KernelReport> kernel;
+  // Such as "2/4", for each shard that it holds.
+  std::set<std::string> shards;
+  // Of a sweep, as SVG.
+  std::vector<std::string> plots;
 
   void count(const Trial& trial, const Exam& exam, bool is_repeat);
   // The counts of other calls on the same targets, or with `first_target` on those from that one on.
   void add_counts(const Report& other, std::size_t first_target = 0);
+  // The same, with the place here of each of the other's targets.
+  void add_counts(const Report& other, const std::vector<std::size_t>& places);
   // Once, when it has its findings.
   void apply_known(const std::vector<KnownEntry>& entries);
 };

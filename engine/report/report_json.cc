@@ -1,83 +1,34 @@
 #include "engine/report/report_json.h"
 
-#include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 
 #include "engine/call/text.h"
 #include "engine/report/check_text.h"
-#include "engine/triage/explain.h"
+#include "engine/report/finding_json.h"
+#include "engine/report/json_fields.h"
 
 namespace ulpfuzz {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
 
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Json finite_or_null(Wide value) {
-  return std::isfinite(static_cast<double>(value)) ? Json(static_cast<double>(value)) : Json();
-}
-
-// Values are text, since JSON has no NaN, infinity or complex number.
-Json element_json(const Trial& trial, const Verdict& verdict) {
-  if (!is_about_element(verdict.symptom)) return nullptr;
-  return {{"index", verdict.index},
-          {"dtype", name_of(observed_dtype(trial, verdict))},
-          {"observed", number_text(verdict.observed, observed_dtype(trial, verdict))},
-          {"expected", number_text(verdict.expected, expected_dtype(trial, verdict))},
-          {"error", finite_or_null(verdict.error)},
-          {"bound", finite_or_null(verdict.allowed.hard)},
-          {"ulps", finite_or_null(error_in_ulps(trial, verdict).value_or(kNan))}};
-}
-
-Json dtypes_json(const std::set<DType>& dtypes) {
-  Json names = Json::array();
-  for (const DType dtype : dtypes) names.push_back(name_of(dtype));
-  return names;
-}
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json finding_json(const Finding& finding, const Report& report) {
+// With what only the whole report can say of it.
+Json reported_json(const Finding& finding, const Report& report, const std::set<Rank>& failing) {
   const VersionSpan span = version_span(finding, report.targets);
   const auto version_of = [](const TargetInfo* target) {
     return target == nullptr ? Json() : Json(target->version);
   };
-  const auto failing = std::ranges::find_first_of(report.targets, finding.failing, {}, &TargetInfo::name);
-  return {
-      {"id", finding.id},
-      {"op", finding.trial->op().name},
-      {"apis", finding.apis},
-      {"dtypes", dtypes_json(finding.dtypes)},
-      {"oracle", name_of(finding.verdict.oracle)},
-      {"symptom", name_of(finding.verdict.symptom)},
-      {"relation",
-       finding.verdict.is_of_twins ? Json(kind_of(finding.trial->drawn.twin.relation).name) : Json()},
-      {"rank", name_of(finding.rank)},
-      {"summary", finding.summary()},
-      {"trigger", finding.trigger},
-      {"call", call_text(finding.trial->call, failing == report.targets.end() ? "" : failing->dtype_prefix)},
-      {"element", element_json(*finding.trial, finding.verdict)},
-      {"failing", finding.failing},
-      {"passing", finding.passing},
-      {"arithmetic", finding.arithmetic},
-      {"kernels", finding.kernels},
-      {"reproducer", "findings/" + finding.id + ".py"},
-      {"case", finding.saved ? Json("findings/" + finding.id + ".json") : Json()},
-      {"conditions", finding.conditions},
-      {"worst_ulps", finite_or_null(finding.worst_ulps)},
-      {"known", finding.known ? Json(*finding.known) : Json()},
-      {"sources", finding.sources},
-      {"first_bad", version_of(span.first_bad)},
-      {"last_good", version_of(span.last_good)},
-      {"first_fixed", version_of(span.first_fixed)},
-      {"change",
-       report.differences
-           ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
-           : Json()}};
+  Json json = finding_json(finding);
+  json.update(
+      {{"fails_run", fails_run(finding, report, failing)},
+       {"first_bad", version_of(span.first_bad)},
+       {"last_good", version_of(span.last_good)},
+       {"first_fixed", version_of(span.first_fixed)},
+       {"change",
+        report.differences
+            ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
+            : Json()}});
+  return json;
 }
 
 Json contrasts_json(const ContrastCounts& counts) {
@@ -88,16 +39,7 @@ Json contrasts_json(const ContrastCounts& counts) {
 
 Json differences_json(const Differences& differences) {
   Json changes = Json::array();
-  for (const Change& each : differences.changes) {
-    changes.push_back({{"kind", kChangeNames[static_cast<std::size_t>(each.kind)]},
-                       {"op", each.op},
-                       {"apis", each.apis},
-                       {"dtypes", dtypes_json(each.dtypes)},
-                       {"what", each.what},
-                       {"call", each.call},
-                       {"cases", each.cases},
-                       {"sources", each.sources}});
-  }
+  for (const Change& each : differences.changes) changes.push_back(change_json(each));
   return {{"cases", contrasts_json(differences.of_campaign)},
           {"script_calls", contrasts_json(differences.of_script)},
           {"changes", changes},
@@ -162,19 +104,65 @@ Json kernel_json(const Report& report, const KernelReport& kernel) {
           {"dtypes", rows}};
 }
 
-void add_tally(Json& json, const Tally& tally) {
-  json.update({{"calls", tally.calls},
-               {"near_misses", tally.near_misses},
-               {"valid", tally.valid},
-               {"judged", tally.judged},
-               {"undecided", tally.undecided},
-               {"derivatives", tally.by_plan[static_cast<std::size_t>(Plan::kDerivative)]},
-               {"relations", tally.by_plan[static_cast<std::size_t>(Plan::kRelation)]},
-               {"chains", tally.by_plan[static_cast<std::size_t>(Plan::kChain)]},
-               {"skipped", tally.skipped},
-               {"large", tally.large},
-               {"most_elements", tally.most_elements},
-               {"blocks", tally.blocks}});
+std::string tally_fields(const Tally& tally) {
+  const auto& [plain, derivatives, relations, chains] = tally.by_plan;
+  return fmt::format(
+      R"("calls": {}, "near_misses": {}, "valid": {}, "judged": {}, "undecided": {}, "derivatives": {}, )"
+      R"("relations": {}, "chains": {}, "skipped": {}, "large": {}, "most_elements": {}, "blocks": {})",
+      tally.calls, tally.near_misses, tally.valid, tally.judged, tally.undecided, derivatives, relations,
+      chains, tally.skipped, tally.large, tally.most_elements, tally.blocks);
+}
+
+// These lists have tens of thousands of rows, and are written again with each finding. So they get a line
+// each, and no tree of JSON values.
+std::string list_text(const std::vector<std::string>& rows) {
+  return rows.empty() ? "[]" : fmt::format("[\n    {}\n  ]", fmt::join(rows, ",\n    "));
+}
+
+std::string apis_text(const Report& report) {
+  std::vector<std::string> rows;
+  for (const auto& [api, counts] : report.apis) {
+    rows.push_back(
+        fmt::format(R"({{"api": {}, "reference": {}, "source": {}, "ops": {}, "experiments": {}, {}}})",
+                    json_text(api), counts.has_reference, json_text(counts.source), json_text(counts.ops),
+                    counts.experiments, tally_fields(counts.tally)));
+  }
+  return list_text(rows);
+}
+
+std::string never_valid_text(const Report& report) {
+  std::vector<std::string> rows;
+  for (const auto& [api, counts] : report.apis) {
+    if (counts.tally.valid == 0)
+      rows.push_back(
+          fmt::format(R"({{"api": {}, "reason": {}}})", json_text(api), json_text(counts.refusal)));
+  }
+  return list_text(rows);
+}
+
+std::string matrix_text(const Report& report) {
+  std::vector<std::string> rows;
+  for (const auto& [key, cells] : report.cells) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const Cell& cell = cells[i];
+      if (cell.calls == 0) continue;
+      const auto ratio = static_cast<double>(cell.worst_ratio);
+      rows.push_back(fmt::format(
+          R"({{"op": {}, "dtype": "{}", "target": {}, "calls": {}, "valid": {}, "judged": {}, "failed": {}, )"
+          R"("worst_ratio": {}, "refusal": {}}})",
+          ulpfuzz::quoted(key.first), name_of(key.second), i, cell.calls, cell.valid, cell.judged,
+          cell.failed, std::isfinite(ratio) ? fmt::format("{:.3g}", ratio) : "null",
+          cell.refusal.empty() ? "null" : json_text(cell.refusal)));
+    }
+  }
+  return list_text(rows);
+}
+
+std::string findings_list(const Report& report, const std::set<Rank>& failing) {
+  std::vector<std::string> rows;
+  for (const Finding* finding : by_urgency(report.findings))
+    rows.push_back(json_text(reported_json(*finding, report, failing)));
+  return list_text(rows);
 }
 
 double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
@@ -201,52 +189,50 @@ Json coverage_json(const CoverageReport& coverage) {
   return json;
 }
 
+Json target_json(const TargetInfo& target) {
+  return {{"name", target.name},
+          {"library", target.library},
+          {"version", target.version},
+          {"device", target.device},
+          {"modes", target.modes},
+          {"hardware", target.hardware},
+          {"devices", target.device_count},
+          {"arithmetic", target.arithmetic},
+          {"python", target.python}};
+}
+
 }  // namespace
 
-std::string verdict_json(const CallVerdict& call) { return dumped(call_json(call)); }
+std::string verdict_json(const CallVerdict& call) { return json_text(call_json(call), 2) + '\n'; }
 
-std::string report_json(const Report& report) {
+std::string report_json(const Report& report, const std::set<Rank>& failing) {
   Json json = {
       {"format", kReportFormat},
       {"seed", report.seed},
       {"interrupted", report.was_interrupted},
       {"large_memory", report.large_memory},
+      {"shards", report.shards},
       {"targets", Json::array()},
       {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
       {"coverage", coverage_json(report.coverage)},
-      {"apis", Json::array()},
-      {"never_valid", Json::array()},
-      {"findings", Json::array()}};
-  for (const TargetInfo& target : report.targets) {
-    json["targets"].push_back({{"name", target.name},
-                               {"library", target.library},
-                               {"version", target.version},
-                               {"device", target.device},
-                               {"modes", target.modes},
-                               {"hardware", target.hardware},
-                               {"devices", target.device_count},
-                               {"arithmetic", target.arithmetic},
-                               {"python", target.python}});
+      {"found_at", Json::object()},
+      {"known_unseen", Json::array()}};
+  for (const TargetInfo& target : report.targets) json["targets"].push_back(target_json(target));
+  json["totals"].update(parse_json('{' + tally_fields(report.totals) + '}'));
+  for (const Finding& finding : report.findings) {
+    if (finding.found_at) json["found_at"][finding.id] = to_milliseconds(*finding.found_at);
   }
-  add_tally(json["totals"], report.totals);
-  for (const auto& [api, counts] : report.apis) {
-    json["apis"].push_back({{"api", api},
-                            {"reference", counts.has_reference},
-                            {"source", counts.source},
-                            {"experiments", counts.experiments}});
-    if (counts.tally.valid == 0) json["never_valid"].push_back({{"api", api}, {"reason", counts.refusal}});
-    add_tally(json["apis"].back(), counts.tally);
-  }
-  for (const Finding* finding : by_urgency(report.findings))
-    json["findings"].push_back(finding_json(*finding, report));
-  json["known_unseen"] = Json::array();
   for (const auto& [entry, calls] : report.unseen)
     json["known_unseen"].push_back(
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (report.differences) json["diff"] = differences_json(*report.differences);
   if (report.script) json["script"] = script_json(*report.script);
   if (report.kernel) json["check"] = kernel_json(report, *report.kernel);
-  return dumped(json);
+  const std::string head = json_text(json, 2);
+  return fmt::format(
+      "{},\n  \"findings\": {},\n  \"apis\": {},\n  \"never_valid\": {},\n  \"matrix\": {}\n}}\n",
+      head.substr(0, head.rfind('\n')), findings_list(report, failing), apis_text(report),
+      never_valid_text(report), matrix_text(report));
 }
 
 }  // namespace ulpfuzz

@@ -5,7 +5,8 @@
 
 namespace ulpfuzz {
 
-std::string report_json(const Report& report);
+// `failing` are the ranks that fail the run.
+std::string report_json(const Report& report, const std::set<Rank>& failing);
 // As an entry of its "calls".
 std::string verdict_json(const CallVerdict& call);
 

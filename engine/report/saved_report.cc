@@ -2,87 +2,147 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
-#include "engine/call/error.h"
 #include "engine/call/file.h"
-#include "engine/report/report.h"
+#include "engine/report/finding_json.h"
+#include "engine/report/json_fields.h"
 
 namespace ulpfuzz {
 namespace {
 
-using Texts = std::vector<std::string>;
+using Json = OrderedJson;
 
 constexpr std::uintmax_t kLargestReport = std::uintmax_t{256} << 20U;
-constexpr int kDeepestReport = 32;
 
-std::optional<double> number_at(const nlohmann::json& json, const char* key) {
-  return json.contains(key) && json[key].is_number() ? std::optional<double>(json[key]) : std::nullopt;
+std::int64_t count_at(const Json& json, const char* key) {
+  // Far past any campaign, and far short of where sums of them overflow.
+  constexpr std::int64_t kLargestCount = std::int64_t{1} << 50;
+  const auto count = json.value<std::int64_t>(key, 0);
+  if (count < 0 || count > kLargestCount) throw Mistake(fmt::format("its '{}' is no count", key));
+  return count;
 }
 
-std::vector<SavedTarget> targets_named(const Texts& names, const nlohmann::json& report) {
-  std::vector<SavedTarget> targets;
-  for (const nlohmann::json& each : report.at("targets")) {
-    if (std::ranges::count(names, each.at("name").get<std::string>()) > 0)
-      targets.push_back({each["name"], each.at("library"), each.at("version"), each.at("device"),
-                         each.value("modes", Texts{}), each.value("hardware", "")});
-  }
-  return targets;
+// Empty where a report of an earlier release lacks it.
+const Json& list_at(const Json& json, const char* key) {
+  static const Json none = Json::array();
+  return json.contains(key) ? json[key] : none;
 }
 
-SavedFinding finding_in(const nlohmann::json& json, const nlohmann::json& report,
-                        const std::filesystem::path& folder) {
-  SavedFinding finding{json.at("id"),
-                       json.at("op"),
-                       json.at("rank"),
-                       json.at("oracle"),
-                       json.at("symptom"),
-                       json.at("summary"),
-                       json.at("apis"),
-                       json.at("dtypes"),
-                       json.value("conditions", Texts{}),
-                       json.value("kernels", Texts{}),
-                       targets_named(json.at("failing"), report),
-                       targets_named(json.at("passing"), report)};
-  if (finding.failing.empty() || finding.dtypes.empty() || finding.id.find('/') != std::string::npos)
-    throw Mistake("a finding is incomplete");
-  finding.dtype = finding.dtypes.front();
-  if (const nlohmann::json& element = json.at("element"); !element.is_null()) {
-    finding.element = {element.at("observed"), element.at("expected"), number_at(element, "error"),
-                       number_at(element, "bound"), number_at(element, "ulps")};
-    finding.dtype = element.value("dtype", finding.dtype);
-    finding.worst_ulps = finding.element->ulps;
+Tally tally_in(const Json& json) {
+  const auto count = [&](const char* key) { return count_at(json, key); };
+  const std::int64_t plain = count("judged") - count("derivatives") - count("relations") - count("chains");
+  return {count("calls"),         count("near_misses"),
+          count("valid"),         count("judged"),
+          count("undecided"),     {plain, count("derivatives"), count("relations"), count("chains")},
+          count("skipped"),       count("large"),
+          count("most_elements"), count("blocks")};
+}
+
+TargetInfo target_in(const Json& json) {
+  TargetInfo target{text_at(json, "name"),   text_at(json, "library"), text_at(json, "version"),
+                    text_at(json, "device"), texts_at(json, "modes"),  text_at(json, "python")};
+  target.arithmetic = texts_at(json, "arithmetic");
+  target.hardware = text_at(json, "hardware");
+  target.device_count = json.value("devices", 1);
+  return target;
+}
+
+CoverageReport coverage_in(const Json& json) {
+  CoverageReport coverage;
+  for (const std::string& name : texts_at(json, "feedback"))
+    coverage.feedback.insert(named_in<Signal>(kSignalNames, name));
+  for (const std::string& name : texts_at(json, "measured"))
+    coverage.measured.insert(named_in<Signal>(kSignalNames, name));
+  coverage.summary.corpus = count_at(json, "corpus");
+  for (std::size_t i = 0; i < kDomainNames.size(); ++i)
+    coverage.summary.features[i] = count_at(json.at("features"), std::string(kDomainNames[i]).c_str());
+  for (const Json& each : list_at(json, "timeline"))
+    coverage.timeline.push_back({each.at("seconds"), count_at(each, "calls"), count_at(each, "blocks")});
+  coverage.notes = texts_at(json, "notes");
+  return coverage;
+}
+
+Differences differences_in(const Json& json) {
+  Differences differences{{}, {}, {}, texts_at(json, "apis_come"), texts_at(json, "apis_gone")};
+  for (std::size_t i = 0; i < kContrastNames.size(); ++i) {
+    const std::string name(kContrastNames[i]);
+    differences.of_campaign[i] = count_at(json.at("cases"), name.c_str());
+    differences.of_script[i] = count_at(json.at("script_calls"), name.c_str());
   }
-  if (json.contains("worst_ulps")) finding.worst_ulps = number_at(json, "worst_ulps");
-  finding.is_known = json.contains("known") && !json["known"].is_null();
-  finding.reproducer = folder / "findings" / (finding.id + ".py");
-  return finding;
+  for (const Json& each : json.at("changes")) differences.changes.push_back(change_in(each));
+  return differences;
+}
+
+void read_counts(const Json& json, Report& report) {
+  report.seconds = json.at("totals").at("seconds");
+  report.totals = tally_in(json["totals"]);
+  report.unconfirmed = count_at(json["totals"], "unconfirmed");
+  for (const Json& each : json.at("apis")) {
+    report.apis[text_at(each, "api")] = {
+        tally_in(each),           each.value("reference", false),
+        text_at(each, "source"),  count_at(each, "experiments"),
+        std::string(kNotReached), texts_at<std::set<std::string>>(each, "ops")};
+  }
+  for (const Json& each : list_at(json, "never_valid"))
+    report.apis[text_at(each, "api")].refusal = text_at(each, "reason");
+  for (const Json& each : list_at(json, "matrix")) {
+    std::vector<Cell>& row = report.cells[{text_at(each, "op"), dtype_in(each.at("dtype"))}];
+    row.resize(report.targets.size());
+    row.at(count_at(each, "target")) = {count_at(each, "calls"),      count_at(each, "valid"),
+                                        count_at(each, "judged"),     count_at(each, "failed"),
+                                        real_at(each, "worst_ratio"), text_at(each, "refusal")};
+  }
+}
+
+std::string text_if_there(const std::filesystem::path& file) {
+  std::error_code missing;
+  return exists(file, missing) ? read_text(file, kLargestReport) : "";
 }
 
 }  // namespace
 
-std::vector<SavedFinding> read_findings(std::filesystem::path folder) {
-  if (folder.filename() == "report.json") folder = folder.parent_path();
+Report parse_report(std::string_view text) {
+  const Json json = parse_json(text);
+  if (json.at("format").get<int>() > kReportFormat) throw Mistake("it is of a newer format; upgrade ulpfuzz");
+  Report report{json.at("seed")};
+  for (const Json& each : json.at("targets")) report.targets.push_back(target_in(each));
+  read_counts(json, report);
+  report.was_interrupted = json.value("interrupted", false);
+  report.large_memory = count_at(json, "large_memory");
+  report.shards = texts_at<std::set<std::string>>(json, "shards");
+  if (json.contains("coverage")) report.coverage = coverage_in(json["coverage"]);
+  if (json.contains("diff")) {
+    report.differences = differences_in(json["diff"]);
+    report.targets.at(0).side = Side::kOld;
+    report.targets.at(1).side = Side::kNew;
+  }
+  const Json& found_at = list_at(json, "found_at");
+  for (const Json& each : json.at("findings")) {
+    Finding& finding = report.findings.emplace_back(finding_in(each));
+    if (found_at.contains(finding.id)) finding.found_at = found_at[finding.id].get<double>();
+    if (std::ranges::count(report.targets, finding.failing.front(), &TargetInfo::name) == 0)
+      throw Mistake("a finding fails on none of its targets");
+  }
+  return report;
+}
+
+Report read_report(const std::filesystem::path& folder) {
   const std::filesystem::path file = folder / "report.json";
   std::error_code missing;
   if (!exists(file, missing))
     throw UserError(fmt::format("{} is no campaign's folder; name one that holds report.json",
                                 one_line(folder.string())));
   const std::string text = read_text(file, kLargestReport);
+  Report report;
   try {
-    const auto report = nlohmann::json::parse(text, [](int depth, auto /*event*/, const auto& /*parsed*/) {
-      if (depth > kDeepestReport) throw Mistake("it nests too deeply");
-      return true;
-    });
-    if (report.at("format").get<int>() > kReportFormat)
-      throw Mistake("it is of a newer format; upgrade ulpfuzz");
-    std::vector<SavedFinding> findings;
-    for (const nlohmann::json& each : report.at("findings"))
-      findings.push_back(finding_in(each, report, folder));
-    return findings;
+    report = parse_report(text);
   } catch (const std::exception& error) {
     throw UserError(fmt::format("{} cannot be read as a report: {}", file.string(), reason_of(error)));
   }
+  for (Finding& finding : report.findings) {
+    finding.reproducer = text_if_there(folder / "findings" / (finding.id + ".py"));
+    finding.saved_text = text_if_there(folder / "findings" / (finding.id + ".json"));
+  }
+  return report;
 }
 
 }  // namespace ulpfuzz

@@ -1,52 +1,16 @@
-// A report.json, read back.
+// A report.json, read back. What it says of a script's calls and of a user's kernel is passed over.
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <string>
-#include <vector>
+
+#include "engine/report/report.h"
 
 namespace ulpfuzz {
 
-struct SavedTarget {
-  std::string name;
-  std::string library;
-  std::string version;
-  std::string device;
-  std::vector<std::string> modes;
-  std::string hardware;
-};
+// Its findings have no files. Throws for text that is no report, or of a newer format.
+Report parse_report(std::string_view text);
 
-struct SavedElement {
-  std::string observed;
-  std::string expected;
-  std::optional<double> error;
-  std::optional<double> bound;
-  std::optional<double> ulps;
-};
-
-struct SavedFinding {
-  std::string id;
-  std::string op;
-  std::string rank;
-  std::string oracle;
-  std::string symptom;
-  std::string summary;
-  std::vector<std::string> apis;
-  std::vector<std::string> dtypes;
-  std::vector<std::string> conditions;
-  std::vector<std::string> kernels;
-  std::vector<SavedTarget> failing;
-  std::vector<SavedTarget> passing;
-  std::optional<SavedElement> element;
-  // The dtype that the element is of.
-  std::string dtype;
-  std::optional<double> worst_ulps;
-  bool is_known = false;
-  std::filesystem::path reproducer;
-};
-
-// `folder` is a command's output folder, or its report.json. Throws UserError.
-std::vector<SavedFinding> read_findings(std::filesystem::path folder);
+// Of an output folder, with each finding's files where they are still there. Throws UserError.
+Report read_report(const std::filesystem::path& folder);
 
 }  // namespace ulpfuzz

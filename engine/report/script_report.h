@@ -2,19 +2,9 @@
 #pragma once
 
 #include "engine/record/recording.h"
-#include "oracles/verdict.h"
+#include "engine/triage/finding.h"
 
 namespace ulpfuzz {
-
-struct ElementFigures {
-  Index index;
-  std::string observed;
-  std::string expected;
-  Wide error = 0;
-  Wide bound = 0;
-  std::optional<Wide> ulps;
-  std::optional<Wide> condition;
-};
 
 struct CallVerdict {
   std::string target;

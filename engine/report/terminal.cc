@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "engine/call/error.h"
+#include "engine/report/merge.h"
 
 namespace ulpfuzz {
 namespace {
@@ -112,7 +113,9 @@ std::string target_text(const TargetInfo& target) {
                   400);
 }
 
-Progress::Progress() : is_terminal_(width_of(STDERR_FILENO) > 0) {}
+Progress::Progress(const std::vector<Finding>& earlier) : is_terminal_(width_of(STDERR_FILENO) > 0) {
+  for (const Finding& each : earlier) announced_.insert(each.id);
+}
 
 Progress::~Progress() {
   if (is_terminal_) std::fputs(kClearLine.data(), stderr);
@@ -123,8 +126,8 @@ void Progress::show(const Report& report) {
   for (const std::string& note : report.coverage.notes) {
     if (noted_.insert(note).second) text += fmt::format("note: {}\n", note);
   }
-  for (; announced_ < report.findings.size(); ++announced_) {
-    const Finding& finding = report.findings[announced_];
+  for (const Finding& finding : report.findings) {
+    if (!announced_.insert(finding.id).second) continue;
     const Standing standing =
         report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
     if (finding.rank != Rank::kSuspect && !finding.known && standing <= Standing::kFix)
@@ -166,8 +169,7 @@ std::string findings_text(const Report& report) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
   for (const Finding* finding : by_urgency(report.findings)) {
     if (finding->rank == Rank::kSuspect || finding->known) continue;
-    rows.push_back({std::string(name_of(finding->rank)), finding->id,
-                    std::string(name_of(finding->trial->drawn.dtype())),
+    rows.push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
                     failing_text(*finding, report.targets), finding->summary()});
   }
   return rows.size() > 1 ? table_text(rows) + '\n' : "";
@@ -209,9 +211,18 @@ std::string targets_text(const Report& report) {
   return text;
 }
 
+std::string resume_text(const Report& report, bool is_spent) {
+  return fmt::format("{} after {:.0f} s and {} calls. Findings so far: {}.{}\n",
+                     is_spent ? "The campaign ended" : "Resuming", report.seconds,
+                     count_text(report.totals.calls), counts_by_rank(report.findings),
+                     is_spent ? " To go on, give a larger --time or --calls, which count all its runs." : "");
+}
+
 std::string folder_text(const std::string& folder) {
-  return fmt::format("The report, with suspects, is {0}/report.json; reproducers are {0}/findings/ID.py.\n",
-                     one_line(folder));
+  return fmt::format(
+      "The report, with suspects, is {0}/report.html and {0}/report.json; reproducers are "
+      "{0}/findings/ID.py.\n",
+      one_line(folder));
 }
 
 std::string closing_text(const Report& report, const std::string& folder) {
@@ -228,6 +239,12 @@ std::string effort_text(const Report& report) {
                   count_text(totals.judged), count_text(totals.undecided));
   if (totals.near_misses > 0)
     text += fmt::format("{} of them were invalid on purpose.\n", count_text(totals.near_misses));
+  if (!report.shards.empty()) {
+    const std::vector<std::string> missing = missing_shards(report);
+    text += fmt::format("Shards: {}{}{}.\n", fmt::join(report.shards, ", "),
+                        missing.empty() || report.shards.size() == 1 ? "" : "; missing: ",
+                        fmt::join(report.shards.size() == 1 ? std::vector<std::string>{} : missing, ", "));
+  }
   text += reach_text(report);
   const auto& [plain, derivatives, relations, chains] = totals.by_plan;
   if (plain < totals.judged) {

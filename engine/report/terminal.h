@@ -12,7 +12,7 @@ namespace ulpfuzz {
 // One live line on a terminal. In a log, a plain line every ten seconds.
 class Progress {
  public:
-  Progress();
+  explicit Progress(const std::vector<Finding>& earlier);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -23,7 +23,7 @@ class Progress {
  private:
   bool is_terminal_;
   double last_logged_ = 0;
-  std::size_t announced_ = 0;
+  std::set<std::string> announced_;
   std::set<std::string> noted_;
 };
 
@@ -37,6 +37,8 @@ std::string versions_text(const Report& report);
 // How many findings are known, and the entries that did not fail.
 std::string known_text(const Report& report);
 std::string targets_text(const Report& report);
+// Of the runs so far.
+std::string resume_text(const Report& report, bool is_spent);
 // The totals and the coverage.
 std::string effort_text(const Report& report);
 std::string folder_text(const std::string& folder);

@@ -144,6 +144,17 @@ void ChangeLog::consider(const Trial& trial, const Exam& exam, Examiner& examine
   add(key, form->what, trial, examiner, sources, is_certain || trial.is_recorded);
 }
 
+ChangeLog::Memory ChangeLog::memory() const {
+  const std::lock_guard lock(mutex_);
+  return {contrasts_, entries_};
+}
+
+void ChangeLog::recall(const Memory& memory) {
+  const std::lock_guard lock(mutex_);
+  contrasts_ = memory.contrasts;
+  entries_ = memory.entries;
+}
+
 ContrastCounts ChangeLog::contrasts() const {
   const std::lock_guard lock(mutex_);
   return contrasts_;

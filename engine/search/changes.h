@@ -48,6 +48,17 @@ inline constexpr std::array<std::string_view, 6> kChangeNames = {
 // Shared between jobs.
 class ChangeLog {
  public:
+  using Key = std::tuple<Change::Kind, std::string, std::string>;
+  struct Entry {
+    Change change;
+    std::int64_t fewest_elements = 0;
+    bool is_certain = false;
+  };
+  struct Memory {
+    ContrastCounts contrasts{};
+    std::map<Key, Entry> entries;
+  };
+
   // A change of form counts once it has repeated in fresh processes of `examiner`.
   void consider(const Trial& trial, const Exam& exam, Examiner& examiner,
                 const std::vector<std::string>& sources = {});
@@ -57,14 +68,10 @@ class ChangeLog {
   // way.
   [[nodiscard]] std::vector<Change> changes() const;
 
- private:
-  using Key = std::tuple<Change::Kind, std::string, std::string>;
-  struct Entry {
-    Change change;
-    std::int64_t fewest_elements = 0;
-    bool is_certain = false;
-  };
+  [[nodiscard]] Memory memory() const;
+  void recall(const Memory& memory);
 
+ private:
   // The lock is held.
   void add(const Key& key, std::string what, const Trial& trial, const Examiner& examiner,
            const std::vector<std::string>& sources, bool is_certain);

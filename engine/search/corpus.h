@@ -6,12 +6,13 @@
 #include <optional>
 #include <vector>
 
-#include "engine/generate/mutate.h"
+#include "engine/generate/packed_parent.h"
 
 namespace ulpfuzz {
 
 struct Kept {
-  Parent parent;
+  // Never null.
+  std::shared_ptr<const std::string> packed_parent;
   const Binding* binding = nullptr;
   // For a case that is kept for its error: its niche, and its error over the bound.
   std::optional<int> niche;
@@ -20,11 +21,13 @@ struct Kept {
   double wear = 0;
   // For a case that reached new code.
   std::int64_t untried_neighbours = 0;
+
+  [[nodiscard]] Parent parent() const { return unpacked_parent(*packed_parent); }
 };
 
 class Corpus {
  public:
-  // At about 4 kB a case, a thousand ops' corpora stay within a few hundred megabytes.
+  // At about 1 kB a case, a thousand ops' corpora stay within a quarter of a gigabyte.
   static constexpr std::size_t kCapacity = 64;
 
   // A case with a niche takes the place of that niche's last one.

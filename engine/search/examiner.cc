@@ -140,6 +140,39 @@ void Examiner::charge_forms(const std::vector<const Call*>& calls, std::vector<E
 
 std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Depth depth,
                                     const std::function<void()>& meanwhile) {
+  std::vector<Exam> exams = examine_batch(trials, depth, meanwhile);
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (!trials[i]->history.empty()) exams[i] = examine_after_history(*trials[i]);
+  }
+  return exams;
+}
+
+Exam Examiner::examine_after_history(const Trial& trial) {
+  std::vector<const Call*> calls;
+  Cost cost = kDeathCost;
+  for (const auto& each : trial.history) {
+    calls.push_back(&each->call);
+    cost += least_cost(*each);
+  }
+  calls.push_back(&trial.call);
+  refresh();
+  std::vector<Observation> observations;
+  for (const auto& target : targets_) {
+    target->submit(calls);
+    std::vector<Run> runs = target->collect();
+    const auto last = std::find_if(runs.begin(), runs.end() - 1, [](const Run& each) {
+      return std::holds_alternative<Crashed>(each.observation);
+    });
+    observations.push_back(std::move(last->observation));
+  }
+  refresh();
+  Exam exam = assess(trial, std::move(observations), Depth::kWide);
+  exam.cost += cost;
+  return exam;
+}
+
+std::vector<Exam> Examiner::examine_batch(const std::vector<const Trial*>& trials, Depth depth,
+                                          const std::function<void()>& meanwhile) {
   std::vector<const Call*> calls;
   calls.reserve(trials.size());
   for (const Trial* trial : trials) calls.push_back(&trial->call);

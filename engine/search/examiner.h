@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/search/recent.h"
 #include "oracles/accuracy.h"
 #include "oracles/oracle.h"
 
@@ -74,8 +75,15 @@ class Examiner {
   // See Target::hurry.
   void hurry(bool is_hurried);
 
+  // For its owner to fill, with the trials that it has done with.
+  Recent& recent() { return recent_; }
+
  private:
   void refresh();
+  std::vector<Exam> examine_batch(const std::vector<const Trial*>& trials, Depth depth,
+                                  const std::function<void()>& meanwhile);
+  // In fresh processes. A death in the history counts as the trial's own.
+  Exam examine_after_history(const Trial& trial);
   // Notes the calls' forms as compiled, and charges their exams for those that are new.
   void charge_forms(const std::vector<const Call*>& calls, std::vector<Exam>& exams);
   void ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const;
@@ -87,6 +95,19 @@ class Examiner {
   Cost form_cost_ = 0;
   bool is_hurried_ = false;
   std::set<std::size_t> compiled_;
+  Recent recent_;
+};
+
+// Hurries an examiner while it lives.
+class Hurry {
+ public:
+  Hurry(Examiner& examiner, bool is_wanted) : examiner_(examiner) { examiner_.hurry(is_wanted); }
+  ~Hurry() { examiner_.hurry(false); }
+  Hurry(const Hurry&) = delete;
+  Hurry& operator=(const Hurry&) = delete;
+
+ private:
+  Examiner& examiner_;
 };
 
 }  // namespace ulpfuzz

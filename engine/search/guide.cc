@@ -30,6 +30,10 @@ constexpr double kMostSkipped = 0.9;
 Yield gain_yield(double memory, double calls) { return {memory, 1, calls * kShortCallCost}; }
 Yield waste_yield() { return {300, 0, 20 * kShortCallCost}; }
 
+Kept kept_of(const Parent& parent, const Trial& trial) {
+  return {std::make_shared<const std::string>(packed(parent)), &trial.binding()};
+}
+
 }  // namespace
 
 // Fresh cases keep half, since they alone carry the value families that most faults need.
@@ -99,14 +103,16 @@ double Guide::climb(Corpus& peaks, const Trial& trial, const Peak& peak) {
   const double record = best == nullptr ? kRoundingRatio : best->ratio;
   if (!(peak.ratio > record)) return 0;
   const bool is_real = best == nullptr || peak.ratio > kRealRise * record;
-  peaks.keep({parent_of(trial.drawn, peak.index), &trial.binding(), peak.niche, peak.ratio,
-              is_real ? 0 : best->wear});
+  Kept kept = kept_of(parent_of(trial.drawn, peak.index), trial);
+  std::tie(kept.niche, kept.ratio, kept.wear) = std::tuple(peak.niche, peak.ratio, is_real ? 0 : best->wear);
+  peaks.keep(std::move(kept));
   return kClimbGain * (peak.ratio - record);
 }
 
 void Guide::suggest(const Trial& trial) {
-  Kept kept{parent_of(trial.drawn, {}), &trial.binding()};
-  kept.untried_neighbours = neighbour_count(kept.parent);
+  const Parent parent = parent_of(trial.drawn, {});
+  Kept kept = kept_of(parent, trial);
+  kept.untried_neighbours = neighbour_count(parent);
   const std::lock_guard lock(mutex_);
   ops_[&trial.op()]
       .lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort)
@@ -125,8 +131,9 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
   double gain = exam.ended_worker() ? 0 : gain_of(added, exam.was_compiled);
   if (gain > 0) {
-    Kept kept{parent_of(trial.drawn, peak.index), &trial.binding()};
-    if (gain == 1) kept.untried_neighbours = neighbour_count(kept.parent);
+    const Parent parent = parent_of(trial.drawn, peak.index);
+    Kept kept = kept_of(parent, trial);
+    if (gain == 1) kept.untried_neighbours = neighbour_count(parent);
     // So that cases which are new only in their values do not crowd out the others.
     if (gain < 1) kept.wear = kFailureWear;
     lane.novelties.keep(std::move(kept));
@@ -142,14 +149,18 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
 
   reward(state, origin, gain, exam.cost);
   state.yield.add(gain, exam.cost);
-  // Ops with a formula gain by their errors too, so each kind is compared with its own.
-  RateSum& sum = rate_sums_[trial.op().is_opaque() ? 1 : 0];
-  sum.count += state.summed_rate == 0 ? 1 : 0;
-  sum.total += state.yield.rate() - std::exchange(state.summed_rate, state.yield.rate());
+  sum_rate(trial.op(), state);
   const double wasted = fails && !differs ? static_cast<double>(exam.cost) : 0;
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
   return added;
+}
+
+void Guide::sum_rate(const Op& op, OpState& state) {
+  // Ops with a formula gain by their errors too, so each kind is compared with its own.
+  RateSum& sum = rate_sums_[op.is_opaque() ? 1 : 0];
+  sum.count += state.summed_rate == 0 ? 1 : 0;
+  sum.total += state.yield.rate() - std::exchange(state.summed_rate, state.yield.rate());
 }
 
 Features Guide::cover(Features features) {

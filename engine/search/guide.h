@@ -7,6 +7,7 @@
 
 #include "engine/search/corpus.h"
 #include "engine/search/coverage.h"
+#include "engine/search/memory.h"
 #include "engine/search/result_features.h"
 #include "engine/search/yield.h"
 
@@ -65,6 +66,10 @@ class Guide {
   [[nodiscard]] Summary summary() const;
   [[nodiscard]] std::vector<Kept> novelties() const;
 
+  [[nodiscard]] SearchMemory memory() const;
+  // Before the first trial. What belongs to none of `bindings` is dropped.
+  void recall(const SearchMemory& memory, const std::vector<const Binding*>& bindings);
+
  private:
   // Short cases and long ones have budgets of their own, and so are kept apart.
   struct Lane {
@@ -84,6 +89,8 @@ class Guide {
     std::vector<Yield> waste_by_dtype;
 
     Lane& lane(Length length) { return lanes[static_cast<std::size_t>(length)]; }
+    // In the order that a memory has them.
+    std::vector<Yield*> yields();
   };
 
   struct RateSum {
@@ -95,6 +102,7 @@ class Guide {
   [[nodiscard]] double gain_of(const Features& added, bool was_compiled) const;
   // Keeps the trial if its error is its niche's largest. Returns the gain.
   static double climb(Corpus& peaks, const Trial& trial, const Peak& peak);
+  void sum_rate(const Op& op, OpState& state);
   void reward(OpState& state, const Origin& origin, double gain, Cost cost);
   Odds& mutators_of(Origin::Source source) { return mutators_[source == Origin::Source::kPeak ? 1 : 0]; }
 

@@ -118,13 +118,15 @@ std::optional<Trial> Scheduler::draw_fresh(Arm& arm, Length length) {
 std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin) {
   Generator limited = generator_;
   limited.max_elements = generator_.most_elements(origin.length);
-  const Parent& parent = origin.kept->parent;
+  const Parent parent = origin.kept->parent();
   if (origin.source == Origin::Source::kNeighbour) {
     std::optional<Case> near = neighbour(limited, *arm.op, parent, origin.neighbour, random_);
     return near ? prepare(std::move(*near), *origin.kept->binding, generator_.catalog) : std::nullopt;
   }
+  const std::optional<Parent> other =
+      origin.other == origin.kept ? std::nullopt : std::optional(origin.other->parent());
   std::optional<Case> mutant =
-      mutate(limited, *arm.op, origin.mutator, parent, origin.other->parent, random_);
+      mutate(limited, *arm.op, origin.mutator, parent, other ? *other : parent, random_);
   const Binding* binding = random_.chance(kSameBindingOdds)
                                ? origin.kept->binding
                                : arm.entries[random_.between(0, std::ssize(arm.entries) - 1)].binding;

@@ -21,6 +21,10 @@ class Yield {
   }
   [[nodiscard]] double rate() const { return (gain_ + prior_gain_) / (cost_ + prior_cost_); }
 
+  using Sums = std::array<double, 2>;
+  [[nodiscard]] Sums sums() const { return {gain_, cost_}; }
+  void recall(const Sums& sums) { std::tie(gain_, cost_) = std::pair(sums[0], sums[1]); }
+
  private:
   double decay_;
   double prior_gain_;
@@ -47,6 +51,10 @@ class Odds {
     return shares;
   }
   std::size_t pick(Random& random) const { return random.weighted(shares()); }
+
+  void list_yields(std::vector<Yield*>& list) {
+    for (Yield& each : yields_) list.push_back(&each);
+  }
 
  private:
   std::vector<double> least_shares_;

@@ -4,23 +4,23 @@
 
 #include <algorithm>
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
-#include "engine/learn/survey.h"
+#include "engine/learn/listing.h"
+#include "engine/store/json_text.h"
 
 namespace ulpfuzz {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
 
 // Format 2 adds the tiling, derivatives and the twin, which a reader of format 1 would pass over. A case with
 // none of them stays format 1. Format 3 adds, in the same way, the near miss, the learned description, and
-// which of several spellings of one op by one API is meant.
-constexpr int kFormat = 3;
+// which of several spellings of one op by one API is meant. Format 4 adds the history.
+constexpr int kFormat = 4;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
-constexpr int kDeepestNesting = 32;
+constexpr std::size_t kLongestHistory = 1000;
 constexpr std::array<std::string_view, 4> kFormNames = {"function", "method", "inplace", "out"};
 
 Json layout_json(LayoutChoice layout) {
@@ -220,13 +220,13 @@ Json step_json(const Application& step, const Binding& binding) {
   return json;
 }
 
-Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem::path& file) {
+Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem::path& file,
+                 std::int64_t& bytes_left) {
   if (json.at("format").get<int>() > kFormat) {
     throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it",
                                 file.string(), json["format"].get<int>(), kFormat));
   }
   Case drawn;
-  std::int64_t bytes_left = kMostElements * sizeof(float);
   for (const Json& input : json.at("inputs")) drawn.inputs.push_back(input_from(input, bytes_left));
   drawn.out_layout = layout_from(json.at("out_layout"));
   if (json.contains("tiling")) drawn.tiling = tiling_from(json["tiling"]);
@@ -259,12 +259,15 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
   if (trial->call.made_bytes > kMostLargeBytes)
     throw Mistake("its repeated tensors are past the limit of 1 TiB");
   trial->learned = learned;
+  for (const Json& earlier : json.value("history", Json::array())) {
+    if (earlier.contains("history") || trial->history.size() == kLongestHistory)
+      throw Mistake(fmt::format("its history is nested, or past the limit of {} calls", kLongestHistory));
+    trial->history.push_back(std::make_shared<const Trial>(trial_from(earlier, catalog, file, bytes_left)));
+  }
   return std::move(*trial);
 }
 
-}  // namespace
-
-std::string case_json(const Trial& trial) {
+Json trial_json(const Trial& trial) {
   Json json = {{"format", 1},
                {"steps", Json::array()},
                {"inputs", Json::array()},
@@ -289,8 +292,14 @@ std::string case_json(const Trial& trial) {
   if (std::ranges::any_of(trial.bindings, &Binding::namesakes_before)) json["format"] = 3;
   if (!trial.op().learned_text.empty())
     json.update({{"format", 3}, {"description", trial.op().learned_text}});
-  return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+  for (const auto& earlier : trial.history) json["history"].push_back(trial_json(*earlier));
+  if (!trial.history.empty()) json["format"] = 4;
+  return json;
 }
+
+}  // namespace
+
+std::string case_json(const Trial& trial) { return json_text(trial_json(trial), 1) + '\n'; }
 
 std::string first_api(const std::string& text) {
   const Json json = Json::parse(
@@ -309,12 +318,9 @@ Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
 }
 
 Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-    if (depth > kDeepestNesting) throw Mistake("it nests too deeply");
-    return true;
-  };
   try {
-    return trial_from(Json::parse(text, limit_depth), catalog, file);
+    std::int64_t bytes_left = kMostElements * sizeof(float);
+    return trial_from(parse_json(text), catalog, file, bytes_left);
   } catch (const UserError&) {
     throw;
   } catch (const std::exception& error) {

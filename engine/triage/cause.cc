@@ -25,6 +25,11 @@ Extremity extremity_of(Number value, DType dtype, const Profile& profile) {
 
 bool is_strided(const Buffer& buffer) { return buffer.layout != contiguous_layout(buffer.tensor->shape); }
 
+bool is_speculative(const Trial& trial) {
+  return trial.call.is_speculative ||
+         std::ranges::any_of(trial.history, [](const auto& each) { return each->call.is_speculative; });
+}
+
 }  // namespace
 
 TargetSet failing_targets(const Exam& exam, const Verdict& verdict) {
@@ -47,6 +52,16 @@ TargetSet passing_targets(const Exam& exam, const Verdict& verdict) {
     set |= passes ? TargetSet{1} << i : 0;
   }
   return set;
+}
+
+std::size_t mildest_target(const Exam& exam, const Verdict& wanted) {
+  const auto severity = [&](const Judgement& judgement) {
+    const Verdict* verdict = judgement.like(wanted);
+    return std::pair(verdict == nullptr, verdict == nullptr ? 0 : verdict->ratio());
+  };
+  return std::min_element(exam.judgements.begin(), exam.judgements.end(),
+                          [&](const Judgement& a, const Judgement& b) { return severity(a) < severity(b); }) -
+         exam.judgements.begin();
 }
 
 Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
@@ -75,7 +90,7 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
 
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,
              const std::vector<const TargetInfo*>& targets) {
-  if (trial.call.is_speculative && verdict.fit == Fit::kFail) return Rank::kMisuse;
+  if (is_speculative(trial) && verdict.fit == Fit::kFail) return Rank::kMisuse;
   if (verdict.oracle == OracleName::kCrash) return Rank::kCrash;
   if (verdict.fit != Fit::kFail) return Rank::kSuspect;
   const TargetSet failing = failing_targets(exam, verdict);
@@ -96,10 +111,17 @@ std::string_view dtype_class(DType dtype) {
 }
 
 bool depends_on_dtype(const Trial& trial, const Verdict& verdict) {
-  return !trial.call.is_speculative && verdict.fit == Fit::kFail && verdict.symptom != Symptom::kRaises;
+  return !trial.call.is_speculative && trial.history.empty() && verdict.fit == Fit::kFail &&
+         verdict.symptom != Symptom::kRaises;
+}
+
+bool share_kernels(const std::set<DType>& a, const std::set<DType>& b) {
+  const auto alike = [](DType x, DType y) { return dtype_class(x) == dtype_class(y); };
+  return std::find_first_of(a.begin(), a.end(), b.begin(), b.end(), alike) != a.end();
 }
 
 std::string symptom_key(const Trial& trial, const Verdict& verdict) {
+  if (!trial.history.empty()) return trial.blamed_op().name + "|crash|killed|history";
   // One overflow gives infinity or NaN, by what it meets next.
   const bool overflows = verdict.symptom == Symptom::kNan && is_finite(verdict.expected);
   std::string key = fmt::format("{}|{}|{}", trial.op().name, name_of(verdict.oracle),
@@ -131,7 +153,7 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile) {
   std::string key = symptom_key(trial, verdict);
   // What a spoiled or unknown call does depends little on its ordinary values.
-  if (verdict.fit != Fit::kFail || trial.call.is_speculative) return key;
+  if (verdict.fit != Fit::kFail || trial.call.is_speculative || !trial.history.empty()) return key;
   key += fmt::format("|{}", static_cast<int>(extremities_of(trial, verdict, profile).most()));
   if (trial.drawn.elements() >= kLongTensor) key += "|long";
   if (trial.binding().form == CallForm::kInplace) key += "|inplace";
@@ -167,7 +189,7 @@ Wide capped_ulps(const Trial& trial, const Verdict& verdict) {
 
 std::string finding_id(const Trial& trial, const Verdict& verdict, std::string key) {
   if (depends_on_dtype(trial, verdict)) key += fmt::format("|{}", dtype_class(trial.drawn.dtype()));
-  return fmt::format("{}-{:06x}", trial.op().name, XXH3_64bits(key.data(), key.size()) & 0xffffffU);
+  return fmt::format("{}-{:06x}", trial.blamed_op().name, XXH3_64bits(key.data(), key.size()) & 0xffffffU);
 }
 
 }  // namespace ulpfuzz

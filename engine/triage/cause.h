@@ -19,6 +19,9 @@ TargetSet failing_targets(const Exam& exam, const Verdict& verdict);
 // inside the bound is not right where another is only just outside.
 TargetSet passing_targets(const Exam& exam, const Verdict& verdict);
 
+// One case can show two faults. The target that errs least has the one that the failing targets share.
+std::size_t mildest_target(const Exam& exam, const Verdict& wanted);
+
 enum class Extremity : std::uint8_t {
   kOrdinary,
   kExtreme,  // Outside [sqrt(min), sqrt(max)] of the accumulator.
@@ -54,6 +57,7 @@ std::string finding_id(const Trial& trial, const Verdict& verdict, std::string k
 
 // float16 and bfloat16 share their kernels, and so do the integer types.
 std::string_view dtype_class(DType dtype);
+bool share_kernels(const std::set<DType>& a, const std::set<DType>& b);
 // Whether each class of dtype may have a cause of its own. A suspect's reason or an error's message
 // names the cause already, and arguments are checked before a dtype picks the kernel.
 bool depends_on_dtype(const Trial& trial, const Verdict& verdict);

@@ -23,11 +23,47 @@ enum class Standing : std::uint8_t { kRegression, kFix, kShared, kUnsettled };
 inline constexpr std::array<std::string_view, 4> kStandingNames = {"regression", "fix", "shared",
                                                                    "unsettled"};
 
+// Values are text, as a report shows them.
+struct ElementFigures {
+  Index index;
+  std::string observed;
+  std::string expected;
+  Wide error = 0;
+  Wide bound = 0;
+  std::optional<Wide> ulps;
+  std::optional<Wide> condition;
+  DType dtype = DType::kFloat32;
+};
+
+// The error of the failing element as one input is scaled.
+struct ErrorCurve {
+  struct Point {
+    // The input's value under that element.
+    double at = 0;
+    // In ULPs. The error is infinite where the result is wrong in kind, as NaN for a number is.
+    double error = 0;
+    double bound = 0;
+  };
+  std::string input;
+  // The value in the finding itself.
+  double shown = 0;
+  std::vector<Point> points;
+};
+
+// What triage tells one cause from another by. See cause.h.
+struct Cause {
+  std::string symptom;
+  std::string key;
+  std::uint64_t targets = 0;
+  Plan plan = Plan::kPlain;
+};
+
 struct Finding {
   std::string id;
   Rank rank = Rank::kSuspect;
+  // Null in a finding that was read back, which needs no descriptions.
   std::shared_ptr<const Trial> trial;
-  // On the failing target that errs least.
+  // On the failing target that errs least. Read back, it has only its oracle, symptom and detail.
   Verdict verdict;
   // Every spelling and dtype that it was seen with.
   std::set<std::string> apis;
@@ -53,6 +89,20 @@ struct Finding {
   std::set<std::string> sources;
   // What `replay` gets. Null for a recorded call that no saved case can hold.
   std::shared_ptr<const Trial> saved;
+  // The same as it was written, in a finding that was read back.
+  std::string saved_text;
+
+  // What reports show of the trial and the verdict.
+  std::string op;
+  DType dtype = DType::kFloat32;
+  std::string relation;
+  std::string call;
+  std::optional<ElementFigures> element;
+  std::optional<ErrorCurve> curve;
+
+  // Of one that a search found. The time is into the campaign.
+  Cause cause;
+  std::optional<double> found_at;
 
   // Shared unless the other side is right, and so also where that cannot run the call.
   [[nodiscard]] Standing standing(const std::string& old_side) const {

@@ -6,8 +6,8 @@
 #include "engine/call/interrupt.h"
 #include "engine/generate/plan.h"
 #include "engine/triage/explain.h"
-#include "engine/triage/reproducer.h"
 #include "engine/triage/shorten_chain.h"
+#include "engine/triage/shrink_history.h"
 #include "engine/triage/size_conditions.h"
 
 namespace ulpfuzz {
@@ -33,28 +33,6 @@ constexpr int kStirringCalls = 6;
 constexpr int kSiblingDraws = 256;
 
 struct BudgetSpent {};
-
-class Hurry {
- public:
-  Hurry(Examiner& examiner, bool is_wanted) : examiner_(examiner) { examiner_.hurry(is_wanted); }
-  ~Hurry() { examiner_.hurry(false); }
-  Hurry(const Hurry&) = delete;
-  Hurry& operator=(const Hurry&) = delete;
-
- private:
-  Examiner& examiner_;
-};
-
-// One case can show two faults. The target that errs least has the one that the failing targets share.
-std::size_t mildest_target(const Exam& exam, const Verdict& wanted) {
-  const auto severity = [&](const Judgement& judgement) {
-    const Verdict* verdict = judgement.like(wanted);
-    return std::pair(verdict == nullptr, verdict == nullptr ? 0 : verdict->ratio());
-  };
-  return std::min_element(exam.judgements.begin(), exam.judgements.end(),
-                          [&](const Judgement& a, const Judgement& b) { return severity(a) < severity(b); }) -
-         exam.judgements.begin();
-}
 
 // The verdict like `wanted`, if the failure's targets have it and none that passed has it too.
 const Verdict* same_failure(const Failure& failure, const Exam& exam, const Verdict& wanted) {
@@ -96,22 +74,6 @@ std::optional<Failure> repeated(const Failure& failure, Exam exam) {
   Verdict verdict = *exam.judgements[mildest_target(exam, failure.verdict)].like(failure.verdict);
   return Failure{failure.trial, std::move(exam), std::move(verdict), failure.is_minimal,
                  failure.fewest_elements};
-}
-
-std::vector<std::string> names_in(TargetSet set, const std::vector<const TargetInfo*>& targets) {
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (((set >> i) & 1U) != 0) names.push_back(targets[i]->name);
-  }
-  return names;
-}
-
-bool reproduces_on(Target& target, const std::string& reproducer, const Finding& finding) {
-  const Verdict& verdict = finding.verdict;
-  const Observation run = target.run_script(reproducer, finding.trial->call.made_bytes);
-  // A real fault may have damaged the process, and its reproducer may have set an alarm or a limit.
-  if (verdict.fit == Fit::kFail) target.refresh();
-  return reproduces(run, verdict);
 }
 
 }  // namespace
@@ -240,7 +202,7 @@ bool Investigation::is_excused(const Failure& failure) {
          exam.judgements[target].like(failure.verdict) != nullptr;
 }
 
-std::optional<Failure> Investigation::confirm_with_history(const Failure& failure) {
+std::optional<Failure> Investigation::confirm_on_second_call(const Failure& failure) {
   if (std::ranges::count(generator_.promise.relations, Relation::kAfter) == 0) return std::nullopt;
   Choices choices = failure.trial.drawn.choices;
   choices.values[kRelationChoice] = {static_cast<std::int64_t>(Relation::kAfter), {}, Choice::Role::kPlan};
@@ -252,6 +214,12 @@ std::optional<Failure> Investigation::confirm_with_history(const Failure& failur
   const bool is_by_history =
       found && found->verdict.oracle == OracleName::kMetamorphic && !is_excused(*found);
   return is_by_history ? found : std::nullopt;
+}
+
+std::optional<Failure> Investigation::confirm_after(const Failure& failure, History recent) {
+  const auto dies = [&](const Trial& trial) { return failing_targets(examine(trial), failure.verdict) != 0; };
+  std::optional<Trial> trial = shrink_history(failure.trial, std::move(recent), generator_, dies);
+  return trial ? confirm({std::move(*trial), failure.exam, failure.verdict}) : std::nullopt;
 }
 
 bool Investigation::is_one_sided_again(const Failure& failure) {
@@ -336,57 +304,6 @@ void Investigation::seek_in_other_half(const Failure& failure, Finding& finding)
     finding.dtypes.insert(sibling);
     return;
   }
-}
-
-Finding make_finding(std::string id, const Failure& failure, Examiner& examiner, const Dialect& dialect) {
-  const Trial& trial = failure.trial;
-  const std::vector<const TargetInfo*>& targets = examiner.infos();
-  const std::size_t shown = mildest_target(failure.exam, failure.verdict);
-  const Verdict& verdict = *failure.exam.judgements[shown].like(failure.verdict);
-  Finding finding{
-      std::move(id),
-      rank_of(trial, failure.exam, verdict, targets),
-      std::make_shared<const Trial>(trial),
-      verdict,
-      {trial.binding().api},
-      {trial.drawn.dtype()},
-      names_in(failure.failing(), targets),
-      names_in(passing_targets(failure.exam, verdict), targets),
-      fault_words(trial, verdict),
-      trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
-  finding.worst_ulps = capped_ulps(trial, verdict);
-  finding.conditions = conditions_of(trial, verdict, targets[shown]->profile);
-  finding.saved = trial.is_recorded ? nullptr : finding.trial;
-  for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);
-  if (verdict.is_of_twins && trial.drawn.twin.relation == Relation::kForm)
-    finding.apis.insert(trial.drawn.twin.binding->api);
-  Target& target = examiner.target(shown);
-  finding.arithmetic = target.info().arithmetic;
-  if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);
-  // The call itself has had its full time.
-  const Hurry hurry(examiner, verdict.symptom == Symptom::kHang);
-  // Without its guards, a read past a buffer would fail only by the luck of what lies there.
-  const bool needs_guards = returns_filler(trial, verdict);
-  for (const bool has_guards : {needs_guards, !needs_guards}) {
-    const auto reproduces_at = [&](std::size_t which) {
-      return reproduces_on(examiner.target(which),
-                           write_reproducer(finding, *targets[which], dialect, has_guards), finding);
-    };
-    if (!reproduces_at(shown)) continue;
-    // A target that fails at another element has another fault.
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      const Verdict* own = failure.exam.judgements[i].like(verdict);
-      if (own != nullptr && is_about_element(own->symptom) && own->index != verdict.index &&
-          !reproduces_at(i))
-        std::erase(finding.failing, targets[i]->name);
-    }
-    finding.reproducer = write_reproducer(finding, target.info(), dialect, has_guards);
-    return finding;
-  }
-  finding.rank = Rank::kSuspect;
-  finding.trigger.emplace_back("though its reproducer did not fail");
-  finding.reproducer = write_reproducer(finding, target.info(), dialect, false);
-  return finding;
 }
 
 }  // namespace ulpfuzz

@@ -37,7 +37,9 @@ class Investigation {
   std::optional<Failure> confirm(const Failure& failure);
   // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other
   // values.
-  std::optional<Failure> confirm_with_history(const Failure& failure);
+  std::optional<Failure> confirm_on_second_call(const Failure& failure);
+  // For a death that does not repeat alone: the same after the fewest of the calls that came before it.
+  std::optional<Failure> confirm_after(const Failure& failure, History recent);
   // Tries the other spellings and dtypes on the same values, and for a user's kernel the other sizes.
   void generalise(const Failure& failure, Finding& finding);
 

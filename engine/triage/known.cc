@@ -93,8 +93,7 @@ bool KnownEntry::is_about(const std::string& op_name, DType dtype) const {
 }
 
 bool KnownEntry::is_about(const Finding& finding, DType dtype, const TargetInfo& target) const {
-  return is_about(target) && is_about(finding.trial->op().name, dtype) &&
-         std::ranges::includes(finding.conditions, when) &&
+  return is_about(target) && is_about(finding.op, dtype) && std::ranges::includes(finding.conditions, when) &&
          (oracle.empty() || oracle == name_of(finding.verdict.oracle)) &&
          (kind.empty() || kind == name_of(finding.verdict.symptom));
 }
@@ -132,6 +131,7 @@ std::vector<KnownEntry> read_known(const std::filesystem::path& file) {
 
 void mark_known(Finding& finding, const std::vector<KnownEntry>& entries,
                 const std::vector<TargetInfo>& targets) {
+  constexpr std::string_view kPastCeiling = "and with up to ";
   const KnownEntry* tightest = nullptr;
   for (const TargetInfo& target : targets) {
     if (std::ranges::count(finding.failing, target.name) == 0) continue;
@@ -146,11 +146,12 @@ void mark_known(Finding& finding, const std::vector<KnownEntry>& entries,
     }
   }
   if (tightest == nullptr) return;
+  std::erase_if(finding.trigger, [&](const std::string& each) { return each.starts_with(kPastCeiling); });
   if (finding.worst_ulps <= tightest->ceiling) {
     finding.known = tightest->reason + (tightest->link.empty() ? "" : fmt::format(" ({})", tightest->link));
     return;
   }
-  finding.trigger.push_back(fmt::format("and with up to {:.3g} ULP it is past the ceiling of {:g} at {}",
+  finding.trigger.push_back(fmt::format("{}{:.3g} ULP it is past the ceiling of {:g} at {}", kPastCeiling,
                                         static_cast<double>(finding.worst_ulps),
                                         static_cast<double>(tightest->ceiling),
                                         one_line(tightest->where.text())));

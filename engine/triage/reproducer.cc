@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
 #include "backends/arena.h"
 #include "engine/call/error.h"
@@ -31,6 +32,21 @@ class Script {
 
   std::string body(bool has_guards) {
     imports();
+    for (const auto& earlier : trial_.history) earlier_call(earlier, has_guards);
+    return statements(has_guards);
+  }
+
+ private:
+  // One that raised in the worker did its damage all the same.
+  void earlier_call(const std::shared_ptr<const Trial>& earlier, bool has_guards) {
+    const Finding death{.trial = earlier, .verdict = verdict_};
+    std::istringstream lines(Script(death, target_, dialect_).statements(has_guards));
+    line("try:");
+    for (std::string each; std::getline(lines, each);) line("{}{}", each.empty() ? "" : "    ", each);
+    line("except Exception:\n    pass\n");
+  }
+
+  std::string statements(bool has_guards) {
     if (call_text(call_, "").find(kDeviceVariable) != std::string::npos)
       line("{} = {}", kDeviceVariable, ulpfuzz::quoted(target_.device));
     for (std::size_t i = 0; i < call_.buffers.size(); ++i) {
@@ -48,7 +64,6 @@ class Script {
     return std::move(text_);
   }
 
- private:
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     text_ += fmt::format(format, std::forward<Arguments>(arguments)...) + '\n';
@@ -62,8 +77,8 @@ class Script {
     line("# {}: {}", finding_.id, trial_.binding().api);
     line("# Fails while the fault is present, and exits 0 once it is fixed.");
     line("# It {}", one_line(finding_.summary(), 400));
-    line("# Seen with {} {} on {}. Fails: {}.{}", target_.library, target_.version, one_line(target_.device),
-         names(finding_.failing),
+    line("# Seen with {} {} on {}. Fails: {}.{}", target_.library, one_line(target_.version),
+         one_line(target_.device), names(finding_.failing),
          finding_.passing.empty() ? "" : fmt::format(" Passes: {}.", names(finding_.passing)));
     if (!target_.arithmetic.empty()) line("# Arithmetic: {}.", names(target_.arithmetic));
     for (const std::string& kernel : finding_.kernels) line("# Kernel: {}", one_line(kernel, 400));
@@ -76,6 +91,7 @@ class Script {
     std::set<std::string> imports(target_.setup.imports.begin(), target_.setup.imports.end());
     std::set<std::string> callees;
     add_callees(call_, callees);
+    for (const auto& earlier : trial_.history) add_callees(earlier->call, callees);
     for (const std::string& callee : callees) {
       if (!callee.starts_with(dialect_.api_prefix))
         imports.insert("import " + callee.substr(0, callee.find('.')));

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "engine/search/result_features.h"
+#include "engine/triage/error_curve.h"
 
 namespace ulpfuzz {
 namespace {
@@ -32,11 +33,6 @@ std::string circumstances(const Trial& trial, const Verdict& verdict) {
       text += std::to_string(region_of(tensor.at(wrapped_position(verdict.index, tensor.shape))));
   }
   return text;
-}
-
-bool share_kernels(const std::set<DType>& a, const std::set<DType>& b) {
-  const auto alike = [](DType x, DType y) { return dtype_class(x) == dtype_class(y); };
-  return std::find_first_of(a.begin(), a.end(), b.begin(), b.end(), alike) != a.end();
 }
 
 // Failures that differ in this are different findings. In a comparison, the side that passes counts too.
@@ -72,27 +68,29 @@ bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& ve
   if (examiner.compares() && verdict.fit != Fit::kFail && verdict.oracle != OracleName::kDifferential)
     return false;
   const std::lock_guard lock(mutex_);
-  if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && sightings_[symptom]++ == 0;
+  if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && seen_.sightings[symptom]++ == 0;
   // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
-  if (trial.call.is_speculative) return sightings_[symptom]++ == 0;
+  if (trial.call.is_speculative) return seen_.sightings[symptom]++ == 0;
   const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
   if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps))
-    worst_ulps_[with_dtype] = std::max(worst_ulps_[with_dtype], ulps);
-  if (is_shared) return sightings_[exam.is_unanimous() ? symptom : with_dtype]++ == 0 && !is_last;
-  const bool is_new = sightings_[with_dtype]++ == 0;
+    seen_.worst_ulps[with_dtype] = std::max(seen_.worst_ulps[with_dtype], ulps);
+  if (is_shared) return seen_.sightings[exam.is_unanimous() ? symptom : with_dtype]++ == 0 && !is_last;
+  const bool is_new = seen_.sightings[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
   // A known cause may hide another, so the same circumstances are looked at again, ever more rarely.
-  const auto seen = static_cast<std::uint64_t>(++sightings_[with_dtype + circumstances(trial, verdict)]);
+  const auto seen = static_cast<std::uint64_t>(++seen_.sightings[with_dtype + circumstances(trial, verdict)]);
   return std::has_single_bit(seen) && std::countr_zero(seen) % 3 == 0;
 }
 
-void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last) {
+void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last,
+                      const Past& past) {
   {
     // Going over old ground gets a quarter of what an op's search costs, and suspects a tenth of it all.
     const std::lock_guard lock(mutex_);
     credit_[&trial.op()] += exam.cost / 4;
     suspect_credit_ += exam.cost / 10;
     chain_credit_ += exam.cost / 4;
+    history_credit_ += exam.cost / 20;
   }
   const bool fails = exam.fails();
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
@@ -104,7 +102,8 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
         continue;
       if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.builds_graphs()) continue;
       if (!trial.drawn.followers.empty()) return consider_chain({trial, exam, verdict}, examiner, is_last);
-      if (is_worth_it(trial, exam, verdict, examiner, is_last)) investigate({trial, exam, verdict}, examiner);
+      if (is_worth_it(trial, exam, verdict, examiner, is_last))
+        investigate({trial, exam, verdict}, examiner, past);
     }
   }
 }
@@ -115,7 +114,7 @@ void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_la
     const std::lock_guard lock(mutex_);
     if (is_last || chain.verdict.fit != Fit::kFail || chain_credit_ < 0) return;
     // A compiled chain comes back with each round of its graph.
-    if (examiner.builds_graphs() && sightings_["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
+    if (examiner.builds_graphs() && seen_.sightings["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
   }
   Investigation investigation(examiner, generator_, {});
   const Failure shortest = investigation.shorten(chain).value_or(chain);
@@ -145,21 +144,20 @@ Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::str
                         const Finding& seen) {
   const std::string symptom = symptom_key(shrunk.trial, shrunk.verdict);
   const bool is_suspect = shrunk.verdict.fit != Fit::kFail;
-  for (Group& group : groups_) {
-    Finding& finding = group.finding;
+  for (Finding& finding : findings_) {
+    const Cause& group = finding.cause;
     // A wrong twin is most likely the fault that the reference has already shown.
     if (has_plain_twin(shrunk) && finding.verdict.oracle == OracleName::kReference &&
-        finding.rank != Rank::kSuspect && &finding.trial->op() == &shrunk.trial.op() &&
-        group.targets == targets && share_kernels(finding.dtypes, seen.dtypes))
+        finding.rank != Rank::kSuspect && finding.op == shrunk.trial.op().name && group.targets == targets &&
+        share_kernels(finding.dtypes, seen.dtypes))
       return finding.id;
     // What a call raises, its derivatives and twins raise too.
     if (shrunk.verdict.symptom == Symptom::kRaises && finding.verdict.symptom == Symptom::kRaises &&
-        &finding.trial->op() == &shrunk.trial.op() && group.targets == targets &&
-        finding.verdict.detail == shrunk.verdict.detail &&
-        shrunk.trial.drawn.plan() != finding.trial->drawn.plan())
+        finding.op == shrunk.trial.op().name && group.targets == targets &&
+        finding.verdict.detail == shrunk.verdict.detail && shrunk.trial.drawn.plan() != group.plan)
       return finding.id;
     // A failure that could not be shrunk to its end has no trigger of its own to go by.
-    if (group.cause != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
+    if (group.key != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
     if (group.targets != targets) {
       if (is_suspect) return finding.id;
       continue;
@@ -173,15 +171,20 @@ Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::str
   return std::nullopt;
 }
 
-Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner) {
+Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner, const Past& past) {
   const Op& op = failure.trial.op();
   std::vector<const Binding*> spellings;
   std::copy_if(bindings_.begin(), bindings_.end(), std::back_inserter(spellings),
                [&](const Binding* each) { return each->op == &op; });
   Investigation investigation(examiner, generator_, std::move(spellings));
-  Id id = record(failure, investigation, examiner);
   {
     const std::lock_guard lock(mutex_);
+    open_.insert(op.name);
+  }
+  Id id = record(failure, investigation, examiner, past);
+  {
+    const std::lock_guard lock(mutex_);
+    open_.erase(open_.find(op.name));
     (failure.verdict.fit == Fit::kFail ? credit_[&op] : suspect_credit_) -= investigation.cost();
   }
   const std::optional<Failure>& lead = investigation.lead();
@@ -190,7 +193,24 @@ Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner) {
   return id;
 }
 
-Triage::Id Triage::record(const Failure& failure, Investigation& investigation, Examiner& examiner) {
+std::optional<Failure> Triage::confirm(const Failure& failure, const Failure& shrunk,
+                                       Investigation& investigation, const Past& past) {
+  for (const Failure* each : {&shrunk, &failure}) {
+    if (std::optional<Failure> confirmed = investigation.confirm(*each)) return confirmed;
+    if (std::optional<Failure> confirmed = investigation.confirm_on_second_call(*each)) return confirmed;
+  }
+  std::unique_lock lock(mutex_);
+  if (!past || failure.verdict.symptom != Symptom::kKilled || history_credit_ < 0) return std::nullopt;
+  lock.unlock();
+  const Cost before = investigation.cost();
+  std::optional<Failure> confirmed = investigation.confirm_after(failure, past());
+  lock.lock();
+  history_credit_ -= investigation.cost() - before;
+  return confirmed;
+}
+
+Triage::Id Triage::record(const Failure& failure, Investigation& investigation, Examiner& examiner,
+                          const Past& past) {
   const auto cause_of = [&](const Failure& each) {
     return cause_key(each.trial, each.verdict, examiner.infos()[std::countr_zero(each.failing())]->profile);
   };
@@ -207,10 +227,7 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
     if (Id joined = join(shrunk, targets_key(shrunk, examiner), cause_of(shrunk), seen_with(failure, shrunk)))
       return joined;
   }
-  std::optional<Failure> confirmed = investigation.confirm(shrunk);
-  if (!confirmed) confirmed = investigation.confirm_with_history(shrunk);
-  if (!confirmed) confirmed = investigation.confirm(failure);
-  if (!confirmed) confirmed = investigation.confirm_with_history(failure);
+  const std::optional<Failure> confirmed = confirm(failure, shrunk, investigation, past);
   if (!confirmed) {
     const std::lock_guard lock(mutex_);
     unconfirmed_ += failure.verdict.fit == Fit::kFail ? 1 : 0;
@@ -230,26 +247,49 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
   finding.apis.insert(failure.trial.binding().api);
   finding.dtypes.insert(failure.trial.drawn.dtype());
-  if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang)
+  if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang &&
+      confirmed->trial.history.empty()) {
     investigation.generalise(*confirmed, finding);
+    finding.curve = error_curve(*confirmed, generator_, examiner);
+  }
+  finding.cause = {symptom_key(confirmed->trial, confirmed->verdict), cause, targets,
+                   confirmed->trial.drawn.plan()};
+  if (clock_) finding.found_at = clock_();
   const std::lock_guard lock(mutex_);
   if (Id joined = join(*confirmed, targets, cause, finding)) return joined;
-  groups_.push_back({symptom_key(confirmed->trial, confirmed->verdict), cause, targets, std::move(finding)});
+  findings_.push_back(std::move(finding));
   return id;
 }
 
 std::vector<Finding> Triage::findings() const {
   const std::lock_guard lock(mutex_);
-  std::vector<Finding> findings;
-  findings.reserve(groups_.size());
-  for (const Group& group : groups_) {
-    Finding& finding = findings.emplace_back(group.finding);
+  std::vector<Finding> findings = findings_;
+  for (Finding& finding : findings) {
     for (const DType dtype : finding.dtypes) {
-      const auto seen = worst_ulps_.find(sighting_key(group.symptom, group.targets, dtype));
-      if (seen != worst_ulps_.end()) finding.worst_ulps = std::max(finding.worst_ulps, seen->second);
+      const auto seen =
+          seen_.worst_ulps.find(sighting_key(finding.cause.symptom, finding.cause.targets, dtype));
+      if (seen != seen_.worst_ulps.end()) finding.worst_ulps = std::max(finding.worst_ulps, seen->second);
     }
   }
   return findings;
+}
+
+Triage::Memory Triage::memory() const {
+  const std::lock_guard lock(mutex_);
+  Memory memory = seen_;
+  // A first sighting may be under investigation just now. If that is cut short, the next must count as new.
+  for (auto& [key, count] : memory.sightings) {
+    const auto is_its_op = [&key = key](const std::string& op) { return key.starts_with(op + '|'); };
+    if (std::ranges::any_of(open_, is_its_op)) count = 0;
+  }
+  return memory;
+}
+
+void Triage::recall(Memory memory, std::vector<Finding> findings) {
+  const std::lock_guard lock(mutex_);
+  seen_ = std::move(memory);
+  findings_ = std::move(findings);
+  for (const Finding& each : findings_) taken_ids_[each.id] = each.cause.targets;
 }
 
 std::int64_t Triage::unconfirmed() const {

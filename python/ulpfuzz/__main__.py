@@ -13,6 +13,7 @@ def main() -> None:
     dialects = (HOME / "share" / "ulpfuzz" / "configs" / "dialects").glob("*.toml")
     if any(importlib.util.find_spec(each.stem) for each in dialects):
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    os.environ.setdefault("ULPFUZZ_CLUSTER_PYTHON", sys.executable)
     os.execv(HOME / "bin" / "ulpfuzz", ["ulpfuzz", *sys.argv[1:]])
 
 

@@ -1,0 +1,97 @@
+#include "engine/app/campaign_folder.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "engine/app/settings.h"
+#include "engine/call/error.h"
+
+namespace ulpfuzz {
+
+CampaignFolder::CampaignFolder(const std::string& command, Options& options) : command_(command) {
+  if (options.resumes && command.empty())
+    throw UserError("a comparison of a script cannot be resumed; leave --resume out");
+  if (options.resumes) {
+    open(options);
+  } else {
+    create(options);
+  }
+}
+
+CampaignFolder::~CampaignFolder() {
+  if (!is_kept_) abandon();
+}
+
+void CampaignFolder::open(Options& options) {
+  const std::filesystem::path folder = options.out.value_or("ulpfuzz-out");
+  std::error_code missing;
+  if (!options.out && std::filesystem::exists("ulpfuzz-out-2", missing))
+    throw UserError("there are several campaigns here; name the one to resume with --out");
+  if (!exists(folder / kDatabaseName, missing))
+    throw UserError(
+        fmt::format("{} has no {}, and so no campaign to resume; name the folder of one with --out, "
+                    "or leave --resume out",
+                    one_line(folder.string()), kDatabaseName));
+  earlier_ = load_state(database_.emplace(folder / kDatabaseName, Database::Access::kWrite));
+  if (earlier_.command != command_)
+    throw UserError(fmt::format("{} is a campaign of 'ulpfuzz {}'; resume it with that command",
+                                one_line(folder.string()), one_line(earlier_.command)));
+  recall_settings(earlier_.settings, options);
+  for (const TargetInfo& target : earlier_.report.targets) options.pythons[target.name] = target.python;
+  settings_ = settings_of(options);
+  files_.emplace(folder, options.fail_on, OutputFolder::Use::kAgain);
+  is_kept_ = true;
+}
+
+void CampaignFolder::create(Options& options) {
+  files_.emplace(options.out, options.fail_on);
+  options.seed = options.seed.value_or(std::random_device{}());
+  options.given["seed"] = {std::to_string(*options.seed)};
+  settings_ = settings_of(options);
+  earlier_.report.seed = *options.seed;
+  files_->create();
+  if (command_.empty()) return;
+  try {
+    // Now, so that a campaign that is killed while its library loads can be resumed too.
+    database_.emplace(path() / kDatabaseName, Database::Access::kCreate);
+    std::tie(earlier_.command, earlier_.settings) = std::tie(command_, settings_);
+    save_state(*database_, earlier_);
+  } catch (...) {
+    abandon();
+    throw;
+  }
+}
+
+void CampaignFolder::abandon() {
+  database_.reset();
+  std::error_code missing;
+  remove(path() / kDatabaseName, missing);
+  files_->abandon();
+}
+
+void CampaignFolder::with_remedy(const std::function<void()>& write) const {
+  try {
+    write();
+  } catch (const Unable& error) {
+    if (!database_) throw;
+    throw Unable(
+        fmt::format("{}; every finding shown is saved, so make room and go on with --resume", error.what()));
+  }
+}
+
+void CampaignFolder::save(CampaignState& state) {
+  std::tie(state.command, state.settings) = std::tie(command_, settings_);
+  if (database_) with_remedy([&] { save_state(*database_, state); });
+}
+
+bool CampaignFolder::save_findings(const std::vector<Finding>& findings) {
+  if (database_) with_remedy([&] { ulpfuzz::save_findings(*database_, findings); });
+  return std::exchange(finding_count_, findings.size()) != findings.size();
+}
+
+void CampaignFolder::write(const Report& report) {
+  with_remedy([&] { files_->write(report); });
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,151 @@
+#include "engine/app/cluster_campaign.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "engine/app/cluster.h"
+#include "engine/app/conclusion.h"
+#include "engine/app/coverage_files.h"
+#include "engine/app/libraries.h"
+#include "engine/call/error.h"
+#include "engine/call/interrupt.h"
+#include "engine/report/terminal.h"
+
+namespace ulpfuzz {
+namespace {
+
+// A lost node loses this much at most, and a lease's start takes a few percent of it.
+constexpr double kLongestLease = 300;
+// So that what one slice has found is shared at least once.
+constexpr double kFewestRounds = 2;
+// What is left of the time is not worth a round once it is below this share of one.
+constexpr double kShortestRound = 0.1;
+
+void refuse_for_cluster(const Options& options) {
+  if (options.targets.empty())
+    throw UserError("--cluster needs --target, since its nodes may not have what this host has; name one");
+  if (options.shard) throw UserError("--cluster shares out the APIs itself; leave --shard out");
+  if (options.save_corpus || options.sass)
+    throw UserError(
+        "--save-corpus and --sass run on one host; leave them out, and give them to a later --resume");
+}
+
+class ClusterCampaign {
+ public:
+  ClusterCampaign(const std::deque<Workbench>& workbenches, CampaignFolder& folder, const Options& options)
+      : known_(workbenches.front().known()),
+        folder_(folder),
+        options_(options),
+        needs_gpu_(std::ranges::any_of(
+            check_targets(options), [](const TargetSpec& each) { return each.device.starts_with("cuda"); })),
+        cluster_(options, needs_gpu_),
+        state_(folder.take_state()),
+        seconds_(options.seconds.value_or(options.calls ? HUGE_VAL : kDefaultSeconds)),
+        lease_seconds_(options.seconds || !options.calls
+                           ? seconds_ / std::max(kFewestRounds, std::ceil(seconds_ / kLongestLease))
+                           : kLongestLease) {
+    for (const Workbench& each : workbenches) {
+      if (!each.wants_discovery()) each.refuse_unmatched({});
+      const Slicer& slicer =
+          slicers_.emplace(each.generator().dialect().library, each.selected()).first->second;
+      most_slices_ = std::max(most_slices_, each.wants_discovery() ? kMostShards : slicer.op_count());
+    }
+    state_.report.was_interrupted = false;
+    if (options.host.transcript != nullptr) return;
+    if (options.resumes) fmt::print(stderr, "{}", resume_text(state_.report, is_spent()));
+    progress_.emplace(state_.report.findings);
+  }
+
+  Report run() {
+    try {
+      while (!is_spent() && !interrupted() && run_round()) {
+      }
+    } catch (const Interrupted&) {
+      if (state_.report.targets.empty()) throw;
+    }
+    progress_.reset();
+    state_.report.was_interrupted = interrupted();
+    Report report = publish();
+    write_functions(state_.code, folder_.path());
+    return report;
+  }
+
+ private:
+  [[nodiscard]] bool is_spent() const {
+    return seconds_ - state_.report.seconds < kShortestRound * lease_seconds_ ||
+           (options_.calls && state_.report.totals.calls >= *options_.calls);
+  }
+
+  // Of all slices together, in this round.
+  [[nodiscard]] std::int64_t calls_in_round() const {
+    return std::min(*options_.calls - state_.report.totals.calls, *options_.calls / 2 + 1);
+  }
+
+  void write_lease(Shard shard) {
+    CampaignState slice = slice_of(state_, shard, slicers_);
+    slice.runs = ++state_.runs;
+    Settings& settings = slice.settings;
+    for (const char* name : {"known", "junit", "fail-on"}) settings.erase(name);
+    settings["shard"] = {shard.text()};
+    settings["time"] = {fmt::format("{:.3f}", std::min(lease_seconds_, seconds_ - state_.report.seconds))};
+    if (options_.calls)
+      settings["calls"] = {std::to_string((calls_in_round() + shard.number - 1) / shard.count)};
+    // A lease has one thread of a node, or one GPU and the cores that keep it busy.
+    settings.try_emplace("jobs", std::vector<std::string>{needs_gpu_ ? "4" : "1"});
+    Database database(cluster_.lease_file(shard.number), Database::Access::kCreate);
+    save_state(database, slice);
+  }
+
+  // False where it made no call, and so the next would make none.
+  bool run_round() {
+    std::int64_t count = std::min({cluster_.slots(), most_slices_, kMostShards});
+    if (options_.calls) count = std::min(count, calls_in_round());
+    folder_.save(state_);
+    for (std::int64_t number = 1; number <= count; ++number) write_lease({number, count});
+    const double start = state_.report.seconds;
+    const std::int64_t calls = state_.report.totals.calls;
+    cluster_.run(count, [&](std::int64_t number) {
+      CampaignState slice = load_state(Database(cluster_.result_file(number), Database::Access::kRead));
+      require_same_targets(state_.report.targets, slice.report.targets);
+      absorb(state_, std::move(slice), {number, count}, slicers_, start);
+      folder_.keep();
+      publish();
+    });
+    return state_.report.totals.calls > calls;
+  }
+
+  Report publish() {
+    folder_.save(state_);
+    Report report = state_.report;
+    report.apply_known(known_);
+    folder_.write(report);
+    if (progress_) progress_->show(report);
+    return report;
+  }
+
+  const std::vector<KnownEntry>& known_;
+  CampaignFolder& folder_;
+  const Options& options_;
+  bool needs_gpu_;
+  Cluster cluster_;
+  CampaignState state_;
+  double seconds_;
+  double lease_seconds_;
+  Slicers slicers_;
+  std::int64_t most_slices_ = 1;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace
+
+int fuzz_on_cluster(const std::deque<Workbench>& workbenches, CampaignFolder& folder,
+                    const Options& options) {
+  refuse_for_cluster(options);
+  const Report report = ClusterCampaign(workbenches, folder, options).run();
+  options.print(closing_text(report, folder.path().string()));
+  require_judged(report, options);
+  return conclude(report, options);
+}
+
+}  // namespace ulpfuzz

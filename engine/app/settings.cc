@@ -1,0 +1,57 @@
+#include "engine/app/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/call/error.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::array kOfOneRun = {"out", "resume", "cluster"};
+constexpr std::array kPathOptions = {"descriptions", "known", "junit", "path", "replay"};
+// They say how long and how fast it runs, and what is made of its findings, and so leave its state true.
+constexpr std::array kChangeable = {"time",  "calls", "jobs",        "timeout", "memory",
+                                    "known", "junit", "save-corpus", "fail-on", "sass"};
+
+bool is_among(const auto& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+}  // namespace
+
+Settings settings_of(const Options& options) {
+  Settings settings = options.given;
+  for (const char* name : kOfOneRun) settings.erase(name);
+  for (auto& [name, values] : settings) {
+    for (std::string& each : values) {
+      if (is_among(kPathOptions, name))
+        each = std::filesystem::absolute(each.empty() ? "." : each).lexically_normal();
+    }
+  }
+  return settings;
+}
+
+void recall_settings(Settings stored, Options& options) {
+  const Settings asked = settings_of(options);
+  for (const auto& [name, values] : asked) {
+    if (is_among(kChangeable, name) || (stored.contains(name) && stored[name] == values)) continue;
+    throw UserError(fmt::format(
+        "--resume cannot change {}, which the campaign has {}; leave it as it was, or start anew with "
+        "another --out",
+        name == "subject" ? "what is tested" : "--" + name,
+        stored.contains(name) ? one_line(fmt::format("as '{}'", fmt::join(stored[name], "', '"))) : "unset"));
+  }
+  // A new budget takes the place of the whole old one.
+  if (asked.contains("time") || asked.contains("calls")) {
+    stored.erase("time");
+    stored.erase("calls");
+  }
+  for (const OptionKind& kind : option_kinds()) {
+    const auto values = stored.find(std::string(kind.name));
+    if (values != stored.end() && !asked.contains(values->first)) give(options, kind, values->second);
+  }
+}
+
+}  // namespace ulpfuzz

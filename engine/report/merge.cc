@@ -1,0 +1,171 @@
+#include "engine/report/merge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/triage/cause.h"
+
+namespace ulpfuzz {
+namespace {
+
+using Names = std::vector<std::string>;
+
+void add_missing(Names& names, const Names& more) {
+  for (const std::string& each : more) {
+    if (std::ranges::count(names, each) == 0) names.push_back(each);
+  }
+}
+
+// The place of each of the run's targets in the whole. One whose name is taken by another version is renamed.
+std::vector<std::size_t> add_targets(Report& whole, Report& run) {
+  std::vector<std::size_t> places;
+  for (TargetInfo& target : run.targets) {
+    auto same = std::ranges::find(whole.targets, target.name, &TargetInfo::name);
+    if (same != whole.targets.end() && same->version != target.version) {
+      const std::string name = fmt::format("{} ({})", target.name, target.version);
+      for (Finding& finding : run.findings) {
+        std::ranges::replace(finding.failing, target.name, name);
+        std::ranges::replace(finding.passing, target.name, name);
+      }
+      target.name = name;
+      same = std::ranges::find(whole.targets, name, &TargetInfo::name);
+    }
+    places.push_back(same - whole.targets.begin());
+    if (same == whole.targets.end()) whole.targets.push_back(target);
+  }
+  return places;
+}
+
+bool contradict(const Finding& a, const Finding& b) {
+  return std::ranges::find_first_of(a.failing, b.passing) != a.failing.end() ||
+         std::ranges::find_first_of(b.failing, a.passing) != b.failing.end();
+}
+
+// Runs may meet one cause first in different dtypes, which gives it different ids.
+bool share_cause(const Finding& a, const Finding& b) {
+  return !a.cause.key.empty() && a.cause.key == b.cause.key && share_kernels(a.dtypes, b.dtypes);
+}
+
+void fold_into(Finding& kept, Finding other) {
+  if (kept.rank == Rank::kSuspect && other.rank != Rank::kSuspect) {
+    other.id = kept.id;
+    std::swap(kept, other);
+  }
+  kept.rank = std::min(kept.rank, other.rank);
+  kept.apis.merge(other.apis);
+  kept.dtypes.merge(other.dtypes);
+  kept.sources.merge(other.sources);
+  add_missing(kept.failing, other.failing);
+  add_missing(kept.passing, other.passing);
+  kept.worst_ulps = std::max(kept.worst_ulps, other.worst_ulps);
+  if (!other.known) kept.known.reset();
+}
+
+void add_findings(std::vector<Finding>& all, std::vector<Finding> more, double start) {
+  std::set<std::string> ids;
+  std::multimap<std::string, std::size_t> by_op;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    ids.insert(all[i].id);
+    by_op.emplace(all[i].op, i);
+  }
+  for (Finding& finding : more) {
+    Finding* same = nullptr;
+    for (auto [each, end] = by_op.equal_range(finding.op); each != end; ++each) {
+      Finding& earlier = all[each->second];
+      const bool is_like = earlier.id == finding.id || (same == nullptr && share_cause(earlier, finding));
+      if (is_like && !contradict(earlier, finding)) same = &earlier;
+    }
+    if (finding.found_at) *finding.found_at += start;
+    if (same != nullptr) {
+      fold_into(*same, std::move(finding));
+      continue;
+    }
+    const std::string id = finding.id;
+    for (int twin = 2; !ids.insert(finding.id).second; ++twin) finding.id = fmt::format("{}-{}", id, twin);
+    all.push_back(std::move(finding));
+  }
+}
+
+void add_differences(Differences& whole, const Differences& run) {
+  for (std::size_t i = 0; i < kContrastNames.size(); ++i) {
+    whole.of_campaign[i] += run.of_campaign[i];
+    whole.of_script[i] += run.of_script[i];
+  }
+  for (const Change& change : run.changes) {
+    const auto is_same = [&](const Change& each) {
+      return each.kind == change.kind && each.op == change.op && each.dtypes == change.dtypes;
+    };
+    const auto same = std::ranges::find_if(whole.changes, is_same);
+    if (same == whole.changes.end()) {
+      whole.changes.push_back(change);
+    } else {
+      same->cases += change.cases;
+    }
+  }
+  add_missing(whole.come, run.come);
+  add_missing(whole.gone, run.gone);
+}
+
+void add_milestones(Report& whole, const std::vector<Milestone>& more, double start) {
+  std::vector<Milestone>& timeline = whole.coverage.timeline;
+  for (const Milestone& each : more) {
+    const Milestone moved{start + each.seconds, whole.totals.calls + each.calls,
+                          whole.totals.blocks + each.blocks};
+    // Each run has dozens near its start, which a plot of the whole cannot tell apart.
+    if (timeline.empty() || &each == &more.back() || moved.calls > timeline.back().calls * 51 / 50)
+      timeline.push_back(moved);
+  }
+}
+
+}  // namespace
+
+void add_run(Report& whole, Report run, double start) {
+  if (whole.targets.empty()) {
+    whole.seed = run.seed;
+    if (run.differences) whole.differences.emplace();
+  }
+  const std::vector<std::size_t> places = add_targets(whole, run);
+  add_milestones(whole, run.coverage.timeline, start);
+  whole.add_counts(run, places);
+  whole.seconds = std::max(whole.seconds, start + run.seconds);
+  whole.unconfirmed += run.unconfirmed;
+  whole.was_interrupted = whole.was_interrupted || run.was_interrupted;
+  whole.large_memory = std::max(whole.large_memory, run.large_memory);
+  whole.shards.merge(run.shards);
+  whole.coverage.feedback.merge(run.coverage.feedback);
+  whole.coverage.measured.merge(run.coverage.measured);
+  add_missing(whole.coverage.notes, run.coverage.notes);
+  if (whole.differences && run.differences) add_differences(*whole.differences, *run.differences);
+  add_findings(whole.findings, std::move(run.findings), start);
+}
+
+void keep_new_blocks(Report& run, const FeatureLists& own, Coverage& seen) {
+  constexpr auto kBlocks = static_cast<std::size_t>(Domain::kBlock);
+  const std::int64_t before = seen.counts()[kBlocks];
+  auto next = own[kBlocks].begin();
+  const auto new_among_first = [&](std::int64_t count) {
+    const auto end = std::max(next, own[kBlocks].begin() + std::min(count, std::ssize(own[kBlocks])));
+    FeatureLists part;
+    part[kBlocks].assign(std::exchange(next, end), end);
+    seen.add(part);
+    return seen.counts()[kBlocks] - before;
+  };
+  for (Milestone& each : run.coverage.timeline) each.blocks = new_among_first(each.blocks);
+  seen.add(own);
+  run.totals.blocks = seen.counts()[kBlocks] - before;
+}
+
+std::vector<std::string> missing_shards(const Report& report) {
+  constexpr int kMostListed = 1000;
+  std::set<int> counts;
+  for (const std::string& each : report.shards) counts.insert(std::atoi(each.c_str() + (each.find('/') + 1)));
+  std::vector<std::string> missing;
+  for (int i = 1; counts.size() == 1 && i <= std::min(*counts.begin(), kMostListed); ++i) {
+    if (std::string name = fmt::format("{}/{}", i, *counts.begin()); !report.shards.contains(name))
+      missing.push_back(std::move(name));
+  }
+  return missing;
+}
+
+}  // namespace ulpfuzz
