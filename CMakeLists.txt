@@ -4,6 +4,7 @@ project(ulpfuzz VERSION 0.1.0 LANGUAGES CXX)
 option(ULPFUZZ_TESTS "Build the tests and benchmarks" ON)
 option(ULPFUZZ_PYTHON "Build the module of the Python package" OFF)
 option(ULPFUZZ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ULPFUZZ_LIBFUZZER "Build the libFuzzer programs of tests/fuzz, with Clang" OFF)
 option(ULPFUZZ_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -34,6 +35,10 @@ if(ULPFUZZ_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(ULPFUZZ_LIBFUZZER)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(CLI11 REQUIRED)
@@ -145,6 +150,9 @@ install(DIRECTORY configs backends/worker DESTINATION share/ulpfuzz PATTERN __py
 
 if(ULPFUZZ_PYTHON)
   add_subdirectory(python)
+endif()
+if(ULPFUZZ_LIBFUZZER)
+  add_subdirectory(tests/fuzz)
 endif()
 if(ULPFUZZ_TESTS)
   enable_testing()

@@ -70,10 +70,14 @@ void add_setup(Setup& setup, const Setup& more) {
 
 TargetSpec parse_target(const std::string& text, const std::vector<std::string>& libraries) {
   const std::size_t at = text.find('@');
-  const std::vector<std::string> parts = split(text.substr(0, at), '+');
+  std::vector<std::string> parts = split(text.substr(0, at), '+');
+  std::transform(parts.begin() + 1, parts.end(), parts.begin() + 1, trimmed_lower);
   const std::size_t colon = parts.front().find(':');
-  TargetSpec spec{text, parts.front().substr(0, colon)};
+  TargetSpec spec{text, trimmed_lower(parts.front().substr(0, colon))};
   if (colon != std::string::npos) spec.device = parts.front().substr(colon + 1);
+  // Other devices are the library's to read, and some of those are spelled in capitals.
+  if (const std::string lower = trimmed_lower(spec.device); lower == "cpu" || lower.starts_with("cuda"))
+    spec.device = lower;
   spec.modes.assign(parts.begin() + 1, parts.end());
   std::sort(spec.modes.begin(), spec.modes.end());
   if (at != std::string::npos) spec.environment = text.substr(at + 1);

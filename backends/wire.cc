@@ -14,6 +14,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t kLongestNote = 400;
+constexpr std::int64_t kMostDevices = 1024;
 
 template <class Items, class Append>
 void append_each(std::string& line, const Items& items, Append append) {
@@ -63,6 +64,25 @@ void append_step(std::string& line, const Step& step) {
   line += "}]";
 }
 
+// An empty tensor may have any other sizes, whose strides could overflow.
+bool has_strides(const Shape& shape) {
+  std::int64_t stride = 1;
+  return std::ranges::all_of(shape, [&](std::int64_t size) {
+    return size >= 0 && !__builtin_mul_overflow(stride, std::max<std::int64_t>(size, 1), &stride);
+  });
+}
+
+// The JSON library would cast a float, whatever its size. No reply has an honest -1.
+std::int64_t whole_number(const json& number) {
+  return number.is_number_integer() ? number.get<std::int64_t>() : -1;
+}
+
+std::vector<std::int64_t> whole_numbers(const json& list) {
+  std::vector<std::int64_t> numbers;
+  for (const json& each : list.get_ref<const json::array_t&>()) numbers.push_back(whole_number(each));
+  return numbers;
+}
+
 Returned decode_outputs(const json& outputs, const Arena& arena) {
   Returned returned;
   std::size_t total = 0;
@@ -70,18 +90,16 @@ Returned decode_outputs(const json& outputs, const Arena& arena) {
     const auto name = output.at(0).get<std::string>();
     const std::optional<DType> dtype = dtype_named(name);
     if (!dtype) return {{}, {}, one_line(name)};
-    auto shape = output.at(1).get<Shape>();
+    auto shape = whole_numbers(output.at(1));
     const auto count = static_cast<std::size_t>(element_count(shape));
-    const bool is_plausible =
-        std::all_of(shape.begin(), shape.end(), [](std::int64_t size) { return size >= 0; }) &&
-        count <= (arena.size() / 4 - total) / size_of(*dtype);
+    const bool is_plausible = has_strides(shape) && count <= (arena.size() / 4 - total) / size_of(*dtype);
     const std::size_t size = is_plausible ? count * size_of(*dtype) : 0;
-    const std::span<const std::byte> bytes = arena.bytes(output.at(2).get<std::size_t>(), size);
+    const std::span<const std::byte> bytes = arena.bytes(whole_number(output.at(2)), size);
     if (!is_plausible || bytes.size() != size)
       return {{}, {}, one_line("a tensor of shape " + tuple_text(shape))};
     total += size;
     returned.outputs.push_back({*dtype, std::move(shape), {bytes.begin(), bytes.end()}});
-    if (output.size() > 3) returned.strides.push_back(output[3].get<Strides>());
+    if (output.size() > 3) returned.strides.push_back(whole_numbers(output[3]));
   }
   return returned;
 }
@@ -152,7 +170,8 @@ Greeting decode_greeting(const std::string& line) {
     for (const std::string& word : greeting.value("arithmetic", std::vector<std::string>{}))
       decoded.arithmetic.push_back(one_line(word, 40));
     decoded.hardware = one_line(greeting.value("hardware", ""), 80);
-    decoded.device_count = greeting.value("devices", 1);
+    decoded.device_count = static_cast<int>(
+        std::clamp<std::int64_t>(whole_number(greeting.value("devices", json(1))), 1, kMostDevices));
     return decoded;
   } catch (const json::exception&) {
     return {};

@@ -216,6 +216,7 @@ Report Campaign::report() const {
   whole.coverage.summary = report.coverage.summary;
   auto differences = std::exchange(report.differences, {});
   auto findings = std::exchange(report.findings, {});
+  if (report.totals.calls == 0) report.coverage.timeline.clear();
   whole.targets = report.targets;
   add_run(whole, std::move(report), earlier_.seconds);
   whole.differences = std::move(differences);

@@ -41,7 +41,9 @@ std::size_t printable_length(std::string_view text) {
   }
   const bool control_or_overlong = (lead == 0xc2 || lead == 0xe0) && byte(1) < 0xa0;
   const bool surrogate = lead == 0xed && byte(1) >= 0xa0;
-  return control_or_overlong || surrogate ? 0 : length;
+  // XML has no U+FFFE or U+FFFF.
+  const bool is_no_character = lead == 0xef && byte(1) == 0xbf && byte(2) >= 0xbe;
+  return control_or_overlong || surrogate || is_no_character ? 0 : length;
 }
 
 }  // namespace

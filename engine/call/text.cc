@@ -103,6 +103,8 @@ std::string quoted(std::string_view text) {
       if (byte(i) >> 6U != 2) length = 0;
       code = code << 6U | (byte(i) & 0x3fU);
     }
+    constexpr std::array<unsigned, 5> kLeastCodes = {0, 0, 0x80, 0x800, 0x10000};
+    if (code < kLeastCodes[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) length = 0;
     // Python has a byte that is no UTF-8 as a lone surrogate, in file names too.
     if (length < 2) code = first < 0x80 ? first : 0xdc00 + first;
     if (code == '"' || code == '\\') literal += '\\';

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -22,6 +23,16 @@ constexpr int kFormat = 4;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr std::size_t kLongestHistory = 1000;
 constexpr std::array<std::string_view, 4> kFormNames = {"function", "method", "inplace", "out"};
+
+// Every number of a case is whole, and the JSON library would cast a float to any integer, whatever its size.
+void make_numbers_whole(Json& json) {
+  if (json.is_structured()) std::for_each(json.begin(), json.end(), make_numbers_whole);
+  if (!json.is_number_float()) return;
+  const auto number = json.get<double>();
+  if (!(std::fabs(number) < 0x1p63) || number != std::trunc(number))
+    throw Mistake("a number is not whole, or out of range; a float is written as text");
+  json = json.get<std::int64_t>();
+}
 
 Json layout_json(LayoutChoice layout) {
   return {{"form", name_of(layout.form)}, {"variant", layout.variant}};
@@ -320,7 +331,9 @@ Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
 Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
   try {
     std::int64_t bytes_left = kMostElements * sizeof(float);
-    return trial_from(parse_json(text), catalog, file, bytes_left);
+    Json json = parse_json(text);
+    make_numbers_whole(json);
+    return trial_from(json, catalog, file, bytes_left);
   } catch (const UserError&) {
     throw;
   } catch (const std::exception& error) {

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.targets import NEW
+from support.program import ROOT
+from support.targets import NEW, NUMPY
 
 CAMPAIGN = f"""\
 target = "{NEW}"
@@ -43,3 +44,18 @@ def test_mistake_names_file_line_and_remedy(ulpfuzz, right, wrong, line, remedy)
     message = ulpfuzz.refusal("fuzz", "--config", ulpfuzz.write("c.toml", CAMPAIGN.replace(right, wrong)))
     assert f"c.toml:{line}:" in message
     assert remedy in message
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "configs" / "campaigns").iterdir()), ids=lambda each: each.stem
+)
+def test_shipped_file_runs(ulpfuzz, file):
+    brief = ("--api", "numpy.floor", "--calls", 20, "--max-elements", 8, "--jobs", 1)
+    words = ("--config", ulpfuzz.write("c.toml", file.read_text().replace("large = true", "")))
+    result = ulpfuzz.run("fuzz", *words, "--target", NUMPY, *brief)
+    assert result.returncode == 0, result.stderr
+
+
+def test_target_in_other_letter_case(ulpfuzz):
+    config = ulpfuzz.write("c.toml", f'Target = "NumPy:CPU@{NUMPY.partition("@")[2]}"\nCALLS = 20')
+    assert ulpfuzz.run("fuzz", "--config", config, "--api", "numpy.floor").returncode == 0

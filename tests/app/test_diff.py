@@ -88,6 +88,7 @@ def test_no_values_are_stored_unless_asked_for(planted):
     assert sorted(each.name for each in planted.folder.iterdir()) == [
         "findings",
         "recording.jsonl",
+        "report.html",
         "report.json",
     ]
     lines = [json.loads(each) for each in (planted.folder / "recording.jsonl").read_text().splitlines()]

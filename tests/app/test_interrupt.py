@@ -4,12 +4,12 @@ import contextlib
 import os
 import select
 import signal
-from pathlib import Path
 
 import pytest
 
 from support.campaign import Campaign
 from support.kernels import BINDINGS
+from support.processes import descendants_of
 from support.program import PATIENCE_SECONDS
 from support.targets import NEW
 
@@ -23,17 +23,6 @@ def running(ulpfuzz, api, *arguments):
             yield process
         finally:
             process.kill()
-
-
-def descendants_of(pid):
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-    family = [pid]
-    for member in family:
-        family += [child for child, parent in parents.items() if parent == member]
-    return family[1:]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
@@ -60,12 +49,12 @@ def test_hung_worker_does_not_outlive_the_engine(ulpfuzz, ending):
     ulpfuzz.environment["PLANTED_BEACON"] = str(beacon)
     with (
         os.fdopen(os.open(beacon, os.O_RDONLY | os.O_NONBLOCK), "rb") as hung,
-        running(ulpfuzz, "planted.neg_hangs_on_3_elements", "--timeout", "10m") as process,
+        running(ulpfuzz, "planted.neg_starts_a_child_and_hangs", "--timeout", "10m") as process,
     ):
         # The engine writes to stdout only as it ends.
         assert select.select([hung, process.stdout], [], [], PATIENCE_SECONDS)[0] == [hung]
         family = [os.pidfd_open(pid) for pid in descendants_of(process.pid)]
-        assert len(family) == 2, "a fork server and its worker"
+        assert len(family) == 3, "a fork server, its worker, and what that started"
         process.send_signal(ending)
         for member in family:
             has_ended = select.select([member], [], [], PATIENCE_SECONDS)[0]

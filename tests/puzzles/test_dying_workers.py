@@ -1,10 +1,13 @@
 """A call that ends its worker is a finding, and the campaign goes on to its last call."""
 
+import json
+import math
 import signal
 
 import pytest
 
-from support.kernels import MENDED
+from support.kernels import BINDINGS, MENDED
+from support.targets import NEW
 
 BYSTANDER = "torch.abs"
 
@@ -51,3 +54,25 @@ def test_garbage_on_stdout_and_stderr_goes_nowhere(ulpfuzz):
     assert campaign.totals["valid"] == 100
     assert campaign.findings == []
     assert "planted" not in campaign.result.stdout + campaign.result.stderr
+
+
+def test_crash_that_needs_an_earlier_call_is_reproduced_with_it(ulpfuzz):
+    apis = ["planted.abs_dies_in_a_spoiled_process", "planted.neg_spoils_the_process_in_one_shape"]
+    campaign = ulpfuzz.fuzz(*apis, "torch.floor", calls=200)
+    (finding,) = campaign.findings
+    assert (finding.rank, finding.op, finding.apis) == ("crash", "neg", apis)
+    assert f"in {apis[0]} after a call of {apis[1]}" in finding.trigger
+    (earlier,) = json.loads((campaign.folder / finding.case).read_text())["history"]
+    assert math.prod(earlier["inputs"][0]["shape"]) == 6
+    assert finding.reproduce().returncode == -signal.SIGSEGV
+    assert finding.reproduce(kernels=MENDED).returncode == 0
+    replayed = ulpfuzz.run("replay", campaign.folder, "--target", NEW, "--descriptions", BINDINGS)
+    assert replayed.returncode == 1, replayed.stderr
+
+
+def test_leaking_worker_is_replaced_before_it_meets_its_limit(ulpfuzz):
+    campaign = ulpfuzz.fuzz("planted.neg_leaks_address_space", calls=600)
+    assert (campaign.totals["valid"], campaign.totals["unconfirmed"], campaign.findings) == (600, 0, [])
+    ulpfuzz.fuzz("planted.neg_leaks_memory", calls=480)
+    mebibytes = [int(each) for each in (ulpfuzz.folder / "leaked").read_text().split()]
+    assert 512 < max(mebibytes) < 800

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -135,6 +136,37 @@ def neg_hangs_on_3_elements(x):
     return -x
 
 
+def neg_starts_a_child_and_hangs(x):
+    subprocess.Popen(["sleep", "1000"])
+    return neg_hangs_on_3_elements(torch.zeros(3))
+
+
+kept = []
+
+
+def neg_spoils_the_process_in_one_shape(x):
+    kept.extend([x.shape] if x.dim() == 2 and x.numel() >= 6 else [])
+    return -x
+
+
+def abs_dies_in_a_spoiled_process(x):
+    if kept:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return x.abs()
+
+
+def neg_leaks_address_space(x):
+    kept.append(torch.empty(8 << 20, dtype=torch.uint8))
+    return -x
+
+
+def neg_leaks_memory(x):
+    kept.append(torch.ones(2 << 20, dtype=torch.uint8))
+    with Path("leaked").open("a") as log:
+        print(len(kept) * 2, file=log)
+    return -x
+
+
 def neg_prints_garbage(x):
     # More than a pipe holds, and some of it shaped like a worker's reply.
     for stream in (sys.stdout, sys.stderr):
@@ -162,6 +194,12 @@ def neg_wrong_twice_on_old_versions(x):
 
 def neg_wrong_on_old_versions(x):
     return x.clone() if is_old() else -x
+
+
+def neg_asserts_in_markup(x):
+    raise RuntimeError(
+        "INTERNAL ASSERT FAILED </script><img src=x onerror=document.title=1>]]>\"'''&lt;\x1b\rexit()"
+    )
 
 
 def neg_raises_on_new_versions(x):
