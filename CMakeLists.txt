@@ -111,8 +111,17 @@ foreach(module learn check store report state app)
   target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 
+# Of the copies of a template or inline function, the linker keeps the first. So the optimised modules come
+# first, or they would call the others' unoptimised std::string and std::vector.
+function(link_engine target module)
+  foreach(optimised tolerance call spec generate backends oracles search triage)
+    target_link_options(${target} PRIVATE $<TARGET_OBJECTS:ulpfuzz_${optimised}>)
+  endforeach()
+  target_link_libraries(${target} PRIVATE ulpfuzz_${module})
+endfunction()
+
 add_executable(ulpfuzz engine/cli/main.cc)
-target_link_libraries(ulpfuzz PRIVATE ulpfuzz_cli)
+link_engine(ulpfuzz cli)
 # Optional. Short cases are mostly small allocations, and it makes a campaign of them a tenth faster.
 find_library(MIMALLOC_LIBRARY mimalloc)
 if(MIMALLOC_LIBRARY AND NOT ULPFUZZ_SANITIZE)

@@ -3,7 +3,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
 pybind11_add_module(_engine MODULE NO_EXTRAS module.cc)
-target_link_libraries(_engine PRIVATE ulpfuzz_cli)
+link_engine(_engine cli)
 target_compile_options(_engine PRIVATE -O0)
 target_link_options(_engine PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 set_target_properties(_engine PROPERTIES INSTALL_RPATH "$ORIGIN")

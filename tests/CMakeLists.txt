@@ -2,9 +2,10 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
      tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc learn/*.cc search/*.cc record/*.cc
-     check/*.cc store/*.cc triage/*.cc)
+     check/*.cc store/*.cc triage/*.cc report/*.cc state/*.cc)
 add_executable(ulpfuzz_tests ${sources})
-target_link_libraries(ulpfuzz_tests PRIVATE ulpfuzz_store GTest::gtest_main)
+link_engine(ulpfuzz_tests state)
+target_link_libraries(ulpfuzz_tests PRIVATE GTest::gtest_main)
 target_compile_definitions(ulpfuzz_tests PRIVATE ULPFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            ULPFUZZ_DATA_DIR="${data}")
 add_dependencies(ulpfuzz_tests ulpfuzz_probe ulpfuzz_preload)
@@ -28,7 +29,7 @@ if(CUDA_HEADERS AND CUPTI_HEADERS)
 endif()
 
 add_executable(probe_cost benchmarks/probe_cost.cc)
-target_link_libraries(probe_cost PRIVATE ulpfuzz_app)
+link_engine(probe_cost app)
 
 # Few processes, since each imports PyTorch. ULPFUZZ_TEST_PYTHON must name a Python that has torch and mpmath.
 set(first_half "ShippedReferences.*:Reproducer.*")

@@ -1,6 +1,7 @@
 #include "engine/search/corpus.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace ulpfuzz {
 namespace {
@@ -42,6 +43,34 @@ std::shared_ptr<Kept> Corpus::pick(Random& random) const {
   // Squared, so that one new case outweighs a corpus of worn ones.
   for (const auto& each : cases_) weights.push_back(promise_of(*each) * promise_of(*each));
   return cases_[random.weighted(weights)];
+}
+
+std::int64_t trim(const std::vector<Corpus*>& corpora, std::int64_t most_bytes) {
+  constexpr std::size_t kSpared = 2;
+  // Many are worn alike, and their bytes decide among those.
+  const auto worth = [](const Kept& kept) {
+    return std::pair(promise_of(kept), std::hash<std::string>{}(*kept.packed_parent));
+  };
+  std::vector<std::pair<std::pair<double, std::size_t>, const Kept*>> candidates;
+  std::int64_t bytes = 0;
+  for (const Corpus* corpus : corpora) {
+    for (std::size_t i = 0; i < corpus->size(); ++i) {
+      const Kept& kept = *corpus->cases_[i];
+      bytes += std::ssize(*kept.packed_parent);
+      if (i + kSpared < corpus->size()) candidates.emplace_back(worth(kept), &kept);
+    }
+  }
+  std::ranges::sort(candidates);
+  std::unordered_set<const Kept*> dropped;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    // Cases that are just alike go together, since only their addresses tell them apart.
+    if (bytes <= most_bytes && (i == 0 || candidates[i].first != candidates[i - 1].first)) break;
+    bytes -= std::ssize(*candidates[i].second->packed_parent);
+    dropped.insert(candidates[i].second);
+  }
+  for (Corpus* corpus : corpora)
+    std::erase_if(corpus->cases_, [&](const auto& each) { return dropped.contains(each.get()); });
+  return bytes;
 }
 
 }  // namespace ulpfuzz

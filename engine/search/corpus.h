@@ -27,7 +27,6 @@ struct Kept {
 
 class Corpus {
  public:
-  // At about 1 kB a case, a thousand ops' corpora stay within a quarter of a gigabyte.
   static constexpr std::size_t kCapacity = 64;
 
   // A case with a niche takes the place of that niche's last one.
@@ -43,8 +42,14 @@ class Corpus {
   [[nodiscard]] std::size_t size() const { return cases_.size(); }
 
  private:
+  friend std::int64_t trim(const std::vector<Corpus*>& corpora, std::int64_t most_bytes);
+
   // From the oldest.
   std::vector<std::shared_ptr<Kept>> cases_;
 };
+
+// Drops the least promising cases of all, but never a corpus's newest few, until the rest take `most_bytes`.
+// Returns what they take. The order of `corpora` makes no difference.
+std::int64_t trim(const std::vector<Corpus*>& corpora, std::int64_t most_bytes);
 
 }  // namespace ulpfuzz

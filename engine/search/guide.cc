@@ -25,6 +25,8 @@ constexpr double kDifferenceGain = 0.5;
 constexpr double kFailureWear = 16;
 // A known failure may hide another, so some of its like always run.
 constexpr double kMostSkipped = 0.9;
+// About 40,000 cases. Of PyTorch's, under half of those are not yet worn.
+constexpr std::int64_t kMostNoveltyBytes = std::int64_t{48} << 20U;
 
 // Hopeful at first: one gain in the first `calls`.
 Yield gain_yield(double memory, double calls) { return {memory, 1, calls * kShortCallCost}; }
@@ -136,7 +138,7 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
     if (gain == 1) kept.untried_neighbours = neighbour_count(parent);
     // So that cases which are new only in their values do not crowd out the others.
     if (gain < 1) kept.wear = kFailureWear;
-    lane.novelties.keep(std::move(kept));
+    keep_novelty(lane, std::move(kept));
   }
   // Triage takes a failure at its first sighting, so there is nothing more to gain from it.
   const bool fails = exam.fails();
@@ -154,6 +156,19 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
   return added;
+}
+
+void Guide::keep_novelty(Lane& lane, Kept kept) {
+  novelty_bytes_ += std::ssize(*kept.packed_parent);
+  lane.novelties.keep(std::move(kept));
+  if (novelty_bytes_ <= kMostNoveltyBytes) return;
+  std::vector<Corpus*> corpora;
+  for (auto& [op, state] : ops_) {
+    for (Lane& each : state.lanes) corpora.push_back(&each.novelties);
+  }
+  // With room for a few thousand more, since a trim looks at every case.
+  const std::int64_t wanted = kMostNoveltyBytes / 16 * 15;
+  novelty_bytes_ = std::min(trim(corpora, wanted), wanted);
 }
 
 void Guide::sum_rate(const Op& op, OpState& state) {

@@ -102,6 +102,7 @@ class Guide {
   [[nodiscard]] double gain_of(const Features& added, bool was_compiled) const;
   // Keeps the trial if its error is its niche's largest. Returns the gain.
   static double climb(Corpus& peaks, const Trial& trial, const Peak& peak);
+  void keep_novelty(Lane& lane, Kept kept);
   void sum_rate(const Op& op, OpState& state);
   void reward(OpState& state, const Origin& origin, double gain, Cost cost);
   Odds& mutators_of(Origin::Source source) { return mutators_[source == Origin::Source::kPeak ? 1 : 0]; }
@@ -113,6 +114,8 @@ class Guide {
   Coverage coverage_;
   std::map<const Op*, OpState> ops_;
   std::array<RateSum, 2> rate_sums_;
+  // Of all novelties, and of those that others have displaced since the last trim.
+  std::int64_t novelty_bytes_ = 0;
   // Over all ops: for novelties, and for peaks.
   std::vector<Odds> mutators_;
 };

@@ -73,6 +73,7 @@ void Guide::recall(const SearchMemory& memory, const std::vector<const Binding*>
       Kept kept = each.kept;
       kept.binding = *binding;
       Lane& lane = state.lane(each.length);
+      novelty_bytes_ += kept.niche ? 0 : std::ssize(*kept.packed_parent);
       (kept.niche ? lane.peaks : lane.novelties).keep(std::move(kept));
     }
   }

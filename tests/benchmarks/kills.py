@@ -19,7 +19,8 @@ with tempfile.TemporaryDirectory() as folder:
         ordeal.run_and_kill(("fuzz", "--out", "out", *words), seconds=0.8, workers=10)
     report = ordeal.finish("--calls", 1)
     print(
-        f"20 kills of the engine and {ordeal.workers_killed} of workers; all {len(ordeal.shown)} findings shown are kept"
+        f"20 kills of the engine and {ordeal.workers_killed} of workers"
+        f"; all {len(ordeal.shown)} findings shown are kept"
     )
     print(
         f"{report['totals']['calls']} calls in {report['totals']['seconds']:.0f} s;",

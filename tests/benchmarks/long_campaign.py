@@ -27,10 +27,12 @@ def megabytes_of(pid):
 def keep_copy(out, copy):
     """Returns the cases that it holds, and the calls that made them."""
     copy.mkdir()
-    with contextlib.closing(sqlite3.connect(out / "campaign.sqlite", timeout=60)) as live:
-        with contextlib.closing(sqlite3.connect(copy / "campaign.sqlite")) as kept:
-            live.backup(kept)
-            report = json.loads(kept.execute("SELECT json FROM campaign WHERE key = 'report'").fetchone()[0])
+    with (
+        contextlib.closing(sqlite3.connect(out / "campaign.sqlite", timeout=60)) as live,
+        contextlib.closing(sqlite3.connect(copy / "campaign.sqlite")) as kept,
+    ):
+        live.backup(kept)
+        report = json.loads(kept.execute("SELECT json FROM campaign WHERE key = 'report'").fetchone()[0])
     return report["coverage"]["corpus"], report["totals"]["calls"]
 
 
@@ -68,9 +70,8 @@ def main(folder, minutes, *words):
     for mark in [*marks[:4], marks[-1]]:
         copy = folder / str(mark)
         reporting = processor_seconds("report", copy, "--out", folder / f"{mark}-report")
-        print(
-            f"{mark:7} {reporting:8.2f} {processor_seconds('fuzz', '--resume', '--out', copy, '--calls', '1'):8.2f}"
-        )
+        resuming = processor_seconds("fuzz", "--resume", "--out", copy, "--calls", "1")
+        print(f"{mark:7} {reporting:8.2f} {resuming:8.2f}")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def test_full_disk_ends_the_campaign_and_a_resume_goes_on(ulpfuzz):
     with ulpfuzz.start(*many_faults(ulpfuzz, 40, 20), "--out", "out", "--time", "1h") as engine:
         try:
             first = next(line for line in engine.stderr if line.startswith("found "))
-            # The limit stands in for the disk: no file can grow. It is set late, since shared memory obeys it too.
+            # A double for the disk: no file can grow. It is set late, since shared memory obeys it too.
             size = (ulpfuzz.folder / "out" / "campaign.sqlite").stat().st_size
             resource.prlimit(engine.pid, resource.RLIMIT_FSIZE, (size, size))
             said = first + engine.stderr.read()

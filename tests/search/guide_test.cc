@@ -38,6 +38,19 @@ TEST(Guide, CostMovesToTheOpThatGainsAndStarvesNone) {
   EXPECT_NEAR(blind["torch.sin"] / blind["torch.cos"], 1, 0.02);
 }
 
+TEST(Corpus, TrimDropsTheMostWornOfAllButSparesTheNewest) {
+  Corpus fresh;
+  Corpus worn;
+  for (int i = 0; i < 10; ++i) {
+    const auto bytes = std::make_shared<const std::string>(100, static_cast<char>(i));
+    fresh.keep({.packed_parent = bytes, .wear = 1.0 * i});
+    worn.keep({.packed_parent = bytes, .wear = 100});
+  }
+  EXPECT_EQ(trim({&fresh, &worn}, 1100), 1100);
+  EXPECT_EQ(worn.size(), 2U);
+  EXPECT_EQ(std::ranges::count(fresh.cases(), 7, &Kept::wear), 0);
+}
+
 TEST(Guide, CostLeavesTheOpThatOnlyRepeatsAFailure) {
   Spending spending = run({Signal::kBlocks}, [](const Scheduler::Ticket& ticket, Exam& exam) {
     if (ticket.trial.op().name == "sin") exam.judgements.front().add({});

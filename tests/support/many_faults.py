@@ -4,11 +4,17 @@ import json
 
 from support.targets import NUMPY
 
-FAMILY = "family negation(sign) {\n  draw n: size(1..8)\n  arg x: tensor(float32, [n], between(1, 2))\n  out y = sign * x\n}\n"
+FAMILY = """\
+family negation(sign) {
+  draw n: size(1..8)
+  arg  x: tensor(float32, [n], between(1, 2))
+  out  y = sign * x
+}
+"""
 
 
 def many_faults(program, count, faulty, target=NUMPY):
-    """The words of a campaign on `count` ops, each with an API of its own, of which the first are `faulty`."""
+    """The words of a campaign on `count` ops, with an API each, of which the first are `faulty`."""
     ops = (
         f"op neg{i} = negation(-1)\nlibrary numpy {{ neg{i}: many_faults.kernel_{i}(x) }}\n"
         for i in range(count)
