@@ -1,5 +1,6 @@
 // A campaign, to and from the state that its database holds.
 #include "engine/app/campaign.h"
+#include "engine/report/merge.h"
 
 namespace ulpfuzz {
 
@@ -8,6 +9,9 @@ void Campaign::resume(CampaignState earlier) {
   for (const Campaign* each : libraries_)
     std::ranges::copy(each->counts_.targets, std::back_inserter(targets));
   require_same_targets(earlier.report.targets, targets);
+  // Names are read back as they are fit to show.
+  for (std::size_t i = 0; i < earlier.report.targets.size(); ++i)
+    rename_target(earlier.report, i, targets[i].name);
   const std::int64_t trials_made = earlier.report.totals.calls / std::ssize(targets);
   for (Campaign* each : libraries_) {
     each->recall(std::move(earlier.libraries[each->counts_.targets.front().library]),

@@ -34,8 +34,8 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
     if (progress) progress->show(report);
   };
   try {
-    // So that the next run has other seeds, however soon this one is killed.
-    if (options.resumes && !campaign.is_spent()) save();
+    // So that the next run knows the targets and has other seeds, however soon this one is killed.
+    if (!campaign.is_spent()) save();
     campaign.run(watch, save);
   } catch (...) {
     save();

@@ -23,13 +23,8 @@ std::vector<std::size_t> add_targets(Report& whole, Report& run) {
   for (TargetInfo& target : run.targets) {
     auto same = std::ranges::find(whole.targets, target.name, &TargetInfo::name);
     if (same != whole.targets.end() && same->version != target.version) {
-      const std::string name = fmt::format("{} ({})", target.name, target.version);
-      for (Finding& finding : run.findings) {
-        std::ranges::replace(finding.failing, target.name, name);
-        std::ranges::replace(finding.passing, target.name, name);
-      }
-      target.name = name;
-      same = std::ranges::find(whole.targets, name, &TargetInfo::name);
+      rename_target(run, places.size(), fmt::format("{} ({})", target.name, target.version));
+      same = std::ranges::find(whole.targets, target.name, &TargetInfo::name);
     }
     places.push_back(same - whole.targets.begin());
     if (same == whole.targets.end()) whole.targets.push_back(target);
@@ -138,6 +133,14 @@ void add_run(Report& whole, Report run, double start) {
   add_missing(whole.coverage.notes, run.coverage.notes);
   if (whole.differences && run.differences) add_differences(*whole.differences, *run.differences);
   add_findings(whole.findings, std::move(run.findings), start);
+}
+
+void rename_target(Report& report, std::size_t which, const std::string& name) {
+  const std::string before = std::exchange(report.targets[which].name, name);
+  for (Finding& finding : report.findings) {
+    std::ranges::replace(finding.failing, before, name);
+    std::ranges::replace(finding.passing, before, name);
+  }
 }
 
 void keep_new_blocks(Report& run, const FeatureLists& own, Coverage& seen) {

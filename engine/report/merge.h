@@ -10,6 +10,8 @@ namespace ulpfuzz {
 // The run's blocks count as new.
 void add_run(Report& whole, Report run, double start);
 
+void rename_target(Report& report, std::size_t which, const std::string& name);
+
 // Makes the run's counts of blocks those that `seen` lacks, and adds its features there. `own` are in the
 // order seen.
 void keep_new_blocks(Report& run, const FeatureLists& own, Coverage& seen);

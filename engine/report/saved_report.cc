@@ -39,7 +39,7 @@ Tally tally_in(const Json& json) {
 
 TargetInfo target_in(const Json& json) {
   TargetInfo target{text_at(json, "name"),   text_at(json, "library"), text_at(json, "version"),
-                    text_at(json, "device"), texts_at(json, "modes"),  text_at(json, "python")};
+                    text_at(json, "device"), texts_at(json, "modes"),  json.value("python", "")};
   target.arithmetic = texts_at(json, "arithmetic");
   target.hardware = text_at(json, "hardware");
   target.device_count = json.value("devices", 1);

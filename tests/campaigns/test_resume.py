@@ -8,7 +8,7 @@ import pytest
 
 from support.many_faults import many_faults, ops_found, report_in
 from support.program import ROOT
-from support.targets import NUMPY, python_of
+from support.targets import NUMPY, environment_of, python_of
 
 RESUME = ("fuzz", "--resume", "--out", "out")
 
@@ -16,7 +16,12 @@ RESUME = ("fuzz", "--resume", "--out", "out")
 @pytest.fixture(scope="module")
 def first_run(new_program):
     program = new_program()
-    assert program.run(*many_faults(program, 4, 2), "--calls", 300, "--out", "out").returncode == 1
+    home = program.folder / "caf\N{LATIN SMALL LETTER E WITH ACUTE} \N{SNAKE}"
+    home.symlink_to(environment_of(NUMPY))
+    assert (
+        program.run(*many_faults(program, 4, 2, f"numpy@{home}"), "--calls", 300, "--out", "out").returncode
+        == 1
+    )
     return program
 
 

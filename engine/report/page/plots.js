@@ -54,7 +54,7 @@ function errorPlot({ input, shown, points }) {
   const y = {
     at: (value) => (value == null ? 1 : Math.max(Math.log10(value) + 1, 0) / (step * lines)),
     ticks: Array.from({ length: count + 1 }, (_, i) => 10 ** (i * step - 1))
-      .map((each, i) => [each, i === 0 ? "≤ 0.1" : short(each)]),
+      .map((each, i) => [each, i === 0 ? "≤ 0.1" : each < 1e4 ? short(each) : `1e${i * step - 1}`]),
     label: "error in ULPs",
   };
   if (lines > count) y.ticks.push([null, "∞, NaN"]);
