@@ -23,12 +23,15 @@ from typing import Any, NoReturn
 import names
 import serve
 from adapter import Adapter
+from huge_pages import collapse_heap
 from runner import describe
 
 CONTROL_DESCRIPTOR = 3
 PRELOAD_DESCRIPTOR = 4
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
+# A command that has forked this often is likely to go on long enough to gain by it.
+FORKS_BEFORE_COLLAPSE = 40
 
 
 def hide_preload() -> None:
@@ -71,6 +74,7 @@ def reap(worker: int, workers: set[int]) -> int:
 def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.socket) -> None:
     server = os.getpid()
     workers: set[int] = set()
+    forks = 0
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 1 << 15, 8)
         if not request:
@@ -78,6 +82,10 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
         if request.startswith(b"reap"):
             answer = reap(int(request.split()[1]), workers)
         else:
+            forks += 1
+            if forks == FORKS_BEFORE_COLLAPSE:
+                with contextlib.suppress(OSError):
+                    collapse_heap()
             answer = os.fork()
             if answer == 0:
                 become_worker(

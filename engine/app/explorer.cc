@@ -15,6 +15,7 @@ constexpr double kNearMissesPerCall = 0.02;
 // A near miss counts as one more for each of these that it costs, as when it ends its worker.
 constexpr double kCostOfOneMiss = 5000;
 constexpr Cost kExperimentCost = 200;
+constexpr std::size_t kFewApis = 10;
 
 Generator with_odds(Generator generator, std::vector<double> plan_odds) {
   generator.plan_odds = std::move(plan_odds);
@@ -53,6 +54,7 @@ Explorer::Explorer(const Workbench& workbench, const std::vector<const Binding*>
       miss_generator_(with_odds(workbench.generator(), {0, 0, 0, 0, 1})),
       learned_(learned_generator_, {}, seed, &guide),
       misses_(miss_generator_, {}, seed + 1),
+      minds_clock_(!guide.must_repeat() && curriculum.apis().size() > kFewApis),
       share_(learned_share(described, curriculum.apis().size()) /
              (examiner_->form_cost() > 0 ? kFormThrift : 1)) {
   miss_generator_.max_elements = std::min(miss_generator_.max_elements, kLongestShort);
@@ -93,7 +95,7 @@ void Explorer::adopt_learned() {
 Cost Explorer::learn() {
   const Surveyed* api = curriculum_.take();
   if (api == nullptr) return 0;
-  Lab lab(examiner_->target(workbench_.newest_target()), learned_generator_.dialect());
+  Lab lab(examiner_->target(workbench_.newest_target()), learned_generator_.dialect(), minds_clock_);
   const Lesson lesson = learn_api(*api, lab);
   curriculum_.add(api->api, lesson.descriptions);
   services_.note_lesson(*api, lesson, lab);

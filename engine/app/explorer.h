@@ -45,6 +45,8 @@ class Explorer {
   Scheduler learned_;
   Scheduler misses_;
   std::size_t adopted_ = 0;
+  // With few APIs, a slow one is worth its time.
+  bool minds_clock_;
   double share_;
   double credit_ = 0;
   // What learning has cost beyond its share.

@@ -9,15 +9,27 @@ namespace {
 
 // An API that checks nothing would otherwise cost a new worker for most experiments.
 constexpr std::int64_t kMostDeaths = 6;
+// A short call takes a thousandth of the first. Making a whole Transformer takes ten times it, and learning
+// that would take a minute.
+constexpr std::chrono::milliseconds kQuickCall{50};
+constexpr std::chrono::seconds kMostOvertime{3};
+// Of what compiling a form usually takes.
+constexpr std::int64_t kSlowFormFactor = 10;
 
 }  // namespace
 
 Outcome Lab::run(const Call& call) {
   if (interrupted()) throw Interrupted{};
   if (deaths >= kMostDeaths) return {{}, "ended its worker again and again"};
+  if (minds_clock_ && overtime_ > kMostOvertime) return {{}, "is too slow to learn among so many"};
   ++experiments;
+  const auto start = std::chrono::steady_clock::now();
   target_.submit({&call});
   Run run = std::move(target_.collect().front());
+  const auto taken = std::chrono::floor<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+  const auto usual = kQuickCall + std::chrono::microseconds(kSlowFormFactor * target_.info().setup.form_cost);
+  // The first may pay for a new worker, or for what the library loads late.
+  if (experiments > 1 && taken > usual) overtime_ += taken - usual;
   features.insert(features.end(), run.features.begin(), run.features.end());
   Outcome outcome{{}, ending_text(run.observation), run.features.size()};
   const auto* refused = std::get_if<Unsupported>(&run.observation);

@@ -1,6 +1,8 @@
 // Runs the learner's experiments on one target, and keeps the account.
 #pragma once
 
+#include <chrono>
+
 #include "backends/target.h"
 #include "engine/learn/sketch.h"
 
@@ -19,7 +21,9 @@ struct Outcome {
 
 class Lab {
  public:
-  Lab(Target& target, const Dialect& dialect) : target_(target), dialect_(dialect) {}
+  // One that `minds_clock` also gives up on an API whose calls are slow, which no seed decides.
+  Lab(Target& target, const Dialect& dialect, bool minds_clock = false)
+      : target_(target), dialect_(dialect), minds_clock_(minds_clock) {}
 
   // Once the API has ended its worker too often, every call is refused unrun. Throws Interrupted.
   Outcome run(const Call& call);
@@ -35,6 +39,8 @@ class Lab {
  private:
   Target& target_;
   const Dialect& dialect_;
+  bool minds_clock_;
+  std::chrono::microseconds overtime_{};
 };
 
 }  // namespace ulpfuzz

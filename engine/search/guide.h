@@ -47,6 +47,8 @@ class Guide {
   // campaign, only repeatable features steer.
   Guide(Signals steering, Signals measured, bool must_repeat);
 
+  [[nodiscard]] bool must_repeat() const { return must_repeat_; }
+
   Origin advise(const Op& op, Length length, Random& random);
   // For advice that gave no trial.
   void forgo(const Op& op, const Origin& origin);
