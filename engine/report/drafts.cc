@@ -9,6 +9,7 @@
 #include "engine/call/error.h"
 #include "engine/call/text.h"
 #include "engine/report/markup.h"
+#include "engine/triage/cause.h"
 
 namespace ulpfuzz {
 namespace {
@@ -136,7 +137,7 @@ std::string known_entries(const Finding& finding, const std::vector<TargetInfo>&
         .insert(release_of(each.version));
   }
   const std::string ceiling =
-      std::isfinite(finding.worst_ulps)
+      std::isfinite(finding.worst_ulps) && !may_be_misplaced_write(finding)
           ? fmt::format(
                 "{:g}",
                 std::pow(10, std::ceil(std::log10(kCeilingRoom *

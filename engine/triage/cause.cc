@@ -25,6 +25,13 @@ Extremity extremity_of(Number value, DType dtype, const Profile& profile) {
 
 bool is_strided(const Buffer& buffer) { return buffer.layout != contiguous_layout(buffer.tensor->shape); }
 
+bool is_misplaced_write(const Trial& trial, const Verdict& verdict) {
+  return verdict.fit == Fit::kFail && may_be_misplaced_write(verdict.symptom) &&
+         trial.drawn.plan() == Plan::kPlain &&
+         std::ranges::any_of(trial.call.buffers,
+                             [](const Buffer& each) { return each.is_written && is_strided(each); });
+}
+
 bool is_speculative(const Trial& trial) {
   return trial.call.is_speculative ||
          std::ranges::any_of(trial.history, [](const auto& each) { return each->call.is_speculative; });
@@ -131,7 +138,8 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
   for (const Binding* follower : trial.drawn.followers) key += "|" + follower->op->name;
   for (const Derivative& derivative : trial.drawn.derivatives)
     key += fmt::format("|{} {}", derivative.mode == Derivative::Mode::kReverse ? "reverse" : "forward",
-                       trial.drawn.derivatives.size() > 1 || verdict.symptom == Symptom::kRaises
+                       trial.drawn.derivatives.size() > 1 || verdict.symptom == Symptom::kRaises ||
+                               verdict.symptom == Symptom::kDType
                            ? ""
                            : trial.drawn.inputs[derivative.input].name);
   if (verdict.is_of_twins) key += fmt::format("|{}", kind_of(trial.drawn.twin.relation).name);
@@ -151,7 +159,7 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict) {
 }
 
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile) {
-  std::string key = symptom_key(trial, verdict);
+  std::string key = symptom_key(trial, is_misplaced_write(trial, verdict) ? Verdict{} : verdict);
   // What a spoiled or unknown call does depends little on its ordinary values.
   if (verdict.fit != Fit::kFail || trial.call.is_speculative || !trial.history.empty()) return key;
   key += fmt::format("|{}", static_cast<int>(extremities_of(trial, verdict, profile).most()));

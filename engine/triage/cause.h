@@ -40,6 +40,17 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,
              const std::vector<const TargetInfo*>& targets);
 
+// A kernel that ignores the strides of what it writes shows as any of these, by where its writes land.
+inline bool may_be_misplaced_write(Symptom symptom) {
+  return symptom == Symptom::kValue || symptom == Symptom::kUnwritten || symptom == Symptom::kStrayWrite;
+}
+
+inline bool may_be_misplaced_write(const Finding& finding) {
+  const std::set<std::string>& held = finding.conditions;
+  return may_be_misplaced_write(finding.verdict.symptom) && held.contains("strided") &&
+         (held.contains("out") || held.contains("inplace"));
+}
+
 // The op, oracle and symptom: the same before and after shrinking, unless that leaves the large tier.
 std::string symptom_key(const Trial& trial, const Verdict& verdict);
 // Those, and the class of the trigger apart from its dtype. Shrunk values are left out, so every run

@@ -147,6 +147,18 @@ std::optional<Failure> Investigation::shorten(const Failure& chain) {
   return std::nullopt;
 }
 
+std::optional<Failure> Investigation::without_derivatives(const Failure& failure) {
+  if (failure.trial.drawn.derivatives.empty() || failure.verdict.fit != Fit::kFail) return std::nullopt;
+  Choices choices = failure.trial.drawn.choices;
+  choices.values.erase(kOrderChoice);
+  choices.values.erase(kRelationChoice);
+  const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), choices);
+  std::optional<Failure> plain = trial ? worst_failure(*trial, examine(*trial)) : std::nullopt;
+  const bool is_alike = plain && plain->verdict.fit == Fit::kFail && plain->failing() == failure.failing() &&
+                        plain->exam.ended_worker() == failure.exam.ended_worker();
+  return is_alike ? plain : std::nullopt;
+}
+
 Failure Investigation::shrink(const Failure& start) {
   const bool is_suspect = start.verdict.fit != Fit::kFail;
   const Hurry hurry(examiner_, start.verdict.symptom == Symptom::kHang);

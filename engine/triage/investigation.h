@@ -31,6 +31,8 @@ class Investigation {
 
   // The fewest steps of a chain that fail in any way. Empty where that is all of them.
   std::optional<Failure> shorten(const Failure& chain);
+  // Of a derivative that fails: the call itself, where that fails on the same targets.
+  std::optional<Failure> without_derivatives(const Failure& failure);
   // Keeps the symptom and the failing targets. An error that is barely past its bound is made plain.
   Failure shrink(const Failure& start);
   // Empty unless the failure repeats in fresh processes, against the multiprecision reference.

@@ -93,9 +93,14 @@ bool KnownEntry::is_about(const std::string& op_name, DType dtype) const {
 }
 
 bool KnownEntry::is_about(const Finding& finding, DType dtype, const TargetInfo& target) const {
+  const auto named = std::ranges::find(kSymptomNames, kind);
+  // Which of its symptoms a run meets first is luck.
+  const bool is_same_write = may_be_misplaced_write(finding) && when.contains("strided") &&
+                             named != kSymptomNames.end() &&
+                             may_be_misplaced_write(static_cast<Symptom>(named - kSymptomNames.begin()));
   return is_about(target) && is_about(finding.op, dtype) && std::ranges::includes(finding.conditions, when) &&
-         (oracle.empty() || oracle == name_of(finding.verdict.oracle)) &&
-         (kind.empty() || kind == name_of(finding.verdict.symptom));
+         (is_same_write || ((oracle.empty() || oracle == name_of(finding.verdict.oracle)) &&
+                            (kind.empty() || kind == name_of(finding.verdict.symptom))));
 }
 
 std::vector<KnownEntry> read_known(const std::filesystem::path& file) {

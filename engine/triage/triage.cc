@@ -217,6 +217,10 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
 
   // Shrinking comes first because it is cheaper than a fresh process, and most failures end as repeats.
   const Failure shrunk = investigation.shrink(failure);
+  // The derivative of a wrong result is wrong too. Shrinking may have moved it to another fault's values.
+  if (const std::optional<Failure> plain = investigation.without_derivatives(shrunk);
+      plain && investigation.without_derivatives(failure))
+    return investigate(*plain, examiner);
   // On simpler values, fewer steps may do.
   if (!shrunk.trial.drawn.followers.empty() && !examiner.builds_graphs()) {
     if (const std::optional<Failure> shorter = investigation.shorten(shrunk))

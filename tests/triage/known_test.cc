@@ -4,19 +4,19 @@
 
 #include "tests/call/refusal.h"
 #include "tests/call/scratch_file.h"
-#include "tests/generate/shipped_cases.h"
 
 namespace ulpfuzz {
 namespace {
 
 const std::string kKnownExp = "[[known]]\nop = 'exp'\nreason = 'upstream knows'\nceiling = 100\n";
 
-bool is_known_with(const std::string& more, const std::string& version = "2.5.1+cu121", Wide ulps = 8) {
-  Finding finding{.trial = std::make_shared<const Trial>(trials_of(shipped_binding("torch.exp"), 1).front()),
-                  .dtypes = {DType::kFloat32, DType::kFloat64},
+bool is_known_with(const std::string& more, const std::string& version = "2.5.1+cu121", Wide ulps = 8,
+                   const std::set<std::string>& conditions = {"strided"}) {
+  Finding finding{.dtypes = {DType::kFloat32, DType::kFloat64},
                   .failing = {"it"},
                   .worst_ulps = ulps,
-                  .conditions = {"strided"}};
+                  .conditions = conditions,
+                  .op = "exp"};
   mark_known(finding, read_known(ScratchFile("known.toml", kKnownExp + more).path()),
              {{"it", "torch", version, "cuda:1"}});
   return finding.known.has_value();
@@ -37,6 +37,12 @@ TEST(Known, ASlightErrorHidesNoLargeOne) {
   EXPECT_TRUE(is_known_with("", "2.5.1", 100));
   EXPECT_FALSE(is_known_with("", "2.5.1", 101));
   EXPECT_FALSE(is_known_with("", "2.5.1", kInfinity));
+}
+
+TEST(Known, AMisplacedWriteIsKnownByAnyOfItsSymptoms) {
+  const std::string entry = "oracle = 'memory'\nkind = 'stray-write'\nwhen = 'strided'";
+  EXPECT_TRUE(is_known_with(entry, "2.5.1", 8, {"strided", "out"}));
+  EXPECT_FALSE(is_known_with(entry, "2.5.1", 8, {"strided"}));
 }
 
 TEST(Known, MistakesNameTheirLineAndRemedy) {

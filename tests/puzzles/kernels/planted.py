@@ -53,6 +53,10 @@ def abs_overflows_by_squaring(x):
     return torch.where(x.abs() > 1, torch.sqrt((x * x.conj()).real), x.abs())
 
 
+def neg_is_another_line(x):
+    return 1 - x / 2
+
+
 def neg_widens(x):
     return -x.double()
 
@@ -91,6 +95,13 @@ def neg_changes_its_input(x):
     if x.numel() > 0 and 0 not in x.stride():
         x.copy_(result)
     return result
+
+
+def neg_takes_out_as_contiguous(x, out=None):
+    if out is None:
+        return -x
+    out.as_strided(out.shape, torch.empty(x.shape).stride()).copy_(-x)
+    return out
 
 
 def neg_writes_past_the_end(x):
