@@ -28,8 +28,10 @@ if(CUDA_HEADERS AND CUPTI_HEADERS)
   target_include_directories(driver_double SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
 endif()
 
-add_executable(probe_cost benchmarks/probe_cost.cc)
-link_engine(probe_cost app)
+foreach(benchmark fixed_tolerances probe_cost)
+  add_executable(${benchmark} benchmarks/${benchmark}.cc)
+  link_engine(${benchmark} app)
+endforeach()
 
 # Few processes, since each imports PyTorch. ULPFUZZ_TEST_PYTHON must name a Python that has torch and mpmath.
 set(first_half "ShippedReferences.*:Reproducer.*")

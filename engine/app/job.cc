@@ -8,8 +8,6 @@
 namespace ulpfuzz {
 namespace {
 
-// Bounds the memory of a batch of long cases.
-constexpr Cost kBatchCost = 25'000;
 // A draw mostly misses for an op that has no axis to repeat, or too little memory.
 constexpr int kLargeTries = 50;
 
@@ -36,8 +34,8 @@ Job::Job(Campaign& campaign, int ordinal, std::uint64_t seed, Cost form_cost)
       large_random_(~seed) {
   if (examiner_->builds_graphs()) {
     rounds_.emplace(scheduler_, workbench_.generator(), seed + 1);
-  } else if (form_cost > 0) {
-    refills_.emplace(scheduler_, workbench_.generator(), form_cost, seed + 1);
+  } else {
+    refills_.emplace(scheduler_, workbench_.generator(), campaign.guide_, form_cost, seed + 1);
   }
   next_ = draw_batch();
 }
@@ -72,8 +70,7 @@ void Job::follow(const Batch& batch) {
 }
 
 Job::Batch Job::draw_batch() {
-  if (rounds_) return within_limit(rounds_->next());
-  return refills_ ? within_limit(refills_->next()) : next_batch(scheduler_);
+  return within_limit(rounds_ ? rounds_->next() : refills_->next(kBatchTrials));
 }
 
 Job::Batch Job::next_batch(Scheduler& scheduler) {

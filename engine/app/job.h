@@ -43,7 +43,7 @@ class Job {
   // workers have no probe, so nothing that a probe causes can become a finding.
   std::unique_ptr<Examiner> triage_examiner_;
   Scheduler scheduler_;
-  // At most one of these two.
+  // One of these two.
   std::optional<Rounds> rounds_;
   std::optional<Refills> refills_;
   Explorer explorer_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/generate/choices.h"
+#include "engine/generate/fill.h"
 #include "engine/generate/layout.h"
 #include "engine/generate/relation.h"
 #include "engine/spec/derivative.h"
@@ -17,6 +18,8 @@ struct Input {
   std::string name;
   SharedTensor tensor;
   LayoutChoice layout;
+  // What its values must keep to. Null unless it was drawn.
+  std::shared_ptr<const FillRequest> request;
 };
 
 // How a case of the large tier is repeated. See tiling.h.

@@ -110,11 +110,8 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   if (!outline || largest_tensor(*outline) > limit || !fits_in_memory(*outline)) return std::nullopt;
   if (!cap_sizes(chooser.made(), generator.promise)) return std::nullopt;
   Draft draft{generator, chooser, mood, limit, {{std::move(outline->step)}}};
-  // A derivative's formula is several times as long, so its long tensors are more often constant.
-  const std::int64_t weight = draft.planned(kOrderChoice) == 0 ? 1 : 4;
-  // A whole campaign on one kernel can afford more varied ones, and only those show a wrong index.
-  const std::int64_t most_weighed = generator.promise.is_kernels() ? 10'000 : kMostElements;
-  if (random != nullptr) mood = draw_mood(*random, weight * std::min(largest_tensor(*outline), most_weighed));
+  if (random != nullptr)
+    mood = generator.mood_for(largest_tensor(*outline), draft.planned(kOrderChoice) != 0, *random);
   const std::optional<Constraint> planned = constraint_of_plan(draft);
   for (FillRequest request : outline->tensors) {
     if (planned && is_inexact(request.dtype))
@@ -145,6 +142,14 @@ std::int64_t short_length(Random& random) {
   if (random.chance(0.35)) return random.between(5, 72);
   const std::int64_t width = random.one_of({8, 8, 16, 16, 32, 32, 64, 64, 128, 256});
   return width + random.one_of({-1, 0, 0, 1, 1, 3});
+}
+
+Mood Generator::mood_for(std::int64_t elements, bool is_derivative, Random& random) const {
+  // A derivative's formula is several times as long, so its long tensors are more often constant.
+  const std::int64_t weight = is_derivative ? 4 : 1;
+  // A whole campaign on one kernel can afford more varied ones, and only those show a wrong index.
+  const std::int64_t most_weighed = promise.is_kernels() ? 10'000 : kMostElements;
+  return draw_mood(random, weight * std::min(elements, most_weighed));
 }
 
 std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random, Plan plan) const {

@@ -71,6 +71,9 @@ struct Generator {
     return length == Length::kShort ? std::min(max_elements, in_short) : max_elements;
   }
 
+  // For a case whose largest tensor has these elements.
+  [[nodiscard]] Mood mood_for(std::int64_t elements, bool is_derivative, Random& random) const;
+
   // Empty where this draw does not fit the limits; another may.
   [[nodiscard]] std::optional<Case> fresh(const Op& op, Length length, Random& random,
                                           Plan plan = Plan::kPlain) const;

@@ -163,7 +163,7 @@ int Draft::add_input(FillRequest request, bool may_expand) {
   const auto tensor = std::make_shared<const Tensor>(
       located(made.steps.back().op->where, [&] { return fill(request, mood, chooser); }));
   chooser.made().data[request.name] = tensor;
-  made.inputs.push_back({request.name, tensor, layout});
+  made.inputs.push_back({request.name, tensor, layout, std::make_shared<const FillRequest>(request)});
   return static_cast<int>(made.inputs.size()) - 1;
 }
 

@@ -19,6 +19,30 @@ bool outputs_fit(const Formula& formula) {
   return bytes <= kMostElements * sizeof(float);
 }
 
+// Only a twin, a near miss and a tiling look at values, or make tensors of their own from them.
+bool is_blind_to_values(const Case& drawn) {
+  return !drawn.twin && !drawn.near_miss && !drawn.tiling &&
+         std::ranges::all_of(drawn.inputs, [](const Input& each) { return each.request != nullptr; });
+}
+
+// Keeps the formula and the call, which are most of what a trial costs to make.
+Trial refilled(const Generator& generator, Trial trial, Random& random) {
+  Case& drawn = trial.drawn;
+  const Choices none;
+  Chooser chooser(none, &random);
+  const Mood mood = generator.mood_for(drawn.elements(), !drawn.derivatives.empty(), random);
+  for (Input& input : drawn.inputs) {
+    const auto tensor = std::make_shared<const Tensor>(fill(*input.request, mood, chooser));
+    for (Buffer& buffer : trial.call.buffers) {
+      if (buffer.tensor == input.tensor) buffer.tensor = tensor;
+    }
+    drawn.choices.data[input.name] = input.tensor = tensor;
+  }
+  for (const auto& [name, recipe] : chooser.made().values) drawn.choices.values[name] = recipe;
+  trial.is_refill = true;
+  return trial;
+}
+
 }  // namespace
 
 std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& catalog) {
@@ -58,6 +82,7 @@ std::optional<Trial> replay_trial(const Generator& generator, const Binding& bin
 }
 
 std::optional<Trial> with_new_values(const Generator& generator, const Trial& trial, Random& random) {
+  if (is_blind_to_values(trial.drawn)) return refilled(generator, trial, random);
   Choices choices = trial.drawn.choices;
   for (const Input& input : trial.drawn.inputs) choices.data.erase(input.name);
   std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });

@@ -26,6 +26,8 @@ struct Trial {
   std::shared_ptr<const LearnedOp> learned;
   // Its call is a script's own, of any size and with no choices behind it.
   bool is_recorded = false;
+  // It has another trial's formula and call, and so cost little to make.
+  bool is_refill = false;
   // For a crash that needs them: the calls that a fresh process makes first.
   std::vector<std::shared_ptr<const Trial>> history;
 

@@ -108,9 +108,10 @@ std::string tally_fields(const Tally& tally) {
   const auto& [plain, derivatives, relations, chains] = tally.by_plan;
   return fmt::format(
       R"("calls": {}, "near_misses": {}, "valid": {}, "judged": {}, "undecided": {}, "derivatives": {}, )"
-      R"("relations": {}, "chains": {}, "skipped": {}, "large": {}, "most_elements": {}, "blocks": {})",
+      R"("relations": {}, "chains": {}, "skipped": {}, "large": {}, "most_elements": {}, "blocks": {}, )"
+      R"("elements": {})",
       tally.calls, tally.near_misses, tally.valid, tally.judged, tally.undecided, derivatives, relations,
-      chains, tally.skipped, tally.large, tally.most_elements, tally.blocks);
+      chains, tally.skipped, tally.large, tally.most_elements, tally.blocks, tally.elements);
 }
 
 // These lists have tens of thousands of rows, and are written again with each finding. So they get a line

@@ -34,7 +34,8 @@ Tally tally_in(const Json& json) {
           count("valid"),         count("judged"),
           count("undecided"),     {plain, count("derivatives"), count("relations"), count("chains")},
           count("skipped"),       count("large"),
-          count("most_elements"), count("blocks")};
+          count("most_elements"), count("blocks"),
+          count("elements")};
 }
 
 TargetInfo target_in(const Json& json) {

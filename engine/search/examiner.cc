@@ -9,7 +9,7 @@ namespace ulpfuzz {
 namespace {
 
 // Measured with PyTorch on a CPU.
-constexpr Cost kCallCost = 150;
+constexpr Cost kCallCost = 50;
 constexpr Cost kRunCost = 60;
 constexpr Cost kHangCost = 5'000'000;
 constexpr std::int64_t kBytesPerCost = 200;
@@ -78,8 +78,8 @@ bool Exam::fails() const {
 }
 
 Cost least_cost(const Trial& trial) {
-  Cost cost = kCallCost + (trial.call.runs - 1) * kRunCost + trial.formula.graph.size() +
-              trial.call.made_bytes / kMadeBytesPerCost;
+  Cost cost = kCallCost + (trial.is_refill ? 0 : kDrawCost) + (trial.call.runs - 1) * kRunCost +
+              trial.formula.graph.size() + trial.call.made_bytes / kMadeBytesPerCost;
   for (const Buffer& buffer : trial.call.buffers) cost += std::ssize(buffer.tensor->bytes) / kBytesPerCost;
   return cost;
 }
@@ -212,6 +212,7 @@ void Examiner::ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const {
     for (std::size_t i = 0; i < infos_.size(); ++i)
       exam.accuracies.push_back(accuracy_of(trial, exam.observations[i], infos_[i]->profile, truth));
   }
+  exam.elements = trial.drawn.elements();
   exam.large_elements = trial.drawn.tiling ? trial.drawn.tiling->most_elements : 0;
   exam.cost = least_cost(trial) + truth.work() / kStepsPerCost;
   for (const Observation& observation : exam.observations) exam.cost += cost_of(observation, is_hurried_);

@@ -29,6 +29,8 @@ struct Exam {
   std::vector<Accuracy> accuracies;
   // A target compiled the call, so its new blocks are mostly the compiler's.
   bool was_compiled = false;
+  // Of its largest input.
+  std::int64_t elements = 0;
 
   [[nodiscard]] bool fails() const;
   [[nodiscard]] bool ended_worker() const;
@@ -36,6 +38,8 @@ struct Exam {
   [[nodiscard]] bool is_unanimous() const;
 };
 
+// Of drawing a trial, and making its formula and its call.
+inline constexpr Cost kDrawCost = 100;
 // Of a fork and a cold first call.
 inline constexpr Cost kDeathCost = 50'000;
 // Of compiling one call as a part of a graph.

@@ -23,6 +23,8 @@ constexpr double kRealRise = 1.03;
 constexpr double kDifferenceGain = 0.5;
 // A mutant that fails as others did wears its parent as much as this many that bring nothing.
 constexpr double kFailureWear = 16;
+// An op is saturated once one gain costs this much.
+constexpr double kSaturatingCost = 100 * kShortCallCost;
 // A known failure may hide another, so some of its like always run.
 constexpr double kMostSkipped = 0.9;
 // About 40,000 cases. Of PyTorch's, under half of those are not yet worn.
@@ -193,6 +195,13 @@ double Guide::weight(const Op& op) const {
   // The root, since a recent gain is only weak evidence of the next.
   return std::clamp(std::sqrt(state.yield.rate() / mean_rate) * (1 - state.waste.rate()), kLeastWeight,
                     kMostWeight);
+}
+
+double Guide::saturation(const Op& op) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = ops_.find(&op);
+  if (found == ops_.end()) return 0;
+  return std::min(1 / (found->second.yield.rate() * kSaturatingCost), 1.0);
 }
 
 double Guide::odds_of_skipping(const Trial& trial) const {

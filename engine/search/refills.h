@@ -1,5 +1,5 @@
-// The search on a target that traces or compiles each new form of a call. That costs as much as hundreds of
-// calls, so a form is run again and again on new values.
+// Runs the form of a call again on new values. That takes a fraction of what a new form does to draw, and
+// where a target traces or compiles each form, a hundredth.
 #pragma once
 
 #include <deque>
@@ -10,20 +10,35 @@ namespace ulpfuzz {
 
 class Refills {
  public:
-  Refills(Scheduler& scheduler, const Generator& generator, Cost form_cost, std::uint64_t seed)
-      : scheduler_(scheduler), generator_(generator), form_cost_(form_cost), random_(seed) {}
+  // `form_cost` is what a target pays for a new form. Where that is 0, refills go by the guide's word.
+  Refills(Scheduler& scheduler, const Generator& generator, const Guide& guide, Cost form_cost,
+          std::uint64_t seed)
+      : scheduler_(scheduler), generator_(generator), guide_(guide), form_cost_(form_cost), random_(seed) {}
 
-  // The forms that have credit left, with new values, and a few from the scheduler if there is room.
-  std::vector<Scheduler::Ticket> next();
+  // The forms that have credit left, with new values, and then the scheduler's if there is room.
+  std::vector<Scheduler::Ticket> next(std::size_t most);
   // A form that no target returned for, or that ended a worker, gets no more.
   void settle(const Scheduler::Ticket& ticket, const Exam& exam);
 
  private:
+  struct Due {
+    Trial trial;
+    std::size_t arm = 0;
+    Length length = Length::kShort;
+    Cost credit = 0;
+    // Of one refill.
+    Cost cost = 0;
+  };
+
+  void add_refills(const Due& due, std::vector<Scheduler::Ticket>& batch);
+  [[nodiscard]] Cost credit_for(const Scheduler::Ticket& ticket) const;
+
   Scheduler& scheduler_;
   const Generator& generator_;
+  const Guide& guide_;
   Cost form_cost_;
   Random random_;
-  std::deque<Scheduler::Ticket> due_;
+  std::deque<Due> due_;
 };
 
 }  // namespace ulpfuzz

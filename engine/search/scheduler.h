@@ -11,6 +11,8 @@ namespace ulpfuzz {
 
 // A round trip to a worker is then a few percent of a batch, and a crash reruns little.
 inline constexpr std::size_t kBatchTrials = 48;
+// Bounds the memory of a batch of long cases.
+inline constexpr Cost kBatchCost = 25'000;
 
 class Scheduler {
  public:
@@ -37,6 +39,8 @@ class Scheduler {
   void settle(const Ticket& ticket, const Exam& exam);
   // Ahead of the exam, so that the next ticket is another op's.
   void charge(const Ticket& ticket, Cost cost) { arms_[ticket.arm].charge(ticket.origin.length, cost); }
+  // Whether the same call was made lately. Notes that it is made now.
+  bool is_repeat(const Trial& trial);
 
  private:
   struct Entry {
@@ -65,7 +69,6 @@ class Scheduler {
   Arm* arm_in_turn();
   std::optional<Trial> draw_fresh(Arm& arm, Length length);
   std::optional<Trial> draw_mutant(const Arm& arm, const Origin& origin);
-  bool is_repeat(const Trial& trial);
   [[nodiscard]] bool is_always_refused(const Trial& trial) const;
 
   const Generator& generator_;

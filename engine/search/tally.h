@@ -23,10 +23,13 @@ struct Tally {
   std::int64_t most_elements = 0;
   // Native blocks that these calls were the campaign's first to reach.
   std::int64_t blocks = 0;
+  // The sum, over judged calls, of the largest input's.
+  std::int64_t elements = 0;
 
   Tally& operator+=(const Tally& other) {
-    for (const auto count : {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged,
-                             &Tally::undecided, &Tally::skipped, &Tally::large, &Tally::blocks})
+    for (const auto count :
+         {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged, &Tally::undecided,
+          &Tally::elements, &Tally::skipped, &Tally::large, &Tally::blocks})
       this->*count += other.*count;
     for (std::size_t i = 0; i < by_plan.size(); ++i) by_plan[i] += other.by_plan[i];
     most_elements = std::max(most_elements, other.most_elements);
@@ -47,8 +50,10 @@ struct Tally {
                                         [](const Tensor& each) { return each.bytes.empty(); });
       if (is_repeat || (is_empty && exam.judgements[i].elements == 0)) continue;
       ++(exam.judgements[i].is_judged() ? judged : undecided);
-      by_plan[static_cast<std::size_t>(exam.plan)] += exam.judgements[i].is_judged() ? 1 : 0;
-      if (exam.large_elements == 0 || !exam.judgements[i].is_judged()) continue;
+      if (!exam.judgements[i].is_judged()) continue;
+      ++by_plan[static_cast<std::size_t>(exam.plan)];
+      elements += exam.elements;
+      if (exam.large_elements == 0) continue;
       ++large;
       most_elements = std::max(most_elements, exam.large_elements);
     }

@@ -61,10 +61,15 @@ Kind result_kind(KindRule rule, Kind first, Kind widest) {
 
 }  // namespace
 
+std::vector<Node>& Graph::own_nodes() {
+  if (nodes_.use_count() > 1) nodes_ = std::make_shared<std::vector<Node>>(*nodes_);
+  return *nodes_;
+}
+
 NodeId Graph::add(Node node) {
   if (size() == kMostNodes)
     throw Mistake(fmt::format("the formula has over {} steps; use whole-array primitives", kMostNodes));
-  nodes_.push_back(std::move(node));
+  own_nodes().push_back(std::move(node));
   return {size() - 1};
 }
 
@@ -111,7 +116,7 @@ NodeId Graph::apply(Primitive primitive, const Value::List& arguments) {
 }
 
 void Graph::set_precision(int first, DType dtype, bool is_narrow) {
-  for (auto node = nodes_.begin() + first; node != nodes_.end(); ++node) {
+  for (auto node = own_nodes().begin() + first; node != nodes_->end(); ++node) {
     if (node->is_narrow) continue;
     node->precision = dtype;
     node->is_narrow = is_narrow;
@@ -119,11 +124,11 @@ void Graph::set_precision(int first, DType dtype, bool is_narrow) {
 }
 
 std::vector<bool> Graph::needed_by(const std::vector<NodeId>& roots) const {
-  std::vector<bool> needed(nodes_.size());
+  std::vector<bool> needed(nodes_->size());
   for (const NodeId root : roots) needed[root.index] = true;
-  for (std::size_t i = nodes_.size(); i-- > 0;) {
+  for (std::size_t i = nodes_->size(); i-- > 0;) {
     if (!needed[i]) continue;
-    for (const NodeId operand : nodes_[i].operands) needed[operand.index] = true;
+    for (const NodeId operand : (*nodes_)[i].operands) needed[operand.index] = true;
   }
   return needed;
 }
@@ -133,7 +138,7 @@ Wide Graph::work_for(NodeId root) const {
   const std::vector<bool> needed = needed_by({root});
   Wide work = 0;
   for (int i = 0; i <= root.index; ++i) {
-    const Node& node = nodes_[i];
+    const Node& node = (*nodes_)[i];
     const bool is_view = node.primitive >= Primitive::kPermute && node.primitive <= Primitive::kWindows;
     if (!needed[i] || is_view) continue;
     work += element_count(is_reduction(node.primitive) ? common_shape(*this, node) : node.shape);
@@ -145,7 +150,7 @@ bool Graph::is_pointwise(NodeId root) const {
   if (!root) return false;
   const std::vector<bool> needed = needed_by({root});
   for (int i = 0; i <= root.index; ++i) {
-    const Node& node = nodes_[i];
+    const Node& node = (*nodes_)[i];
     const bool repeats = node.primitive == Primitive::kBroadcast;
     if (needed[i] && signature_of(node.primitive).group >= Group::kMovement && !repeats) return false;
   }

@@ -1,6 +1,7 @@
 // The formula graph: primitives applied to whole arrays, with every shape known.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -31,8 +32,10 @@ struct Node {
 // Operands come before the nodes that use them. Bad shapes and kinds throw Mistake.
 class Graph {
  public:
-  [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[static_cast<std::size_t>(id.index)]; }
-  [[nodiscard]] int size() const { return static_cast<int>(nodes_.size()); }
+  [[nodiscard]] const Node& operator[](NodeId id) const {
+    return (*nodes_)[static_cast<std::size_t>(id.index)];
+  }
+  [[nodiscard]] int size() const { return static_cast<int>(nodes_->size()); }
 
   NodeId add(Node node);
   // `primitive` is kInput or kObserved.
@@ -52,7 +55,10 @@ class Graph {
   [[nodiscard]] bool is_pointwise(NodeId root) const;
 
  private:
-  std::vector<Node> nodes_;
+  std::vector<Node>& own_nodes();
+
+  // Copies share them until one is changed, since a trial is copied for each new set of values.
+  std::shared_ptr<std::vector<Node>> nodes_ = std::make_shared<std::vector<Node>>();
 };
 
 // A node's attribute as the language sees it.

@@ -1,18 +1,19 @@
 """Checks a campaign's findings above `suspect` without the engine's reference or bounds.
 
-Usage: python3 tests/benchmarks/audit.py CAMPAIGN_FOLDER
+Usage, from tests/: python3 -m benchmarks.audit CAMPAIGN_FOLDER
 
 A finding holds if its reproducer fails on every failing target and passes on every passing one, and
 if a second opinion on the value agrees with the expected one and not with the observed one. Whether
 the library documents the behaviour is left to the reader. The targets' Pythons need mpmath.
 """
 
-import json
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from benchmarks.runs import read_report, serious
 
 SECOND_OPINION = Path(__file__).with_name("second_opinion.py")
 SECOND_SLOPE = Path(__file__).with_name("second_slope.py")
@@ -22,8 +23,10 @@ def fails(python, reproducer):
     return subprocess.run([python, reproducer], capture_output=True, check=False).returncode != 0
 
 
-def audit(finding, folder, pythons):
+def audit(finding, report):
     """Whether the finding holds, and the evidence."""
+    pythons = {target["name"]: target["python"] for target in report["targets"]}
+    folder = finding["folder"]
     reproducer = folder / finding["reproducer"]
     for name in finding["failing"] + finding["passing"]:
         if fails(pythons[name], reproducer) != (name in finding["failing"]):
@@ -39,16 +42,18 @@ def audit(finding, folder, pythons):
     return opinion.returncode == 0, (opinion.stdout or opinion.stderr).strip().splitlines()[-1]
 
 
-def main(folder):
-    report = json.loads((folder / "report.json").read_text())
-    pythons = {target["name"]: target["python"] for target in report["targets"]}
-    findings = [finding for finding in report["findings"] if finding["rank"] != "suspect"]
-    held = 0
+def audit_all(pairs):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = pool.map(lambda finding: audit(finding, folder, pythons), findings)
-        for finding, (holds, evidence) in zip(findings, verdicts):
-            held += holds
-            print(f"{'holds' if holds else 'DOUBT'}  {finding['id']:22} {evidence}", flush=True)
+        yield from pool.map(lambda pair: audit(*pair), pairs)
+
+
+def main(folder):
+    report = read_report(folder)
+    findings = serious(report)
+    held = 0
+    for finding, (holds, evidence) in zip(findings, audit_all([(each, report) for each in findings])):
+        held += holds
+        print(f"{'holds' if holds else 'DOUBT'}  {finding['id']:22} {evidence}", flush=True)
     print(f"{held} of {len(findings)} hold")
     return 0 if held == len(findings) else 1
 

@@ -1,6 +1,4 @@
-"""Blocks of libtorch_cpu that PyTorch's own OpInfo samples reach, beside a campaign's, with the same probe.
-
-Usage: python3 tests/benchmarks/opinfo_blocks.py TARGET CAMPAIGN_FOLDER
+"""Blocks of libtorch_cpu that PyTorch's own OpInfo samples reach, under a campaign's probe.
 
 The workers import this file, and each call of `run_next_entry` runs one entry of the table: every sample of
 every dtype, forward and backward.
@@ -11,7 +9,6 @@ import csv
 import functools
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -62,7 +59,7 @@ def blocks_of(campaign):
         return sum(int(row["reached"]) for row in rows if row["object"] == "libtorch_cpu.so")
 
 
-def main(target, campaign):
+def opinfo_baseline(target):
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "entries.ulp").write_text(DESCRIPTION)
@@ -76,11 +73,4 @@ def main(target, campaign):
         }
         subprocess.run(command, cwd=scratch, env=os.environ | paths, stdout=subprocess.DEVNULL, check=True)
         calls = list(map(int, (scratch / "progress").read_text().split()))
-        baseline = blocks_of(scratch / "out")
-    print(f"OpInfo: {len(calls)} entries, {sum(calls):,} samples, {baseline:,} blocks")
-    reached = blocks_of(Path(campaign))
-    print(f"campaign: {reached:,} blocks, {reached / baseline:.2f} of OpInfo's")
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
+        return {"entries": len(calls), "samples": sum(calls), "blocks": blocks_of(scratch / "out")}

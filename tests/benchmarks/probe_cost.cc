@@ -15,7 +15,6 @@ namespace {
 
 using Batch = std::vector<Trial>;
 
-constexpr std::size_t kBatchTrials = 48;
 constexpr int kRounds = 5;
 
 template <class Work>

@@ -18,13 +18,14 @@ Reuse reuse_after(const Observation& observation) {
   constexpr Cost kFormCost = 80'000;
   const Generator generator{shipped_catalog(), 8};
   Scheduler scheduler(generator, {&shipped_binding("torch.sin")}, 1);
-  Refills refills(scheduler, generator, kFormCost, 1);
+  const Guide guide({}, {}, true);
+  Refills refills(scheduler, generator, guide, kFormCost, 1);
   Reuse reuse;
   std::set<std::pair<DType, Shape>> forms;
   for (int round = 0; round < 200; ++round) {
-    for (const Scheduler::Ticket& ticket : refills.next()) {
+    for (const Scheduler::Ticket& ticket : refills.next(kBatchTrials)) {
       const Tensor& x = *ticket.trial.drawn.tensors().front();
-      const bool is_new = ticket.refill_credit == 0 || ticket.refill_credit >= kFormCost * 8 / 10;
+      const bool is_new = !ticket.trial.is_refill;
       const bool is_unseen = forms.emplace(x.dtype, x.shape).second;
       EXPECT_TRUE(is_new || !is_unseen);
       ++(is_new ? reuse.new_forms : reuse.refills);
