@@ -74,9 +74,9 @@ Flags inherited(const Bounded<Real>& operand, const Precision& precision) {
 }
 
 // Gives a result's error a meaning where the arithmetic on errors met infinities. A NaN that no
-// operand brought is indeterminate.
+// operand brought is indeterminate. A call would pass five x87 numbers through memory, both ways.
 template <class Real>
-Bounded<Real> settled(Bounded<Real> result, bool operand_was_nan) {
+[[gnu::always_inline]] inline Bounded<Real> settled(Bounded<Real> result, bool operand_was_nan) {
   if (!is_finite(result.number())) {
     if (result.is_nan() && !operand_was_nan) result.flags |= kIndeterminate;
     if (result.im != 0) result.flags |= kUnspecified;

@@ -136,8 +136,6 @@ Number convert(DType dtype, Number value) {
   return load(dtype, bytes.data());
 }
 
-Wide magnitude(Number value) { return value.im == 0 ? std::fabs(value.re) : std::hypot(value.re, value.im); }
-bool is_finite(Number value) { return std::isfinite(value.re) && std::isfinite(value.im); }
 bool identical(Number a, Number b) { return identical_part(a.re, b.re) && identical_part(a.im, b.im); }
 
 }  // namespace ulpfuzz

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -72,8 +73,10 @@ void store(DType dtype, Number value, std::byte* to);
 // What `load` gives after `store`.
 Number convert(DType dtype, Number value);
 
-Wide magnitude(Number value);
-bool is_finite(Number value);
+inline Wide magnitude(Number value) {
+  return value.im == 0 ? std::fabs(value.re) : std::hypot(value.re, value.im);
+}
+inline bool is_finite(Number value) { return std::isfinite(value.re) && std::isfinite(value.im); }
 // Equality under which NaN is NaN and the two zeros differ.
 bool identical(Number a, Number b);
 

@@ -14,7 +14,12 @@ constexpr int kLargeTries = 50;
 // The calls that the worker lived through join its recent ones.
 void retire(Job::Batch batch, const std::vector<Exam>& exams, Recent& recent) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    if (!exams[i].ended_worker()) recent.add(std::move(batch[i].trial));
+    if (exams[i].ended_worker()) continue;
+    if (batch[i].form != nullptr) {
+      recent.add(batch[i].form, batch[i].trial.drawn.tensors());
+    } else {
+      recent.add(std::move(batch[i].trial));
+    }
   }
 }
 

@@ -25,20 +25,24 @@ bool is_blind_to_values(const Case& drawn) {
          std::ranges::all_of(drawn.inputs, [](const Input& each) { return each.request != nullptr; });
 }
 
+void replace_input(Trial& trial, Input& input, const SharedTensor& tensor) {
+  for (Buffer& buffer : trial.call.buffers) {
+    if (buffer.tensor == input.tensor) buffer.tensor = tensor;
+  }
+  trial.drawn.choices.data[input.name] = input.tensor = tensor;
+}
+
 // Keeps the formula and the call, which are most of what a trial costs to make.
 Trial refilled(const Generator& generator, Trial trial, Random& random) {
   Case& drawn = trial.drawn;
   const Choices none;
   Chooser chooser(none, &random);
+  // The new recipes overwrite the old in place.
+  std::swap(chooser.made().values, drawn.choices.values);
   const Mood mood = generator.mood_for(drawn.elements(), !drawn.derivatives.empty(), random);
-  for (Input& input : drawn.inputs) {
-    const auto tensor = std::make_shared<const Tensor>(fill(*input.request, mood, chooser));
-    for (Buffer& buffer : trial.call.buffers) {
-      if (buffer.tensor == input.tensor) buffer.tensor = tensor;
-    }
-    drawn.choices.data[input.name] = input.tensor = tensor;
-  }
-  for (const auto& [name, recipe] : chooser.made().values) drawn.choices.values[name] = recipe;
+  for (Input& input : drawn.inputs)
+    replace_input(trial, input, std::make_shared<const Tensor>(fill(*input.request, mood, chooser)));
+  std::swap(chooser.made().values, drawn.choices.values);
   trial.is_refill = true;
   return trial;
 }
@@ -87,6 +91,11 @@ std::optional<Trial> with_new_values(const Generator& generator, const Trial& tr
   for (const Input& input : trial.drawn.inputs) choices.data.erase(input.name);
   std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
   return replay_trial(generator, trial.binding(), choices, &random);
+}
+
+Trial with_inputs(Trial form, const std::vector<SharedTensor>& tensors) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) replace_input(form, form.drawn.inputs[i], tensors[i]);
+  return form;
 }
 
 std::optional<Trial> in_other_library(const Generator& generator, const Trial& trial, Random& random) {

@@ -50,6 +50,8 @@ std::optional<Trial> replay_trial(const Generator& generator, const Binding& bin
 
 // The same call on tensors that are filled anew.
 std::optional<Trial> with_new_values(const Generator& generator, const Trial& trial, Random& random);
+// The refill of `form` that had these tensors.
+Trial with_inputs(Trial form, const std::vector<SharedTensor>& tensors);
 
 // The same case in the library of `generator`, by a binding of its op that covers it. Empty where there is
 // none, or the case would not have the same tensors there.

@@ -25,6 +25,7 @@ constexpr double kDifferenceGain = 0.5;
 constexpr double kFailureWear = 16;
 // An op is saturated once one gain costs this much.
 constexpr double kSaturatingCost = 100 * kShortCallCost;
+constexpr double kMostSaturation = 2;
 // A known failure may hide another, so some of its like always run.
 constexpr double kMostSkipped = 0.9;
 // About 40,000 cases. Of PyTorch's, under half of those are not yet worn.
@@ -201,7 +202,7 @@ double Guide::saturation(const Op& op) const {
   const std::lock_guard lock(mutex_);
   const auto found = ops_.find(&op);
   if (found == ops_.end()) return 0;
-  return std::min(1 / (found->second.yield.rate() * kSaturatingCost), 1.0);
+  return std::min(1 / (found->second.yield.rate() * kSaturatingCost), kMostSaturation);
 }
 
 double Guide::odds_of_skipping(const Trial& trial) const {

@@ -59,7 +59,7 @@ class Guide {
 
   // An op's share of the cost, where 1 is the usual.
   [[nodiscard]] double weight(const Op& op) const;
-  // From 0 while the op's cases keep bringing something new, to 1 once hundreds in a row have not.
+  // 0 while the op's cases keep bringing something new, 1 once a hundred in a row have not, and at most 2.
   [[nodiscard]] double saturation(const Op& op) const;
   // The odds with which to pass over a trial, since most of the cost of its like has gone to failures
   // that triage has seen already.

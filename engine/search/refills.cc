@@ -15,7 +15,7 @@ constexpr double kTracingShare = 0.04;
 // Keeps a batch under a second.
 constexpr std::size_t kMostCompiledForms = 4;
 // In a row, they find the form's code and the library's plan for it in the caches.
-constexpr Cost kMostInARow = 12;
+constexpr Cost kMostInARow = 24;
 // Fewer elements have too few sets of values to tell apart, and reach no vector code.
 constexpr std::int64_t kFewestRefilled = 16;
 
@@ -35,10 +35,11 @@ Cost Refills::credit_for(const Scheduler::Ticket& ticket) const {
 void Refills::add_refills(const Due& due, std::vector<Scheduler::Ticket>& batch) {
   const Cost count = std::min(due.credit / due.cost, kMostInARow);
   for (Cost i = 1; i <= count; ++i) {
-    std::optional<Trial> trial = with_new_values(generator_, due.trial, random_);
+    std::optional<Trial> trial = with_new_values(generator_, *due.form, random_);
     if (!trial) return;
     Scheduler::Ticket ticket{std::move(*trial), due.arm, {.length = due.length}};
     ticket.is_repeat = scheduler_.is_repeat(ticket.trial);
+    if (ticket.trial.is_refill) ticket.form = due.form;
     // The last of a row says whether the form goes on.
     if (i == count && form_cost_ > 0) ticket.refill_credit = due.credit - count * due.cost;
     if (form_cost_ == 0) scheduler_.charge(ticket, least_cost(ticket.trial));
@@ -76,7 +77,8 @@ void Refills::settle(const Scheduler::Ticket& ticket, const Exam& exam) {
   cost += (form_cost_ > 0 ? kDrawCost : 0) - (ticket.trial.is_refill ? 0 : kDrawCost);
   if (is_traced) cost += static_cast<Cost>(kTracingShare * static_cast<double>(form_cost_));
   if (ticket.refill_credit >= cost)
-    due_.push_back({ticket.trial, ticket.arm, ticket.origin.length, ticket.refill_credit, cost});
+    due_.push_back({std::make_shared<const Trial>(ticket.trial), ticket.arm, ticket.origin.length,
+                    ticket.refill_credit, cost});
 }
 
 }  // namespace ulpfuzz

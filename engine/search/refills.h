@@ -22,7 +22,7 @@ class Refills {
 
  private:
   struct Due {
-    Trial trial;
+    std::shared_ptr<const Trial> form;
     std::size_t arm = 0;
     Length length = Length::kShort;
     Cost credit = 0;

@@ -24,6 +24,8 @@ class Scheduler {
     bool is_repeat = false;
     // What may yet be spent on its form with other values. See refills.h.
     Cost refill_credit = 0;
+    // Where the trial is this one but for its tensors.
+    std::shared_ptr<const Trial> form;
   };
 
   // With no guide, every trial is fresh and the shares are equal.

@@ -23,6 +23,16 @@ struct Array {
     return (*storage)[static_cast<std::size_t>(position)];
   }
 
+  // Builds the element in place, since x87 stores are slow and a copy would wait for them.
+  template <class Make>
+  void append(Make make) const {
+    struct Made {
+      Make& make;
+      explicit(false) operator Bounded<Real>() const { return make(); }
+    };
+    storage->emplace_back(Made{make});
+  }
+
   [[nodiscard]] const Bounded<Real>& at(const Index& index) const {
     std::int64_t position = offset;
     for (std::size_t axis = 0; axis < index.size(); ++axis) position += index[axis] * strides[axis];
@@ -40,7 +50,13 @@ struct Array {
     return true;
   }
 
-  [[nodiscard]] Array broadcast(const Shape& wider) const {
+  [[nodiscard]] Array broadcast(const Shape& wider) && {
+    if (wider != shape) return broadcast(wider);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
+    return std::move(*this);
+  }
+
+  [[nodiscard]] Array broadcast(const Shape& wider) const& {
     Array view{wider, Strides(wider.size()), offset, storage};
     const std::size_t added = wider.size() - shape.size();
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
@@ -66,12 +82,23 @@ class Budget {
     spent_ += steps;
   }
 
+  // Its elements are to be appended, in row-major order.
   template <class Real>
-  Array<Real> allocate(const Shape& shape) {
+  Array<Real> reserve(Shape shape) {
     const std::int64_t count = element_count(shape);
     if (count > kLargestArray) throw TooCostly{};
     spend(count);
-    return {shape, contiguous_strides(shape), 0, std::make_shared<std::vector<Bounded<Real>>>(count)};
+    auto storage = std::make_shared<std::vector<Bounded<Real>>>();
+    storage->reserve(count);
+    Strides strides = contiguous_strides(shape);
+    return {std::move(shape), std::move(strides), 0, std::move(storage)};
+  }
+
+  template <class Real>
+  Array<Real> allocate(const Shape& shape) {
+    Array<Real> array = reserve<Real>(shape);
+    array.storage->resize(element_count(shape));
+    return array;
   }
 
   [[nodiscard]] std::int64_t spent() const { return spent_; }
@@ -117,9 +144,8 @@ inline Shape lanes_of(Shape shape, std::int64_t axis) {
 // A contiguous copy that may be written to.
 template <class Real>
 Array<Real> copy_of(const Array<Real>& x, Budget& budget) {
-  Array<Real> copy = budget.allocate<Real>(x.shape);
-  std::int64_t next = 0;
-  walk(x.shape, x.strides, x.offset, [&](std::int64_t from) { copy[next++] = x[from]; });
+  Array<Real> copy = budget.reserve<Real>(x.shape);
+  walk(x.shape, x.strides, x.offset, [&](std::int64_t from) { copy.storage->push_back(x[from]); });
   return copy;
 }
 

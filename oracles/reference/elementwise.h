@@ -8,15 +8,15 @@ namespace ulpfuzz {
 template <std::size_t kCount, class Real, class Step>
 Array<Real> map_elements(const Operation<Real>& operation, Step step) {
   const auto operands = operation.template operands_as<kCount>(operation.node.shape);
-  Array<Real> result = operation.budget.template allocate<Real>(varying_shape(operands));
-  std::int64_t next = 0;
+  Array<Real> result = operation.budget.template reserve<Real>(varying_shape(operands));
   walk_together(result.shape, operands, [&](const std::array<std::int64_t, kCount>& at) {
-    if constexpr (kCount == 1) result[next++] = step(operands[0][at[0]]);
-    if constexpr (kCount == 2) result[next++] = step(operands[0][at[0]], operands[1][at[1]]);
-    if constexpr (kCount == 3)
-      result[next++] = step(operands[0][at[0]], operands[1][at[1]], operands[2][at[2]]);
+    result.append([&] {
+      if constexpr (kCount == 1) return step(operands[0][at[0]]);
+      if constexpr (kCount == 2) return step(operands[0][at[0]], operands[1][at[1]]);
+      if constexpr (kCount == 3) return step(operands[0][at[0]], operands[1][at[1]], operands[2][at[2]]);
+    });
   });
-  return result.broadcast(operation.node.shape);
+  return std::move(result).broadcast(operation.node.shape);
 }
 
 template <class Real>

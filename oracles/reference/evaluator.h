@@ -42,9 +42,11 @@ Array<Real> maybe_flushed(Array<Real> array, const Format& format) {
 template <class Real>
 Array<Real> array_of(const Tensor& tensor, Budget& budget) {
   const bool is_constant = tensor.count() > 1 && is_uniform(tensor);
-  Array<Real> array = budget.allocate<Real>(is_constant ? Shape{} : tensor.shape);
-  for (std::int64_t i = 0; i < element_count(array.shape); ++i) array[i] = exactly<Real>(tensor.at(i));
-  return is_constant ? array.broadcast(tensor.shape) : array;
+  Array<Real> array = budget.reserve<Real>(is_constant ? Shape{} : tensor.shape);
+  const std::int64_t count = element_count(array.shape);
+  for (std::int64_t i = 0; i < count; ++i) array.append([&] { return exactly<Real>(tensor.at(i)); });
+  if (is_constant) return array.broadcast(tensor.shape);
+  return array;
 }
 
 // What the target may make of an input's exact values.
@@ -57,7 +59,8 @@ Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
     }
   }
   const Format& format = format_of(profile.accumulator_of(dtype));
-  return profile.flushing_in(format).inputs ? maybe_flushed(std::move(array), format) : array;
+  if (profile.flushing_in(format).inputs) return maybe_flushed(std::move(array), format);
+  return array;
 }
 
 template <class Real>
@@ -101,7 +104,8 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
   }
   Array<Real> result = signature_of(node.primitive).group == Group::kAlongAxes ? along_axes(operation)
                                                                                : elementwise(operation);
-  return precision.flushes() ? maybe_flushed(std::move(result), precision.accumulator) : result;
+  if (precision.flushes()) return maybe_flushed(std::move(result), precision.accumulator);
+  return result;
 }
 
 // Frees each array after its last use, so that memory follows the graph's width and not its length.
@@ -117,15 +121,20 @@ std::vector<Array<Real>> evaluate_in(const Evaluation& evaluation, const std::ve
   for (const NodeId root : roots) last_use[root.index] = graph.size();
 
   std::vector<Array<Real>> arrays(needed.size());
+  std::vector<Array<Real>> operands;
   for (int i = 0; i < graph.size(); ++i) {
     if (!needed[i]) continue;
     const Node& node = graph[{i}];
-    std::vector<Array<Real>> operands;
-    for (const NodeId operand : node.operands) operands.push_back(arrays[operand.index]);
-    arrays[i] = compute(node, operands, evaluation);
-    for (const NodeId operand : node.operands) {
-      if (last_use[operand.index] == i) arrays[operand.index] = {};
+    for (auto each = node.operands.begin(); each != node.operands.end(); ++each) {
+      const auto is_same = [&](NodeId other) { return other.index == each->index; };
+      if (last_use[each->index] == i && std::none_of(each + 1, node.operands.end(), is_same)) {
+        operands.push_back(std::move(arrays[each->index]));
+      } else {
+        operands.push_back(arrays[each->index]);
+      }
     }
+    arrays[i] = compute(node, operands, evaluation);
+    operands.clear();
   }
   std::vector<Array<Real>> results;
   results.reserve(roots.size());

@@ -1,7 +1,7 @@
 """Measures recall, false alarms and speed on PyTorch, each beside its baseline.
 
 Run it from tests/, after scripts/test has installed the libraries. Each section adds its figures, seed and
-budgets to OUT/results.json, beside the versions and the hardware. A finished campaign in OUT is not run again.
+budgets to OUT/results.json, beside the versions and the hardware. A finished campaign in OUT is reused.
 """
 
 import argparse

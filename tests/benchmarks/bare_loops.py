@@ -2,8 +2,9 @@
 
 Usage: bare_loops.py SECONDS
 
-`bare` is the least that any tester from another process pays: bytes to tensors, the op, and bytes back, on one
-shape for each op. `opinfo` makes and runs PyTorch's own float32 samples of the same ops. Neither checks a value.
+`bare` is the least that any tester from another process pays: bytes to tensors, the op, and bytes back, on
+one shape for each op. `opinfo` makes and runs PyTorch's own float32 samples of the same ops. Neither checks a
+value.
 """
 
 import ctypes
