@@ -7,8 +7,8 @@ namespace {
 
 // Of what a form cost to compile. For a short elementwise call that is some hundreds of sets of values.
 constexpr double kRefillShare = 0.8;
-// For a saturated op, whose remaining faults are as likely to need rare values as a rare form. In time, that
-// is about as much as its new forms get.
+// For a saturated op, whose remaining faults are as likely to need rare values as a rare form. It grows with
+// the square of the saturation.
 constexpr double kSaturatedCredit = 10 * kDrawCost;
 // A derivative or twin is traced in Python at every call, for about this share of a form's cost.
 constexpr double kTracingShare = 0.04;

@@ -1,4 +1,4 @@
-// The reuse of forms on a target that compiles, with made-up exams as the double for a library.
+// The reuse of forms, with made-up exams as the double for a library.
 #include "engine/search/refills.h"
 
 #include <set>
@@ -46,6 +46,48 @@ TEST(Refills, AFormThatIsRefusedRunsOnce) {
   const Reuse reuse = reuse_after(Raised{});
   EXPECT_GT(reuse.new_forms, 0);
   EXPECT_EQ(reuse.refills, 0);
+}
+
+// Of 40 batches on a target that compiles nothing.
+std::vector<Scheduler::Ticket> eager_tickets(bool finds_new_code) {
+  const Generator generator{shipped_catalog(), 64};
+  Scheduler scheduler(generator, {&shipped_binding("torch.sin")}, 1);
+  Guide guide({Signal::kBlocks}, {Signal::kBlocks}, false);
+  Refills refills(scheduler, generator, guide, 0, 1);
+  std::vector<Scheduler::Ticket> tickets;
+  for (int round = 0; round < 40; ++round) {
+    for (const Scheduler::Ticket& ticket : refills.next(kBatchTrials)) {
+      const std::string block = finds_new_code ? std::to_string(tickets.size()) : "";
+      const Exam exam{{Returned{}}, {Judgement{}}, {named_feature(Domain::kBlock, block)}, 200};
+      guide.learn(ticket.trial, ticket.origin, exam);
+      refills.settle(ticket, exam);
+      tickets.push_back(ticket);
+    }
+  }
+  return tickets;
+}
+
+bool is_refill(const Scheduler::Ticket& ticket) { return ticket.trial.is_refill; }
+
+TEST(Refills, GoToAnOpOnlyOnceItBringsNothingNew) {
+  EXPECT_EQ(std::ranges::count_if(eager_tickets(true), is_refill), 0);
+  const std::vector<Scheduler::Ticket> tickets = eager_tickets(false);
+  EXPECT_GT(2 * std::ranges::count_if(tickets, is_refill), std::ssize(tickets));
+}
+
+TEST(Refills, AreRebuiltWholeForTheHistoryOfACrash) {
+  const Generator generator{shipped_catalog(), 64};
+  std::vector<Scheduler::Ticket> tickets = eager_tickets(false);
+  std::erase_if(tickets, std::not_fn(is_refill));
+  ASSERT_FALSE(tickets.empty());
+  for (const Scheduler::Ticket& ticket : tickets) {
+    Recent recent;
+    recent.add(ticket.form, ticket.trial.drawn.tensors());
+    const Trial rebuilt = *recent.history().front();
+    const Trial replayed = replay_trial(generator, rebuilt.binding(), rebuilt.drawn.choices).value();
+    for (const Trial* each : {&rebuilt, &replayed})
+      EXPECT_EQ(*each->call.buffers.front().tensor, *ticket.trial.call.buffers.front().tensor);
+  }
 }
 
 }  // namespace
