@@ -7,8 +7,6 @@
 namespace ulpfuzz {
 namespace {
 
-// With fewer, a quarter of the samples could be anywhere.
-constexpr std::int64_t kFewestSamples = 256;
 // Two thresholds around each, and the distribution on both sides of each of those.
 constexpr std::int64_t kQuantiles = kCdfPoints / 4;
 

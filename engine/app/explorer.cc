@@ -11,9 +11,9 @@ constexpr double kMostLearnedShare = 0.6;
 constexpr Cost kLearningFactor = 4;
 // Where forms are compiled, each of these calls pays for its own.
 constexpr double kFormThrift = 4;
-constexpr double kNearMissesPerCall = 0.02;
+constexpr double kNearMissesPerCall = 0.08;
 // A near miss counts as one more for each of these that it costs, as when it ends its worker.
-constexpr double kCostOfOneMiss = 5000;
+constexpr double kCostOfOneMiss = 2500;
 constexpr Cost kExperimentCost = 200;
 constexpr std::size_t kFewApis = 10;
 

@@ -52,6 +52,17 @@ Number constrained_by(Number value, DType dtype, const Constraint& constraint) {
   }
 }
 
+// Along the last axis, with NaN at the end.
+void make_ascending(Tensor& tensor) {
+  if (tensor.shape.empty() || tensor.count() == 0 || is_uniform(tensor)) return;
+  std::vector<Wide> row(tensor.shape.back());
+  for (std::int64_t start = 0; start < tensor.count(); start += std::ssize(row)) {
+    for (std::int64_t i = 0; i < std::ssize(row); ++i) row[i] = tensor.at(start + i).re;
+    std::ranges::stable_sort(row, [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
+    for (std::int64_t i = 0; i < std::ssize(row); ++i) tensor.set(start + i, {row[i]});
+  }
+}
+
 void make_hermitian(Tensor& tensor, std::int64_t start, std::int64_t order) {
   for (std::int64_t row = 0; row < order; ++row) {
     for (std::int64_t column = row; column < order; ++column) {
@@ -95,6 +106,7 @@ Number constrained(Number value, DType dtype, const std::vector<Constraint>& con
 }
 
 void constrain_matrices(Tensor& tensor, const std::vector<Constraint>& constraints) {
+  if (has(constraints, Rule::kAscending)) make_ascending(tensor);
   if (!shapes_matrices(constraints)) return;
   const Shape& shape = tensor.shape;
   if (shape.size() < 2 || shape.back() != shape[shape.size() - 2]) {

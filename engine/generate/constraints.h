@@ -15,7 +15,7 @@ bool shapes_matrices(const std::vector<Constraint>& constraints);
 // The constraints on one element.
 Number constrained(Number value, DType dtype, const std::vector<Constraint>& constraints);
 
-// The constraints on whole matrices. Throws Mistake where the tensor is no batch of square matrices.
+// The constraints on whole rows and matrices. Throws Mistake where the tensor is no batch of square matrices.
 void constrain_matrices(Tensor& tensor, const std::vector<Constraint>& constraints);
 
 }  // namespace ulpfuzz

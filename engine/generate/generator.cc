@@ -39,8 +39,9 @@ bool is_worked_along(const std::string& size_name, const Choices& choices) {
   });
 }
 
-// Makes one size long, or two middling, and cuts the others until their product is within `budget`.
-void stretch(Choices& choices, Length length, std::int64_t budget, Random& random) {
+// Makes one size long, or two middling, and cuts the others until their product is within `budget`. The
+// first is at least `least`, if that fits.
+void stretch(Choices& choices, Length length, std::int64_t least, std::int64_t budget, Random& random) {
   std::vector<std::string> sizes;
   for (const auto& [name, choice] : choices.values) {
     if (choice.role == Choice::Role::kSize) sizes.push_back(name);
@@ -58,6 +59,7 @@ void stretch(Choices& choices, Length length, std::int64_t budget, Random& rando
     if (i < stretched)
       size.value = length == Length::kLong && stretched == 1 ? long_length(dtype_in(choices), random)
                                                              : short_length(random);
+    if (i == 0) size.value = std::max(size.value, least);
     size.value =
         std::clamp(std::min(size.value, std::max<std::int64_t>(budget, 1)), size.range.low, size.range.high);
     budget /= std::max<std::int64_t>(size.value, 1);
@@ -158,7 +160,8 @@ std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random
   if (!draw_outline(op, dialect(), dtypes, draw_mood(random, 0), chooser)) return std::nullopt;
   Choices choices{std::move(chooser.made().values)};
   const std::int64_t limit = most_elements(length);
-  stretch(choices, length, limit / promise.grain, random);
+  const bool needs_samples = op.is_random() && limit >= kFewestSamples && random.chance(0.9);
+  stretch(choices, length, needs_samples ? kFewestSamples : 0, limit / promise.grain, random);
   cap_sizes(choices, promise);
   propose(plan, op, length, *this, choices, random);
   return complete(*this, op, choices, limit, &random);

@@ -14,6 +14,8 @@ inline constexpr std::int64_t kMostElements = std::int64_t{1} << 22;
 inline constexpr std::int64_t kMostLargeBytes = std::int64_t{1} << 40;
 // A short case has at most this many elements in each tensor.
 inline constexpr std::int64_t kLongestShort = 512;
+// To judge a distribution by. With fewer, a quarter of the samples could be anywhere.
+inline constexpr std::int64_t kFewestSamples = 256;
 
 enum class Length : std::uint8_t {
   kShort,  // Around the widths of vectors and their tails.

@@ -6,6 +6,7 @@
 #include "engine/report/check_text.h"
 #include "engine/report/finding_json.h"
 #include "engine/report/json_fields.h"
+#include "engine/report/kinship.h"
 
 namespace ulpfuzz {
 namespace {
@@ -161,8 +162,12 @@ std::string matrix_text(const Report& report) {
 
 std::string findings_list(const Report& report, const std::set<Rank>& failing) {
   std::vector<std::string> rows;
-  for (const Finding* finding : by_urgency(report.findings))
-    rows.push_back(json_text(reported_json(*finding, report, failing)));
+  const Repeats repeats = repeats_among(report.findings);
+  for (const Finding* finding : by_urgency(report.findings)) {
+    Json json = reported_json(*finding, report, failing);
+    json["repeats"] = repeats.contains(finding) ? Json(repeats.at(finding)->id) : Json();
+    rows.push_back(json_text(json));
+  }
   return list_text(rows);
 }
 

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "engine/call/error.h"
+#include "engine/report/kinship.h"
 #include "engine/report/merge.h"
 
 namespace ulpfuzz {
@@ -167,10 +168,16 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
 
 std::string findings_text(const Report& report) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
+  const Repeats repeats = repeats_among(report.findings);
+  std::map<const Finding*, std::string> others;
+  for (const auto& [repeat, first] : repeats) {
+    std::string& words = others[first];
+    words += (words.empty() ? ". Also as " : ", ") + repeat->id;
+  }
   for (const Finding* finding : by_urgency(report.findings)) {
-    if (finding->rank == Rank::kSuspect || finding->known) continue;
+    if (finding->rank == Rank::kSuspect || finding->known || repeats.contains(finding)) continue;
     rows.push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
-                    failing_text(*finding, report.targets), finding->summary()});
+                    failing_text(*finding, report.targets), finding->summary() + others[finding]});
   }
   return rows.size() > 1 ? table_text(rows) + '\n' : "";
 }

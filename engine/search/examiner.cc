@@ -72,6 +72,11 @@ bool Exam::is_unanimous() const {
          });
 }
 
+bool Exam::is_undecided() const {
+  return std::ranges::all_of(judgements,
+                             [](const Judgement& each) { return each.elements > 0 && !each.is_judged(); });
+}
+
 bool Exam::fails() const {
   return std::any_of(judgements.begin(), judgements.end(),
                      [](const Judgement& each) { return each.fails(); });

@@ -33,6 +33,8 @@ struct Exam {
   std::int64_t elements = 0;
 
   [[nodiscard]] bool fails() const;
+  // Whether every target returned elements, and none could be judged.
+  [[nodiscard]] bool is_undecided() const;
   [[nodiscard]] bool ended_worker() const;
   // Whether every target returned, and the same bytes.
   [[nodiscard]] bool is_unanimous() const;

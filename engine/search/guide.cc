@@ -21,7 +21,8 @@ constexpr double kRoundingRatio = 0.26;
 constexpr double kRealRise = 1.03;
 // Half of what new code is worth.
 constexpr double kDifferenceGain = 0.5;
-// A mutant that fails as others did wears its parent as much as this many that bring nothing.
+// A mutant that fails as others did, or is undecided, wears its parent as much as this many that bring
+// nothing.
 constexpr double kFailureWear = 16;
 // An op is saturated once one gain costs this much.
 constexpr double kSaturatingCost = 100 * kShortCallCost;
@@ -134,13 +135,15 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
 
   OpState& state = ops_[&trial.op()];
   Lane& lane = state.lane(trial.drawn.elements() > kLongestShort ? Length::kLong : Length::kShort);
+  const bool is_undecided = trial.op().has_reference() && exam.is_undecided();
   double gain = exam.ended_worker() ? 0 : gain_of(added, exam.was_compiled);
   if (gain > 0) {
     const Parent parent = parent_of(trial.drawn, peak.index);
     Kept kept = kept_of(parent, trial);
     if (gain == 1) kept.untried_neighbours = neighbour_count(parent);
-    // So that cases which are new only in their values do not crowd out the others.
-    if (gain < 1) kept.wear = kFailureWear;
+    // So that cases which are new only in their values do not crowd out the others, nor those that no
+    // oracle can judge.
+    if (gain < 1 || is_undecided) kept.wear = kFailureWear;
     keep_novelty(lane, std::move(kept));
   }
   // Triage takes a failure at its first sighting, so there is nothing more to gain from it.
@@ -150,12 +153,12 @@ Features Guide::learn(const Trial& trial, const Origin& origin, const Exam& exam
   const bool differs =
       !exam.accuracies.empty() && exam.accuracies.front().lost_bits != exam.accuracies.back().lost_bits;
   if (differs) gain += kDifferenceGain;
-  if (fails && origin.source >= Source::kNovelty) origin.kept->wear += kFailureWear;
+  if ((fails || is_undecided) && origin.source >= Source::kNovelty) origin.kept->wear += kFailureWear;
 
   reward(state, origin, gain, exam.cost);
   state.yield.add(gain, exam.cost);
   sum_rate(trial.op(), state);
-  const double wasted = fails && !differs ? static_cast<double>(exam.cost) : 0;
+  const double wasted = (fails || is_undecided) && !differs ? static_cast<double>(exam.cost) : 0;
   state.waste.add(wasted, exam.cost);
   state.waste_by_dtype[static_cast<std::size_t>(trial.drawn.dtype())].add(wasted, exam.cost);
   return added;

@@ -70,7 +70,7 @@ void Refills::settle(const Scheduler::Ticket& ticket, const Exam& exam) {
   if (ticket.refill_credit == 0) return;
   const auto has_returned = [](const Observation& each) { return std::holds_alternative<Returned>(each); };
   if (exam.ended_worker() || std::ranges::none_of(exam.observations, has_returned)) return;
-  if (form_cost_ == 0 && exam.fails()) return;
+  if (form_cost_ == 0 && (exam.fails() || exam.is_undecided())) return;
   const bool is_traced = exam.plan == Plan::kDerivative || exam.plan == Plan::kRelation;
   Cost cost = exam.was_compiled ? least_cost(ticket.trial) : exam.cost;
   // A library that compiles takes as long to dispatch a call as the engine does to draw one.

@@ -154,6 +154,7 @@ std::vector<Function> make_builtins() {
       constant("moderate", {Constraint{Rule::kModerate}}),
       constant("conditioned", {Constraint{Rule::kConditioned}}),
       constant("hermitian", {Constraint{Rule::kHermitian}}),
+      constant("ascending", {Constraint{Rule::kAscending}}),
       constant("device", {TargetDevice{}}),
       fixed("dialect", {}, [](Context& c, Arguments) { return Value{c.dialect.library}; }),
       fixed("given", {"name"}, [](Context&, Arguments a) { return Value{Named{a[0].as<std::string>()}}; }),

@@ -43,7 +43,15 @@ struct Range {
 
 // What an op requires of a drawn tensor's values.
 struct Constraint {
-  enum class Rule : std::uint8_t { kBetween, kNonzero, kFinite, kModerate, kConditioned, kHermitian };
+  enum class Rule : std::uint8_t {
+    kBetween,
+    kNonzero,
+    kFinite,
+    kModerate,
+    kConditioned,
+    kHermitian,
+    kAscending
+  };
   Rule rule = Rule::kFinite;
   double low = 0;
   double high = 0;

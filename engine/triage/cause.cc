@@ -91,8 +91,10 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
                                            is_inexact(dtype) ? dtype : trial.drawn.dtype(), profile));
     }
   }
+  // Far inside its bound, a true value is a zero and the rounding of the reference.
+  const bool has_size = has_output && !(magnitude(verdict.expected) < 0x1p-40L * verdict.allowed.hard);
   return {most,
-          has_output ? extremity_of({magnitude(verdict.expected)}, dtype, profile) : Extremity::kOrdinary};
+          has_size ? extremity_of({magnitude(verdict.expected)}, dtype, profile) : Extremity::kOrdinary};
 }
 
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,

@@ -165,7 +165,7 @@ def test_examples_may_not_write_files(tmp_path):
 
 def test_near_miss_that_kills_is_misuse_and_does_not_fail_the_run(ulpfuzz):
     campaign = ulpfuzz.fuzz("torch.nn.functional.pixel_shuffle", calls=10000, targets=[OLD], max_elements=16)
-    assert 0 < campaign.totals["near_misses"] <= campaign.totals["calls"] / 50
+    assert 0 < campaign.totals["near_misses"] <= campaign.totals["calls"] / 12
     assert {each.rank for each in campaign.findings} == {"misuse"}
     assert campaign.result.returncode == 0
     death = next(each for each in campaign.findings if "SIGFPE" in each.summary)

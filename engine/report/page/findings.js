@@ -3,6 +3,9 @@
 const RANKS = ["crash", "regression", "wrong", "edge", "misuse", "suspect"];
 const reproducers = new Map(files.reproducers);
 
+const repeatsOf = ({ id }) => report.findings.filter((each) => each.repeats === id);
+const linkTo = (id) => html("a", { href: `#${encodeURIComponent(id)}` }, id);
+
 function timesBound({ element }) {
   if (!element) return -1;
   return element.error == null || !element.bound ? Infinity : element.error / element.bound;
@@ -47,6 +50,8 @@ function detailOf(finding) {
     ["Versions", (finding.last_good || finding.first_fixed) &&
                  versions.filter((each) => each[1]).map((each) => each.join(" ")).join(", ")],
     ["Known", finding.known],
+    ["Same cause as", finding.repeats && linkTo(finding.repeats)],
+    ["Also as", repeatsOf(finding).length && repeatsOf(finding).map((each) => [linkTo(each.id), " "])],
     ["APIs", code(finding.apis.join(", "))],
     ["Dtypes", finding.dtypes.join(", ")],
     ["Oracle", [finding.oracle, finding.relation].filter(Boolean).join(", ")],
@@ -69,10 +74,11 @@ function findingRow(finding) {
   const tone = finding.fails_run ? "fails" : finding.known != null || finding.rank === "suspect" ? "quiet" : "";
   const standing = finding.known != null ? "known" : finding.change !== finding.rank && finding.change;
   const ratio = timesBound(finding);
+  const repeats = repeatsOf(finding).length;
   const more = finding.dtypes.length > 1 && html("span", { class: "faint" }, ` +${finding.dtypes.length - 1}`);
   const row = html("tr", { class: "finding", click: () => getSelection().type === "Range" && row.contains(getSelection().anchorNode) || toggle() },
     html("td", { class: `rank ${tone}` }, finding.rank, standing && ` (${standing})`),
-    html("td", { class: "name" }, opener),
+    html("td", { class: "name" }, opener, repeats > 0 && html("span", { class: "faint" }, ` +${repeats}`)),
     html("td", { class: "name" }, finding.dtype, more),
     html("td", { class: "name" }, failingWords(finding)),
     html("td", { class: "number" }, ratio < 0 ? "" : ratio === Infinity ? "∞" : short(ratio)),
@@ -94,7 +100,9 @@ function addFindings() {
   const all = report.findings;
   if (!all.length) return addSection("findings", "Findings", html("p", {}, "There are none."));
   const among = (values) => [...new Set(values)].sort();
+  const hasRepeats = all.some((each) => each.repeats);
   const groups = new Map([
+    ["One of each cause", (each) => hasRepeats && each.rank !== "suspect" && !each.repeats],
     ["Above suspect", (each) => each.rank !== "suspect"],
     ["Failing this run", (each) => each.fails_run],
     ...RANKS.map((rank) => [rank, (each) => each.rank === rank]),
@@ -116,6 +124,8 @@ function addFindings() {
     return html("th", { class: first < 0 ? "number" : "" }, html("button", { type: "button", class: "plain", click }, words));
   });
   const table = pagedTable(heads, findingRow, 40);
+  const wordsOf = (finding) => [finding, ...(search.value ? repeatsOf(finding) : [])]
+    .flatMap((each) => [each.id, each.summary, ...each.apis]).join(" ");
   function update() {
     const key = COLUMNS[column][1];
     heads.forEach((head, i) => head.setAttribute("aria-sort", i !== column ? "none" : direction > 0 ? "ascending" : "descending"));
@@ -123,7 +133,7 @@ function addFindings() {
       .filter((each) => groups.get(group.value)(each) && (!dtype.value || each.dtypes.includes(dtype.value)) &&
                         (!oracle.value || each.oracle === oracle.value) &&
                         (!target.value || each.failing.includes(target.value)) &&
-                        hasWords([each.id, each.summary, ...each.apis].join(" "), search))
+                        hasWords(wordsOf(each), search))
       .sort((a, b) => direction * ((key(a) > key(b)) - (key(a) < key(b)))));
   }
   // report.html#ID opens that finding.

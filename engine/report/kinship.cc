@@ -1,0 +1,122 @@
+#include "engine/report/kinship.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "engine/report/report.h"
+#include "engine/triage/cause.h"
+
+namespace ulpfuzz {
+namespace {
+
+// Two faults do not give this many equal digits by chance.
+constexpr std::ptrdiff_t kTellingDigits = 6;
+
+// In lower case and without digits, so that the ops of each rank have the same.
+std::set<std::string> words_of_name(std::string_view name) {
+  std::set<std::string> words;
+  std::string word;
+  for (const unsigned char letter : std::string(name) + '_') {
+    if (std::isalpha(letter) != 0) word += static_cast<char>(std::tolower(letter));
+    if (letter == '_' && !word.empty()) words.insert(std::exchange(word, {}));
+  }
+  return words;
+}
+
+bool is_telling(std::string_view number) {
+  const auto is_significant = [](char each) { return each >= '1' && each <= '9'; };
+  return std::ranges::count_if(number.substr(0, number.find('e')), is_significant) >= kTellingDigits;
+}
+
+int derivatives_in(const Finding& finding) {
+  int count = 0;
+  for (const std::string_view mode : {"|reverse ", "|forward "}) {
+    for (std::size_t at = 0; (at = finding.cause.key.find(mode, at)) != std::string::npos; ++at) ++count;
+  }
+  return count;
+}
+
+// What must be equal for findings of one op, or of siblings, to be one cause.
+std::string manner_of(const Finding& finding) {
+  const std::string& key = finding.cause.key;
+  // Each argument may lack a check of its own.
+  if (finding.rank == Rank::kMisuse) return key.substr(std::min(key.find('|'), key.size()));
+  const Symptom symptom = finding.verdict.symptom;
+  // One lost intermediate gives a wrong number, infinity or NaN, by what it meets next.
+  const bool is_wrong_element = symptom <= Symptom::kFinite;
+  std::set<std::string> conditions = finding.conditions;
+  conditions.erase("inplace");
+  // Its narrow range is left by length, by size or beside an infinity alike.
+  if (finding.dtypes == std::set{DType::kFloat16}) {
+    for (const char* each : {"long", "extreme", "not-finite"}) conditions.erase(each);
+  }
+  return fmt::format("{}|{}|{}|{}|{}|{}", name_of(finding.verdict.oracle),
+                     is_wrong_element ? "" : name_of(symptom), derivatives_in(finding), finding.relation,
+                     finding.rank == Rank::kCrash ? finding.fault : "", fmt::join(conditions, ","));
+}
+
+// What only one cause gives, in whatever op. Empty where a finding has none.
+std::string mark_of(const Finding& finding) {
+  if (finding.verdict.symptom == Symptom::kAssert) return finding.fault;
+  if (finding.verdict.symptom == Symptom::kDType && derivatives_in(finding) > 0) return finding.fault;
+  if (!finding.element) return "";
+  const ElementFigures& element = *finding.element;
+  // Shrinking leads every overflow of a half type to the same few true values.
+  const bool tells =
+      is_telling(element.observed) || (is_telling(element.expected) && !is_half(finding.dtype));
+  return tells ? element.observed + " for " + element.expected : "";
+}
+
+struct Traits {
+  explicit Traits(const Finding& of)
+      : finding(&of), manner(manner_of(of)), mark(mark_of(of)), op_words(words_of_name(of.op)) {
+    for (const std::string& api : of.apis) functions.insert(words_of_name(api.substr(api.rfind('.') + 1)));
+  }
+
+  // As `mean` and `mean_as` are, but not two modes of one API.
+  [[nodiscard]] bool is_sibling_of(const Traits& other) const {
+    const auto is_shared = [&](const auto& each) { return other.functions.contains(each); };
+    return std::ranges::any_of(functions, is_shared) &&
+           (std::ranges::includes(op_words, other.op_words) ||
+            std::ranges::includes(other.op_words, op_words) || finding->fault == other.finding->fault);
+  }
+
+  [[nodiscard]] bool repeats(const Traits& other) const {
+    const Finding& first = *other.finding;
+    const bool is_alike =
+        (!mark.empty() && mark == other.mark) || (manner == other.manner && is_sibling_of(other));
+    return is_alike && finding->failing == first.failing && finding->passing == first.passing &&
+           (finding->rank == Rank::kMisuse) == (first.rank == Rank::kMisuse) &&
+           (finding->rank == Rank::kMisuse || share_kernels(finding->dtypes, first.dtypes));
+  }
+
+  const Finding* finding;
+  std::string manner;
+  std::string mark;
+  std::set<std::string> op_words;
+  std::set<std::set<std::string>> functions;
+};
+
+}  // namespace
+
+Repeats repeats_among(const std::vector<Finding>& findings) {
+  Repeats repeats;
+  std::vector<Traits> firsts;
+  for (const Finding* finding : by_urgency(findings)) {
+    // A known finding is not listed, so it can stand for no other. One with no cause is from no search.
+    if (finding->rank == Rank::kSuspect || finding->known || finding->cause.key.empty()) continue;
+    Traits traits(*finding);
+    const auto first = std::ranges::find_if(firsts, [&](const Traits& each) { return traits.repeats(each); });
+    if (first != firsts.end()) {
+      repeats[finding] = first->finding;
+    } else {
+      firsts.push_back(std::move(traits));
+    }
+  }
+  return repeats;
+}
+
+}  // namespace ulpfuzz

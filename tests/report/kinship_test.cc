@@ -1,0 +1,63 @@
+#include "engine/report/kinship.h"
+
+#include <gtest/gtest.h>
+
+namespace ulpfuzz {
+namespace {
+
+Finding wrong_in(const std::string& op, const std::string& api, const std::string& observed = "1.0",
+                 const std::string& expected = "2.0") {
+  return {.id = op + "-" + observed,
+          .rank = Rank::kWrong,
+          .verdict = {Fit::kFail, OracleName::kReference, Symptom::kValue},
+          .apis = {api},
+          .dtypes = {DType::kFloat32},
+          .failing = {"a"},
+          .fault = "returns " + observed + " for " + expected,
+          .op = op,
+          .element = ElementFigures{{}, observed, expected},
+          .cause = {.key = op + "|reference|value|0"}};
+}
+
+bool are_one_cause(const Finding& a, const Finding& b) { return repeats_among({a, b}).size() == 1; }
+
+TEST(Kinship, SiblingsAreOneCauseAndModesAreNot) {
+  EXPECT_TRUE(are_one_cause(wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.Tensor.mean_", "3.0")));
+  EXPECT_TRUE(are_one_cause(wrong_in("pool1d", "lib.pool1d"), wrong_in("pool2d", "lib.pool2d", "3.0")));
+  EXPECT_FALSE(are_one_cause(wrong_in("mean", "lib.mean"), wrong_in("index_mean", "lib.index_reduce")));
+  EXPECT_FALSE(
+      are_one_cause(wrong_in("zoom_cubic", "lib.zoom"), wrong_in("zoom_nearest", "lib.zoom", "3.0")));
+}
+
+TEST(Kinship, EqualDigitsTellOnlyWhereThereAreMany) {
+  const auto are_one = [](const std::string& observed, const std::string& expected) {
+    return are_one_cause(wrong_in("elu", "lib.elu", observed, expected),
+                         wrong_in("celu", "lib.celu", observed, expected));
+  };
+  EXPECT_TRUE(are_one("-0.00039994717", "-0.00039992"));
+  EXPECT_FALSE(are_one("1.0", "0.0"));
+  EXPECT_FALSE(are_one("1e-300", "100000000.0"));
+}
+
+TEST(Kinship, AnotherTriggerTargetOrKernelIsAnotherCause) {
+  const Finding first = wrong_in("mean", "lib.mean");
+  const std::vector<void (*)(Finding&)> changes = {
+      [](Finding& each) { each.conditions = {"strided"}; }, [](Finding& each) { each.failing = {"b"}; },
+      [](Finding& each) { each.dtypes = {DType::kComplex64}; },
+      [](Finding& each) { each.cause.key = "mean_as|reference|value|reverse x|0"; },
+      [](Finding& each) { each.known = "accepted"; }};
+  for (const auto change : changes) {
+    Finding second = wrong_in("mean_as", "lib.mean");
+    change(second);
+    EXPECT_FALSE(are_one_cause(first, second));
+  }
+}
+
+TEST(Kinship, TheMostUrgentStandsForTheCause) {
+  std::vector<Finding> findings = {wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.mean")};
+  findings.front().rank = Rank::kEdge;
+  EXPECT_EQ(repeats_among(findings), (Repeats{{&findings.front(), &findings.back()}}));
+}
+
+}  // namespace
+}  // namespace ulpfuzz
