@@ -15,13 +15,18 @@ namespace {
 // Two faults do not give this many equal digits by chance.
 constexpr std::ptrdiff_t kTellingDigits = 6;
 
-// In lower case and without digits, so that the ops of each rank have the same.
+// In lower case, and without a rank such as "2d".
 std::set<std::string> words_of_name(std::string_view name) {
   std::set<std::string> words;
   std::string word;
   for (const unsigned char letter : std::string(name) + '_') {
-    if (std::isalpha(letter) != 0) word += static_cast<char>(std::tolower(letter));
-    if (letter == '_' && !word.empty()) words.insert(std::exchange(word, {}));
+    if (letter == 'd' && !word.empty() && word.back() >= '1' && word.back() <= '3') {
+      word.pop_back();
+    } else if (letter != '_') {
+      word += static_cast<char>(std::tolower(letter));
+    } else if (!word.empty()) {
+      words.insert(std::exchange(word, {}));
+    }
   }
   return words;
 }
@@ -52,6 +57,7 @@ std::string manner_of(const Finding& finding) {
   // Its narrow range is left by length, by size or beside an infinity alike.
   if (finding.dtypes == std::set{DType::kFloat16}) {
     for (const char* each : {"long", "extreme", "not-finite"}) conditions.erase(each);
+    conditions.emplace("float16 alone");
   }
   return fmt::format("{}|{}|{}|{}|{}|{}", name_of(finding.verdict.oracle),
                      is_wrong_element ? "" : name_of(symptom), derivatives_in(finding), finding.relation,
@@ -76,21 +82,28 @@ struct Traits {
     for (const std::string& api : of.apis) functions.insert(words_of_name(api.substr(api.rfind('.') + 1)));
   }
 
+  [[nodiscard]] bool shares_function_with(const Traits& other) const {
+    return std::ranges::any_of(functions, [&](const auto& each) { return other.functions.contains(each); });
+  }
+
   // As `mean` and `mean_as` are, but not two modes of one API.
   [[nodiscard]] bool is_sibling_of(const Traits& other) const {
-    const auto is_shared = [&](const auto& each) { return other.functions.contains(each); };
-    return std::ranges::any_of(functions, is_shared) &&
+    return shares_function_with(other) &&
            (std::ranges::includes(op_words, other.op_words) ||
             std::ranges::includes(other.op_words, op_words) || finding->fault == other.finding->fault);
   }
 
+  // `other` is at least as urgent.
   [[nodiscard]] bool repeats(const Traits& other) const {
     const Finding& first = *other.finding;
+    const bool is_misuse = finding->rank == Rank::kMisuse;
     const bool is_alike =
         (!mark.empty() && mark == other.mark) || (manner == other.manner && is_sibling_of(other));
-    return is_alike && finding->failing == first.failing && finding->passing == first.passing &&
-           (finding->rank == Rank::kMisuse) == (first.rank == Rank::kMisuse) &&
-           (finding->rank == Rank::kMisuse || share_kernels(finding->dtypes, first.dtypes));
+    // An undescribed spelling of a function meets the faults of its valid calls too.
+    const bool is_respelled = is_misuse && first.rank != Rank::kMisuse && finding->fault == first.fault &&
+                              manner.find("near miss") == std::string::npos && shares_function_with(other);
+    return (is_alike || is_respelled) && finding->failing == first.failing &&
+           finding->passing == first.passing && (is_misuse || share_kernels(finding->dtypes, first.dtypes));
   }
 
   const Finding* finding;

@@ -24,6 +24,7 @@ bool are_one_cause(const Finding& a, const Finding& b) { return repeats_among({a
 TEST(Kinship, SiblingsAreOneCauseAndModesAreNot) {
   EXPECT_TRUE(are_one_cause(wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.Tensor.mean_", "3.0")));
   EXPECT_TRUE(are_one_cause(wrong_in("pool1d", "lib.pool1d"), wrong_in("pool2d", "lib.pool2d", "3.0")));
+  EXPECT_FALSE(are_one_cause(wrong_in("i0", "lib.i0"), wrong_in("i1", "lib.i1")));
   EXPECT_FALSE(are_one_cause(wrong_in("mean", "lib.mean"), wrong_in("index_mean", "lib.index_reduce")));
   EXPECT_FALSE(
       are_one_cause(wrong_in("zoom_cubic", "lib.zoom"), wrong_in("zoom_nearest", "lib.zoom", "3.0")));
