@@ -242,10 +242,11 @@ std::string effort_text(const Report& report) {
   std::string text =
       fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
                   report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
-                  report.seconds, report.seed, share_text(totals.valid, totals.calls),
+                  report.seconds, report.seed, share_text(totals.valid, totals.calls - totals.near_misses),
                   count_text(totals.judged), count_text(totals.undecided));
   if (totals.near_misses > 0)
-    text += fmt::format("{} of them were invalid on purpose.\n", count_text(totals.near_misses));
+    text += fmt::format("{} of them were invalid on purpose, and count in no share.\n",
+                        count_text(totals.near_misses));
   if (!report.shards.empty()) {
     const std::vector<std::string> missing = missing_shards(report);
     text += fmt::format("Shards: {}{}{}.\n", fmt::join(report.shards, ", "),
