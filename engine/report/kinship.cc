@@ -49,6 +49,7 @@ std::string manner_of(const Finding& finding) {
   const std::string& key = finding.cause.key;
   // Each argument may lack a check of its own.
   if (finding.rank == Rank::kMisuse) return key.substr(std::min(key.find('|'), key.size()));
+  if (may_be_misplaced_write(finding)) return "misplaced write";
   const Symptom symptom = finding.verdict.symptom;
   // One lost intermediate gives a wrong number, infinity or NaN, by what it meets next.
   const bool is_wrong_element = symptom <= Symptom::kFinite;

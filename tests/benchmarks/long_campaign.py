@@ -48,6 +48,8 @@ def main(folder, minutes, *words):
     # In seconds. The early ones catch a corpus of a tenth of the last.
     marks = [15, 25, 45, *range(300, 60 * minutes + 1, 300)]
     print("seconds      calls  corpus  database MB  engine MB (median, most)  with workers MB (median, most)")
+    # The first campaign on an install surveys it, which would shift the marks.
+    processor_seconds("fuzz", "--calls", "1", "--out", folder / "warm-up", *words)
     with (folder / "log").open("w") as log:
         engine = subprocess.Popen(
             [BUILT, "fuzz", "--time", f"{minutes}m", "--out", out, *words], stdout=log, stderr=log

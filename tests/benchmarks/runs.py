@@ -36,7 +36,7 @@ def read_report(folder):
     report = json.loads((folder / "report.json").read_text())
     for finding in report["findings"]:
         finding["folder"] = folder
-        finding["found_at"] = report["found_at"].get(finding["id"])
+        finding["found_at"] = report["found_at"].get(finding["id"], report["totals"]["seconds"])
     return report
 
 

@@ -60,7 +60,10 @@ def measure(out, seed, scale):
         if affected := [each for each in VERSIONS if each in bug["bad_versions"]]:
             times = [seconds_to_find(bug, findings[each], each) for each in affected]
             found[bug["id"]] = min((each for each in times if each is not None), default=None)
-    pool = [(finding, reports[version]) for version in VERSIONS for finding in findings[version]]
+    # What a reader is shown: one that repeats another's cause is listed under that one.
+    pool = [
+        (each, reports[version]) for version in VERSIONS for each in findings[version] if not each["repeats"]
+    ]
     sample = random.Random(seed).sample(pool, min(AUDITED, len(pool)))
     newest = VERSIONS[-1]
     return {
