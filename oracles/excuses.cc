@@ -10,6 +10,7 @@ constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's f
 constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
 constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
 constexpr std::string_view kLongSum = "a sum of so many terms, one after another, errs as much";
+constexpr std::string_view kMergedSums = "adding the terms of every axis in one pass errs as much";
 constexpr std::string_view kOtherOrder =
     "the inputs' products leave the range if they are taken in another order";
 constexpr std::string_view kRescaled = "scaling the terms of a sum, or an exponent, errs as much";
@@ -186,6 +187,11 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
     excuse_by_profile(*this, output, rescaled, kRescaled, made);
     if (static_cast<Wide>(trial.drawn.elements()) > profile.sum_cap)
       excuse_by_profile(*this, output, with_long_sums(rescaled), kLongSum, made);
+  }
+  if (made.symptom == Symptom::kValue && !trial.drawn.derivatives.empty()) {
+    Profile merged = profile;
+    merged.merges_sums = true;
+    excuse_by_profile(*this, output, merged, kMergedSums, made);
   }
   const std::optional<DType> half = half_of(trial);
   const bool is_chained = (element.flags & kChained) != 0;

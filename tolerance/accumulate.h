@@ -25,6 +25,7 @@ class Sum {
     had_nan_ = had_nan_ || std::isnan(size);
     integers_ = integers_ && is_exact_integer(term);
     terms_ += times;
+    summands_ += static_cast<double>(term.summands) * static_cast<double>(times);
   }
 
   [[nodiscard]] Bounded<Real> result() const {
@@ -34,7 +35,9 @@ class Sum {
       sum.re += lost_re_;
       sum.im += lost_im_;
     }
-    if (!is_exact_in(precision_.accumulator)) sum.error += precision_.summation(terms_) * magnitudes_;
+    sum.summands = static_cast<float>(std::clamp(summands_, 1.0, kMostSummands));
+    const auto added = precision_.profile.merges_sums ? static_cast<std::int64_t>(sum.summands) : terms_;
+    if (!is_exact_in(precision_.accumulator)) sum.error += precision_.summation(added) * magnitudes_;
     // Each partial sum may cancel to a subnormal.
     if (precision_.flushes() && !integers_ && terms_ > 2)
       sum.error += both(precision_.accumulator.min_normal * static_cast<Wide>(terms_ - 2));
@@ -49,6 +52,9 @@ class Sum {
   }
 
  private:
+  // More than any tensor holds.
+  static constexpr double kMostSummands = 0x1p40;
+
   // Knuth's two-sum keeps the reference's own error independent of the number of terms.
   static void accumulate(Real& total, Real& lost, const Real& term) {
     const Real next = total + term;
@@ -63,6 +69,7 @@ class Sum {
   Real lost_im_ = 0;
   Wide magnitudes_ = 0;
   std::int64_t terms_ = 0;
+  double summands_ = 0;
   bool integers_ = true;
   bool had_nan_ = false;
 };

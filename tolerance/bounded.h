@@ -34,6 +34,8 @@ struct Bounded {
   Real im = 0;
   Error error{};
   Flags flags = 0;
+  // How many terms it has, if it is a sum of sums, or a multiple of one, and is written out.
+  float summands = 1;
 
   [[nodiscard]] Number number() const { return {static_cast<Wide>(re), static_cast<Wide>(im)}; }
   [[nodiscard]] Wide size() const { return im == 0 ? std::fabs(static_cast<Wide>(re)) : magnitude(number()); }
@@ -118,6 +120,7 @@ Bounded<Real> multiply(const Bounded<Real>& a, const Bounded<Real>& b, const Pre
     product.re = a.re * b.re;
   }
   product.flags = kRounded | inherited(a, precision) | inherited(b, precision);
+  product.summands = std::max(a.summands, b.summands);
   const Wide size_a = a.size();
   const Wide size_b = b.size();
   const Wide size = size_a * size_b;

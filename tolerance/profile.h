@@ -44,6 +44,9 @@ struct Profile {
   // What float16 and bfloat16 are computed in.
   DType half_accumulator = DType::kFloat32;
 
+  // Adds all the terms of a sum of sums in one pass, where a formula goes axis by axis.
+  bool merges_sums = false;
+
   // Takes one side of each kink, where either is otherwise admitted. For asking whether two runs agree.
   bool picks_a_side = false;
 

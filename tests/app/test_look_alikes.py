@@ -8,14 +8,15 @@ import pytest
 
 from support.targets import NEW, OLD
 
-PACKING = {"float16": "e", "float32": "f", "float64": "d", "complex64": "f"}
+PACKING = {"float16": "e", "bfloat16": "f", "float32": "f", "float64": "d", "complex64": "f"}
 CONTIGUOUS = {"form": "contiguous", "variant": 0}
 FUNCTIONAL = "torch.nn.functional."
 
 
 def tensor(shape, values, dtype="float32", layout="contiguous"):
     """One value fills the shape. A complex one is given as its two parts."""
-    packed = struct.pack(f"<{len(values)}{PACKING[dtype]}", *values).hex()
+    dropped = 2 if dtype == "bfloat16" else 0
+    packed = "".join(struct.pack(f"<{PACKING[dtype]}", each)[dropped:].hex() for each in values)
     return {"dtype": dtype, "shape": shape, "layout": CONTIGUOUS | {"form": layout}, "bytes": packed}
 
 
@@ -29,6 +30,21 @@ def case(op, api, **arguments):
             arguments[name] = {"float": repr(value)}
     step = {"op": op, "api": api, "form": "function", "arguments": arguments}
     return {"format": 1, "steps": [step], "inputs": inputs, "out_layout": CONTIGUOUS}
+
+
+def gradient(saved, *seeds):
+    inputs = saved["inputs"] + [seed | {"name": name} for seed, name in zip(seeds, ("grad", "grad2"))]
+    return saved | {
+        "format": 2,
+        "inputs": inputs,
+        "derivatives": [{"mode": "reverse", "input": 0}] * len(seeds),
+    }
+
+
+def gradient_of_spread(op, api, sizes, dtype, **arguments):
+    """One element is spread over `sizes`, so its gradient is a sum over three axes."""
+    spread = case(op, FUNCTIONAL + api, x=tensor([1] * 5, [0], dtype), **arguments)
+    return gradient(spread, tensor([1, 1, *sizes], [0.4], dtype))
 
 
 def group_norm(x):
@@ -78,6 +94,19 @@ SOUND = {
         axes=[0],
         keeps=False,
     ),
+    "resize-adds-every-axis-in-one-pass": gradient_of_spread(
+        "resize_nearest", "interpolate", [26, 16, 7], "float32", target=[26, 16, 7]
+    ),
+    "padding-adds-every-axis-in-one-pass": gradient_of_spread(
+        "pad_replicate", "pad", [15, 15, 15], "float32", widths=[7] * 6
+    ),
+    "second-slope-of-det-cancels": gradient(
+        case(
+            "complex_det", "torch.linalg.det", a=tensor([2, 2], [0, 0, 20, 0, 27.087, 0, 0, 0], "complex64")
+        ),
+        tensor([], [0, 1], "complex64"),
+        tensor([2, 2], [0, 0, 1, 0, 0, 0, 0, 0], "complex64"),
+    ),
     "cephes-i1-near-8": case("i1", "torch.special.i1", x=tensor([], [8])),
     "i0e-in-half-arithmetic": case("i0e", "torch.special.i0e", x=tensor([], [0.2137], "float16")),
 }
@@ -88,6 +117,9 @@ WRONG = {
     ),
     "half-sum-overflows": case(
         "nanmean", "torch.nanmean", x=tensor([2], [40000], "float16"), axes=[0], keeps=False
+    ),
+    "half-sum-over-axes-stalls": gradient_of_spread(
+        "pad_replicate", "pad", [19, 19, 19], "bfloat16", widths=[9] * 6
     ),
     "half-tail-cancels": case("ndtr", "torch.special.ndtr", x=tensor([], [-3.5], "float16")),
 }
