@@ -21,6 +21,8 @@ constexpr std::int64_t kFirstMilestone = 100;
 constexpr double kPauseOverWatching = 40;
 constexpr double kPauseOverSaving = 100;
 constexpr double kLeastSavingPause = 5;
+// On a busy host one slow save would otherwise leave a quarter of an hour to be lost.
+constexpr double kMostSavingPause = 300;
 
 std::vector<const Binding*> part_of(std::vector<const Binding*> bindings, Shard shard) {
   const Slicer slicer(bindings);
@@ -96,7 +98,8 @@ void Campaign::run(const std::function<void(Report)>& watch, const std::function
         pause = std::chrono::duration<double>(std::max(0.2, kPauseOverWatching * (elapsed() - before)));
         if (const double now = elapsed(); now >= save_at) {
           save();
-          save_at = elapsed() + std::max(kLeastSavingPause, kPauseOverSaving * (elapsed() - now));
+          save_at = elapsed() +
+                    std::clamp(kPauseOverSaving * (elapsed() - now), kLeastSavingPause, kMostSavingPause);
         }
       }
       job.get();

@@ -29,8 +29,8 @@ class Campaign {
   [[nodiscard]] bool is_spent() const { return seconds_ <= 0; }
 
   // Calls both from this thread: `watch` several times a second, and `save` every few seconds, or as seldom
-  // as keeps that to a hundredth of the time. A job's exception ends the campaign and is thrown again here;
-  // `report` and `state` still have what was found.
+  // as keeps that to a hundredth of the time, up to five minutes. A job's exception ends the campaign and is
+  // thrown again here; `report` and `state` still have what was found.
   void run(const std::function<void(Report)>& watch, const std::function<void()>& save);
   // Of all its runs.
   [[nodiscard]] Report report() const;
