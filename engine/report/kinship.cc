@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <utility>
 
 #include "engine/report/report.h"
@@ -44,11 +45,24 @@ int derivatives_in(const Finding& finding) {
   return count;
 }
 
+// An access out of bounds ends in a stray write or in any of several signals, by what lies there.
+std::string damage_of(const Finding& finding) {
+  const Symptom symptom = finding.verdict.symptom;
+  const bool is_out_of_bounds =
+      symptom == Symptom::kStrayWrite ||
+      (symptom == Symptom::kKilled && finding.fault.find("SIGFPE") == std::string::npos);
+  return is_out_of_bounds ? "out of bounds" : finding.fault;
+}
+
+// It was made from another call, by an edit or after earlier calls, and may only show that call's fault.
+bool is_secondhand(const Finding* finding) {
+  const std::string& key = finding->cause.key;
+  return finding->rank == Rank::kMisuse &&
+         (key.find("|near miss") != std::string::npos || key.find("|history") != std::string::npos);
+}
+
 // What must be equal for findings of one op, or of siblings, to be one cause.
 std::string manner_of(const Finding& finding) {
-  const std::string& key = finding.cause.key;
-  // Each argument may lack a check of its own.
-  if (finding.rank == Rank::kMisuse) return key.substr(std::min(key.find('|'), key.size()));
   if (may_be_misplaced_write(finding)) return "misplaced write";
   const Symptom symptom = finding.verdict.symptom;
   // One lost intermediate gives a wrong number, infinity or NaN, by what it meets next.
@@ -97,14 +111,16 @@ struct Traits {
   // `other` is at least as urgent.
   [[nodiscard]] bool repeats(const Traits& other) const {
     const Finding& first = *other.finding;
-    const bool is_misuse = finding->rank == Rank::kMisuse;
-    const bool is_alike =
-        (!mark.empty() && mark == other.mark) || (manner == other.manner && is_sibling_of(other));
-    // An undescribed spelling of a function meets the faults of its valid calls too.
-    const bool is_respelled = is_misuse && first.rank != Rank::kMisuse && finding->fault == first.fault &&
-                              manner.find("near miss") == std::string::npos && shares_function_with(other);
-    return (is_alike || is_respelled) && finding->failing == first.failing &&
-           finding->passing == first.passing && (is_misuse || share_kernels(finding->dtypes, first.dtypes));
+    if (finding->failing != first.failing || finding->passing != first.passing) return false;
+    const bool has_same_mark = !mark.empty() && mark == other.mark;
+    if (finding->rank != Rank::kMisuse) {
+      return (has_same_mark || (manner == other.manner && is_sibling_of(other))) &&
+             share_kernels(finding->dtypes, first.dtypes);
+    }
+    // A function that checks too little is one thing to mend, whichever argument shows it. An undescribed
+    // spelling meets the faults of the function's valid calls too.
+    return has_same_mark || (shares_function_with(other) && damage_of(*finding) == damage_of(first) &&
+                             (first.rank == Rank::kMisuse || !is_secondhand(finding)));
   }
 
   const Finding* finding;
@@ -118,17 +134,20 @@ struct Traits {
 
 Repeats repeats_among(const std::vector<Finding>& findings) {
   Repeats repeats;
-  std::vector<Traits> firsts;
-  for (const Finding* finding : by_urgency(findings)) {
+  std::vector<const Finding*> ordered = by_urgency(findings);
+  std::ranges::stable_partition(ordered, std::not_fn(is_secondhand));
+  std::vector<Traits> earlier;
+  for (const Finding* finding : ordered) {
     // A known finding is not listed, so it can stand for no other. One with no cause is from no search.
     if (finding->rank == Rank::kSuspect || finding->known || finding->cause.key.empty()) continue;
     Traits traits(*finding);
-    const auto first = std::ranges::find_if(firsts, [&](const Traits& each) { return traits.repeats(each); });
-    if (first != firsts.end()) {
-      repeats[finding] = first->finding;
-    } else {
-      firsts.push_back(std::move(traits));
-    }
+    const auto like = std::ranges::find_if(earlier, [&](const Traits& each) { return traits.repeats(each); });
+    const bool is_first = like == earlier.end();
+    if (!is_first)
+      repeats[finding] = repeats.contains(like->finding) ? repeats.at(like->finding) : like->finding;
+    // Through a misuse that is listed under a valid call's finding, its near misses are too.
+    if (is_first || (finding->rank == Rank::kMisuse && !is_secondhand(finding)))
+      earlier.push_back(std::move(traits));
   }
   return repeats;
 }

@@ -54,6 +54,34 @@ TEST(Kinship, AnotherTriggerTargetOrKernelIsAnotherCause) {
   }
 }
 
+Finding death_in(const std::string& api, const std::string& signal, const std::string& edit,
+                 Rank rank = Rank::kMisuse) {
+  return {.id = edit + signal,
+          .rank = rank,
+          .verdict = {Fit::kFail, OracleName::kCrash, Symptom::kKilled},
+          .apis = {api},
+          .failing = {"a"},
+          .fault = "kills the process with " + signal,
+          .op = api,
+          .cause = {.key = api + "|crash|killed|" + (edit.empty() ? "" : "near miss " + edit)}};
+}
+
+TEST(Kinship, AFunctionThatChecksTooLittleIsListedOnceForEachKindOfDamage) {
+  const Finding first = death_in("lib.pool", "SIGSEGV", "x empty");
+  EXPECT_TRUE(are_one_cause(first, death_in("lib.ops.pool", "SIGABRT", "index value")));
+  EXPECT_FALSE(are_one_cause(first, death_in("lib.pool", "SIGFPE", "stride zero")));
+  EXPECT_FALSE(are_one_cause(first, death_in("lib.pad", "SIGSEGV", "x empty")));
+}
+
+TEST(Kinship, ANearMissJoinsAValidCallOnlyIfItsUneditedSpellingDoes) {
+  std::vector<Finding> findings = {death_in("lib.pool", "SIGSEGV", "", Rank::kCrash),
+                                   death_in("lib.ops.pool", "SIGSEGV", "1 zero")};
+  EXPECT_TRUE(repeats_among(findings).empty());
+  findings.push_back(death_in("lib.ops.pool", "SIGABRT", ""));
+  EXPECT_EQ(repeats_among(findings),
+            (Repeats{{&findings[1], findings.data()}, {&findings[2], findings.data()}}));
+}
+
 TEST(Kinship, TheMostUrgentStandsForTheCause) {
   std::vector<Finding> findings = {wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.mean")};
   findings.front().rank = Rank::kEdge;
