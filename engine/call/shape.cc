@@ -13,6 +13,15 @@ std::int64_t element_count(const Shape& shape) {
   return count;
 }
 
+bool is_addressable(const Shape& shape) {
+  std::int64_t room = std::int64_t{1} << 56;
+  for (const std::int64_t size : shape) {
+    if (size < 0 || size > room) return false;
+    room /= std::max<std::int64_t>(size, 1);
+  }
+  return true;
+}
+
 Strides contiguous_strides(const Shape& shape) {
   Strides strides(shape.size(), 1);
   for (std::size_t axis = shape.size(); axis-- > 1;) {

@@ -14,6 +14,9 @@ using Index = std::vector<std::int64_t>;
 
 // Saturates at the largest int64.
 std::int64_t element_count(const Shape& shape);
+// No size is negative, and no stride in bytes overflows. An empty tensor's other axes can be far longer than
+// a full one's.
+bool is_addressable(const Shape& shape);
 Strides contiguous_strides(const Shape& shape);
 // Empty where the shapes do not broadcast.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);

@@ -60,9 +60,9 @@ class Unpacker {
     const std::optional<DType> dtype = dtype_named(text());
     require(dtype.has_value());
     Shape shape;
-    for (std::int64_t left = count(); left > 0; --left) shape.push_back(up_to(kMostElements));
+    for (std::int64_t left = count(); left > 0; --left) shape.push_back(integer());
     const auto bytes = std::as_bytes(std::span(text()));
-    require(element_count(shape) <= kMostElements && bytes.size() == element_count(shape) * size_of(*dtype));
+    require(is_addressable(shape) && bytes.size() == element_count(shape) * size_of(*dtype));
     return std::make_shared<const Tensor>(Tensor{*dtype, std::move(shape), {bytes.begin(), bytes.end()}});
   }
 

@@ -135,7 +135,7 @@ struct Traits {
 Repeats repeats_among(const std::vector<Finding>& findings) {
   Repeats repeats;
   std::vector<const Finding*> ordered = by_urgency(findings);
-  std::ranges::stable_partition(ordered, std::not_fn(is_secondhand));
+  std::stable_partition(ordered.begin(), ordered.end(), std::not_fn(is_secondhand));
   std::vector<Traits> earlier;
   for (const Finding* finding : ordered) {
     // A known finding is not listed, so it can stand for no other. One with no cause is from no search.

@@ -71,9 +71,7 @@ DType dtype_from(const Json& json) {
 Input input_from(const Json& json, std::int64_t& bytes_left) {
   Tensor tensor{dtype_from(json.at("dtype")), json.at("shape").get<Shape>()};
   const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
-  const bool is_sound =
-      tensor.shape.size() <= 32 && std::all_of(tensor.shape.begin(), tensor.shape.end(),
-                                               [](std::int64_t n) { return n >= 0 && n <= kMostElements; });
+  const bool is_sound = tensor.shape.size() <= 32 && is_addressable(tensor.shape);
   if (!is_sound || element_count(tensor.shape) > bytes_left / size)
     throw Mistake("its tensors are past the limit of 16 MiB");
   tensor.bytes.resize(element_count(tensor.shape) * size);

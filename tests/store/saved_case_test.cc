@@ -43,6 +43,12 @@ TEST(SavedCase, ALongConstantTensorIsStoredOnce) {
   EXPECT_TRUE(is_same_call(trial, loaded(case_json(trial))));
 }
 
+TEST(SavedCase, AnEmptyTensorMayHaveAnAxisPastTheLimitOnElements) {
+  const auto empty = std::make_shared<const Tensor>(Tensor{DType::kFloat32, {0, 2 * kMostElements, 1}});
+  const Trial trial = softmax_of_product(empty, vector_of(DType::kFloat32, {3}));
+  EXPECT_TRUE(is_same_call(trial, loaded(case_json(trial))));
+}
+
 TEST(SavedCase, DamageIsRefusedWithTheFileAndTheCause) {
   const std::string good = case_json(small_chain());
   const std::vector<std::pair<std::string, std::string>> damaged = {
