@@ -11,7 +11,7 @@
 namespace ulpfuzz {
 
 Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
-                   const std::function<void(Report&)>& complete) {
+                   const std::function<void(Report&)>& complete, const std::function<void()>& brief) {
   const auto save = [&] {
     CampaignState state = campaign.state();
     folder.save(state);
@@ -34,6 +34,7 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
     if (progress) progress->show(report);
   };
   try {
+    if (brief) brief();
     // So that the next run knows the targets and has other seeds, however soon this one is killed.
     if (!campaign.is_spent()) save();
     campaign.run(watch, save);

@@ -9,8 +9,9 @@ namespace ulpfuzz {
 // Runs it from where the folder left off, with progress shown, and with each finding on disk before it is
 // shown. `complete` adds the command's own parts to each report. Returns the last, which has been written
 // too.
+// `brief` may add cases and findings: taking up the folder's state replaces any that came before.
 Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
-                   const std::function<void(Report&)>& complete);
+                   const std::function<void(Report&)>& complete, const std::function<void()>& brief = {});
 
 // Throws Unable where a campaign has no finding and judged nothing.
 void require_judged(const Report& report, const Options& options);

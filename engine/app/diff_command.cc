@@ -118,11 +118,11 @@ Report compare_script(Workbench& workbench, const Recording& recording, Campaign
   narrow_to(comparison, options);
   workbench.plan_campaign();
   Campaign campaign(workbench, comparison.bindings(), {}, options);
-  comparison.brief(campaign);
-  return run_watched(campaign, folder, options, [&](Report& report) {
+  const auto complete = [&](Report& report) {
     comparison.complete(report);
     report.apply_known(workbench.known());
-  });
+  };
+  return run_watched(campaign, folder, options, complete, [&] { comparison.brief(campaign); });
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "engine/app/job.h"
 
+#include <cmath>
+
 #include <algorithm>
 #include <utility>
 
@@ -40,7 +42,9 @@ Job::Job(Campaign& campaign, int ordinal, std::uint64_t seed, Cost form_cost)
   if (examiner_->builds_graphs()) {
     rounds_.emplace(scheduler_, workbench_.generator(), seed + 1);
   } else {
-    refills_.emplace(scheduler_, workbench_.generator(), campaign.guide_, form_cost, seed + 1);
+    // A refill saves time, not calls, and a new case is the better use of a call.
+    const Guide* guide = std::isfinite(campaign.seconds_) ? &campaign.guide_ : nullptr;
+    refills_.emplace(scheduler_, workbench_.generator(), guide, form_cost, seed + 1);
   }
   next_ = draw_batch();
 }

@@ -48,10 +48,21 @@ int derivatives_in(const Finding& finding) {
 // An access out of bounds ends in a stray write or in any of several signals, by what lies there.
 std::string damage_of(const Finding& finding) {
   const Symptom symptom = finding.verdict.symptom;
+  if (symptom == Symptom::kAssert) return "assert";
   const bool is_out_of_bounds =
       symptom == Symptom::kStrayWrite ||
       (symptom == Symptom::kKilled && finding.fault.find("SIGFPE") == std::string::npos);
   return is_out_of_bounds ? "out of bounds" : finding.fault;
+}
+
+// As `weight_norm` is of `weight_norm_interface`. One word says too little, and a derivative has its own
+// kernel.
+bool is_short_for(const std::set<std::string>& name, const std::set<std::string>& longer) {
+  const auto is_derivative = [](const auto& words) {
+    return words.contains("backward") || words.contains("grad");
+  };
+  return name.size() > (is_derivative(name) ? 2 : 1) && std::ranges::includes(longer, name) &&
+         is_derivative(name) == is_derivative(longer);
 }
 
 // It was made from another call, by an edit or after earlier calls, and may only show that call's fault.
@@ -101,6 +112,15 @@ struct Traits {
     return std::ranges::any_of(functions, [&](const auto& each) { return other.functions.contains(each); });
   }
 
+  [[nodiscard]] bool shares_entry_point_with(const Traits& other) const {
+    for (const auto& mine : functions) {
+      for (const auto& theirs : other.functions) {
+        if (mine == theirs || is_short_for(mine, theirs) || is_short_for(theirs, mine)) return true;
+      }
+    }
+    return false;
+  }
+
   // As `mean` and `mean_as` are, but not two modes of one API.
   [[nodiscard]] bool is_sibling_of(const Traits& other) const {
     return shares_function_with(other) &&
@@ -119,7 +139,7 @@ struct Traits {
     }
     // A function that checks too little is one thing to mend, whichever argument shows it. An undescribed
     // spelling meets the faults of the function's valid calls too.
-    return has_same_mark || (shares_function_with(other) && damage_of(*finding) == damage_of(first) &&
+    return has_same_mark || (damage_of(*finding) == damage_of(first) && shares_entry_point_with(other) &&
                              (first.rank == Rank::kMisuse || !is_secondhand(finding)));
   }
 

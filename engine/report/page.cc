@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <page_parts.inc>
 #include "engine/report/markup.h"
 #include "engine/report/merge.h"
 #include "engine/report/terminal.h"
 #include "engine/store/json_text.h"
-#include "page_parts.inc"
 
 namespace ulpfuzz {
 namespace {

@@ -27,8 +27,10 @@ Cost Refills::credit_for(const Scheduler::Ticket& ticket) const {
   if (ticket.origin.source == Origin::Source::kPeak || drawn.elements() == 0) return 0;
   if (form_cost_ > 0)
     return static_cast<Cost>(kRefillShare * static_cast<double>(cost_of_form(ticket.trial.call, form_cost_)));
-  if (drawn.twin || drawn.elements() < kFewestRefilled || ticket.origin.length == Length::kLong) return 0;
-  const double saturation = guide_.saturation(ticket.trial.op());
+  if (guide_ == nullptr || drawn.twin || drawn.elements() < kFewestRefilled ||
+      ticket.origin.length == Length::kLong)
+    return 0;
+  const double saturation = guide_->saturation(ticket.trial.op());
   return static_cast<Cost>(saturation * saturation * kSaturatedCredit);
 }
 

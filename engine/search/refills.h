@@ -10,8 +10,9 @@ namespace ulpfuzz {
 
 class Refills {
  public:
-  // `form_cost` is what a target pays for a new form. Where that is 0, refills go by the guide's word.
-  Refills(Scheduler& scheduler, const Generator& generator, const Guide& guide, Cost form_cost,
+  // `form_cost` is what a target pays for a new form. Where that is 0, refills go by the word of `guide`, and
+  // without one there are none.
+  Refills(Scheduler& scheduler, const Generator& generator, const Guide* guide, Cost form_cost,
           std::uint64_t seed)
       : scheduler_(scheduler), generator_(generator), guide_(guide), form_cost_(form_cost), random_(seed) {}
 
@@ -35,7 +36,7 @@ class Refills {
 
   Scheduler& scheduler_;
   const Generator& generator_;
-  const Guide& guide_;
+  const Guide* guide_;
   Cost form_cost_;
   Random random_;
   std::deque<Due> due_;

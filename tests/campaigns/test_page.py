@@ -151,7 +151,8 @@ def test_light_and_dark(page):
 
 def test_a_thousand_findings(ulpfuzz, page, campaign):
     finding = next(each for each in campaign.report["findings"] if each["op"] == "log1p")
-    findings = [{**finding, "id": f"op{i:03}-0", "op": f"op{i}", "rank": "wrong"} for i in range(1000)]
+    unrelated = finding | {"rank": "wrong", "cause": ""}
+    findings = [unrelated | {"id": f"op{i:03}-0", "op": f"op{i}"} for i in range(1000)]
     ulpfuzz.write("report.json", json.dumps({**campaign.report, "findings": findings}))
     assert ulpfuzz.run("report", ".", "--out", "many").returncode == 0
     page.get((ulpfuzz.folder / "many" / "report.html").as_uri())

@@ -73,6 +73,17 @@ TEST(Kinship, AFunctionThatChecksTooLittleIsListedOnceForEachKindOfDamage) {
   EXPECT_FALSE(are_one_cause(first, death_in("lib.pad", "SIGSEGV", "x empty")));
 }
 
+TEST(Kinship, AWrapperGoesWithItsKernelButNotWithADerivative) {
+  const auto are_one = [](const std::string& api, const std::string& other) {
+    return are_one_cause(death_in(api, "SIGSEGV", "x empty"), death_in(other, "SIGSEGV", "y empty"));
+  };
+  EXPECT_TRUE(are_one("lib.weight_norm", "lib._weight_norm_interface"));
+  EXPECT_TRUE(are_one("lib.native_batch_norm_backward", "lib.batch_norm_backward"));
+  EXPECT_FALSE(are_one("lib.batch_norm", "lib.batch_norm_backward"));
+  EXPECT_FALSE(are_one("lib.norm", "lib.batch_norm"));
+  EXPECT_FALSE(are_one("lib.norm_backward", "lib.batch_norm_backward"));
+}
+
 TEST(Kinship, ANearMissJoinsAValidCallOnlyIfItsUneditedSpellingDoes) {
   std::vector<Finding> findings = {death_in("lib.pool", "SIGSEGV", "", Rank::kCrash),
                                    death_in("lib.ops.pool", "SIGSEGV", "1 zero")};

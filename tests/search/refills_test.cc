@@ -19,7 +19,7 @@ Reuse reuse_after(const Observation& observation) {
   const Generator generator{shipped_catalog(), 8};
   Scheduler scheduler(generator, {&shipped_binding("torch.sin")}, 1);
   const Guide guide({}, {}, true);
-  Refills refills(scheduler, generator, guide, kFormCost, 1);
+  Refills refills(scheduler, generator, &guide, kFormCost, 1);
   Reuse reuse;
   std::set<std::pair<DType, Shape>> forms;
   for (int round = 0; round < 200; ++round) {
@@ -53,7 +53,7 @@ std::vector<Scheduler::Ticket> eager_tickets(bool finds_new_code) {
   const Generator generator{shipped_catalog(), 64};
   Scheduler scheduler(generator, {&shipped_binding("torch.sin")}, 1);
   Guide guide({Signal::kBlocks}, {Signal::kBlocks}, false);
-  Refills refills(scheduler, generator, guide, 0, 1);
+  Refills refills(scheduler, generator, &guide, 0, 1);
   std::vector<Scheduler::Ticket> tickets;
   for (int round = 0; round < 40; ++round) {
     for (const Scheduler::Ticket& ticket : refills.next(kBatchTrials)) {
