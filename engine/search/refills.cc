@@ -7,9 +7,11 @@ namespace {
 
 // Of what a form cost to compile. For a short elementwise call that is some hundreds of sets of values.
 constexpr double kRefillShare = 0.8;
-// For a saturated op, whose remaining faults are as likely to need rare values as a rare form. It grows with
-// the square of the saturation.
-constexpr double kSaturatedCredit = 10 * kDrawCost;
+// Some fresh forms of a saturated op get one full row, by odds that grow with the square of the saturation.
+// At most that takes about half of its time. With a row for every form, faults that only feedback reaches
+// took three to eight times as long to find.
+constexpr Cost kRowCredit = 40 * kDrawCost;
+constexpr double kRowOdds = 0.04;
 // A derivative or twin is traced in Python at every call, for about this share of a form's cost.
 constexpr double kTracingShare = 0.04;
 // Keeps a batch under a second.
@@ -21,7 +23,7 @@ constexpr std::int64_t kFewestRefilled = 16;
 
 }  // namespace
 
-Cost Refills::credit_for(const Scheduler::Ticket& ticket) const {
+Cost Refills::credit_for(const Scheduler::Ticket& ticket) {
   const Case& drawn = ticket.trial.drawn;
   // A climb towards a larger error is about its own values.
   if (ticket.origin.source == Origin::Source::kPeak || drawn.elements() == 0) return 0;
@@ -30,8 +32,9 @@ Cost Refills::credit_for(const Scheduler::Ticket& ticket) const {
   if (guide_ == nullptr || drawn.twin || drawn.elements() < kFewestRefilled ||
       ticket.origin.length == Length::kLong)
     return 0;
+  if (ticket.origin.source != Origin::Source::kFresh) return 0;
   const double saturation = guide_->saturation(ticket.trial.op());
-  return static_cast<Cost>(saturation * saturation * kSaturatedCredit);
+  return random_.chance(saturation * saturation * kRowOdds) ? kRowCredit : 0;
 }
 
 void Refills::add_refills(const Due& due, std::vector<Scheduler::Ticket>& batch) {

@@ -32,7 +32,7 @@ class Refills {
   };
 
   void add_refills(const Due& due, std::vector<Scheduler::Ticket>& batch);
-  [[nodiscard]] Cost credit_for(const Scheduler::Ticket& ticket) const;
+  Cost credit_for(const Scheduler::Ticket& ticket);
 
   Scheduler& scheduler_;
   const Generator& generator_;

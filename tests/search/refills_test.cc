@@ -72,7 +72,10 @@ bool is_refill(const Scheduler::Ticket& ticket) { return ticket.trial.is_refill;
 TEST(Refills, GoToAnOpOnlyOnceItBringsNothingNew) {
   EXPECT_EQ(std::ranges::count_if(eager_tickets(true), is_refill), 0);
   const std::vector<Scheduler::Ticket> tickets = eager_tickets(false);
-  EXPECT_GT(2 * std::ranges::count_if(tickets, is_refill), std::ssize(tickets));
+  const auto refills = std::ranges::count_if(tickets, is_refill);
+  EXPECT_GT(10 * refills, std::ssize(tickets));
+  // New forms keep their share.
+  EXPECT_LT(5 * refills, 4 * std::ssize(tickets));
 }
 
 TEST(Refills, AreRebuiltWholeForTheHistoryOfACrash) {
