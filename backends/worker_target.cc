@@ -45,6 +45,8 @@ constexpr std::int64_t kMostCostlyGrowth = std::int64_t{4} << 30U;
 constexpr std::int64_t kMostReservedGrowth = std::int64_t{1} << 30U;
 // No call sends itself SIGKILL, so that is taken for a person's doing, or the kernel's, until it repeats.
 constexpr int kMostOutsideKills = 3;
+// A start has no call to blame, and giving up ends the campaign.
+constexpr int kMostKillsAtStart = 16;
 
 bool is_outside_kill(const Observation& death) {
   const auto* crashed = std::get_if<Crashed>(&death);
@@ -92,7 +94,7 @@ std::string WorkerTarget::end_worker() {
 }
 
 void WorkerTarget::ensure_worker() {
-  for (int kills = 0; !channel_ && !start_worker(kills < kMostOutsideKills);) ++kills;
+  for (int kills = 0; !channel_ && !start_worker(kills < kMostKillsAtStart);) ++kills;
 }
 
 void WorkerTarget::end_worker_that_leaks() {
