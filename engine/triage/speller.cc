@@ -138,7 +138,11 @@ std::optional<std::string> Speller::node(const Trial& trial, NodeId id,
   for (std::size_t i = 0; i < step.operands.size(); ++i) {
     const std::optional<std::string> operand = node(trial, step.operands[i], outputs);
     if (!operand) return std::nullopt;
-    fields[std::string(signature.operands[i])] = *operand;
+    // A formula adds truths as numbers. Libraries take their sum for "or", and refuse a difference.
+    const bool is_counted = (step.primitive == Primitive::kAdd || step.primitive == Primitive::kSub) &&
+                            trial.formula.graph[step.operands[i]].kind == Kind::kBool;
+    fields[std::string(signature.operands[i])] =
+        is_counted ? fill("widen_real", {{"x", *operand}}) : *operand;
   }
   for (std::size_t i = 0; i < step.attributes.size(); ++i) {
     const Value value = attribute_value(step, i);

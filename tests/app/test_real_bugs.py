@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+from support.campaign import Campaign
 from support.targets import NEW, OLD, in_mode
 
 BOTH = [OLD, NEW]
@@ -92,3 +93,13 @@ def test_fmod_of_the_most_negative_integer_kills_the_process(ulpfuzz):
     assert "SIGFPE" in finding.summary
     assert finding.input("a")["bytes"] == struct.pack("i", -(2**31)).hex()
     assert_fails_only_on(finding, [OLD])
+
+
+def test_reproducer_of_a_check_on_truths_reaches_its_assertion(ulpfuzz):
+    code = """import torch
+outs = [torch.full((8,), 9.0).as_strided((2, 1, 2, 2), (4, 1, 2, 1)) for _ in "plu"]
+torch.linalg.lu(torch.zeros(2, 1, 2, 2), out=tuple(outs))"""
+    result = ulpfuzz.run("judge", "--target", OLD, "--out", "out", "-c", code)
+    (finding,) = Campaign(ulpfuzz.folder / "out", result).above_suspect
+    assert "unit_triangle_of" in finding.summary
+    assert finding.reproduce(OLD).stderr.splitlines()[-1].startswith("AssertionError")
