@@ -41,9 +41,9 @@ def installed(tmp_path_factory):
 
 
 def test_command_runs_a_campaign_with_coverage_on_its_own_environment(installed, tmp_path):
-    result = run(
-        installed / "ulpfuzz", "fuzz", "--api", "torch.add", "--calls", "200", "--jobs", "1", cwd=tmp_path
-    )
+    # Of an exact op: a campaign on `torch.add` finds real bugs.
+    words = ("--api", "torch.neg", "--dtype", "float32", "--calls", "200", "--jobs", "1", "--seed", "1")
+    result = run(installed / "ulpfuzz", "fuzz", *words, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     totals = json.loads((tmp_path / "ulpfuzz-out" / "report.json").read_text())["totals"]
     assert totals["judged"] > 100

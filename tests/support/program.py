@@ -24,6 +24,14 @@ def repeated(flag: str, values: Sequence[str]) -> list[str]:
     return [word for value in values for word in (flag, value)]
 
 
+def seeded(words: Sequence[str]) -> list[str]:
+    """The words with a seed, if they start a campaign: a new seed now and then finds a real bug."""
+    has_seed = any(each.startswith(("--seed", "--resume")) for each in words)
+    if has_seed or not words or words[0] not in ("fuzz", "check", "diff"):
+        return list(words)
+    return [words[0], "--seed", "1", *words[1:]]
+
+
 class Program:
     """The program in a working folder, whose workers can import the puzzles' kernels."""
 
@@ -34,7 +42,7 @@ class Program:
 
     def start(self, *arguments: object, **options) -> subprocess.Popen[str]:
         return subprocess.Popen(
-            [self.executable, *map(str, arguments)],
+            [self.executable, *seeded(list(map(str, arguments)))],
             cwd=self.folder,
             env=self.environment,
             text=True,
