@@ -18,11 +18,11 @@ bool has_only_formulas(const Op& op) {
   return !op.is_opaque() && !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
 }
 
-// Whether a library may return a view of one of the case's inputs.
-bool may_alias(const Graph& graph, NodeId id) {
+// Whether a library may return a view of a source that `is_shared`, by position.
+bool may_alias(const Graph& graph, NodeId id, const std::vector<bool>& is_shared) {
   using enum Primitive;
   const Node& node = graph[id];
-  if (node.operands.empty()) return node.primitive == kInput;
+  if (node.operands.empty()) return node.primitive == kInput && is_shared[node.attribute(0)];
   const NodeId first = node.operands.front();
   const bool reduces_nothing =
       is_reduction(node.primitive) && element_count(node.shape) == element_count(graph[first].shape);
@@ -30,7 +30,7 @@ bool may_alias(const Graph& graph, NodeId id) {
       reduces_nothing || signature_of(node.primitive).group == Group::kMovement ||
       std::ranges::count(std::array{kCast, kReal, kImag, kConj, kDetached, kHandedOn, kEither},
                          node.primitive) > 0;
-  return copies && may_alias(graph, first);
+  return copies && may_alias(graph, first, is_shared);
 }
 
 class Chain {
@@ -53,15 +53,23 @@ class Chain {
     Lead form;
   };
 
+  struct Result {
+    Lead form;
+    // Whether it is in memory of the chain's own, and so may be overwritten.
+    bool is_owned = false;
+  };
+
+  [[nodiscard]] const Result& last() const { return results_[made_.steps.size() - 1]; }
+
   bool add_any(int step) {
     Random* random = chooser_.random();
     const std::vector<const Binding*>& bindings = draft_.generator.bindings;
+    const auto state = std::tuple(made_, chooser_.made(), earlier_);
     for (int i = 0; i < kTries && random != nullptr && !bindings.empty(); ++i) {
-      const auto state = std::tuple(made_, chooser_.made(), earlier_, last_, owns_last_);
       if (add(step, random->between(1, std::ssize(bindings))) &&
           (!is_function_ || 2 * i >= kTries || random->chance(kOddsOfKeepingAFunction)))
         return true;
-      std::tie(made_, chooser_.made(), earlier_, last_, owns_last_) = state;
+      std::tie(made_, chooser_.made(), earlier_) = state;
     }
     return false;
   }
@@ -71,9 +79,9 @@ class Chain {
     if (number > std::ssize(generator.bindings)) return false;
     const Binding& binding = *generator.bindings[number - 1];
     const bool writes = binding.form == CallForm::kInplace;
-    if (binding.form == CallForm::kOut || !has_only_formulas(*binding.op) || (writes && !owns_last_))
+    if (binding.form == CallForm::kOut || !has_only_formulas(*binding.op) || (writes && !last().is_owned))
       return false;
-    const Lead lead = last_;
+    const Lead lead = last().form;
     std::optional<Outline> outline =
         draw_follower(*binding.op, generator.dialect(), lead, step_suffix(step), draft_.mood, chooser_);
     if (!outline) return false;
@@ -93,7 +101,7 @@ class Chain {
     made_.followers.push_back(&binding);
     if (!take_result(step)) return false;
     is_function_ = is_function_ && tensors.size() == 1;
-    return !writes || last_ == lead;
+    return !writes || last().form == lead;
   }
 
   // A new input, or an earlier result: fused kernels go wrong where one value has two readers.
@@ -113,12 +121,26 @@ class Chain {
     return found->second.value;
   }
 
+  // From the last step alone, since building all again for each would cost the square of their number.
   bool take_result(int step) {
-    const Formula formula = build_formula(made_.steps, made_.tensors(), draft_.generator.dialect());
+    Graph sources;
+    std::vector<bool> is_shared;
+    const auto add_source = [&](DType dtype, const Shape& shape, bool is_owned) {
+      is_shared.push_back(!is_owned);
+      return sources.source(Primitive::kInput, sources.size(), dtype, shape);
+    };
+    for (const Input& input : made_.inputs) add_source(input.tensor->dtype, input.tensor->shape, false);
+    Application alone = made_.steps.back();
+    for (Value& each : alone.arguments) {
+      if (!each.is<Link>()) continue;
+      const Result& linked = results_[each.as<Link>().step];
+      each = {add_source(linked.form.dtype, linked.form.shape, linked.is_owned)};
+    }
+    const Formula formula = bare_formula(alone, std::move(sources), draft_.generator.dialect());
     const Output& output = formula.outputs.front();
-    last_ = {output.dtype, output.shape};
-    earlier_[step] = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}, last_};
-    owns_last_ = !may_alias(formula.graph, output.truth);
+    results_.resize(made_.steps.size());
+    results_.back() = {{output.dtype, output.shape}, !may_alias(formula.graph, output.truth, is_shared)};
+    earlier_[step] = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}, last().form};
     const Value& argument = formula.arguments.back().front();
     is_function_ = argument.is<NodeId>() && formula.graph[argument.as<NodeId>()].shape == output.shape &&
                    std::ranges::none_of(made_.steps.back().arguments, &Value::is<std::int64_t>);
@@ -130,9 +152,8 @@ class Chain {
   Case& made_;
   Chooser& chooser_;
   std::map<std::int64_t, Earlier> earlier_;
-  Lead last_;
-  // Whether the last result is in memory of the chain's own, and so may be overwritten.
-  bool owns_last_ = false;
+  // For each step, and perhaps one more that was taken back.
+  std::vector<Result> results_;
   bool is_function_ = false;
 };
 

@@ -105,7 +105,7 @@ Number constrained(Number value, DType dtype, const std::vector<Constraint>& con
   return value;
 }
 
-void constrain_matrices(Tensor& tensor, const std::vector<Constraint>& constraints) {
+void constrain_together(Tensor& tensor, const std::vector<Constraint>& constraints) {
   if (has(constraints, Rule::kAscending)) make_ascending(tensor);
   if (!shapes_matrices(constraints)) return;
   const Shape& shape = tensor.shape;

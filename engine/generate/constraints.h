@@ -16,6 +16,6 @@ bool shapes_matrices(const std::vector<Constraint>& constraints);
 Number constrained(Number value, DType dtype, const std::vector<Constraint>& constraints);
 
 // The constraints on whole rows and matrices. Throws Mistake where the tensor is no batch of square matrices.
-void constrain_matrices(Tensor& tensor, const std::vector<Constraint>& constraints);
+void constrain_together(Tensor& tensor, const std::vector<Constraint>& constraints);
 
 }  // namespace ulpfuzz

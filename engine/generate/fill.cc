@@ -104,8 +104,11 @@ Tensor fill(const FillRequest& request, const Mood& mood, Chooser& chooser) {
   if (found != previous.data.end() && found->second->count() > 0) {
     const Tensor& literal = *found->second;
     tensor = filled(request.stored, request.shape, legal(literal.at(0)));
+    const bool is_as_it_lies = literal.shape == request.shape && std::ranges::count(request.strides, 0) == 0;
     for (std::int64_t i = is_uniform(literal) ? tensor.count() : 0; i < tensor.count(); ++i) {
-      tensor.set(i, legal(literal.at(literal_position(literal, request, i, previous.crops_front))));
+      const std::int64_t from =
+          is_as_it_lies ? i : literal_position(literal, request, i, previous.crops_front);
+      tensor.set(i, legal(literal.at(from)));
     }
   } else {
     const Recipe recipe = choose_recipe(request, mood, chooser);
@@ -116,7 +119,7 @@ Tensor fill(const FillRequest& request, const Mood& mood, Chooser& chooser) {
            [&](std::int64_t hash) { tensor.set(next++, legal(recipe.at(hash, request.dtype))); });
     }
   }
-  constrain_matrices(tensor, request.constraints);
+  constrain_together(tensor, request.constraints);
   return tensor;
 }
 

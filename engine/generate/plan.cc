@@ -163,7 +163,8 @@ int Draft::add_input(FillRequest request, bool may_expand) {
   const auto tensor = std::make_shared<const Tensor>(
       located(made.steps.back().op->where, [&] { return fill(request, mood, chooser); }));
   chooser.made().data[request.name] = tensor;
-  made.inputs.push_back({request.name, tensor, layout, std::make_shared<const FillRequest>(request)});
+  const auto kept = std::make_shared<const FillRequest>(std::move(request));
+  made.inputs.push_back({kept->name, tensor, layout, kept});
   return static_cast<int>(made.inputs.size()) - 1;
 }
 

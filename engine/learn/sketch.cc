@@ -51,7 +51,7 @@ Tensor trial_values(const SketchTensor& sketched, DType dtype, Shape shape) {
   const Shape& made = tensor.shape;
   if (sketched.values == SketchTensor::Values::kDefinite && made.size() > 1 &&
       made.back() == made[made.size() - 2])
-    constrain_matrices(tensor, {{Constraint::Rule::kHermitian}, {Constraint::Rule::kConditioned}});
+    constrain_together(tensor, {{Constraint::Rule::kHermitian}, {Constraint::Rule::kConditioned}});
   return tensor;
 }
 

@@ -14,7 +14,7 @@ constexpr std::int64_t kMostCheckedElements = 100'000;
 Tensor made_to_meet(Tensor tensor, const std::vector<Constraint>& constraints) {
   for (std::int64_t i = 0; i < tensor.count(); ++i)
     tensor.set(i, constrained(tensor.at(i), tensor.dtype, constraints));
-  constrain_matrices(tensor, constraints);
+  constrain_together(tensor, constraints);
   return tensor;
 }
 

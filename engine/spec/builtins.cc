@@ -19,7 +19,7 @@ Function fixed(std::string name, std::vector<std::string> parameters, Body body)
 }
 
 Function constant(std::string name, Value value) {
-  return fixed(std::move(name), {}, [value = std::move(value)](Context&, Arguments) { return value; });
+  return {.name = std::move(name), .constant = std::move(value)};
 }
 
 Value without_reduced_axes(Graph& graph, NodeId reduced) {
@@ -89,7 +89,8 @@ Function dtype_function(std::string name, DType (*map)(const Dialect&, DType)) {
 }
 
 Value find(Context& /*context*/, Arguments arguments) {
-  const Value::List items = arguments[0].items();
+  Value::List made;
+  const Value::List& items = arguments[0].items(made);
   const auto found = std::find(items.begin(), items.end(), arguments[1]);
   if (found == items.end())
     throw Mistake(fmt::format("{} is not in the list; test with 'in' first", value_text(arguments[1])));
@@ -161,7 +162,10 @@ std::vector<Function> make_builtins() {
       constant("inf", {std::numeric_limits<double>::infinity()}),
 
       fixed("len", {"list"},
-            [](Context&, Arguments a) { return Value{static_cast<std::int64_t>(a[0].items().size())}; }),
+            [](Context&, Arguments a) {
+              Value::List made;
+              return Value{std::ssize(a[0].items(made))};
+            }),
       fixed("product", {"list"}, [](Context&, Arguments a) { return Value{element_count(a[0].integers())}; }),
       fixed("steps_to", {"start", "end", "step"}, steps_to),
       fixed("find", {"list", "item"}, find),

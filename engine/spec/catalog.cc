@@ -190,8 +190,8 @@ void Catalog::add_text(std::string_view source, const std::string& file) {
 void Catalog::add_def(Declaration& def) {
   declare(def);
   check_def(def, functions_);
-  functions_[def.name] =
-      &defs_.emplace_back(Function{def.name, def.parameters, def.parameters.size(), false, {}, &def});
+  functions_[def.name] = &defs_.emplace_back(
+      Function{def.name, def.parameters, def.parameters.size(), false, {}, &def, constant_of(def)});
 }
 
 void Catalog::add_derivative(Declaration& derivative) {

@@ -13,6 +13,18 @@ namespace {
 
 using Form = Statement::Form;
 
+// Each has the lines of the one before it.
+enum class Lines : std::uint8_t { kOutputs, kAccepted, kAcceptedDerivatives };
+
+Lines lines_with(Form form) {
+  if (form == Form::kAcceptedDerivative) return Lines::kAcceptedDerivatives;
+  return form == Form::kAccepted ? Lines::kAccepted : Lines::kOutputs;
+}
+
+Lines all_lines(bool for_derivatives) {
+  return for_derivatives ? Lines::kAcceptedDerivatives : Lines::kAccepted;
+}
+
 class StepBuilder {
  public:
   // The op's arguments are the last of `formula`'s. Its nodes go into the graph of `context`.
@@ -23,14 +35,13 @@ class StepBuilder {
         context_(std::move(context)),
         frame_(op.frame_size) {}
 
-  void build(bool for_derivatives) {
+  void build(Lines lines) {
     const int first = graph_.size();
     auto argument = formula_.arguments.back().begin();
     for (const Statement& statement : op_.body) {
       if (statement.form == Form::kArg) {
         frame_[statement.slot] = *argument++;
-      } else if (statement.form != Form::kDraw &&
-                 (for_derivatives || statement.form != Form::kAcceptedDerivative)) {
+      } else if (statement.form != Form::kDraw && lines_with(statement.form) <= lines) {
         located(statement.where, [&] { run(statement); });
       }
     }
@@ -183,7 +194,7 @@ NodeId formula_of_op(const Op& op, const Value::List& arguments, std::int64_t wh
   Formula inner;
   inner.arguments = {arguments};
   const int first = context.graph.size();
-  StepBuilder(inner, op, {context.graph, context.dialect, {}, context.depth + 1}).build(is_loose);
+  StepBuilder(inner, op, {context.graph, context.dialect, {}, context.depth + 1}).build(all_lines(is_loose));
   if (which < 0 || which >= std::ssize(inner.outputs) || !inner.outputs[which].truth)
     throw Mistake(fmt::format("'{}' has no output {} with a formula; name one that has", op.name, which));
   Output& output = inner.outputs[which];
@@ -194,6 +205,13 @@ NodeId formula_of_op(const Op& op, const Value::List& arguments, std::int64_t wh
   // The derivative of `either` is its first operand's.
   if (is_loose && !output.accepted.empty()) std::swap(output.truth, output.accepted.back().truth);
   return any_accepted(context.graph, output);
+}
+
+Formula bare_formula(const Application& step, Graph sources, const Dialect& dialect) {
+  Formula formula{std::move(sources)};
+  formula.arguments = {step.arguments};
+  StepBuilder(formula, *step.op, {formula.graph, dialect}).build(Lines::kOutputs);
+  return formula;
 }
 
 Formula build_formula(const std::vector<Application>& steps, const std::vector<SharedTensor>& tensors,
@@ -213,7 +231,7 @@ Formula build_formula(const std::vector<Application>& steps, const std::vector<S
             fmt::format("'{}' has no formula, so no step can use it; give it one", linked.name));
       argument = {handed_on(formula.graph, linked)};
     }
-    StepBuilder(formula, *step.op, {formula.graph, dialect}).build(for_derivatives);
+    StepBuilder(formula, *step.op, {formula.graph, dialect}).build(all_lines(for_derivatives));
     formula.step_outputs.push_back(formula.outputs);
   }
   return formula;

@@ -60,6 +60,9 @@ struct Formula {
 Formula build_formula(const std::vector<Application>& steps, const std::vector<SharedTensor>& tensors,
                       const Dialect& dialect, bool for_derivatives = false);
 
+// Of one step whose tensors are nodes of `sources`, with no accepted forms: enough to know what it returns.
+Formula bare_formula(const Application& step, Graph sources, const Dialect& dialect);
+
 struct Context;
 // One output of an op, inside another formula, with a bound that admits its accepted forms. `is_loose` gives
 // it the derivatives of the last of those. Throws Mistake or UserError.

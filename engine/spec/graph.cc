@@ -10,6 +10,7 @@ namespace ulpfuzz {
 namespace {
 
 constexpr int kMostNodes = 100'000;
+constexpr std::size_t kUsualNodes = 8;
 
 std::vector<std::int64_t> checked_axes(std::vector<std::int64_t> axes, std::int64_t rank) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
@@ -69,7 +70,9 @@ std::vector<Node>& Graph::own_nodes() {
 NodeId Graph::add(Node node) {
   if (size() == kMostNodes)
     throw Mistake(fmt::format("the formula has over {} steps; use whole-array primitives", kMostNodes));
-  own_nodes().push_back(std::move(node));
+  std::vector<Node>& nodes = own_nodes();
+  if (nodes.empty()) nodes.reserve(kUsualNodes);
+  nodes.push_back(std::move(node));
   return {size() - 1};
 }
 
@@ -92,6 +95,8 @@ NodeId Graph::apply(Primitive primitive, const Value::List& arguments) {
   Kind widest = Kind::kBool;
   std::size_t rank = 0;
   auto argument = arguments.begin();
+  node.operands.reserve(signature.operands.size());
+  node.attributes.reserve(signature.attributes.size());
   for (std::size_t i = 0; i < signature.operands.size(); ++i) {
     node.operands.push_back(lift(*argument++));
     widest = std::max(widest, (*this)[node.operands.back()].kind);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "engine/spec/operators.h"
 
@@ -15,6 +16,13 @@ constexpr int kMostCalls = 200'000;
 void spend(Context& context) {
   if (++context.calls > kMostCalls)
     throw Mistake("the description takes too many steps; use whole-array primitives");
+}
+
+// Evaluates with no copy of a variable or a constant. Any other value is put into `made`.
+const Value& peek(const Expr& expr, Frame& frame, Context& context, Value& made) {
+  if (expr.form == Expr::Form::kLiteral) return expr.literal;
+  if (expr.form == Expr::Form::kName && expr.function == nullptr) return frame[expr.slot];
+  return made = evaluate(expr, frame, context);
 }
 
 Value call_def(const Declaration& def, Frame frame, Context& context) {
@@ -39,20 +47,26 @@ Value call(const Function& function, Value::List arguments, Context& context) {
     throw Mistake(fmt::format("'{}' got {} arguments; pass ({})", function.name, arguments.size(),
                               fmt::join(function.parameters, ", ")));
   }
+  if (function.constant) return *function.constant;
   if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
   return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
                                  : function.builtin(context, arguments);
 }
 
-Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context) {
+Value::List take_items(Value value) {
+  return value.is<Value::List>() ? std::move(std::get<Value::List>(value.held)) : value.items();
+}
+
+Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context, std::size_t room = 0) {
   Value::List items;
-  items.reserve(expr.children.size());
+  items.reserve(std::max(expr.children.size(), room));
   for (const Expr& child : expr.children) {
     if (child.form != Expr::Form::kSplat) {
       items.push_back(evaluate(child, frame, context));
       continue;
     }
-    for (Value& item : evaluate(child.children[0], frame, context).items()) items.push_back(std::move(item));
+    Value::List spread = take_items(evaluate(child.children[0], frame, context));
+    items.insert(items.end(), std::move_iterator(spread.begin()), std::move_iterator(spread.end()));
   }
   return items;
 }
@@ -70,54 +84,85 @@ Value bounded_list(Value::List list) {
 }
 
 bool holds(const Expr& condition, Frame& frame, Context& context) {
-  const Value value = evaluate(condition, frame, context);
+  Value made;
+  const Value& value = peek(condition, frame, context, made);
   if (value.is<NodeId>()) throw Mistake("a tensor cannot be a condition; use where(condition, a, b), & or |");
   return value.as<bool>();
 }
 
 Value comprehend(const Expr& expr, Frame& frame, Context& context) {
-  Value::List items;
-  for (Value& item : evaluate(expr.children[1], frame, context).items()) {
+  // The results take the places of the items that are used up.
+  Value::List items = take_items(evaluate(expr.children[1], frame, context));
+  std::size_t kept = 0;
+  for (Value& item : items) {
     spend(context);
     frame[expr.slot] = std::move(item);
     if (expr.children.size() == 3 && !holds(expr.children[2], frame, context)) continue;
-    items.push_back(evaluate(expr.children[0], frame, context));
+    items[kept++] = evaluate(expr.children[0], frame, context);
   }
+  items.resize(kept);
   return bounded_list(std::move(items));
 }
 
-Value subscript(Expr::Form form, const Value::List& parts) {
-  if (parts[0].is<NodeId>()) throw Mistake("a tensor cannot be indexed with [ ]; use slice or gather");
-  Value::List items = parts[0].items();
-  const auto size = static_cast<std::int64_t>(items.size());
+Value subscript(const Expr& expr, Frame& frame, Context& context) {
+  Value made;
+  const Value& whole = peek(expr.children[0], frame, context, made);
+  const Value first = evaluate(expr.children[1], frame, context);
+  if (whole.is<NodeId>()) throw Mistake("a tensor cannot be indexed with [ ]; use slice or gather");
+  Value::List made_items;
+  const Value::List& items = whole.items(made_items);
+  const std::int64_t size = std::ssize(items);
   const auto position = [&](const Value& index, std::int64_t missing) {
     if (index.is_none()) return missing;
     return index.integer() < 0 ? index.integer() + size : index.integer();
   };
-  if (form == Expr::Form::kSlice) {
-    const std::int64_t from = std::clamp<std::int64_t>(position(parts[1], 0), 0, size);
-    return {
-        Value::List(items.begin() + from, items.begin() + std::clamp(position(parts[2], size), from, size))};
+  if (expr.form == Expr::Form::kSlice) {
+    const std::int64_t from = std::clamp<std::int64_t>(position(first, 0), 0, size);
+    const std::int64_t to = position(evaluate(expr.children[2], frame, context), size);
+    return {Value::List(items.begin() + from, items.begin() + std::clamp(to, from, size))};
   }
-  const std::int64_t index = position(parts[1], size);
+  const std::int64_t index = position(first, size);
   if (index < 0 || index >= size) {
     throw Mistake(
-        fmt::format("{} has no item {}; use an index inside it", value_text(parts[0]), value_text(parts[1])));
+        fmt::format("{} has no item {}; use an index inside it", value_text(whole), value_text(first)));
   }
-  return std::move(items[index]);
+  return items[index];
 }
 
 Value operate(const Expr& expr, Frame& frame, Context& context) {
+  const std::string_view symbol = expr.name;
   const auto truth = [&](std::size_t child) { return holds(expr.children[child], frame, context); };
-  if (expr.name == "not") return {!truth(0)};
-  if (expr.name == "and") return {truth(0) && truth(1)};
-  if (expr.name == "or") return {truth(0) || truth(1)};
-  const Value left = evaluate(expr.children[0], frame, context);
+  if (symbol == "not") return {!truth(0)};
+  if (symbol == "and") return {truth(0) && truth(1)};
+  if (symbol == "or") return {truth(0) || truth(1)};
+  std::array<Value, 2> made;
+  const Value& left = peek(expr.children[0], frame, context, made[0]);
   if (expr.children.size() == 1) return negate(left, context.graph);
-  return apply_operator(expr.name, left, evaluate(expr.children[1], frame, context), context.graph);
+  return apply_operator(symbol, left, peek(expr.children[1], frame, context, made[1]), context.graph);
+}
+
+std::optional<Value> constant_in(const Expr& expr) {
+  if (expr.form == Expr::Form::kLiteral) return expr.literal;
+  if (expr.form == Expr::Form::kCall && expr.function != nullptr) return expr.function->constant;
+  if (expr.form != Expr::Form::kList) return std::nullopt;
+  Value::List items;
+  for (const Expr& child : expr.children) {
+    const bool spreads = child.form == Expr::Form::kSplat;
+    const std::optional<Value> value = constant_in(spreads ? child.children[0] : child);
+    if (!value || (spreads && !value->is<Value::List>())) return std::nullopt;
+    const Value::List more = spreads ? value->items() : Value::List{*value};
+    items.insert(items.end(), more.begin(), more.end());
+    // A call then says what is wrong.
+    if (nested_length(items) > kLongestList) return std::nullopt;
+  }
+  return Value{std::move(items)};
 }
 
 }  // namespace
+
+std::optional<Value> constant_of(const Declaration& def) {
+  return def.parameters.empty() && def.body.size() == 1 ? constant_in(def.body[0].value) : std::nullopt;
+}
 
 Value evaluate(const Expr& expr, Frame& frame, Context& context) {
   switch (expr.form) {
@@ -128,7 +173,9 @@ Value evaluate(const Expr& expr, Frame& frame, Context& context) {
     case Expr::Form::kCall: {
       const Function* function =
           expr.function != nullptr ? expr.function : frame[expr.slot].as<const Function*>();
-      return call(*function, evaluate_items(expr, frame, context), context);
+      // A def's arguments grow into its frame.
+      const int room = function->def != nullptr && !function->constant ? function->def->frame_size : 0;
+      return call(*function, evaluate_items(expr, frame, context, room), context);
     }
     case Expr::Form::kOperator:
       return operate(expr, frame, context);
@@ -140,7 +187,7 @@ Value evaluate(const Expr& expr, Frame& frame, Context& context) {
       return comprehend(expr, frame, context);
     case Expr::Form::kIndex:
     case Expr::Form::kSlice:
-      return subscript(expr.form, evaluate_items(expr, frame, context));
+      return subscript(expr, frame, context);
     case Expr::Form::kSplat:
       break;
   }

@@ -45,13 +45,18 @@ struct Function {
   std::size_t required = 0;
   // Takes any number of further arguments.
   bool is_variadic = false;
-  // One of these is set.
+  // The first of `constant`, `def` and `builtin` that is set answers a call.
   std::function<Value(Context&, const Value::List&)> builtin;
   const Declaration* def = nullptr;
+  // What every call gives, where that is known as it is defined.
+  std::optional<Value> constant;
 };
 
 // A slot for each variable.
 using Frame = std::vector<Value>;
+
+// Empty unless the def has no parameters, and only names other constants and lists them.
+std::optional<Value> constant_of(const Declaration& def);
 
 // Throws Mistake.
 Value evaluate(const Expr& expr, Frame& frame, Context& context);

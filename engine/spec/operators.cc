@@ -66,7 +66,8 @@ NodeId formula_step(std::string_view symbol, const Value& a, const Value& b, Gra
 Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Graph& graph) {
   if (symbol == "..") return {Range{a.is_none() ? 0 : a.integer(), b.is_none() ? Range::kOpen : b.integer()}};
   if (symbol == "in") {
-    const Value::List items = b.items();
+    Value::List made;
+    const Value::List& items = b.items(made);
     return {std::find(items.begin(), items.end(), a) != items.end()};
   }
   if (a.is<std::int64_t>() && b.is<std::int64_t>()) {

@@ -28,6 +28,7 @@ Wide Value::number() const {
 
 std::vector<std::int64_t> Value::integers() const {
   std::vector<std::int64_t> integers;
+  integers.reserve(as<List>().size());
   for (const Value& item : as<List>()) integers.push_back(item.integer());
   return integers;
 }
@@ -38,6 +39,7 @@ Value::List Value::items() const {
     if (static_cast<Wide>(range->high) - static_cast<Wide>(range->low) >= kLongestList) {
       throw Mistake(fmt::format("a list holds at most {} items; give the range a nearer end", kLongestList));
     }
+    items.reserve(std::max<std::int64_t>(range->high - range->low + 1, 0));
     for (std::int64_t i = 0; i <= range->high - range->low; ++i) items.push_back({range->low + i});
   } else if (const auto* text = std::get_if<std::string>(&held)) {
     for (const char letter : *text) items.push_back({std::string(1, letter)});

@@ -83,6 +83,8 @@ struct Value {
   [[nodiscard]] std::vector<std::int64_t> integers() const;
   // A list's items, a closed range's integers or a string's letters.
   [[nodiscard]] List items() const;
+  // The same with no copy of a list. Other items are put into `made`.
+  const List& items(List& made) const { return is<List>() ? as<List>() : made = items(); }
 
   bool operator==(const Value&) const = default;
 
