@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/trace.h"
 #include "engine/call/call.h"
 #include "engine/call/feature.h"
 #include "engine/spec/dialect.h"
@@ -73,8 +74,9 @@ class Target {
   // in its call.
   virtual Observation run_script(const std::string& source, std::int64_t made_bytes) = 0;
 
-  // The GPU kernels that the call launches in a process of its own, each once. Empty where none can be seen.
-  virtual std::vector<std::string> kernels_of(const Call& call) = 0;
+  // Runs the call again in a process of its own, if anything of it can be seen. `ending` is how it ended
+  // before.
+  virtual Trace trace_of(const Call& call, const Observation& ending) = 0;
 };
 
 }  // namespace ulpfuzz

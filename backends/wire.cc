@@ -122,7 +122,10 @@ void decode_news(const json& news, Replies& replies) {
     Features& features = replies.runs.back().features;
     if (kind == "line") features.push_back(named_feature(Domain::kPythonLine, name));
     if (kind == "branch") features.push_back(named_feature(Domain::kPythonBranch, name));
-    if (kind == "operator") features.push_back(named_feature(Domain::kOperator, name));
+    if (kind == "operator") {
+      features.push_back(named_feature(Domain::kOperator, name));
+      replies.operators.push_back(one_line(name));
+    }
     if (kind == "note") replies.notes.push_back(one_line(name, kLongestNote));
   }
 }
@@ -158,6 +161,7 @@ std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& 
                             {"ordinal", role.ordinal},
                             {"memories", memories},
                             {"surveys", surveys},
+                            {"is_trace", role.is_trace},
                             {"folder", role.folder.string()}});
 }
 

@@ -34,11 +34,14 @@ struct WorkerRole {
   std::filesystem::path folder;
   // A call's outputs may take a quarter of it, which is four times the most that the generator asks for.
   std::size_t arena_bytes = std::size_t{256} << 20U;
+  // It repeats one call for a finding: it lists the operators of every step, and logs its stack if it dies.
+  bool is_trace = false;
 };
 
 struct Replies {
   std::vector<Run> runs;
   std::vector<std::string> notes;
+  std::vector<std::string> operators;
 };
 
 std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder);

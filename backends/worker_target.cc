@@ -80,6 +80,7 @@ WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::mill
     ring_.emplace(sizeof(probe::HitRing));
   if (role_.signals.contains(Signal::kKernels) && server_->info().is_cuda())
     launches_.emplace(sizeof(probe::LaunchLog));
+  if (role_.is_trace) stack_.emplace(sizeof(probe::StackLog));
 }
 
 WorkerTarget::~WorkerTarget() { end_worker(); }
@@ -116,6 +117,7 @@ bool WorkerTarget::start_worker(bool may_retry) {
   std::map<std::string, int> memories = {{"arena", arena_.descriptor()}};
   if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", probes.descriptor()}});
   if (launches_) memories["launches"] = launches_->descriptor();
+  if (stack_) memories["stack"] = stack_->descriptor();
   worker_ = server_->fork_worker(*channel, role_, memories);
   is_cold_ = true;
   channel_ = std::move(channel);
@@ -229,6 +231,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   std::optional<Replies> replies = line ? decode_replies(*line, arena_) : std::nullopt;
   if (replies && replies->runs.size() == count) {
     for (const std::string& note : replies->notes) server_->probes().add_note(note);
+    operators_ = std::move(replies->operators);
     return std::move(replies->runs);
   }
   const std::string last_words = channel_->last_words();
@@ -329,17 +332,22 @@ std::vector<Launch> WorkerTarget::last_launches() const {
   return launches_ ? launches_in(launches_->as<probe::LaunchLog>()->calls.front()) : std::vector<Launch>{};
 }
 
-std::vector<std::string> WorkerTarget::kernels_of(const Call& call) {
-  if (!info().is_cuda()) return {};
-  WorkerTarget traced(server_, patience_, {{Signal::kKernels}, role_.ordinal});
+Trace WorkerTarget::trace_of(const Call& call, const Observation& ending) {
+  const Setup& setup = info().setup;
+  WorkerRole role{.ordinal = role_.ordinal, .is_trace = true};
+  if (info().is_cuda()) role.signals.insert(Signal::kKernels);
+  if (std::holds_alternative<Returned>(ending) && !setup.plain_operators.empty() && !info().compiles())
+    role.signals.insert(Signal::kOperators);
+  if (role.signals.empty() && !std::holds_alternative<Crashed>(ending)) return {};
+  WorkerTarget traced(server_, patience_, std::move(role));
   traced.submit({&call});
   traced.collect();
-  std::vector<std::string> kernels;
+  Trace trace{.operators = telling_operators(traced.operators_, setup.plain_operators)};
   for (const Launch& launch : traced.last_launches()) {
-    if (std::find(kernels.begin(), kernels.end(), launch.kernel) == kernels.end())
-      kernels.push_back(launch.kernel);
+    if (std::ranges::count(trace.kernels, launch.kernel) == 0) trace.kernels.push_back(launch.kernel);
   }
-  return kernels;
+  if (traced.stack_) read_stack(*traced.stack_->as<probe::StackLog>(), setup.objects, trace);
+  return trace;
 }
 
 void WorkerTarget::write_out(Signal signal, const std::filesystem::path& path) {

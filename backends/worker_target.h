@@ -24,7 +24,7 @@ class WorkerTarget : public Target {
   void refresh() override;
   void hurry(bool is_hurried) override { is_hurried_ = is_hurried; }
   Observation run_script(const std::string& source, std::int64_t made_bytes) override;
-  std::vector<std::string> kernels_of(const Call& call) override;
+  Trace trace_of(const Call& call, const Observation& ending) override;
 
   // Starts a worker if none runs. Throws Unable with the worker's reason, such as a missing device.
   void ensure_worker();
@@ -61,6 +61,10 @@ class WorkerTarget : public Target {
   // Only where a signal needs the native probe, and the CUPTI probe.
   std::optional<SharedMapping> ring_;
   std::optional<SharedMapping> launches_;
+  // Only in the role of a trace.
+  std::optional<SharedMapping> stack_;
+  // Of the last batch that returned.
+  std::vector<std::string> operators_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
   // After its first batch, by which a library has made its pools and threads.

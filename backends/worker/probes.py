@@ -44,6 +44,7 @@ class Probes:
         self.tracer: Tracer | None = None
         self.traces_operators = "operators" in setup["signals"]
         self.calls = 0
+        self.calls_per_trace = 1 if setup["is_trace"] else CALLS_PER_OPERATOR_TRACE
 
     def count_instructions(self, device: int) -> None:
         """Before the device has run anything. Raises OSError, since such a worker has no other use."""
@@ -57,6 +58,11 @@ class Probes:
                 self.launch_mark = self.gpu.trace_launches(memories["launches"])
             except OSError as error:
                 self.note(f"no kernel coverage: {error}")
+        if "stack" in memories:
+            # A finding is whole without its stack.
+            with contextlib.suppress(OSError):
+                library = ctypes.CDLL(str(Path(self.setup["probes"], "libulpfuzz_last_stack.so")))
+                library.ulpfuzz_log_last_stack(memories["stack"])
         if "hits" in memories:
             self.start_native(memories, started)
         if "python" in self.setup["signals"]:
@@ -130,7 +136,7 @@ class Probes:
     def run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """Needed only where `wraps`."""
         self.calls += 1
-        lists_operators = self.traces_operators and self.calls % CALLS_PER_OPERATOR_TRACE == 0
+        lists_operators = self.traces_operators and self.calls % self.calls_per_trace == 0
         lists_operators = lists_operators and self.start_operator_trace()
         if self.tracer:
             sys.settrace(self.tracer.on_call)

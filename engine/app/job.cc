@@ -1,8 +1,7 @@
 #include "engine/app/job.h"
 
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "engine/generate/tiling.h"

@@ -124,7 +124,11 @@ std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& t
   if (finding.dtypes.size() > 1)
     text +=
         fmt::format("- Dtypes: {}\n", code_span(fmt::format("{}", fmt::join(dtype_names(finding), ", "))));
-  for (const std::string& kernel : finding.kernels) text += fmt::format("- Kernel: {}\n", code_span(kernel));
+  for (const std::string& kernel : finding.trace.kernels)
+    text += fmt::format("- Kernel: {}\n", code_span(kernel));
+  if (!finding.trace.stack.empty())
+    text += "\n## Native stack\n\n" +
+            code_block(fmt::format("{}\n", fmt::join(finding.trace.stack, "\n")), "text");
   return text + "\nFound with ulpfuzz, a fuzzer.\n";
 }
 

@@ -65,7 +65,10 @@ OrderedJson finding_json(const Finding& finding) {
           {"failing", finding.failing},
           {"passing", finding.passing},
           {"arithmetic", finding.arithmetic},
-          {"kernels", finding.kernels},
+          {"kernels", finding.trace.kernels},
+          {"operators", finding.trace.operators},
+          {"stack", finding.trace.stack},
+          {"site", text_or_null(finding.trace.site)},
           {"reproducer", "findings/" + finding.id + ".py"},
           {"case", has_case(finding) ? Json("findings/" + finding.id + ".json") : Json()},
           {"cause", text_or_null(finding.cause.key)},
@@ -103,7 +106,8 @@ Finding finding_in(const OrderedJson& json) {
     finding.dtype = finding.element->dtype;
   if (!json.value("curve", OrderedJson()).is_null()) finding.curve = curve_in(json["curve"]);
   finding.arithmetic = texts_at(json, "arithmetic");
-  finding.kernels = texts_at(json, "kernels");
+  finding.trace = {texts_at(json, "kernels"), texts_at(json, "operators"), texts_at(json, "stack"),
+                   text_at(json, "site")};
   finding.cause.key = text_at(json, "cause");
   finding.conditions = texts_at<Names>(json, "conditions");
   finding.worst_ulps = json.contains("worst_ulps") || !finding.element

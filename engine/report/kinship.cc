@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "engine/report/report.h"
@@ -37,14 +37,6 @@ bool is_telling(std::string_view number) {
   return std::ranges::count_if(number.substr(0, number.find('e')), is_significant) >= kTellingDigits;
 }
 
-int derivatives_in(const Finding& finding) {
-  int count = 0;
-  for (const std::string_view mode : {"|reverse ", "|forward "}) {
-    for (std::size_t at = 0; (at = finding.cause.key.find(mode, at)) != std::string::npos; ++at) ++count;
-  }
-  return count;
-}
-
 // An access out of bounds ends in a stray write or in any of several signals, by what lies there.
 std::string damage_of(const Finding& finding) {
   const Symptom symptom = finding.verdict.symptom;
@@ -67,9 +59,7 @@ bool is_short_for(const std::set<std::string>& name, const std::set<std::string>
 
 // It was made from another call, by an edit or after earlier calls, and may only show that call's fault.
 bool is_secondhand(const Finding* finding) {
-  const std::string& key = finding->cause.key;
-  return finding->rank == Rank::kMisuse &&
-         (key.find("|near miss") != std::string::npos || key.find("|history") != std::string::npos);
+  return finding->rank == Rank::kMisuse && builds_on_other_calls(finding->cause);
 }
 
 // What must be equal for findings of one op, or of siblings, to be one cause.
@@ -86,14 +76,15 @@ std::string manner_of(const Finding& finding) {
     conditions.emplace("float16 alone");
   }
   return fmt::format("{}|{}|{}|{}|{}|{}", name_of(finding.verdict.oracle),
-                     is_wrong_element ? "" : name_of(symptom), derivatives_in(finding), finding.relation,
-                     finding.rank == Rank::kCrash ? finding.fault : "", fmt::join(conditions, ","));
+                     is_wrong_element ? "" : name_of(symptom), derivatives_in(finding.cause),
+                     finding.relation, finding.rank == Rank::kCrash ? finding.fault : "",
+                     fmt::join(conditions, ","));
 }
 
 // What only one cause gives, in whatever op. Empty where a finding has none.
 std::string mark_of(const Finding& finding) {
   if (finding.verdict.symptom == Symptom::kAssert) return finding.fault;
-  if (finding.verdict.symptom == Symptom::kDType && derivatives_in(finding) > 0) return finding.fault;
+  if (finding.verdict.symptom == Symptom::kDType && derivatives_in(finding.cause) > 0) return finding.fault;
   if (!finding.element) return "";
   const ElementFigures& element = *finding.element;
   // Shrinking leads every overflow of a half type to the same few true values.
@@ -128,13 +119,22 @@ struct Traits {
             std::ranges::includes(other.op_words, op_words) || finding->fault == other.finding->fault);
   }
 
+  // As `lu` runs `tril`. Two modes of one function run one operator, and may have a fault each.
+  [[nodiscard]] bool runs_operators_of(const Traits& other) const {
+    const std::vector<std::string>& theirs = other.finding->trace.operators;
+    return !theirs.empty() && std::ranges::includes(finding->trace.operators, theirs) &&
+           !shares_function_with(other);
+  }
+
   // `other` is at least as urgent.
   [[nodiscard]] bool repeats(const Traits& other) const {
     const Finding& first = *other.finding;
     if (finding->failing != first.failing || finding->passing != first.passing) return false;
+    if (!finding->trace.site.empty() && finding->trace.site == first.trace.site) return true;
     const bool has_same_mark = !mark.empty() && mark == other.mark;
     if (finding->rank != Rank::kMisuse) {
-      return (has_same_mark || (manner == other.manner && is_sibling_of(other))) &&
+      return (has_same_mark ||
+              (manner == other.manner && (is_sibling_of(other) || runs_operators_of(other)))) &&
              share_kernels(finding->dtypes, first.dtypes);
     }
     // A function that checks too little is one thing to mend, whichever argument shows it. An undescribed
@@ -155,7 +155,10 @@ struct Traits {
 Repeats repeats_among(const std::vector<Finding>& findings) {
   Repeats repeats;
   std::vector<const Finding*> ordered = by_urgency(findings);
-  std::stable_partition(ordered.begin(), ordered.end(), std::not_fn(is_secondhand));
+  // An operator comes before those that are made of it.
+  std::ranges::stable_sort(ordered, {}, [](const Finding* each) {
+    return std::tuple(is_secondhand(each), each->rank, each->trace.operators.size());
+  });
   std::vector<Traits> earlier;
   for (const Finding* finding : ordered) {
     // A known finding is not listed, so it can stand for no other. One with no cause is from no search.

@@ -9,8 +9,8 @@
 
 namespace ulpfuzz {
 
-// For each finding that repeats a cause, the one that stands for it: the most urgent, and then the first by
-// id.
+// For each finding that repeats a cause, the one that stands for it: the most urgent, then the one that
+// runs the fewest operators, and then the first by id.
 using Repeats = std::map<const Finding*, const Finding*>;
 Repeats repeats_among(const std::vector<Finding>& findings);
 

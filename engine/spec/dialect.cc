@@ -75,6 +75,7 @@ bool read_setup(const TomlEntry& entry, std::span<const std::string> key, Setup&
       {"unset", &setup.unset},
       {"objects", &setup.objects},
       {"compiler_namespaces", &setup.compiler_namespaces},
+      {"plain_operators", &setup.plain_operators},
       {"warm_up", &setup.warm_up}};
   const std::string name = key.size() == 1 ? key.front() : "";
   if (key.size() == 2 && (key.front() == "environment" || key.front() == "given")) {

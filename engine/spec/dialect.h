@@ -31,6 +31,8 @@ struct Setup {
   std::vector<std::string> objects;
   // Of C++, in those objects. Their blocks are not watched.
   std::vector<std::string> compiler_namespaces;
+  // Globs for the operators that say nothing of where a fault is. With none, a finding lists no operators.
+  std::vector<std::string> plain_operators;
   // Statements that a CPU target's server runs once, so that no worker pays for what they load.
   std::vector<std::string> warm_up;
   // A Python expression that compiles the function `{f}`. Empty where calls run as they are.

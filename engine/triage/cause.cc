@@ -172,6 +172,18 @@ std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile&
   return key;
 }
 
+int derivatives_in(const Cause& cause) {
+  int count = 0;
+  for (const std::string_view mode : {"|reverse ", "|forward "}) {
+    for (std::size_t at = 0; (at = cause.key.find(mode, at)) != std::string::npos; ++at) ++count;
+  }
+  return count;
+}
+
+bool builds_on_other_calls(const Cause& cause) {
+  return cause.key.find("|near miss") != std::string::npos || cause.key.find("|history") != std::string::npos;
+}
+
 std::set<std::string> conditions_of(const Trial& trial, const Verdict& verdict, const Profile& profile) {
   const Extremity most = extremities_of(trial, verdict, profile).most();
   const std::array holds = {most >= Extremity::kExtreme,

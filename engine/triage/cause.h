@@ -56,6 +56,10 @@ std::string symptom_key(const Trial& trial, const Verdict& verdict);
 // Those, and the class of the trigger apart from its dtype. Shrunk values are left out, so every run
 // gives the same key.
 std::string cause_key(const Trial& trial, const Verdict& verdict, const Profile& profile);
+// These read the key, which is all that a report keeps of a cause.
+int derivatives_in(const Cause& cause);
+// It is a near miss, or needs earlier calls.
+bool builds_on_other_calls(const Cause& cause);
 inline constexpr std::array<std::string_view, 6> kConditionNames = {"extreme", "not-finite", "long",
                                                                     "inplace", "out",        "strided"};
 // Those of kConditionNames that hold. What is not finite is extreme too.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/trace.h"
 #include "engine/generate/trial.h"
 #include "oracles/verdict.h"
 
@@ -74,9 +75,9 @@ struct Finding {
   // What is wrong, and the conditions that shrinking could not remove.
   std::string fault;
   std::vector<std::string> trigger;
-  // Of the target whose verdict is shown: the words of its profile, and the GPU kernels that the call ran.
+  // Of the target whose verdict is shown: the words of its profile, and what the call ran.
   std::vector<std::string> arithmetic;
-  std::vector<std::string> kernels;
+  Trace trace;
   // Python source, which has been seen to fail unless the finding is suspect.
   std::string reproducer;
   // The largest error among all the failures like it, in ULPs. Infinite for a fault with no size.

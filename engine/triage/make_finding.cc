@@ -79,7 +79,8 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
   Target& target = examiner.target(shown);
   describe_call(finding, target.info());
   finding.arithmetic = target.info().arithmetic;
-  if (finding.rank != Rank::kSuspect) finding.kernels = target.kernels_of(trial.call);
+  if (finding.rank != Rank::kSuspect)
+    finding.trace = target.trace_of(trial.call, failure.exam.observations[shown]);
   // The call itself has had its full time.
   const Hurry hurry(examiner, verdict.symptom == Symptom::kHang);
   // Without its guards, a read past a buffer would fail only by the luck of what lies there.

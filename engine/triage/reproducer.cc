@@ -81,7 +81,7 @@ class Script {
          one_line(target_.device), names(finding_.failing),
          finding_.passing.empty() ? "" : fmt::format(" Passes: {}.", names(finding_.passing)));
     if (!target_.arithmetic.empty()) line("# Arithmetic: {}.", names(target_.arithmetic));
-    for (const std::string& kernel : finding_.kernels) line("# Kernel: {}", one_line(kernel, 400));
+    for (const std::string& kernel : finding_.trace.kernels) line("# Kernel: {}", one_line(kernel, 400));
   }
 
   void imports() {

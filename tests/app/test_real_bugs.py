@@ -103,3 +103,20 @@ torch.linalg.lu(torch.zeros(2, 1, 2, 2), out=tuple(outs))"""
     (finding,) = Campaign(ulpfuzz.folder / "out", result).above_suspect
     assert "unit_triangle_of" in finding.summary
     assert finding.reproduce(OLD).stderr.splitlines()[-1].startswith("AssertionError")
+
+
+def test_composite_is_listed_under_the_faulty_operator_that_it_runs(ulpfuzz):
+    apis = ("torch.nn.functional.normalize", "torch.nn.functional.cosine_similarity")
+    campaign = ulpfuzz.fuzz(*apis, calls=1500, dtypes=["float16"])
+    inner, outer = (found(campaign, api, "float16", lambda each: each.rank == "wrong") for api in apis)
+    assert inner.operators == ["aten::linalg_vector_norm"]
+    assert outer.repeats == (inner.repeats or inner.id)
+
+
+@x86_only
+def test_crash_has_its_native_stack(ulpfuzz):
+    campaign = ulpfuzz.fuzz("torch.lcm", calls=3000, dtypes=["int64"])
+    finding = found(campaign, "torch.lcm", "int64", lambda each: "SIGFPE" in each.summary)
+    assert finding.stack[0].startswith("libtorch_cpu.so+0x")
+    assert any("at::_ops::lcm" in frame for frame in finding.stack)
+    assert finding.site

@@ -93,6 +93,43 @@ TEST(Kinship, ANearMissJoinsAValidCallOnlyIfItsUneditedSpellingDoes) {
             (Repeats{{&findings[1], findings.data()}, {&findings[2], findings.data()}}));
 }
 
+Finding running(const std::string& op, std::vector<std::string> operators) {
+  Finding finding = wrong_in(op, "lib." + op);
+  finding.trace.operators = std::move(operators);
+  return finding;
+}
+
+TEST(Kinship, ACompositeGoesUnderAFaultyOperatorThatItRunsAndJoinsNoTwo) {
+  const std::vector findings = {running("lu", {"lu", "tril", "triu"}), running("tril", {"tril"}),
+                                running("triu", {"triu"})};
+  EXPECT_EQ(repeats_among(findings), (Repeats{{findings.data(), &findings[1]}}));
+}
+
+TEST(Kinship, OperatorsTellOnlyWithTheSameTriggerAndAnotherFunction) {
+  const Finding inner = running("norm", {"norm"});
+  Finding outer = running("cosine", {"cosine", "norm"});
+  EXPECT_TRUE(are_one_cause(inner, outer));
+  EXPECT_FALSE(are_one_cause(running("add", {}), outer));
+  EXPECT_FALSE(are_one_cause(running("renorm", {"norm", "renorm"}), outer));
+  outer.conditions = {"extreme"};
+  EXPECT_FALSE(are_one_cause(inner, outer));
+
+  Finding product = wrong_in("scatter_prod", "lib.scatter");
+  Finding least = wrong_in("scatter_amin", "lib.scatter", "3.0");
+  product.trace.operators = least.trace.operators = {"scatter"};
+  EXPECT_FALSE(are_one_cause(product, least));
+}
+
+TEST(Kinship, DeathsInOnePlaceAreOneCause) {
+  Finding valid = death_in("lib.conv1d", "SIGSEGV", "", Rank::kCrash);
+  Finding spoiled = death_in("lib.LazyConv", "SIGSEGV", "x empty");
+  EXPECT_FALSE(are_one_cause(valid, spoiled));
+  valid.trace.site = spoiled.trace.site = "here";
+  EXPECT_TRUE(are_one_cause(valid, spoiled));
+  spoiled.trace.site = "there";
+  EXPECT_FALSE(are_one_cause(valid, spoiled));
+}
+
 TEST(Kinship, TheMostUrgentStandsForTheCause) {
   std::vector<Finding> findings = {wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.mean")};
   findings.front().rank = Rank::kEdge;

@@ -3,7 +3,10 @@
 const RANKS = ["crash", "regression", "wrong", "edge", "misuse", "suspect"];
 const reproducers = new Map(files.reproducers);
 
-const repeatsOf = ({ id }) => report.findings.filter((each) => each.repeats === id);
+const repeatsById = new Map(report.findings.map(({ id }) => [id, []]));
+for (const each of report.findings) repeatsById.get(each.repeats)?.push(each);
+
+const repeatsOf = ({ id }) => repeatsById.get(id);
 const linkTo = (id) => html("a", { href: `#${encodeURIComponent(id)}` }, id);
 
 function timesBound({ element }) {
@@ -56,6 +59,8 @@ function detailOf(finding) {
     ["Dtypes", finding.dtypes.join(", ")],
     ["Oracle", [finding.oracle, finding.relation].filter(Boolean).join(", ")],
     ["Kernels", code(finding.kernels.join(", "))],
+    ["Operators", code(finding.operators.join(", "))],
+    ["Native stack", finding.stack.length && html("pre", {}, finding.stack.join("\n"))],
     ["Called at", finding.sources.join(", ")],
   ];
   const list = html("dl", {}, facts.filter((each) => each[1]).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
