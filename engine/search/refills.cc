@@ -30,9 +30,8 @@ Cost Refills::credit_for(const Scheduler::Ticket& ticket) {
   if (form_cost_ > 0)
     return static_cast<Cost>(kRefillShare * static_cast<double>(cost_of_form(ticket.trial.call, form_cost_)));
   if (guide_ == nullptr || drawn.twin || drawn.elements() < kFewestRefilled ||
-      ticket.origin.length == Length::kLong)
+      ticket.origin.length == Length::kLong || ticket.origin.source != Origin::Source::kFresh)
     return 0;
-  if (ticket.origin.source != Origin::Source::kFresh) return 0;
   const double saturation = guide_->saturation(ticket.trial.op());
   return random_.chance(saturation * saturation * kRowOdds) ? kRowCredit : 0;
 }
