@@ -145,9 +145,14 @@ void Examiner::charge_forms(const std::vector<const Call*>& calls, std::vector<E
 
 std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Depth depth,
                                     const std::function<void()>& meanwhile) {
-  std::vector<Exam> exams = examine_batch(trials, depth, meanwhile);
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    if (!trials[i]->history.empty()) exams[i] = examine_after_history(*trials[i]);
+  const auto is_alone = [](const Trial* trial) { return trial->history.empty(); };
+  if (std::ranges::all_of(trials, is_alone)) return examine_batch(trials, depth, meanwhile);
+  if (meanwhile) meanwhile();
+  std::vector<Exam> exams;
+  exams.reserve(trials.size());
+  for (const Trial* trial : trials) {
+    exams.push_back(is_alone(trial) ? std::move(examine_batch({trial}, depth, {}).front())
+                                    : examine_after_history(*trial));
   }
   return exams;
 }

@@ -17,6 +17,10 @@ namespace {
 // share gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
 constexpr Cost kMostCompiles = 4;
+// However dear one try is, the budget allows this many.
+constexpr Cost kFewestTries = 3;
+// Ten times what a unit of cost stands for, so that a busy host does not change what a seed finds.
+constexpr std::chrono::microseconds kMostTimePerCost{10};
 // Shrinking would otherwise slide to the edge of the failing range, where the error is barely past the bound.
 constexpr Wide kConvincingRatio = 64;
 // Less than this is the luck of one rounding.
@@ -106,7 +110,7 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
   const auto still_fails = [this, &best, &least_ratio, limit](const Trial& trial) -> std::optional<Index> {
     // New values need no compiling, so they go on a little longer.
     const Cost for_values = examiner_.builds_graphs() ? 2 * kCompileCost : examiner_.form_cost();
-    if (cost_ > limit + for_values) throw BudgetSpent{};
+    if (cost_ > limit + for_values || is_overdue()) throw BudgetSpent{};
     if (cost_ > limit && examiner_.would_compile(trial)) return std::nullopt;
     const Profile& profile = examiner_.infos()[std::countr_zero(best.failing())]->profile;
     const Extremities now = extremities_of(best.trial, best.verdict, profile);
@@ -135,6 +139,13 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
 
 Cost Investigation::budget() const {
   return examiner_.builds_graphs() ? kMostCompiles * kCompileCost : kShrinkBudget;
+}
+
+void Investigation::set_deadline(const Failure& failure) {
+  // Compilers differ too much in pace, and their tries are few.
+  if (examiner_.builds_graphs() || examiner_.form_cost() > 0) return;
+  deadline_ = std::chrono::steady_clock::now() +
+              kMostTimePerCost * std::max(kShrinkBudget, kFewestTries * failure.exam.cost);
 }
 
 std::optional<Failure> Investigation::shorten(const Failure& chain) {
@@ -166,7 +177,8 @@ Failure Investigation::shrink(const Failure& start) {
   const bool is_shared = examiner_.compares() && passing_ == 0;
   const Cost limit =
       cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
-                       3 * start.exam.cost);
+                       kFewestTries * start.exam.cost);
+  set_deadline(start);
   // The search's worker has a history, and may have been wrong about which targets fail.
   const std::optional<Failure> again =
       start.verdict.oracle == OracleName::kCrash ? start : repeated(start, examine(start.trial));
@@ -229,7 +241,10 @@ std::optional<Failure> Investigation::confirm_on_second_call(const Failure& fail
 }
 
 std::optional<Failure> Investigation::confirm_after(const Failure& failure, History recent) {
-  const auto dies = [&](const Trial& trial) { return failing_targets(examine(trial), failure.verdict) != 0; };
+  set_deadline(failure);
+  const auto dies = [&](const Trial& trial) {
+    return !is_overdue() && failing_targets(examine(trial), failure.verdict) != 0;
+  };
   std::optional<Trial> trial = shrink_history(failure.trial, std::move(recent), generator_, dies);
   return trial ? confirm({std::move(*trial), failure.exam, failure.verdict}) : std::nullopt;
 }
@@ -258,11 +273,12 @@ bool Investigation::is_one_sided_again(const Failure& failure) {
 void Investigation::generalise(const Failure& failure, Finding& finding) {
   const auto fails_too = [&](const Binding& binding, const Choices& choices, DType dtype) {
     const std::optional<Trial> trial = replay_trial(generator_, binding, choices);
-    return trial && trial->drawn.dtype() == dtype &&
+    return trial && trial->drawn.dtype() == dtype && !is_overdue() &&
            same_failure(failure, examine(*trial), failure.verdict) != nullptr;
   };
   // Each would be compiled.
   if (examiner_.builds_graphs()) return;
+  set_deadline(failure);
   const Choices& choices = failure.trial.drawn.choices;
   for (const Binding* binding : spellings_) {
     if (!finding.apis.contains(binding->api) && fails_too(*binding, choices, failure.trial.drawn.dtype()))

@@ -1,6 +1,8 @@
 // The steps from one failing trial to a finding.
 #pragma once
 
+#include <chrono>
+
 #include "engine/triage/cause.h"
 #include "engine/triage/shrinker.h"
 
@@ -58,6 +60,9 @@ class Investigation {
   bool is_one_sided_again(const Failure& failure);
   void seek_in_other_half(const Failure& failure, Finding& finding);
   [[nodiscard]] Cost budget() const;
+  // Cost is blind to a call that is slow for its size, so a step of many tries has a deadline too.
+  void set_deadline(const Failure& failure);
+  [[nodiscard]] bool is_overdue() const { return std::chrono::steady_clock::now() > deadline_; }
   // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
   // is no more extreme.
   Shrinker shrinker_of(Failure& best, const Wide& least_ratio, Cost limit);
@@ -66,6 +71,7 @@ class Investigation {
   const Generator& generator_;
   std::vector<const Binding*> spellings_;
   Cost cost_ = 0;
+  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::time_point::max();
   // Of the failure being shrunk.
   TargetSet passing_ = 0;
   std::optional<Failure> lead_;

@@ -38,6 +38,14 @@ def test_death_is_shrunk_and_blamed_on_its_call(ulpfuzz, kernel, words, status):
     assert finding.reproduce(kernels=MENDED).returncode == 0
 
 
+def test_slow_death_is_shrunk_with_fewer_tries(ulpfuzz):
+    (finding,) = ulpfuzz.fuzz("planted.neg_dies_slowly_on_40_values", calls=12).findings
+    assert finding.rank == "crash"
+    # Twenty fit in the time for shrinking, where sixty would in its budget. The rest find and confirm it.
+    assert len((ulpfuzz.folder / "deaths").read_text().split()) <= 30
+    assert finding.reproduce().returncode == -signal.SIGSEGV
+
+
 def test_hang_is_ended(ulpfuzz):
     kernel = "planted.neg_hangs_on_3_elements"
     campaign = ulpfuzz.fuzz(kernel, BYSTANDER, calls=40, max_elements=3, more=["--timeout", "2s"])
@@ -66,8 +74,10 @@ def test_crash_that_needs_an_earlier_call_is_reproduced_with_it(ulpfuzz):
     assert math.prod(earlier["inputs"][0]["shape"]) == 6
     assert finding.reproduce().returncode == -signal.SIGSEGV
     assert finding.reproduce(kernels=MENDED).returncode == 0
+    (ulpfuzz.folder / "spoiled").unlink()
     replayed = ulpfuzz.run("replay", campaign.folder, "--target", NEW, "--descriptions", BINDINGS)
     assert replayed.returncode == 1, replayed.stderr
+    assert (ulpfuzz.folder / "spoiled").read_text().startswith("True"), "it first ran without its history"
 
 
 def test_leaking_worker_is_replaced_before_it_meets_its_limit(ulpfuzz):

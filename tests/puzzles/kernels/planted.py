@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -120,6 +121,15 @@ def neg_segfaults_from_5_elements(x):
     return -x
 
 
+def neg_dies_slowly_on_40_values(x):
+    if x.dtype == torch.float32 and x.unique().numel() >= 40:
+        with Path("deaths").open("a") as log:
+            print(x.numel(), file=log)
+        time.sleep(1.5)
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return -x
+
+
 def neg_exits_from_5_elements(x):
     if x.numel() >= 5:
         os._exit(9)
@@ -161,6 +171,8 @@ def neg_spoils_the_process_in_one_shape(x):
 
 
 def abs_dies_in_a_spoiled_process(x):
+    with Path("spoiled").open("a") as log:
+        print(bool(kept), file=log)
     if kept:
         os.kill(os.getpid(), signal.SIGSEGV)
     return x.abs()
