@@ -40,12 +40,12 @@ void CampaignFolder::open(Options& options) {
   recall_settings(earlier_.settings, options);
   for (const TargetInfo& target : earlier_.report.targets) options.pythons[target.name] = target.python;
   settings_ = settings_of(options);
-  files_.emplace(folder, options.fail_on, OutputFolder::Use::kAgain);
+  files_.emplace(folder, options.gate, OutputFolder::Use::kAgain);
   is_kept_ = true;
 }
 
 void CampaignFolder::create(Options& options) {
-  files_.emplace(options.out, options.fail_on);
+  files_.emplace(options.out, options.gate);
   options.seed = options.seed.value_or(std::random_device{}());
   options.given["seed"] = {std::to_string(*options.seed)};
   settings_ = settings_of(options);

@@ -23,6 +23,7 @@ void Campaign::resume(CampaignState earlier) {
   earlier_ = std::move(earlier.report);
   earlier_.findings.clear();
   earlier_.was_interrupted = false;
+  earlier_.unjudged.clear();
   earlier_code_ = std::move(earlier.code);
   earlier_runs_ = earlier.runs;
 }

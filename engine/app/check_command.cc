@@ -4,6 +4,7 @@
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/app/coverage_files.h"
+#include "engine/app/kernel_gaps.h"
 #include "engine/app/libraries.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -40,18 +41,11 @@ std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& file
   return findings;
 }
 
-void require_gradients(const Report& report) {
-  if (!report.findings.empty() || report.totals.by_plan[static_cast<std::size_t>(Plan::kDerivative)] > 0)
-    return;
-  throw Unable(
-      "no gradient was judged; give the kernel a backward pass, as a torch.autograd.Function does, and "
-      "floats of one dtype, or leave --grad out");
-}
-
 }  // namespace
 
 int check_command(Options options, const std::string& kernel) {
   options.given["subject"] = {kernel};
+  options.fail_on_edges();
   CampaignFolder folder("check", options);
   KernelRequest request = kernel_request(kernel, options.kernel);
   for (const std::string& range : options.ranges) range_in(range.substr(range.find('=') + 1));
@@ -77,7 +71,8 @@ int check_command(Options options, const std::string& kernel) {
     });
     each.findings.insert(each.findings.begin(), earlier.begin(), earlier.end());
     each.kernel = bound;
-    each.apply_known(workbench.known());
+    add_kernel_gaps(each, options);
+    finish_report(each, workbench.known(), options);
   });
   write_functions(campaign.code(), folder.path());
   write_coverage_files(workbench, std::nullopt, folder.path());
@@ -87,11 +82,6 @@ int check_command(Options options, const std::string& kernel) {
       folder.path() / fmt::format("test_{}_findings.py", function.substr(function.rfind('.') + 1));
   if (!tests.empty()) write_text(test_file, tests);
   options.print(check_text(report, folder.path().string(), tests.empty() ? "" : test_file.string()));
-  if (report.findings.empty() && report.totals.valid == 0 && report.totals.calls > 0)
-    throw Unable(
-        fmt::format("nothing was judged: every call of the kernel {}", report.apis.begin()->second.refusal));
-  require_judged(report, options);
-  if (options.kernel.has_gradients) require_gradients(report);
   return conclude(report, options);
 }
 

@@ -66,7 +66,7 @@ class ClusterCampaign {
     }
     progress_.reset();
     state_.report.was_interrupted = interrupted();
-    Report report = publish();
+    Report report = publish(true);
     write_functions(state_.code, folder_.path());
     return report;
   }
@@ -110,15 +110,17 @@ class ClusterCampaign {
       require_same_targets(state_.report.targets, slice.report.targets);
       absorb(state_, std::move(slice), {number, count}, slicers_, start);
       folder_.keep();
-      publish();
+      publish(false);
     });
     return state_.report.totals.calls > calls;
   }
 
-  Report publish() {
+  Report publish(bool has_ended) {
+    state_.report.unjudged.clear();
+    if (!has_ended) state_.report.add_gap(unfinished_run());
     folder_.save(state_);
     Report report = state_.report;
-    report.apply_known(known_);
+    finish_report(report, known_, options_);
     folder_.write(report);
     if (progress_) progress_->show(report);
     return report;
@@ -144,7 +146,6 @@ int fuzz_on_cluster(const std::deque<Workbench>& workbenches, CampaignFolder& fo
   refuse_for_cluster(options);
   const Report report = ClusterCampaign(workbenches, folder, options).run();
   options.print(closing_text(report, folder.path().string()));
-  require_judged(report, options);
   return conclude(report, options);
 }
 

@@ -26,7 +26,7 @@ int doctor_command(const Options& options, bool wants_gpu);
 // `kernel` is FILE.py:FUNC.
 int check_command(Options options, const std::string& kernel);
 
-int judge_command(const Options& options, const UserScript& script);
+int judge_command(Options options, const UserScript& script);
 
 struct DiffRequest {
   std::string old_side;

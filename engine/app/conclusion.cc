@@ -1,6 +1,7 @@
 #include "engine/app/conclusion.h"
 
 #include <fmt/format.h>
+#include <cstring>
 
 #include "engine/app/commands.h"
 #include "engine/call/error.h"
@@ -12,8 +13,10 @@ namespace ulpfuzz {
 
 Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
                    const std::function<void(Report&)>& complete, const std::function<void()>& brief) {
+  bool has_ended = false;
   const auto save = [&] {
     CampaignState state = campaign.state();
+    if (!has_ended) state.report.add_gap(unfinished_run());
     folder.save(state);
     complete(state.report);
     folder.write(state.report);
@@ -29,6 +32,7 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
   }
   const auto watch = [&](Report report) {
     const bool has_news = folder.save_findings(report.findings);
+    report.add_gap(unfinished_run());
     complete(report);
     if (has_news) folder.write(report);
     if (progress) progress->show(report);
@@ -42,21 +46,19 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
     save();
     throw;
   }
+  has_ended = true;
   return save();
 }
 
-void require_judged(const Report& report, const Options& options) {
-  // There may be more shards than ops.
-  if (options.shard && report.apis.empty()) return;
-  // The crash and memory oracles decide no elements, and need only that calls ran.
-  const auto judges_values = [](OracleName oracle) { return oracle >= OracleName::kReference; };
-  const bool wants_values = options.oracles.empty() || std::ranges::any_of(options.oracles, judges_values);
-  if (!report.findings.empty() || (wants_values ? report.totals.judged : report.totals.valid) > 0) return;
-  throw Unable(
-      report.totals.valid == 0
-          ? "nothing was judged, because no call returned; check that the targets have these APIs and dtypes"
-          : "nothing was judged; use the reference oracle on APIs that have a reference, or give two "
-            "targets");
+void finish_report(Report& report, const std::vector<KnownEntry>& known, const Options& options) {
+  report.apply_known(known);
+  add_run_gaps(report, options.wants_values());
+  if (!options.is_around_script && !report.kernel) add_api_gaps(report, options.apis, options.wants_values());
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw Unable(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
 }
 
 void write_junit(const std::filesystem::path& file, const std::string& xml) {
@@ -66,9 +68,14 @@ void write_junit(const std::filesystem::path& file, const std::string& xml) {
 }
 
 int conclude(const Report& report, const Options& options) {
-  if (options.junit) write_junit(*options.junit, junit_xml(report, options.fail_on));
-  const auto fails = [&](const Finding& finding) { return fails_run(finding, report, options.fail_on); };
-  return std::ranges::any_of(report.findings, fails) ? kExitFindings : kExitClean;
+  options.print(outcome_text(report, options.gate));
+  if (options.host.transcript == nullptr) flush_output();
+  if (options.junit) write_junit(*options.junit, junit_xml(report, options.gate));
+  const RunOutcome outcome = outcome_of(report, options.gate);
+  if (outcome != RunOutcome::kIncomplete) return outcome == RunOutcome::kFail ? kExitFindings : kExitClean;
+  if (options.host.transcript == nullptr)
+    fmt::print(stderr, "ulpfuzz: {}\n", incomplete_text(report, options.gate));
+  return kExitUnable;
 }
 
 }  // namespace ulpfuzz

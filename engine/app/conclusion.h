@@ -13,13 +13,16 @@ namespace ulpfuzz {
 Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
                    const std::function<void(Report&)>& complete, const std::function<void()>& brief = {});
 
-// Throws Unable where a campaign has no finding and judged nothing.
-void require_judged(const Report& report, const Options& options);
+// Marks the known findings, and adds the gaps that any command can have. Once, before the report is written.
+void finish_report(Report& report, const std::vector<KnownEntry>& known, const Options& options);
+
+// Throws Unable where anything that was printed has been lost.
+void flush_output();
 
 // Makes its folder if need be. Throws Unable.
 void write_junit(const std::filesystem::path& file, const std::string& xml);
 
-// Writes the JUnit file, if one was asked for, and gives the exit status.
+// Prints the gaps and the outcome, writes the JUnit file if one was asked for, and gives the exit status.
 int conclude(const Report& report, const Options& options);
 
 }  // namespace ulpfuzz

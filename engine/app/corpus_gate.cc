@@ -50,7 +50,7 @@ void add_finding(const CorpusCase& saved, const Failure& seen, const CorpusFile&
   const std::optional<Failure> failure = worst_failure(saved.trial, exam);
   if (!failure || failure->verdict.fit != Fit::kFail) {
     ++report.unconfirmed;
-    return;
+    return report.add_gap({saved.trial.op().name, "it failed, but not again in a fresh process"});
   }
   Finding& finding = report.findings.emplace_back(make_finding(id_of(seen), *failure, examiner, dialect));
   if (saved.finding.empty() && (finding.rank == Rank::kWrong || finding.rank == Rank::kEdge))
@@ -87,7 +87,23 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
   fmt::print("The corpus, of {} cases, is {}.\n", count_text(std::ssize(lines)), file.string());
 }
 
-Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus) {
+void add_replay_gaps(Report& report, const std::string& name, const Trial& trial, const Exam& exam,
+                     bool wants_values) {
+  // A call that may be invalid passes by being refused.
+  if (trial.call.is_speculative) return;
+  for (std::size_t i = 0; i < exam.judgements.size(); ++i) {
+    const Judgement& judgement = exam.judgements[i];
+    if (judgement.fails()) continue;
+    const std::string where = report.targets.size() > 1 ? fmt::format("on target #{} ", i + 1) : "";
+    if (!std::holds_alternative<Returned>(exam.observations[i])) {
+      report.add_gap({name, fmt::format("{}it {}", where, ending_text(exam.observations[i]))});
+    } else if (wants_values && judgement.elements > 0 && judgement.decided == 0) {
+      report.add_gap({name, where + "no element could be decided"});
+    }
+  }
+}
+
+Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus, bool wants_values) {
   const Catalog& catalog = workbench.generator().catalog;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   const std::unique_ptr<Examiner> confirming = workbench.make_examiner();
@@ -101,6 +117,8 @@ Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus) {
     for (std::size_t i = 0; i < cases.size(); ++i) {
       if (cases[i].finding.empty()) blame_refusals(exams[i], corpus, *examiner);
       report.count(cases[i].trial, exams[i], false);
+      add_replay_gaps(report, cases[i].finding.empty() ? cases[i].trial.op().name : cases[i].finding,
+                      cases[i].trial, exams[i], wants_values);
       if (exams[i].fails())
         add_finding(cases[i], *worst_failure(cases[i].trial, exams[i]), corpus, *confirming,
                     catalog.dialect(), report);

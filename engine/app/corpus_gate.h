@@ -12,6 +12,10 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
                  const std::vector<Finding>& findings, const std::filesystem::path& file);
 
 // A case that passed when it was saved and fails now is a regression. The targets are started.
-Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus);
+Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus, bool wants_values);
+
+// Adds a gap, under `name`, for each target that left a saved case's question open.
+void add_replay_gaps(Report& report, const std::string& name, const Trial& trial, const Exam& exam,
+                     bool wants_values);
 
 }  // namespace ulpfuzz

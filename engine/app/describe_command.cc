@@ -110,6 +110,7 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   bool has_failure = false;
   std::vector<std::string> untried;
+  std::vector<std::string> unjudged;
   for (const auto& [op, bindings] : ops) {
     Scheduler scheduler(workbench.generator(), bindings, seed);
     Survey survey;
@@ -124,6 +125,7 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
     if (bindings.empty()) fmt::print("{}: its formula builds, but no library block binds it\n", op->name);
     if (!bindings.empty()) survey.print(*op);
     if (survey.tally.valid == 0) untried.push_back(op->name);
+    if (survey.tally.judged == 0 && op->has_reference()) unjudged.push_back(op->name);
     has_failure = has_failure || !survey.failure.empty();
   }
   if (has_failure) {
@@ -135,6 +137,9 @@ int describe_check_command(const Options& options, const std::filesystem::path& 
   if (!untried.empty())
     throw Unable(fmt::format("no call of {} returned; add a binding that the library accepts",
                              fmt::join(untried, ", ")));
+  if (!unjudged.empty())
+    throw Unable(fmt::format("nothing was judged of {}: its formula is too costly, or decides no element",
+                             fmt::join(unjudged, ", ")));
   return kExitClean;
 }
 

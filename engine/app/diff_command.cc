@@ -49,7 +49,7 @@ Report compare_libraries(Workbench& workbench, CampaignFolder& folder, const Opt
     const auto has_come = [&](const std::string& api) { return std::ranges::count(apis.come, api) > 0; };
     std::erase_if(report.differences->changes,
                   [&](const Change& each) { return std::ranges::all_of(each.apis, has_come); });
-    report.apply_known(workbench.known());
+    finish_report(report, workbench.known(), options);
   });
 }
 
@@ -120,7 +120,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, Campaign
   Campaign campaign(workbench, comparison.bindings(), {}, options);
   const auto complete = [&](Report& report) {
     comparison.complete(report);
-    report.apply_known(workbench.known());
+    finish_report(report, workbench.known(), options);
   };
   return run_watched(campaign, folder, options, complete, [&] { comparison.brief(campaign); });
 }
@@ -160,8 +160,7 @@ int diff_command(Options options, const DiffRequest& request) {
   }
   const Report report = recording ? compare_script(workbench, *recording, folder, options)
                                   : compare_libraries(workbench, folder, options);
-  fmt::print("{}", diff_text(report, folder.path().string()));
-  require_judged(report, options);
+  fmt::print("{}", diff_text(report, options.gate, folder.path().string()));
   return conclude(report, options);
 }
 

@@ -45,8 +45,8 @@ int fuzz_command(Options options) {
       (options.feedback.empty() || std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda)))
     throw UserError("--sass replays the corpus on a GPU; give a cuda target, and leave some --feedback on");
 
-  Report report =
-      run_watched(campaign, folder, options, [&](Report& each) { each.apply_known(workbench.known()); });
+  Report report = run_watched(campaign, folder, options,
+                              [&](Report& each) { finish_report(each, workbench.known(), options); });
   write_functions(campaign.code(), folder.path());
   write_coverage_files(workbench, options.sass ? std::optional(campaign.corpus()) : std::nullopt,
                        folder.path());
@@ -56,7 +56,6 @@ int fuzz_command(Options options) {
   options.print(closing_text(report, folder.path().string()));
   if (options.save_corpus)
     save_corpus(workbench, campaign.corpus(), report.findings, folder.path() / "corpus.jsonl");
-  require_judged(report, options);
   return conclude(report, options);
 }
 

@@ -16,19 +16,6 @@ namespace {
 // A script's calls may be far larger than a campaign's.
 constexpr double kScriptPatienceFactor = 6;
 
-// The script's own faults are the user's to mend, unless calls before them were judged.
-void require_verdict(const Report& report, const Recording& recording) {
-  const auto has_verdict = [](const CallVerdict& each) { return each.verdict != "not judged"; };
-  if (std::ranges::any_of(report.script->calls, has_verdict)) return;
-  if (!recording.error.empty())
-    throw Unable(fmt::format("nothing was judged: the script ended with {}", recording.error));
-  throw Unable(report.script->calls.empty()
-                   ? fmt::format("nothing was judged: the script makes no call of {} that can be recorded",
-                                 recording.library)
-                   : "nothing was judged: no description covers the script's calls; 'ulpfuzz apis' lists "
-                     "those that have one");
-}
-
 void add_target(Report& all, Report one) {
   all.targets.push_back(one.targets.front());
   all.add_counts(one, all.targets.size() - 1);
@@ -67,8 +54,9 @@ void find_passing(Report& report) {
 
 }  // namespace
 
-int judge_command(const Options& options, const UserScript& script) {
-  OutputFolder folder(options.out, options.fail_on);
+int judge_command(Options options, const UserScript& script) {
+  options.fail_on_edges();
+  OutputFolder folder(options.out, options.gate);
   const std::vector<std::string> targets =
       options.targets.empty() ? std::vector{library_of_script(script.text(), options)} : options.targets;
   script.text();
@@ -78,7 +66,6 @@ int judge_command(const Options& options, const UserScript& script) {
   report.script.emplace();
   std::deque<Options> each_options;
   std::deque<Workbench> workbenches;
-  Recording last;
   for (const std::string& target : targets) {
     each_options.push_back(options);
     each_options.back().targets = {target};
@@ -91,7 +78,6 @@ int judge_command(const Options& options, const UserScript& script) {
                                         data_folder() / "worker");
     workbench.start_targets();
     add_target(report, judge_run(workbench, script, run));
-    last = run.recording;
   }
   find_passing(report);
   report.apply_known(workbenches.front().known());
@@ -103,9 +89,7 @@ int judge_command(const Options& options, const UserScript& script) {
     folder.create();
     folder.write(report);
   }
-  if (!report.script->calls.empty())
-    options.print(judge_text(report, is_written ? folder.path().string() : ""));
-  require_verdict(report, last);
+  options.print(judge_text(report, options.gate, is_written ? folder.path().string() : ""));
   return conclude(report, options);
 }
 

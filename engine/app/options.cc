@@ -71,9 +71,9 @@ void set_dtypes(Options& options, Values values) {
 void set_fail_on(Options& options, Values values) {
   std::vector<std::string> names(kRankNames.begin(), kRankNames.end());
   names.emplace_back("none");
-  options.fail_on.clear();
+  options.gate.failing.clear();
   for (const std::size_t rank : named<std::size_t>(values, names)) {
-    if (rank < kRankNames.size()) options.fail_on.insert(static_cast<Rank>(rank));
+    if (rank < kRankNames.size()) options.gate.failing.insert(static_cast<Rank>(rank));
   }
 }
 
@@ -245,8 +245,12 @@ const std::vector<OptionKind>& option_kinds() {
        set_shard},
       {"cluster", "ADDRESS", "Run on the workers of this Dask scheduler, or of this scheduler file", false,
        set_cluster},
-      {"fail-on", "RANKS", "The ranks that give exit status 1, or none (default: crash,regression,wrong)",
+      {"fail-on", "RANKS",
+       "The ranks that give exit status 1, or none (default: crash,regression,wrong; judge and check add "
+       "edge)",
        true, set_fail_on},
+      {"allow-unjudged", "GLOB", "Accept these gaps, which otherwise give exit status 3", true,
+       [](Options& o, Values v) { o.gate.allowed = v; }},
       {"known", "FILE", "A file of known findings, which then fail no run", true,
        [](Options& o, Values v) {
          o.known = {v.begin(), v.end()};

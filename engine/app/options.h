@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/call/feature.h"
+#include "engine/report/outcome.h"
 #include "engine/state/slices.h"
 #include "engine/triage/finding.h"
 
@@ -55,7 +56,7 @@ struct Options {
   bool resumes = false;
   std::optional<Shard> shard;
   std::string cluster;
-  std::set<Rank> fail_on = {Rank::kCrash, Rank::kRegression, Rank::kWrong};
+  Gate gate;
   std::vector<std::filesystem::path> descriptions;
   std::vector<std::filesystem::path> known;
   std::optional<std::filesystem::path> junit;
@@ -89,6 +90,15 @@ struct Options {
 
   // To standard output, or to the host.
   void print(const std::string& text) const;
+  // For a command whose user chose the values or their range, and so cares about their extremes too.
+  void fail_on_edges() {
+    if (!given.contains("fail-on")) gate.failing.insert(Rank::kEdge);
+  }
+  // The crash and memory oracles decide no elements, and need only that calls ran.
+  [[nodiscard]] bool wants_values() const {
+    return oracles.empty() ||
+           std::ranges::any_of(oracles, [](OracleName each) { return each >= OracleName::kReference; });
+  }
   [[nodiscard]] Signals measured() const {
     Signals all = feedback;
     all.insert(coverage.begin(), coverage.end());

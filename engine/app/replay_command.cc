@@ -56,41 +56,41 @@ bool print_sanitizer_reports(const std::string& sanitizer, const std::vector<fs:
   return has_errors;
 }
 
-// A campaign over several libraries has findings of each. Throws UserError where none is left.
-void keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
+// A campaign over several libraries has findings of each. Returns the gaps that the others leave. Throws
+// UserError where no case is left.
+std::vector<Unjudged> keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
   std::set<std::string> others;
-  const std::size_t dropped = std::erase_if(files, [&](const fs::path& file) {
+  std::vector<Unjudged> gaps;
+  std::erase_if(files, [&](const fs::path& file) {
     const std::string own = library_of_api(first_api_in(file));
-    const bool is_other = !own.empty() && own != library;
-    if (is_other) others.insert(own);
-    return is_other;
+    if (own.empty() || own == library) return false;
+    others.insert(own);
+    gaps.push_back({own, "its cases need targets of their own library"});
+    return true;
   });
-  if (dropped == 0) return;
-  const std::string names = fmt::format("{}", fmt::join(others, " and "));
-  if (files.empty())
-    throw UserError(fmt::format("the cases are of {}; give targets of their library", names));
-  fmt::print(stderr, "Passing over {} cases of {}, which need targets of their library.\n", dropped, names);
+  if (files.empty() && !others.empty())
+    throw UserError(
+        fmt::format("the cases are of {}; give targets of their library", fmt::join(others, " and ")));
+  return gaps;
 }
 
 int replay_corpus_file(Options options, const fs::path& file) {
   const CorpusFile corpus(file);
   options.library = library_of_api(corpus.first_api());
-  OutputFolder folder(options.out, options.fail_on);
+  OutputFolder folder(options.out, options.gate);
   Workbench workbench(options);
   workbench.plan_campaign();
   workbench.start_targets();
   const auto start = std::chrono::steady_clock::now();
-  Report report = replay_corpus(workbench, corpus);
+  Report report = replay_corpus(workbench, corpus, options.wants_values());
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();
-  report.apply_known(workbench.known());
+  finish_report(report, workbench.known(), options);
   if (options.out) {
     folder.create();
     folder.write(report);
   }
   fmt::print("{}", closing_text(report, options.out ? folder.path().string() : ""));
-  if (report.was_interrupted) throw Interrupted{};
-  require_judged(report, options);
   return conclude(report, options);
 }
 
@@ -105,10 +105,10 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   if (!files.empty() && is_of_check(files.front()))
     throw UserError("these cases are of a kernel; repeat its 'ulpfuzz check' with --replay and this folder");
   if (!files.empty()) options.library = library_of_api(first_api_in(files.front()));
-  OutputFolder folder(options.out, options.fail_on);
+  OutputFolder folder(options.out, options.gate);
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
-  keep_cases_of(catalog.dialect().library, files);
+  const std::vector<Unjudged> of_others = keep_cases_of(catalog.dialect().library, files);
   for (const fs::path& file : files) load_case(file, catalog);
   workbench.start_targets();
   if (sanitizes && std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda))
@@ -119,6 +119,7 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   const auto start = std::chrono::steady_clock::now();
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   Report report{0, workbench.targets()};
+  for (const Unjudged& gap : of_others) report.add_gap(gap);
   std::vector<std::vector<std::string>> rows = {{"ID"}};
   for (std::size_t i = 0; i < report.targets.size(); ++i) rows.front().push_back(fmt::format("#{}", i + 1));
   rows.front().emplace_back("WHAT IS WRONG");
@@ -126,6 +127,7 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
     const Trial trial = load_case(*file, catalog);
     const Exam exam = examiner->confirm(trial);
     report.count(trial, exam, false);
+    add_replay_gaps(report, one_line(file->stem().string()), trial, exam, options.wants_values());
     std::vector<std::string>& row = rows.emplace_back(1, one_line(file->stem().string()));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
       row.push_back(outcome_word(exam.observations[i], exam.judgements[i]));
@@ -138,17 +140,15 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();
   report.apply_known(workbench.known());
+  // Each case has its own gaps, and an invalid call passes with no value judged.
+  if (report.was_interrupted || files.empty()) add_run_gaps(report, false);
   if (options.out) folder.write(report);
 
   fmt::print("{}\n", files.empty() ? "The campaign has no findings.\n" : table_text(rows));
   fmt::print("{}", versions_text(report) + known_text(report) + targets_text(report));
-  if (report.was_interrupted) throw Interrupted{};
   if (sanitizes && print_sanitizer_reports(sanitizer, files, catalog, report.targets) &&
-      options.fail_on.contains(Rank::kWrong))
+      options.gate.failing.contains(Rank::kWrong))
     return kExitFindings;
-  // A near miss that raises has passed.
-  if (!files.empty() && report.findings.empty() && report.totals.valid + report.totals.near_misses == 0)
-    throw Unable("nothing was judged, because no call returned; try other targets");
   return conclude(report, options);
 }
 

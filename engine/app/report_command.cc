@@ -6,6 +6,8 @@
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/drafts.h"
+#include "engine/report/junit.h"
+#include "engine/report/merge.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
@@ -59,12 +61,16 @@ std::string listing_text(const Report& report) {
 }  // namespace
 
 int report_command(const Options& options, const ReportRequest& request) {
-  OutputFolder folder(options.out, options.fail_on);
+  OutputFolder folder(options.out, options.gate);
   std::vector<KnownEntry> known;
   for (const std::filesystem::path& file : options.known)
     std::ranges::move(read_known(file), std::back_inserter(known));
   Report report = merged_folders(request.folders);
   report.apply_known(known);
+  std::erase_if(report.unjudged, [](const Unjudged& gap) { return gap.what == kShards; });
+  if (const std::vector<std::string> missing = missing_shards(report); !missing.empty())
+    report.add_gap({kShards, one_line(fmt::format("these shards are missing: {}", fmt::join(missing, ", "))),
+                    std::ssize(missing)});
   if (!request.issue.empty()) print_issue(report, request.issue);
   if (!request.known_file.empty()) add_known(report, request.known_file);
   if (options.out) {
@@ -76,9 +82,11 @@ int report_command(const Options& options, const ReportRequest& request) {
     fmt::print("{}{}{}", listing_text(report), request.folders.size() > 1 ? totals : "",
                options.out ? folder_text(folder.path().string()) : "");
   }
-  const int status = conclude(report, options);
   // Showing a report is no test, unless ranks are named.
-  return options.given.contains("fail-on") ? status : kExitClean;
+  if (options.given.contains("fail-on")) return conclude(report, options);
+  if (options.junit) write_junit(*options.junit, junit_xml(report, options.gate));
+  if (request.issue.empty() && request.known_file.empty()) fmt::print("{}", gaps_text(report, options.gate));
+  return kExitClean;
 }
 
 }  // namespace ulpfuzz

@@ -12,8 +12,8 @@ namespace {
 constexpr std::array kOfOneRun = {"out", "resume", "cluster"};
 constexpr std::array kPathOptions = {"descriptions", "known", "junit", "path", "replay"};
 // They say how long and how fast it runs, and what is made of its findings, and so leave its state true.
-constexpr std::array kChangeable = {"time",  "calls", "jobs",        "timeout", "memory",
-                                    "known", "junit", "save-corpus", "fail-on", "sass"};
+constexpr std::array kChangeable = {"time",  "calls",       "jobs",    "timeout", "memory",        "known",
+                                    "junit", "save-corpus", "fail-on", "sass",    "allow-unjudged"};
 
 bool is_among(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();

@@ -69,6 +69,21 @@ void add_findings(const Workbench& workbench, const Subject& subject, const std:
   report.unconfirmed = triage.unconfirmed();
 }
 
+void add_sweep_gaps(const std::string& api, const std::vector<SweepResult>& results, Report& report) {
+  for (const SweepResult& result : results) {
+    const std::string name = one_line(result.target.name);
+    const auto is_decided = [](const ErrorMap::Cell& each) { return each.ulps >= 0 || each.range; };
+    if (std::ranges::none_of(result.map.cells(), is_decided))
+      report.add_gap(
+          {kAllResults, fmt::format("nothing was judged on {}, because no input could be decided", name)});
+    const auto is_shown = [&](const Finding& each) {
+      return std::ranges::count(each.failing, result.target.name) > 0;
+    };
+    if (!result.map.ranges(Fit::kFail).empty() && std::ranges::none_of(report.findings, is_shown))
+      report.add_gap({api, fmt::format("inputs failed on {}, but not again by themselves", name)});
+  }
+}
+
 }  // namespace
 
 int sweep_command(Options options, const std::string& api) {
@@ -77,7 +92,7 @@ int sweep_command(Options options, const std::string& api) {
   if (api.find_first_of("*?[") != std::string::npos)
     throw UserError("sweep takes one API; give its whole name");
   options.apis = {api};
-  OutputFolder folder(options.out, options.fail_on);
+  OutputFolder folder(options.out, options.gate);
   Workbench workbench(options);
   const Subject subject(workbench.bindings(), options.dtypes.front(), workbench.catalog());
   const SweepPlan plan = plan_for(subject, options);
@@ -97,6 +112,7 @@ int sweep_command(Options options, const std::string& api) {
   }
   if (interrupted()) throw Interrupted{};
   add_findings(workbench, subject, results, report);
+  add_sweep_gaps(api, results, report);
   report.apply_known(workbench.known());
   folder.write(report);
   fmt::print("{}The figures are {}/sweep.json, with a plot for each target{}.\n",

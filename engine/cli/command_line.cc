@@ -7,6 +7,7 @@
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/call/error.h"
+#include "engine/call/interrupt.h"
 #include "engine/call/process.h"
 #include "engine/report/junit.h"
 
@@ -17,7 +18,7 @@ class CommandLine {
  public:
   explicit CommandLine(const Host& host) : host_(host) {
     app_.set_version_flag("--version", "ulpfuzz " ULPFUZZ_VERSION);
-    app_.footer("Exit status: 0 nothing at a failing rank, 1 findings, 2 bad usage, 3 could not do it.");
+    app_.footer("Exit status: 0 pass, 1 fail, 2 bad usage, 3 incomplete.");
     app_.allow_extras();
     app_.require_subcommand(0, 1);
 
@@ -102,6 +103,19 @@ class CommandLine {
 
   int run(int count, char** arguments) {
     try {
+      return parse_and_dispatch(count, arguments);
+    } catch (const std::exception& error) {
+      replace_junit(error.what());
+      throw;
+    } catch (const Interrupted&) {
+      replace_junit("interrupted");
+      throw;
+    }
+  }
+
+ private:
+  int parse_and_dispatch(int count, char** arguments) {
+    try {
       app_.parse(take_script(count, arguments), arguments);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
@@ -109,16 +123,20 @@ class CommandLine {
       throw UserError(fmt::format("{}; see --help", one_line(error.what())));
     }
     refuse_extras(app_);
-    const Options options = read_options();
+    read_options();
+    return dispatch(options_);
+  }
+
+  // An earlier run's file would pass for this one's. The error that ended the run is the one to show.
+  void replace_junit(std::string_view message) {
+    if (!given_["junit"].empty()) options_.junit = given_["junit"].back();
     try {
-      return dispatch(options);
-    } catch (const Unable& error) {
-      if (options.junit) write_junit(*options.junit, junit_error_xml(error.what()));
-      throw;
+      if (options_.junit) write_junit(*options_.junit, junit_error_xml(message));
+    } catch (const Unable&) {
+      return;
     }
   }
 
- private:
   // What follows a script's name is the script's, as it is for Python. Returns how many words are left.
   int take_script(int count, char** arguments) {
     const std::vector<std::string> words(arguments, arguments + count);
@@ -182,7 +200,7 @@ class CommandLine {
                     const std::set<std::string_view>& names) {
     CLI::App* made = parent.add_subcommand(name, help);
     for (const OptionKind& kind : option_kinds()) {
-      if (!names.contains(kind.name)) continue;
+      if (!names.contains(kind.name == "allow-unjudged" ? "fail-on" : kind.name)) continue;
       if (kind.value_name.empty()) {
         made->add_flag_callback(
             fmt::format("--{}", kind.name), [this, &kind] { given_[kind.name] = {"true"}; },
@@ -220,18 +238,16 @@ class CommandLine {
     for (const CLI::App* chosen : app.get_subcommands()) refuse_extras(*chosen);
   }
 
-  Options read_options() {
-    Options options;
-    options.host = host_;
-    if (!config_.empty()) read_campaign_file(config_, options);
+  void read_options() {
+    options_.host = host_;
+    if (!config_.empty()) read_campaign_file(config_, options_);
     for (const OptionKind& kind : option_kinds()) {
       try {
-        if (!given_[kind.name].empty()) give(options, kind, given_[kind.name]);
+        if (!given_[kind.name].empty()) give(options_, kind, given_[kind.name]);
       } catch (const UserError& error) {
         throw UserError(fmt::format("--{}: {}", kind.name, error.what()));
       }
     }
-    return options;
   }
 
   const Host& host_;
@@ -250,6 +266,7 @@ class CommandLine {
   CLI::App* doctor_;
   std::map<std::string_view, std::vector<std::string>> given_;
   std::string config_;
+  Options options_;
   // The chosen command's one positional argument, and its one switch.
   std::string subject_;
   bool switched_ = false;

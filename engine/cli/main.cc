@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "engine/app/commands.h"
+#include "engine/app/conclusion.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 #include "engine/cli/command_line.h"
@@ -19,7 +20,9 @@ int main(int count, char** arguments) {
   using namespace ulpfuzz;
   try {
     catch_interrupts();
-    return run_command({arguments, arguments + count});
+    const int status = run_command({arguments, arguments + count});
+    flush_output();
+    return status;
   } catch (const UserError& error) {
     return complain(error.what(), kExitUsage);
   } catch (const Interrupted&) {

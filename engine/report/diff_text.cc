@@ -99,7 +99,7 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
 
 }  // namespace
 
-std::string diff_text(const Report& report, const std::string& folder) {
+std::string diff_text(const Report& report, const Gate& gate, const std::string& folder) {
   using enum Change::Kind;
   const Differences& differences = *report.differences;
   const Sorted found = sorted_findings(report);
@@ -109,6 +109,8 @@ std::string diff_text(const Report& report, const std::string& folder) {
                   one_line(report.targets.back().name), counted(found.blocking, "regression", "regressions"),
                   counted(lost.size(), "loss of accuracy", "losses of accuracy"),
                   counted(found.fixes.size(), "fix", "fixes"));
+  if (outcome_of(report, gate) == RunOutcome::kIncomplete)
+    text = fmt::format("Verdict: {}\n", incomplete_text(report, gate));
   if (report.script) {
     const std::vector<CallVerdict>& calls = report.script->calls;
     text += contrasts_text("distinct calls of the script", differences.of_script);
@@ -129,7 +131,7 @@ std::string diff_text(const Report& report, const std::string& folder) {
   text += names_text("APIs that came", differences.come);
   text += section("Bugs that both share, or where the other cannot make the call; these fail no run",
                   found.shared, false);
-  if (report.script) text += uncovered_text(*report.script);
+  if (report.script) text += notes_text(*report.script);
   return text + known_text(report) + targets_text(report) + effort_text(report) + folder_text(folder);
 }
 

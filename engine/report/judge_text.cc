@@ -42,25 +42,28 @@ std::string call_entry(const CallVerdict& call) {
                      one_line(call.call, 300), verdict_text(call));
 }
 
-std::string headline(const Report& report) {
-  const auto is_fault = [](const Finding& each) { return each.rank != Rank::kSuspect; };
-  if (const auto faults = std::ranges::count_if(report.findings, is_fault); faults > 0) {
-    const Finding& worst = *by_urgency(report.findings).front();
-    return fmt::format("A bug{}: {} {}.", faults > 1 ? fmt::format(", and {} more", faults - 1) : "",
+std::string headline(const Report& report, const Gate& gate) {
+  const RunOutcome outcome = outcome_of(report, gate);
+  if (outcome == RunOutcome::kIncomplete) return incomplete_text(report, gate);
+  std::vector<const Finding*> faults = by_urgency(report.findings);
+  std::erase_if(faults, [&](const Finding* each) {
+    return outcome == RunOutcome::kFail ? !fails_run(*each, report, gate.failing)
+                                        : each->rank == Rank::kSuspect;
+  });
+  if (!faults.empty()) {
+    const Finding& worst = *faults.front();
+    return fmt::format("A bug{}{}: {} {}.",
+                       outcome == RunOutcome::kFail ? "" : " that does not fail this run",
+                       faults.size() > 1 ? fmt::format(", and {} more", faults.size() - 1) : "",
                        worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.fault);
   }
   std::map<std::string, std::int64_t> counts;
   for (const CallVerdict& call : report.script->calls) ++counts[call.verdict];
-  const std::int64_t open = counts["undecided"] + counts["not judged"];
-  if (counts["suspect"] > 0)
-    return "No proven bug: a result is less accurate than it could be, or off a formula that may not apply.";
+  if (counts["suspect"] > 0) return "No proven bug: a result is less accurate than it could be.";
   if (counts["raises"] > 0) return "No wrong result: the library refuses a call with an ordinary exception.";
-  if (counts["exact"] + counts["rounding"] == 0) return "No verdict: no call could be decided.";
-  return fmt::format(
-      "{} every judged result is {}.{}", open > 0 ? "No bug found:" : "Not a bug:",
-      counts["rounding"] > 0 ? "within its rounding error" : "exact",
-      open > 0 ? fmt::format(" {} of the {} calls could not be judged.", open, report.script->calls.size())
-               : "");
+  return fmt::format("{} every judged result is {}.",
+                     report.unjudged.empty() ? "Not a bug:" : "No bug found, beside the allowed gaps:",
+                     counts["rounding"] > 0 ? "within its rounding error" : "exact");
 }
 
 }  // namespace
@@ -71,9 +74,9 @@ std::string verdict_text(const CallVerdict& call) {
                      call.element ? figures_text(*call.element) : "");
 }
 
-std::string judge_text(const Report& report, const std::string& folder) {
+std::string judge_text(const Report& report, const Gate& gate, const std::string& folder) {
   const std::vector<CallVerdict>& calls = report.script->calls;
-  std::string text = fmt::format("Verdict: {}\n\n", headline(report));
+  std::string text = fmt::format("Verdict: {}\n\n", headline(report, gate));
   std::string target;
   std::set<std::string> shown;
   std::int64_t left_out = 0;
@@ -90,9 +93,9 @@ std::string judge_text(const Report& report, const std::string& folder) {
   }
   if (left_out > 0)
     text +=
-        fmt::format("{} more calls are right, repeat a finding or are listed below; --out saves them all.\n",
-                    count_text(left_out));
-  text += '\n' + findings_text(report) + versions_text(report) + uncovered_text(*report.script) +
+        fmt::format("{} calls are right, repeat a finding or are counted below; {}.\n", count_text(left_out),
+                    folder.empty() ? "--out saves them all" : "the report has them all");
+  text += '\n' + findings_text(report) + versions_text(report) + notes_text(*report.script) +
           known_text(report) + targets_text(report);
   return text + (folder.empty() ? "" : folder_text(folder));
 }

@@ -1,7 +1,7 @@
 // What `judge` prints: the verdict, and then the figures of each call.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/outcome.h"
 
 namespace ulpfuzz {
 
@@ -9,6 +9,6 @@ namespace ulpfuzz {
 std::string verdict_text(const CallVerdict& call);
 
 // `folder` is empty where nothing was written.
-std::string judge_text(const Report& report, const std::string& folder);
+std::string judge_text(const Report& report, const Gate& gate, const std::string& folder);
 
 }  // namespace ulpfuzz

@@ -13,6 +13,17 @@ struct TestCase {
   std::string output;
 };
 
+std::string why_skipped(const Cell& cell) {
+  if (cell.valid == 0) return "unsupported: no call returned";
+  return cell.judged == 0 ? "not judged: no call was decided" : "";
+}
+
+// Jenkins takes all before the last dot for a package.
+std::string class_name(std::string target) {
+  std::ranges::replace(target, '.', '_');
+  return escaped(target);
+}
+
 std::string document(std::size_t tests, std::size_t failures, std::size_t errors, std::size_t skipped,
                      double seconds, std::string_view cases) {
   return fmt::format(
@@ -23,12 +34,11 @@ std::string document(std::size_t tests, std::size_t failures, std::size_t errors
 
 }  // namespace
 
-std::string junit_xml(const Report& report, const std::set<Rank>& failing) {
+std::string junit_xml(const Report& report, const Gate& gate) {
   std::map<std::tuple<std::string, std::string, DType>, TestCase> cases;
   for (const auto& [key, cells] : report.cells) {
     for (std::size_t i = 0; i < cells.size(); ++i)
-      cases[{report.targets[i].name, key.first, key.second}].skipped =
-          cells[i].valid == 0 ? "unsupported: no call returned" : "";
+      cases[{report.targets[i].name, key.first, key.second}].skipped = why_skipped(cells[i]);
   }
   for (const Finding* finding : by_urgency(report.findings)) {
     const std::string line =
@@ -36,7 +46,7 @@ std::string junit_xml(const Report& report, const std::set<Rank>& failing) {
     for (const std::string& target : finding->failing) {
       for (const DType dtype : finding->dtypes) {
         TestCase& test = cases[{target, finding->op, dtype}];
-        (fails_run(*finding, report, failing) ? test.failure : test.output) += line;
+        (fails_run(*finding, report, gate.failing) ? test.failure : test.output) += line;
         if (finding->known) test.skipped = "known: " + *finding->known;
       }
     }
@@ -46,7 +56,7 @@ std::string junit_xml(const Report& report, const std::set<Rank>& failing) {
   std::size_t skipped = 0;
   for (const auto& [key, test] : cases) {
     const auto& [target, op, dtype] = key;
-    text += fmt::format(R"(<testcase classname="{}" name="{}[{}]">)", escaped(target), escaped(op),
+    text += fmt::format(R"(<testcase classname="{}" name="{}[{}]">)", class_name(target), escaped(op),
                         name_of(dtype));
     if (!test.failure.empty()) {
       ++failures;
@@ -59,7 +69,13 @@ std::string junit_xml(const Report& report, const std::set<Rank>& failing) {
     if (!test.output.empty()) text += fmt::format("<system-out>{}</system-out>", escaped(test.output));
     text += "</testcase>\n";
   }
-  return document(cases.size(), failures, 0, skipped, report.seconds, text);
+  for (const Unjudged& gap : report.unjudged) {
+    skipped += gate.allows(gap) ? 1 : 0;
+    text += fmt::format("<testcase classname=\"unjudged\" name=\"{}\"><{} message=\"{}\"/></testcase>\n",
+                        escaped(gap.what), gate.allows(gap) ? "skipped" : "error", escaped(gap.reason));
+  }
+  return document(cases.size() + report.unjudged.size(), failures, open_gaps(report, gate).size(), skipped,
+                  report.seconds, text);
 }
 
 std::string junit_error_xml(std::string_view message) {

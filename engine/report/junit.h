@@ -1,12 +1,13 @@
 // A report as JUnit XML: one case for each op, dtype and target, under the same name in every run.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/outcome.h"
 
 namespace ulpfuzz {
 
-// A finding at one of `failing` is a failure. A known one, or a call that the target lacks, is skipped.
-std::string junit_xml(const Report& report, const std::set<Rank>& failing);
+// A finding that fails the run is a failure, and a gap is an error. A known finding, an allowed gap, and an
+// op with no judged call are skipped.
+std::string junit_xml(const Report& report, const Gate& gate);
 
 // For a run that could not be made: one case, with an error.
 std::string junit_error_xml(std::string_view message);

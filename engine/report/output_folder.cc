@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 
 }  // namespace
 
-OutputFolder::OutputFolder(std::optional<fs::path> wanted, std::set<Rank> failing, Use use)
-    : path_(wanted.value_or("ulpfuzz-out")), is_wanted_(wanted.has_value()), failing_(std::move(failing)) {
+OutputFolder::OutputFolder(std::optional<fs::path> wanted, Gate gate, Use use)
+    : path_(wanted.value_or("ulpfuzz-out")), is_wanted_(wanted.has_value()), gate_(std::move(gate)) {
   std::error_code unreadable;
   if (use == Use::kNew && is_wanted_ && fs::exists(path_, unreadable) &&
       !(fs::is_directory(path_, unreadable) && fs::is_empty(path_, unreadable)))
@@ -59,8 +59,8 @@ void OutputFolder::write(const Report& report) {
       write_text(script, finding.reproducer);
     if (has_case(finding) && !fs::exists(saved, shown_by_writing)) write_text(saved, case_text(finding));
   }
-  const std::string json = report_json(report, failing_);
-  write_text(path_ / "report.html", page_html(report, failing_, json));
+  const std::string json = report_json(report, gate_);
+  write_text(path_ / "report.html", page_html(report, gate_, json));
   write_text(path_ / "report.json", json);
 }
 

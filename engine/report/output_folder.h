@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "engine/report/report.h"
+#include "engine/report/outcome.h"
 
 namespace ulpfuzz {
 
@@ -14,9 +14,8 @@ inline constexpr std::string_view kDatabaseName = "campaign.sqlite";
 class OutputFolder {
  public:
   enum class Use : std::uint8_t { kNew, kAgain };
-  // For a new use, throws UserError where `wanted` holds anything. Nothing is written yet. `failing` are the
-  // ranks that fail the run.
-  OutputFolder(std::optional<std::filesystem::path> wanted, std::set<Rank> failing, Use use = Use::kNew);
+  // For a new use, throws UserError where `wanted` holds anything. Nothing is written yet.
+  OutputFolder(std::optional<std::filesystem::path> wanted, Gate gate, Use use = Use::kNew);
 
   // With no folder wanted, takes the first free of ulpfuzz-out, ulpfuzz-out-2 and so on.
   void create();
@@ -31,7 +30,7 @@ class OutputFolder {
  private:
   std::filesystem::path path_;
   bool is_wanted_;
-  std::set<Rank> failing_;
+  Gate gate_;
   // From the innermost.
   std::vector<std::filesystem::path> made_;
 };

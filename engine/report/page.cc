@@ -32,14 +32,15 @@ std::string files_json(const Report& report) {
 }
 
 // How it ended, as a class of the page and in words.
-std::pair<std::string_view, std::string> outcome_of(const Report& report, const std::set<Rank>& failing) {
+std::pair<std::string_view, std::string> heading_of(const Report& report, const Gate& gate) {
   const auto failures = std::ranges::count_if(
-      report.findings, [&](const Finding& each) { return fails_run(each, report, failing); });
+      report.findings, [&](const Finding& each) { return fails_run(each, report, gate.failing); });
   const auto others = std::ranges::count_if(
       report.findings, [](const Finding& each) { return each.rank != Rank::kSuspect && !each.known; });
   if (failures > 0)
     return {"failed", failures == 1 ? "1 finding fails this run"
                                     : fmt::format("{} findings fail this run", count_text(failures))};
+  if (outcome_of(report, gate) == RunOutcome::kIncomplete) return {"unsure", "This run is incomplete"};
   if (others > 0)
     return {"unsure", fmt::format("Nothing fails this run, but it has {} other finding{}", count_text(others),
                                   others == 1 ? "" : "s")};
@@ -49,8 +50,8 @@ std::pair<std::string_view, std::string> outcome_of(const Report& report, const 
 
 }  // namespace
 
-std::string page_html(const Report& report, const std::set<Rank>& failing, std::string_view json) {
-  const auto [outcome, verdict] = outcome_of(report, failing);
+std::string page_html(const Report& report, const Gate& gate, std::string_view json) {
+  const auto [outcome, verdict] = heading_of(report, gate);
   return fmt::format(fmt::runtime(kPageFrame), fmt::arg("outcome", outcome),
                      fmt::arg("verdict", escaped(verdict)), fmt::arg("style", kPageStyle),
                      fmt::arg("script", kPageScript), fmt::arg("report", as_script_data(json)),

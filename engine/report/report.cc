@@ -36,6 +36,13 @@ void Report::count(const Trial& trial, const Exam& exam, bool is_repeat) {
   }
 }
 
+void Report::add_gap(Unjudged gap) {
+  const auto same = std::ranges::find_if(
+      unjudged, [&](const Unjudged& each) { return each.what == gap.what && each.reason == gap.reason; });
+  if (same == unjudged.end()) return unjudged.push_back(std::move(gap));
+  same->count += gap.count;
+}
+
 ApiTally& ApiTally::operator+=(const ApiTally& other) {
   tally += other.tally;
   has_reference = has_reference || other.has_reference;
@@ -53,6 +60,7 @@ void Report::add_counts(const Report& other, std::size_t first_target) {
 
 void Report::add_counts(const Report& other, const std::vector<std::size_t>& places) {
   totals += other.totals;
+  for (const Unjudged& gap : other.unjudged) add_gap(gap);
   for (const auto& [api, counts] : other.apis) {
     const auto [own, is_new] = apis.try_emplace(api, counts);
     if (!is_new) own->second += counts;

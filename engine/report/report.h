@@ -87,6 +87,14 @@ struct UnseenEntry {
   std::int64_t calls = 0;
 };
 
+// Something that the run was asked about, and did not decide.
+struct Unjudged {
+  // The name that --allow-unjudged goes by, such as an API.
+  std::string what;
+  std::string reason;
+  std::int64_t count = 1;
+};
+
 inline constexpr int kReportFormat = 1;
 
 struct Report {
@@ -106,6 +114,7 @@ struct Report {
   // By op and dtype, one for each target.
   std::map<std::pair<std::string, DType>, std::vector<Cell>> cells;
   std::vector<UnseenEntry> unseen;
+  std::vector<Unjudged> unjudged;
   std::optional<Differences> differences;
   std::optional<ScriptReport> script;
   std::optional<KernelReport> kernel;
@@ -115,6 +124,8 @@ struct Report {
   std::vector<std::string> plots;
 
   void count(const Trial& trial, const Exam& exam, bool is_repeat);
+  // Gaps with one name and reason are counted together.
+  void add_gap(Unjudged gap);
   // The counts of other calls on the same targets, or with `first_target` on those from that one on.
   void add_counts(const Report& other, std::size_t first_target = 0);
   // The same, with the place here of each of the other's targets.

@@ -14,14 +14,14 @@ namespace {
 using Json = OrderedJson;
 
 // With what only the whole report can say of it.
-Json reported_json(const Finding& finding, const Report& report, const std::set<Rank>& failing) {
+Json reported_json(const Finding& finding, const Report& report, const Gate& gate) {
   const VersionSpan span = version_span(finding, report.targets);
   const auto version_of = [](const TargetInfo* target) {
     return target == nullptr ? Json() : Json(target->version);
   };
   Json json = finding_json(finding);
   json.update(
-      {{"fails_run", fails_run(finding, report, failing)},
+      {{"fails_run", fails_run(finding, report, gate.failing)},
        {"first_bad", version_of(span.first_bad)},
        {"last_good", version_of(span.last_good)},
        {"first_fixed", version_of(span.first_fixed)},
@@ -160,11 +160,11 @@ std::string matrix_text(const Report& report) {
   return list_text(rows);
 }
 
-std::string findings_list(const Report& report, const std::set<Rank>& failing) {
+std::string findings_list(const Report& report, const Gate& gate) {
   std::vector<std::string> rows;
   const Repeats repeats = repeats_among(report.findings);
   for (const Finding* finding : by_urgency(report.findings)) {
-    Json json = reported_json(*finding, report, failing);
+    Json json = reported_json(*finding, report, gate);
     json["repeats"] = repeats.contains(finding) ? Json(repeats.at(finding)->id) : Json();
     rows.push_back(json_text(json));
   }
@@ -211,9 +211,11 @@ Json target_json(const TargetInfo& target) {
 
 std::string verdict_json(const CallVerdict& call) { return json_text(call_json(call), 2) + '\n'; }
 
-std::string report_json(const Report& report, const std::set<Rank>& failing) {
+std::string report_json(const Report& report, const Gate& gate) {
   Json json = {
       {"format", kReportFormat},
+      {"outcome", name_of(outcome_of(report, gate))},
+      {"unjudged", Json::array()},
       {"seed", report.seed},
       {"interrupted", report.was_interrupted},
       {"large_memory", report.large_memory},
@@ -223,6 +225,9 @@ std::string report_json(const Report& report, const std::set<Rank>& failing) {
       {"coverage", coverage_json(report.coverage)},
       {"found_at", Json::object()},
       {"known_unseen", Json::array()}};
+  for (const Unjudged& gap : report.unjudged)
+    json["unjudged"].push_back(
+        {{"what", gap.what}, {"reason", gap.reason}, {"count", gap.count}, {"allowed", gate.allows(gap)}});
   for (const TargetInfo& target : report.targets) json["targets"].push_back(target_json(target));
   json["totals"].update(parse_json('{' + tally_fields(report.totals) + '}'));
   for (const Finding& finding : report.findings) {
@@ -237,7 +242,7 @@ std::string report_json(const Report& report, const std::set<Rank>& failing) {
   const std::string head = json_text(json, 2);
   return fmt::format(
       "{},\n  \"findings\": {},\n  \"apis\": {},\n  \"never_valid\": {},\n  \"matrix\": {}\n}}\n",
-      head.substr(0, head.rfind('\n')), findings_list(report, failing), apis_text(report),
+      head.substr(0, head.rfind('\n')), findings_list(report, gate), apis_text(report),
       never_valid_text(report), matrix_text(report));
 }
 

@@ -5,6 +5,7 @@
 #include "engine/call/file.h"
 #include "engine/report/finding_json.h"
 #include "engine/report/json_fields.h"
+#include "engine/report/outcome.h"
 
 namespace ulpfuzz {
 namespace {
@@ -94,6 +95,18 @@ void read_counts(const Json& json, Report& report) {
   }
 }
 
+void read_gaps(const Json& json, Report& report) {
+  for (const Json& each : list_at(json, "unjudged"))
+    report.unjudged.push_back({text_at(each, "what"), text_at(each, "reason"), count_at(each, "count")});
+  if (json.contains("unjudged")) return;
+  // A report from before gaps were stored shows those of the run as a whole in its counts.
+  if (report.was_interrupted || (report.totals.valid == 0 && report.totals.calls > 0))
+    add_run_gaps(report, false);
+  if (json.contains("script"))
+    report.add_gap(
+        {kWholeScript, "the release that wrote this report did not count all that a script computed"});
+}
+
 std::string text_if_there(const std::filesystem::path& file) {
   std::error_code missing;
   return exists(file, missing) ? read_text(file, kLargestReport) : "";
@@ -123,6 +136,7 @@ Report parse_report(std::string_view text) {
     if (std::ranges::count(report.targets, finding.failing.front(), &TargetInfo::name) == 0)
       throw Mistake("a finding fails on none of its targets");
   }
+  read_gaps(json, report);
   return report;
 }
 

@@ -25,6 +25,8 @@ struct CallVerdict {
   // The one nearest to its bound, or furthest past it.
   std::optional<ElementFigures> element;
   std::string finding;
+  // It computed something that nothing decided, and so is a gap.
+  bool is_open = false;
 };
 
 struct ScriptReport {
@@ -34,7 +36,6 @@ struct ScriptReport {
   std::vector<std::string> notes;
 };
 
-// The calls that no reference decided, and those that were passed over, by API and reason. Empty for none.
-std::string uncovered_text(const ScriptReport& script);
+std::string notes_text(const ScriptReport& script);
 
 }  // namespace ulpfuzz

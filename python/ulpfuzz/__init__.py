@@ -3,7 +3,7 @@
 from ulpfuzz.accuracy import assert_accurate
 from ulpfuzz.commands import check, fuzz, judge
 from ulpfuzz.lib._engine import UnableError, UsageError
-from ulpfuzz.results import Accuracy, CallVerdict, DTypeRow, Element, Finding, Report
+from ulpfuzz.results import Accuracy, CallVerdict, DTypeRow, Element, Finding, Report, Unjudged
 
 __all__ = [
     "Accuracy",
@@ -13,6 +13,7 @@ __all__ = [
     "Finding",
     "Report",
     "UnableError",
+    "Unjudged",
     "UsageError",
     "assert_accurate",
     "check",

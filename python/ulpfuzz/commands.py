@@ -50,11 +50,14 @@ def run(command: str, options: dict[str, Any], last: Sequence[str]) -> Report:
     out = Path(wanted or tempfile.mkdtemp(prefix="ulpfuzz-")).absolute()
     words = ["ulpfuzz", command, f"--out={out}", *flags_of(options), *last]
     try:
-        status, text = _engine.run(list(map(os.fsencode, words)), os.fsencode(sys.executable))
-        report = read_report(out, text.decode(errors="replace"), passed=status == 0)
+        _, text = _engine.run(list(map(os.fsencode, words)), os.fsencode(sys.executable))
+        report = read_report(out, text.decode(errors="replace"))
     finally:
         if not wanted and not any(out.glob("findings/*")):
             shutil.rmtree(out, ignore_errors=True)
+    nothing = [each.reason for each in report.unjudged if each.what == "results" and not each.allowed]
+    if nothing and report.outcome == "incomplete":
+        raise _engine.UnableError("; ".join(each.reason for each in report.unjudged if each.what == "script") or nothing[0])
     if out.exists():
         return report
     lines = [line for line in report.text.splitlines(keepends=True) if str(out) not in line]

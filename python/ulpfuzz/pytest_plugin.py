@@ -56,7 +56,7 @@ def settled(options: dict[str, Any], config: pytest.Config) -> dict[str, Any]:
 
 @pytest.fixture
 def ulpfuzz_check(request: pytest.FixtureRequest) -> Callable[..., Report]:
-    """Takes what `ulpfuzz.check` does, and fails the test where that finds a fault."""
+    """Takes what `ulpfuzz.check` does, and fails the test unless that passes."""
     reports: list[Report] = []
 
     def checked(kernel: Function, **options: Any) -> Report:
@@ -67,6 +67,8 @@ def ulpfuzz_check(request: pytest.FixtureRequest) -> Callable[..., Report]:
         reports.append(report)
         if report.passed:
             return report
+        if report.outcome == "incomplete":
+            pytest.fail(report.text, pytrace=False)
         saved.mkdir(parents=True, exist_ok=True)
         for finding in report.findings:
             if finding.case and finding.rank != "suspect":

@@ -104,11 +104,23 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
+class Unjudged:
+    """Something that the command was asked about, and did not decide."""
+
+    #: The name that `allow_unjudged` goes by.
+    what: str
+    reason: str
+    count: int
+    allowed: bool
+
+
+@dataclass(frozen=True)
 class Report:
     """What a command found. It is true where it passed, and prints as the command's output."""
 
-    #: Whether no finding is at a failing rank.
-    passed: bool
+    #: "pass", "fail" or "incomplete", as the exit statuses 0, 1 and 3.
+    outcome: str
+    unjudged: list[Unjudged]
     findings: list[Finding]
     #: Of `check`.
     dtypes: list[DTypeRow]
@@ -121,6 +133,10 @@ class Report:
     #: All of report.json.
     data: dict[str, Any] = field(repr=False)
 
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "pass"
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -128,7 +144,7 @@ class Report:
         return self.text
 
 
-def read_report(folder: Path, text: str, *, passed: bool) -> Report:
+def read_report(folder: Path, text: str) -> Report:
     data = json.loads((folder / "report.json").read_text(encoding="utf-8"))
     findings = [
         from_json(
@@ -138,4 +154,5 @@ def read_report(folder: Path, text: str, *, passed: bool) -> Report:
     ]
     dtypes = [from_json(DTypeRow, each) for each in data.get("check", {}).get("dtypes", ())]
     calls = [from_json(CallVerdict, each) for each in data.get("script", {}).get("calls", ())]
-    return Report(passed, findings, dtypes, calls, data["seed"], folder, text, data)
+    unjudged = [from_json(Unjudged, each) for each in data["unjudged"]]
+    return Report(data["outcome"], unjudged, findings, dtypes, calls, data["seed"], folder, text, data)

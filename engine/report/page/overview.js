@@ -30,6 +30,8 @@ function addList(id, title, heads, rows) {
 
 fillHeader();
 addFindings();
+addList("unjudged", "Not judged", ["What", "Count", "Why"],
+        report.unjudged.map((each) => [each.what, counted(each.count), (each.allowed ? "(allowed) " : "") + each.reason]));
 addList("changes", "Other changes", ["Kind", "Op", "What changed"],
         report.diff?.changes.map((each) => [each.kind, each.op, each.what]));
 addList("calls", "The script's calls", ["Verdict", "API", "Made at", "Reason"],
