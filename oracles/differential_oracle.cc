@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracles/nearness.h"
 #include "oracles/oracle.h"
 
 namespace ulpfuzz {
@@ -19,6 +20,29 @@ std::optional<Wide> allowed_apart(const Bounded<Wide>& a, const Bounded<Wide>& b
   return allowance(a, dtype, profile_a).hard + allowance(b, dtype, profile_b).hard;
 }
 
+// On other values an unknown function may overflow, or meet a pole, in one version and not in another.
+bool has_moderate_inputs(const Trial& trial) {
+  return std::ranges::all_of(trial.drawn.inputs, [](const Input& input) {
+    const Tensor& tensor = *input.tensor;
+    for (std::int64_t i = 0; is_inexact(tensor.dtype) && i < tensor.count(); ++i) {
+      const Wide size = magnitude(tensor.at(i));
+      if (size != 0 && !(size >= 0x1p-14L && size <= 0x1p7L)) return false;
+    }
+    return true;
+  });
+}
+
+// What a result that cancels to nothing may be left with, by the size of the smallest input.
+Wide noise_of(const Trial& trial, DType dtype) {
+  if (!is_inexact(dtype)) return 0;
+  Wide least = kInfinity;
+  for (const Input& input : trial.drawn.inputs) {
+    const Wide size = is_inexact(input.tensor->dtype) ? quantile_of(*input.tensor, kScaleShare) : 0;
+    if (size > 0) least = std::min(least, size);
+  }
+  return std::isfinite(least) ? least * std::sqrt(format_of(dtype).unit_roundoff) : 0;
+}
+
 // Compares target `later` with target `earlier`, and blames the later one for want of better.
 class Pair {
  public:
@@ -31,11 +55,14 @@ class Pair {
     const std::vector<Output>& outputs = evidence_.trial.formula.outputs;
     const bool is_unjudged = judgements[later_].elements == 0;
     Judgement found;
+    found.has_doubt = evidence_.trial.is_recorded && a.size() != b.size();
     for (std::size_t i = 0; i < std::min({a.size(), b.size(), outputs.size()}); ++i) {
       // What only checks constrain, such as a singular vector's sign, may differ.
       const bool is_free = !outputs[i].truth && evidence_.trial.op().has_reference();
       const bool has_form = (a[i].shape == outputs[i].shape || evidence_.trial.op().is_opaque()) &&
                             b[i].shape == a[i].shape && a[i].dtype == b[i].dtype;
+      // A script's call is judged only if all of its outputs are.
+      if (!has_form && evidence_.trial.is_recorded) found.has_doubt = true;
       if (has_form && !is_free && !outputs[i].is_arbitrary && (is_unjudged || a[i] != b[i]))
         compare_output(static_cast<int>(i), a[i], b[i], found);
     }
@@ -44,6 +71,7 @@ class Pair {
       if (judgements[target].elements > 0) continue;
       judgements[target].elements = found.elements;
       judgements[target].decided = found.decided;
+      judgements[target].has_doubt = found.has_doubt;
     }
   }
 
@@ -55,6 +83,10 @@ class Pair {
     const Array<Wide>* truth_a = evidence_.truth.of(formula, profile_a);
     const Array<Wide>* truth_b = evidence_.truth.of(formula, profile_b);
     found.elements += a.count();
+    const bool are_sides = evidence_.targets[later_]->side != Side::kNone;
+    if (are_sides && (truth_a == nullptr || truth_b == nullptr) &&
+        (evidence_.trial.is_recorded || has_moderate_inputs(evidence_.trial)))
+      return compare_sides(which, a, b, found);
     if (formula && (truth_a == nullptr || truth_b == nullptr)) return;
     const auto compare = [&](std::int64_t flat, std::optional<Wide> allowed) {
       if (!allowed) return;
@@ -76,6 +108,29 @@ class Pair {
     }
     // With no formula there is no bound: integers must be equal, and floats of one class.
     for (; flat < a.count(); ++flat) compare(flat, is_inexact(a.dtype) ? kInfinity : 0);
+  }
+
+  // With no bound, the old side stands for the truth: a gross difference fails, and a near result is decided.
+  void compare_sides(int which, const Tensor& a, const Tensor& b, Judgement& found) const {
+    const Wide scale = quantile_of(a, kScaleShare);
+    const Wide noise = noise_of(evidence_.trial, a.dtype);
+    for (std::int64_t flat = 0; flat < a.count(); ++flat) {
+      const Number x = a.at(flat);
+      const Number y = b.at(flat);
+      const Closeness how = closeness(y, x, scale, a.dtype);
+      if (how == Closeness::kNear) {
+        ++found.decided;
+        continue;
+      }
+      const Wide apart = is_finite(x) && is_finite(y) ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
+      // A new side that is finite where the old one was not has most likely been fixed.
+      const bool fails = how == Closeness::kGross && apart > noise && is_finite(x);
+      found.has_doubt = true;
+      if (!fails && !evidence_.trial.is_recorded && is_inexact(a.dtype) && std::isfinite(apart)) continue;
+      found.add({fails ? Fit::kFail : Fit::kSuspect, OracleName::kDifferential, Symptom::kDisagrees,
+                 evidence_.targets[earlier_]->name, which, unflatten(flat, a.shape), y, x, apart,
+                 both(is_finite(x) ? std::min(apart / 2, std::max(magnitude(x), scale) / 8) : 0)});
+    }
   }
 
   const Evidence& evidence_;

@@ -15,6 +15,8 @@ constexpr std::string_view kOtherOrder =
     "the inputs' products leave the range if they are taken in another order";
 constexpr std::string_view kRescaled = "scaling the terms of a sum, or an exponent, errs as much";
 constexpr std::string_view kMaskedTerm = "the NaN may come from a masked term, which need not be read";
+constexpr std::string_view kInfiniteTerm =
+    "an infinite term gives infinity or NaN, by how the sum is rescaled";
 constexpr Wide kRoundingsOfWideSum = 3;
 
 void excuse(Verdict& verdict, std::string_view reason) {
@@ -61,7 +63,8 @@ void excuse_by_half_arithmetic(const Excuses& given, const Output& output, DType
   in_half.half_accumulator = half;
   in_half.function_ulps = both(in_half.function_ulps.hard);
   // A narrow accumulator is what its author wants to hear of. Partial sums may still be stored in half.
-  if (is_kernel) in_half.sum_cap = kRoundingsOfWideSum;
+  // And no accumulator, however narrow, explains the loss of a whole value that those roundings do not.
+  if (is_kernel || verdict.error >= magnitude(verdict.expected)) in_half.sum_cap = kRoundingsOfWideSum;
   const bool is_derivative = !given.trial.drawn.derivatives.empty();
   std::vector<NodeId> formulas = {output.truth};
   for (const Accepted& accepted : output.accepted) {
@@ -183,6 +186,8 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
     if (*is_order_critical && is_lost_to_range(made.observed, output.dtype, profile))
       excuse(made, kOtherOrder);
     if (std::isnan(made.expected.re) && may_skip_masked_terms(trial, output)) excuse(made, kMaskedTerm);
+    if (!is_finite(made.expected) && !is_finite(made.observed) && has_infinite_term(trial, output))
+      excuse(made, kInfiniteTerm);
     const Profile rescaled = with_rescaled_inputs(trial, output, profile);
     excuse_by_profile(*this, output, rescaled, kRescaled, made);
     if (static_cast<Wide>(trial.drawn.elements()) > profile.sum_cap)

@@ -18,6 +18,9 @@ Profile with_long_sums(Profile profile);
 // A product with a mask need not read what is masked, and so need not hand on its NaN.
 bool may_skip_masked_terms(const Trial& trial, const Output& output);
 
+// Whether an infinite input goes into a sum of exponentials, which a kernel may rescale by zero as it goes.
+bool has_infinite_term(const Trial& trial, const Output& output);
+
 // A fused kernel multiplies in its own order, and scales a sum after it is taken, as attention kernels do.
 bool may_leave_range_in_other_order(const Trial& trial, const Output& output, const Profile& profile);
 // Whether a result is what overflow or underflow leaves. An ordinary wrong number is not, whatever the inputs

@@ -2,7 +2,9 @@
 
 #include "engine/call/text.h"
 #include "oracles/distribution.h"
+#include "oracles/doubt.h"
 #include "oracles/excuses.h"
+#include "oracles/kernel_freedom.h"
 #include "oracles/oracle.h"
 
 namespace ulpfuzz {
@@ -13,7 +15,8 @@ class Comparison {
  public:
   Comparison(const Trial& trial, Truth& truth, const Returned& returned, const Profile& profile,
              Judgement& judgement, const ElementVisitor* visit = nullptr)
-      : formula_(trial.formula),
+      : trial_(trial),
+        formula_(trial.formula),
         oracle_(oracle_of(trial)),
         excuses_{trial, truth, profile},
         truth_(truth),
@@ -35,11 +38,16 @@ class Comparison {
       const std::int64_t count = returned_.outputs[i].count();
       judgement_.elements += count;
       const Output& output = formula_.outputs[i];
+      const std::int64_t decided_before = judgement_.decided;
       const bool is_decided =
           output.cdf ? judge_distribution(output, returned_.outputs[i], truth_, profile_, judgement_)
                      : !output.truth && are_checks_decided;
       if (is_decided) judgement_.decided += count;
       if (count > 0) judge_output(static_cast<int>(i));
+      // A small output, such as one index for each row, would vanish in the share of undecided elements.
+      if (count > 0 && judgement_.decided == decided_before &&
+          (trial_.is_recorded || is_users_kernel(trial_)))
+        judgement_.has_doubt = true;
     }
   }
 
@@ -79,13 +87,21 @@ class Comparison {
     const Output& output = formula_.outputs[which];
     const Tensor& observed = returned_.outputs[which];
     const Array<Wide>* truth = truth_.of(output.truth, profile_);
+    Doubts doubts(trial_, truth_, profile_, which, observed);
+    const auto count = [&](Certainty certainty, std::int64_t copies) {
+      if (certainty == Certainty::kDecided) judgement_.decided += copies;
+      if (certainty == Certainty::kInDoubt) judgement_.has_doubt = true;
+    };
     const auto judge = [&](std::int64_t flat, const Bounded<Wide>& element, std::int64_t copies) {
       const ElementFit fit = fit_element(observed.at(flat), element, output.dtype, profile_);
-      if (fit.fit != Fit::kUndecided) judgement_.decided += copies;
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
-      if (fit.fit < Fit::kSuspect) return visit(flat, fit, element);
+      if (fit.fit < Fit::kSuspect) {
+        count(doubts.of_fit(flat, element, fit), copies);
+        return visit(flat, fit, element);
+      }
       Verdict verdict =
           excuses_.verdict(output, unflatten(flat, output.shape), observed.at(flat), element, fit);
+      count(doubts.of_verdict(verdict), copies);
       verdict.subject = which;
       if (is_unwritten(output.dtype, verdict)) verdict.symptom = Symptom::kUnwritten;
       visit(flat, {verdict.fit, fit.miss, fit.error, verdict.allowed}, element);
@@ -139,7 +155,8 @@ class Comparison {
     bool is_decided = true;
     const auto judge = [&](std::int64_t flat, const Bounded<Wide>& left, const Bounded<Wide>& right) {
       const ElementFit fit = fit_identity(left, right);
-      is_decided = is_decided && fit.fit != Fit::kUndecided;
+      // A residual does not show whether an overflow is what spoiled it.
+      is_decided = is_decided && fit.fit != Fit::kUndecided && range_excuse(fit, right).empty();
       if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, shape));
       if (fit.fit >= Fit::kSuspect) {
         report({fit.fit, oracle_, Symptom::kCheck, range_excuse(fit, right), which, unflatten(flat, shape),
@@ -162,6 +179,7 @@ class Comparison {
     return is_decided;
   }
 
+  const Trial& trial_;
   const Formula& formula_;
   OracleName oracle_;
   Excuses excuses_;

@@ -73,20 +73,24 @@ Samples Truth::sample(NodeId node, const std::vector<std::int64_t>& places,
   return samples;
 }
 
+std::vector<const Tensor*> Truth::results_for(std::size_t output) const {
+  std::vector<const Tensor*> results;
+  for (std::size_t i = 0; observations_ != nullptr && i < observations_->size(); ++i) {
+    const auto* returned = std::get_if<Returned>(&(*observations_)[i]);
+    if (returned != nullptr && output < returned->outputs.size() &&
+        returned->outputs[output].shape == trial_.formula.outputs[output].shape)
+      results.push_back(&returned->outputs[output]);
+  }
+  return results;
+}
+
 const Samples& Truth::samples_of(std::size_t output, const Profile& profile) {
   OfProfile& known = known_for(profile);
   const auto [entry, is_new] = known.samples.try_emplace(output);
   const Output& wanted = trial_.formula.outputs[output];
   if (!is_new || !trial_.is_recorded || !wanted.truth) return entry->second;
-  std::vector<const Tensor*> results;
-  for (std::size_t i = 0; observations_ != nullptr && i < observations_->size(); ++i) {
-    const auto* returned = std::get_if<Returned>(&(*observations_)[i]);
-    if (returned != nullptr && output < returned->outputs.size() &&
-        returned->outputs[output].shape == wanted.shape)
-      results.push_back(&returned->outputs[output]);
-  }
-  return entry->second = sample(wanted.truth, sample_places(element_count(wanted.shape), results), nullptr,
-                                profile, known.memo);
+  return entry->second = sample(wanted.truth, sample_places(element_count(wanted.shape), results_for(output)),
+                                nullptr, profile, known.memo);
 }
 
 Samples Truth::samples_given(NodeId node, const std::vector<Tensor>& observed, const Profile& profile) {

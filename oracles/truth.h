@@ -35,6 +35,8 @@ class Truth {
 
   // Samples are chosen by what these hold. They must outlive this.
   void aim_samples(const std::vector<Observation>& observations) { observations_ = &observations; }
+  // What they hold for one output, where that has the formula's shape.
+  [[nodiscard]] std::vector<const Tensor*> results_for(std::size_t output) const;
   // For an output that `of` cannot give: as many as a second or so of work allows.
   const Samples& samples_of(std::size_t output, const Profile& profile);
   // The same for `given`. Nodes of one shape are sampled at the same places, in the same order.

@@ -4,6 +4,7 @@
 
 #include "engine/call/text.h"
 #include "oracles/excuses.h"
+#include "oracles/nearness.h"
 
 namespace ulpfuzz {
 namespace {
@@ -154,6 +155,7 @@ class TwinComparison {
     const bool is_float = is_inexact(own_.dtype);
     const Wide largest = largest_finite(twin_);
     const Wide rounding = is_float ? ulp(format_of(own_.dtype), largest) : 0;
+    const Wide scale = quantile_of(twin_, kScaleShare);
     std::int64_t longest = 1;
     for (const Input& input : trial_.drawn.inputs) {
       for (const std::int64_t size : input.tensor->shape) longest = std::max(longest, size);
@@ -166,8 +168,10 @@ class TwinComparison {
       if (!std::isfinite(allowed) || !is_finite(twin_.at(i))) continue;
       found_.decided += allowed <= largest || !is_float ? 1 : 0;
       const Wide apart = distance_between(own_.at(i), twin_.at(i));
-      if (apart <= allowed) continue;
       const bool fails = apart > 2 * allowed;
+      found_.has_doubt = found_.has_doubt || (!fails && closeness(own_.at(i), twin_.at(i), scale,
+                                                                  own_.dtype) == Closeness::kGross);
+      if (apart <= allowed) continue;
       found_.add(disagreement(fails ? Fit::kFail : Fit::kSuspect, i, apart, fails ? 2 * allowed : allowed));
     }
   }
@@ -223,9 +227,10 @@ void judge_twin(const Trial& trial, const Returned& returned, const Profile& pro
   if (returned.twins.empty() || returned.outputs.size() != 1 || judgement.fails()) return;
   Judgement found = TwinComparison(trial, returned, profile, truth).run();
   for (Verdict& verdict : found.verdicts) judgement.add(std::move(verdict));
-  if (judgement.is_judged()) return;
+  if (judgement.is_judged() || judgement.has_doubt) return;
   judgement.elements = found.elements;
   judgement.decided = found.decided;
+  judgement.has_doubt = found.has_doubt;
 }
 
 }  // namespace ulpfuzz

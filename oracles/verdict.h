@@ -95,12 +95,15 @@ struct Judgement {
   Index worst_index;
   // `elements` counts only those that were sampled from a large output.
   bool is_sampled = false;
+  // An element is grossly off, and only a wide bound or a relaxation keeps that from failing; or a whole
+  // output is undecided. However many others are right, the call is then not judged.
+  bool has_doubt = false;
 
   void add(Verdict verdict);
   // Null where there is none.
   [[nodiscard]] const Verdict* like(const Verdict& other) const;
   [[nodiscard]] bool fails() const;
-  [[nodiscard]] bool is_judged() const { return elements > 0 && 10 * decided >= 9 * elements; }
+  [[nodiscard]] bool is_judged() const { return elements > 0 && !has_doubt && 10 * decided >= 9 * elements; }
 };
 
 }  // namespace ulpfuzz

@@ -20,6 +20,7 @@ class Sum {
     if (term.im != 0) accumulate(total_.im, lost_im_, term.im * Real(count));
     total_.error += term.error * count;
     total_.flags |= inherited(term, precision_);
+    only_saturates_ = only_saturates_ && only_saturates(term) && term.im == 0;
     const Wide size = term.size();
     if (std::isfinite(size)) magnitudes_ += size * count;
     had_nan_ = had_nan_ || std::isnan(size);
@@ -42,6 +43,10 @@ class Sum {
     if (precision_.flushes() && !integers_ && terms_ > 2)
       sum.error += both(precision_.accumulator.min_normal * static_cast<Wide>(terms_ - 2));
     if (terms_ > 1 && magnitudes_ > precision_.accumulator.max) sum.flags |= kOutOfRange;
+    // The terms of the other sign cannot overflow.
+    if ((sum.flags & kPastRange) != 0 && only_saturates_ && magnitudes_ - sum.size() < sum.size() &&
+        magnitudes_ - sum.size() < precision_.accumulator.max)
+      sum.flags |= kSaturated;
     return settled(sum, had_nan_);
   }
 
@@ -72,6 +77,7 @@ class Sum {
   double summands_ = 0;
   bool integers_ = true;
   bool had_nan_ = false;
+  bool only_saturates_ = true;
 };
 
 // One rounding for each factor. Out of range where some order of the factors overflows or underflows.
@@ -112,14 +118,16 @@ class Maximum {
   explicit Maximum(const Precision& /*unused*/) {}
 
   void take(const Bounded<Real>& term, std::int64_t /*times*/ = 1) {
-    flags_ |= term.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate);
+    // A term that can only fall to minus infinity matters only if it is the maximum.
+    const bool is_harmless = term.re < 0 && only_saturates(term);
+    flags_ |= term.flags & (kRounded | kIndeterminate | (is_harmless ? 0 : kPastRange));
     if (!best_.is_nan() && (term.is_nan() || term.re > best_.re)) best_ = term;
     if (!term.is_exact()) reach_ = larger(reach_, term.error + both(static_cast<Wide>(term.re)));
   }
 
   [[nodiscard]] Bounded<Real> result() const {
     Bounded<Real> maximum = best_;
-    maximum.flags = flags_;
+    maximum.flags = flags_ | (best_.flags & (kPastRange | ((flags_ & kPastRange) == 0 ? kSaturated : 0)));
     const auto value = static_cast<Wide>(maximum.re);
     if (std::isfinite(value)) maximum.error = larger(maximum.error, reach_ + both(-value));
     return maximum;

@@ -26,6 +26,9 @@ inline constexpr Flags kPole = 16U;
 inline constexpr Flags kPartwise = 32U;
 // An earlier call's result went into it, and that call owes nothing to this one's domain.
 inline constexpr Flags kChained = 64U;
+// All that leaving the range can have made of it is the infinity of its own sign, as with a masked score.
+inline constexpr Flags kSaturated = 128U;
+inline constexpr Flags kPastRange = kOutOfRange | kUnspecified;
 
 // The true value, and the error that a good implementation may have. Complex errors are by norm.
 template <class Real>
@@ -75,6 +78,20 @@ Flags inherited(const Bounded<Real>& operand, const Precision& precision) {
   return flags;
 }
 
+// Whether it is in range, or at worst infinite with the right sign.
+template <class Real>
+bool only_saturates(const Bounded<Real>& x) {
+  return (x.flags & kPastRange) == 0 || (x.flags & kSaturated) != 0;
+}
+
+// kSaturated for a sum or a product of these, if just one may have overflowed and its sign then decides.
+template <class Real>
+Flags saturation(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
+  const bool is_one =
+      ((inherited(a, precision) & kPastRange) == 0) != ((inherited(b, precision) & kPastRange) == 0);
+  return is_one && only_saturates(a) && only_saturates(b) && a.im == 0 && b.im == 0 ? kSaturated : 0;
+}
+
 // Gives a result's error a meaning where the arithmetic on errors met infinities. A NaN that no
 // operand brought is indeterminate. A call would pass five x87 numbers through memory, both ways.
 template <class Real>
@@ -101,6 +118,8 @@ template <class Real>
 Bounded<Real> add(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
   Bounded<Real> sum{a.re + b.re, a.im + b.im, a.error + b.error};
   sum.flags = kRounded | inherited(a, precision) | inherited(b, precision);
+  if ((sum.flags & kPastRange) != 0 && sum.size() > std::min(a.size(), b.size()))
+    sum.flags |= saturation(a, b, precision);
   const Wide size = sum.size();
   if (!holds_integer(precision, size) || !is_exact_integer(a) || !is_exact_integer(b)) {
     sum.error += precision.roundings(1, size);
@@ -129,6 +148,8 @@ Bounded<Real> multiply(const Bounded<Real>& a, const Bounded<Real>& b, const Pre
     product.error += precision.roundings(is_complex ? 3 : 1, size);
     if (size != 0) product.error += precision.underflow() * (is_complex ? 2 : 1);
   }
+  if ((product.flags & kPastRange) != 0 && size > product.error.hard)
+    product.flags |= saturation(a, b, precision);
   if (std::isinf(size) && (a.may_be_zero() || b.may_be_zero())) product.flags |= kIndeterminate;
   return settled(product, a.is_nan() || b.is_nan());
 }
@@ -164,6 +185,8 @@ Bounded<Real> divide(const Bounded<Real>& a, const Bounded<Real>& b, const Preci
     if (a.size() != 0) quotient.error += precision.underflow() * (1 / divisor);
     if (overflows_smith(a.size(), divisor, precision.accumulator)) quotient.flags |= kOutOfRange;
   }
+  if ((quotient.flags & kPastRange) != 0 && (inherited(b, precision) & kPastRange) == 0)
+    quotient.flags |= saturation(a, b, precision);
   if (std::isinf(size) && (a.may_be_zero() || b.may_be_zero())) quotient.flags |= kIndeterminate;
   return settled(quotient, a.is_nan() || b.is_nan());
 }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
-import functools
-import sys
+import importlib.machinery
+import inspect
+import operator
 import threading
 import types
 from collections.abc import Callable, Iterator
@@ -12,8 +14,11 @@ from typing import Any
 
 import numpy as np
 
+import escapes
+from array_entries import Entries, profiled
 from array_tensors import ArrayTensors
 from recording import InexpressibleError, Json, Operands, Recording
+from script_operators import HOOK, rewritten
 from script_view import Function, View, is_script
 
 # A compiled function that runs again and again is judged this many times.
@@ -21,10 +26,35 @@ MOST_RUNS = 4
 KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 
 Arguments = tuple[Any, ...]
+# Methods that take the items of their one tuple as arguments too.
+UNPACKED = ("reshape", "transpose")
+# The script's files that have been compiled with their operators rewritten.
+REWRITTEN: set[str] = set()
 
 
 def tensors(setup: Json) -> ArrayTensors:
     return ArrayTensors(setup)
+
+
+def code_of(source: bytes | str, file: str, _recording: Recording) -> types.CodeType:
+    # Numba compiles a function's bytecode, and cannot compile the hook.
+    if "numba" in repr(source):
+        return compile(source, file, "exec", dont_inherit=True)
+    REWRITTEN.add(file)
+    code: types.CodeType = compile(rewritten(source, file), file, "exec", dont_inherit=True)
+    return code
+
+
+def is_plain(result: Any) -> bool:
+    """Whether a result only answers a question about its arguments, such as their shape or their equality."""
+    if isinstance(result, (tuple, list)):
+        return all(map(is_plain, result))
+    return isinstance(result, (bool, int, str, np.dtype, type))
+
+
+def is_basic(index: Any) -> bool:
+    items = index if isinstance(index, tuple) else (index,)
+    return all(each is None or each is Ellipsis or isinstance(each, (int, np.integer, slice)) for each in items)
 
 
 class Graph:
@@ -44,6 +74,7 @@ class Watcher:
         self.library = library
         self.rules = recording.setup["rules"]
         self.places: dict[str, list[Any]] = recording.setup["tensor_places"]
+        self.operators: dict[str, str] = dict(each.split() for each in self.rules.get("operators", ()))
         self.thread = threading.get_ident()
         # While the library is at work, which it may do by calling the script back.
         self.is_inside = False
@@ -52,7 +83,8 @@ class Watcher:
     def unwatched(self, function: Any, args: Arguments, kwargs: Json) -> Any:
         before, self.is_inside = self.is_inside, True
         try:
-            return function(*args, **kwargs)
+            with profiled(None):
+                return function(*args, **kwargs)
         finally:
             self.is_inside = before
 
@@ -96,12 +128,22 @@ class Watcher:
 
     def call(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
-        if self.is_inside or not recording.is_on or threading.get_ident() != self.thread:
+        is_computation = not recording.is_listed(api, "unrecorded") and not recording.is_listed(api, "draws")
+        if threading.get_ident() != self.thread:
+            if is_computation:
+                recording.pass_over(api, "run in another thread")
             return function(*args, **kwargs)
+        if self.is_inside or not recording.is_on:
+            return function(*args, **kwargs)
+        if not is_computation:
+            return self.unwatched(function, args, kwargs)
+        with profiled(None):
+            return self.computation(api, function, args, kwargs)
+
+    def computation(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
+        recording = self.recording
         if recording.is_listed(api, "compilers") and args and callable(args[0]):
             return self.compiled(api, args[0], function(*args, **kwargs), kwargs)
-        if recording.is_listed(api, "unrecorded"):
-            return function(*args, **kwargs)
         if self.graph is not None:
             return self.add_step(self.graph, api, function, args, kwargs)
         operands = Operands(self.library)
@@ -111,7 +153,7 @@ class Watcher:
             seen, is_new = recording.begin(step, operands, state)
         except (InexpressibleError, TypeError, ValueError, OverflowError) as reason:
             result = self.unwatched(function, args, kwargs)
-            if recording.tensors_in(result):
+            if self.has_computed(args, result):
                 recording.pass_over(api, str(reason).partition("\n")[0])
             return result
         if not is_new:
@@ -119,6 +161,8 @@ class Watcher:
         with recording.running(seen.number):
             result = self.unwatched(function, args, kwargs)
             self.wait_for(result)
+        if not recording.tensors_in(result) and self.has_computed(args, result):
+            recording.pass_over(api, "a result that is no plain tensor")
         out = recording.tensors_in(kwargs.get("out"))
         written = [i for i, each in enumerate(operands.tensors) if any(each is own for own in out)]
         is_aliased = any(np.may_share_memory(a, b) for a in out for b in args if isinstance(b, np.ndarray))
@@ -132,6 +176,11 @@ class Watcher:
             else self.doubt_about(operands.forms, result),
         )
         return result
+
+    def has_computed(self, args: Arguments, result: Any) -> bool:
+        if self.recording.tensors_in(result):
+            return True
+        return not is_plain(result) and (result is not None or bool(self.recording.tensors_in(args)))
 
     def wait_for(self, result: Any) -> None:
         """A library may run a call after it has returned, and a crash must be that call's."""
@@ -161,7 +210,8 @@ class Watcher:
         inputs = tuple(self.as_tensor(each, None) for each in args)
         self.graph = graph = Graph(recording, inputs)
         try:
-            results = recording.tensors_in(source(*inputs))
+            with profiled(Entries(recording, REWRITTEN, is_strict=True)):
+                results = recording.tensors_in(source(*inputs))
         finally:
             self.graph = None
         slots = [graph.operands.known.get(id(each)) for each in results]
@@ -181,9 +231,13 @@ class Watcher:
         recording, runs = self.recording, 0
 
         def run(_api: str, _function: Any, args: Arguments, kwargs: Json) -> Any:
-            nonlocal runs
             if self.is_inside or self.graph is not None:
                 return (real if self.is_inside else source)(*args, **kwargs)
+            with profiled(None):
+                return judged_run(args, kwargs)
+
+        def judged_run(args: Arguments, kwargs: Json) -> Any:
+            nonlocal runs
             runs += 1
             try:
                 if (
@@ -208,25 +262,54 @@ class Watcher:
     def forms_of(self, args: Arguments) -> list[Json]:
         return [self.library.form(self.as_tensor(each, None)) for each in args if each is not None]
 
-    def operator(self, api: str, method: Any, is_reflected: bool) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def watched(own: Any, *others: Any) -> Any:
-            file = sys._getframe(1).f_code.co_filename
-            if not is_script(file) or not self.recording.is_users(file) or not self.library.is_tensor(own):
-                return method(own, *others)
-            operands = (*others, own) if is_reflected else (own, *others)
-            return self.call(api, lambda *_: method(own, *others), operands, {})
+    def operate(self, name: str, *operands: Any) -> Any:
+        """The hook of script_operators.py."""
+        with profiled(None):
+            has_tensor = any(map(self.library.is_tensor, operands[: 1 if name in ("getitem", "method") else 2]))
+        if name == "update":
+            if has_tensor:
+                self.recording.pass_over("an update in place", "a target that is no plain name")
+            return operands[0]
+        if name == "method":
+            bound = getattr(*operands)
+            if has_tensor:
+                return self.method(operands[1], operands[0], bound)
+            # A native generator may call the library's Python, with no frame of its own to show for it.
+            home = operands[0].__name__ if inspect.ismodule(operands[0]) else type(operands[0]).__module__
+            is_draw = any(self.recording.is_listed(f"{each}.{operands[1]}", "draws") for each in (home, getattr(bound, "__module__", "")))
+            return (lambda *args, **kwargs: self.unwatched(bound, args, kwargs)) if is_draw else bound
+        function = getattr(operator, f"__{name}__")
+        if not has_tensor or self.is_inside:
+            return function(*operands)
+        if name == "getitem" and is_basic(operands[1]):
+            return self.unwatched(self.picked, operands, {})
+        plain = name if name in self.operators else name.removeprefix("i")
+        writes = plain != name and isinstance(operands[0], np.ndarray)
+        api = self.operators.get(plain, f"{self.rules['methods'][0]}.__{name}__")
+        return self.call(api, lambda *_, **__: function(*operands), operands, {"out": operands[0]} if writes else {})
+
+    def picked(self, tensor: Any, index: Any) -> Any:
+        """Basic indexing only copies, so it is held to NumPy's."""
+        result, host = tensor[index], self.library.adapter.to_host
+        # JAX clamps an index that is out of range.
+        with contextlib.suppress(IndexError):
+            expected, got = np.asarray(host(tensor)[index]), np.asarray(host(result))
+            if (expected.shape, expected.tobytes()) == (got.shape, got.tobytes()):
+                return result
+        self.recording.pass_over(f"{self.rules['methods'][0]}.__getitem__", "a result that NumPy does not give")
+        return result
+
+    def method(self, name: str, tensor: Any, bound: Any) -> Any:
+        """A method is recorded as the function of its name, if that is described."""
+        owner, namespace = self.rules["methods"]
+        api = f"{namespace}.{name}" if f"{namespace}.{name}" in self.recording.described else f"{owner}.{name}"
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            is_unpacked = name in UNPACKED and args and all(isinstance(each, int) for each in args)
+            given = (tensor, args) if is_unpacked else (tensor, *args)
+            return self.call(api, lambda *_, **__: bound(*args, **kwargs), given, kwargs)
 
         return watched
-
-    def watch_operators(self) -> None:
-        """The dialect lists the tensor's class, and then each method with the API that it stands for."""
-        listed = self.rules.get("operators", ())
-        owner = eval(listed[0], self.library.scope) if listed else None
-        for name, api in (each.split() for each in listed[1:]):
-            for method, is_reflected in ((f"__{name}__", False), (f"__r{name}__", True)):
-                if hasattr(owner, method):
-                    setattr(owner, method, self.operator(api, getattr(owner, method), is_reflected))
 
 
 @contextlib.contextmanager
@@ -241,6 +324,19 @@ def watching(recording: Recording) -> Iterator[None]:
         api.rpartition(".")[0] for api in (*recording.described, *watcher.rules.get("compilers", ()))
     }
     namespaces.update(watcher.rules.get("namespaces", ()))
-    watcher.watch_operators()
-    with View(roots, namespaces, watcher.call).shown():
+    setattr(builtins, HOOK, watcher.operate)
+
+    def rewriting(plain_get_code: Any) -> Any:
+        def get_code(loader: Any, name: str) -> Any:
+            if is_script(loader.path) and recording.is_users(loader.path):
+                return code_of(loader.get_data(loader.path), loader.path, recording)
+            return plain_get_code(loader, name)
+
+        return get_code
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(escapes.replaced(importlib.machinery.SourceFileLoader, "get_code", rewriting))
+        stack.enter_context(escapes.in_each_thread(lambda: profiled(Entries(recording, REWRITTEN))))
+        stack.enter_context(View(roots, namespaces, watcher.call).shown())
+        stack.enter_context(profiled(Entries(recording, REWRITTEN)))
         yield

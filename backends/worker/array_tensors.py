@@ -70,6 +70,8 @@ class ArrayTensors:
         if isinstance(value, numbers.Real):
             return {"float": str(float(value))}
         # Python's own types stand for whichever dtype is the default.
+        if any(value is each for each in (bool, int, float, complex)):
+            return {"dtype": known_dtype(self.adapter.to_tensor(np.zeros((), value)).dtype.name)}
         if not isinstance(value, type) or value.__module__ != "builtins":
             with contextlib.suppress(TypeError, ValueError):
                 return {"dtype": known_dtype(np.dtype(getattr(value, "as_numpy_dtype", value)).name)}

@@ -1,7 +1,7 @@
 """Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
 
-LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`, and `watching(recording)`, a context in
-which calls are recorded.
+LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`; `watching(recording)`, a context in which
+calls are recorded; and `code_of(source, file, recording)`, which compiles the script.
 """
 
 from __future__ import annotations
@@ -11,28 +11,34 @@ import faulthandler
 import json
 import os
 import resource
-import runpy
 import signal
 import sys
+import threading
 import traceback
 import types
 from pathlib import Path
 from typing import Any
 
+import escapes
 import names
 from main import PR_SET_PDEATHSIG
 from recording import Recording
 from runner import describe
 
 
-def run(setup: dict[str, Any]) -> None:
-    sys.argv = [setup["script"] or "-c", *setup["arguments"]]
-    sys.path[0] = str(Path(setup["script"]).resolve().parent) if setup["script"] else ""
-    if setup["script"]:
-        runpy.run_path(setup["script"], run_name="__main__")
-    else:
-        module = sys.modules["__main__"] = types.ModuleType("__main__")
-        exec(compile(setup["code"], "<string>", "exec"), vars(module))
+def run(setup: dict[str, Any], recorder: Any, recording: Recording) -> None:
+    script = setup["script"]
+    sys.argv = [script or "-c", *setup["arguments"]]
+    sys.path[0] = str(Path(script).resolve().parent) if script else ""
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    if script:
+        module.__file__ = script
+    source = Path(script).read_bytes() if script else setup["code"]
+    try:
+        exec(recorder.code_of(source, script or "<string>", recording), vars(module))
+    finally:
+        # Python waits for the script's threads too, and they may still compute.
+        threading._shutdown()  # type: ignore[attr-defined]
 
 
 def main() -> None:
@@ -44,10 +50,10 @@ def main() -> None:
     recording = Recording(recorder.tensors(setup), setup)
     faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}
-    with recorder.watching(recording):
+    with escapes.watching(recording), recorder.watching(recording):
         names.forget_own_modules()
         try:
-            run(setup)
+            run(setup, recorder, recording)
         except SystemExit as request:
             if request.code not in (None, 0):
                 ending = {"error": describe(request)}

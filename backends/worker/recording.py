@@ -179,10 +179,13 @@ class Recording:
         self.latest_size = 0
         self.count = 0
         self.distinct: dict[str, Distinct] = {}
+        self.listed: dict[tuple[str, str], bool] = {}
         self.signed: set[str] = set()
         self.passed_over: collections.Counter[tuple[str, str]] = collections.Counter()
-        self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, "<frozen ")
+        self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
         self.is_on = True
+        # A compiler is at work, and the programs and native code that it uses are its own.
+        self.is_compiling = False
         # A data loader's workers would write into the same file.
         os.register_at_fork(after_in_child=lambda: setattr(self, "is_on", False))
         self.write(
@@ -194,7 +197,10 @@ class Recording:
             self.lines.write(json.dumps(fields) + "\n")
 
     def is_listed(self, api: str, list_name: str) -> bool:
-        return any(fnmatch.fnmatchcase(api, glob) for glob in self.setup["rules"].get(list_name, ()))
+        if (api, list_name) not in self.listed:
+            globs = self.setup["rules"].get(list_name, ())
+            self.listed[api, list_name] = any(fnmatch.fnmatchcase(api, each) for each in globs)
+        return self.listed[api, list_name]
 
     def is_users(self, file: str) -> bool:
         return not file.startswith(self.own_folders) and not file.endswith(("runpy.py", "contextlib.py"))
@@ -212,6 +218,13 @@ class Recording:
                     break
             frame = frame.f_back
         return " from ".join(lines)
+
+    def layer(self) -> int:
+        """The identity of the innermost layer that is running. One line may serve all of a model's."""
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and (frame.f_code.co_name != "forward" or "self" not in frame.f_locals):
+            frame = frame.f_back
+        return 0 if frame is None else id(frame.f_locals["self"])
 
     def pass_over(self, api: str, reason: str) -> None:
         self.passed_over[api, reason] += 1
@@ -232,10 +245,13 @@ class Recording:
             raise InexpressibleError(f"no room, after {MOST_CALLS} calls or {MOST_BYTES >> 30} GiB of values")
         return size
 
-    def begin(self, step: Json, operands: Operands, state: Json) -> tuple[Distinct, bool]:
-        """Also says whether the call was recorded, and so must be ended. Raises InexpressibleError."""
+    def begin(self, step: Json, operands: Operands, state: Json, within: int | None = None) -> tuple[Distinct, bool]:
+        """Also says whether the call was recorded, and so must be ended. Raises InexpressibleError.
+
+        `within` is the recorded call that this one is a part of.
+        """
         source = self.source()
-        key = repr((without_drift(step), operands.forms, state, source if self.is_judging else ""))
+        key = repr((without_drift(step), operands.forms, state, (source, self.layer()) if self.is_judging else ""))
         seen = self.distinct.get(key)
         if seen is None or (
             self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES
@@ -243,7 +259,7 @@ class Recording:
             size = self.require_room(operands.tensors)
             tensors = list(map(self.contents, operands.tensors, operands.forms))
             seen = self.distinct.setdefault(key, Distinct(0))
-            seen.number = self.add_call([step], tensors, {**state, "source": source})
+            seen.number = self.add_call([step], tensors, {**state, "source": source, "within": within})
             seen.count += 1
             seen.size += size
             seen.sources.add(source)
@@ -281,11 +297,15 @@ class Recording:
                 signal.alarm(0)
 
     def tensors_in(self, result: Any) -> list[Any]:
-        items = result if isinstance(result, (tuple, list)) else [result]
-        return [each for each in items if self.library.is_tensor(each)]
+        """Those in any nest of tuples, lists and dicts."""
+        if self.library.is_tensor(result):
+            return [result]
+        items = result.values() if isinstance(result, dict) else result
+        is_nest = isinstance(result, (tuple, list, dict))
+        return [each for item in items for each in self.tensors_in(item)] if is_nest else []
 
     def end(self, number: int, result: Any, **facts: Any) -> None:
-        """A call that gave no tensor is dropped."""
+        """A call that gave no tensor, and changed none, is dropped."""
         try:
             tensors = self.tensors_in(result)
             self.require_room(tensors)
@@ -296,13 +316,14 @@ class Recording:
         except InexpressibleError as reason:
             self.write(end=number, unreadable=str(reason))
 
-    def add_gradient(self, seen: Distinct, number: int, gradient: Any) -> None:
-        if not (seen.awaits_gradient or self.is_judging) or gradient is None:
-            return
-        seen.awaits_gradient = False
-        with contextlib.suppress(InexpressibleError):
+    def gradient_entry(self, api: str, gradient: Any) -> Json:
+        """Empty where it is passed over."""
+        try:
             self.require_room([gradient])
-            self.write(gradient=number, tensor=self.contents(gradient, self.library.form(gradient)))
+            return self.contents(gradient, self.library.form(gradient))
+        except InexpressibleError as reason:
+            self.pass_over(api, f"in its gradient {reason}")
+            return {}
 
     def finish(self, ending: Json) -> None:
         counts = [[each.number, each.count] for each in self.distinct.values() if not self.is_judging]

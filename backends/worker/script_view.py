@@ -15,6 +15,7 @@ from typing import Any
 
 # Takes a function's name, the function, and its arguments and keywords.
 Watch = Callable[[str, Any, "tuple[Any, ...]", "dict[str, Any]"], Any]
+UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 
 
 def is_script(file: str) -> bool:
@@ -31,7 +32,8 @@ class Function:
         return self.watch_(self.api_, self.__wrapped__, args, kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__["__wrapped__"], name)
+        own = getattr(self.__dict__["__wrapped__"], name)
+        return Function(f"{self.api_}.{name}", own, self.watch_) if name in UFUNC_METHODS else own
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,13 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from recording import InexpressibleError, Json, Operands, Recording
+from torch_uncompiled import StepCounter, doubt_about, run_uncompiled
+from torch_writes import UPDATES
 
 # A graph that runs again and again is judged this many times.
 MOST_RUNS = 4
+# A compiled function is run uncompiled beside this many of its calls, which may use several graphs.
+MOST_CALLS = 16
 
 
 class Tracer(TorchFunctionMode):  # type: ignore[misc]
@@ -26,6 +31,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self.tensors: list[Json] = []
         # Keeps each identity from being used again.
         self.results: list[Any] = []
+        self.writes_to_input = False
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         api, operands = self.watcher.api_of(function), self.operands
@@ -38,6 +44,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         made = self.recording.tensors_in(result)
         if any(each._version != old and not any(each is own for own in made) for each, old in versions):
             raise InexpressibleError("a write through a view")
+        self.writes_to_input |= any(each._version != old for each, old in versions[: len(operands.tensors)])
         if step is None and made:
             raise InexpressibleError(f"a step that is not recorded, {getattr(function, '__name__', '')}")
         if step is not None and made:
@@ -46,6 +53,30 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             self.steps.append({**step, "results": list(map(self.recording.library.form, made))})
             self.results += made
         return result
+
+    def add_call(self, results: Any, modes: list[str], inside: str = "") -> int:
+        devices = (each["device"] for each in self.tensors)
+        state = {
+            "device": max(devices, key=lambda each: each != "cpu", default="cpu"),
+            "modes": modes,
+            "inside": inside,
+            "source": self.recording.source(),
+            "results": [self.operands.known.get(id(each)) for each in self.recording.tensors_in(results)],
+        }
+        return self.recording.add_call(self.steps, self.tensors, state)
+
+
+@contextlib.contextmanager
+def recorded_updates(api: str, args: Any, kwargs: Any, watcher: Any, recording: Recording) -> Iterator[list[Any]]:
+    """Around a call. Records what it writes to its arguments as a graph, if that is known, and gives those."""
+    tracer, updates = Tracer(watcher, recording), []
+    if api in UPDATES and recording.is_judging:
+        with contextlib.suppress(InexpressibleError, RuntimeError, TypeError), torch.no_grad(), tracer:
+            updates = UPDATES[api](*args, **kwargs)
+    targets = [target for target, _ in updates]
+    yield targets
+    if updates:
+        recording.end(tracer.add_call([value for _, value in updates], [], api), targets)
 
 
 def run_aside(graph: Any, inputs: Any, mode: Any) -> Any:
@@ -57,65 +88,103 @@ def run_aside(graph: Any, inputs: Any, mode: Any) -> Any:
         return graph(*copies)
 
 
-def recorded(graph: Any, compiled: Callable[..., Any], watcher: Any, recording: Recording) -> Any:
-    runs = 0
+class Compiler:
+    """Stands between the script and torch.compile."""
 
-    def run(*inputs: Any) -> Any:
-        nonlocal runs
-        runs += 1
-        tracer = Tracer(watcher, recording)
-        try:
-            if runs > MOST_RUNS:
-                raise InexpressibleError("been judged on its first runs only")
-            results = run_aside(graph, inputs, tracer if recording.is_judging else watcher)
-            if not recording.is_judging:
-                raise InexpressibleError(
-                    "been compared step by step, uncompiled; add +compile to both targets"
-                )
-        except (InexpressibleError, RuntimeError) as reason:
-            recording.pass_over("torch.compile", str(reason).partition("\n")[0])
-            return compiled(*inputs)
-        if not tracer.steps:
-            return compiled(*inputs)
-        state = {
-            "device": max(
-                (each["device"] for each in tracer.tensors), key=lambda d: d != "cpu", default="cpu"
-            ),
-            "modes": ["compile"],
-            "source": recording.source(),
-            "results": [tracer.operands.known.get(id(each)) for each in recording.tensors_in(results)],
-        }
-        number = recording.add_call(tracer.steps, tracer.tensors, state)
-        with recording.running(number):
-            outputs = compiled(*inputs)
-        recording.end(number, outputs)
-        return outputs
+    def __init__(self, watcher: Any, recording: Recording) -> None:
+        self.watcher = watcher
+        self.recording = recording
+        self.graphs = 0
+        # In all the graphs that have been recorded.
+        self.steps = 0
 
-    return run
+    def recorded(self, graph: Any, compiled: Callable[..., Any]) -> Any:
+        recording, runs = self.recording, 0
+        self.graphs += 1
 
+        def run(*inputs: Any) -> Any:
+            nonlocal runs
+            runs += 1
+            tracer = Tracer(self.watcher, recording)
+            try:
+                if runs > MOST_RUNS:
+                    raise InexpressibleError("been judged on its first runs only")
+                results = run_aside(graph, inputs, tracer if recording.is_judging else self.watcher)
+            except (InexpressibleError, RuntimeError) as reason:
+                recording.pass_over("torch.compile", str(reason).partition("\n")[0])
+                return compiled(*inputs)
+            self.steps += len(tracer.steps)
+            if tracer.writes_to_input:
+                recording.pass_over("torch.compile", "written to an argument")
+            if not tracer.steps or not recording.tensors_in(results):
+                return compiled(*inputs)
+            number = tracer.add_call(results, ["compile"])
+            with recording.running(number):
+                outputs = compiled(*inputs)
+            recording.end(number, outputs)
+            return outputs
 
-def unwatched(function: Callable[..., Any], watcher: Any) -> Any:
-    """The compiler would otherwise trace the recorder."""
+        return run
 
-    @functools.wraps(function)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        modes = [torch.overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())]
-        try:
-            with contextlib.ExitStack() as others:
+    def unwatched(self, function: Callable[..., Any]) -> Any:
+        """The compiler would otherwise trace the recorder."""
+
+        @functools.wraps(function)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            modes = [torch.overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())]
+            was_compiling, self.recording.is_compiling = self.recording.is_compiling, True
+            try:
+                with contextlib.ExitStack() as others:
+                    for mode in reversed(modes):
+                        if mode is not self.watcher:
+                            torch.overrides._push_mode(mode)
+                            others.callback(torch.overrides._pop_mode)
+                    return function(*args, **kwargs)
+            finally:
+                self.recording.is_compiling = was_compiling
                 for mode in reversed(modes):
-                    if mode is not watcher:
-                        torch.overrides._push_mode(mode)
-                        others.callback(torch.overrides._pop_mode)
-                return function(*args, **kwargs)
-        finally:
-            for mode in reversed(modes):
-                torch.overrides._push_mode(mode)
+                    torch.overrides._push_mode(mode)
 
-    return run
+        return run
+
+    def checked(self, compiled: Callable[..., Any], plain: Callable[..., Any]) -> Any:
+        """`compiled`, with each call passed over unless its graphs were all that `plain` does."""
+        recording, calls = self.recording, 0
+
+        def check(*args: Any, **kwargs: Any) -> Any:
+            nonlocal calls
+            calls += 1
+            if not recording.is_judging or calls > MOST_CALLS:
+                later, apart = "been judged on its first runs only", "been compared step by step, uncompiled"
+                recording.pass_over("torch.compile", later if recording.is_judging else apart)
+                return compiled(*args, **kwargs)
+            counter = StepCounter(self.watcher.api_of, recording)
+            expected = run_uncompiled(lambda: (plain(*args, **kwargs), args, kwargs), counter, recording)
+            steps, gaps = self.steps, sum(recording.passed_over.values())
+            result = compiled(*args, **kwargs)
+            is_passed_over = sum(recording.passed_over.values()) > gaps
+            try:
+                doubt = doubt_about(expected, (result, args, kwargs), self.steps - steps, recording)
+            except (RuntimeError, TypeError):
+                doubt = "results that cannot be read"
+            if doubt and not is_passed_over:
+                recording.pass_over("torch.compile", doubt)
+            return result
+
+        outermost = self.unwatched(check)
+
+        @functools.wraps(compiled)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            # Inside another compiled function, the outer one's compiler takes the Python as it is.
+            return (plain if recording.is_compiling else outermost)(*args, **kwargs)
+
+        return run
 
 
 @contextlib.contextmanager
 def compiled_graphs(watcher: Any, recording: Recording) -> Iterator[None]:
+    compiler = Compiler(watcher, recording)
+
     def wrap_backend(backend: Any) -> None:
         original = backend.__call__
 
@@ -124,7 +193,7 @@ def compiled_graphs(watcher: Any, recording: Recording) -> Iterator[None]:
             steps = torch.fx.Graph()
             steps.output(steps.graph_copy(graph.graph, {}))
             written = torch.fx.GraphModule(graph, steps)
-            return recorded(written, original(self, graph, *args, **kwargs), watcher, recording)
+            return compiler.recorded(written, original(self, graph, *args, **kwargs))
 
         backend.__call__ = compile_graph
 
@@ -132,11 +201,13 @@ def compiled_graphs(watcher: Any, recording: Recording) -> Iterator[None]:
 
     @functools.wraps(plain_compile)
     def compile_unwatched(model: Any = None, **options: Any) -> Any:
-        compiled = unwatched(plain_compile, watcher)(model, **options)
-        if isinstance(compiled, torch.nn.Module):
-            compiled.forward = unwatched(compiled.forward, watcher)
-            return compiled
-        return compiled if model is None else unwatched(compiled, watcher)
+        if model is None:
+            return functools.partial(compile_unwatched, **options)
+        compiled = compiler.unwatched(plain_compile)(model, **options)
+        if not isinstance(compiled, torch.nn.Module):
+            return compiler.checked(compiled, model)
+        compiled.forward = compiler.checked(compiled.forward, model)
+        return compiled
 
     for name in ("_TorchCompileInductorWrapper", "_TorchCompileWrapper"):
         if hasattr(torch, name):
@@ -146,3 +217,6 @@ def compiled_graphs(watcher: Any, recording: Recording) -> Iterator[None]:
         yield
     finally:
         torch.compile = plain_compile
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    if counters.get("stats", {}).get("unique_graphs", 0) > compiler.graphs:
+        recording.pass_over("torch._dynamo", "made graphs without torch.compile")

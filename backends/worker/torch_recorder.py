@@ -1,10 +1,15 @@
-"""Records a script's PyTorch calls: the public ones, and the operators inside those that nobody described."""
+"""Records a script's PyTorch calls: the public ones, and the parts of those that nobody described.
+
+Whatever computes and cannot be recorded is passed over by name, so that the engine can say what it left out.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import functools
+import dataclasses
+import inspect
 import sys
+import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,15 +17,25 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from recording import Distinct, InexpressibleError, Json, Operands, Recording
-from torch_graphs import compiled_graphs
-from torch_tensors import OPERATORS, TorchTensors, plain_call
+import escapes
+from recording import InexpressibleError, Json, Operands, Recording
+from torch_backward import Backward, Pass, edges_of
+from torch_graphs import compiled_graphs, recorded_updates
+from torch_tensors import OPERATORS, TorchTensors, member, plain_call
+from torch_writes import overlap, stated_targets, version_of
 
 TENSORS = TorchTensors()
+BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+# Python functions ask these whether to hand themselves to a mode.
+MODE_CHECKS = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
 
 
 def tensors(_setup: Json) -> TorchTensors:
     return TENSORS
+
+
+def code_of(source: bytes | str, file: str, _recording: Recording) -> types.CodeType:
+    return compile(source, file, "exec", dont_inherit=True)
 
 
 def modes_of(device: str) -> list[str]:
@@ -41,18 +56,6 @@ def modes_of(device: str) -> list[str]:
     return [name for name, is_set in flags.items() if is_set]
 
 
-def version_of(tensor: torch.Tensor) -> int:
-    return 0 if tensor.is_inference() else int(tensor._version)
-
-
-def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
-    def end(x: torch.Tensor) -> int:
-        last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
-        return int(x.data_ptr() + (last + 1) * x.element_size())
-
-    return bool(a.numel() and b.numel() and a.data_ptr() < end(b) and b.data_ptr() < end(a))
-
-
 def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, device: str) -> str:
     """Why a result that is off the formula may yet be right."""
     is_read_too = "out" in step["keywords"] and step["keywords"]["out"] in step["arguments"]
@@ -69,12 +72,65 @@ def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, devi
     return ""
 
 
+def device_of(forms: Sequence[Json], kwargs: Json) -> str:
+    # A mode that sets the default device adds its keyword only after this one has seen the call.
+    default = torch.empty(0).device if not forms else "cpu"
+    devices = {each["device"] for each in forms} | {torch.device(kwargs.get("device") or default).type}
+    return str(max(devices, key=lambda each: each != "cpu"))
+
+
+def is_plain_index(index: Any) -> bool:
+    """Whether indexing hands this to its operators as it is. It first rearranges any other mix."""
+    items = list(index) if isinstance(index, tuple) else [index]
+    picks = [isinstance(each, list) or (torch.is_tensor(each) and each.dim() > 0) for each in items]
+    is_whole = [each is Ellipsis or (isinstance(each, slice) and each == slice(None)) for each in items]
+    return not any(picks) or all(a or b for a, b in zip(picks, is_whole))
+
+
+def without_mode_checks(function: Any) -> Any:
+    scope = {**function.__globals__, **dict.fromkeys(MODE_CHECKS, lambda *_: False)}
+    copy = types.FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+@dataclasses.dataclass
+class Whole:
+    """A call that is running in parts."""
+
+    api: str
+    # None where it is not recorded itself.
+    number: int | None
+    parts: int = 0
+    # Those of its parts that gave no view of their argument.
+    computing_parts: int = 0
+
+
+class Bystander(TorchFunctionMode):  # type: ignore[misc]
+    """Passes over the calls of another thread."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__()
+        self.watcher = watcher
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        api = "torch.autograd.backward" if function in BACKWARD else self.watcher.api_of(function)
+        if api is not None and not self.watcher.recording.is_listed(api, "draws"):
+            self.watcher.recording.pass_over(api, "run in another thread")
+        return function(*args, **(kwargs or {}))
+
+
 class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, recording: Recording) -> None:
         super().__init__()
         self.recording = recording
+        self.backward = Backward(recording)
         # None for a function that computes nothing.
         self.apis: dict[Any, str | None] = {}
+        self.wholes: list[Whole] = []
+        self.outermost_calls = 0
+        # An operator's result gets its place in the backward graph only after the operator has returned.
+        self.unclaimed: list[Any] = []
         TENSORS.learn_names(recording.described)
 
     def api_of(self, function: Any) -> str | None:
@@ -84,26 +140,59 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         return self.apis[function]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        api = self.api_of(function) if self.recording.is_on else None
-        if api is None:
-            return function(*args, **(kwargs or {}))
-        hooks: list[Any] = []
-        result = self.call(function, api, args, kwargs or {}, hooks, "")
-        for output, seen, number in hooks:
-            if output.grad_fn is not None:
-                output.register_hook(functools.partial(self.on_gradient, seen, number))
-        return result
+        kwargs = kwargs or {}
+        if not self.recording.is_on:
+            return function(*args, **kwargs)
+        if function in BACKWARD:
+            self.backward.watch_strays(self.recording.tensors_in(args[:1]))
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self.backward.flush()
+        self.outermost_calls += not self.wholes
+        api = self.api_of(function)
+        if api is not None and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            self.recording.pass_over(api, "been captured in a CUDA graph")
+            api = None
+        try:
+            return self.call(function, api, args, kwargs, is_operator=False)
+        finally:
+            self.claim_nodes()
 
-    def on_gradient(self, seen: Distinct, number: int, gradient: Any) -> None:
-        with torch._C.DisableTorchFunction():
-            self.recording.add_gradient(seen, number, gradient)
+    def claim_nodes(self) -> None:
+        while self.unclaimed:
+            outputs, edges, call, is_cast = self.unclaimed.pop(0)
+            nodes = self.backward.claim(outputs, edges, self.outermost_calls)
+            if call is not None and nodes:
+                self.backward.follow(call, outputs, edges, nodes, is_cast=is_cast)
 
     def step(self, operands: Operands, api: str, args: Any, kwargs: Any) -> Json:
         return operands.step(api, *plain_call(api, args, kwargs))
 
-    def in_parts(self, function: Any, api: str, args: Any, kwargs: Any, hooks: list[Any]) -> tuple[Any, bool]:
-        """Also says whether operators of other names did its work, and so were recorded."""
-        watcher, parts, aliases = self, [], []
+    def note_callers(self, api: str) -> None:
+        """Passes over the library's own Python where judging its calls one by one does not judge it."""
+        frame: Any = sys._getframe()
+        while frame.f_globals is globals() or frame.f_globals["__name__"] == "torch.overrides":
+            frame = frame.f_back
+        while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
+            module = frame.f_globals["__name__"]
+            if not self.recording.is_listed(module, "composers") and not self.recording.is_listed(api, "draws"):
+                return self.recording.pass_over(module, "a formula of its own, of which only the steps were judged")
+            layer = frame.f_locals.get("self") if frame.f_code.co_name == "forward" else None
+            # A layer keeps its reason for not taking a fused path, and this mode is one.
+            if (
+                isinstance(layer, torch.nn.Module)
+                and any(isinstance(each, str) and MODE_CHECKS[0] in each for each in frame.f_locals.values())
+                and not (torch.is_grad_enabled() and any(each.requires_grad for each in layer.parameters()))
+            ):
+                name = f"torch.nn.{type(layer).__name__}"
+                return self.recording.pass_over(name, "a fused fast path, which recording turns off")
+            frame = frame.f_back
+        return None
+
+    def in_parts(self, function: Any, whole: Whole, args: Any, kwargs: Any) -> Any:
+        """Records the calls that a Python function makes, or else the operators that do the work."""
+        watcher = self
 
         class Operators(TorchDispatchMode):  # type: ignore[misc]
             @classmethod
@@ -111,46 +200,84 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                 return False
 
             def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+                watcher.claim_nodes()
                 part = watcher.api_of(operator)
-                is_whole = (part or "").rpartition(".")[2] == api.rpartition(".")[2]
-                if part is None or is_whole:
-                    aliases.append(operator is torch.ops.aten.alias.default)
-                    return operator(*args, **(kwargs or {}))
-                parts.append(part)
-                return watcher.call(operator, part, args, kwargs or {}, hooks, api)
+                whole.parts += operator is torch.ops.aten.alias.default
+                if (part or "").rpartition(".")[2] == whole.api.rpartition(".")[2]:
+                    # The operator is the whole itself, which then is not the sum of its other parts.
+                    whole.computing_parts += 2
+                    part = None
+                return watcher.call(operator, part, args, kwargs or {}, is_operator=True)
 
-        with Operators():
-            return function(*args, **kwargs), bool(parts) or any(aliases)
+        is_python = inspect.isfunction(function) and function.__module__ == "torch.nn.functional"
+        self.wholes.append(whole)
+        try:
+            if is_python and set(MODE_CHECKS) & set(function.__code__.co_names):
+                with self:
+                    return without_mode_checks(function)(*args, **kwargs)
+            with Operators():
+                return function(*args, **kwargs)
+        finally:
+            self.wholes.pop()
 
-    def call(self, function: Any, api: str, args: Any, kwargs: Any, hooks: list[Any], inside: str) -> Any:
+    def do_parts_decide(self, whole: Whole, args: Any) -> bool:
+        """Right parts can be combined in an unstable or a wrong way, so only a plain whole goes by them."""
+        if whole.api.endswith(("__getitem__", "__setitem__")):
+            return is_plain_index(args[1])
+        is_listed = self.recording.is_listed(whole.api, "in_parts")
+        return whole.parts > 0 and (is_listed or whole.computing_parts <= 1)
+
+    def call(self, function: Any, api: str | None, args: Any, kwargs: Any, *, is_operator: bool) -> Any:
         recording, operands = self.recording, Operands(TENSORS)
-        may_split = not inside and not api.startswith(OPERATORS)
+        given = recording.tensors_in((args, kwargs))
+        if api is None or any(each.is_meta for each in given):
+            # Reading an attribute must not make a view's node anew.
+            is_read = not torch.is_grad_enabled() or not any(each.requires_grad for each in given)
+            edges = {} if is_read else edges_of(given)
+            result = function(*args, **kwargs)
+            self.unclaimed.append((recording.tensors_in(result), edges, None, False))
+            return result
+        outer = self.wholes[-1] if self.wholes else None
+        may_split = not is_operator and not api.startswith(OPERATORS)
+        is_cast = torch._C._is_any_autocast_enabled() and not is_operator
         try:
             step = self.step(operands, api, args, kwargs)
-            devices = {each["device"] for each in operands.forms}
-            devices.add(torch.device(kwargs.get("device") or "cpu").type)
-            device = max(devices, key=lambda each: each != "cpu")
+            device = device_of(operands.forms, kwargs)
             if device == "meta":
                 return function(*args, **kwargs)
-            is_cast = torch._C._is_any_autocast_enabled() and not inside
-            state = {"device": device, "modes": modes_of(device), "autocast": is_cast, "inside": inside}
-            seen, is_new = recording.begin(step, operands, state)
+            state = {"device": device, "modes": modes_of(device), "autocast": is_cast}
+            seen, is_new = recording.begin(
+                step, operands, {**state, "inside": outer.api if outer else ""}, outer and outer.number
+            )
         except (InexpressibleError, TypeError, RuntimeError) as reason:
-            if not may_split:
-                result, has_parts = function(*args, **kwargs), False
-            else:
-                result, has_parts = self.in_parts(function, api, args, kwargs, hooks)
-            if not has_parts and recording.tensors_in(result):
-                recording.pass_over(api, str(reason).partition("\n")[0])
-            return result
-        number = seen.number
-        if is_new:
-            result = self.first_call(function, step, args, kwargs, operands, hooks, number, may_split, device)
-            seen.awaits_gradient = any(each["gradient"] for each in operands.forms)
+            edges, followed = edges_of(given), None
+            result = self.unrecorded_call(function, api, args, kwargs, may_split, str(reason))
         else:
-            result = function(*args, **kwargs)
-        if seen.awaits_gradient and (is_new or not recording.is_judging):
-            hooks += [(each, seen, number) for each in recording.tensors_in(result)[:1]]
+            edges = edges_of(operands.tensors)
+            if is_new:
+                result = self.first_call(function, step, args, kwargs, operands, seen.number, may_split, device)
+                seen.awaits_gradient = bool(edges)
+            else:
+                result = function(*args, **kwargs)
+            is_followed = seen.awaits_gradient and (is_new or not recording.is_judging)
+            followed = Pass(api, seen, seen.number, []) if is_followed else None
+        outputs = recording.tensors_in(result)
+        self.unclaimed.append((outputs, edges, followed, is_cast))
+        if outer is not None:
+            outer.parts += 1
+            outer.computing_parts += not getattr(function, "is_view", False)
+        elif outputs:
+            self.note_callers(api)
+        return result
+
+    def unrecorded_call(
+        self, function: Any, api: str, args: Any, kwargs: Any, may_split: bool, reason: str
+    ) -> Any:
+        whole = Whole(api, None)
+        result = self.in_parts(function, whole, args, kwargs) if may_split else function(*args, **kwargs)
+        has_effect = self.recording.tensors_in((result, stated_targets(api, args, kwargs))) or "hook" in api
+        if has_effect and not self.do_parts_decide(whole, args) and not self.recording.is_listed(api, "draws"):
+            self.recording.pass_over(api, reason.partition("\n")[0])
         return result
 
     def first_call(
@@ -160,39 +287,47 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         args: Any,
         kwargs: Any,
         operands: Operands,
-        hooks: list[Any],
         number: int,
         may_split: bool,
         device: str,
     ) -> Any:
         recording, api = self.recording, step["api"]
-        versions = list(map(version_of, operands.tensors))
+
+        # Below autograd, in inference mode and in fused kernels, a write does not show in the version.
+        def states() -> list[tuple[int, int]]:
+            return [(version_of(each), hash(TENSORS.dense(each))) for each in operands.tensors]
+
+        before = states()
         random_state = torch.cuda.get_rng_state if device == "cuda" else torch.get_rng_state
-        before = random_state()
-        has_parts = False
-        with recording.running(number):
+        random_before = random_state()
+        whole = Whole(api, number)
+        with recorded_updates(api, args, kwargs, self, recording) as updated, recording.running(number):
             if may_split and (api not in recording.described or recording.is_listed(api, "in_parts")):
-                result, has_parts = self.in_parts(function, api, args, kwargs, hooks)
+                result = self.in_parts(function, whole, args, kwargs)
             else:
                 result = function(*args, **kwargs)
             if device == "cuda":
                 torch.cuda.synchronize()
-        # Below autograd, and in inference mode, a write does not show in the version.
-        targets = [args[0]] if args and api.endswith("_") and not api.endswith("__") else []
-        targets += [*recording.tensors_in(kwargs.get("out")), *(args[:1] if kwargs.get("inplace") else ())]
+        targets = recording.tensors_in(stated_targets(api, args, kwargs))
         written = [
             i
-            for i, each in enumerate(operands.tensors)
-            if version_of(each) != versions[i] or any(each is target for target in targets)
+            for i, (each, old, new) in enumerate(zip(operands.tensors, before, states()))
+            if old != new or any(each is target for target in targets)
         ]
-        if not written and not recording.tensors_in(result):
-            self.apis[function] = None
+        returned = result if kwargs.get("out") is None else kwargs["out"]
+        shown = [*recording.tensors_in(returned), *updated]
         recording.end(
             number,
-            result if kwargs.get("out") is None else kwargs["out"],
+            returned,
             written=written,
-            is_random=not torch.equal(before, random_state()),
-            has_parts=has_parts,
+            changed=[
+                i
+                for i in written
+                if not any(operands.tensors[i] is each or overlap(operands.tensors[i], each) for each in shown)
+            ],
+            is_random=not torch.equal(random_before, random_state()),
+            is_draw=recording.is_listed(api, "draws"),
+            has_parts=self.do_parts_decide(whole, args),
             doubt=doubt_about(operands.tensors, written, step, device),
         )
         return result
@@ -201,5 +336,14 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
 @contextlib.contextmanager
 def watching(recording: Recording) -> Iterator[None]:
     watcher = Watcher(recording)
-    with compiled_graphs(watcher, recording), watcher:
-        yield
+    with contextlib.ExitStack() as stack:
+        for rule in recording.setup["rules"]["other_executors"]:
+            path, what = rule.split()
+            owner, _, name = path.rpartition(".")
+            if hasattr(member(owner), name):
+                wrap = escapes.counted(recording, what, "run its operators outside the Python API")
+                stack.enter_context(escapes.replaced(member(owner), name, wrap))
+        stack.enter_context(escapes.in_each_thread(lambda: Bystander(watcher)))
+        with compiled_graphs(watcher, recording), watcher:
+            yield
+        watcher.backward.flush()

@@ -93,6 +93,25 @@ Recording record(const Workbench& workbench, const DiffRequest& request, const C
   return recording;
 }
 
+// Only the script itself shows whether it still runs: its calls say nothing of a name that has gone, or of a
+// checkpoint that no longer loads.
+std::optional<Unjudged> try_on_new_side(const Workbench& workbench, const DiffRequest& request,
+                                        const Options& options) {
+  const TargetInfo side = workbench.targets().back();
+  if (!request.script || side.python == recording_target(workbench, request).python) return std::nullopt;
+  Unjudged gap{"new-side", "the script was not run on NEW"};
+  if (options.gate.allows(gap)) return gap;
+  fmt::print(stderr, "Running it again with {}\n", side.python);
+  const ScratchFolder scratch;
+  const std::optional<Unjudged> ending =
+      ending_gap(record_script(*request.script, side, workbench.generator().catalog,
+                               {scratch.path() / "recording.jsonl"}, data_folder() / "worker")
+                     .recording);
+  if (!ending) return std::nullopt;
+  gap.reason = "on NEW, " + ending->reason;
+  return gap;
+}
+
 // The campaign is narrowed to what the script calls, in the ways that it calls it.
 void narrow_to(const ScriptComparison& comparison, Options& options) {
   using enum OracleName;
@@ -106,13 +125,15 @@ void narrow_to(const ScriptComparison& comparison, Options& options) {
   if (comparison.has_gradients()) options.oracles.push_back(kGradient);
 }
 
-Report compare_script(Workbench& workbench, const Recording& recording, CampaignFolder& folder,
-                      Options& options) {
+Report compare_script(Workbench& workbench, const Recording& recording, const DiffRequest& request,
+                      CampaignFolder& folder, Options& options) {
   const Dialect& dialect = workbench.catalog().dialect();
   if (recording.library != dialect.library)
     throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library",
                                 recording.library, dialect.library));
   workbench.start_targets();
+  const std::optional<Unjudged> on_new_side =
+      ending_gap(recording) ? std::nullopt : try_on_new_side(workbench, request, options);
   ScriptComparison comparison(workbench, recording, *options.seed);
   comparison.run();
   narrow_to(comparison, options);
@@ -120,6 +141,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, Campaign
   Campaign campaign(workbench, comparison.bindings(), {}, options);
   const auto complete = [&](Report& report) {
     comparison.complete(report);
+    if (on_new_side) report.add_gap(*on_new_side);
     finish_report(report, workbench.known(), options);
   };
   return run_watched(campaign, folder, options, complete, [&] { comparison.brief(campaign); });
@@ -156,9 +178,10 @@ int diff_command(Options options, const DiffRequest& request) {
   if (request.records_only) {
     fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording->calls.size(),
                one_line(folder.path().string()));
+    if (const std::optional<Unjudged> gap = ending_gap(*recording)) throw Unable(gap->reason);
     return kExitClean;
   }
-  const Report report = recording ? compare_script(workbench, *recording, folder, options)
+  const Report report = recording ? compare_script(workbench, *recording, request, folder, options)
                                   : compare_libraries(workbench, folder, options);
   fmt::print("{}", diff_text(report, options.gate, folder.path().string()));
   return conclude(report, options);

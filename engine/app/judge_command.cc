@@ -77,7 +77,12 @@ int judge_command(Options options, const UserScript& script) {
     const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan,
                                         data_folder() / "worker");
     workbench.start_targets();
-    add_target(report, judge_run(workbench, script, run));
+    // The script has had --time, and the judging has as much again.
+    const std::chrono::duration<double> allowed(options.seconds.value_or(0));
+    const Deadline deadline = options.seconds ? std::chrono::steady_clock::now() +
+                                                    std::chrono::duration_cast<Deadline::duration>(allowed)
+                                              : Deadline::max();
+    add_target(report, judge_run(workbench, script, run, deadline));
   }
   find_passing(report);
   report.apply_known(workbenches.front().known());

@@ -9,8 +9,6 @@
 #include "engine/record/tensor_values.h"
 #include "engine/triage/explain.h"
 #include "engine/triage/investigation.h"
-#include "oracles/excuses.h"
-#include "oracles/kernel_freedom.h"
 #include "oracles/twins.h"
 #include "tolerance/arithmetic.h"
 
@@ -34,17 +32,29 @@ ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
   return list;
 }
 
-// For where the function itself stays in range, as it does with a mask of the most negative float.
-void withdraw_range_excuses(const Trial& trial, const Profile& profile, Judgement& judgement) {
-  // No other excuse has been tried, and this is past what they usually allow.
-  constexpr Wide kLeastRatio = 16;
-  for (Verdict& verdict : judgement.verdicts) {
-    if (verdict.detail != kLeavesRange || verdict.ratio() < kLeastRatio ||
-        is_lost_to_range(verdict.observed, observed_dtype(trial, verdict), profile))
-      continue;
-    verdict.fit = Fit::kFail;
-    verdict.detail.clear();
+// A worst-case bound on a long sum is wide enough for arithmetic in a narrower format. Sound sums of varied
+// terms stay far inside it, and the user's own reference shows how far. Returns how many times its error the
+// result's is, where that is too many.
+std::optional<Wide> excess_over_reference(const Trial& trial, const Exam& exam, const Profile& profile,
+                                          Truth& truth) {
+  // Sums in another order differ by up to about 8 times, and the next narrower format by over 100.
+  constexpr Wide kMostExcess = 32;
+  constexpr Wide kUsualShareOfBound = 1.0L / 64;
+  std::array<Wide, 2> squares{};
+  Wide bounds = 0;
+  for (std::size_t side = 0; side < squares.size(); ++side) {
+    const DType dtype = trial.formula.outputs.front().dtype;
+    judge_each_element(trial, std::get<Returned>(exam.observations[side]), profile, truth,
+                       [&](std::int64_t /*flat*/, const ElementFit& fit, Number expected) {
+                         if (!is_inexact(dtype) || !std::isfinite(fit.error) || !is_finite(expected)) return;
+                         const Wide rounding = ulp(format_of(dtype), magnitude(expected));
+                         squares[side] += fit.error * fit.error + rounding * rounding;
+                         if (side == 0) bounds += fit.allowed.tight * fit.allowed.tight;
+                       });
   }
+  const Wide excess = std::sqrt(squares[0] / squares[1]);
+  return excess > kMostExcess && std::sqrt(squares[0] / bounds) > kUsualShareOfBound ? std::optional(excess)
+                                                                                     : std::nullopt;
 }
 
 CallVerdict verdict_on(const Trial& trial, const Exam& exam, const Profile& profile) {
@@ -53,14 +63,20 @@ CallVerdict verdict_on(const Trial& trial, const Exam& exam, const Profile& prof
       .verdict = "undecided",
       .reason =
           "any answer is legal here, the bound is wider than the answer, or the reference is too costly",
-      .is_judged = judgement.decided > 0 || judgement.elements == 0,
+      .is_judged = judgement.is_judged() || judgement.fails() || judgement.elements == 0,
       .is_sampled = judgement.is_sampled};
+  if (!line.is_judged) {
+    if (judgement.has_doubt)
+      line.reason =
+          "an element is far from the true value or has none, and no bound is narrow enough to decide it";
+    return line;
+  }
   if (const std::optional<Failure> failure = worst_failure(trial, exam)) {
     state_fault(line, trial, failure->verdict, profile);
-  } else if (line.is_judged) {
+  } else {
     state_pass(line, trial, exam, profile);
   }
-  if (line.is_judged && judgement.decided < judgement.elements)
+  if (judgement.decided < judgement.elements)
     line.reason += fmt::format("; {} of {} elements could not be decided",
                                judgement.elements - judgement.decided, judgement.elements);
   return line;
@@ -102,10 +118,20 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
     judge_by_formula(trial, std::get<Returned>(exam.observations.back()), profile_, truth, of_own);
     if (exam.fails() && of_own.fails())
       throw Untraceable("does not keep to the formula that its trace gives");
-    if (of_own.verdicts.empty()) withdraw_range_excuses(trial, profile_, exam.judgements.front());
   }
   exam.accuracies = {accuracy_of(trial, exam.observations.front(), profile_, truth)};
-  return verdict_on(trial, exam, profile_);
+  CallVerdict line = verdict_on(trial, exam, profile_);
+  if (!line.is_judged || exam.fails() ||
+      std::ranges::any_of(exam.judgements.front().verdicts, &Verdict::has_excuse))
+    return line;
+  if (const std::optional<Wide> excess = excess_over_reference(trial, exam, profile_, truth)) {
+    line.verdict = "undecided";
+    line.reason =
+        fmt::format("it is inside the worst-case bound, but errs {:.0f} times as much as the reference does",
+                    static_cast<double>(*excess));
+    line.is_judged = false;
+  }
+  return line;
 }
 
 CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,

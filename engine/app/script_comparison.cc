@@ -4,8 +4,10 @@
 
 #include "engine/call/interrupt.h"
 #include "engine/learn/survey.h"
+#include "engine/record/gradients.h"
 #include "engine/record/nearby.h"
 #include "engine/record/second_opinion.h"
+#include "oracles/nearness.h"
 
 namespace ulpfuzz {
 namespace {
@@ -34,6 +36,15 @@ bool may_replay(const RecordedStep& step, const Catalog& catalog) {
          std::ranges::all_of(step.step.keywords, is_plain, &std::pair<std::string, Operand>::second);
 }
 
+// Whether the comparison has its answer: the new side is judged, or returns what the old one does, or fails.
+bool is_decided(const Exam& exam) {
+  const auto* returned = std::get_if<Returned>(&exam.observations.back());
+  if (returned == nullptr)
+    return exam.judgements.back().fails() && std::holds_alternative<Returned>(exam.observations.front());
+  return exam.judgements.back().fails() || exam.judgements.back().is_judged() ||
+         (exam.is_unanimous() && returned->unreadable.empty());
+}
+
 }  // namespace
 
 ScriptComparison::ScriptComparison(const Workbench& workbench, const Recording& recording, std::uint64_t seed)
@@ -43,10 +54,7 @@ ScriptComparison::ScriptComparison(const Workbench& workbench, const Recording& 
   if (recording.values.empty())
     notes.emplace_back(
         "inputs were stand-ins of the same shapes, strides and range; --keep-values runs the script's own");
-  if (!recording.error.empty())
-    notes.push_back(fmt::format("the script ended early, with {}", recording.error));
-  if (!recording.is_finished)
-    notes.emplace_back("the script died or was stopped, so its later calls were not recorded");
+  if (const std::optional<Unjudged> gap = ending_gap(recording)) own_.add_gap(*gap);
 }
 
 void ScriptComparison::run() {
@@ -59,6 +67,7 @@ void ScriptComparison::run() {
     }
     compare_call(recording_.calls[i]);
   }
+  add_script_gaps(own_);
   own_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
@@ -66,17 +75,29 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   const auto pass_over = [&](const char* reason) {
     own_.script->passed_over.push_back({call.steps.back().api, reason, call.count});
   };
-  if (call.failure || !call.has_ended) return pass_over("failed in the script");
+  // It computed nothing. If the script did not survive that, its ending is a gap.
+  if (call.failure || !call.has_ended) return;
   if (!fits_in_a_worker(call)) return pass_over("tensors that span over 2 GiB");
   if (call.steps.size() != 1 || !may_replay(call.steps.front(), catalog_)) {
-    if (!call.has_parts) pass_over("an API that may touch files, storage or global state");
+    wholes_.settle(call, Wholes::Pass::kBackward, false);
+    if (wholes_.settle(call, Wholes::Pass::kForward, false))
+      pass_over("an API that may touch files, storage or global state");
     return;
   }
-  const AsMade forward = recogniser_.recognise(call, recogniser_.tensors_of(call, seeds_.next()));
-  if (forward.matches.empty() && call.has_parts) return;
+  const std::vector<SharedTensor> tensors = recogniser_.tensors_of(call, seeds_.next());
+  if (!call.changed.empty()) compare(recogniser_.changes_of(call, tensors), call, "");
+  if (call.outputs.empty()) return;
+  const AsMade forward = recogniser_.recognise(call, tensors);
   compare(forward, call, "");
-  for_each_gradient(forward, call, recording_, recogniser_,
-                    [&](const AsMade& made, const std::string& by) { compare(made, call, by); });
+  for (const RecordedGradient& gradient : call.gradients) {
+    for (const int input : inputs_reached(call, gradient)) {
+      AsMade made = gradient_as_made(forward, call, gradient, input, recording_, recogniser_);
+      if (made.matches.empty() && !forward.matches.empty())
+        made = gradient_as_made(recogniser_.without_formula(call, tensors, made.doubt), call, gradient, input,
+                                recording_, recogniser_);
+      compare(std::move(made), call, forward.trial.call.buffers[input].name);
+    }
+  }
 }
 
 std::string ScriptComparison::doubt_about(const AsMade& made, const RecordedCall& call, const Exam& exam,
@@ -90,20 +111,47 @@ std::string ScriptComparison::doubt_about(const AsMade& made, const RecordedCall
              : "no description has these sizes or options";
 }
 
-void ScriptComparison::compare(const AsMade& made, const RecordedCall& call, const std::string& gradient_by) {
-  Examiner& examiner = examiners_.for_call("", call.modes);
-  const bool is_runnable = gradient_by.empty() || !made.matches.empty();
-  Exam exam = is_runnable ? examiner.examine_one(made.trial) : Exam{};
-  if (exam.fails()) exam = examiner.confirm(made.trial);
-  const std::string doubt = exam.fails() ? doubt_about(made, call, exam, examiner) : "";
-  CallVerdict& line =
-      own_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
-  line.verdict = name_of(Contrast::kNotJudged);
-  if (!doubt.empty()) {
-    line.is_judged = line.is_sampled = false;
-    line.reason = doubt;
+Exam ScriptComparison::examine(const AsMade& made, const RecordedCall& call, Examiner& examiner,
+                               std::string& doubt) {
+  Exam first = examiner.examine_one(made.trial);
+  if (!first.fails()) return first;
+  Exam exam = examiner.confirm(made.trial);
+  if (exam.fails()) doubt = doubt_about(made, call, exam, examiner);
+  // With no formula, nothing else tells a result from uninitialised memory.
+  for (std::size_t i = 0; made.matches.empty() && i < exam.observations.size(); ++i) {
+    const auto* before = std::get_if<Returned>(&first.observations[i]);
+    const auto* after = std::get_if<Returned>(&exam.observations[i]);
+    if (before != nullptr && after != nullptr && !are_near(before->outputs, after->outputs))
+      doubt = "its results differ between equal calls";
   }
-  if (!is_runnable || !doubt.empty()) return;
+  return exam;
+}
+
+void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std::string& gradient_by) {
+  const auto pass = gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward;
+  // A part may return what its whole never shows, such as a workspace.
+  if (made.matches.empty() && !wholes_.counts(call, pass)) return;
+  Examiner& examiner = examiners_.for_call("", call.modes);
+  // One seed gives other numbers on another kind of device.
+  if (call.is_random && examiner.infos().front()->device != examiner.infos().back()->device) {
+    for (Output& each : made.trial.formula.outputs)
+      each.is_arbitrary = each.is_arbitrary || made.matches.empty();
+  }
+  const bool is_runnable = gradient_by.empty() || !made.trial.drawn.derivatives.empty();
+  std::string doubt;
+  const Exam exam = is_runnable ? examine(made, call, examiner, doubt) : Exam{};
+  CallVerdict own = line_for(made, call, gradient_by, exam, catalog_.dialect());
+  own.verdict = name_of(Contrast::kNotJudged);
+  if (!doubt.empty()) {
+    own.is_judged = own.is_sampled = false;
+    own.reason = doubt;
+  }
+  const bool is_compared = is_runnable && doubt.empty();
+  const bool is_settled = is_compared && is_decided(exam);
+  own.is_open = wholes_.settle(call, pass, is_settled);
+  if (!is_compared && !own.is_open) return;
+  CallVerdict& line = own_.script->calls.emplace_back(std::move(own));
+  if (!is_compared) return;
   line.verdict = name_of(contrast_of(exam));
   own_.count(made.trial, exam, false);
   changes_.consider(made.trial, exam, examiner, call.sources);
@@ -136,8 +184,8 @@ void ScriptComparison::brief(Campaign& campaign) {
     CallVerdict& line = own_.script->calls[each.line];
     line.finding = campaign.triage().insist(each.trial, each.exam, *each.examiner).value_or("");
     if (line.finding.empty())
-      own_.script->notes.push_back(fmt::format("{} at {} is {}, but that did not repeat", line.api,
-                                               fmt::join(line.sources, ", "), line.verdict));
+      own_.add_gap(
+          {line.api, fmt::format("it is {}, but that did not repeat on a smaller case", line.verdict)});
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "engine/app/campaign.h"
 #include "engine/app/recorded_calls.h"
+#include "engine/app/script_gaps.h"
 
 namespace ulpfuzz {
 
@@ -32,7 +33,9 @@ class ScriptComparison {
   };
 
   void compare_call(const RecordedCall& call);
-  void compare(const AsMade& made, const RecordedCall& call, const std::string& gradient_by);
+  void compare(AsMade made, const RecordedCall& call, const std::string& gradient_by);
+  // Runs it on both sides, and again in fresh processes if it fails. Sets `doubt` where that says nothing.
+  Exam examine(const AsMade& made, const RecordedCall& call, Examiner& examiner, std::string& doubt);
   // Returns why the formula may not apply to a call that has failed, or nothing.
   std::string doubt_about(const AsMade& made, const RecordedCall& call, const Exam& exam, Examiner& examiner);
 
@@ -42,6 +45,7 @@ class ScriptComparison {
   Random seeds_;
   Recogniser recogniser_{recording_, catalog_};
   ScriptExaminers examiners_{workbench_};
+  Wholes wholes_;
   ChangeLog changes_;
   Report own_;
   std::vector<const Binding*> bindings_;

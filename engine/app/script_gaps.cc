@@ -4,6 +4,16 @@
 
 namespace ulpfuzz {
 
+bool Wholes::counts(const RecordedCall& call, Pass pass) const {
+  return !call.within || left_to_parts_.contains({*call.within, pass});
+}
+
+bool Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided) {
+  if (is_decided || call.is_draw || !counts(call, pass)) return false;
+  if (call.has_parts) left_to_parts_.insert({call.number, pass});
+  return !call.has_parts;
+}
+
 std::optional<Unjudged> ending_gap(const Recording& recording) {
   if (!recording.is_finished) return Unjudged{kWholeScript, "the script died or was stopped before its end"};
   if (recording.error.empty()) return std::nullopt;
@@ -20,6 +30,10 @@ void add_script_gaps(Report& report) {
   }
   for (const PassedOver& each : report.script->passed_over)
     report.add_gap({each.api, "it has " + each.reason, each.count});
+  const auto is_answered = [](const CallVerdict& each) { return each.is_judged || !each.finding.empty(); };
+  if (std::ranges::none_of(report.script->calls, is_answered))
+    report.add_gap(
+        {kAllResults, "nothing was judged, because the script made no call that a reference covers"});
 }
 
 }  // namespace ulpfuzz

@@ -6,6 +6,21 @@
 
 namespace ulpfuzz {
 
+// Says which undecided calls are gaps, where a call and its parts are both recorded. Each computation then
+// counts once: as the whole, or as its parts if they stand for it.
+class Wholes {
+ public:
+  enum class Pass : std::uint8_t { kForward, kBackward };
+
+  // For each line of a call, in the recording's order. Returns whether the line is a gap.
+  bool settle(const RecordedCall& call, Pass pass, bool is_decided);
+  // Whether the call is no part of another, or stands for one that nothing decided.
+  [[nodiscard]] bool counts(const RecordedCall& call, Pass pass) const;
+
+ private:
+  std::set<std::pair<std::size_t, Pass>> left_to_parts_;
+};
+
 // Empty where the script ran to its end and succeeded.
 std::optional<Unjudged> ending_gap(const Recording& recording);
 

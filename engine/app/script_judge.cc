@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "engine/app/script_gaps.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/record/gradients.h"
 #include "engine/record/second_opinion.h"
 #include "engine/record/tensor_values.h"
 #include "engine/triage/explain.h"
@@ -19,8 +21,9 @@ std::vector<std::string> uncompiled(std::vector<std::string> modes) {
 
 class ScriptJudge {
  public:
-  ScriptJudge(const Workbench& workbench, const UserScript& script, const ScriptRun& run)
+  ScriptJudge(const Workbench& workbench, const UserScript& script, const ScriptRun& run, Deadline deadline)
       : workbench_(workbench),
+        deadline_(deadline),
         script_(script),
         run_(run),
         recording_(run.recording),
@@ -30,16 +33,18 @@ class ScriptJudge {
 
   Report run() {
     for (const RecordedCall& call : recording_.calls) {
-      if (interrupted()) throw Interrupted{};
       if (!call.has_ended && (!run_.death || has_died_)) continue;
       has_died_ = has_died_ || !call.has_ended;
-      if (fits_in_a_worker(call)) {
+      if (interrupted() || std::chrono::steady_clock::now() > deadline_) {
+        report_.add_gap({kWholeRun, "the run was stopped before it had judged these calls"});
+      } else if (fits_in_a_worker(call)) {
         judge_call(call);
       } else {
         report_.script->passed_over.push_back({call.steps.back().api, "tensors that span over 2 GiB", 1});
       }
     }
     judge_ending();
+    add_script_gaps(report_);
     return std::move(report_);
   }
 
@@ -69,28 +74,62 @@ class ScriptJudge {
       if (call.outputs.empty()) break;
     }
     if (!call.results.empty()) return;
+    if (!call.changed.empty() && wholes_.settle(call, Wholes::Pass::kForward, false))
+      report_.add_gap({call.steps.front().api, "no description says what it writes to its arguments"});
+    if (call.outputs.empty() && call.has_ended && !call.failure) return;
     const AsMade forward = recogniser_.recognise(call, tensors);
-    if (forward.matches.empty() && call.has_parts) return;
     judge_result(forward, call.outputs);
-    for_each_gradient(forward, call, recording_, recogniser_, [&](const AsMade& made, const std::string& by) {
-      settle(made, call, by,
-             made.matches.empty() ? Exam{}
-                                  : std::move(examiner.examine({&made.trial}, Depth::kPrecise).front()));
-    });
+    for (const RecordedGradient& gradient : call.gradients) {
+      for (const int input : inputs_reached(call, gradient))
+        judge_gradient(gradient_as_made(forward, call, gradient, input, recording_, recogniser_), call,
+                       gradient, input, examiner);
+    }
+  }
+
+  // The script's own result is judged where it was recorded. Else a worker computes the gradient again.
+  void judge_gradient(AsMade made, const RecordedCall& call, const RecordedGradient& gradient, int input,
+                      Examiner& examiner) {
+    Exam exam;
+    if (!made.matches.empty() && gradient.slopes) {
+      Tensor slope = values_of(gradient.slopes->at(input), recording_, 0);
+      // A backward pass rounds each gradient to its tensor's own dtype, which automatic casting hides.
+      if (call.cast_to) made.trial.formula.outputs.front().dtype = slope.dtype;
+      exam = examiner.assess(made.trial, {Returned{{std::move(slope)}}}, Depth::kPrecise);
+    } else if (!made.matches.empty()) {
+      exam = std::move(examiner.examine({&made.trial}, Depth::kPrecise).front());
+    }
+    settle(made, call, made.trial.call.buffers[input].name, std::move(exam));
   }
 
   void settle(const AsMade& made, const RecordedCall& call, const std::string& gradient_by, Exam exam) {
     Examiner& examiner = examiners_.for_call(call.device, uncompiled(call.modes));
     const bool is_wrong = exam.fails() && std::holds_alternative<Returned>(exam.observations.front());
-    if (is_wrong && !made.doubt.empty()) cast_doubt(exam, made.doubt);
-    if (is_wrong && made.doubt.empty() && !made.is_drawable() &&
+    std::string doubt = is_wrong ? made.doubt : "";
+    if (is_wrong && doubt.empty() && !made.is_drawable() &&
         !description_holds(made, call, recogniser_, workbench_.generator(), examiner))
-      cast_doubt(exam, "no description has these sizes or options");
-    CallVerdict& line =
-        report_.script->calls.emplace_back(line_for(made, call, gradient_by, exam, catalog_.dialect()));
+      doubt = "no description has these sizes or options";
+    if (!doubt.empty()) cast_doubt(exam, doubt);
+
+    CallVerdict line = line_for(made, call, gradient_by, exam, catalog_.dialect());
     line.target = report_.targets.front().name;
     line.verdict = made.matches.empty() ? "not judged" : "undecided";
-    if (exam.observations.empty()) return;
+    if (!call.results.empty() && !call.inside.empty()) line.api = call.inside;
+    if (!exam.observations.empty()) state_verdict(line, made, call, exam);
+    if (!doubt.empty()) {
+      line.is_judged = false;
+      if (line.finding.empty()) line.verdict = "undecided";
+      line.reason = "it is off a formula that may not apply, since " + doubt;
+    }
+    // A gradient that a worker refuses was still computed in the script.
+    const bool has_no_result = gradient_by.empty() && (line.verdict == "raises" || line.verdict == "crash");
+    const bool is_decided = line.is_judged || has_no_result || exam.fails();
+    line.is_open = wholes_.settle(
+        call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward, is_decided);
+    if (is_decided || line.is_open || call.is_draw) report_.script->calls.push_back(std::move(line));
+  }
+
+  void state_verdict(CallVerdict& line, const AsMade& made, const RecordedCall& call, const Exam& exam) {
+    Examiner& examiner = examiners_.for_call(call.device, uncompiled(call.modes));
     report_.count(made.trial, exam, false);
     const Profile& profile = examiner.infos().front()->profile;
     if (const std::optional<Failure> failure = worst_failure(made.trial, exam)) {
@@ -110,13 +149,12 @@ class ScriptJudge {
   // What ended the script outside any call that was recorded.
   void judge_ending() {
     ScriptReport& script = *report_.script;
-    if (run_.was_stopped)
-      script.notes.emplace_back("the script was stopped at --time, so its later calls were not judged");
+    if (run_.was_stopped) {
+      report_.add_gap({kWholeScript, "the script was stopped at --time, so its later calls were not judged"});
+    } else if (const std::optional<Unjudged> gap = ending_gap(recording_)) {
+      report_.add_gap(*gap);
+    }
     const bool is_told = !recording_.calls.empty() && recording_.calls.back().failure.has_value();
-    if (!recording_.error.empty() && !recording_.raised)
-      script.notes.push_back(
-          fmt::format("the script ended with {}{}", recording_.error,
-                      recording_.error_source.empty() ? "" : " at " + recording_.error_source));
     const std::optional<Observation>& ending = run_.death ? run_.death : recording_.raised;
     if (!ending || has_died_ || (is_told && !run_.death)) return;
     const std::string source = run_.death ? run_.death_source : recording_.error_source;
@@ -152,6 +190,7 @@ class ScriptJudge {
   }
 
   const Workbench& workbench_;
+  Deadline deadline_;
   const UserScript& script_;
   const ScriptRun& run_;
   const Recording& recording_;
@@ -159,13 +198,15 @@ class ScriptJudge {
   Recogniser recogniser_{recording_, catalog_};
   ScriptExaminers examiners_{workbench_};
   Report report_;
+  Wholes wholes_;
   bool has_died_ = false;
 };
 
 }  // namespace
 
-Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run) {
-  return ScriptJudge(workbench, script, run).run();
+Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run,
+                 Deadline deadline) {
+  return ScriptJudge(workbench, script, run, deadline).run();
 }
 
 }  // namespace ulpfuzz

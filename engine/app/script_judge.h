@@ -1,3 +1,5 @@
+using Deadline = std::chrono::steady_clock::time_point;
+
 // Judges each call of a script on one target, on the inputs and with the result that it had.
 #pragma once
 
@@ -6,7 +8,9 @@
 
 namespace ulpfuzz {
 
-// The workbench has one target, which is started, and must outlive the report's findings.
-Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run);
+// The workbench has one target, which is started, and must outlive the report's findings. Calls that are left
+// at the deadline, or at a signal, are gaps.
+Report judge_run(const Workbench& workbench, const UserScript& script, const ScriptRun& run,
+                 Deadline deadline);
 
 }  // namespace ulpfuzz

@@ -183,6 +183,8 @@ class Program {
       }
       output_ = differentiated(trial_.formula.graph, output_, derivative, catalog_);
     }
+    // A recorded call with no formula is held to another target.
+    if (trial_.is_recorded && trial_.op().is_opaque()) return true;
     return bool(output_.truth) != (twin_.relation >= kModel);
   }
 

@@ -141,11 +141,38 @@ Trial Recogniser::opaque(const std::string& api, bool is_arbitrary) const {
 }
 
 AsMade Recogniser::unrecognised(const RecordedCall& recorded, Call call, std::string reason) const {
-  Trial trial = opaque(recorded.steps.back().api, recorded.is_random);
+  Trial trial = opaque(recorded.steps.back().api, recorded.is_draw);
+  const std::vector<RecordedTensor>& forms = recorded.steps.back().results;
+  std::vector<Output>& outputs = trial.formula.outputs;
+  outputs.resize(std::max<std::size_t>(forms.size(), 1), outputs.front());
+  for (std::size_t i = 0; i < forms.size(); ++i) {
+    std::tie(outputs[i].dtype, outputs[i].shape) = std::tie(forms[i].dtype, forms[i].shape);
+    if (forms.size() > 1) outputs[i].item = static_cast<int>(i);
+  }
   trial.drawn.inputs = inputs_of(call);
   trial.call = std::move(call);
   trial.call.is_speculative = true;
   return {std::move(trial), {}, std::move(reason)};
+}
+
+AsMade Recogniser::without_formula(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
+                                   std::string reason) const {
+  Call call = call_for(recorded, tensors, catalog_.dialect());
+  if (recorded.is_random) add_seeding(call, catalog_.dialect());
+  return unrecognised(recorded, std::move(call), std::move(reason));
+}
+
+AsMade Recogniser::changes_of(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors) const {
+  RecordedCall writing = recorded;
+  writing.steps.back().results.clear();
+  for (const int each : recorded.changed) {
+    writing.steps.back().results.push_back(recorded.tensors[each]);
+    writing.steps.back().results.back().dtype = tensors[each]->dtype;
+  }
+  AsMade made = without_formula(writing, tensors, "no description says what it writes to its arguments");
+  made.trial.call.results = recorded.changed;
+  for (Output& each : made.trial.formula.outputs) each.item = -1;
+  return made;
 }
 
 AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTensor> tensors) {
@@ -192,8 +219,8 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
   if (best) return std::move(*best);
   const bool is_described =
       std::ranges::count(catalog_.bindings(), recorded.steps.front().api, &Binding::api) > 0;
-  return unrecognised(
-      recorded, std::move(plain),
+  return without_formula(
+      recorded, tensors,
       is_described || !matches.empty() ? "no description has these arguments" : "nothing describes this API");
 }
 
@@ -255,17 +282,22 @@ AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vec
   return made;
 }
 
-AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout) const {
+AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout,
+                               std::size_t which) const {
+  AsMade none{forward.trial, {}, forward.matches.empty() ? forward.doubt : "it has no formula"};
+  if (which >= forward.trial.formula.outputs.size()) return none;
   AsMade made = forward;
+  made.output = which;
   Trial& trial = made.trial;
   Case& drawn = trial.drawn;
-  const Output& output = trial.formula.outputs[main_output(trial.formula.outputs)];
+  const Output output = trial.formula.outputs[which];
+  if (!output.truth && !made.matches.empty()) return none;
   const auto is_alike = [&](const Input& each) {
     return !is_inexact(each.tensor->dtype) || real_dtype(each.tensor->dtype) == real_dtype(output.dtype);
   };
   if (made.doubt.empty() && !std::ranges::all_of(drawn.inputs, is_alike))
     made.doubt = "a mixed call may round its gradient to any of its dtypes";
-  const bool trusts_function = trial.formula.graph.work_for(output.truth) > kCostlyFunction;
+  const bool trusts_function = output.truth && trial.formula.graph.work_for(output.truth) > kCostlyFunction;
   const auto is_finite_everywhere = [](const Input& each) {
     return !is_inexact(each.tensor->dtype) || meets(*each.tensor, {{Constraint::Rule::kFinite}});
   };
@@ -275,12 +307,18 @@ AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, con
   drawn.derivatives = {
       {Derivative::Mode::kReverse, input, static_cast<int>(drawn.inputs.size()), trusts_function}};
   drawn.inputs.push_back(std::move(seed));
-  std::optional<Formula> formula =
-      made.matches.empty() ? std::nullopt : formula_of(drawn, catalog_.dialect(), true);
   const std::int64_t made_bytes = trial.call.made_bytes;
-  if (formula) trial.formula = std::move(*formula);
-  if (!formula || drawn.inputs.size() != trial.call.buffers.size() + 1 || !apply_plan(trial, catalog_))
-    return {forward.trial, {}, made.matches.empty() ? forward.doubt : "its gradient has no formula"};
+  if (made.matches.empty()) {
+    trial.formula = build_formula(drawn.steps, drawn.tensors(), catalog_.dialect());
+    trial.formula.outputs = {output};
+  } else if (std::optional<Formula> formula = formula_of(drawn, catalog_.dialect(), true)) {
+    trial.formula = std::move(*formula);
+    // A plan differentiates the first output that has a formula.
+    for (Output& earlier : std::span(trial.formula.outputs).first(which)) earlier.truth = {};
+  } else {
+    return none;
+  }
+  if (drawn.inputs.size() != trial.call.buffers.size() + 1 || !apply_plan(trial, catalog_)) return none;
   trial.call.buffers.back().layout = layout;
   trial.call.made_bytes = 2 * made_bytes;
   return made;

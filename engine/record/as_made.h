@@ -13,6 +13,8 @@ struct AsMade {
   std::vector<Match> matches;
   // Why a result that is off the formula may yet be right, whatever another run shows.
   std::string doubt;
+  // Of a gradient: the output that its seed came back to.
+  std::size_t output = 0;
 
   [[nodiscard]] bool is_drawable() const {
     return !matches.empty() && doubt.empty() && std::ranges::all_of(matches, [](const Match& each) {
@@ -38,8 +40,15 @@ class Recogniser {
   // For a compiled graph: the steps that lead to one of its outputs.
   AsMade recognise_output(const RecordedCall& call, const std::vector<SharedTensor>& tensors,
                           std::size_t output);
-  // The gradient by one of its tensors, for the one that came back to it.
-  [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout) const;
+  // The gradient by one of its tensors, for the one that came back to `output`. With no formula for it, the
+  // trial's call still computes the gradient if `forward` is unrecognised, and is else `forward`'s.
+  [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout,
+                                   std::size_t output = 0) const;
+  // The call with no formula, for holding one target to another.
+  [[nodiscard]] AsMade without_formula(const RecordedCall& call, const std::vector<SharedTensor>& tensors,
+                                       std::string reason) const;
+  // The same, with the tensors that it changes as its results.
+  [[nodiscard]] AsMade changes_of(const RecordedCall& call, const std::vector<SharedTensor>& tensors) const;
   // A call of which nothing is known, with no steps.
   [[nodiscard]] Trial opaque(const std::string& api, bool is_arbitrary) const;
   // From the nearest on.

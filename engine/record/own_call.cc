@@ -73,8 +73,8 @@ std::vector<Input> inputs_of(const Call& call) {
 }
 
 bool fits_in_a_worker(const RecordedCall& call) {
-  return std::max(bytes_of(call.tensors), bytes_of(call.outputs)) +
-             (call.gradient ? bytes_of({*call.gradient}) : 0) <
+  const Wide outputs = bytes_of(call.outputs);
+  return std::max(bytes_of(call.tensors), outputs) + (call.gradients.empty() ? 0 : outputs) <
          kMostRecordedBytes;
 }
 

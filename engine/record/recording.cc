@@ -132,17 +132,14 @@ class Reader {
     if (line.contains("end")) return add_end(line);
     if (line.contains("again"))
       return call_at(line["again"]).sources.push_back(one_line(line.at("source").get<std::string>()));
-    if (line.contains("gradient")) {
-      call_at(line["gradient"]).gradient = tensor_in(line.at("tensor"));
-      return;
-    }
+    if (line.contains("gradient")) return add_gradient(line);
     add_ending(line);
   }
 
   Recording finish() {
     require(!recording_.library.empty(), "it is empty");
     std::erase_if(recording_.calls, [](const RecordedCall& each) {
-      return each.has_ended && !each.failure && each.outputs.empty();
+      return each.has_ended && !each.failure && each.outputs.empty() && each.changed.empty();
     });
     return std::move(recording_);
   }
@@ -194,6 +191,8 @@ class Reader {
     }
     require(!call.steps.empty(), "a call has no step");
     call.results = slots_in(line.value("results", Json::array()), call);
+    call.number = recording_.calls.size() - 1;
+    if (!line.value("within", Json()).is_null()) call.within = line["within"];
     call.inside = one_line(line.value("inside", ""));
     call.device = plain_name(line.at("device"));
     call.modes = line.at("modes");
@@ -213,8 +212,12 @@ class Reader {
     require(call.results.empty() || call.outputs.empty() || call.results.size() == call.outputs.size(),
             "a graph's outputs do not fit its results");
     call.written = line.value("written", std::vector<int>{});
-    for (const int each : call.written)
-      require(each >= 0 && each < std::ssize(call.tensors), "it writes to no tensor");
+    call.changed = line.value("changed", std::vector<int>{});
+    for (const auto* list : {&call.written, &call.changed}) {
+      for (const int each : *list)
+        require(each >= 0 && each < std::ssize(call.tensors), "it writes to no tensor");
+    }
+    call.is_draw = line.value("is_draw", false);
     call.is_random = line.value("is_random", false);
     call.has_parts = line.value("has_parts", false);
     call.doubt = one_line(line.value("doubt", ""));
@@ -222,6 +225,15 @@ class Reader {
     const bool is_cast = is_cast_[line["end"].get<std::size_t>()] && call.written.empty();
     if (is_cast && !call.outputs.empty() && kind_of(call.outputs.front().dtype) == Kind::kReal)
       call.cast_to = call.outputs.front().dtype;
+  }
+
+  void add_gradient(const Json& line) {
+    RecordedGradient& gradient = call_at(line["gradient"]).gradients.emplace_back();
+    gradient.seed = tensor_in(line.at("tensor"));
+    gradient.output = line.value("output", 0U);
+    if (!line.contains("slopes")) return;
+    gradient.slopes.emplace();
+    for (const Json& each : line["slopes"]) gradient.slopes->emplace(each.at(0), tensor_in(each.at(1)));
   }
 
   void add_ending(const Json& line) {

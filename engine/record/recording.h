@@ -40,6 +40,14 @@ struct RecordedStep {
   std::vector<std::optional<Slot>> made_by;
 };
 
+// What came back to one output of a call in a backward pass.
+struct RecordedGradient {
+  RecordedTensor seed;
+  std::size_t output = 0;
+  // What the pass made of it, by the call's tensors. Unset where that was not recorded.
+  std::optional<std::map<int, RecordedTensor>> slopes;
+};
+
 struct RecordedCall {
   // One, except for a compiled graph.
   std::vector<RecordedStep> steps;
@@ -48,7 +56,9 @@ struct RecordedCall {
   // Of a compiled graph: the step that each output is the result of, if any.
   std::vector<std::optional<Slot>> results;
   std::vector<int> written;
-  // What came back to its first output in the backward pass.
+  // The written tensors that no output shows.
+  std::vector<int> changed;
+  std::vector<RecordedGradient> gradients;
   std::optional<RecordedTensor> gradient;
   // What automatic casting made of its float tensors.
   std::optional<DType> cast_to;
@@ -56,10 +66,14 @@ struct RecordedCall {
   std::optional<Observation> failure;
   bool has_ended = false;
   bool is_random = false;
-  // Operators inside it were recorded too.
+  // It draws fresh random numbers, and computes nothing else.
+  bool is_draw = false;
+  // The calls inside it were recorded too, and judging those judges it.
   bool has_parts = false;
-  // The API that it is such an operator of.
+  // The API that it is a part of, and that call's `number` if it was recorded.
   std::string inside;
+  std::optional<std::size_t> within;
+  std::size_t number = 0;
   // Why a result that is off its formula may yet be right.
   std::string doubt;
   std::string device;

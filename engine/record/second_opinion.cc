@@ -36,7 +36,7 @@ bool passes_with(const AsMade& made, const RecordedCall& recorded, Recogniser& r
   AsMade other = recogniser.recognise(recorded, tensors);
   if (const Case& drawn = made.trial.drawn; !drawn.derivatives.empty())
     other = recogniser.gradient_of(other, drawn.derivatives.front().input, {drawn.inputs.back().name, seed},
-                                   made.trial.call.buffers.back().layout);
+                                   made.trial.call.buffers.back().layout, made.output);
   if (other.matches.empty() || &other.trial.op() != &made.trial.op()) return false;
   return std::ranges::any_of(examiner.examine_one(other.trial).judgements,
                              [](const Judgement& each) { return each.is_judged() && !each.fails(); });

@@ -82,8 +82,8 @@ void add_api_gaps(Report& report, const std::vector<std::string>& apis, bool wan
 
 std::string incomplete_text(const Report& report, const Gate& gate) {
   const std::vector<const Unjudged*> open = open_gaps(report, gate);
-  const auto of_run =
-      std::ranges::find_if(open, [](const Unjudged* each) { return is_about_whole_run(*each); });
+  const auto of_run = std::ranges::find_if(
+      open, [](const Unjudged* each) { return each->what == kWholeRun || each->what == kWholeScript; });
   const Unjudged& gap = **(of_run == open.end() ? open.begin() : of_run);
   return fmt::format(
       "Incomplete: {}{}.",

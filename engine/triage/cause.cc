@@ -99,7 +99,9 @@ Extremities extremities_of(const Trial& trial, const Verdict& verdict, const Pro
 
 Rank rank_of(const Trial& trial, const Exam& exam, const Verdict& verdict,
              const std::vector<const TargetInfo*>& targets) {
-  if (is_speculative(trial) && verdict.fit == Fit::kFail) return Rank::kMisuse;
+  // Targets that return different results have both taken the call for valid.
+  if (is_speculative(trial) && verdict.fit == Fit::kFail && verdict.symptom != Symptom::kDisagrees)
+    return Rank::kMisuse;
   if (verdict.oracle == OracleName::kCrash) return Rank::kCrash;
   if (verdict.fit != Fit::kFail) return Rank::kSuspect;
   const TargetSet failing = failing_targets(exam, verdict);

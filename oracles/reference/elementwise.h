@@ -109,8 +109,10 @@ Bounded<Real> binary_element(const Operation<Real>& operation, const Bounded<Rea
     case kEither:
       return precision.profile.picks_a_side ? b : covering(a, b);
     case kUnspecifiedWhere:
-      return {a.re, a.im, a.error,
-              static_cast<Flags>(a.flags | (b.re != 0 || !b.is_exact() ? kUnspecified : 0)), a.summands};
+      return {
+          a.re, a.im, a.error,
+          static_cast<Flags>(b.re != 0 || !b.is_exact() ? (a.flags | kUnspecified) & ~kSaturated : a.flags),
+          a.summands};
     default:
       return binary_step(primitive, a, b, precision);
   }

@@ -25,6 +25,11 @@ Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const Precis
   try {
     y.re = real_function(function, x.re);
     y.error = real_function_error(function, widened(x), y.number().re) + precision.function(y.size());
+    // Where the function has reached its limit, an infinite argument gives the same.
+    if ((y.flags & kPastRange) != 0 && only_saturates(x) && x.size() > x.error.hard &&
+        std::fabs(static_cast<Wide>(real_function(function, Real(x.re < 0 ? -kInfinity : kInfinity)) -
+                                    y.re)) <= y.error.tight)
+      y.flags &= ~kPastRange;
   } catch (const std::exception&) {
     y.flags |= kUnspecified;
   }
@@ -50,8 +55,10 @@ Bounded<Real> complex_step(Primitive function, const Bounded<Real>& z, const Pre
 template <class Real>
 Bounded<Real> discrete_step(Primitive function, const Bounded<Real>& x, const Precision& precision) {
   const Wide value = step_function(function, x.number().re);
-  return settled<Real>(
-      {Real(value), 0, real_function_error(function, widened(x), value), inherited(x, precision)}, true);
+  const Error error = real_function_error(function, widened(x), value);
+  // A whole number that is certain is stored as it is, so that it stays certain in later steps.
+  const auto flags = static_cast<Flags>(inherited(x, precision) & (error.hard == 0 ? ~kRounded : ~0U));
+  return settled<Real>({Real(value), 0, error, flags}, true);
 }
 
 template <class Real>
@@ -63,6 +70,9 @@ Bounded<Real> binary_step(Primitive function, const Bounded<Real>& a, const Boun
   Error own;
   if (function == kMaximum) {
     y.re = a.is_nan() || a.re > b.re ? a.re : b.re;
+    // Clamping a masked score at the most negative number leaves it a masked score.
+    if (only_saturates(a) && only_saturates(b) && y.re < -precision.accumulator.max / 2)
+      y.flags |= kSaturated;
   } else if (function == kCopysign) {
     y.re = std::signbit(a.number().re) == std::signbit(b.number().re) ? a.re : Real(-a.re);
     if (b.is_nan()) y.flags |= kUnspecified;
@@ -135,6 +145,7 @@ Bounded<Real> covering(Bounded<Real> chosen, const Bounded<Real>& other) {
           : magnitude({static_cast<Wide>(chosen.re - other.re), static_cast<Wide>(chosen.im - other.im)});
   chosen.error = larger(chosen.error, other.error + both(apart));
   chosen.flags |= other.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate);
+  chosen.flags &= ~kSaturated;
   if (!std::isfinite(apart)) chosen.flags |= kIndeterminate;
   return settled(chosen, true);
 }
@@ -143,6 +154,7 @@ template <class Real>
 Bounded<Real> select(const Bounded<Real>& condition, const Bounded<Real>& a, const Bounded<Real>& b) {
   Bounded<Real> chosen = condition.re != 0 ? a : b;
   chosen.flags |= condition.flags & (kOutOfRange | kUnspecified | kIndeterminate);
+  if ((condition.flags & kPastRange) != 0) chosen.flags &= ~kSaturated;
   return condition.is_exact() ? chosen : covering(chosen, condition.re != 0 ? b : a);
 }
 
@@ -153,7 +165,7 @@ Bounded<Real> converted(Bounded<Real> x, const Format& format) {
   if (!is_finite(value)) return x;
   const Number rounded{round_to(format, value.re), value.im == 0 ? 0 : round_to(format, value.im)};
   if (!is_finite(rounded)) {
-    x.flags |= kUnspecified;
+    x.flags |= kUnspecified | (only_saturates(x) ? kSaturated : 0);
     return x;
   }
   const Wide moved = magnitude({rounded.re - value.re, rounded.im - value.im});
@@ -208,7 +220,8 @@ Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const Precision& prec
   }
   x.flags |= (x.flags & kPole) != 0 ? kUnspecified : kChained;
   if (!is_finite(x.number())) return x;
-  if (x.size() + x.error.hard > format_of(dtype).max) x.flags |= kUnspecified;
+  if (x.size() + x.error.hard > format_of(dtype).max)
+    x.flags |= kUnspecified | (only_saturates(x) && x.size() > x.error.hard ? kSaturated : 0);
   if (x.number().re == 0 || (kind_of(dtype) == Kind::kComplex && x.number().im == 0))
     x.error = larger(x.error, both(0x1p-3000L));
   return x;

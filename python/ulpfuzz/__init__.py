@@ -1,6 +1,6 @@
 """Finds wrong results in deep-learning libraries and in your own kernels, with no tolerance to choose."""
 
-from ulpfuzz.accuracy import assert_accurate
+from ulpfuzz.accuracy import Undecided, assert_accurate
 from ulpfuzz.commands import check, fuzz, judge
 from ulpfuzz.lib._engine import UnableError, UsageError
 from ulpfuzz.results import Accuracy, CallVerdict, DTypeRow, Element, Finding, Report, Unjudged
@@ -13,6 +13,7 @@ __all__ = [
     "Finding",
     "Report",
     "UnableError",
+    "Undecided",
     "Unjudged",
     "UsageError",
     "assert_accurate",

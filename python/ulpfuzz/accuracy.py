@@ -18,6 +18,10 @@ PERTURBED_RUNS = 8
 VERDICTS = ("exact", "rounding", "suspect", "undecided", "wrong")
 
 
+class Undecided(AssertionError):
+    """The result is not shown to be wrong, and not shown to be right."""
+
+
 @functools.cache
 def worker_module(name: str) -> Any:
     loader = Path(__file__).parent / "share" / "ulpfuzz" / "worker" / "isolated.py"
@@ -63,10 +67,8 @@ def by_float64(
 
     try:
         models = outputs(lambda x: x.to(torch.promote_types(x.dtype, torch.float64), copy=True))
-    except RuntimeError as error:
-        raise _engine.UnableError(
-            f"the function has no formula, and in float64 it raises: {error}"
-        ) from error
+    except Exception as error:
+        raise Undecided(f"undecided: the function has no formula, and in float64 it raises: {error}") from error
     runs = [outputs(functools.partial(nudged, run=run)) for run in range(PERTURBED_RUNS)]
     inputs = list(map(packed, given))
     answers = []
@@ -97,7 +99,7 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     return max(each, key=lambda accuracy: VERDICTS.index(accuracy.verdict))
 
 
-def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Accuracy:
+def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, strict: bool = False, **kwargs: Any) -> Accuracy:
     """Asserts that `result` is `fn(*args, **kwargs)` but for rounding. There is no tolerance to choose.
 
     `fn` is plain PyTorch. It is traced and evaluated in high precision, and each element's bound is derived
@@ -106,9 +108,11 @@ def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs
     Args:
         result: A tensor or a tuple of tensors, on any device.
         fn: The reference. It runs on copies of the tensors among its arguments.
+        strict: Whether a `suspect` result fails. Else it warns.
 
     Raises:
-        AssertionError: The result is wrong, or none of its elements can be decided.
+        AssertionError: The result is wrong.
+        Undecided: The result is neither shown to be wrong nor to be right. This is an AssertionError too.
         UsageError: There is no tensor, or one of a kind that cannot be read.
     """
     __tracebackhide__ = True
@@ -122,7 +126,7 @@ def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs
         raise _engine.UsageError(
             "assert_accurate takes PyTorch tensors: a result, a function, and its arguments"
         )
-    for each in given:
+    for each in (*given, *results):
         form_of(each)
 
     def function(*tensors: Any) -> Any:
@@ -132,8 +136,10 @@ def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, **kwargs
         return fn(*positional, **keywords)
 
     accuracy = accuracy_for(results, function, given)
-    if accuracy.verdict in ("undecided", "wrong"):
+    if accuracy.verdict == "undecided":
+        raise Undecided(accuracy.text)
+    if accuracy.verdict == "wrong" or (strict and accuracy.verdict == "suspect"):
         raise AssertionError(accuracy.text)
-    if accuracy.verdict == "suspect" and accuracy.element and accuracy.element.error is None:
+    if accuracy.verdict == "suspect":
         warnings.warn(accuracy.text, stacklevel=2)
     return accuracy

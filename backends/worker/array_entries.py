@@ -1,0 +1,69 @@
+"""Accounts for the ways into an array library's Python code that no watched function stands in front of."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from escapes import DATA_PACKAGES, package_of
+from recording import InexpressibleError, Recording
+from script_view import is_script
+
+WORKER = str(Path(__file__).parent)
+
+
+@contextlib.contextmanager
+def profiled(function: Any) -> Iterator[None]:
+    before = sys.getprofile()
+    sys.setprofile(function)
+    try:
+        yield
+    finally:
+        sys.setprofile(before)
+
+
+class Entries:
+    """A profile function, for one thread. An entry counts if it takes or gives a tensor."""
+
+    def __init__(self, recording: Recording, rewritten: set[str], *, is_strict: bool = False) -> None:
+        self.recording = recording
+        # NumPy comes last, and is only the host's data unless it is the library itself.
+        self.folder = recording.library.folders[0]
+        # The script's files whose operators are seen.
+        self.rewritten = rewritten
+        # Whether an entry ends the run, before it can change the library's state.
+        self.is_strict = is_strict
+        self.outermost: FrameType | None = None
+        self.name = ""
+        self.takes_tensor = False
+
+    def __call__(self, frame: FrameType, event: str, result: Any) -> None:
+        if event == "call" and self.outermost is None:
+            self.enter(frame)
+        elif event == "return" and frame is self.outermost:
+            self.outermost = None
+            if self.name and (self.takes_tensor or self.recording.tensors_in(result)):
+                self.recording.pass_over(self.name, "been called in a way that is not recorded")
+
+    def enter(self, frame: FrameType) -> None:
+        recording, code = self.recording, frame.f_code
+        file = code.co_filename
+        if not file.startswith(self.folder):
+            if file not in self.rewritten and file[0] != "<" and is_script(file) and recording.is_users(file):
+                self.rewritten.add(file)
+                recording.pass_over(file, "been loaded in a way that hides its operators")
+            return
+        caller = frame.f_back
+        while caller is not None and caller.f_code.co_filename.startswith(WORKER):
+            caller = caller.f_back
+        name = f"{frame.f_globals.get('__name__')}.{code.co_name}"
+        is_data = caller is not None and package_of(caller) in DATA_PACKAGES
+        is_harmless = is_data or recording.is_listed(name, "unrecorded") or recording.is_listed(name, "draws")
+        if self.is_strict and not is_harmless:
+            raise InexpressibleError(f"a step that is not recorded, {name}")
+        self.outermost, self.name = frame, "" if is_harmless or code.co_name == "<module>" else name
+        self.takes_tensor = bool(self.name and recording.tensors_in(dict(frame.f_locals)))

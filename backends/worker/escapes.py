@@ -1,0 +1,117 @@
+"""Counts the ways in which a script computes out of any recorder's sight: other runtimes and processes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import multiprocessing.process
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from recording import Recording
+from script_view import is_script
+
+# These count however they came to be imported. Any other native package counts if the script imports it.
+RUNTIMES = frozenset(
+    "cupy executorch iree jax mlx mxnet numba onnxruntime openvino paddle tensorflow tensorrt tinygrad torch "
+    "torch_xla tvm warp".split()
+)
+# Native packages that prepare or show data, or that compute only through the library's own calls.
+DATA_PACKAGES = frozenset(
+    "PIL cv2 h5py matplotlib ml_dtypes msgpack numpy onnx pandas psutil pyarrow pydantic regex safetensors "
+    "sentencepiece tiktoken tokenizers torchaudio torchvision yaml".split()
+)
+PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.fork", "os.posix_spawn", "os.exec")
+# The standard modules through which a script causes those events.
+GO_BETWEENS = ("subprocess", "os", "ctypes", "importlib", "_frozen_importlib", "_frozen_importlib_external")
+OTHER_RUNTIME = "been loaded by the script, and what another runtime computes is not seen"
+OTHER_PROCESS = "been started by the script, and what another process computes is not seen"
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def is_scripts_doing(frame: FrameType | None) -> bool:
+    while frame is not None and (package_of(frame) in GO_BETWEENS or frame.f_code.co_name == "watched_import"):
+        frame = frame.f_back
+    return frame is not None and is_script(frame.f_code.co_filename)
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    """An attribute is `wrap(itself)` meanwhile."""
+    plain = getattr(owner, name)
+    setattr(owner, name, wrap(plain))
+    try:
+        yield
+    finally:
+        setattr(owner, name, plain)
+
+
+def counted(recording: Recording, what: str, reason: str) -> Callable[[Any], Any]:
+    """For `replaced`: each call is passed over."""
+
+    def wrap(function: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if not recording.is_compiling:
+                recording.pass_over(what, reason)
+            return function(*args, **kwargs)
+
+        return functools.wraps(function)(call)
+
+    return wrap
+
+
+def in_each_thread(context: Callable[[], Any]) -> contextlib.AbstractContextManager[None]:
+    """Each thread that starts meanwhile runs inside a new `context()`."""
+
+    def wrap(plain_start: Any) -> Any:
+        def start(thread: Any) -> None:
+            plain_run = thread.run
+
+            def run() -> None:
+                with context():
+                    plain_run()
+
+            thread.run = run
+            plain_start(thread)
+
+        return start
+
+    return replaced(threading.Thread, "start", wrap)
+
+
+@contextlib.contextmanager
+def watching(recording: Recording) -> Iterator[None]:
+    loaded_before = set(sys.modules)
+    imported: set[str] = set()
+    native: set[str] = set()
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if not recording.is_on or recording.is_compiling:
+            return
+        if event == "import":
+            package, file = arguments[0].partition(".")[0], arguments[1]
+            # Only a native module's event has its file.
+            if file is None and is_scripts_doing(sys._getframe(1)):
+                imported.add(package)
+            elif file is not None and is_script(file) and not file.startswith(recording.own_folders):
+                recording.pass_over(package, OTHER_RUNTIME)
+            elif file is not None and "-packages/" in file:
+                native.add(package)
+        elif event == "ctypes.dlopen" and is_scripts_doing(sys._getframe(1)):
+            recording.pass_over("ctypes", OTHER_RUNTIME)
+        elif event in PROCESS_EVENTS and is_scripts_doing(sys._getframe(1)):
+            recording.pass_over("subprocess", OTHER_PROCESS)
+
+    sys.addaudithook(audit)
+    process = multiprocessing.process.BaseProcess
+    with replaced(process, "start", counted(recording, "multiprocessing", OTHER_PROCESS)):
+        yield
+    runtimes = (RUNTIMES & sys.modules.keys()) | (imported & native) - DATA_PACKAGES
+    for package in sorted(runtimes - loaded_before):
+        recording.pass_over(package, OTHER_RUNTIME)

@@ -1,0 +1,154 @@
+"""Accounts for a backward pass: each node that runs belongs to a call that was seen, or is passed over."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from recording import Distinct, Json, Recording
+
+# In a node's metadata: the outermost call that made it, or WATCHED for a node that no such call made.
+OWNER = "ulpfuzz"
+WATCHED = -1
+# These take only the form of a tensor, so no gradient goes back to it.
+OF_FORM = ("_as", "_like", ".to")
+
+
+@dataclasses.dataclass
+class Edge:
+    """Where the gradient by one of a call's tensors goes: to a node's input, or to a leaf."""
+
+    node: Any
+    output: int
+    leaf: Any
+
+    def is_at(self, node: Any, output: int) -> bool:
+        if self.node is None:
+            return getattr(node, "variable", None) is self.leaf
+        return node is self.node and output == self.output
+
+
+def edges_of(tensors: Sequence[Any]) -> dict[int, Edge]:
+    """Before the call, which may write to one of them."""
+    return {
+        i: Edge(each.grad_fn, each.output_nr, each if each.grad_fn is None else None)
+        for i, each in enumerate(tensors)
+        if torch.is_grad_enabled() and each.requires_grad
+    }
+
+
+def nodes_from(roots: Iterable[Any], stops: Any) -> Iterator[Any]:
+    seen, stack = set(), list(roots)
+    while stack:
+        node = stack.pop()
+        if node is None or node in seen or hasattr(node, "variable") or stops(node):
+            continue
+        seen.add(node)
+        yield node
+        stack += [each for each, _ in node.next_functions]
+
+
+@dataclasses.dataclass
+class Pass:
+    """What one backward pass gave to a call and took from it."""
+
+    api: str
+    seen: Distinct
+    number: int
+    # The tensors that need a gradient, and that no node hands one to.
+    cut_off: list[int]
+    seeds: dict[int, Json] = dataclasses.field(default_factory=dict)
+    slopes: dict[int, Any] = dataclasses.field(default_factory=dict)
+
+
+class Backward:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.passes: dict[int, Pass] = {}
+
+    def claim(self, outputs: Sequence[Any], edges: dict[int, Edge], owner: int) -> list[Any]:
+        """Marks the nodes that a call made, and returns them. A write through a view stays unmarked."""
+        inputs = {each.node for each in edges.values()}
+
+        def stops(node: Any) -> bool:
+            is_others = node.metadata.get(OWNER, owner) != owner
+            return node in inputs or is_others or node.name().endswith("CopySlices")
+
+        nodes = list(nodes_from((each.grad_fn for each in outputs), stops)) if edges else []
+        for node in nodes:
+            node.metadata[OWNER] = owner
+        return nodes
+
+    def follow(
+        self, call: Pass, outputs: Sequence[Any], edges: dict[int, Edge], nodes: list[Any], *, is_cast: bool
+    ) -> None:
+        """Has the gradients that enter and leave a recorded call's `nodes` recorded too."""
+
+        def leads_to(edge: Edge, node: Any, output: int) -> bool:
+            # Automatic casting shares one copy of a weight between calls, so the copy stands for it.
+            is_copy = is_cast and node is not None and node.name().startswith("ToCopyBackward")
+            return edge.is_at(*node.next_functions[0]) if is_copy else edge.is_at(node, output)
+
+        reached = set()
+        for node in nodes:
+            exits = [
+                (place, i)
+                for place, target in enumerate(node.next_functions)
+                for i, edge in edges.items()
+                if leads_to(edge, *target)
+            ]
+            reached.update(i for _, i in exits)
+            if exits and not (is_cast and node.name().startswith("ToCopyBackward")):
+                node.register_hook(functools.partial(self.on_slopes, call, exits))
+        call.cut_off = [] if call.api.endswith(OF_FORM) else sorted(edges.keys() - reached)
+        for i, output in enumerate(outputs):
+            if output.grad_fn in nodes:
+                output.register_hook(functools.partial(self.on_seed, call, i))
+
+    def on_seed(self, call: Pass, output: int, gradient: Any) -> None:
+        if gradient is None or not (call.seen.awaits_gradient or self.recording.is_judging):
+            return
+        with torch._C.DisableTorchFunction():
+            self.passes[call.number] = call
+            call.seeds[output] = self.recording.gradient_entry(call.api, gradient)
+
+    def on_slopes(self, call: Pass, exits: list[tuple[int, int]], slopes: Any, _: Any) -> None:
+        with torch._C.DisableTorchFunction(), torch.no_grad():
+            for place, i in exits if self.recording.is_judging else ():
+                if slopes[place] is not None:
+                    self.passes[call.number] = call
+                    own = slopes[place].clone()
+                    call.slopes[i] = call.slopes[i] + own if i in call.slopes else own
+
+    def watch_strays(self, roots: Iterable[Any]) -> None:
+        """Before a backward pass from these tensors."""
+        for node in nodes_from((each.grad_fn for each in roots), lambda _: False):
+            if OWNER not in node.metadata:
+                node.metadata[OWNER] = WATCHED
+                name = node.name().rpartition(":")[2]
+                reason = "run in a backward pass, and belongs to no recorded call"
+                node.register_prehook(lambda _, name=name, reason=reason: self.recording.pass_over(name, reason))
+
+    def flush(self) -> None:
+        """After a backward pass."""
+        recording = self.recording
+        for call in self.passes.values():
+            call.seen.awaits_gradient = False
+            if not call.seeds:
+                recording.pass_over(call.api, "a gradient that came back through a write to its result")
+            if call.cut_off:
+                recording.pass_over(call.api, "an argument that needs a gradient and gets none")
+            for output, seed in call.seeds.items():
+                # A slope is the sum over all outputs, so it belongs to a seed only where there is one.
+                facts: Json = {"output": output}
+                if recording.is_judging and len(call.seeds) == 1:
+                    entries = {i: recording.gradient_entry(call.api, each) for i, each in call.slopes.items()}
+                    facts["slopes"] = [[i, each] for i, each in entries.items() if each]
+                if seed:
+                    recording.write(gradient=call.number, tensor=seed, **facts)
+            call.seeds, call.slopes = {}, {}
+        self.passes.clear()
