@@ -227,7 +227,8 @@ void judge_twin(const Trial& trial, const Returned& returned, const Profile& pro
   if (returned.twins.empty() || returned.outputs.size() != 1 || judgement.fails()) return;
   Judgement found = TwinComparison(trial, returned, profile, truth).run();
   for (Verdict& verdict : found.verdicts) judgement.add(std::move(verdict));
-  if (judgement.is_judged() || judgement.has_doubt) return;
+  // A twin that agrees does not lift a doubt that the formula has raised.
+  if (judgement.is_judged() || (judgement.has_doubt && trial.formula.outputs.front().truth)) return;
   judgement.elements = found.elements;
   judgement.decided = found.decided;
   judgement.has_doubt = found.has_doubt;

@@ -33,7 +33,7 @@ class KernelBinder {
     promise_.relations = {Relation::kLayout, Relation::kRepeat, Relation::kThreads, Relation::kAfter};
   }
 
-  KernelReport run() {
+  BoundKernel run() {
     if (request_.arguments) {
       bind_to_reference(*request_.arguments);
     } else {
@@ -42,13 +42,13 @@ class KernelBinder {
     workbench_.plan_check(promise_);
     const Binding& kernel = drawable_binding();
     // A count of calls must decide the whole campaign, and a clock would have a say.
-    if (options_.calls) return report_;
+    if (options_.calls) return {report_, gaps_};
     promise_.size_caps = slow_sizes(workbench_.generator(), kernel, examiner_->target(0));
     for (const auto& [key, cap] : promise_.size_caps)
       report_.notes.push_back(fmt::format("the kernel is slow, so the size {} stays within {}",
                                           key.substr(0, key.find(' ')), cap));
     workbench_.plan_check(promise_);
-    return report_;
+    return {report_, gaps_};
   }
 
  private:
@@ -134,7 +134,8 @@ class KernelBinder {
           examiner_->examine_one(trial).judgements.front().verdicts,
           [](const Verdict& each) { return each.fit == Fit::kFail && each.symptom <= Symptom::kFinite; });
     };
-    return !trials.empty() && std::ranges::count_if(trials, has_other_values) <= kMostMisfits;
+    if (trials.empty()) throw Untraceable("has a formula that is too costly at these sizes");
+    return std::ranges::count_if(trials, has_other_values) <= kMostMisfits;
   }
 
   void bind_to_reference(const ArgumentList& list) {
@@ -146,10 +147,11 @@ class KernelBinder {
     const std::vector<std::string> written = read_promises();
     promise_.grain = list.most_elements(list.least_sizes());
     if (promise_.grain > kLargestVaried) {
-      report_.notes.push_back(fmt::format(
-          "a tensor of over {} elements holds only one value, which hides most faults; name its sizes, "
-          "so that they can be smaller",
-          kLargestVaried));
+      report_.notes.push_back(
+          fmt::format("in all but one call, a tensor of over {} elements holds only one value, which hides "
+                      "most faults; name its sizes, "
+                      "so that they can be smaller",
+                      kLargestVaried));
     }
     const std::vector<KernelArgument> passed = arguments_of_reference(list);
     TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
@@ -172,6 +174,9 @@ class KernelBinder {
       add_modelled_op(op += "_by_float64", traced, catalog_);
       promise_.reference = promise_.model = &add_binding(op, report_.reference, passed, written, catalog_);
       promise_.relations = {Relation::kModel};
+      for (std::size_t i = 1; i < traced.recording.calls.front().outputs.size(); ++i)
+        gaps_.push_back(
+            {fmt::format("result {}", i + 1), "with no formula, only the first result is judged"});
     }
     add_binding(op, report_.kernel, as_passed(list, own_), written, catalog_);
   }
@@ -184,6 +189,7 @@ class KernelBinder {
   Inspector inspector_;
   RecordedApi own_;
   KernelReport report_;
+  std::vector<Unjudged> gaps_;
   Promise promise_;
   // For each of the kernel's tensors, its name in the op.
   std::map<std::string, std::string> variables_;
@@ -235,7 +241,7 @@ void add_modules(KernelRequest& request, const Catalog& catalog, Options& option
   options.apis = {request.kernel.api()};
 }
 
-KernelReport bind_kernel(const KernelRequest& request, const Options& options, Workbench& workbench) {
+BoundKernel bind_kernel(const KernelRequest& request, const Options& options, Workbench& workbench) {
   return KernelBinder(request, options, workbench).run();
 }
 

@@ -20,8 +20,14 @@ KernelRequest kernel_request(const std::string& kernel, const KernelOptions& opt
 // Has workers import the user's modules, under names that no argument hides. Before the targets start.
 void add_modules(KernelRequest& request, const Catalog& catalog, Options& options);
 
+struct BoundKernel {
+  KernelReport report;
+  // What no case of this binding judges.
+  std::vector<Unjudged> gaps;
+};
+
 // Adds the op and the kernel's bindings to the workbench's catalog, and plans its campaign. The targets are
 // started. Throws UserError or Unable.
-KernelReport bind_kernel(const KernelRequest& request, const Options& options, Workbench& workbench);
+BoundKernel bind_kernel(const KernelRequest& request, const Options& options, Workbench& workbench);
 
 }  // namespace ulpfuzz

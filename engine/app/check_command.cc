@@ -5,6 +5,7 @@
 #include "engine/app/conclusion.h"
 #include "engine/app/coverage_files.h"
 #include "engine/app/kernel_gaps.h"
+#include "engine/app/kernel_probes.h"
 #include "engine/app/libraries.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -61,16 +62,19 @@ int check_command(Options options, const std::string& kernel) {
   Workbench workbench(options);
   add_modules(request, workbench.catalog(), options);
   workbench.start_targets();
-  KernelReport bound = bind_kernel(request, options, workbench);
-  const std::vector<Finding> earlier = replay_saved(saved, workbench, bound);
+  BoundKernel bound = bind_kernel(request, options, workbench);
+  Report earlier = probe_kernel(workbench, options);
+  std::ranges::move(replay_saved(saved, workbench, bound.report), std::back_inserter(earlier.findings));
 
   Campaign campaign(workbench, workbench.selected(), {}, options);
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
     std::erase_if(each.findings, [&](const Finding& found) {
-      return std::ranges::count(earlier, found.id, &Finding::id) > 0;
+      return std::ranges::count(earlier.findings, found.id, &Finding::id) > 0;
     });
-    each.findings.insert(each.findings.begin(), earlier.begin(), earlier.end());
-    each.kernel = bound;
+    each.findings.insert(each.findings.begin(), earlier.findings.begin(), earlier.findings.end());
+    for (const Unjudged& gap : earlier.unjudged) each.add_gap(gap);
+    each.kernel = bound.report;
+    for (const Unjudged& gap : bound.gaps) each.add_gap(gap);
     add_kernel_gaps(each, options);
     finish_report(each, workbench.known(), options);
   });
@@ -81,7 +85,8 @@ int check_command(Options options, const std::string& kernel) {
   const std::filesystem::path test_file =
       folder.path() / fmt::format("test_{}_findings.py", function.substr(function.rfind('.') + 1));
   if (!tests.empty()) write_text(test_file, tests);
-  options.print(check_text(report, folder.path().string(), tests.empty() ? "" : test_file.string()));
+  options.print(
+      check_text(report, options.gate, folder.path().string(), tests.empty() ? "" : test_file.string()));
   return conclude(report, options);
 }
 

@@ -8,12 +8,13 @@
 namespace ulpfuzz {
 
 void add_kernel_gaps(Report& report, const Options& options) {
-  const std::vector<DTypeRow> rows = rows_by_dtype(report);
+  const std::vector<DTypeRow> rows = rows_by_dtype(report, options.gate);
   Cell all;
   for (const DTypeRow& row : rows) all += row.cell;
-  // A kernel need not take every dtype of the default choice, as long as it takes most calls.
+  // A kernel need not take every dtype of the default choice, as long as it takes most.
+  const auto lacking = std::ranges::count(rows, 0, [](const DTypeRow& row) { return row.cell.valid; });
   const bool may_lack_dtype =
-      !options.given.contains("dtype") && options.kernel.arguments.empty() && 2 * all.judged >= all.calls;
+      !options.given.contains("dtype") && options.kernel.arguments.empty() && 2 * lacking < std::ssize(rows);
   for (const DTypeRow& row : rows) {
     const Cell& cell = row.cell;
     const std::int64_t answered = options.wants_values() ? cell.judged : cell.valid;

@@ -50,10 +50,15 @@ Trial refilled(const Generator& generator, Trial trial, Random& random) {
 }  // namespace
 
 std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& catalog) {
+  std::optional<Formula> formula = formula_if_any(drawn, catalog.dialect(), !drawn.derivatives.empty());
+  return prepare(std::move(drawn), std::move(formula), binding, catalog);
+}
+
+std::optional<Trial> prepare(Case drawn, std::optional<Formula> formula, const Binding& binding,
+                             const Catalog& catalog) {
   Trial trial{std::move(drawn), {&binding}};
   const Case& made = trial.drawn;
   trial.bindings.insert(trial.bindings.end(), made.followers.begin(), made.followers.end());
-  std::optional<Formula> formula = formula_if_any(made, catalog.dialect(), !made.derivatives.empty());
   if (!formula || !outputs_fit(*formula)) return std::nullopt;
   trial.formula = std::move(*formula);
   std::optional<Call> call =

@@ -40,6 +40,9 @@ struct Trial {
 
 // Empty where a binding does not cover its step, or the case's plan does not fit.
 std::optional<Trial> prepare(Case drawn, const Binding& binding, const Catalog& catalog);
+// The same with the case's formula given, however costly that is.
+std::optional<Trial> prepare(Case drawn, std::optional<Formula> formula, const Binding& binding,
+                             const Catalog& catalog);
 
 // Draws until a case fits the limits and the binding. Empty after many tries.
 std::optional<Trial> draw_trial(const Generator& generator, const Binding& binding, Length length,

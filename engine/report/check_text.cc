@@ -10,21 +10,25 @@
 namespace ulpfuzz {
 namespace {
 
-std::string result_of(const DTypeRow& row, const Report& report) {
+std::string result_of(const DTypeRow& row, const Report& report, const Gate& gate) {
   const auto shows = [&](const Finding& each) {
-    return each.rank != Rank::kSuspect && each.dtypes.contains(row.dtype) &&
+    return fails_run(each, report, gate.failing) && each.dtypes.contains(row.dtype) &&
            std::ranges::count(each.failing, report.targets[row.target].name) > 0;
   };
   if (std::ranges::any_of(report.findings, shows)) return "fails";
   if (row.cell.valid == 0) return "unsupported";
-  return row.cell.judged == 0 ? "not judged" : "passes";
+  if (row.cell.judged == 0) return "not judged";
+  const auto is_open = [&](const Unjudged& each) {
+    return !gate.allows(each) && (!dtype_named(each.what) || dtype_named(each.what) == row.dtype);
+  };
+  return std::ranges::any_of(report.unjudged, is_open) ? "incomplete" : "passes";
 }
 
-std::string dtype_table(const Report& report) {
+std::string dtype_table(const Report& report, const Gate& gate) {
   std::vector<std::vector<std::string>> rows = {
       {"DTYPE", "TARGET", "RESULT", "CALLS", "JUDGED", "FAILED", "REFUSED", "WORST ERROR OF THE OTHERS"}};
   std::string refusals;
-  for (const DTypeRow& row : rows_by_dtype(report)) {
+  for (const DTypeRow& row : rows_by_dtype(report, gate)) {
     const Cell& cell = row.cell;
     rows.push_back(
         {std::string(name_of(row.dtype)), fmt::format("#{}", row.target + 1), row.result,
@@ -39,7 +43,7 @@ std::string dtype_table(const Report& report) {
 
 }  // namespace
 
-std::vector<DTypeRow> rows_by_dtype(const Report& report) {
+std::vector<DTypeRow> rows_by_dtype(const Report& report, const Gate& gate) {
   std::map<std::pair<DType, std::size_t>, Cell> sums;
   for (const auto& [key, cells] : report.cells) {
     for (std::size_t i = 0; i < cells.size(); ++i) sums[{key.second, i}] += cells[i];
@@ -47,7 +51,7 @@ std::vector<DTypeRow> rows_by_dtype(const Report& report) {
   std::vector<DTypeRow> rows;
   for (const auto& [key, cell] : sums) {
     DTypeRow& row = rows.emplace_back(DTypeRow{key.first, key.second, cell});
-    row.result = result_of(row, report);
+    row.result = result_of(row, report, gate);
   }
   return rows;
 }
@@ -68,11 +72,12 @@ std::string method_text(const KernelReport& kernel) {
       kernel.kernel, kernel.reference, kernel.obstacle);
 }
 
-std::string check_text(const Report& report, const std::string& folder, const std::string& test_file) {
+std::string check_text(const Report& report, const Gate& gate, const std::string& folder,
+                       const std::string& test_file) {
   const KernelReport& kernel = report.kernel.value();
   std::string text = method_text(kernel);
   for (const std::string& note : kernel.notes) text += fmt::format("Note: {}.\n", note);
-  text += '\n' + dtype_table(report) + closing_text(report, folder);
+  text += '\n' + dtype_table(report, gate) + closing_text(report, folder);
   return test_file.empty() ? text
                            : text + fmt::format("A pytest file to commit is {}.\n", one_line(test_file));
 }

@@ -1,7 +1,7 @@
 // What `check` tells a kernel's author.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/outcome.h"
 
 namespace ulpfuzz {
 
@@ -9,15 +9,16 @@ struct DTypeRow {
   DType dtype = DType::kFloat32;
   std::size_t target = 0;
   Cell cell;
-  // "fails", "passes", "unsupported" or "not judged".
+  // "fails", "passes", "incomplete", "unsupported" or "not judged".
   std::string result;
 };
-std::vector<DTypeRow> rows_by_dtype(const Report& report);
+std::vector<DTypeRow> rows_by_dtype(const Report& report, const Gate& gate);
 
 // One sentence on what the kernel is held to.
 std::string method_text(const KernelReport& kernel);
 
 // `test_file` is empty where there is none.
-std::string check_text(const Report& report, const std::string& folder, const std::string& test_file);
+std::string check_text(const Report& report, const Gate& gate, const std::string& folder,
+                       const std::string& test_file);
 
 }  // namespace ulpfuzz

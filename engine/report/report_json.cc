@@ -82,10 +82,10 @@ Json script_json(const ScriptReport& script) {
   return json;
 }
 
-Json kernel_json(const Report& report, const KernelReport& kernel) {
+Json kernel_json(const Report& report, const KernelReport& kernel, const Gate& gate) {
   constexpr std::array<std::string_view, 3> kMethods = {"description", "traced", "float64"};
   Json rows = Json::array();
-  for (const DTypeRow& row : rows_by_dtype(report)) {
+  for (const DTypeRow& row : rows_by_dtype(report, gate)) {
     rows.push_back({{"dtype", name_of(row.dtype)},
                     {"target", report.targets[row.target].name},
                     {"result", row.result},
@@ -238,7 +238,7 @@ std::string report_json(const Report& report, const Gate& gate) {
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (report.differences) json["diff"] = differences_json(*report.differences);
   if (report.script) json["script"] = script_json(*report.script);
-  if (report.kernel) json["check"] = kernel_json(report, *report.kernel);
+  if (report.kernel) json["check"] = kernel_json(report, *report.kernel, gate);
   const std::string head = json_text(json, 2);
   return fmt::format(
       "{},\n  \"findings\": {},\n  \"apis\": {},\n  \"never_valid\": {},\n  \"matrix\": {}\n}}\n",

@@ -61,7 +61,7 @@ class DTypeRow:
 
     dtype: str
     target: str
-    #: "passes", "fails", "unsupported" or "not judged".
+    #: "passes", "fails", "incomplete", "unsupported" or "not judged".
     result: str
     calls: int
     valid: int
