@@ -76,6 +76,10 @@ Certainty Doubts::of_fit(std::int64_t flat, const Bounded<Wide>& truth, const El
                               ? convert(observed_.dtype, truth.number())
                               : truth.number();
   if (passes && (!is_finite(observed) || !is_gross(observed, expected))) return Certainty::kDecided;
+  // A function has no slope where it is not finite, as at a masked score, and zero then does no harm.
+  if (!trial_.drawn.derivatives.empty() && (truth.flags & kUnspecified) != 0 && magnitude(observed) == 0 &&
+      !is_finite(expected))
+    return Certainty::kDecided;
   const Closeness how = closeness(observed, expected, scale(), observed_.dtype);
   const Wide error = magnitude({observed.re - expected.re, observed.im - expected.im});
   if (how == Closeness::kNear || error <= kUnderTerms * smallest_term() || has_peer(flat) ||

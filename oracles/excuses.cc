@@ -6,17 +6,6 @@
 namespace ulpfuzz {
 namespace {
 
-constexpr std::string_view kFactorsLeaveRange = "a product of the derivative's factors may leave the range";
-constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
-constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
-constexpr std::string_view kLongSum = "a sum of so many terms, one after another, errs as much";
-constexpr std::string_view kMergedSums = "adding the terms of every axis in one pass errs as much";
-constexpr std::string_view kOtherOrder =
-    "the inputs' products leave the range if they are taken in another order";
-constexpr std::string_view kRescaled = "scaling the terms of a sum, or an exponent, errs as much";
-constexpr std::string_view kMaskedTerm = "the NaN may come from a masked term, which need not be read";
-constexpr std::string_view kInfiniteTerm =
-    "an infinite term gives infinity or NaN, by how the sum is rescaled";
 constexpr Wide kRoundingsOfWideSum = 3;
 
 void excuse(Verdict& verdict, std::string_view reason) {

@@ -1,12 +1,29 @@
 // Why an element that is outside its bound may yet be a sound implementation's.
 #pragma once
 
+#include <array>
 #include "oracles/truth.h"
 #include "oracles/verdict.h"
 
 namespace ulpfuzz {
 
 inline constexpr std::string_view kLeavesRange = "an intermediate of the formula itself leaves the range";
+inline constexpr std::string_view kFactorsLeaveRange =
+    "a product of the derivative's factors may leave the range";
+inline constexpr std::string_view kHalfArithmetic = "arithmetic in half precision errs as much";
+inline constexpr std::string_view kFlushedInput = "the target reads a subnormal input as zero";
+inline constexpr std::string_view kLongSum = "a sum of so many terms, one after another, errs as much";
+inline constexpr std::string_view kMergedSums = "adding the terms of every axis in one pass errs as much";
+inline constexpr std::string_view kOtherOrder =
+    "the inputs' products leave the range if they are taken in another order";
+inline constexpr std::string_view kRescaled = "scaling the terms of a sum, or an exponent, errs as much";
+inline constexpr std::string_view kMaskedTerm = "the NaN may come from a masked term, which need not be read";
+inline constexpr std::string_view kInfiniteTerm =
+    "an infinite term gives infinity or NaN, by how the sum is rescaled";
+// Besides these, each `accepted` formula of an op is a relaxation with a reason of its own.
+inline constexpr std::array kRelaxations = {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kFlushedInput,
+                                            kLongSum,     kMergedSums,        kOtherOrder,     kRescaled,
+                                            kMaskedTerm,  kInfiniteTerm};
 
 struct Excuses {
   // In binades from 1.

@@ -296,6 +296,14 @@ class Recording:
             if has_alarm:
                 signal.alarm(0)
 
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        before, self.is_compiling = self.is_compiling, True
+        try:
+            yield
+        finally:
+            self.is_compiling = before
+
     def tensors_in(self, result: Any) -> list[Any]:
         """Those in any nest of tuples, lists and dicts."""
         if self.library.is_tensor(result):

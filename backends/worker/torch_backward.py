@@ -88,10 +88,13 @@ class Backward:
     ) -> None:
         """Has the gradients that enter and leave a recorded call's `nodes` recorded too."""
 
+        def is_copy(node: Any) -> bool:
+            """Automatic casting shares one copy of a weight between calls, so the copy stands for it."""
+            is_result = any(node is each.grad_fn for each in outputs)
+            return is_cast and node is not None and node.name().startswith("ToCopyBackward") and not is_result
+
         def leads_to(edge: Edge, node: Any, output: int) -> bool:
-            # Automatic casting shares one copy of a weight between calls, so the copy stands for it.
-            is_copy = is_cast and node is not None and node.name().startswith("ToCopyBackward")
-            return edge.is_at(*node.next_functions[0]) if is_copy else edge.is_at(node, output)
+            return edge.is_at(node, output) or (is_copy(node) and edge.is_at(*node.next_functions[0]))
 
         reached = set()
         for node in nodes:
@@ -102,7 +105,7 @@ class Backward:
                 if leads_to(edge, *target)
             ]
             reached.update(i for _, i in exits)
-            if exits and not (is_cast and node.name().startswith("ToCopyBackward")):
+            if exits and not is_copy(node):
                 node.register_hook(functools.partial(self.on_slopes, call, exits))
         call.cut_off = [] if call.api.endswith(OF_FORM) else sorted(edges.keys() - reached)
         for i, output in enumerate(outputs):

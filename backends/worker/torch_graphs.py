@@ -132,16 +132,14 @@ class Compiler:
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
             modes = [torch.overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())]
-            was_compiling, self.recording.is_compiling = self.recording.is_compiling, True
             try:
-                with contextlib.ExitStack() as others:
+                with self.recording.compiling(), contextlib.ExitStack() as others:
                     for mode in reversed(modes):
                         if mode is not self.watcher:
                             torch.overrides._push_mode(mode)
                             others.callback(torch.overrides._pop_mode)
                     return function(*args, **kwargs)
             finally:
-                self.recording.is_compiling = was_compiling
                 for mode in reversed(modes):
                     torch.overrides._push_mode(mode)
 

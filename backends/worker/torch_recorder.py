@@ -22,7 +22,7 @@ from recording import InexpressibleError, Json, Operands, Recording
 from torch_backward import Backward, Pass, edges_of
 from torch_graphs import compiled_graphs, recorded_updates
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call
-from torch_writes import overlap, stated_targets, version_of
+from torch_writes import overlap, shares_memory, stated_targets, version_of
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
@@ -115,9 +115,15 @@ class Bystander(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         api = "torch.autograd.backward" if function in BACKWARD else self.watcher.api_of(function)
-        if api is not None and not self.watcher.recording.is_listed(api, "draws"):
-            self.watcher.recording.pass_over(api, "run in another thread")
-        return function(*args, **(kwargs or {}))
+        recording, kwargs = self.watcher.recording, kwargs or {}
+        result = function(*args, **kwargs)
+        if api is not None and not recording.is_listed(api, "draws"):
+            # Loaders take views of weights in threads.
+            results = recording.tensors_in(result)
+            is_view = args and results and all(shares_memory(each, args[0]) for each in results)
+            if not is_view or recording.tensors_in(stated_targets(api, args, kwargs)):
+                recording.pass_over(api, "run in another thread")
+        return result
 
 
 class Watcher(TorchFunctionMode):  # type: ignore[misc]
@@ -146,7 +152,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         if function in BACKWARD:
             self.backward.watch_strays(self.recording.tensors_in(args[:1]))
             try:
-                return function(*args, **kwargs)
+                # A compiled backward pass is compiled only now.
+                with self.recording.compiling():
+                    return function(*args, **kwargs)
             finally:
                 self.backward.flush()
         self.outermost_calls += not self.wholes
@@ -167,6 +175,8 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                 self.backward.follow(call, outputs, edges, nodes, is_cast=is_cast)
 
     def step(self, operands: Operands, api: str, args: Any, kwargs: Any) -> Json:
+        if api.endswith("._to_copy"):
+            api, args, kwargs = "torch.Tensor.to", (args[0], kwargs.get("dtype") or args[0].dtype), {}
         return operands.step(api, *plain_call(api, args, kwargs))
 
     def note_callers(self, api: str) -> None:

@@ -20,6 +20,13 @@ def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     return bool(a.numel() and b.numel() and a.data_ptr() < end(b) and b.data_ptr() < end(a))
 
 
+def shares_memory(result: torch.Tensor, given: Any) -> bool:
+    try:
+        return bool(result.untyped_storage().data_ptr() == given.untyped_storage().data_ptr())
+    except (AttributeError, RuntimeError):  # One of them is no tensor with a storage.
+        return False
+
+
 def stated_targets(api: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     """The arguments that the call's spelling says it writes to, even if that changes nothing."""
     is_in_place = kwargs.get("inplace") or api.endswith("__setitem__") or (api[-1] == "_" and api[-2] != "_")

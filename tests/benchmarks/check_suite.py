@@ -44,19 +44,23 @@ def is_close_on_randn(kernel, reference, arguments):
     return True
 
 
-def findings_of(name, reference, arguments, words, options, out):
+def report_of(name, reference, arguments, words, options, out):
     file = SUITE / "suite.py"
     command = [options.program, "check", f"{file}:{name}", "--ref", f"{file}:{reference.__name__}"]
     command += ["--args", arguments, *words, "--target", f"torch@{sys.executable}", "--out", out]
     command += ["--time", options.time, "--seed", options.seed, "--jobs", options.jobs]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    if ended.returncode > 1:
+    if not (out / "report.json").exists():
         sys.exit(f"{name}: {ended.stderr}")
-    return [
-        each
-        for each in json.loads((out / "report.json").read_text())["findings"]
-        if each["rank"] != "suspect"
-    ]
+    return json.loads((out / "report.json").read_text())
+
+
+def summary_of(report):
+    if report["outcome"] == "fail":
+        found = next(each for each in report["findings"] if each["fails_run"])
+        return f"{found['rank']}: {found['summary'][:150]}"
+    gaps = [f"{each['what']}: {each['reason']}" for each in report["unjudged"]]
+    return f"incomplete: {gaps[0][:150]}" if gaps else "passes"
 
 
 def main():
@@ -78,19 +82,18 @@ def main():
         for name in options.names or suite.ENTRIES:
             is_faulty, reference, arguments, words = suite.ENTRIES[name]
             is_close = is_close_on_randn(getattr(suite, name), reference, arguments)
-            found = findings_of(
-                name, reference, arguments, words, options, Path(options.out or scratch, name)
-            )
-            rows[is_faulty].append((bool(found), not is_close))
-            said = f"{found[0]['rank']}: {found[0]['summary'][:150]}" if found else "passes"
+            report = report_of(name, reference, arguments, words, options, Path(options.out or scratch, name))
+            rows[is_faulty].append((report["outcome"] == "fail", report["outcome"] == "incomplete", not is_close))
+            said = summary_of(report)
             print(
                 f"{name:36}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}",
                 flush=True,
             )
     for is_faulty, each in rows.items():
-        by_check, by_close = (sum(row[i] for row in each) for i in range(2))
+        by_check, incomplete, by_close = (sum(row[i] for row in each) for i in range(3))
         kind = "faulty" if is_faulty else "sound"
-        print(f"Of {len(each)} {kind} kernels, check flags {by_check} and assert_close {by_close}.")
+        print(f"Of {len(each)} {kind} kernels, check fails {by_check} and leaves {incomplete} incomplete.")
+        print(f"assert_close fails {by_close} of them.")
 
 
 if __name__ == "__main__":
