@@ -80,7 +80,7 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   if (!fits_in_a_worker(call)) return pass_over("tensors that span over 2 GiB");
   if (call.steps.size() != 1 || !may_replay(call.steps.front(), catalog_)) {
     wholes_.settle(call, Wholes::Pass::kBackward, false);
-    if (wholes_.settle(call, Wholes::Pass::kForward, false))
+    if (!wholes_.settle(call, Wholes::Pass::kForward, false).empty())
       pass_over("an API that may touch files, storage or global state");
     return;
   }
@@ -148,8 +148,8 @@ void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std:
   }
   const bool is_compared = is_runnable && doubt.empty();
   const bool is_settled = is_compared && is_decided(exam);
-  own.is_open = wholes_.settle(call, pass, is_settled);
-  if (!is_compared && !own.is_open) return;
+  own.gap = wholes_.settle(call, pass, is_settled);
+  if (!is_compared && own.gap.empty()) return;
   CallVerdict& line = own_.script->calls.emplace_back(std::move(own));
   if (!is_compared) return;
   line.verdict = name_of(contrast_of(exam));

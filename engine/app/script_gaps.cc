@@ -8,10 +8,14 @@ bool Wholes::counts(const RecordedCall& call, Pass pass) const {
   return !call.within || left_to_parts_.contains({*call.within, pass});
 }
 
-bool Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided) {
-  if (is_decided || call.is_draw || !counts(call, pass)) return false;
-  if (call.has_parts) left_to_parts_.insert({call.number, pass});
-  return !call.has_parts;
+std::string Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided) {
+  if (is_decided || call.is_draw || !counts(call, pass)) return "";
+  if (call.has_parts) {
+    left_to_parts_.insert({call.number, pass});
+    return "";
+  }
+  if (!call.inside.empty()) return call.inside;
+  return call.results.empty() ? call.steps.front().api : "compiled";
 }
 
 std::optional<Unjudged> ending_gap(const Recording& recording) {
@@ -24,9 +28,7 @@ std::optional<Unjudged> ending_gap(const Recording& recording) {
 
 void add_script_gaps(Report& report) {
   for (const CallVerdict& call : report.script->calls) {
-    if (call.is_open)
-      report.add_gap(
-          {call.api, (call.gradient_by.empty() ? "" : "its gradient: ") + call.reason, call.count});
+    if (!call.gap.empty()) report.add_gap({call.gap, (call.gradient_by.empty() ? "" : "its gradient: ") + call.reason, call.count});
   }
   for (const PassedOver& each : report.script->passed_over)
     report.add_gap({each.api, "it has " + each.reason, each.count});

@@ -74,7 +74,7 @@ class ScriptJudge {
       if (call.outputs.empty()) break;
     }
     if (!call.results.empty()) return;
-    if (!call.changed.empty() && wholes_.settle(call, Wholes::Pass::kForward, false))
+    if (!call.changed.empty() && !wholes_.settle(call, Wholes::Pass::kForward, false).empty())
       report_.add_gap({call.steps.front().api, "no description says what it writes to its arguments"});
     if (call.outputs.empty() && call.has_ended && !call.failure) return;
     const AsMade forward = recogniser_.recognise(call, tensors);
@@ -123,9 +123,9 @@ class ScriptJudge {
     // A gradient that a worker refuses was still computed in the script.
     const bool has_no_result = gradient_by.empty() && (line.verdict == "raises" || line.verdict == "crash");
     const bool is_decided = line.is_judged || has_no_result || exam.fails();
-    line.is_open = wholes_.settle(
+    line.gap = wholes_.settle(
         call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward, is_decided);
-    if (is_decided || line.is_open || call.is_draw) report_.script->calls.push_back(std::move(line));
+    if (is_decided || !line.gap.empty() || call.is_draw) report_.script->calls.push_back(std::move(line));
   }
 
   void state_verdict(CallVerdict& line, const AsMade& made, const RecordedCall& call, const Exam& exam) {

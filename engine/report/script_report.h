@@ -25,8 +25,8 @@ struct CallVerdict {
   // The one nearest to its bound, or furthest past it.
   std::optional<ElementFigures> element;
   std::string finding;
-  // It computed something that nothing decided, and so is a gap.
-  bool is_open = false;
+  // The name of its gap, if it computed something that nothing decided.
+  std::string gap;
 };
 
 struct ScriptReport {

@@ -1,4 +1,4 @@
-"""Scripts in which nothing is wrong. The tests expect `judge` to pass each, and the benchmark counts them."""
+"""Scripts in which nothing is wrong. `judge` must fail none, and should leave few incomplete."""
 
 PRELUDE = "import torch\nfrom torch import nn\nfrom torch.nn import functional as F\ntorch.manual_seed(0)\n"
 
@@ -88,3 +88,10 @@ OF_OTHER_LIBRARIES = {
         "import tensorflow as tf; print(tf.nn.softmax(tf.random.normal([2, 3])))",
     ],
 }
+
+# No description covers a call in each of these, so they are incomplete.
+UNDESCRIBED = [
+    *(each for each in PROGRAMS if "LSTM" in each or "GRU" in each),
+    OF_OTHER_LIBRARIES["jax"][0],
+    OF_OTHER_LIBRARIES["tensorflow"][1],
+]

@@ -1,0 +1,155 @@
+"""All that a script computes is judged or named as a gap, and sound scripts have none."""
+
+import pytest
+
+from benchmarks import healthy_scripts
+from support.campaign import Campaign
+from support.targets import JAX, NEW, NUMPY, OLD, SCIPY, TENSORFLOW
+
+PRELUDE = healthy_scripts.PRELUDE + "x = torch.linspace(1, 2, 4)\nw = x.clone().requires_grad_()\n"
+# Each way of computing unseen, by the name of its gap and some words of the reason.
+OF_PYTORCH = {
+    ("torch.unique", "describes"): "torch.unique(x)",
+    ("torch.Tensor.to_sparse", "sparse"): "x.to_sparse()",
+    ("torch.Tensor.sinh", "thread"): "import threading; threading.Thread(target=x.sinh).start()",
+    ("multiprocessing", "process"): (
+        "import multiprocessing as m; p = m.get_context('fork').Process(target=int); p.start(); p.join()"
+    ),
+    ("subprocess", "process"): "import subprocess; subprocess.run(['true'])",
+    ("ctypes", "runtime"): "import ctypes; ctypes.CDLL('libm.so.6')",
+    ("torch.jit", "outside the Python API"): "torch.jit.trace(torch.cos, x, check_trace=False)(x)",
+    ("torch._fused_adam_", "writes"): (
+        "v = nn.Parameter(x.clone()); v.grad = x.clone(); torch.optim.Adam([v], fused=True).step()"
+    ),
+    ("torch.nn.functional.instance_norm", "writes"): (
+        "nn.InstanceNorm1d(1, track_running_stats=True)(x.view(1, 1, 4))"
+    ),
+    ("torch.nn.TransformerEncoderLayer", "fast path"): (
+        "with torch.no_grad(): nn.TransformerEncoderLayer(4, 2, 4, batch_first=True).eval()(x.view(1, 1, 4))"
+    ),
+    ("DoubledBackward", "backward pass"): (
+        "class Doubled(torch.autograd.Function):\n"
+        "    forward = backward = staticmethod(lambda _, a: a * 2)\n"
+        "Doubled.apply(w).sum().backward()"
+    ),
+    ("CosBackward0", "backward pass"): (
+        "torch.autograd.grad(w.sin().sum(), w, create_graph=True)[0].sum().backward()"
+    ),
+    ("torch.Tensor.register_hook", "function"): "w.exp().register_hook(lambda each: each * 2)",
+    ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(x)",
+    ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 3, 3)[torch.tensor([True, False]), :, :1] = 1",
+    ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
+    ("torch.Tensor.neg", "first runs"): "for _ in range(3): torch.ones(1 << 18).neg()",
+    ("torch.compile", "written to an argument"): "torch.compile(lambda a: a.add_(1) * 2, backend='eager')(x + 0)",
+    ("torch.compile", "in no judged graph"): (
+        "torch.compile(lambda a: torch.compiler.disable(torch.erf)(a + 1), backend='eager')(x)"
+    ),
+    ("torch.compile", "sharing"): (
+        "torch.compile(lambda a: a * 1, backend=lambda *_: lambda a: (a,))(x)  # Planted: it returns its input."
+    ),
+    ("CompiledFunctionBackward", "backward pass"): (
+        "torch.compile(lambda a: a.cos() * 3, backend='aot_eager')(w).sum().backward()"
+    ),
+}
+OF_ARRAYS = {
+    NUMPY: (
+        "import numpy as np\nx = np.exp(np.arange(1.0, 4.0))\n",
+        {
+            "numpy.ndarray.__getitem__": "x[x > 3]",
+            "numpy.add.reduce": "np.add.reduce(x)",
+            "numpy.sort": "x.copy().sort()",
+            "numpy.polynomial._polybase.__call__": "np.polynomial.Polynomial([1, 2])(x)",
+            "an update in place": "x[:1] *= 3",
+            "numpy.cos": "import threading; threading.Thread(target=np.cos, args=(x,)).start()",
+            "scipy": "import scipy.special",
+        },
+    ),
+    JAX: (
+        "import jax, jax.numpy as jnp\nx = jnp.exp(jnp.ones(3))\n",
+        {
+            "jax.grad": "jax.grad(jnp.sin)(1.0)",
+            "jax.lax.scan": "jax.lax.scan(lambda a, b: (a + b, a), 0.0, x)",
+            "jax.jit": "jax.jit(lambda d: d['x'] + 1)({'x': x})",
+            "jax._src.numpy.array_methods.set": "x.at[0].set(2)",
+        },
+    ),
+}
+
+
+def judge(program, target, code, *words):
+    result = program.run("judge", "--out", "out", "--target", target, *words, "-c", code)
+    return Campaign(program.folder / "out", result)
+
+
+@pytest.fixture(scope="module")
+def unseen(new_program):
+    return judge(new_program(), NEW, PRELUDE + "\n".join(OF_PYTORCH.values()))
+
+
+@pytest.mark.parametrize(("what", "words"), OF_PYTORCH)
+def test_what_is_not_judged_is_named(unseen, what, words):
+    assert [each for each in unseen.report["unjudged"] if each["what"] == what and words in each["reason"]]
+
+
+def test_gaps_make_the_run_incomplete(unseen):
+    assert (unseen.result.returncode, unseen.report["outcome"]) == (3, "incomplete")
+    assert unseen.result.stdout.startswith("Verdict: Incomplete")
+    assert "script" not in [each["what"] for each in unseen.report["unjudged"]]
+
+
+@pytest.mark.parametrize("target", OF_ARRAYS, ids=["numpy", "jax"])
+def test_what_is_not_judged_of_an_array_library_is_named(ulpfuzz, target):
+    prelude, lines = OF_ARRAYS[target]
+    judged = judge(ulpfuzz, target, prelude + "\n".join(lines.values()))
+    assert judged.result.returncode == 3
+    assert {each["what"] for each in judged.report["unjudged"]} >= lines.keys()
+
+
+def test_single_calls_and_common_layers_pass(ulpfuzz):
+    scripts = [each for each in healthy_scripts.CALLS + healthy_scripts.PROGRAMS if "compile" not in each]
+    code = healthy_scripts.PRELUDE + "\n".join(each for each in scripts if each not in healthy_scripts.UNDESCRIBED)
+    judged = judge(ulpfuzz, NEW, code + "\ntorch.compile(lambda a: a.sin() * 2, backend='aot_eager')(torch.ones(3))")
+    assert (judged.report["unjudged"], judged.result.returncode) == ([], 0)
+    assert sum(each["gradient_by"] is not None for each in judged.report["script"]["calls"]) > 100
+
+
+@pytest.mark.parametrize("library", ["numpy", "scipy", "jax", "tensorflow"])
+def test_sound_scripts_of_other_libraries_pass(ulpfuzz, library):
+    target = {"numpy": NUMPY, "scipy": SCIPY, "jax": JAX, "tensorflow": TENSORFLOW}[library]
+    scripts = set(healthy_scripts.OF_OTHER_LIBRARIES[library]) - set(healthy_scripts.UNDESCRIBED)
+    judged = judge(ulpfuzz, target, "\n".join(sorted(scripts)))
+    assert (judged.report["unjudged"], judged.result.returncode) == ([], 0)
+
+
+def test_operator_and_method_of_numpy_are_judged_in_an_imported_file(ulpfuzz):
+    ulpfuzz.write("helper.py", "def f(x):\n    x += 1\n    return (x * x).sum()")
+    judged = judge(ulpfuzz, NUMPY, "import numpy, helper; helper.f(numpy.array([0.1, 0.2]))")
+    assert [(each["api"], each["judged"]) for each in judged.report["script"]["calls"]] == [
+        ("numpy.add", True),
+        ("numpy.multiply", True),
+        ("numpy.sum", True),
+    ]
+
+
+def test_the_gradient_that_the_script_got_is_the_one_judged(ulpfuzz):
+    code = """\
+import torch
+planted = torch.library.Library("aten", "IMPL")
+planted.impl("tanh_backward", lambda grad, y: grad * (1 - y), "CPU")
+torch.ones(2, requires_grad=True).tanh().sum().backward()
+"""
+    judged = judge(ulpfuzz, NEW, code)
+    assert [(each.op, each.oracle, each.rank) for each in judged.findings] == [("tanh", "gradient", "wrong")]
+
+
+def test_weight_that_autocast_cuts_off_is_a_gap_only_where_that_happens(new_program):
+    code = """\
+import torch
+layer, x = torch.nn.Linear(3, 2), torch.ones(1, 3, requires_grad=True)
+with torch.autocast("cpu"):
+    with torch.no_grad():
+        layer(x + 1)
+    layer(x + 0).sum().backward()
+"""
+    assert "gets none" in judge(new_program(), OLD, code).report["unjudged"][0]["reason"]
+    assert judge(new_program(), NEW, code).result.returncode == 0
