@@ -44,6 +44,15 @@ def described(api: str, function: Any) -> dict[str, Any]:
     return entry
 
 
+def standing(api: str, rules: dict[str, Any]) -> str:
+    """As engine/learn/admission.cc reads it."""
+    try:
+        member = names.resolve(api, names.imported(rules))
+    except (ImportError, AttributeError):
+        return "missing"
+    return "function" if is_function(member) and not api.rpartition(".")[2].startswith("_") else "unlisted"
+
+
 def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
     scope = names.imported(rules)
     wanted = []

@@ -1,8 +1,8 @@
 """Usage: survey.py RULES RESULT. Lists a library's APIs, and records the calls that its own examples make.
 
-LIBRARY_survey.py, or else array_survey.py, has `apis(rules)` and `examples(apis)`. RESULT gets one JSON
-object a line, as engine/learn/survey.cc reads them. Examples are other people's code, so each runs in a child
-process that can neither write a file nor reach the network or another program.
+LIBRARY_survey.py, or else array_survey.py, has `apis(rules)`, `examples(apis)` and `standing(api, rules)`.
+RESULT gets one JSON object a line, as engine/learn/survey.cc reads them. Examples are other people's code, so
+each runs in a child process that can neither write a file nor reach the network or another program.
 """
 
 from __future__ import annotations

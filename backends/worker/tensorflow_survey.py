@@ -47,6 +47,7 @@ PLAIN_ATTRIBUTES = {
 }
 
 apis = array_survey.apis
+standing = array_survey.standing
 
 
 def dtype_of(attribute: Any, is_index: bool) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import keyword
 import pkgutil
@@ -11,22 +12,27 @@ from typing import Any
 
 import torch
 
+import names
 from parameters import is_listed, parameter, python_signature
 from torch_examples import examples, kin_of
 
-__all__ = ["apis", "examples"]
+__all__ = ["apis", "examples", "standing"]
 
 OPERATORS = "torch.ops.aten"
 
 
-def schemas_of(operator: str) -> list[Any]:
-    """Without those for `out`, and TorchScript's, on lists and strings."""
+def dispatched(operator: str) -> list[Any]:
+    """Its schemas without TorchScript's, which are on lists, strings and files."""
     return [
         schema
         for schema in torch._C._jit_get_schemas_for_operator(f"aten::{operator}")
         if torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
-        and not any(each.is_out for each in schema.arguments)
     ]
+
+
+def schemas_of(operator: str) -> list[Any]:
+    """Without those for `out`."""
+    return [schema for schema in dispatched(operator) if not any(each.is_out for each in schema.arguments)]
 
 
 def schema_signatures(operator: str) -> Iterator[list[dict[str, Any]]]:
@@ -67,8 +73,8 @@ def is_layer(member: Any) -> bool:
 
 def members(namespace: str) -> Iterator[tuple[str, Any]]:
     if namespace == OPERATORS:
-        names = {each.partition(".")[0] for each in torch._C._dispatch_get_all_op_names()}
-        found = sorted(each.removeprefix("aten::") for each in names if each.startswith("aten::"))
+        known = {each.partition(".")[0] for each in torch._C._dispatch_get_all_op_names()}
+        found = sorted(each.removeprefix("aten::") for each in known if each.startswith("aten::"))
         yield from ((name, None) for name in found)
         return
     with contextlib.suppress(ImportError, AttributeError):
@@ -76,30 +82,52 @@ def members(namespace: str) -> Iterator[tuple[str, Any]]:
         yield from ((name, getattr(owner, name, None)) for name in dir(owner))
 
 
+@functools.cache
+def overridable() -> set[int]:
+    return {id(each) for group in torch.overrides.get_overridable_functions().values() for each in group}
+
+
+def entry_for(api: str, member: Any, rules: dict[str, Any]) -> dict[str, Any] | None:
+    """None for a member of a namespace that is private, or computes nothing."""
+    namespace, _, name = api.rpartition(".")
+    is_private = name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
+    if is_private or keyword.iskeyword(name):
+        return None
+    if namespace != OPERATORS and not (is_layer(member) or inspect.isroutine(member)):
+        return None
+    entry = described(api, member)
+    # The other functions of a mixed namespace manage the library's state.
+    is_own = getattr(member, "__module__", None) or ""
+    is_numeric = (
+        is_layer(member)
+        or id(member) in overridable()
+        or (namespace.count(".") > 0 and is_own.startswith(namespace))
+    )
+    return entry if is_numeric or (entry["signatures"] and not inspect.isfunction(member)) else None
+
+
+def standing(api: str, rules: dict[str, Any]) -> str:
+    """As engine/learn/admission.cc reads it. A script also calls operators by names that no survey lists."""
+    try:
+        member = names.resolve(api, names.imported(rules))
+    except (ImportError, AttributeError):
+        return "missing"
+    if entry_for(api, member, rules):
+        return "layer" if is_layer(member) else "function"
+    name = api.rpartition(".")[2]
+    is_compiled = not name.startswith("_") and any(
+        member is getattr(owner, name, None) for owner in (torch._C._VariableFunctions, torch.Tensor.__base__)
+    )
+    computes = is_compiled or id(member) in overridable() or dispatched(name)
+    return "function" if computes and not inspect.isclass(member) else "unlisted"
+
+
 def apis(rules: dict[str, Any]) -> list[dict[str, Any]]:
-    takes_tensors = {
-        id(each) for group in torch.overrides.get_overridable_functions().values() for each in group
-    }
     entries = []
     for namespace in rules["namespaces"]:
         for name, member in members(namespace):
             api = f"{namespace}.{name}"
-            is_private = (
-                name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
-            )
-            if is_private or is_listed(api, rules, "denied") or keyword.iskeyword(name):
-                continue
-            if namespace != OPERATORS and not (is_layer(member) or inspect.isroutine(member)):
-                continue
-            entry = described(api, member)
-            # The other functions of a mixed namespace manage the library's state.
-            is_own = getattr(member, "__module__", None) or ""
-            is_numeric = (
-                is_layer(member)
-                or id(member) in takes_tensors
-                or (namespace.count(".") > 0 and is_own.startswith(namespace))
-            )
-            if is_numeric or (entry["signatures"] and not inspect.isfunction(member)):
+            if not is_listed(api, rules, "denied") and (entry := entry_for(api, member, rules)):
                 entries.append(entry)
     for api in rules["named"]:
         with contextlib.suppress(ImportError, AttributeError, ValueError):

@@ -5,6 +5,7 @@
 #include "engine/call/file.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/learn/admission.h"
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
 #include "engine/store/finding_case.h"
@@ -107,12 +108,15 @@ Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus, bool 
   const Catalog& catalog = workbench.generator().catalog;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
   const std::unique_ptr<Examiner> confirming = workbench.make_examiner();
+  Admission admission(catalog, workbench.servers(), data_folder() / "worker");
   Report report{0, workbench.targets()};
   for (std::size_t start = 0; start < corpus.size() && !interrupted(); start += kBatchTrials) {
     std::deque<CorpusCase> cases;
     std::vector<const Trial*> batch;
-    for (std::size_t i = start; i < std::min(start + kBatchTrials, corpus.size()); ++i)
+    for (std::size_t i = start; i < std::min(start + kBatchTrials, corpus.size()); ++i) {
       batch.push_back(&cases.emplace_back(corpus.at(i, catalog)).trial);
+      admission.require(*batch.back(), corpus.place_of(i));
+    }
     std::vector<Exam> exams = examiner->examine(batch);
     for (std::size_t i = 0; i < cases.size(); ++i) {
       if (cases[i].finding.empty()) blame_refusals(exams[i], corpus, *examiner);

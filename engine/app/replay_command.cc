@@ -14,6 +14,7 @@
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/learn/admission.h"
 #include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
 #include "engine/store/case_files.h"
@@ -74,6 +75,11 @@ std::vector<Unjudged> keep_cases_of(const std::string& library, std::vector<fs::
   return gaps;
 }
 
+void admit_cases(const std::vector<fs::path>& files, Workbench& workbench) {
+  Admission admission(workbench.catalog(), workbench.servers(), data_folder() / "worker");
+  for (const fs::path& file : files) admission.require(load_case(file, workbench.catalog()), file);
+}
+
 int replay_corpus_file(Options options, const fs::path& file) {
   const CorpusFile corpus(file);
   options.library = library_of_api(corpus.first_api());
@@ -109,8 +115,13 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
   const std::vector<Unjudged> of_others = keep_cases_of(catalog.dialect().library, files);
-  for (const fs::path& file : files) load_case(file, catalog);
+  std::vector<fs::path> undescribed;
+  for (const fs::path& file : files) {
+    const Trial trial = load_case(file, catalog);
+    if (trial.learned || !trial.history.empty()) undescribed.push_back(file);
+  }
   workbench.start_targets();
+  admit_cases(undescribed, workbench);
   if (sanitizes && std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda))
     throw UserError("--sanitize checks GPU kernels; give a cuda target");
   const std::string sanitizer = sanitizes ? find_sanitizer() : "";
@@ -127,8 +138,8 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
     const Trial trial = load_case(*file, catalog);
     const Exam exam = examiner->confirm(trial);
     report.count(trial, exam, false);
-    add_replay_gaps(report, one_line(file->stem().string()), trial, exam, options.wants_values());
-    std::vector<std::string>& row = rows.emplace_back(1, one_line(file->stem().string()));
+    add_replay_gaps(report, case_id(*file), trial, exam, options.wants_values());
+    std::vector<std::string>& row = rows.emplace_back(1, case_id(*file));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
       row.push_back(outcome_word(exam.observations[i], exam.judgements[i]));
     const std::optional<Failure> failure = worst_failure(trial, exam);

@@ -1,5 +1,7 @@
 #include "engine/learn/curriculum.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "engine/call/error.h"
@@ -38,10 +40,19 @@ Lessons Curriculum::lessons() const {
 
 void Curriculum::recall(const Lessons& lessons) {
   for (const Surveyed& each : apis_) {
+    const auto lesson = lessons.find(each.api);
+    if (lesson == lessons.end()) continue;
+    const std::size_t known = learned_.size();
     try {
-      if (const auto lesson = lessons.find(each.api); lesson != lessons.end()) add(each.api, lesson->second);
+      add(each.api, lesson->second);
     } catch (const UserError&) {
       continue;
+    }
+    for (const Binding* binding : learned_since(known)) {
+      if (binding->api != each.api || (binding->spelling->applied && each.applied.empty()))
+        throw UserError(fmt::format(
+            "the campaign's lesson for {} makes another call, of {}; start anew with another --out", each.api,
+            one_line(binding->api)));
     }
   }
 }

@@ -21,7 +21,8 @@ class Curriculum {
   const Surveyed* take();
   void add(const std::string& api, const std::vector<std::string>& descriptions);
   [[nodiscard]] Lessons lessons() const;
-  // Before any is taken. An API whose descriptions no longer compile is learned again.
+  // Before any is taken. An API whose descriptions no longer compile is learned again. Throws UserError for a
+  // lesson that calls anything but its own API.
   void recall(const Lessons& lessons);
   // The bindings after the first `known`, in the order learned.
   [[nodiscard]] std::vector<const Binding*> learned_since(std::size_t known) const;

@@ -12,4 +12,7 @@ bool is_listed(const std::string& api, const std::string& list, const Dialect& d
 // Whether it is in a listed namespace, and not denied.
 bool may_discover(const std::string& api, const Dialect& dialect);
 
+// Throws UserError for a file that would make this call.
+[[noreturn]] void refuse_unlisted(const std::string& file, const std::string& call);
+
 }  // namespace ulpfuzz

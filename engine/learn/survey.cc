@@ -1,6 +1,7 @@
 #include "engine/learn/survey.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -181,7 +182,11 @@ fs::path cache_folder() {
        {own / "ulpfuzz", fs::temp_directory_path() / fmt::format("ulpfuzz-cache-{}", getuid())}) {
     std::error_code unwritable;
     fs::create_directories(folder, unwritable);
-    if (access(folder.c_str(), W_OK) == 0) return fs::absolute(folder);
+    // A survey says what a campaign calls, so another user must not be able to supply one.
+    struct stat status {};
+    const bool is_safe =
+        folder == own / "ulpfuzz" || (lstat(folder.c_str(), &status) == 0 && status.st_uid == getuid());
+    if (is_safe && access(folder.c_str(), W_OK) == 0) return fs::absolute(folder);
   }
   throw Unable("no folder can hold the cache; set XDG_CACHE_HOME to one that you can write to");
 }

@@ -29,7 +29,8 @@ bool needs_own_process(const Finding& finding, const Report& report) {
 
 std::string test_for(const Finding& finding, const Report& report) {
   std::string name = finding.id;
-  std::ranges::replace(name, '-', '_');
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   std::string text = fmt::format("\n\ndef test_{}():\n    # It {}\n", name, one_line(finding.summary(), 400));
   const bool is_apart = needs_own_process(finding, report);
   if (is_apart) text += "    script = [\n";

@@ -271,7 +271,11 @@ std::shared_ptr<const LearnedOp> Catalog::compile_learned(const std::string& sou
   const auto made = std::make_shared<LearnedOp>(
       LearnedOp{{declared.name, declared.where, std::move(declared.body), 0, source},
                 std::move(parsed.spellings.front())});
-  if (!made->op.is_opaque()) refuse();
+  const auto is_learnable = [](const Statement& line) {
+    using enum Statement::Form;
+    return line.form == kDraw || line.form == kArg || line.form == kOutUnknown;
+  };
+  if (!made->op.is_opaque() || !std::ranges::all_of(made->op.body, is_learnable)) refuse();
   check_op(made->op, functions_);
   check_spelling(made->spelling, made->op, functions_);
   made->binding = first_binding(made->op, made->spelling, dialect_);

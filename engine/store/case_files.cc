@@ -49,4 +49,12 @@ std::vector<fs::path> case_files(const std::string& what) {
       suggestion(path.stem().string(), ids, "name a campaign's folder, or a file in its findings/")));
 }
 
+std::string case_id(const fs::path& file) {
+  std::string id = one_line(file.stem().string());
+  std::ranges::replace_if(
+      id, [](unsigned char letter) { return std::ispunct(letter) != 0 && letter != '-' && letter != '.'; },
+      '_');
+  return id;
+}
+
 }  // namespace ulpfuzz

@@ -58,16 +58,20 @@ std::string CorpusFile::first_api() const {
   return lines_.empty() ? "" : ulpfuzz::first_api(lines_.front().second);
 }
 
+std::string CorpusFile::place_of(std::size_t which) const {
+  return fmt::format("{}:{}", file_, lines_[which].first);
+}
+
 CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
-  const auto& [number, line] = lines_[which];
-  CorpusCase saved{parse_case(line, fmt::format("{}:{}", file_, number), catalog)};
+  const std::string& line = lines_[which].second;
+  CorpusCase saved{parse_case(line, place_of(which), catalog)};
   const nlohmann::json id = nlohmann::json::parse(line).value("finding", nlohmann::json(""));
   // It becomes the name of a file.
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
   };
   if (!id.is_string() || !std::ranges::all_of(id.get<std::string>(), is_plain))
-    throw UserError(fmt::format("{}:{}: its finding is no id; remove it", file_, number));
+    throw UserError(fmt::format("{}: its finding is no id; remove it", place_of(which)));
   saved.finding = id;
   return saved;
 }

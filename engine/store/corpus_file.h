@@ -27,6 +27,8 @@ class CorpusFile {
   [[nodiscard]] std::size_t size() const { return lines_.size(); }
   // Of its first case, or empty.
   [[nodiscard]] std::string first_api() const;
+  // "file:line".
+  [[nodiscard]] std::string place_of(std::size_t which) const;
   // Throws UserError with the file and line.
   [[nodiscard]] CorpusCase at(std::size_t which, const Catalog& catalog) const;
 

@@ -94,6 +94,14 @@ Input input_from(const Json& json, std::int64_t& bytes_left) {
   return {std::move(name), std::make_shared<const Tensor>(std::move(tensor)), layout_from(json.at("layout"))};
 }
 
+// In a reproducer such a tensor would take the library's place, and its methods that of the functions.
+void refuse_library_name(const std::string& name, const Dialect& dialect) {
+  const auto spaces = dialect.discovery.find("namespaces");
+  const auto is_its_root = [&](const std::string& space) { return space.substr(0, space.find('.')) == name; };
+  if (spaces != dialect.discovery.end() && std::ranges::any_of(spaces->second, is_its_root))
+    throw Mistake("a tensor has the name of the library");
+}
+
 // Floats are text, since JSON has no NaN or infinity and may not keep 1.0 apart from 1.
 Json value_json(const Value& value) {
   if (value.is_none()) return nullptr;
@@ -158,12 +166,7 @@ std::shared_ptr<const LearnedOp> learned_from(const Json& json, const Catalog& c
                                               const std::filesystem::path& file) {
   if (!json.contains("description")) return nullptr;
   std::shared_ptr<const LearnedOp> learned = catalog.compile_learned(json["description"], file.string());
-  // A saved case is data, and must not be a way to call whatever it names.
-  if (!may_discover(learned->binding.api, catalog.dialect())) {
-    throw UserError(
-        fmt::format("{} calls {}, which discovery does not list; read its reproducer, and run that",
-                    file.string(), one_line(learned->binding.api)));
-  }
+  if (!may_discover(learned->binding.api, catalog.dialect())) refuse_unlisted(file, learned->binding.api);
   return learned;
 }
 
@@ -237,6 +240,7 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
   }
   Case drawn;
   for (const Json& input : json.at("inputs")) drawn.inputs.push_back(input_from(input, bytes_left));
+  for (const Input& input : drawn.inputs) refuse_library_name(input.name, catalog.dialect());
   drawn.out_layout = layout_from(json.at("out_layout"));
   if (json.contains("tiling")) drawn.tiling = tiling_from(json["tiling"]);
   std::vector<const Binding*> bindings;

@@ -12,7 +12,8 @@ namespace ulpfuzz {
 
 std::string case_json(const Trial& trial);
 
-// Throws UserError for a file that is damaged or of a newer format, or names what the catalog lacks.
+// Throws UserError for a file that is damaged or of a newer format, or names what the catalog lacks. A case
+// may bring its own description, so it must pass an Admission before it runs.
 Trial load_case(const std::filesystem::path& file, const Catalog& catalog);
 
 // The same, where `file` only names the text in messages.
