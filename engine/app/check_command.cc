@@ -8,6 +8,7 @@
 #include "engine/app/libraries.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/learn/admission.h"
 #include "engine/report/check_text.h"
 #include "engine/report/pytest_file.h"
 #include "engine/store/case_files.h"
@@ -23,18 +24,21 @@ std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& file
                                   KernelReport& kernel) {
   std::vector<Finding> findings;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
+  Admission admission(workbench.catalog(), workbench.servers(), data_folder() / "worker");
   std::size_t replayed = 0;
   for (const std::filesystem::path& file : files) {
+    Trial trial;
     try {
-      const Trial trial = load_case(file, workbench.catalog());
-      const Exam exam = examiner->confirm(trial);
-      ++replayed;
-      if (const std::optional<Failure> failure = exam.fails() ? worst_failure(trial, exam) : std::nullopt)
-        findings.push_back(
-            make_finding(one_line(file.stem().string()), *failure, *examiner, workbench.catalog().dialect()));
+      trial = load_case(file, workbench.catalog());
     } catch (const UserError& error) {
       kernel.notes.push_back(fmt::format("a saved case does not fit this check: {}", error.what()));
+      continue;
     }
+    admission.require(trial, file);
+    const Exam exam = examiner->confirm(trial);
+    ++replayed;
+    if (const std::optional<Failure> failure = exam.fails() ? worst_failure(trial, exam) : std::nullopt)
+      findings.push_back(make_finding(case_id(file), *failure, *examiner, workbench.catalog().dialect()));
   }
   if (replayed > 0)
     kernel.notes.push_back(fmt::format("{} of {} saved cases still fail", findings.size(), replayed));

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "engine/call/interrupt.h"
-#include "engine/learn/survey.h"
 #include "engine/record/nearby.h"
 #include "engine/record/second_opinion.h"
 
@@ -14,25 +13,6 @@ namespace {
 // cover.
 constexpr Wide kBeyondDoubt = 64;
 constexpr auto kBetweenCounts = std::chrono::seconds(10);
-
-bool names_only_constants(const Operand& operand, const Dialect& dialect) {
-  if (const auto* items = std::get_if<std::vector<Operand>>(&operand.value))
-    return std::ranges::all_of(*items,
-                               [&](const Operand& each) { return names_only_constants(each, dialect); });
-  const auto* named = std::get_if<Named>(&operand.value);
-  const auto constants = dialect.recording.find("constants");
-  return named == nullptr ||
-         (constants != dialect.recording.end() && std::ranges::count(constants->second, named->path) > 0);
-}
-
-// A recording is data, and must not be a way to call whatever it names.
-bool may_replay(const RecordedStep& step, const Catalog& catalog) {
-  const auto is_plain = [&](const Operand& each) { return names_only_constants(each, catalog.dialect()); };
-  return (std::ranges::count(catalog.bindings(), step.api, &Binding::api) > 0 ||
-          may_discover(step.api, catalog.dialect())) &&
-         std::ranges::all_of(step.step.arguments, is_plain) &&
-         std::ranges::all_of(step.step.keywords, is_plain, &std::pair<std::string, Operand>::second);
-}
 
 }  // namespace
 
@@ -68,7 +48,7 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   };
   if (call.failure || !call.has_ended) return pass_over("failed in the script");
   if (!fits_in_a_worker(call)) return pass_over("tensors that span over 2 GiB");
-  if (call.steps.size() != 1 || !may_replay(call.steps.front(), catalog_)) {
+  if (call.steps.size() != 1 || !admission_.may_replay(call.steps.front().api, call.steps.front().step)) {
     if (!call.has_parts) pass_over("an API that may touch files, storage or global state");
     return;
   }

@@ -3,6 +3,7 @@
 
 #include "engine/app/campaign.h"
 #include "engine/app/recorded_calls.h"
+#include "engine/learn/admission.h"
 
 namespace ulpfuzz {
 
@@ -39,6 +40,7 @@ class ScriptComparison {
   const Workbench& workbench_;
   const Recording& recording_;
   const Catalog& catalog_ = workbench_.generator().catalog;
+  Admission admission_{catalog_, workbench_.servers(), data_folder() / "worker"};
   Random seeds_;
   Recogniser recogniser_{recording_, catalog_};
   ScriptExaminers examiners_{workbench_};
