@@ -44,6 +44,15 @@ ErrorCurve curve_in(const OrderedJson& json) {
   return curve;
 }
 
+OrderedJson errors_json(const Finding& finding) {
+  OrderedJson json = OrderedJson::array();
+  for (const auto& [dtype, size] : finding.errors)
+    json.push_back({{"dtype", name_of(dtype)},
+                    {"ulps", finite_or_null(size.ulps)},
+                    {"absolute", finite_or_null(size.absolute)}});
+  return json;
+}
+
 }  // namespace
 
 OrderedJson finding_json(const Finding& finding) {
@@ -74,6 +83,8 @@ OrderedJson finding_json(const Finding& finding) {
           {"cause", text_or_null(finding.cause.key)},
           {"conditions", finding.conditions},
           {"worst_ulps", finite_or_null(finding.worst_ulps)},
+          {"errors", errors_json(finding)},
+          {"arguments", finding.arguments},
           {"known", finding.known ? Json(*finding.known) : Json()},
           {"sources", finding.sources}};
 }
@@ -113,6 +124,9 @@ Finding finding_in(const OrderedJson& json) {
   finding.worst_ulps = json.contains("worst_ulps") || !finding.element
                            ? real_at(json, "worst_ulps")
                            : finding.element->ulps.value_or(kInfinity);
+  for (const OrderedJson& each : json.value("errors", OrderedJson::array()))
+    finding.errors[dtype_in(each.at("dtype"))] = {real_at(each, "ulps"), real_at(each, "absolute")};
+  finding.arguments = texts_at<Names>(json, "arguments");
   if (!json.value("known", OrderedJson()).is_null()) finding.known = text_at(json, "known");
   finding.sources = texts_at<Names>(json, "sources");
   return finding;

@@ -1,7 +1,9 @@
 // One cause: its smallest call, what is wrong with it, and where.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -59,6 +61,16 @@ struct Cause {
   Plan plan = Plan::kPlain;
 };
 
+// The largest errors among some failures: in ULPs as a ceiling counts them, and as a plain difference.
+struct ErrorSize {
+  Wide ulps = 0;
+  Wide absolute = 0;
+
+  void include(const ErrorSize& other) {
+    *this = {std::max(ulps, other.ulps), std::max(absolute, other.absolute)};
+  }
+};
+
 struct Finding {
   std::string id;
   Rank rank = Rank::kSuspect;
@@ -82,8 +94,12 @@ struct Finding {
   std::string reproducer;
   // The largest error among all the failures like it, in ULPs. Infinite for a fault with no size.
   Wide worst_ulps = kInfinity;
+  // The same for each dtype in which errors were measured. See extent.h.
+  std::map<DType, ErrorSize> errors;
   // Its class of trigger, in the words of a known-findings file.
   std::set<std::string> conditions;
+  // What holds of its call's arguments, in the same words: "scale < 0", "is_causal = true".
+  std::set<std::string> arguments;
   // The reason of the known-findings entry that covers it.
   std::optional<std::string> known;
   // The lines of a script that made the call.
