@@ -9,6 +9,9 @@
 namespace ulpfuzz {
 namespace {
 
+constexpr std::size_t kDeepestKey = 8;
+constexpr std::size_t kLongestKey = 128;
+
 std::string scalar_text(const toml::node& node, const Location& where) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
@@ -22,6 +25,10 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
     TomlEntry entry = parent;
     entry.where.line = static_cast<int>(node.source().begin.line);
     entry.path.emplace_back(key.str());
+    // Each entry holds a copy of its tables' names.
+    if (entry.path.size() > kDeepestKey || key.str().size() > kLongestKey)
+      entry.where.fail(fmt::format("this key is past the limit of {} parts of {} bytes each; shorten it",
+                                   kDeepestKey, kLongestKey));
     if (const auto* inner = node.as_table()) {
       flatten(*inner, entry, entries);
       continue;
@@ -38,6 +45,7 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
       for (const toml::node& item : *array) entry.values.push_back(scalar_text(item, entry.where));
     } else {
       entry.values.push_back(scalar_text(node, entry.where));
+      entry.is_number = node.is_number();
     }
     entries.push_back(std::move(entry));
   }
@@ -63,8 +71,11 @@ const std::string& TomlEntry::single() const {
 }
 
 std::vector<TomlEntry> read_toml(const std::filesystem::path& file) {
+  return parse_toml(read_text(file, kLargestToml), file);
+}
+
+std::vector<TomlEntry> parse_toml(std::string_view text, const std::filesystem::path& file) {
   TomlEntry root{{std::make_shared<std::string>(file.string())}};
-  const std::string text = read_text(file, 1U << 20U);
   refuse_long_lines(text, root.where);
   std::vector<TomlEntry> entries;
   try {

@@ -15,12 +15,17 @@ struct TomlEntry {
   std::vector<std::string> path;
   // A string, number or boolean as text, or an array of them.
   std::vector<std::string> values;
+  // Whether it was written as one number, whose text may then have lost a zero.
+  bool is_number = false;
 
   // Throws UserError unless there is exactly one value.
   [[nodiscard]] const std::string& single() const;
 };
 
-// Throws UserError with the file and line. The limit is 1 MiB.
+inline constexpr std::size_t kLargestToml = 1U << 20U;
+
+// Each throws UserError with the file and line. In the first, `file` only names the text.
+std::vector<TomlEntry> parse_toml(std::string_view text, const std::filesystem::path& file);
 std::vector<TomlEntry> read_toml(const std::filesystem::path& file);
 
 }  // namespace ulpfuzz
