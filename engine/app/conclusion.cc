@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/app/commands.h"
+#include "engine/app/known_warnings.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/junit.h"
@@ -68,6 +69,7 @@ void write_junit(const std::filesystem::path& file, const std::string& xml) {
 }
 
 int conclude(const Report& report, const Options& options) {
+  warn_of_known_entries(report, options);
   options.print(outcome_text(report, options.gate));
   if (options.host.transcript == nullptr) flush_output();
   if (options.junit) write_junit(*options.junit, junit_xml(report, options.gate));

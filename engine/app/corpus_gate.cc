@@ -9,7 +9,7 @@
 #include "engine/report/terminal.h"
 #include "engine/search/scheduler.h"
 #include "engine/store/finding_case.h"
-#include "engine/triage/investigation.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -30,32 +30,52 @@ void blame_refusals(Exam& exam, const CorpusFile& corpus, const Examiner& examin
   }
 }
 
+// Whether the finding stands for this failure too. An entry for it would otherwise hide a different one.
+bool stands_for(const Finding& finding, const Failure& failure, const Examiner& examiner) {
+  for (std::size_t i = 0; i < examiner.infos().size(); ++i) {
+    if (((failure.failing() >> i) & 1U) != 0 &&
+        std::ranges::count(finding.failing, examiner.infos()[i]->name) == 0)
+      return false;
+  }
+  return finding.verdict.symptom == failure.verdict.symptom;
+}
+
 // Once for each cause, as a campaign would name it.
-void add_finding(const CorpusCase& saved, const Failure& seen, const CorpusFile& corpus, Examiner& examiner,
-                 const Dialect& dialect, Report& report) {
+void add_findings(const CorpusCase& saved, const Exam& first, const CorpusFile& corpus, Examiner& examiner,
+                  const Dialect& dialect, Report& report) {
   const auto id_of = [&](const Failure& failure) {
     const Profile& profile = examiner.infos()[std::countr_zero(failure.failing())]->profile;
     return saved.finding.empty() ? finding_id(failure.trial, failure.verdict,
                                               cause_key(failure.trial, failure.verdict, profile) + "|corpus")
                                  : saved.finding;
   };
-  const auto earlier = std::ranges::find(report.findings, id_of(seen), &Finding::id);
-  if (earlier != report.findings.end()) {
-    earlier->worst_ulps = std::max(earlier->worst_ulps, capped_ulps(seen.trial, seen.verdict));
-    earlier->apis.insert(seen.trial.binding().api);
-    earlier->dtypes.insert(seen.trial.drawn.dtype());
-    return;
-  }
+  const auto joins_earlier = [&](const Failure& failure) {
+    const std::string id = id_of(failure);
+    const auto earlier = std::ranges::find_if(report.findings, [&](const Finding& each) {
+      return (each.id == id || each.id.starts_with(id + '-')) && stands_for(each, failure, examiner);
+    });
+    if (earlier == report.findings.end()) return false;
+    note_error(*earlier, failure.trial.drawn.dtype(),
+               error_size(failure.trial, failure.exam, failure.verdict));
+    earlier->apis.insert(failure.trial.binding().api);
+    earlier->dtypes.insert(failure.trial.drawn.dtype());
+    return true;
+  };
+  if (std::ranges::all_of(failures_in(saved.trial, first), joins_earlier)) return;
   Exam exam = examiner.confirm(saved.trial);
   if (saved.finding.empty()) blame_refusals(exam, corpus, examiner);
-  const std::optional<Failure> failure = worst_failure(saved.trial, exam);
-  if (!failure || failure->verdict.fit != Fit::kFail) {
+  if (!exam.fails()) {
     ++report.unconfirmed;
     return report.add_gap({saved.trial.op().name, "it failed, but not again in a fresh process"});
   }
-  Finding& finding = report.findings.emplace_back(make_finding(id_of(seen), *failure, examiner, dialect));
-  if (saved.finding.empty() && (finding.rank == Rank::kWrong || finding.rank == Rank::kEdge))
-    finding.rank = Rank::kRegression;
+  for (const Failure& failure : failures_in(saved.trial, exam)) {
+    if (joins_earlier(failure)) continue;
+    Finding& finding = report.findings.emplace_back(
+        make_finding(unused_id(id_of(failure), report), failure, examiner, dialect));
+    if (!saved.finding.empty()) continue;
+    finding.conditions.insert(kPassedBefore);
+    if (finding.rank == Rank::kWrong || finding.rank == Rank::kEdge) finding.rank = Rank::kRegression;
+  }
 }
 
 }  // namespace
@@ -86,6 +106,26 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
   }
   write_text(file, corpus_header(workbench.targets()) + fmt::format("{}", fmt::join(lines, "")));
   fmt::print("The corpus, of {} cases, is {}.\n", count_text(std::ssize(lines)), file.string());
+}
+
+std::vector<Failure> failures_in(const Trial& trial, const Exam& exam) {
+  std::vector<Failure> failures;
+  Exam rest = exam;
+  for (std::optional<Failure> worst = worst_failure(trial, rest);
+       worst && (failures.empty() || worst->verdict.fit == Fit::kFail); worst = worst_failure(trial, rest)) {
+    failures.push_back({trial, exam, worst->verdict});
+    for (Judgement& judgement : rest.judgements) {
+      if (judgement.like(worst->verdict) != nullptr) judgement.verdicts.clear();
+    }
+  }
+  return failures;
+}
+
+std::string unused_id(const std::string& id, const Report& report) {
+  std::string unused = id;
+  for (int twin = 2; std::ranges::count(report.findings, unused, &Finding::id) > 0; ++twin)
+    unused = fmt::format("{}-{}", id, twin);
+  return unused;
 }
 
 void add_replay_gaps(Report& report, const std::string& name, const Trial& trial, const Exam& exam,
@@ -123,9 +163,7 @@ Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus, bool 
       report.count(cases[i].trial, exams[i], false);
       add_replay_gaps(report, cases[i].finding.empty() ? cases[i].trial.op().name : cases[i].finding,
                       cases[i].trial, exams[i], wants_values);
-      if (exams[i].fails())
-        add_finding(cases[i], *worst_failure(cases[i].trial, exams[i]), corpus, *confirming,
-                    catalog.dialect(), report);
+      if (exams[i].fails()) add_findings(cases[i], exams[i], corpus, *confirming, catalog.dialect(), report);
     }
   }
   return report;

@@ -4,6 +4,7 @@
 #include "engine/app/workbench.h"
 #include "engine/report/report.h"
 #include "engine/store/corpus_file.h"
+#include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
 
@@ -13,6 +14,11 @@ void save_corpus(const Workbench& workbench, const std::vector<Trial>& kept,
 
 // A case that passed when it was saved and fails now is a regression. The targets are started.
 Report replay_corpus(const Workbench& workbench, const CorpusFile& corpus, bool wants_values);
+
+// The worst verdict, and then the worst failure of each target that has none like it.
+std::vector<Failure> failures_in(const Trial& trial, const Exam& exam);
+// The id, with a number after it where a finding of the report has it.
+std::string unused_id(const std::string& id, const Report& report);
 
 // Adds a gap, under `name`, for each target that left a saved case's question open.
 void add_replay_gaps(Report& report, const std::string& name, const Trial& trial, const Exam& exam,

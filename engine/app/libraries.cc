@@ -16,19 +16,6 @@
 namespace ulpfuzz {
 namespace {
 
-// From the most preferred.
-const std::vector<Dialect>& all_dialects() {
-  static const std::vector<Dialect> dialects = [] {
-    const std::filesystem::path configs = data_folder() / "configs";
-    std::vector<Dialect> loaded;
-    for (const std::string& library : known_libraries(configs))
-      loaded.push_back(load_dialect(configs / "dialects" / (library + ".toml")));
-    std::ranges::stable_sort(loaded, {}, &Dialect::preference);
-    return loaded;
-  }();
-  return dialects;
-}
-
 // Exits with kFirstFound plus the place of the first that is installed. A folder here that is named like a
 // library is not taken for it.
 constexpr const char* kFindLibrary = R"(
@@ -99,6 +86,18 @@ void share_out_apis(const std::vector<std::string>& globs, std::vector<Options>&
 }
 
 }  // namespace
+
+const std::vector<Dialect>& all_dialects() {
+  static const std::vector<Dialect> dialects = [] {
+    const std::filesystem::path configs = data_folder() / "configs";
+    std::vector<Dialect> loaded;
+    for (const std::string& library : known_libraries(configs))
+      loaded.push_back(load_dialect(configs / "dialects" / (library + ".toml")));
+    std::ranges::stable_sort(loaded, {}, &Dialect::preference);
+    return loaded;
+  }();
+  return dialects;
+}
 
 std::vector<TargetSpec> check_targets(const Options& options) {
   if (options.targets.size() > kMostTargets)

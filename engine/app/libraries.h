@@ -9,6 +9,9 @@
 
 namespace ulpfuzz {
 
+// From the most preferred.
+const std::vector<Dialect>& all_dialects();
+
 // Those of --target, which may be none. Throws UserError.
 std::vector<TargetSpec> check_targets(const Options& options);
 

@@ -158,6 +158,13 @@ void Options::print(const std::string& text) const {
   *host.transcript += text;
 }
 
+void Options::warn(const std::string& text) const {
+  if (host.transcript != nullptr) return print(fmt::format("Warning: {}\n", text));
+  // So that it breaks no line, in a log that has both streams.
+  std::fflush(stdout);
+  fmt::print(stderr, "Warning: {}\n", text);
+}
+
 void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values) {
   kind.set(options, values);
   options.given[std::string(kind.name)] = kind.repeats ? values : std::vector{values.back()};

@@ -90,6 +90,8 @@ struct Options {
 
   // To standard output, or to the host.
   void print(const std::string& text) const;
+  // One line, to standard error or to the host.
+  void warn(const std::string& text) const;
   // For a command whose user chose the values or their range, and so cares about their extremes too.
   void fail_on_edges() {
     if (!given.contains("fail-on")) gate.failing.insert(Rank::kEdge);

@@ -142,11 +142,13 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
     std::vector<std::string>& row = rows.emplace_back(1, case_id(*file));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
       row.push_back(outcome_word(exam.observations[i], exam.judgements[i]));
-    const std::optional<Failure> failure = worst_failure(trial, exam);
-    if (failure) report.findings.push_back(make_finding(row.front(), *failure, *examiner, catalog.dialect()));
-    row.push_back(
-        failure ? fmt::format("{}: {}", name_of(report.findings.back().rank), report.findings.back().fault)
-                : "-");
+    std::vector<std::string> faults;
+    for (const Failure& failure : failures_in(trial, exam)) {
+      const Finding& finding = report.findings.emplace_back(
+          make_finding(unused_id(row.front(), report), failure, *examiner, catalog.dialect()));
+      faults.push_back(fmt::format("{}: {}", name_of(finding.rank), finding.fault));
+    }
+    row.push_back(faults.empty() ? "-" : fmt::format("{}", fmt::join(faults, "; ")));
   }
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();

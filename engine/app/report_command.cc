@@ -2,6 +2,7 @@
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
+#include "engine/app/known_warnings.h"
 #include "engine/app/merged_folders.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
@@ -9,6 +10,7 @@
 #include "engine/report/junit.h"
 #include "engine/report/merge.h"
 #include "engine/report/terminal.h"
+#include "engine/spec/toml_file.h"
 
 namespace ulpfuzz {
 namespace {
@@ -29,23 +31,34 @@ void print_issue(const Report& report, const std::string& id) {
                          has_dialect ? load_dialect(configs / "dialects" / (library + ".toml")) : Dialect{}));
 }
 
-// What the file holds already stays as it is.
-void add_known(const Report& report, const std::filesystem::path& file) {
+// Adds the findings that neither the file nor `known` covers. What the file holds already stays as it is.
+void add_known(const Report& report, const std::filesystem::path& file, std::vector<KnownEntry> known) {
   std::error_code missing;
   std::string text =
       "# Findings that do not fail a run. Give each its real reason, and a link.\nformat = 1\n";
-  if (exists(file, missing)) {
-    read_known(file);
-    text = read_text(file, 1U << 20U);
+  if (is_regular_file(file, missing)) {
+    text = read_text(file, kLargestToml);
+    std::ranges::move(parse_known(text, file), std::back_inserter(known));
     if (!text.ends_with('\n')) text += '\n';
   }
+  const KnownIndex index(known);
   int added = 0;
-  for (const Finding& finding : report.findings) {
+  for (Finding finding : report.findings) {
+    unmark_known(finding);
     const std::string entries = known_entries(finding, report.targets);
-    if (finding.rank == Rank::kSuspect || finding.known || text.find(entries) != std::string::npos) continue;
+    mark_known(finding, index, report.targets);
+    if (finding.rank == Rank::kSuspect || finding.known) continue;
     text += entries;
     ++added;
   }
+  if (text.size() > kLargestToml)
+    throw UserError(
+        fmt::format("with {} more findings, {} would be past the limit of 1 MiB, so it is unchanged; write a "
+                    "file for each "
+                    "shard or --api, and repeat --known",
+                    added, one_line(file.string())));
+  // A file that lists its entries inline takes no [[known]] after them.
+  parse_known(text, file.string() + " with the new entries");
   write_text(file, text);
   fmt::print("Added {} findings to {}.\n", added, one_line(file.string()));
 }
@@ -66,13 +79,13 @@ int report_command(const Options& options, const ReportRequest& request) {
   for (const std::filesystem::path& file : options.known)
     std::ranges::move(read_known(file), std::back_inserter(known));
   Report report = merged_folders(request.folders);
-  report.apply_known(known);
+  if (!options.known.empty()) report.apply_known(known);
   std::erase_if(report.unjudged, [](const Unjudged& gap) { return gap.what == kShards; });
   if (const std::vector<std::string> missing = missing_shards(report); !missing.empty())
     report.add_gap({kShards, one_line(fmt::format("these shards are missing: {}", fmt::join(missing, ", "))),
                     std::ssize(missing)});
   if (!request.issue.empty()) print_issue(report, request.issue);
-  if (!request.known_file.empty()) add_known(report, request.known_file);
+  if (!request.known_file.empty()) add_known(report, request.known_file, known);
   if (options.out) {
     folder.create();
     folder.write(report);
@@ -84,6 +97,7 @@ int report_command(const Options& options, const ReportRequest& request) {
   }
   // Showing a report is no test, unless ranks are named.
   if (options.given.contains("fail-on")) return conclude(report, options);
+  warn_of_known_entries(report, options);
   if (options.junit) write_junit(*options.junit, junit_xml(report, options.gate));
   if (request.issue.empty() && request.known_file.empty()) fmt::print("{}", gaps_text(report, options.gate));
   return kExitClean;

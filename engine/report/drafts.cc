@@ -10,6 +10,7 @@
 #include "engine/call/text.h"
 #include "engine/report/markup.h"
 #include "engine/triage/cause.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -18,6 +19,8 @@ namespace {
 constexpr std::size_t kLongestPasted = 50'000;
 // Another seed finds a somewhat larger error of the same fault.
 constexpr double kCeilingRoom = 4;
+// A larger absolute error grows with the values, and so differs too much from one seed to the next.
+constexpr Wide kLargestAbsolute = 0.01;
 
 std::vector<TargetInfo> targets_named(const std::vector<std::string>& names,
                                       std::vector<TargetInfo> targets) {
@@ -99,6 +102,39 @@ std::string toml_list(const auto& words) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
+// With room to spare, and one digit.
+double limit_for(Wide error) {
+  const double roomy = kCeilingRoom * static_cast<double>(error);
+  const double unit = std::pow(10, std::floor(std::log10(roomy)));
+  return std::isfinite(roomy) ? unit * std::ceil(roomy / unit) : roomy;
+}
+
+// The facts about those arguments that shrinking had to keep, which the trigger names.
+std::vector<std::string> needed_arguments(const Finding& finding) {
+  std::vector<std::string> needed;
+  for (const std::string& fact : finding.arguments) {
+    const std::string start = fact.substr(0, fact.find(' ')) + " = ";
+    if (std::ranges::any_of(finding.trigger,
+                            [&](const std::string& each) { return each.starts_with(start); }))
+      needed.push_back(fact);
+  }
+  return needed;
+}
+
+// Where a ceiling would admit any result, the entry is narrowed in another way.
+std::string limits_text(const Finding& finding, DType dtype) {
+  const ErrorSize size =
+      may_be_misplaced_write(finding) ? ErrorSize{kInfinity, kInfinity} : error_in(finding, dtype);
+  const double ceiling = limit_for(std::max<Wide>(size.ulps, 1));
+  const std::string text = fmt::format("ceiling = {:g}\n", ceiling);
+  if (!is_total_loss(ceiling, dtype) || may_be_misplaced_write(finding)) return text;
+  if (size.absolute < kLargestAbsolute)
+    return text +
+           fmt::format("absolute = {:g}\n", limit_for(std::max(size.absolute, ulp(format_of(dtype), 1))));
+  const std::vector<std::string> needed = needed_arguments(finding);
+  return needed.empty() ? text : text + fmt::format("arguments = {}\n", toml_list(needed));
+}
+
 }  // namespace
 
 std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& targets,
@@ -140,13 +176,11 @@ std::string known_entries(const Finding& finding, const std::vector<TargetInfo>&
                          ulpfuzz::quoted(each.device), modes)]
         .insert(release_of(each.version));
   }
-  const std::string ceiling =
-      std::isfinite(finding.worst_ulps) && !may_be_misplaced_write(finding)
-          ? fmt::format(
-                "{:g}",
-                std::pow(10, std::ceil(std::log10(kCeilingRoom *
-                                                  std::max(static_cast<double>(finding.worst_ulps), 1.0)))))
-          : "inf";
+  std::map<std::string, std::vector<std::string>> dtypes_by_limits;
+  for (const DType dtype : finding.dtypes)
+    dtypes_by_limits[limits_text(finding, dtype)].emplace_back(name_of(dtype));
+  std::set<std::string> when = finding.conditions;
+  when.erase(kPassedBefore);
   const auto number = [](const std::vector<int>& release) {
     return release.empty() ? "0" : fmt::format("{}", fmt::join(release, "."));
   };
@@ -159,13 +193,15 @@ std::string known_entries(const Finding& finding, const std::vector<TargetInfo>&
           place.find(ulpfuzz::quoted(each.device)) != std::string::npos)
         versions += ", <" + number(release_of(each.version));
     }
-    text += fmt::format(
-        "\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\nceiling = "
-        "{}\nreason = {}\nlink = \"\"\n",
-        ulpfuzz::quoted(finding.op), ulpfuzz::quoted(name_of(finding.verdict.oracle)),
-        ulpfuzz::quoted(name_of(finding.verdict.symptom)), toml_list(dtype_names(finding)),
-        toml_list(finding.conditions), place, ulpfuzz::quoted(versions), ceiling,
-        ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary(), 300)));
+    for (const auto& [limits, dtypes] : dtypes_by_limits) {
+      text += fmt::format(
+          "\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\n{}{}"
+          "reason = {}\nlink = \"\"\n",
+          ulpfuzz::quoted(finding.op), ulpfuzz::quoted(name_of(finding.verdict.oracle)),
+          ulpfuzz::quoted(name_of(finding.verdict.symptom)), toml_list(dtypes), toml_list(when), place,
+          ulpfuzz::quoted(versions), limits, is_regression(finding, targets) ? "regression = true\n" : "",
+          ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary(), 300)));
+    }
   }
   return text;
 }

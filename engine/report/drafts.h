@@ -10,7 +10,8 @@ namespace ulpfuzz {
 std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& targets,
                         const Dialect& dialect);
 
-// One for each library, device and set of modes that it fails on, for the versions seen to fail.
+// One for each library, device and set of modes that it fails on, and each size of error that its dtypes
+// have, for the versions seen to fail.
 std::string known_entries(const Finding& finding, const std::vector<TargetInfo>& targets);
 
 }  // namespace ulpfuzz

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/triage/cause.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -49,11 +50,10 @@ void fold_into(Finding& kept, Finding other) {
   }
   kept.rank = std::min(kept.rank, other.rank);
   kept.apis.merge(other.apis);
-  kept.dtypes.merge(other.dtypes);
+  widen(kept, other);
   kept.sources.merge(other.sources);
   add_missing(kept.failing, other.failing);
   add_missing(kept.passing, other.passing);
-  kept.worst_ulps = std::max(kept.worst_ulps, other.worst_ulps);
   if (!other.known) kept.known.reset();
 }
 

@@ -74,20 +74,36 @@ void Report::add_counts(const Report& other, const std::vector<std::size_t>& pla
 }
 
 void Report::apply_known(const std::vector<KnownEntry>& entries) {
-  for (Finding& finding : findings) mark_known(finding, entries, targets);
-  for (const KnownEntry& entry : entries) {
-    std::int64_t calls = 0;
-    bool has_failed = false;
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      if (!entry.is_about(targets[i])) continue;
-      for (const auto& [key, row] : cells) calls += entry.is_about(key.first, key.second) ? row[i].valid : 0;
-      for (const Finding& finding : findings) {
-        const auto is_meant = [&](DType dtype) { return entry.is_about(finding, dtype, targets[i]); };
-        has_failed = has_failed || (std::ranges::count(finding.failing, targets[i].name) > 0 &&
-                                    std::ranges::any_of(finding.dtypes, is_meant));
-      }
+  known = entries;
+  const KnownIndex index(entries);
+  std::map<const KnownEntry*, std::int64_t> calls;
+  for (const auto& [key, row] : cells) {
+    for (const KnownEntry* entry : index.about(key.first)) {
+      for (std::size_t i = 0; i < targets.size(); ++i)
+        calls[entry] +=
+            entry->is_about(key.first, key.second) && entry->is_about(targets[i]) ? row[i].valid : 0;
     }
-    if (calls > 0 && !has_failed) unseen.push_back({entry, calls});
+  }
+  // One fault may have an entry for each dtype, while a corpus holds its case in only one.
+  const auto fault_of = [](const KnownEntry& entry) {
+    return std::tuple(entry.op, entry.kind, entry.when, entry.reason);
+  };
+  std::set<decltype(fault_of({}))> seen;
+  for (Finding& finding : findings) {
+    unmark_known(finding);
+    mark_known(finding, index, targets);
+    for (const KnownEntry* entry : index.about(finding.op)) {
+      const auto fails_in_its_way = [&](const TargetInfo& target) {
+        const auto is_meant = [&](DType dtype) { return entry->is_about(finding, dtype, target); };
+        return std::ranges::count(finding.failing, target.name) > 0 &&
+               std::ranges::any_of(finding.dtypes, is_meant);
+      };
+      if (std::ranges::any_of(targets, fails_in_its_way)) seen.insert(fault_of(*entry));
+    }
+  }
+  unseen.clear();
+  for (const auto& [entry, count] : calls) {
+    if (count > 0 && !seen.contains(fault_of(*entry))) unseen.push_back({*entry, count});
   }
 }
 

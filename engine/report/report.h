@@ -113,6 +113,8 @@ struct Report {
   std::vector<Finding> findings;
   // By op and dtype, one for each target.
   std::map<std::pair<std::string, DType>, std::vector<Cell>> cells;
+  // The entries that were applied, and those of them that were not needed.
+  std::vector<KnownEntry> known;
   std::vector<UnseenEntry> unseen;
   std::vector<Unjudged> unjudged;
   std::optional<Differences> differences;
@@ -130,7 +132,7 @@ struct Report {
   void add_counts(const Report& other, std::size_t first_target = 0);
   // The same, with the place here of each of the other's targets.
   void add_counts(const Report& other, const std::vector<std::size_t>& places);
-  // Once, when it has its findings.
+  // The entries alone decide which findings are known, whatever marks those had.
   void apply_known(const std::vector<KnownEntry>& entries);
 };
 

@@ -7,15 +7,22 @@
 #include <sstream>
 
 #include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/spec/dtype_words.h"
 #include "engine/spec/toml_file.h"
 #include "engine/triage/cause.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
 
 constexpr int kKnownFormat = 1;
-const std::vector<std::string> kKnownKeys = {"op",   "library", "device", "modes",   "versions", "oracle",
-                                             "kind", "dtypes",  "when",   "ceiling", "reason",   "link"};
+const std::vector<std::string> kKnownKeys = {"op",      "library",  "device",     "modes",  "versions",
+                                             "oracle",  "kind",     "dtypes",     "when",   "arguments",
+                                             "ceiling", "absolute", "regression", "reason", "link"};
+// How the words start that say why an entry does not cover a finding.
+constexpr std::string_view kPastCeiling = "and with up to ";
+constexpr std::string_view kIsNew = "and it passed before, ";
 // The longer before those that they start with.
 const std::vector<std::string> kComparisons = {">=", "<=", "==", "!=", ">", "<"};
 
@@ -29,6 +36,8 @@ std::string one_of(const std::string& text, const Names& names, const TomlEntry&
 }
 
 void read_versions(const TomlEntry& setting, KnownEntry& entry) {
+  if (setting.is_number)
+    setting.where.fail("as a number, 2.10 is 2.1; put the version in quotes, as in versions = \"2.10\"");
   std::istringstream parts(setting.single());
   for (std::string part; std::getline(parts, part, ',');) {
     part = trimmed_lower(part);
@@ -40,6 +49,34 @@ void read_versions(const TomlEntry& setting, KnownEntry& entry) {
                                      one_line(setting.single(), 40)));
     entry.versions.emplace_back(sign == kComparisons.end() ? "==" : *sign, release_of(number));
   }
+}
+
+Wide positive_number(const TomlEntry& setting, std::string_view otherwise) {
+  char* end = nullptr;
+  const Wide number = std::strtold(setting.single().c_str(), &end);
+  if (*end != '\0' || !(number > 0)) setting.where.fail(otherwise);
+  return number;
+}
+
+DType dtype_at(const std::string& text, const Location& where) {
+  try {
+    return dtype_typed(text);
+  } catch (const UserError& error) {
+    where.fail(error.what());
+  }
+}
+
+// With one space on each side of its sign, as a finding has it.
+std::string argument_at(const std::string& text, const Location& where) {
+  const std::size_t sign = std::min(text.find_first_of("<="), text.size());
+  std::string name;
+  std::string value;
+  std::istringstream(text.substr(0, sign)) >> name;
+  if (sign < text.size()) std::getline(std::istringstream(text.substr(sign + 1)) >> std::ws, value);
+  if (name.empty() || value.empty() || (text[sign] == '<' && value != "0"))
+    where.fail(fmt::format(R"('{}' will not do; write it like "scale < 0" or "is_causal = true")",
+                           one_line(text, 40)));
+  return fmt::format("{} {} {}", name, text[sign], value);
 }
 
 void read_setting(const std::string& key, const TomlEntry& setting, KnownEntry& entry) {
@@ -54,18 +91,18 @@ void read_setting(const std::string& key, const TomlEntry& setting, KnownEntry& 
   if (key == "oracle") entry.oracle = one_of(setting.single(), kOracleNames, setting);
   if (key == "kind") entry.kind = one_of(setting.single(), kSymptomNames, setting);
   if (key == "versions") read_versions(setting, entry);
-  std::vector<std::string> dtypes;
-  for (const DType dtype : kAllDTypes) dtypes.emplace_back(name_of(dtype));
+  if (key == "regression")
+    entry.admits_regression = one_of(setting.single(), std::array{"true", "false"}, setting) == "true";
+  if (key == "ceiling")
+    entry.ceiling = positive_number(setting, "a ceiling is a positive number of ULPs, or inf; give one");
+  if (key == "absolute")
+    entry.absolute = positive_number(setting, "an absolute error is a positive number; give one");
   for (const std::string& value : setting.values) {
-    if (key == "dtypes") entry.dtypes.insert(dtype_named(one_of(value, dtypes, setting)).value());
+    if (key == "dtypes") entry.dtypes.insert(dtype_at(value, setting.where));
     if (key == "when") entry.when.insert(one_of(value, kConditionNames, setting));
     if (key == "modes") entry.modes.insert(trimmed_lower(value));
+    if (key == "arguments") entry.arguments.insert(argument_at(value, setting.where));
   }
-  if (key != "ceiling") return;
-  char* end = nullptr;
-  entry.ceiling = std::strtold(setting.single().c_str(), &end);
-  if (*end != '\0' || !(entry.ceiling > 0))
-    setting.where.fail("a ceiling is a positive number of ULPs, or inf; give one");
 }
 
 bool holds(const std::string& sign, const std::vector<int>& version, const std::vector<int>& bound) {
@@ -75,6 +112,39 @@ bool holds(const std::string& sign, const std::vector<int>& version, const std::
 
 bool is_glob_for(const std::string& glob, const std::string& text) {
   return fnmatch(glob.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+}
+
+// The targets on which the finding's call passes, and that come before one on which it fails.
+std::vector<const TargetInfo*> last_good_targets(const Finding& finding,
+                                                 const std::vector<TargetInfo>& targets) {
+  std::vector<const TargetInfo*> good;
+  for (const TargetInfo& each : targets) {
+    const auto fails_later = [&](const TargetInfo& other) {
+      return is_older(each, other) && std::ranges::count(finding.failing, other.name) > 0;
+    };
+    if (std::ranges::count(finding.passing, each.name) > 0 && std::ranges::any_of(targets, fails_later))
+      good.push_back(&each);
+  }
+  return good;
+}
+
+// Why an entry that is about the finding does not cover it, or nothing.
+std::string obstacle_of(const KnownEntry& entry, const Finding& finding, DType dtype,
+                        const std::vector<TargetInfo>& targets) {
+  const std::string where = one_line(entry.where.text());
+  const std::vector<const TargetInfo*> good = last_good_targets(finding, targets);
+  const auto is_about = [&](const TargetInfo* each) { return entry.is_about(*each); };
+  if (!entry.admits_regression && is_regression(finding, targets) &&
+      (good.empty() || std::ranges::any_of(good, is_about)))
+    return fmt::format("{}which the entry at {} does not admit without 'regression = true'", kIsNew, where);
+  const ErrorSize size = error_in(finding, dtype);
+  if (size.ulps > entry.ceiling)
+    return fmt::format("{}{:.3g} ULP it is past the ceiling of {:g} at {}", kPastCeiling,
+                       static_cast<double>(size.ulps), static_cast<double>(entry.ceiling), where);
+  if (size.absolute > entry.absolute)
+    return fmt::format("{}{:.3g} of absolute error it is past the {:g} at {}", kPastCeiling,
+                       static_cast<double>(size.absolute), static_cast<double>(entry.absolute), where);
+  return "";
 }
 
 }  // namespace
@@ -99,15 +169,39 @@ bool KnownEntry::is_about(const Finding& finding, DType dtype, const TargetInfo&
                              named != kSymptomNames.end() &&
                              may_be_misplaced_write(static_cast<Symptom>(named - kSymptomNames.begin()));
   return is_about(target) && is_about(finding.op, dtype) && std::ranges::includes(finding.conditions, when) &&
+         std::ranges::includes(finding.arguments, arguments) &&
          (is_same_write || ((oracle.empty() || oracle == name_of(finding.verdict.oracle)) &&
                             (kind.empty() || kind == name_of(finding.verdict.symptom))));
 }
 
+KnownIndex::KnownIndex(const std::vector<KnownEntry>& entries) {
+  for (const KnownEntry& entry : entries) {
+    if (entry.op.find_first_of("*?[\\") == std::string::npos) {
+      by_name_.emplace(entry.op, &entry);
+    } else {
+      by_glob_.push_back(&entry);
+    }
+  }
+}
+
+std::vector<const KnownEntry*> KnownIndex::about(const std::string& op) const {
+  std::vector<const KnownEntry*> entries;
+  for (auto [each, end] = by_name_.equal_range(trimmed_lower(op)); each != end; ++each)
+    entries.push_back(each->second);
+  std::ranges::copy_if(by_glob_, std::back_inserter(entries),
+                       [&](const KnownEntry* each) { return is_glob_for(each->op, op); });
+  return entries;
+}
+
 std::vector<KnownEntry> read_known(const std::filesystem::path& file) {
+  return parse_known(read_text(file, kLargestToml), file);
+}
+
+std::vector<KnownEntry> parse_known(std::string_view text, const std::filesystem::path& file) {
   std::vector<KnownEntry> entries;
   std::vector<std::set<std::string>> given;
   std::string table;
-  for (const TomlEntry& setting : read_toml(file)) {
+  for (const TomlEntry& setting : parse_toml(text, file)) {
     const std::string key = trimmed_lower(setting.path.back());
     if (setting.path.size() == 1 && key == "format") {
       if (setting.single() != std::to_string(kKnownFormat))
@@ -121,7 +215,9 @@ std::vector<KnownEntry> read_known(const std::filesystem::path& file) {
       given.emplace_back();
     }
     entries.back().where.line = std::min(entries.back().where.line, setting.where.line);
-    read_setting(*given.back().insert(one_of(key, kKnownKeys, setting)).first, setting, entries.back());
+    if (!given.back().insert(one_of(key, kKnownKeys, setting)).second)
+      setting.where.fail(fmt::format("this entry has '{}' twice; remove one", key));
+    read_setting(key, setting, entries.back());
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
     for (const std::string key : {"op", "reason", "ceiling"}) {
@@ -134,32 +230,39 @@ std::vector<KnownEntry> read_known(const std::filesystem::path& file) {
   return entries;
 }
 
-void mark_known(Finding& finding, const std::vector<KnownEntry>& entries,
-                const std::vector<TargetInfo>& targets) {
-  constexpr std::string_view kPastCeiling = "and with up to ";
+bool is_regression(const Finding& finding, const std::vector<TargetInfo>& targets) {
+  // An invalid call may have survived by luck.
+  return finding.rank == Rank::kRegression || finding.conditions.contains(kPassedBefore) ||
+         (finding.rank < Rank::kMisuse && !last_good_targets(finding, targets).empty());
+}
+
+void unmark_known(Finding& finding) {
+  finding.known.reset();
+  std::erase_if(finding.trigger, [](const std::string& each) {
+    return each.starts_with(kPastCeiling) || each.starts_with(kIsNew);
+  });
+}
+
+void mark_known(Finding& finding, const KnownIndex& entries, const std::vector<TargetInfo>& targets) {
+  std::vector<const KnownEntry*> of_op = entries.about(finding.op);
+  std::ranges::stable_sort(of_op, std::greater{}, &KnownEntry::ceiling);
   const KnownEntry* tightest = nullptr;
   for (const TargetInfo& target : targets) {
     if (std::ranges::count(finding.failing, target.name) == 0) continue;
     for (const DType dtype : finding.dtypes) {
-      const KnownEntry* widest = nullptr;
-      for (const KnownEntry& entry : entries) {
-        if (entry.is_about(finding, dtype, target) && (widest == nullptr || entry.ceiling > widest->ceiling))
-          widest = &entry;
-      }
-      if (widest == nullptr) return;
-      if (tightest == nullptr || widest->ceiling < tightest->ceiling) tightest = widest;
+      const auto is_about = [&](const KnownEntry* each) { return each->is_about(finding, dtype, target); };
+      const auto widest = std::ranges::find_if(of_op, is_about);
+      if (widest == of_op.end()) return;
+      const auto covering = std::find_if(widest, of_op.end(), [&](const KnownEntry* each) {
+        return is_about(each) && obstacle_of(*each, finding, dtype, targets).empty();
+      });
+      if (covering == of_op.end())
+        return finding.trigger.push_back(obstacle_of(**widest, finding, dtype, targets));
+      if (tightest == nullptr || (*covering)->ceiling < tightest->ceiling) tightest = *covering;
     }
   }
-  if (tightest == nullptr) return;
-  std::erase_if(finding.trigger, [&](const std::string& each) { return each.starts_with(kPastCeiling); });
-  if (finding.worst_ulps <= tightest->ceiling) {
+  if (tightest != nullptr)
     finding.known = tightest->reason + (tightest->link.empty() ? "" : fmt::format(" ({})", tightest->link));
-    return;
-  }
-  finding.trigger.push_back(fmt::format("{}{:.3g} ULP it is past the ceiling of {:g} at {}", kPastCeiling,
-                                        static_cast<double>(finding.worst_ulps),
-                                        static_cast<double>(tightest->ceiling),
-                                        one_line(tightest->where.text())));
 }
 
 }  // namespace ulpfuzz

@@ -2,8 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/report/drafts.h"
+#include "engine/triage/extent.h"
 #include "tests/call/refusal.h"
 #include "tests/call/scratch_file.h"
+#include "tests/generate/shipped_cases.h"
+#include "tests/spec/expression.h"
 
 namespace ulpfuzz {
 namespace {
@@ -17,14 +21,15 @@ bool is_known_with(const std::string& more, const std::string& version = "2.5.1+
                   .worst_ulps = ulps,
                   .conditions = conditions,
                   .op = "exp"};
-  mark_known(finding, read_known(ScratchFile("known.toml", kKnownExp + more).path()),
+  mark_known(finding, KnownIndex(parse_known(kKnownExp + more, "known.toml")),
              {{"it", "torch", version, "cuda:1"}});
   return finding.known.has_value();
 }
 
 TEST(Known, EveryFieldMustFit) {
   for (const char* fits : {"", "kind = 'Value'", "dtypes = ['float32', 'float64', 'int8']", "device = 'cuda'",
-                           "when = 'strided'", "versions = '>=2.5, <2.10'", "versions = '2.5.1'"})
+                           "dtypes = ['fp32', 'np.double']", "when = 'strided'", "versions = '>=2.5, <2.10'",
+                           "versions = '2.5.1'"})
     EXPECT_TRUE(is_known_with(fits)) << fits;
   for (const char* differs : {"kind = 'nan'", "oracle = 'gradient'", "dtypes = 'float32'", "device = 'cpu'",
                               "when = ['strided', 'long']", "modes = 'tf32'", "library = 'jax'",
@@ -54,6 +59,83 @@ TEST(Known, MistakesNameTheirLineAndRemedy) {
   EXPECT_TRUE(refuses("[[known]]\nop = 'exp'\nreason = 'r'", "no 'ceiling'"));
   EXPECT_TRUE(refuses("op = 'exp'", "[[known]]"));
   EXPECT_TRUE(refuses("format = 2", "upgrade"));
+  EXPECT_TRUE(refuses(kKnownExp + "versions = 2.10", ":5: as a number, 2.10 is 2.1"));
+  EXPECT_TRUE(refuses(kKnownExp + "Ceiling = inf", "'ceiling' twice"));
+  EXPECT_TRUE(refuses(kKnownExp + "arguments = 'scale < 2'", "scale < 0"));
+}
+
+class WrittenEntry : public testing::Test {
+ protected:
+  static Finding finding_with(std::map<DType, ErrorSize> errors) {
+    Finding finding{.rank = Rank::kWrong, .failing = {"new"}, .worst_ulps = 0, .op = "exp"};
+    for (const auto& [dtype, size] : errors) {
+      finding.dtypes.insert(dtype);
+      note_error(finding, dtype, size);
+    }
+    return finding;
+  }
+
+  bool is_covered(Finding finding, const std::string& entries) {
+    mark_known(finding, KnownIndex(parse_known(entries, "known.toml")), targets_);
+    return finding.known.has_value();
+  }
+
+  std::vector<TargetInfo> targets_ = {{"old", "torch", "2.5.1"}, {"new", "torch", "2.14.1"}};
+};
+
+TEST_F(WrittenEntry, EachDtypeHasItsOwnCeiling) {
+  const Finding seen = finding_with({{DType::kFloat32, {26, 1}}, {DType::kFloat64, {1e9, 1}}});
+  const std::string entries = known_entries(seen, targets_);
+  EXPECT_TRUE(is_covered(seen, entries));
+  EXPECT_TRUE(is_covered(finding_with({{DType::kFloat32, {100, 1}}}), entries));
+  EXPECT_FALSE(is_covered(finding_with({{DType::kFloat32, {260, 1}}}), entries));
+}
+
+TEST_F(WrittenEntry, ALostTailDoesNotAdmitALargeError) {
+  const Finding tail = finding_with({{DType::kFloat32, {1.6e7, 3e-8}}});
+  const std::string entries = known_entries(tail, targets_);
+  EXPECT_TRUE(is_covered(tail, entries));
+  EXPECT_FALSE(is_covered(finding_with({{DType::kFloat32, {1.3e7, 0.75}}}), entries));
+}
+
+TEST_F(WrittenEntry, AFaultWithNoSizeIsKnownOnlyAtTheArgumentsThatItNeeds) {
+  Finding nan = finding_with({{DType::kFloat32, {kInfinity, kInfinity}}});
+  nan.trigger = {"scale = -1.0"};
+  nan.arguments = {"scale < 0", "is_causal = false"};
+  const std::string entries = known_entries(nan, targets_);
+  nan.arguments = {"scale < 0", "is_causal = true"};
+  EXPECT_TRUE(is_covered(nan, entries));
+  nan.arguments = {"is_causal = false"};
+  EXPECT_FALSE(is_covered(nan, entries));
+}
+
+TEST_F(WrittenEntry, ARegressionNeedsAnEntryOfItsOwn) {
+  Finding lost = finding_with({{DType::kFloat32, {8, 1}}});
+  lost.passing = {"old"};
+  for (const Rank rank : {Rank::kRegression, Rank::kCrash}) {
+    lost.rank = rank;
+    EXPECT_FALSE(is_covered(lost, kKnownExp));
+    EXPECT_FALSE(is_covered(lost, kKnownExp + "versions = '>=2.5.1'"));
+    EXPECT_TRUE(is_covered(lost, kKnownExp + "versions = '>=2.14'"));
+  }
+  lost.passing.clear();
+  lost.conditions = {kPassedBefore};
+  EXPECT_FALSE(is_covered(lost, kKnownExp + "versions = '>=2.14'"));
+  EXPECT_TRUE(is_covered(lost, known_entries(lost, targets_)));
+}
+
+TEST(Known, AFindingHasTheErrorOfItsWorstTargetAndTheSignsOfItsArguments) {
+  const Trial trial =
+      softmax_of_product(tensor_of(DType::kFloat32, {1, 1}, {{1}}), vector_of(DType::kFloat32, {-3}));
+  Verdict slight{Fit::kFail, OracleName::kReference, Symptom::kValue};
+  slight.observed = slight.expected = {1};
+  Verdict gross = slight;
+  slight.error = 0x1p-20;
+  gross.error = 0.5;
+  const ErrorSize size = error_size(trial, {{}, {{{slight}}, {{gross}}}}, slight);
+  EXPECT_EQ(size.ulps, 0x1p22);
+  EXPECT_EQ(size.absolute, 0.5);
+  EXPECT_EQ(argument_facts(trial), std::set<std::string>{"b < 0"});
 }
 
 }  // namespace
