@@ -13,6 +13,7 @@
 #include "engine/report/pytest_file.h"
 #include "engine/store/case_files.h"
 #include "engine/store/saved_case.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -66,12 +67,14 @@ int check_command(Options options, const std::string& kernel) {
   add_modules(request, workbench.catalog(), options);
   workbench.start_targets();
   KernelReport bound = bind_kernel(request, options, workbench);
-  const std::vector<Finding> earlier = replay_saved(saved, workbench, bound);
+  std::vector<Finding> earlier = replay_saved(saved, workbench, bound);
 
   Campaign campaign(workbench, workbench.selected(), {}, options);
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
     std::erase_if(each.findings, [&](const Finding& found) {
-      return std::ranges::count(earlier, found.id, &Finding::id) > 0;
+      const auto same = std::ranges::find(earlier, found.id, &Finding::id);
+      if (same != earlier.end()) widen(*same, found);
+      return same != earlier.end();
     });
     each.findings.insert(each.findings.begin(), earlier.begin(), earlier.end());
     each.kernel = bound;

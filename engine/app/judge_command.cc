@@ -9,6 +9,7 @@
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/judge_text.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -22,6 +23,7 @@ void add_target(Report& all, Report one) {
   for (Finding& finding : one.findings) {
     const auto same = std::ranges::find(all.findings, finding.id, &Finding::id);
     if (same != all.findings.end()) same->failing.push_back(all.targets.back().name);
+    if (same != all.findings.end()) widen(*same, finding);
     if (same == all.findings.end()) all.findings.push_back(std::move(finding));
   }
   const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };

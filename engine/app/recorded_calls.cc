@@ -6,6 +6,7 @@
 #include "engine/record/nearby.h"
 #include "engine/record/tensor_values.h"
 #include "engine/triage/explain.h"
+#include "engine/triage/extent.h"
 #include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
@@ -134,7 +135,7 @@ std::string add_as_made(const AsMade& made, const Exam& exam, const RecordedCall
     if (saved && failing_targets(examiner.examine_one(*saved), failure.verdict) != 0)
       finding->saved = std::make_shared<const Trial>(std::move(*saved));
   }
-  finding->worst_ulps = std::max(finding->worst_ulps, capped_ulps(trial, failure.verdict));
+  note_error(*finding, trial.drawn.dtype(), error_size(trial, exam, failure.verdict));
   finding->dtypes.insert(trial.drawn.dtype());
   finding->sources.insert(call.sources.begin(), call.sources.end());
   return id;

@@ -3,6 +3,7 @@
 
 #include "engine/call/text.h"
 #include "engine/triage/explain.h"
+#include "engine/triage/extent.h"
 #include "engine/triage/investigation.h"
 #include "engine/triage/reproducer.h"
 
@@ -70,7 +71,9 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
       names_in(passing_targets(failure.exam, verdict), targets),
       fault_words(trial, verdict),
       trigger_words(trial, failure.is_minimal && failure.fewest_elements >= trial.drawn.elements())};
-  finding.worst_ulps = capped_ulps(trial, verdict);
+  finding.worst_ulps = 0;
+  note_error(finding, trial.drawn.dtype(), error_size(trial, failure.exam, verdict));
+  finding.arguments = argument_facts(trial);
   finding.conditions = conditions_of(trial, verdict, targets[shown]->profile);
   finding.saved = trial.is_recorded ? nullptr : finding.trial;
   for (const Binding* follower : trial.drawn.followers) finding.apis.insert(follower->api);

@@ -7,6 +7,7 @@
 
 #include "engine/search/result_features.h"
 #include "engine/triage/error_curve.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -44,6 +45,9 @@ TargetSet targets_key(const Failure& failure, const Examiner& examiner) {
   return targets_key(failure.exam, failure.verdict, examiner);
 }
 
+// Ends the key under which the memory holds the largest absolute error.
+constexpr const char* kAbsolute = "|absolute";
+
 std::string sighting_key(const std::string& symptom, TargetSet targets, DType dtype) {
   return fmt::format("{}|{}|{}", symptom, targets, dtype_class(dtype));
 }
@@ -72,8 +76,11 @@ bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& ve
   // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
   if (trial.call.is_speculative) return seen_.sightings[symptom]++ == 0;
   const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
-  if (const Wide ulps = capped_ulps(trial, verdict); std::isfinite(ulps))
-    seen_.worst_ulps[with_dtype] = std::max(seen_.worst_ulps[with_dtype], ulps);
+  if (const ErrorSize size = error_size(trial, exam, verdict); std::isfinite(size.ulps)) {
+    for (const auto& [key, error] :
+         {std::pair(with_dtype, size.ulps), {with_dtype + kAbsolute, size.absolute}})
+      seen_.worst_ulps[key] = std::max(seen_.worst_ulps[key], error);
+  }
   if (is_shared) return seen_.sightings[exam.is_unanimous() ? symptom : with_dtype]++ == 0 && !is_last;
   const bool is_new = seen_.sightings[with_dtype]++ == 0;
   if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
@@ -270,9 +277,12 @@ std::vector<Finding> Triage::findings() const {
   std::vector<Finding> findings = findings_;
   for (Finding& finding : findings) {
     for (const DType dtype : finding.dtypes) {
-      const auto seen =
-          seen_.worst_ulps.find(sighting_key(finding.cause.symptom, finding.cause.targets, dtype));
-      if (seen != seen_.worst_ulps.end()) finding.worst_ulps = std::max(finding.worst_ulps, seen->second);
+      const std::string key = sighting_key(finding.cause.symptom, finding.cause.targets, dtype);
+      const auto ulps = seen_.worst_ulps.find(key);
+      const auto absolute = seen_.worst_ulps.find(key + kAbsolute);
+      if (ulps != seen_.worst_ulps.end())
+        note_error(finding, dtype,
+                   {ulps->second, absolute == seen_.worst_ulps.end() ? kInfinity : absolute->second});
     }
   }
   return findings;
