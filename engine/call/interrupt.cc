@@ -11,6 +11,7 @@ namespace {
 
 // When the first signal came, in milliseconds of the monotonic clock; 0 before it.
 std::atomic<long> first_signal{0};
+std::atomic<bool> is_asked_to_stop{false};
 
 void on_signal(int number) {
   timespec clock{};
@@ -28,12 +29,22 @@ void catch_interrupts() {
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  // A closing terminal and its shell each send one. Under nohup it stays ignored.
+  struct sigaction inherited {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  action.sa_handler = [](int /*number*/) { ask_to_stop(); };
+  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
+  // A write to a closed pipe then fails. Ignoring the signal would pass that on to the user's script.
+  action.sa_handler = [](int /*number*/) {};
+  sigaction(SIGPIPE, &action, nullptr);
   // A write past a limit on the size of files then fails as it does on a full disk.
   signal(SIGXFSZ, SIG_IGN);
 }
 
 void set_interrupted(bool is_set) { first_signal = is_set ? 1 : 0; }
 
-bool interrupted() { return first_signal != 0; }
+void ask_to_stop() { is_asked_to_stop = true; }
+
+bool interrupted() { return first_signal != 0 || is_asked_to_stop; }
 
 }  // namespace ulpfuzz

@@ -1,4 +1,4 @@
-// Ctrl-C and SIGTERM, as a flag that long work polls.
+// Ctrl-C, SIGTERM and SIGHUP, as a flag that long work polls.
 #pragma once
 
 namespace ulpfuzz {
@@ -6,9 +6,11 @@ namespace ulpfuzz {
 // Thrown out of a wait that the user has cut short.
 struct Interrupted {};
 
-// The first signal sets the flag. A second one ends the process.
+// The first signal sets the flag. A second Ctrl-C or SIGTERM ends the process.
 void catch_interrupts();
 bool interrupted();
+// Sets the flag for a cause that may come twice, such as the loss of the terminal.
+void ask_to_stop();
 // For a host that handles the signals itself, such as Python.
 void set_interrupted(bool is_set);
 
