@@ -27,9 +27,16 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_of_check(const fs::path& case_file) {
-  std::ifstream report(fs::absolute(case_file).parent_path().parent_path() / "report.json");
-  const auto json = nlohmann::json::parse(report, nullptr, false);
-  return json.is_object() && json.contains("check");
+  const fs::path report = fs::absolute(case_file).parent_path().parent_path() / "report.json";
+  std::error_code missing;
+  if (!is_regular_file(report, missing)) return false;
+  bool has_key = false;
+  // Nothing is kept, so a report of any size takes no memory.
+  const auto look = [&](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
+    has_key = has_key || (depth == 1 && event == nlohmann::json::parse_event_t::key && parsed == "check");
+    return depth == 0;
+  };
+  return !nlohmann::json::parse(std::ifstream(report), look, false).is_discarded() && has_key;
 }
 
 std::string outcome_word(const Observation& observation, const Judgement& judgement) {

@@ -251,9 +251,7 @@ void Catalog::add_spelling(Spelling spelling) {
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));
   const Binding plain{op, &kept, CallForm::kFunction, kept.call.name, kept.call.name};
   const auto add = [&](Binding binding) {
-    binding.namesakes_before = static_cast<int>(std::ranges::count_if(bindings_, [&](const Binding& each) {
-      return each.op == op && each.form == binding.form && each.api == binding.api;
-    }));
+    binding.namesakes_before = namesakes_[{op, binding.form, binding.api}]++;
     bindings_.push_back(std::move(binding));
   };
   add(first_binding(*op, kept, dialect_));

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "engine/spec/checker.h"
@@ -66,6 +67,7 @@ class Catalog {
   std::deque<Spelling> spellings_;
   std::deque<Op> ops_;
   std::deque<Binding> bindings_;
+  std::map<std::tuple<const Op*, CallForm, std::string>, int> namesakes_;
   Functions functions_;
   // The names that a later declaration may not take.
   std::map<std::pair<Declaration::Form, std::string>, Location> declared_;

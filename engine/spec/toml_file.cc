@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 
@@ -11,6 +13,11 @@ namespace {
 
 constexpr std::size_t kDeepestKey = 8;
 constexpr std::size_t kLongestKey = 128;
+
+[[noreturn]] void refuse_key(const Location& where) {
+  where.fail(fmt::format("this key is past the limit of {} parts of {} bytes each; shorten it", kDeepestKey,
+                         kLongestKey));
+}
 
 std::string scalar_text(const toml::node& node, const Location& where) {
   if (const auto* text = node.as_string()) return text->get();
@@ -26,9 +33,7 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
     entry.where.line = static_cast<int>(node.source().begin.line);
     entry.path.emplace_back(key.str());
     // Each entry holds a copy of its tables' names.
-    if (entry.path.size() > kDeepestKey || key.str().size() > kLongestKey)
-      entry.where.fail(fmt::format("this key is past the limit of {} parts of {} bytes each; shorten it",
-                                   kDeepestKey, kLongestKey));
+    if (entry.path.size() > kDeepestKey || key.str().size() > kLongestKey) refuse_key(entry.where);
     if (const auto* inner = node.as_table()) {
       flatten(*inner, entry, entries);
       continue;
@@ -54,10 +59,16 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
 // toml++ bounds the nesting of values, but not of dotted keys, and recurses over those.
 void refuse_long_lines(std::string_view text, Location where) {
   constexpr std::size_t kLongestLine = 8192;
+  // Lists let dotted keys nest over many lines. Lines with more dots than any honest key share one allowance.
+  constexpr std::int64_t kFewDots = 32;
+  std::int64_t dots_left = 4096;
   for (where.line = 1; !text.empty(); ++where.line) {
     const std::size_t length = std::min(text.size(), text.find('\n'));
     if (length > kLongestLine)
       where.fail(fmt::format("this line is past the limit of {} bytes; break it", kLongestLine));
+    const std::string_view line = text.substr(0, length);
+    const std::int64_t dots = std::ranges::count(line.substr(0, line.rfind('=') + 1), '.');
+    if (dots > kFewDots && (dots_left -= dots) < 0) refuse_key(where);
     text.remove_prefix(std::min(text.size(), length + 1));
   }
 }

@@ -11,11 +11,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_json(const fs::path& file) { return trimmed_lower(file.extension().string()) == ".json"; }
+
 std::vector<fs::path> cases_in(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.path().extension() == ".json") files.push_back(entry.path());
+    if (is_json(entry.path()) && !entry.is_other(unreadable)) files.push_back(entry.path());
   }
   std::sort(files.begin(), files.end());
   return files;
@@ -35,7 +37,7 @@ std::vector<fs::path> case_files(const std::string& what) {
           fmt::format("{} is no campaign's folder; name one that holds report.json", one_line(what)));
     return files;
   }
-  path.replace_extension(".json");
+  if (!is_json(path)) path.replace_extension(".json");
   const fs::path beside = path.has_parent_path() ? path.parent_path() : "ulpfuzz-out";
   for (const fs::path& file : {path, beside / "findings" / path.filename()}) {
     if (fs::exists(file, error)) return {file};

@@ -7,6 +7,7 @@
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/store/json_text.h"
 #include "engine/store/saved_case.h"
 
 namespace ulpfuzz {
@@ -65,7 +66,7 @@ std::string CorpusFile::place_of(std::size_t which) const {
 CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
   const std::string& line = lines_[which].second;
   CorpusCase saved{parse_case(line, place_of(which), catalog)};
-  const nlohmann::json id = nlohmann::json::parse(line).value("finding", nlohmann::json(""));
+  const OrderedJson id = parse_json(line).value("finding", OrderedJson(""));
   // It becomes the name of a file.
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '-';

@@ -22,6 +22,10 @@ using Json = OrderedJson;
 constexpr int kFormat = 4;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr std::size_t kLongestHistory = 1000;
+// A drawn chain has 8 steps at most, and a script's compiled graph may have many more.
+constexpr std::size_t kMostSavedSteps = 1000;
+constexpr std::size_t kMostSavedInputs = 10'000;
+constexpr std::size_t kLongestDescription = 1U << 16U;
 constexpr std::array<std::string_view, 4> kFormNames = {"function", "method", "inplace", "out"};
 
 // Every number of a case is whole, and the JSON library would cast a float to any integer, whatever its size.
@@ -151,6 +155,8 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
   const auto api = step.at("api").get<std::string>();
   const auto op = step.at("op").get<std::string>();
   const auto form = step.at("form").get<std::string>();
+  if (std::ranges::count(kFormNames, form) == 0)
+    throw Mistake(fmt::format("'{}' is no form of call", one_line(form, 40)));
   int earlier = step.value("spelling", 0);
   for (const Binding& binding : catalog.bindings()) {
     if (binding.api == api && binding.op->name == op &&
@@ -165,6 +171,8 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
 std::shared_ptr<const LearnedOp> learned_from(const Json& json, const Catalog& catalog,
                                               const std::filesystem::path& file) {
   if (!json.contains("description")) return nullptr;
+  if (json["description"].get_ref<const std::string&>().size() > kLongestDescription)
+    throw Mistake("its description is past the limit of 64 KiB");
   std::shared_ptr<const LearnedOp> learned = catalog.compile_learned(json["description"], file.string());
   if (!may_discover(learned->binding.api, catalog.dialect())) refuse_unlisted(file, learned->binding.api);
   return learned;
@@ -238,6 +246,9 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
     throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it",
                                 file.string(), json["format"].get<int>(), kFormat));
   }
+  if (json.at("steps").size() > kMostSavedSteps || json.at("inputs").size() > kMostSavedInputs)
+    throw Mistake(
+        fmt::format("it is past the limit of {} steps or {} tensors", kMostSavedSteps, kMostSavedInputs));
   Case drawn;
   for (const Json& input : json.at("inputs")) drawn.inputs.push_back(input_from(input, bytes_left));
   for (const Input& input : drawn.inputs) refuse_library_name(input.name, catalog.dialect());
@@ -315,11 +326,12 @@ Json trial_json(const Trial& trial) {
 std::string case_json(const Trial& trial) { return json_text(trial_json(trial), 1) + '\n'; }
 
 std::string first_api(const std::string& text) {
-  const Json json = Json::parse(
-      text, [](int depth, auto, const auto&) { return depth <= 3; }, false);
-  const Json::json_pointer place("/steps/0/api");
-  return json.is_object() && json.contains(place) && json[place].is_string() ? json[place].get<std::string>()
-                                                                             : "";
+  try {
+    return parse_json(text).at("steps").at(0).at("api");
+  } catch (const std::exception&) {
+    // Loading the case says what is wrong with it.
+    return "";
+  }
 }
 
 std::string first_api_in(const std::filesystem::path& file) {

@@ -94,7 +94,7 @@ def test_dialect(ulpfuzz, saved):
 
 def test_saved_cases(ulpfuzz):
     for name, saved in WAYS.items():
-        ulpfuzz.write(f"{name}.json", saved(CASE))
+        ulpfuzz.write(f"{name}.JSON" if name == "crlf" else f"{name}.json", saved(CASE))
     result = ulpfuzz.run("replay", ".", "--target", NEW)
     assert result.returncode == 0, result.stderr
     assert {line.split()[0] for line in result.stdout.splitlines() if " passes " in line} == set(WAYS)

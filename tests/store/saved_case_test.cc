@@ -59,6 +59,7 @@ TEST(SavedCase, DamageIsRefusedWithTheFileAndTheCause) {
       {edited(good, R"("format": 1)", R"("format": 99)"), "upgrade it"},
       {edited(good, "torch.mul", "torch.gone"), "no description binds torch.gone"},
       {edited(good, "float32", "float3"), "'float3' is no dtype"},
+      {edited(good, "function", "Function"), "'Function' is no form of call"},
       {edited(good, "transposed", "twisted"), "'twisted' is no layout"},
       {edited(good, "0000803f", "0000803g"), "not hexadecimal"},
       {edited(good, "0000803f", ""), "do not fill its shape"},
