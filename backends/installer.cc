@@ -190,11 +190,14 @@ class Installation {
 
 }  // namespace
 
-fs::path installed_python(const Dialect& dialect, const std::string& version, bool for_cuda) {
+fs::path environments_folder() {
   const std::string chosen = variable("ULPFUZZ_ENVS");
-  const fs::path cache = fs::absolute(chosen.empty() ? fs::path(variable("HOME")) / ".cache" / "ulpfuzz-envs"
-                                                     : fs::path(chosen));
-  const fs::path plain = cache / fmt::format("{}-{}", dialect.library, version);
+  return fs::absolute(chosen.empty() ? fs::path(variable("HOME")) / ".cache" / "ulpfuzz-envs"
+                                     : fs::path(chosen));
+}
+
+fs::path installed_python(const Dialect& dialect, const std::string& version, bool for_cuda) {
+  const fs::path plain = environments_folder() / fmt::format("{}-{}", dialect.library, version);
   const fs::path link = for_cuda ? fs::path(plain.string() + "-cuda") : plain;
   if (is_program(link / "bin" / "python")) return link / "bin" / "python";
   const std::string cuda = for_cuda ? drivers_cuda() : "";
