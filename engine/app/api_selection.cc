@@ -90,7 +90,18 @@ std::vector<Surveyed> Workbench::survey() const {
     }
     if (!may_discover(glob, dialect) || !is_described(glob, *catalog_)) named.push_back(glob);
   }
-  return survey_library(servers_[newest_target()]->info(), named, dialect, data_folder() / "worker");
+  if (!options_.has_foreign_apis)
+    return survey_library(servers_[newest_target()]->info(), named, dialect, data_folder() / "worker");
+  std::vector<Surveyed> apis =
+      survey_library(servers_[newest_target()]->info(), {}, dialect, data_folder() / "worker");
+  for (const std::string& api : named) {
+    if (!is_described(api, *catalog_) && std::ranges::count(apis, api, &Surveyed::api) == 0)
+      throw UserError(
+          fmt::format("the campaign names {}, which discovery does not list; repeat its --api if you mean "
+                      "it, or add --trust",
+                      one_line(api)));
+  }
+  return apis;
 }
 
 std::vector<Surveyed> Workbench::undescribed() const {

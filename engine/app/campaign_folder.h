@@ -8,9 +8,9 @@ namespace ulpfuzz {
 
 class CampaignFolder {
  public:
-  // Claims a new folder, or with --resume opens the old one and completes `options` from it. Either way they
-  // then have a seed. An empty `command` is one that cannot be resumed, and keeps no database. Throws
-  // UserError.
+  // Claims a new folder, or with --resume opens the old one and completes `options` from it. A folder
+  // in which no run got as far as a save counts as new. Either way the options then have a seed. An empty
+  // `command` is one that cannot be resumed, and keeps no database. Throws UserError.
   CampaignFolder(const std::string& command, Options& options);
   CampaignFolder(const CampaignFolder&) = delete;
   CampaignFolder& operator=(const CampaignFolder&) = delete;

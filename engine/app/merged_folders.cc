@@ -19,6 +19,7 @@ std::vector<fs::path> distinct_folders(const std::vector<std::string>& names) {
     if (path.filename() == "report.json" || path.filename() == "report.html" ||
         path.filename() == kDatabaseName)
       path = fs::absolute(path).parent_path();
+    refuse_links_out(path, {kDatabaseName});
     std::error_code missing;
     if (std::ranges::none_of(folders,
                              [&](const fs::path& each) { return fs::equivalent(each, path, missing); }))

@@ -54,6 +54,10 @@ struct Options {
   Signals coverage;
   std::optional<std::filesystem::path> out;
   bool resumes = false;
+  // The folder to resume may name programs and files, though the campaign was not started there by this user.
+  bool trusts_folder = false;
+  // `apis` came from a folder that is not trusted, so they may name only what a survey lists.
+  bool has_foreign_apis = false;
   std::optional<Shard> shard;
   std::string cluster;
   Gate gate;
@@ -120,14 +124,10 @@ struct OptionKind {
 
 const std::vector<OptionKind>& option_kinds();
 
-// The same as `kind.set`, and notes that it was given.
-void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values);
+// The same as `kind.set`, with the home folder in the place of a path's "~", and notes that it was given.
+void give(Options& options, const OptionKind& kind, std::vector<std::string> values);
 
 // Of "LOW:HIGH". Throws UserError.
 std::pair<double, double> range_in(const std::string& text);
-
-// Relative paths in the file are taken from the working folder, as a flag's are.
-// Throws UserError with the file and line.
-void read_campaign_file(const std::filesystem::path& file, Options& options);
 
 }  // namespace ulpfuzz

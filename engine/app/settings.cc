@@ -9,7 +9,7 @@
 namespace ulpfuzz {
 namespace {
 
-constexpr std::array kOfOneRun = {"out", "resume", "cluster"};
+constexpr std::array kOfOneRun = {"out", "resume", "trust", "cluster"};
 constexpr std::array kPathOptions = {"descriptions", "known", "junit", "path", "replay"};
 // They say how long and how fast it runs, and what is made of its findings, and so leave its state true.
 constexpr std::array kChangeable = {"time",  "calls",       "jobs",    "timeout", "memory",        "known",
@@ -33,8 +33,15 @@ Settings settings_of(const Options& options) {
   return settings;
 }
 
+bool says_what_to_test(const Options& options) {
+  return std::ranges::any_of(settings_of(options), [](const auto& each) {
+    return each.first != "subject" && !is_among(kChangeable, each.first);
+  });
+}
+
 void recall_settings(Settings stored, Options& options) {
   const Settings asked = settings_of(options);
+  for (const char* name : kOfOneRun) stored.erase(name);
   for (const auto& [name, values] : asked) {
     if (is_among(kChangeable, name) || (stored.contains(name) && stored[name] == values)) continue;
     throw UserError(fmt::format(
@@ -50,7 +57,10 @@ void recall_settings(Settings stored, Options& options) {
   }
   for (const OptionKind& kind : option_kinds()) {
     const auto values = stored.find(std::string(kind.name));
-    if (values != stored.end() && !asked.contains(values->first)) give(options, kind, values->second);
+    if (values == stored.end() || asked.contains(values->first)) continue;
+    // A stored campaign may have an empty list of ranks, which a campaign file may not.
+    if (values->second.empty() && kind.name == "fail-on") values->second = {"none"};
+    if (kind.repeats || !values->second.empty()) give(options, kind, values->second);
   }
 }
 

@@ -22,11 +22,21 @@ namespace fs = std::filesystem;
 
 }  // namespace
 
+bool holds_only(const fs::path& folder, const std::set<std::string>& names) {
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    const std::string name = entry.path().filename();
+    const bool is_spare =
+        name == "findings" ? entry.is_directory() && fs::is_empty(entry, unreadable) : names.contains(name);
+    if (!is_spare || entry.is_symlink()) return false;
+  }
+  return !unreadable;
+}
+
 OutputFolder::OutputFolder(std::optional<fs::path> wanted, Gate gate, Use use)
     : path_(wanted.value_or("ulpfuzz-out")), is_wanted_(wanted.has_value()), gate_(std::move(gate)) {
   std::error_code unreadable;
-  if (use == Use::kNew && is_wanted_ && fs::exists(path_, unreadable) &&
-      !(fs::is_directory(path_, unreadable) && fs::is_empty(path_, unreadable)))
+  if (use == Use::kNew && is_wanted_ && fs::exists(path_, unreadable) && !holds_only(path_))
     refuse_taken(path_);
 }
 
@@ -37,11 +47,23 @@ void OutputFolder::create() {
   for (fs::path each = path_ / "findings"; each.has_relative_path() && !fs::exists(each, error);
        each = each.parent_path())
     made_.push_back(each);
-  // Making findings/ claims the folder, so two commands cannot share it.
-  if (fs::create_directories(path_ / "findings", error)) return;
-  if (!error) refuse_taken(path_);
+  // The lock claims the folder, so two commands cannot share it.
+  fs::create_directories(path_, error);
+  if (!error && (lock_.emplace(path_).is_taken() ||
+                 !(fs::create_directory(path_ / "findings", error) || error || holds_only(path_))))
+    refuse_taken(path_);
+  if (!error) return;
+  if (error == std::errc::no_space_on_device || error.value() == EDQUOT)
+    throw Unable(fmt::format("cannot create {}: {}; make room, or name another folder with --out",
+                             one_line(path_.string()), error.message()));
   throw UserError(fmt::format("cannot create {}: {}; name another folder with --out",
                               one_line(path_.string()), error.message()));
+}
+
+void OutputFolder::keep_private() const {
+  // Some file systems have no modes.
+  std::error_code unsupported;
+  fs::permissions(path_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, unsupported);
 }
 
 void OutputFolder::abandon() const {
@@ -51,6 +73,9 @@ void OutputFolder::abandon() const {
 
 void OutputFolder::write(const Report& report) {
   std::error_code shown_by_writing;
+  if (report.script ||
+      !std::ranges::all_of(report.findings, [](const Finding& each) { return each.sources.empty(); }))
+    keep_private();
   fs::create_directory(path_ / "findings", shown_by_writing);
   for (const Finding& finding : report.findings) {
     const fs::path script = path_ / "findings" / (finding.id + ".py");

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include <cstring>
+#include <fstream>
 
 #include "engine/call/error.h"
 
@@ -68,23 +69,29 @@ Database::Database(std::filesystem::path file, Access access)
   const int flags =
       access == Access::kRead ? O_RDONLY : O_RDWR | (access == Access::kCreate ? O_CREAT | O_EXCL : 0);
   const int number = open(file_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (number < 0 && (errno == ENOSPC || errno == EDQUOT))
+    throw Unable(fmt::format("cannot create {}: {}", one_line(file_.string()), std::strerror(errno)));
   if (number < 0)
     throw UserError(fmt::format("cannot open {}: {}; check the path, and your right to write there",
                                 one_line(file_.string()), std::strerror(errno)));
   descriptor_ = Descriptor(number, "a file");
-  // SQLite's own locks lie a gigabyte further on. On a file system with no locks, nobody is refused.
-  const flock first_byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0};
-  if (access != Access::kRead && fcntl(number, F_OFD_SETLK, &first_byte) != 0 &&
-      (errno == EAGAIN || errno == EACCES))
-    throw UserError(
-        fmt::format("{} is in use by a running campaign; end that, or name another folder with --out",
-                    one_line(file_.parent_path().string())));
-  if (access != Access::kCreate) check_header();
+  const bool has_locks = lock(access);
+  if (access != Access::kCreate) {
+    check_header();
+    check_journal();
+  }
   sqlite3* opened = nullptr;
-  // Even a reader may have to undo a write that was cut short. A relative name could be taken for a URI.
-  const int result = sqlite3_open_v2(absolute(file_).c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr);
+  // Even a reader may have to undo a write that was cut short. Without locks it cannot tell that from a write
+  // in progress, and must not. A relative name could be taken for a URI.
+  const int result =
+      sqlite3_open_v2(absolute(file_).c_str(), &opened,
+                      has_locks || access != Access::kRead ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY,
+                      has_locks ? nullptr : "unix-none");
   connection_.reset(opened);
   if (result != SQLITE_OK) fail();
+  // A campaign has neither, and in someone else's file they would be code.
+  for (const int feature : {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW})
+    sqlite3_db_config(opened, feature, 0, nullptr);
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
   if (access == Access::kCreate) create_tables();
   // So that all tables are read as of one moment.
@@ -93,6 +100,40 @@ Database::Database(std::filesystem::path file, Access access)
   Statement check(*this, "PRAGMA integrity_check(1)");
   if (check.step() && check.bytes(0) != "ok") refuse_damaged("it fails SQLite's integrity check");
   list_rows();
+}
+
+bool Database::is_blank(const std::filesystem::path& file) {
+  std::error_code missing;
+  if (file_size(file, missing) == 0) return true;
+  try {
+    const Database database(file, Access::kRead);
+    return !Statement(database, "SELECT 1 FROM sqlite_master").step() ||
+           !Statement(database, "SELECT 1 FROM campaign UNION ALL SELECT 1 FROM findings").step();
+  } catch (const UserError&) {
+    return false;
+  }
+}
+
+// SQLite's own locks lie a gigabyte further on. On a file system with no locks, nobody is refused.
+bool Database::lock(Access access) const {
+  flock first_byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0};
+  if (fcntl(descriptor_.number(), access == Access::kRead ? F_OFD_GETLK : F_OFD_SETLK, &first_byte) == 0)
+    return true;
+  if (errno != EAGAIN && errno != EACCES) return errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP;
+  throw UserError(
+      fmt::format("{} is in use by a running campaign; end that, or name another folder with --out",
+                  one_line(file_.parent_path().string())));
+}
+
+// A journal that ends in its magic number names a super-journal, a file anywhere that SQLite would delete.
+void Database::check_journal() const {
+  constexpr std::string_view kMagic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
+  const std::filesystem::path journal = file_.string() + "-journal";
+  std::string end(kMagic.size(), '\0');
+  std::error_code missing;
+  if (is_regular_file(journal, missing))
+    std::ifstream(journal).seekg(-std::ssize(end), std::ios::end).read(end.data(), std::ssize(end));
+  if (end == kMagic) refuse_damaged("its journal names another file");
 }
 
 // Before SQLite sees the file, which it might change.
@@ -174,7 +215,8 @@ void Database::transact(const std::function<void()>& write) {
   } catch (...) {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     rows_ = {};
-    list_rows();
+    // The first transaction makes the tables, which are then gone again.
+    if (Statement(*this, "SELECT 1 FROM sqlite_master").step()) list_rows();
     throw;
   }
 }

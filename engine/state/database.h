@@ -45,6 +45,9 @@ class Database {
   enum class Access : std::uint8_t { kCreate, kWrite, kRead };
   Database(std::filesystem::path file, Access access);
 
+  // Whether its maker was killed before the first save, so that it holds nothing.
+  static bool is_blank(const std::filesystem::path& file);
+
   // A row lives until `take` returns. Whatever that throws is put down to damage.
   void read(Table table, const std::function<void(const Row&)>& take) const;
 
@@ -66,7 +69,10 @@ class Database {
   using Rows = std::unordered_map<std::string, Known>;
   class Statement;
 
+  // Returns whether the file system has locks.
+  [[nodiscard]] bool lock(Access access) const;
   void check_header() const;
+  void check_journal() const;
   void create_tables();
   void list_rows();
   void run(const std::string& sql) const;

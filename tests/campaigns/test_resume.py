@@ -10,7 +10,7 @@ from support.many_faults import many_faults, ops_found, report_in
 from support.program import ROOT
 from support.targets import NUMPY, environment_of, python_of
 
-RESUME = ("fuzz", "--resume", "--out", "out")
+RESUME = ("fuzz", "--resume", "--out", "out", "--trust")
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_learned_apis_are_not_learned_again(ulpfuzz):
         "fuzz", "--target", NUMPY, "--api", "numpy.unwrap", "--calls", 100, "--out", "out"
     ).stdout
     (before,) = report_in(ulpfuzz.folder / "out")["apis"]
-    ulpfuzz.run(*RESUME, "--calls", 300)
+    ulpfuzz.run(*RESUME[:-1], "--calls", 300)
     (after,) = report_in(ulpfuzz.folder / "out")["apis"]
     assert (after["calls"], after["experiments"]) == (300, before["experiments"])
     assert before["experiments"] > 0
@@ -147,7 +147,7 @@ def test_first_format_resumes(ulpfuzz):
     out.mkdir()
     shutil.copy(ROOT / "tests" / "fixtures" / "format-1" / "campaign.sqlite", out)
     ulpfuzz.environment["PATH"] = str(python_of(NUMPY).parent)
-    assert ulpfuzz.run(*RESUME).returncode == 1
+    assert ulpfuzz.run(*RESUME[:-1]).returncode == 1
     report = report_in(out)
     assert (report["totals"]["calls"], report["coverage"]["corpus"]) == (40, 8)
     assert [each["id"] for each in report["findings"]] == ["log1p-15e960", "log1p-3ed843", "log1p-5f8fa6"]
