@@ -11,12 +11,15 @@
 #include "engine/report/markup.h"
 #include "engine/triage/cause.h"
 #include "engine/triage/extent.h"
+#include "engine/triage/reproducer.h"
 
 namespace ulpfuzz {
 namespace {
 
 // GitHub takes 65,536 characters.
 constexpr std::size_t kLongestPasted = 50'000;
+constexpr std::string_view kInPlaceOfFolder =
+    "sys.path.insert(0, \".\")  # Where the module under test is.\n";
 // Another seed finds a somewhat larger error of the same fault.
 constexpr double kCeilingRoom = 4;
 // A larger absolute error grows with the values, and so differs too much from one seed to the next.
@@ -44,13 +47,17 @@ std::string where_text(const std::vector<TargetInfo>& targets) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-// Without the header, whose target names are paths on the reporter's machine.
+// Without the header and the folders of modules, which are paths on the reporter's machine.
 std::string snippet_of(const Finding& finding) {
   if (finding.reproducer.empty())
     throw UserError(fmt::format("findings/{}.py is missing; copy the whole folder", finding.id));
   std::istringstream lines(finding.reproducer);
   std::string snippet;
   for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kFolderLine)) {
+      if (!snippet.ends_with(kInPlaceOfFolder)) snippet += kInPlaceOfFolder;
+      continue;
+    }
     if (!snippet.empty() || !line.starts_with('#')) snippet += line + '\n';
   }
   return snippet;
@@ -143,8 +150,11 @@ std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& t
   const std::string snippet = snippet_of(finding);
   std::string text = fmt::format(
       "<!-- A draft: nothing has been filed. Run the snippet, search for duplicates, and put it in your own "
-      "words.{} -->\n\n",
-      advice_for(finding.rank));
+      "words.{}{} -->\n\n",
+      advice_for(finding.rank),
+      finding.sources.empty()
+          ? ""
+          : " It may hold your script's own tensor values, so check that you may publish them.");
   text += fmt::format("# {} in {}: {}\n\n", api, code_span(name_of(finding.dtype)), code_span(finding.fault));
   text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary(), 1000), "text"),
                       figures_text(finding, dialect));

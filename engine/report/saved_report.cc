@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/call/file.h"
+#include "engine/call/folder.h"
 #include "engine/report/finding_json.h"
 #include "engine/report/json_fields.h"
 #include "engine/report/outcome.h"
@@ -13,6 +14,8 @@ namespace {
 using Json = OrderedJson;
 
 constexpr std::uintmax_t kLargestReport = std::uintmax_t{256} << 20U;
+// About a gigabyte in memory, and twice what every op and dtype on 64 targets need.
+constexpr std::size_t kMostReportValues = 16'000'000;
 
 std::int64_t count_at(const Json& json, const char* key) {
   // Far past any campaign, and far short of where sums of them overflow.
@@ -115,7 +118,7 @@ std::string text_if_there(const std::filesystem::path& file) {
 }  // namespace
 
 Report parse_report(std::string_view text) {
-  const Json json = parse_json(text);
+  const Json json = parse_json(text, kMostReportValues);
   if (json.at("format").get<int>() > kReportFormat) throw Mistake("it is of a newer format; upgrade ulpfuzz");
   Report report{json.at("seed")};
   for (const Json& each : json.at("targets")) report.targets.push_back(target_in(each));
@@ -129,10 +132,10 @@ Report parse_report(std::string_view text) {
     report.targets.at(0).side = Side::kOld;
     report.targets.at(1).side = Side::kNew;
   }
-  const Json& found_at = list_at(json, "found_at");
+  const auto found_at = json.value("found_at", std::map<std::string, double>{});
   for (const Json& each : json.at("findings")) {
     Finding& finding = report.findings.emplace_back(finding_in(each));
-    if (found_at.contains(finding.id)) finding.found_at = found_at[finding.id].get<double>();
+    if (found_at.contains(finding.id)) finding.found_at = found_at.at(finding.id);
     if (std::ranges::count(report.targets, finding.failing.front(), &TargetInfo::name) == 0)
       throw Mistake("a finding fails on none of its targets");
   }
@@ -146,6 +149,7 @@ Report read_report(const std::filesystem::path& folder) {
   if (!exists(file, missing))
     throw UserError(fmt::format("{} is no campaign's folder; name one that holds report.json",
                                 one_line(folder.string())));
+  refuse_links_out(folder, {"report.json", "findings"});
   const std::string text = read_text(file, kLargestReport);
   Report report;
   try {
