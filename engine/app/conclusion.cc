@@ -1,16 +1,24 @@
 #include "engine/app/conclusion.h"
 
 #include <fmt/format.h>
-#include <cstring>
+
+#include <fstream>
 
 #include "engine/app/commands.h"
 #include "engine/app/known_warnings.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/call/streams.h"
 #include "engine/report/junit.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
+namespace {
+
+// Room for a declaration and a comment before the first element.
+constexpr std::size_t kJunitHeadBytes = 4096;
+
+}  // namespace
 
 Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& options,
                    const std::function<void(Report&)>& complete, const std::function<void()>& brief) {
@@ -53,26 +61,46 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
 
 void finish_report(Report& report, const std::vector<KnownEntry>& known, const Options& options) {
   report.apply_known(known);
+  if (options.host.transcript == nullptr && is_output_closed())
+    report.add_gap({kWholeRun, "its standard output was closed"});
   add_run_gaps(report, options.wants_values());
   if (!options.is_around_script && !report.kernel) add_api_gaps(report, options.apis, options.wants_values());
 }
 
-void flush_output() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-    throw Unable(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+void refuse_other_than_junit(const std::filesystem::path& file) {
+  std::error_code missing;
+  // Whatever these stand for is written through, and nothing is replaced.
+  if (!is_regular_file(file, missing) || equivalent(file, "/dev/stdout", missing) ||
+      equivalent(file, "/dev/stderr", missing))
+    return;
+  std::string start(kJunitHeadBytes, '\0');
+  start.resize(std::ifstream(file).read(start.data(), std::ssize(start)).gcount());
+  const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  if (first == std::string::npos) return;
+  // A placeholder under a name like results.xml may go, and another XML document may not.
+  if (start[first] == '<' ? start.find("<testsuite") != std::string::npos
+                          : trimmed_lower(file.extension().string()) == ".xml")
+    return;
+  throw UserError(fmt::format(
+      "--junit: {} holds something other than JUnit, which would be lost; name another file, or remove it",
+      one_line(file.string())));
 }
 
 void write_junit(const std::filesystem::path& file, const std::string& xml) {
-  std::error_code shown_by_writing;
-  create_directories(file.parent_path(), shown_by_writing);
-  write_text(file, xml);
+  refuse_other_than_junit(file);
+  write_named(file, xml);
 }
 
 int conclude(const Report& report, const Options& options) {
   warn_of_known_entries(report, options);
   options.print(outcome_text(report, options.gate));
-  if (options.host.transcript == nullptr) flush_output();
-  if (options.junit) write_junit(*options.junit, junit_xml(report, options.gate));
+  if (const std::string loss = lost_output(); !loss.empty() && options.junit) {
+    Report unshown = report;
+    unshown.add_gap({kWholeRun, loss});
+    write_junit(*options.junit, junit_xml(unshown, options.gate));
+  } else if (options.junit) {
+    write_junit(*options.junit, junit_xml(report, options.gate));
+  }
   const RunOutcome outcome = outcome_of(report, options.gate);
   if (outcome != RunOutcome::kIncomplete) return outcome == RunOutcome::kFail ? kExitFindings : kExitClean;
   if (options.host.transcript == nullptr)

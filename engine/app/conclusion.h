@@ -16,10 +16,10 @@ Report run_watched(Campaign& campaign, CampaignFolder& folder, const Options& op
 // Marks the known findings, and adds the gaps that any command can have. Once, before the report is written.
 void finish_report(Report& report, const std::vector<KnownEntry>& known, const Options& options);
 
-// Throws Unable where anything that was printed has been lost.
-void flush_output();
+// Throws UserError where the file holds something that is no JUnit.
+void refuse_other_than_junit(const std::filesystem::path& file);
 
-// Makes its folder if need be. Throws Unable.
+// Throws the same, or Unable.
 void write_junit(const std::filesystem::path& file, const std::string& xml);
 
 // Prints the gaps and the outcome, writes the JUnit file if one was asked for, and gives the exit status.

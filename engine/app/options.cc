@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
+#include <sstream>
 
 #include "engine/app/host_limits.h"
 #include "engine/call/error.h"
+#include "engine/call/file.h"
 #include "engine/call/text.h"
-#include "engine/spec/toml_file.h"
+#include "engine/spec/dtype_words.h"
 
 namespace ulpfuzz {
 namespace {
@@ -28,49 +31,70 @@ Integer integer_in(const std::string& text, Integer low, Integer high) {
   return value;
 }
 
+// Not a number for a word that is no unit.
+double unit_seconds(std::string word) {
+  static const std::map<std::string, double> units = {
+      {"ms", 0.001},  {"s", 1},    {"sec", 1},   {"second", 1},  {"m", 60},    {"min", 60},
+      {"minute", 60}, {"h", 3600}, {"hr", 3600}, {"hour", 3600}, {"d", 86400}, {"day", 86400}};
+  if (word.size() > 2 && word.ends_with('s')) word.pop_back();
+  const auto unit = units.find(word);
+  return unit == units.end() ? std::nan("") : unit->second;
+}
+
+// A number of seconds, or numbers that each have a unit.
 double seconds_in(const std::string& text) {
   constexpr double kYear = 365 * 24 * 3600;
   const std::string duration = trimmed_lower(text);
-  double value = 0;
-  const char* end = std::from_chars(duration.data(), duration.data() + duration.size(), value).ptr;
-  const std::map<std::string, double> units = {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-  const auto unit = units.find(trimmed_lower(end));
-  if (unit == units.end() || !(value > 0 && value * unit->second <= kYear)) {
-    throw UserError(
-        fmt::format("'{}' is no length of time; write it like 90s, 10m or 2h", one_line(text, 40)));
+  double seconds = 0;
+  for (std::string_view rest = duration; !rest.empty() && seconds >= 0;) {
+    double value = -1;
+    const bool is_first = rest.size() == duration.size();
+    rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), value).ptr - rest.data());
+    const std::string_view unit = rest.substr(0, rest.find_first_of("0123456789."));
+    rest.remove_prefix(unit.size());
+    const double scale = is_first && rest.empty() && unit.empty() ? 1 : unit_seconds(trimmed_lower(unit));
+    seconds = value < 0 ? -1 : seconds + value * scale;
   }
-  return value * unit->second;
+  if (!(seconds > 0 && seconds <= kYear)) {
+    throw UserError(
+        fmt::format("'{}' is no length of time; write it like 90s, 10m or 1h30m", one_line(text, 40)));
+  }
+  return seconds;
 }
 
-// Each value may be a list with commas. Gives the positions in `names`.
+// Each value may be a list with commas.
+std::vector<std::string> words_in(Values values) {
+  std::vector<std::string> words;
+  for (const std::string& value : values) {
+    std::istringstream list(value + ',');
+    for (std::string word; std::getline(list, word, ',');) words.push_back(trimmed_lower(word));
+  }
+  return words;
+}
+
+// Gives the positions in `names`.
 template <class Enum>
 std::vector<Enum> named(Values values, const std::vector<std::string>& names) {
   std::vector<Enum> found;
-  for (std::string_view rest : values) {
-    for (bool more = true; more;) {
-      const std::size_t comma = rest.find(',');
-      const std::string word = trimmed_lower(rest.substr(0, comma));
-      const auto name = std::find(names.begin(), names.end(), word);
-      if (name == names.end())
-        throw UserError(fmt::format("'{}' is unknown; {}", one_line(word, 40), suggestion(word, names)));
-      found.push_back(static_cast<Enum>(name - names.begin()));
-      more = comma != std::string_view::npos;
-      if (more) rest.remove_prefix(comma + 1);
-    }
+  for (const std::string& word : words_in(values)) {
+    const auto name = std::find(names.begin(), names.end(), word);
+    if (name == names.end())
+      throw UserError(fmt::format("'{}' is unknown; {}", one_line(word, 40), suggestion(word, names)));
+    found.push_back(static_cast<Enum>(name - names.begin()));
   }
   return found;
 }
 
 void set_dtypes(Options& options, Values values) {
-  std::vector<std::string> names;
-  names.reserve(kAllDTypes.size());
-  for (const DType dtype : kAllDTypes) names.emplace_back(name_of(dtype));
-  options.dtypes = named<DType>(values, names);
+  options.dtypes.clear();
+  for (const std::string& word : words_in(values)) options.dtypes.push_back(dtype_typed(word));
 }
 
 void set_fail_on(Options& options, Values values) {
   std::vector<std::string> names(kRankNames.begin(), kRankNames.end());
   names.emplace_back("none");
+  if (values.empty())
+    throw UserError("the list is empty; name the ranks, or write \"none\" to fail on nothing");
   options.gate.failing.clear();
   for (const std::size_t rank : named<std::size_t>(values, names)) {
     if (rank < kRankNames.size()) options.gate.failing.insert(static_cast<Rank>(rank));
@@ -165,7 +189,9 @@ void Options::warn(const std::string& text) const {
   fmt::print(stderr, "Warning: {}\n", text);
 }
 
-void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values) {
+void give(Options& options, const OptionKind& kind, std::vector<std::string> values) {
+  if (kind.value_name.starts_with("FILE") || kind.value_name == "DIR" || kind.value_name == "ADDRESS")
+    std::ranges::transform(values, values.begin(), expand_home);
   kind.set(options, values);
   options.given[std::string(kind.name)] = kind.repeats ? values : std::vector{values.back()};
 }
@@ -248,6 +274,8 @@ const std::vector<OptionKind>& option_kinds() {
       {"out", "DIR", "A new or empty folder for the report and reproducers", false, set_out},
       {"resume", "", "Go on with the campaign in --out. --time and --calls count all its runs", false,
        [](Options& o, Values v) { o.resumes = switch_in(v); }},
+      {"trust", "", "With --resume, let a copied or someone else's folder name the programs and files to use",
+       false, [](Options& o, Values v) { o.trusts_folder = switch_in(v); }},
       {"shard", "I/N", "Take only the I-th of N parts of the APIs; 'ulpfuzz report' merges the parts", false,
        set_shard},
       {"cluster", "ADDRESS", "Run on the workers of this Dask scheduler, or of this scheduler file", false,
@@ -282,25 +310,6 @@ const std::vector<OptionKind>& option_kinds() {
        [](Options& o, Values v) { o.timeout_seconds = seconds_in(v.back()); }},
   };
   return kinds;
-}
-
-void read_campaign_file(const std::filesystem::path& file, Options& options) {
-  std::vector<std::string> names;
-  for (const OptionKind& kind : option_kinds()) names.emplace_back(kind.name);
-  for (const TomlEntry& entry : read_toml(file)) {
-    std::string key = trimmed_lower(fmt::format("{}", fmt::join(entry.path, ".")));
-    std::replace(key.begin(), key.end(), '_', '-');
-    const auto name = std::find(names.begin(), names.end(), key);
-    if (name == names.end())
-      entry.where.fail(fmt::format("'{}' is no option; {}", one_line(key, 60), suggestion(key, names)));
-    const OptionKind& kind = option_kinds()[name - names.begin()];
-    const std::vector<std::string> values = kind.repeats ? entry.values : std::vector{entry.single()};
-    try {
-      give(options, kind, values);
-    } catch (const UserError& error) {
-      entry.where.fail(fmt::format("{}: {}", key, error.what()));
-    }
-  }
 }
 
 }  // namespace ulpfuzz

@@ -36,7 +36,7 @@ void add_known(const Report& report, const std::filesystem::path& file, std::vec
   std::error_code missing;
   std::string text =
       "# Findings that do not fail a run. Give each its real reason, and a link.\nformat = 1\n";
-  if (is_regular_file(file, missing)) {
+  if (is_regular_file(file, missing) && !equivalent(file, "/dev/stdout", missing)) {
     text = read_text(file, kLargestToml);
     std::ranges::move(parse_known(text, file), std::back_inserter(known));
     if (!text.ends_with('\n')) text += '\n';
@@ -59,7 +59,7 @@ void add_known(const Report& report, const std::filesystem::path& file, std::vec
                     added, one_line(file.string())));
   // A file that lists its entries inline takes no [[known]] after them.
   parse_known(text, file.string() + " with the new entries");
-  write_text(file, text);
+  write_named(file, text);
   fmt::print("Added {} findings to {}.\n", added, one_line(file.string()));
 }
 

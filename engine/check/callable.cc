@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "engine/call/error.h"
+#include "engine/call/file.h"
 #include "engine/call/text.h"
 
 namespace ulpfuzz {
@@ -15,16 +16,23 @@ Callable parse_callable(const std::string& text) {
   const std::size_t colon = text.rfind(':');
   const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
   // As pytest writes it, with two colons.
-  const std::string place = text.substr(0, text.find_last_not_of(':', colon) + 1);
+  const std::string place = expand_home(text.substr(0, text.find_last_not_of(':', colon) + 1));
+  if (std::ranges::any_of(function, [](unsigned char letter) { return letter > 0x7f; }))
+    throw UserError(
+        fmt::format("the name '{0}' has a character outside ASCII, which a check cannot take; add 'kernel = "
+                    "{0}' to its file, and name that",
+                    one_line(function)));
   if (!is_dotted_name(function) || place.empty())
     throw UserError(fmt::format("'{}' names no function; write it like kernels.py:softmax", one_line(text)));
   std::error_code missing;
-  if (!trimmed_lower(place).ends_with(".py") && is_dotted_name(place))
-    return {fs::is_directory(place.substr(0, place.find('.')), missing) || fs::exists(place + ".py", missing)
-                ? fs::current_path().string()
-                : "",
-            place, place, function};
+  if (!trimmed_lower(place).ends_with(".py") && is_dotted_name(place)) {
+    const bool is_here =
+        fs::is_directory(place.substr(0, place.find('.')), missing) || fs::exists(place + ".py", missing);
+    if (is_here) require_utf8(fs::current_path(), "the folder");
+    return {is_here ? fs::current_path().string() : "", place, place, function};
+  }
   const fs::path file = fs::absolute(place).lexically_normal();
+  require_utf8(file, "the path");
   if (!fs::is_regular_file(file, missing))
     throw UserError(
         fmt::format("there is no file '{}'; name the Python file that has {}", one_line(place), function));

@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/call/error.h"
+#include "engine/call/file.h"
+#include "engine/call/folder.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/process.h"
+#include "engine/cli/campaign_file.h"
+#include "engine/cli/script_words.h"
 #include "engine/report/junit.h"
 
 namespace ulpfuzz {
@@ -50,10 +55,10 @@ class CommandLine {
                      "Compare the calls of a recording that was made earlier")
         ->type_name("FILE");
 
-    judge_ =
-        command(app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, or -c CODE",
-                {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
-    judge_->add_option("-c", script_.code, "Python code to run in the place of a script")->type_name("CODE");
+    judge_ = command(
+        app_, "judge", "Is this result a bug or just rounding? Takes SCRIPT ARGS, -m MODULE ARGS, or -c CODE",
+        {"target", "time", "out", "fail-on", "descriptions", "timeout", "import", "known", "junit"});
+    judge_->add_option("-c", code_, "Python code to run in the place of a script")->type_name("CODE");
 
     check_ = command(
         app_, "check", "Is my own kernel right?",
@@ -118,21 +123,48 @@ class CommandLine {
     try {
       app_.parse(take_script(count, arguments), arguments);
     } catch (const CLI::Success& request) {
-      return app_.exit(request);
+      std::ostringstream text;
+      const int status = app_.exit(request, text);
+      fmt::print("{}", text.str());
+      return status;
     } catch (const CLI::ParseError& error) {
       throw UserError(fmt::format("{}; see --help", one_line(error.what())));
     }
     refuse_extras(app_);
     read_options();
+    refuse_junit_over_input();
     return dispatch(options_);
+  }
+
+  // Flags count too, since an error may come before they are read.
+  void refuse_junit_over_input() {
+    if (!options_.junit) return;
+    std::vector<std::filesystem::path> inputs = {config_, subject_, subject_.substr(0, subject_.rfind(':')),
+                                                 comparison_.recording, reporting_.known_file};
+    if (script_words_ && !script_words_->empty()) inputs.emplace_back(script_words_->front());
+    for (const char* name : {"known", "descriptions"}) {
+      std::ranges::copy(given_[name], std::back_inserter(inputs));
+      if (options_.given.contains(name)) std::ranges::copy(options_.given[name], std::back_inserter(inputs));
+    }
+    std::error_code missing;
+    const std::filesystem::path junit = weakly_canonical(absolute(*options_.junit, missing), missing);
+    for (const std::filesystem::path& input : inputs) {
+      if (input.empty() || is_other(input, missing)) continue;
+      if (equivalent(input, junit, missing) || weakly_canonical(absolute(input), missing) == junit)
+        throw UserError(fmt::format(
+            "--junit: {} is another of the command's files, and would be lost; name a file of its own",
+            one_line(input.string())));
+    }
+    refuse_other_than_junit(*options_.junit);
   }
 
   // An earlier run's file would pass for this one's. The error that ended the run is the one to show.
   void replace_junit(std::string_view message) {
-    if (!given_["junit"].empty()) options_.junit = given_["junit"].back();
+    if (!given_["junit"].empty()) options_.junit = expand_home(given_["junit"].back());
     try {
+      refuse_junit_over_input();
       if (options_.junit) write_junit(*options_.junit, junit_error_xml(message));
-    } catch (const Unable&) {
+    } catch (const std::runtime_error&) {
       return;
     }
   }
@@ -142,7 +174,9 @@ class CommandLine {
     const std::vector<std::string> words(arguments, arguments + count);
     if (count < 2 || (words[1] != "judge" && words[1] != "diff")) return count;
     int own = 2;
-    for (; own < count && words[own] != "--" && (words[1] == "diff" || words[own].starts_with('-')); ++own) {
+    for (; own < count && words[own] != "--" && words[own] != "-m" &&
+           (words[1] == "diff" || words[own].starts_with('-'));
+         ++own) {
       const CLI::Option* option = judge_->get_option_no_throw(words[own]);
       if (words[1] == "judge" && option != nullptr && option->get_expected_min() > 0) ++own;
     }
@@ -153,23 +187,26 @@ class CommandLine {
 
   UserScript script() {
     std::vector<std::string> words = script_words_.value_or(std::vector<std::string>{});
-    // People paste the command that they run it with.
-    if (words.size() > 1 && (words.front() == "python" || words.front() == "python3"))
-      words.erase(words.begin());
-    if (script_.code.empty() && words.size() > 1 && words.front() == "-c")
-      return {"", words[1], {words.begin() + 2, words.end()}};
-    if (!script_.code.empty()) return {"", script_.code, words};
+    if (!code_.empty()) words.insert(words.begin(), {"-c", code_});
     if (words.empty())
-      throw UserError(*judge_ ? "judge needs a script, or -c CODE; give one"
+      throw UserError(*judge_ ? "judge needs a script, -m MODULE or -c CODE; give one"
                               : "there is no script after '--'; name one");
-    return {words.front(), "", {words.begin() + 1, words.end()}};
+    return script_in(std::move(words), options_);
   }
 
   int dispatch(const Options& options) {
-    if (*judge_) return judge_command(options, script());
+    if (*judge_) {
+      const UserScript judged = script();
+      return judge_command(options, judged);
+    }
     if (*diff_ && comparison_.new_side.empty())
       throw UserError("diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'");
     if (*diff_ && script_words_) comparison_.script = script();
+    if (comparison_.script) require_utf8(options.out.value_or(""), "the folder");
+    if (!comparison_.recording.empty()) {
+      const std::filesystem::path values = absolute(values_beside(comparison_.recording));
+      refuse_links_out(values.parent_path(), {values.filename()});
+    }
     if (*diff_) return diff_command(options, comparison_);
     if (*report_ && reporting_.folders.empty()) throw UserError("report needs an output folder; name one");
     if (*report_) return report_command(options, reporting_);
@@ -199,8 +236,12 @@ class CommandLine {
   CLI::App* command(CLI::App& parent, const std::string& name, const std::string& help,
                     const std::set<std::string_view>& names) {
     CLI::App* made = parent.add_subcommand(name, help);
+    CommandOptions& taken = taken_[made] = {&parent == &app_ ? name : parent.get_name() + ' ' + name};
     for (const OptionKind& kind : option_kinds()) {
-      if (!names.contains(kind.name == "allow-unjudged" ? "fail-on" : kind.name)) continue;
+      // Each of these goes with another option.
+      const std::string_view own = kind.name == "trust" ? "resume" : kind.name;
+      if (!names.contains(own == "allow-unjudged" ? "fail-on" : own)) continue;
+      taken.options.insert(kind.name);
       if (kind.value_name.empty()) {
         made->add_flag_callback(
             fmt::format("--{}", kind.name), [this, &kind] { given_[kind.name] = {"true"}; },
@@ -240,7 +281,14 @@ class CommandLine {
 
   void read_options() {
     options_.host = host_;
-    if (!config_.empty()) read_campaign_file(config_, options_);
+    for (std::string* path : {&config_, &subject_, &comparison_.recording, &reporting_.known_file})
+      *path = expand_home(*path);
+    std::ranges::transform(reporting_.folders, reporting_.folders.begin(), expand_home);
+    for (const auto& [app, taken] : taken_) {
+      if (config_.empty() || !*app) continue;
+      for (const std::string& each : read_campaign_file(config_, taken, taken_[fuzz_], options_))
+        options_.warn(each);
+    }
     for (const OptionKind& kind : option_kinds()) {
       try {
         if (!given_[kind.name].empty()) give(options_, kind, given_[kind.name]);
@@ -265,6 +313,7 @@ class CommandLine {
   CLI::App* infer_;
   CLI::App* doctor_;
   std::map<std::string_view, std::vector<std::string>> given_;
+  std::map<const CLI::App*, CommandOptions> taken_;
   std::string config_;
   Options options_;
   // The chosen command's one positional argument, and its one switch.
@@ -272,7 +321,7 @@ class CommandLine {
   bool switched_ = false;
   DiffRequest comparison_;
   ReportRequest reporting_;
-  UserScript script_;
+  std::string code_;
   std::optional<std::vector<std::string>> script_words_;
 };
 

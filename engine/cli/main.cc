@@ -1,9 +1,9 @@
 #include <cstdio>
 
 #include "engine/app/commands.h"
-#include "engine/app/conclusion.h"
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
+#include "engine/call/streams.h"
 #include "engine/cli/command_line.h"
 
 namespace {
@@ -20,9 +20,10 @@ int main(int count, char** arguments) {
   using namespace ulpfuzz;
   try {
     catch_interrupts();
+    guard_streams();
     const int status = run_command({arguments, arguments + count});
-    flush_output();
-    return status;
+    const std::string loss = lost_output();
+    return loss.empty() ? status : complain(loss.c_str(), kExitUnable);
   } catch (const UserError& error) {
     return complain(error.what(), kExitUsage);
   } catch (const Interrupted&) {

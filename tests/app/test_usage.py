@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.targets import NEW
+from support.targets import NEW, NUMPY
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,14 @@ from support.targets import NEW
         ("fuzz --time soon", "--time: 'soon'", "90s"),
         ("fuzz --time 0", "--time: '0'", "90s"),
         ("fuzz --time nan", "--time: 'nan'", "90s"),
+        ("fuzz --time 1h30", "--time: '1h30'", "1h30m"),
+        ("fuzz --time 364d25h", "--time: '364d25h'", "90s"),
+        ("fuzz --dtype float", "'float'", "did you mean"),
+        ("judge -m", "-m", "a module's name"),
+        ("judge -m os;x", "'os;x'", "no module's name"),
+        ("check k.py:noyau_é --like torch.softmax", "outside ASCII", "kernel = noyau_é"),
+        ("check caf\udce9/k.py:f --like torch.softmax", "is not UTF-8", "rename it"),
+        ("judge caf\udce9/s.py", "is not UTF-8", "rename it"),
         ("fuzz --calls 1e3", "--calls: '1e3'", "whole number"),
         ("fuzz --jobs 0", "--jobs: '0'", "from 1"),
         ("fuzz --seed=-1", "--seed: '-1'", "from 0"),
@@ -73,3 +81,19 @@ def test_help_lists_the_commands(ulpfuzz):
     result = ulpfuzz.run("--help")
     assert result.returncode == 0
     assert {"fuzz", "replay", "apis", "describe", "doctor"} <= set(result.stdout.split())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("judge", "--target", NUMPY), ("diff", NUMPY, NUMPY, "--calls", 10, "--", "python")],
+    ids=lambda each: each[0],
+)
+def test_module_runs_as_it_does_for_python(ulpfuzz, command):
+    (ulpfuzz.folder / "pack").mkdir()
+    ulpfuzz.write("pack/sizes.py", "COUNT = 2")
+    main = "import sys, numpy\nfrom . import sizes\nprint(__name__, sys.argv[1:])\n"
+    main += "numpy.exp(numpy.ones(sizes.COUNT))"
+    ulpfuzz.write("pack/__main__.py", main)
+    result = ulpfuzz.run(*command, "-m", "pack", "--time", "its own")
+    assert result.returncode == 0, result.stderr
+    assert "__main__ ['--time', 'its own']" in result.stderr
