@@ -85,7 +85,7 @@ def run_lease(lease: bytes, program: str, folder: str, needs_gpu: bool) -> tuple
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=worker.local_directory)))
         gpu = stack.enter_context(one_gpu(worker)) if needs_gpu else {}
         (scratch / DATABASE).write_bytes(lease)
-        words = [found, "fuzz", "--resume", f"--out={scratch}"]
+        words = [found, "fuzz", "--resume", "--trust", f"--out={scratch}"]
         cwd = folder if Path(folder).is_dir() else None
         status = run_engine(words, scratch / "log", worker, cwd=cwd, env={**os.environ, **gpu})
         said = (scratch / "log").read_text(errors="replace").splitlines()
