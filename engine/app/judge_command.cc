@@ -73,7 +73,8 @@ int judge_command(Options options, const UserScript& script) {
     each_options.back().targets = {target};
     Workbench& workbench = workbenches.emplace_back(each_options.back());
     workbench.launch_targets();
-    const ScratchFolder scratch;
+    ScratchFolder scratch;
+    for (const char* name : {"recording.jsonl", "recording.values"}) scratch.add_nameless(name);
     const RecordingPlan plan{scratch.path() / "recording.jsonl", true, true,
                              kScriptPatienceFactor * options.timeout_seconds, options.seconds};
     const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan,
