@@ -30,6 +30,8 @@ MOST_REPEATED_BYTES = 1 << 20
 # What the slowest honest call gets through, such as a product in emulated half precision.
 BYTES_A_SECOND = 100_000
 LONGEST_LIST = 4096
+# The usual values for padding, or for a label to ignore. Any other may be data, and is not stored.
+MARKERS = {-1, -100}
 
 Json = dict[str, Any]
 
@@ -85,8 +87,7 @@ def spread_of(values: Sequence[Any]) -> Json:
     """What stand-ins need, in powers of two: enough for a valid call, and too coarse to give values away."""
     if values and isinstance(values[0], int):
         negative = {each for each in values if each < 0}
-        # Such as the label to ignore.
-        marker = negative if len(negative) == 1 and len(values) > 1 else set()
+        marker = negative & MARKERS if len(negative) == 1 and len(values) > 1 else set()
         usual = [int(each) for each in values if each not in marker] or [0]
         low = min(int(power_of_two(min(usual), math.floor)), 1)
         spread: Json = {"low": low, "high": max(int(power_of_two(max(usual), math.floor)), low)}
