@@ -9,6 +9,7 @@
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/call/text.h"
+#include "engine/record/bounded_json.h"
 
 namespace ulpfuzz {
 namespace {
@@ -18,7 +19,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
 constexpr std::uintmax_t kLargestRecording = std::uintmax_t{256} << 20U;
-constexpr int kDeepestNesting = 32;
+// As backends/worker/recording.py has it.
+constexpr std::size_t kMostRecordedCalls = 20'000;
 constexpr Wide kLargestStorage = 0x1p40L;
 
 void require(bool holds, const char* otherwise) {
@@ -180,6 +182,9 @@ class Reader {
   }
 
   void add_call(const Json& line) {
+    if (recording_.calls.size() == kMostRecordedCalls)
+      throw UserError(fmt::format("{} is past the limit of {} calls; record a shorter run", file_.string(),
+                                  kMostRecordedCalls));
     RecordedCall& call = recording_.calls.emplace_back();
     call.tensors = tensors_in(line.at("tensors"));
     for (const Json& each : line.at("steps")) {
@@ -246,17 +251,13 @@ class Reader {
 fs::path values_beside(fs::path recording) { return recording.replace_extension(".values"); }
 
 Recording read_recording(const fs::path& file) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-    require(depth <= kDeepestNesting, "it nests too deeply");
-    return true;
-  };
   std::istringstream lines(read_text(file, kLargestRecording));
   Reader reader(file);
   int number = 0;
   try {
     for (std::string line; std::getline(lines, line);) {
       ++number;
-      if (line.find_first_not_of(" \t") != std::string::npos) reader.add(Json::parse(line, limit_depth));
+      if (line.find_first_not_of(" \t") != std::string::npos) reader.add(parse_json(line));
     }
     return reader.finish();
   } catch (const UserError&) {
