@@ -47,7 +47,7 @@ def flags_of(options: Mapping[str, Any]) -> Iterator[str]:
 
 def run(command: str, options: dict[str, Any], last: Sequence[str]) -> Report:
     wanted = options.pop("out", None)
-    out = Path(wanted or tempfile.mkdtemp(prefix="ulpfuzz-")).absolute()
+    out = Path(wanted or tempfile.mkdtemp(prefix="ulpfuzz-")).expanduser().absolute()
     words = ["ulpfuzz", command, f"--out={out}", *flags_of(options), *last]
     try:
         _, text = _engine.run(list(map(os.fsencode, words)), os.fsencode(sys.executable))
