@@ -1,4 +1,5 @@
-// Input that is small on disk, and once took minutes or gigabytes to read.
+// Input that is small on disk, and could take minutes or gigabytes to read.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "engine/record/recording.h"
@@ -13,9 +14,7 @@ namespace ulpfuzz {
 namespace {
 
 std::string many(const std::string& text, int count) {
-  std::string all;
-  for (int i = 0; i < count; ++i) all += text;
-  return all;
+  return fmt::to_string(fmt::join(std::vector(count, text), ""));
 }
 
 TEST(Limits, ATomlKeyIsNeitherDeepNorLong) {
