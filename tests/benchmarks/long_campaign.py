@@ -72,7 +72,7 @@ def main(folder, minutes, *words):
     for mark in [*marks[:4], marks[-1]]:
         copy = folder / str(mark)
         reporting = processor_seconds("report", copy, "--out", folder / f"{mark}-report")
-        resuming = processor_seconds("fuzz", "--resume", "--out", copy, "--calls", "1")
+        resuming = processor_seconds("fuzz", "--resume", "--trust", "--out", copy, "--calls", "1")
         print(f"{mark:7} {reporting:8.2f} {resuming:8.2f}")
 
 
