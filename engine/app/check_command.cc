@@ -9,10 +9,12 @@
 #include "engine/app/libraries.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/learn/admission.h"
 #include "engine/report/check_text.h"
 #include "engine/report/pytest_file.h"
 #include "engine/store/case_files.h"
 #include "engine/store/saved_case.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -24,18 +26,21 @@ std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& file
                                   KernelReport& kernel) {
   std::vector<Finding> findings;
   const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
+  Admission admission(workbench.catalog(), workbench.servers(), data_folder() / "worker");
   std::size_t replayed = 0;
   for (const std::filesystem::path& file : files) {
+    Trial trial;
     try {
-      const Trial trial = load_case(file, workbench.catalog());
-      const Exam exam = examiner->confirm(trial);
-      ++replayed;
-      if (const std::optional<Failure> failure = exam.fails() ? worst_failure(trial, exam) : std::nullopt)
-        findings.push_back(
-            make_finding(one_line(file.stem().string()), *failure, *examiner, workbench.catalog().dialect()));
+      trial = load_case(file, workbench.catalog());
     } catch (const UserError& error) {
       kernel.notes.push_back(fmt::format("a saved case does not fit this check: {}", error.what()));
+      continue;
     }
+    admission.require(trial, file);
+    const Exam exam = examiner->confirm(trial);
+    ++replayed;
+    if (const std::optional<Failure> failure = exam.fails() ? worst_failure(trial, exam) : std::nullopt)
+      findings.push_back(make_finding(case_id(file), *failure, *examiner, workbench.catalog().dialect()));
   }
   if (replayed > 0)
     kernel.notes.push_back(fmt::format("{} of {} saved cases still fail", findings.size(), replayed));
@@ -69,7 +74,9 @@ int check_command(Options options, const std::string& kernel) {
   Campaign campaign(workbench, workbench.selected(), {}, options);
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
     std::erase_if(each.findings, [&](const Finding& found) {
-      return std::ranges::count(earlier.findings, found.id, &Finding::id) > 0;
+      const auto same = std::ranges::find(earlier.findings, found.id, &Finding::id);
+      if (same != earlier.findings.end()) widen(*same, found);
+      return same != earlier.findings.end();
     });
     each.findings.insert(each.findings.begin(), earlier.findings.begin(), earlier.findings.end());
     for (const Unjudged& gap : earlier.unjudged) each.add_gap(gap);

@@ -9,6 +9,7 @@
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/report/judge_text.h"
+#include "engine/triage/extent.h"
 
 namespace ulpfuzz {
 namespace {
@@ -22,6 +23,7 @@ void add_target(Report& all, Report one) {
   for (Finding& finding : one.findings) {
     const auto same = std::ranges::find(all.findings, finding.id, &Finding::id);
     if (same != all.findings.end()) same->failing.push_back(all.targets.back().name);
+    if (same != all.findings.end()) widen(*same, finding);
     if (same == all.findings.end()) all.findings.push_back(std::move(finding));
   }
   const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
@@ -71,7 +73,8 @@ int judge_command(Options options, const UserScript& script) {
     each_options.back().targets = {target};
     Workbench& workbench = workbenches.emplace_back(each_options.back());
     workbench.launch_targets();
-    const ScratchFolder scratch;
+    ScratchFolder scratch;
+    for (const char* name : {"recording.jsonl", "recording.values"}) scratch.add_nameless(name);
     const RecordingPlan plan{scratch.path() / "recording.jsonl", true, true,
                              kScriptPatienceFactor * options.timeout_seconds, options.seconds};
     const ScriptRun run = record_script(script, workbench.targets().front(), workbench.catalog(), plan,

@@ -54,6 +54,10 @@ struct Options {
   Signals coverage;
   std::optional<std::filesystem::path> out;
   bool resumes = false;
+  // The folder to resume may name programs and files, though the campaign was not started there by this user.
+  bool trusts_folder = false;
+  // `apis` came from a folder that is not trusted, so they may name only what a survey lists.
+  bool has_foreign_apis = false;
   std::optional<Shard> shard;
   std::string cluster;
   Gate gate;
@@ -90,6 +94,8 @@ struct Options {
 
   // To standard output, or to the host.
   void print(const std::string& text) const;
+  // One line, to standard error or to the host.
+  void warn(const std::string& text) const;
   // For a command whose user chose the values or their range, and so cares about their extremes too.
   void fail_on_edges() {
     if (!given.contains("fail-on")) gate.failing.insert(Rank::kEdge);
@@ -118,14 +124,10 @@ struct OptionKind {
 
 const std::vector<OptionKind>& option_kinds();
 
-// The same as `kind.set`, and notes that it was given.
-void give(Options& options, const OptionKind& kind, const std::vector<std::string>& values);
+// The same as `kind.set`, with the home folder in the place of a path's "~", and notes that it was given.
+void give(Options& options, const OptionKind& kind, std::vector<std::string> values);
 
 // Of "LOW:HIGH". Throws UserError.
 std::pair<double, double> range_in(const std::string& text);
-
-// Relative paths in the file are taken from the working folder, as a flag's are.
-// Throws UserError with the file and line.
-void read_campaign_file(const std::filesystem::path& file, Options& options);
 
 }  // namespace ulpfuzz

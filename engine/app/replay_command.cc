@@ -14,6 +14,7 @@
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/learn/admission.h"
 #include "engine/report/output_folder.h"
 #include "engine/report/terminal.h"
 #include "engine/store/case_files.h"
@@ -26,9 +27,16 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_of_check(const fs::path& case_file) {
-  std::ifstream report(fs::absolute(case_file).parent_path().parent_path() / "report.json");
-  const auto json = nlohmann::json::parse(report, nullptr, false);
-  return json.is_object() && json.contains("check");
+  const fs::path report = fs::absolute(case_file).parent_path().parent_path() / "report.json";
+  std::error_code missing;
+  if (!is_regular_file(report, missing)) return false;
+  bool has_key = false;
+  // Nothing is kept, so a report of any size takes no memory.
+  const auto look = [&](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
+    has_key = has_key || (depth == 1 && event == nlohmann::json::parse_event_t::key && parsed == "check");
+    return depth == 0;
+  };
+  return !nlohmann::json::parse(std::ifstream(report), look, false).is_discarded() && has_key;
 }
 
 std::string outcome_word(const Observation& observation, const Judgement& judgement) {
@@ -74,6 +82,11 @@ std::vector<Unjudged> keep_cases_of(const std::string& library, std::vector<fs::
   return gaps;
 }
 
+void admit_cases(const std::vector<fs::path>& files, Workbench& workbench) {
+  Admission admission(workbench.catalog(), workbench.servers(), data_folder() / "worker");
+  for (const fs::path& file : files) admission.require(load_case(file, workbench.catalog()), file);
+}
+
 int replay_corpus_file(Options options, const fs::path& file) {
   const CorpusFile corpus(file);
   options.library = library_of_api(corpus.first_api());
@@ -109,8 +122,13 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
   Workbench workbench(options);
   const Catalog& catalog = workbench.catalog();
   const std::vector<Unjudged> of_others = keep_cases_of(catalog.dialect().library, files);
-  for (const fs::path& file : files) load_case(file, catalog);
+  std::vector<fs::path> undescribed;
+  for (const fs::path& file : files) {
+    const Trial trial = load_case(file, catalog);
+    if (trial.learned || !trial.history.empty()) undescribed.push_back(file);
+  }
   workbench.start_targets();
+  admit_cases(undescribed, workbench);
   if (sanitizes && std::ranges::none_of(workbench.targets(), &TargetInfo::is_cuda))
     throw UserError("--sanitize checks GPU kernels; give a cuda target");
   const std::string sanitizer = sanitizes ? find_sanitizer() : "";
@@ -127,15 +145,17 @@ int replay_command(Options options, const std::string& what, bool sanitizes) {
     const Trial trial = load_case(*file, catalog);
     const Exam exam = examiner->confirm(trial);
     report.count(trial, exam, false);
-    add_replay_gaps(report, one_line(file->stem().string()), trial, exam, options.wants_values());
-    std::vector<std::string>& row = rows.emplace_back(1, one_line(file->stem().string()));
+    add_replay_gaps(report, case_id(*file), trial, exam, options.wants_values());
+    std::vector<std::string>& row = rows.emplace_back(1, case_id(*file));
     for (std::size_t i = 0; i < report.targets.size(); ++i)
       row.push_back(outcome_word(exam.observations[i], exam.judgements[i]));
-    const std::optional<Failure> failure = worst_failure(trial, exam);
-    if (failure) report.findings.push_back(make_finding(row.front(), *failure, *examiner, catalog.dialect()));
-    row.push_back(
-        failure ? fmt::format("{}: {}", name_of(report.findings.back().rank), report.findings.back().fault)
-                : "-");
+    std::vector<std::string> faults;
+    for (const Failure& failure : failures_in(trial, exam)) {
+      const Finding& finding = report.findings.emplace_back(
+          make_finding(unused_id(row.front(), report), failure, *examiner, catalog.dialect()));
+      faults.push_back(fmt::format("{}: {}", name_of(finding.rank), finding.fault));
+    }
+    row.push_back(faults.empty() ? "-" : fmt::format("{}", fmt::join(faults, "; ")));
   }
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();

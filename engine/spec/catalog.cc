@@ -251,9 +251,7 @@ void Catalog::add_spelling(Spelling spelling) {
   const Spelling& kept = spellings_.emplace_back(std::move(spelling));
   const Binding plain{op, &kept, CallForm::kFunction, kept.call.name, kept.call.name};
   const auto add = [&](Binding binding) {
-    binding.namesakes_before = static_cast<int>(std::ranges::count_if(bindings_, [&](const Binding& each) {
-      return each.op == op && each.form == binding.form && each.api == binding.api;
-    }));
+    binding.namesakes_before = namesakes_[{op, binding.form, binding.api}]++;
     bindings_.push_back(std::move(binding));
   };
   add(first_binding(*op, kept, dialect_));
@@ -271,7 +269,11 @@ std::shared_ptr<const LearnedOp> Catalog::compile_learned(const std::string& sou
   const auto made = std::make_shared<LearnedOp>(
       LearnedOp{{declared.name, declared.where, std::move(declared.body), 0, source},
                 std::move(parsed.spellings.front())});
-  if (!made->op.is_opaque()) refuse();
+  const auto is_learnable = [](const Statement& line) {
+    using enum Statement::Form;
+    return line.form == kDraw || line.form == kArg || line.form == kOutUnknown;
+  };
+  if (!made->op.is_opaque() || !std::ranges::all_of(made->op.body, is_learnable)) refuse();
   check_op(made->op, functions_);
   check_spelling(made->spelling, made->op, functions_);
   made->binding = first_binding(made->op, made->spelling, dialect_);

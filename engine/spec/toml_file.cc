@@ -3,11 +3,21 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 
 namespace ulpfuzz {
 namespace {
+
+constexpr std::size_t kDeepestKey = 8;
+constexpr std::size_t kLongestKey = 128;
+
+[[noreturn]] void refuse_key(const Location& where) {
+  where.fail(fmt::format("this key is past the limit of {} parts of {} bytes each; shorten it", kDeepestKey,
+                         kLongestKey));
+}
 
 std::string scalar_text(const toml::node& node, const Location& where) {
   if (const auto* text = node.as_string()) return text->get();
@@ -22,6 +32,8 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
     TomlEntry entry = parent;
     entry.where.line = static_cast<int>(node.source().begin.line);
     entry.path.emplace_back(key.str());
+    // Each entry holds a copy of its tables' names.
+    if (entry.path.size() > kDeepestKey || key.str().size() > kLongestKey) refuse_key(entry.where);
     if (const auto* inner = node.as_table()) {
       flatten(*inner, entry, entries);
       continue;
@@ -38,6 +50,7 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
       for (const toml::node& item : *array) entry.values.push_back(scalar_text(item, entry.where));
     } else {
       entry.values.push_back(scalar_text(node, entry.where));
+      entry.is_number = node.is_number();
     }
     entries.push_back(std::move(entry));
   }
@@ -46,10 +59,16 @@ void flatten(const toml::table& table, const TomlEntry& parent, std::vector<Toml
 // toml++ bounds the nesting of values, but not of dotted keys, and recurses over those.
 void refuse_long_lines(std::string_view text, Location where) {
   constexpr std::size_t kLongestLine = 8192;
+  // Lists let dotted keys nest over many lines. Lines with more dots than any honest key share one allowance.
+  constexpr std::int64_t kFewDots = 32;
+  std::int64_t dots_left = 4096;
   for (where.line = 1; !text.empty(); ++where.line) {
     const std::size_t length = std::min(text.size(), text.find('\n'));
     if (length > kLongestLine)
       where.fail(fmt::format("this line is past the limit of {} bytes; break it", kLongestLine));
+    const std::string_view line = text.substr(0, length);
+    const std::int64_t dots = std::ranges::count(line.substr(0, line.rfind('=') + 1), '.');
+    if (dots > kFewDots && (dots_left -= dots) < 0) refuse_key(where);
     text.remove_prefix(std::min(text.size(), length + 1));
   }
 }
@@ -63,8 +82,11 @@ const std::string& TomlEntry::single() const {
 }
 
 std::vector<TomlEntry> read_toml(const std::filesystem::path& file) {
+  return parse_toml(read_text(file, kLargestToml), file);
+}
+
+std::vector<TomlEntry> parse_toml(std::string_view text, const std::filesystem::path& file) {
   TomlEntry root{{std::make_shared<std::string>(file.string())}};
-  const std::string text = read_text(file, 1U << 20U);
   refuse_long_lines(text, root.where);
   std::vector<TomlEntry> entries;
   try {
