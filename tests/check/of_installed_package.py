@@ -95,17 +95,52 @@ def test_assert_accurate_is_right_where_assert_close_is_not():
 )
 def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, values, reason):
     given = list(map(torch.tensor, values))
-    accuracy = assert_accurate(getattr(kernels, kernel)(*given), getattr(kernels, reference), *given)
-    assert accuracy.verdict == "suspect"
-    assert reason in accuracy.reason
+    result = getattr(kernels, kernel)(*given)
+    with pytest.warns(UserWarning, match=reason):
+        assert assert_accurate(result, getattr(kernels, reference), *given).verdict == "suspect"
+    with pytest.raises(AssertionError, match=reason):
+        assert_accurate(result, getattr(kernels, reference), *given, strict=True)
 
 
-def test_extreme_input_excuses_no_ordinary_error_and_an_overflow_warns():
+@pytest.mark.parametrize("wrong", [2.0, 0.0, torch.inf, torch.nan])
+def test_mask_at_the_most_negative_number_excuses_nothing(wrong):
     x, w = torch.tensor([[1.0, 2.0, 3.0]]), torch.tensor([0.0, 0.0, torch.finfo(torch.float32).min])
-    with pytest.raises(AssertionError):
-        assert_accurate(torch.tensor([2.0]), kernels.weighted_mean, x, w)
-    with pytest.warns(UserWarning, match="returns inf"):
-        assert_accurate(torch.tensor([torch.inf]), kernels.weighted_mean, x, w)
+    assert assert_accurate(torch.tensor([1.5]), kernels.weighted_mean, x, w).verdict != "suspect"
+    with pytest.raises(AssertionError, match=r"^wrong"):
+        assert_accurate(torch.tensor([wrong]), kernels.weighted_mean, x, w)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("keys", [128, 1024])
+def test_half_precision_attention_passes_only_if_it_is_near(dtype, keys):
+    attention = torch.nn.functional.scaled_dot_product_attention
+    given = [torch.randn(1, 1, keys, 64).to(dtype) for _ in range(3)]
+    right = attention(*(each.double() for each in given)).to(dtype)
+    assert_accurate(right, attention, *given)
+    assert_accurate(attention(*given), attention, *given)
+    with_a_hole = right.clone()
+    with_a_hole[..., -2:, :] = 0
+    for wrong in (right * 0, -right, with_a_hole):
+        with pytest.raises(AssertionError):
+            assert_accurate(wrong, attention, *given)
+
+
+def test_long_product_in_a_narrower_format_is_undecided():
+    a, b = torch.randn(8, 4096), torch.randn(4096, 8)
+    with pytest.raises(ulpfuzz.Undecided, match="times as much as the reference"):
+        assert_accurate(a.half().float() @ b.half().float(), torch.matmul, a, b)
+    one_by_one = (a[:, :, None] * b).unbind(1)
+    assert_accurate(sum(one_by_one), torch.matmul, a, b)
+
+
+def test_incomplete_report_is_false_and_names_its_gaps():
+    code = "import torch; torch.unique(torch.ones(2).exp())"
+    report = ulpfuzz.judge(code=code)
+    assert (bool(report), report.outcome) == (False, "incomplete")
+    assert [each.what for each in report.unjudged] == ["torch.unique"]
+    assert ulpfuzz.judge(code=code, allow_unjudged="torch.unique").outcome == "pass"
+    with pytest.raises(ulpfuzz.UnableError, match="NameError"):
+        ulpfuzz.judge(code="import torch; oops")
 
 
 def test_assert_accurate_reads_a_layers_weights():
