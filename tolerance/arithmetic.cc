@@ -6,12 +6,15 @@ Profile profile_with(const std::vector<std::string>& words) {
   const auto has = [&](const char* word) {
     return std::find(words.begin(), words.end(), word) != words.end();
   };
-  return {.half_accumulator = has("float16-accumulators") ? DType::kFloat16 : DType::kFloat32,
-          .rounds_to_tf32 = has("tf32"),
+  return {.rounds_to_tf32 = has("tf32"),
+          .convolves_in_tf32 = has("tf32-convolutions"),
+          .attends_in_3xtf32 = has("3xtf32-attention"),
+          .accumulates_products_in_float16 = has("float16-accumulators"),
           .has_tensor_cores = has("tensor-cores"),
           .reduces_in_float16 = has("float16-reductions"),
           .reduces_in_bfloat16 = has("bfloat16-reductions"),
           .flushes_bfloat16_factors = has("flushes-bfloat16-factors"),
+          .has_fast_convolutions = has("fast-convolutions"),
           .adds_atomically = has("atomics"),
           .uses_cuda_math = has("cuda-math"),
           .float32 = {has("flushes-float32-inputs"), has("flushes-float32-results")},

@@ -45,4 +45,9 @@ Error cuda_function_ulps(std::string_view function, const Format& accumulator, E
   return usual;
 }
 
+Error cuda_bessel_error(Wide x, const Format& accumulator) {
+  if (!std::isfinite(x) || std::fabs(x) < 8) return {};
+  return {0, accumulator.digits > 24 ? 5e-12L : 2.2e-6L};
+}
+
 }  // namespace ulpfuzz

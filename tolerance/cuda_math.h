@@ -11,4 +11,8 @@ namespace ulpfuzz {
 // op need not be one call of NVIDIA's.
 Error cuda_function_ulps(std::string_view function, const Format& accumulator, Error usual);
 
+// From |x| = 8 on, NVIDIA states only an absolute error for j0 and j1. It goes into the hard bound alone,
+// since some libraries have Bessel functions of their own.
+Error cuda_bessel_error(Wide x, const Format& accumulator);
+
 }  // namespace ulpfuzz

@@ -14,12 +14,16 @@ Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
   if (precision.dtype == DType::kBFloat16 && precision.profile.flushes_bfloat16_factors &&
       x.size() < format_of(DType::kBFloat16).min_normal)
     x.error = larger(x.error, both(x.size()));
-  if (!precision.multiplies_in_tf32()) return x;
+  if (!precision.uses_tf32_units()) return x;
   const Number value = x.number();
   const bool is_kept =
       x.is_exact() && round_to(kTf32, value.re) == value.re && round_to(kTf32, value.im) == value.im;
   if (is_kept || !is_finite(value)) return x;
-  x.error += both(ulp(kTf32, x.size() + x.error.hard) * (value.im == 0 ? 1 : 1.5L));
+  const Wide size = x.size() + x.error.hard;
+  // 3xTF32 splits a factor into two TF32 numbers, the smaller under 2^-10 of it. Rounding that one loses
+  // 2^-21 of the factor, and leaving out the product of the two smaller parts loses as much again.
+  x.error += both(precision.multiplies_in_tf32() ? ulp(kTf32, size) * (value.im == 0 ? 1 : 1.5L)
+                                                 : std::max(0x1p-20L * size, kTf32.min_subnormal));
   x.flags |= kRounded;
   return x;
 }
@@ -38,7 +42,7 @@ class ProductSum {
     const Wide magnitudes = sum_.magnitudes();
     // Tensor cores align terms and truncate them. Each loses up to 2u, and all lose the same way, so there
     // is no random walk to hope for. The plain sum has allowed part of that already.
-    if (profile.has_tensor_cores && (is_half(dtype) || precision_.multiplies_in_tf32()) &&
+    if (profile.has_tensor_cores && (is_half(dtype) || precision_.uses_tf32_units()) &&
         !sum_.is_exact_in(precision_.accumulator)) {
       const Error plain = precision_.summation(sum_.terms());
       const Wide truncated = 2 * precision_.summation(sum_.terms() + 2).hard;

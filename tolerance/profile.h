@@ -52,13 +52,18 @@ struct Profile {
 
   // A relative error that each input is given. For asking how well a result is conditioned.
   double input_blur = 0;
-  // tolerance/matrix_unit.h has what the first four do to a sum of products.
+  // tolerance/matrix_unit.h has what these do to a sum of products.
   bool rounds_to_tf32 = false;
+  bool convolves_in_tf32 = false;
+  bool attends_in_3xtf32 = false;
+  bool accumulates_products_in_float16 = false;
   bool has_tensor_cores = false;
   bool reduces_in_float16 = false;
   bool reduces_in_bfloat16 = false;
   // As processors with instructions for bfloat16 products do, for its subnormals.
   bool flushes_bfloat16_factors = false;
+  // Convolutions may go by FFT or by Winograd's method. tolerance/fast_convolution.h has their bound.
+  bool has_fast_convolutions = false;
   // Scattered terms are added to the output itself, and so in its dtype.
   bool adds_atomically = false;
   bool uses_cuda_math = false;
@@ -74,6 +79,9 @@ struct Profile {
   bool operator==(const Profile&) const = default;
 };
 
+// What a sum of products is part of. A GPU library has other kernels, and other flags, for each.
+enum class Routine : std::uint8_t { kProduct, kConvolution, kAttention };
+
 // The arithmetic that one step of a formula is held to.
 struct Precision {
   const Profile& profile;
@@ -81,10 +89,17 @@ struct Precision {
   // Of the operands in memory.
   DType dtype = DType::kFloat32;
   Error function_ulps = profile.function_ulps;
+  Routine routine = Routine::kProduct;
 
+  // A convolution may be made of matrix products, so TF32 in those reaches it too.
   [[nodiscard]] bool multiplies_in_tf32() const {
-    return profile.rounds_to_tf32 && real_dtype(dtype) == DType::kFloat32;
+    return (profile.rounds_to_tf32 || (profile.convolves_in_tf32 && routine == Routine::kConvolution)) &&
+           real_dtype(dtype) == DType::kFloat32;
   }
+  [[nodiscard]] bool multiplies_in_3xtf32() const {
+    return profile.attends_in_3xtf32 && routine == Routine::kAttention && dtype == DType::kFloat32;
+  }
+  [[nodiscard]] bool uses_tf32_units() const { return multiplies_in_tf32() || multiplies_in_3xtf32(); }
 
   [[nodiscard]] Error roundings(Wide count, Wide size) const {
     return both(count * accumulator.unit_roundoff * size);

@@ -11,6 +11,8 @@ import torch
 
 # Enough for vector code, and for a matrix unit.
 LENGTH = 256
+# Triton builds NVIDIA's math library with flushing on, which no eager op shows.
+TRITON_FLUSHING = ("flushes-float32-inputs", "flushes-float32-results")
 
 
 def flushing(device: str) -> Iterator[str]:
@@ -39,16 +41,33 @@ def flushes_bfloat16_factors(device: str) -> bool:
     return not (subnormal @ torch.full_like(subnormal, 2.0**60)).all()
 
 
+def tf32_flags() -> tuple[bool, bool]:
+    """Whether CUDA's matrix products, and its convolutions, may use TF32.
+
+    Where the `fp32_precision` flags exist, they also reflect the older ones, and reading those can raise.
+    """
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    if hasattr(cudnn, "conv"):
+        return matmul.fp32_precision == "tf32", cudnn.conv.fp32_precision == "tf32"
+    return matmul.allow_tf32, cudnn.allow_tf32
+
+
 def cuda_words(device: str) -> Iterator[str]:
     matmul = torch.backends.cuda.matmul
     generation = torch.cuda.get_device_capability(device)[0]
-    allows_tf32 = generation >= 8 and (matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+    in_products, in_convolutions = tf32_flags() if generation >= 8 else (False, False)
+    uses_cudnn = torch.backends.cudnn.enabled
     traits = {
         # An environment variable can override the flags.
-        "tf32": allows_tf32 or drops_bits_of_products(device),
+        "tf32": in_products or drops_bits_of_products(device),
+        "tf32-convolutions": in_convolutions and uses_cudnn,
+        "fast-convolutions": uses_cudnn,
+        # The memory-efficient kernel does so whatever the flags say.
+        "3xtf32-attention": generation >= 8,
         "tensor-cores": generation >= 7,
         "float16-reductions": matmul.allow_fp16_reduced_precision_reduction,
         "bfloat16-reductions": matmul.allow_bf16_reduced_precision_reduction,
+        "float16-accumulators": getattr(matmul, "allow_fp16_accumulation", False),
         "atomics": True,
         "cuda-math": True,
     }
