@@ -133,6 +133,18 @@ Function lowering(std::string name, NodeId (*lower)(Graph&, NodeId, DType)) {
   });
 }
 
+Function part_of(std::string name, Routine routine) {
+  return fixed(std::move(name), {"products"}, [routine](Context& context, Arguments arguments) {
+    Graph& graph = context.graph;
+    NodeId sum = arguments[0].as<NodeId>();
+    while (graph[sum].primitive == Primitive::kReshape) sum = graph[sum].operands.front();
+    if (graph[sum].primitive != Primitive::kDot && graph[sum].primitive != Primitive::kDotOnto)
+      throw Mistake("this is no sum of products; give the result of dot, dot_onto or matmul");
+    graph.set_routine(sum, routine);
+    return arguments[0];
+  });
+}
+
 std::vector<Function> make_builtins() {
   using Rule = Constraint::Rule;
   std::vector<Function> table = {
@@ -187,6 +199,8 @@ std::vector<Function> make_builtins() {
       dtype_function("complex_dtype", [](const Dialect&, DType t) { return complex_dtype(t); }),
       lowering("stepwise", stepwise),
       lowering("narrow", narrow),
+      part_of("in_convolution", Routine::kConvolution),
+      part_of("in_attention", Routine::kAttention),
   };
   for (const DType dtype : kAllDTypes) table.push_back(constant(std::string(name_of(dtype)), {dtype}));
   for (const Signature& signature : signatures()) {

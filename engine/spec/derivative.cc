@@ -77,6 +77,7 @@ class Backward {
         return {};
       }
       graph_.set_precision(first, node.precision, node.is_narrow);
+      for (int added = first; added < graph_.size(); ++added) graph_.set_routine({added}, node.routine);
     }
     const NodeId total = flows_[input_.index].grad;
     return total ? total : graph_.apply(kBroadcast, {{0.0}, list_of(graph_[input_].shape)});

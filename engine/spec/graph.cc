@@ -138,6 +138,17 @@ std::vector<bool> Graph::needed_by(const std::vector<NodeId>& roots) const {
   return needed;
 }
 
+bool Graph::is_convolved(NodeId root) const {
+  std::vector<bool> convolved(root.index + 1);
+  for (int i = 0; i <= root.index; ++i) {
+    const Node& node = (*nodes_)[i];
+    convolved[i] = node.routine == Routine::kConvolution ||
+                   (node.primitive != Primitive::kHandedOn &&
+                    std::ranges::any_of(node.operands, [&](NodeId id) { return bool(convolved[id.index]); }));
+  }
+  return convolved.back();
+}
+
 Wide Graph::work_for(NodeId root) const {
   if (!root) return 0;
   const std::vector<bool> needed = needed_by({root});

@@ -8,6 +8,7 @@
 #include "engine/call/shape.h"
 #include "engine/spec/primitive.h"
 #include "engine/spec/value.h"
+#include "tolerance/profile.h"
 
 namespace ulpfuzz {
 
@@ -25,6 +26,8 @@ struct Node {
   // The step is held to the accumulator of this dtype or, if `is_narrow`, to the dtype itself.
   DType precision = DType::kFloat32;
   bool is_narrow = false;
+  // It matters only for a sum of products.
+  Routine routine = Routine::kProduct;
 
   [[nodiscard]] std::int64_t attribute(std::size_t which) const { return attributes[which].front(); }
 };
@@ -47,6 +50,9 @@ class Graph {
 
   // Holds the nodes from `first` on to the arithmetic of `dtype`, unless they are narrow.
   void set_precision(int first, DType dtype, bool is_narrow = false);
+  void set_routine(NodeId id, Routine routine) { own_nodes()[id.index].routine = routine; }
+  // Whether a convolution goes into `root`, in the same call.
+  [[nodiscard]] bool is_convolved(NodeId root) const;
   // For each node, whether one of `roots` depends on it.
   [[nodiscard]] std::vector<bool> needed_by(const std::vector<NodeId>& roots) const;
   // About how many elements and terms it takes to compute all of `root`, on inputs that vary.
