@@ -16,7 +16,7 @@ Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
 
 template <class Real>
 Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
-  Bounded<Real> term = precision.profile.rounds_to_tf32 || precision.dtype == DType::kBFloat16
+  Bounded<Real> term = precision.uses_tf32_units() || precision.dtype == DType::kBFloat16
                            ? multiply(as_factor(a, precision), as_factor(b, precision), precision)
                            : multiply(a, b, precision);
   // A kernel may skip a zero, such as padding, and never meet the NaN beside it.

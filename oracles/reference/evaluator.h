@@ -9,6 +9,7 @@
 #include "oracles/reference/linear_algebra.h"
 #include "oracles/reference/movement.h"
 #include "tolerance/cuda_math.h"
+#include "tolerance/fast_convolution.h"
 
 namespace ulpfuzz {
 
@@ -19,9 +20,12 @@ inline constexpr Format kIntegerArithmetic{63, 0x1p-63L, 0, 0, kInfinity};
 
 inline Precision precision_of(const Node& node, const Profile& profile) {
   if (node.kind <= Kind::kInteger) return {profile, kIntegerArithmetic};
-  Precision precision{profile,
-                      format_of(node.is_narrow ? node.precision : profile.accumulator_of(node.precision)),
+  const bool is_dot = node.primitive == Primitive::kDot || node.primitive == Primitive::kDotOnto;
+  const bool is_narrow = node.is_narrow || (profile.accumulates_products_in_float16 && is_dot &&
+                                            node.precision == DType::kFloat16);
+  Precision precision{profile, format_of(is_narrow ? node.precision : profile.accumulator_of(node.precision)),
                       node.precision};
+  precision.routine = node.routine;
   if (profile.uses_cuda_math) {
     precision.function_ulps =
         cuda_function_ulps(signature_of(node.primitive).name, precision.accumulator, profile.function_ulps);
@@ -86,6 +90,28 @@ Array<Real> source(const Node& node, const Precision& precision, const Evaluatio
 }
 
 template <class Real>
+Array<Real> with_cuda_bessel_error(const Array<Real>& result, const Operation<Real>& operation) {
+  const std::vector<Array<Real>> operands = {result, operation.operands.front()};
+  return map_elements<2>(
+      Operation<Real>{operation.node, operands, operation.precision, false, operation.budget},
+      [&](Bounded<Real> value, const Bounded<Real>& x) {
+        value.error += cuda_bessel_error(x.size(), operation.precision.accumulator);
+        return value;
+      });
+}
+
+// A later call must allow for the error that a fast convolution is excused.
+template <class Real>
+void add_fast_convolution_error(Array<Real>& result, DType dtype, const Profile& profile) {
+  ResultExtent extent;
+  for (const Bounded<Real>& element : *result.storage) extent.take(element.number());
+  const Error error = both(extent.fast_convolution_error(dtype, profile));
+  for (Bounded<Real>& element : *result.storage) {
+    if (is_finite(element.number())) element.error += error;
+  }
+}
+
+template <class Real>
 Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
                     const Evaluation& evaluation) {
   const Precision precision = precision_of(node, evaluation.profile);
@@ -104,6 +130,9 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
   }
   Array<Real> result = signature_of(node.primitive).group == Group::kAlongAxes ? along_axes(operation)
                                                                                : elementwise(operation);
+  if (precision.profile.uses_cuda_math &&
+      (node.primitive == Primitive::kJ0 || node.primitive == Primitive::kJ1))
+    result = with_cuda_bessel_error(result, operation);
   if (precision.flushes()) return maybe_flushed(std::move(result), precision.accumulator);
   return result;
 }
@@ -134,6 +163,9 @@ std::vector<Array<Real>> evaluate_in(const Evaluation& evaluation, const std::ve
       }
     }
     arrays[i] = compute(node, operands, evaluation);
+    if (node.primitive == Primitive::kHandedOn && evaluation.profile.has_fast_convolutions &&
+        graph.is_convolved(node.operands.front()))
+      add_fast_convolution_error(arrays[i], static_cast<DType>(node.attribute(0)), evaluation.profile);
     operands.clear();
   }
   std::vector<Array<Real>> results;

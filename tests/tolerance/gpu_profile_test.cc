@@ -8,6 +8,7 @@
 #include "tests/spec/expression.h"
 #include "tolerance/arithmetic.h"
 #include "tolerance/fit.h"
+#include "tolerance/matrix_unit.h"
 
 namespace ulpfuzz {
 namespace {
@@ -70,6 +71,68 @@ TEST(GpuProfile, Tf32PassesOnlyUnderItsOwn) {
     EXPECT_EQ(dot_under({"tensor-cores"}, observed, a, b, kFloat32), Fit::kFail) << count;
     EXPECT_EQ(dot_under({"tf32", "tensor-cores"}, observed * 1.01L, a, b, kFloat32), Fit::kFail) << count;
   }
+}
+
+TEST(GpuProfile, Tf32OfConvolutionsDoesNotReachProducts) {
+  const Values a = positive_values(kFloat32, 7, 1);
+  Values cut(a.size());
+  std::ranges::transform(a, cut.begin(), cut_to_tf32);
+  const Wide observed = on_tensor_cores(cut, cut, 4);
+  const std::vector inputs = {vector_of(kFloat32, a)};
+  const std::string convolution = "in_convolution(dot(a, a, 0))";
+  EXPECT_EQ(fit_under({"tf32-convolutions"}, observed, convolution, inputs, kFloat32), Fit::kPass);
+  EXPECT_EQ(fit_under({"tf32"}, observed, convolution, inputs, kFloat32), Fit::kPass);
+  EXPECT_EQ(fit_under({}, observed, convolution, inputs, kFloat32), Fit::kFail);
+  EXPECT_EQ(fit_under({"tf32-convolutions"}, observed, "dot(a, a, 0)", inputs, kFloat32), Fit::kFail);
+}
+
+TEST(GpuProfile, ThreeTf32ProductsPassOnlyInAttention) {
+  // All 13 bits past TF32's are set, so the product of the smaller parts, which is left out, is at its
+  // largest.
+  const Wide x = 1 + 0x1p-10L - 0x1p-23L;
+  const Wide big = cut_to_tf32(x);
+  const Wide small = round_to(kTf32, x - big);
+  const Wide observed = big * big + 2 * big * small;
+  const std::vector inputs = {vector_of(kFloat32, {x})};
+  const Words words = {"3xtf32-attention", "tensor-cores"};
+  const std::string attention = "in_attention(dot(a, a, 0))";
+  EXPECT_EQ(fit_under(words, observed, attention, inputs, kFloat32), Fit::kPass);
+  EXPECT_EQ(fit_under({"tensor-cores"}, observed, attention, inputs, kFloat32), Fit::kFail);
+  EXPECT_EQ(fit_under(words, observed, "dot(a, a, 0)", inputs, kFloat32), Fit::kFail);
+  EXPECT_EQ(fit_under(words, x * x * (1 + 0x1p-18L), attention, inputs, kFloat32), Fit::kFail);
+}
+
+TEST(GpuProfile, Float16AccumulatorsReachOnlyFloat16Products) {
+  const Values terms(200, convert(kFloat16, {0.1L}).re);
+  const Values ones(200, 1);
+  Wide observed = 0;
+  for (const Wide term : terms) observed = convert(kFloat16, {observed + term}).re;
+  const Words words = {"float16-accumulators"};
+  EXPECT_EQ(dot_under(words, observed, terms, ones, kFloat16), Fit::kPass);
+  EXPECT_EQ(dot_under({}, observed, terms, ones, kFloat16), Fit::kFail);
+  EXPECT_EQ(fit_under(words, observed, "sum(a, 0)", {vector_of(kFloat16, terms)}, kFloat16), Fit::kFail);
+}
+
+TEST(GpuProfile, BesselFunctionsHaveAnAbsoluteBoundFromEightOn) {
+  const auto fit_at = [](const Words& words, Wide x, Wide error) {
+    const std::vector inputs = {vector_of(kFloat64, {x})};
+    const Wide truth = expression("j0(a)", inputs, kFloat64).elements().front().re;
+    return fit_under(words, truth + error, "bessel_j0(a)", inputs, kFloat64);
+  };
+  EXPECT_EQ(fit_at({"cuda-math"}, 10, 4e-12L), Fit::kSuspect);
+  EXPECT_EQ(fit_at({"cuda-math"}, 10, 6e-12L), Fit::kFail);
+  EXPECT_EQ(fit_at({"cuda-math"}, 7, 4e-12L), Fit::kFail);
+  EXPECT_EQ(fit_at({}, 10, 4e-12L), Fit::kFail);
+}
+
+TEST(GpuProfile, LaterCallAllowsForAFastConvolution) {
+  const std::vector inputs = {tensor_of(kFloat32, {2, 1}, {{0}, {5}})};
+  const std::string handed_on = "handed_on(in_convolution(dot(a, a, 1)), float32)";
+  EXPECT_LT(fit_under({"fast-convolutions"}, 1e-5L, handed_on, inputs, kFloat32), Fit::kSuspect);
+  EXPECT_EQ(fit_under({"fast-convolutions"}, 1e-2L, handed_on, inputs, kFloat32), Fit::kFail);
+  EXPECT_EQ(fit_under({}, 1e-5L, handed_on, inputs, kFloat32), Fit::kFail);
+  EXPECT_EQ(fit_under({"fast-convolutions"}, 1e-5L, "handed_on(dot(a, a, 1), float32)", inputs, kFloat32),
+            Fit::kFail);
 }
 
 TEST(GpuProfile, TruncatingSumsPassOnlyUnderTheirOwn) {

@@ -1,0 +1,95 @@
+// The excuse of a fast convolution, on PyTorch's own results with errors put into them.
+#include "oracles/fast_convolution.h"
+
+#include "oracles/oracle.h"
+#include "tests/generate/shipped_cases.h"
+#include "tests/oracles/python.h"
+#include "tolerance/arithmetic.h"
+
+namespace ulpfuzz {
+namespace {
+
+using Alteration = std::function<Number(Number element, const Tensor& result)>;
+
+struct Failures {
+  int strict = 0;
+  int with_excuse = 0;
+};
+
+Wide largest_of(const Tensor& tensor) {
+  Wide largest = 0;
+  for (std::int64_t i = 0; i < tensor.count(); ++i) largest = std::max(largest, magnitude(tensor.at(i)));
+  return largest;
+}
+
+bool has_ordinary_result(const Observation& observation) {
+  const auto* returned = std::get_if<Returned>(&observation);
+  if (returned == nullptr || !is_inexact(returned->outputs.front().dtype)) return false;
+  const Tensor& result = returned->outputs.front();
+  for (std::int64_t i = 0; i < result.count(); ++i) {
+    if (!is_finite(result.at(i))) return false;
+  }
+  return largest_of(result) > 1e-3L;
+}
+
+// Of drawn calls of the API whose results `change` has altered, how many fail without the excuse and with it.
+Failures failures_of(const std::string& api, const Alteration& change) {
+  Failures failures;
+  for (const Trial& trial : trials_of(shipped_binding(api), 60, 200)) {
+    Observation observation = run_on_torch(trial.call);
+    if (!has_ordinary_result(observation)) continue;
+    Returned& returned = std::get<Returned>(observation);
+    const Tensor result = returned.outputs.front();
+    for (std::int64_t i = 0; i < result.count(); ++i)
+      returned.outputs.front().set(i, change(result.at(i), result));
+    const auto fails_under = [&](const std::vector<std::string>& words) {
+      Truth truth(trial, Depth::kWide);
+      Judgement judgement;
+      judge_by_formula(trial, returned, profile_with(words), truth, judgement);
+      return judgement.fails() ? 1 : 0;
+    };
+    failures.strict += fails_under({});
+    failures.with_excuse += fails_under({"fast-convolutions"});
+  }
+  return failures;
+}
+
+const std::vector<std::string> kConvolutionApis = {"torch.conv2d", "torch.nn.functional.conv3d",
+                                                   "torch.conv_transpose1d", "torch.nn.grad.conv2d_input",
+                                                   "torch.nn.grad.conv2d_weight"};
+
+Number with_noise(Number element, const Tensor& result) {
+  const DType accumulator = Profile{}.accumulator_of(result.dtype);
+  return {element.re + 200 * format_of(accumulator).unit_roundoff * largest_of(result), element.im};
+}
+
+TEST(FastConvolution, NoiseOfTheResultsSizeIsExcusedOnlyInConvolutions) {
+  for (const std::string& api : kConvolutionApis) {
+    const Failures failures = failures_of(api, with_noise);
+    EXPECT_GT(failures.strict, 5) << api;
+    EXPECT_EQ(failures.with_excuse, 0) << api;
+  }
+  const Failures of_products = failures_of("torch.matmul", with_noise);
+  EXPECT_GT(of_products.strict, 5);
+  EXPECT_EQ(of_products.with_excuse, of_products.strict);
+}
+
+TEST(FastConvolution, GrossErrorsAreNeverExcused) {
+  const std::map<std::string, Alteration> changes = {
+      {"zeros", [](Number, const Tensor&) { return Number{}; }},
+      {"ones", [](Number, const Tensor&) { return Number{1}; }},
+      {"its first element", [](Number, const Tensor& result) { return result.at(0); }},
+      {"negated", [](Number element, const Tensor&) {
+         return Number{-element.re, -element.im};
+       }}};
+  for (const std::string& api : kConvolutionApis) {
+    for (const auto& [name, change] : changes) {
+      const Failures failures = failures_of(api, change);
+      EXPECT_GT(failures.strict, 5) << api << ", " << name;
+      EXPECT_EQ(failures.with_excuse, failures.strict) << api << ", " << name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ulpfuzz
