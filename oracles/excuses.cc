@@ -177,6 +177,10 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
                fit.error,
                fit.allowed};
   excuse_by_accepted(*this, output, made);
+  if (made.fit == Fit::kFail && profile.has_fast_convolutions) {
+    const auto known = fast_convolutions.try_emplace(output.truth.index, trial, output, truth, profile).first;
+    if (known->second.explains(made)) excuse(made, kFastConvolution);
+  }
   if (made.fit == Fit::kFail && has_flushed_input(*this, output, made.index)) excuse(made, kFlushedInput);
   if (made.fit == Fit::kFail && is_users_kernel(trial)) {
     if (!is_order_critical) is_order_critical = may_leave_range_in_other_order(trial, output, profile);

@@ -1,6 +1,7 @@
 // Why an element that is outside its bound may yet be a sound implementation's.
 #pragma once
 
+#include "oracles/fast_convolution.h"
 #include "oracles/truth.h"
 #include "oracles/verdict.h"
 
@@ -23,6 +24,8 @@ struct Excuses {
   // Kept where it is the same for every element.
   mutable std::optional<Reach> reach_everywhere;
   mutable std::optional<bool> is_order_critical;
+  // By the index of an output's formula.
+  mutable std::map<int, FastConvolution> fast_convolutions;
 
   // The verdict on an element whose `fit` is suspect or worse. A failure stands only if it is outside every
   // excuse's bound too, and the widest accepted formula's is then the bound reported.
