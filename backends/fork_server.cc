@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <charconv>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
@@ -26,8 +28,27 @@ constexpr int kControlDescriptor = 3;
 constexpr int kPreloadDescriptor = 4;
 // A cold import of a CUDA build from a network disk can take minutes.
 constexpr auto kImportPatience = 300s;
+// How worker/main.py answers "reap" for a worker that is still dying. No exit status is as large.
+constexpr std::int64_t kStillDying = 256;
+// A process that is stuck in a driver may never end.
+constexpr auto kDeathPatience = 60s;
 
-std::vector<std::string> environment_for(const Setup& setup, bool has_preload) {
+// LLVM's OpenMP runtime registers each process in /dev/shm, and cleans up only at an orderly exit.
+void remove_openmp_registration(pid_t process) {
+  shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", process, getuid()).c_str());
+  shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}", process).c_str());
+}
+
+// A warm-up that sees a GPU starts its driver, or autograd's thread for it, and neither survives a fork. A
+// user's kernel may take CPU tensors to a GPU by itself, so a target that needs no warm-up keeps the GPU for
+// it.
+bool hides_gpus(const TargetInfo& target) {
+  return target.is_on_cpu() && (!target.setup.warm_up.empty() || target.setup.modules.empty());
+}
+
+std::vector<std::string> environment_for(const TargetInfo& target, const std::filesystem::path& temporary,
+                                         bool has_preload) {
+  const Setup& setup = target.setup;
   // One thread each: jobs share the cores, and a sum's order stays the same from run to run.
   std::map<std::string, std::string> added = {
       {"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}, {"OPENBLAS_NUM_THREADS", "1"}};
@@ -35,6 +56,12 @@ std::vector<std::string> environment_for(const Setup& setup, bool has_preload) {
   added["PYTHONHASHSEED"] = "0";
   // Threads that a case asked for must not spin on afterwards.
   added["OMP_WAIT_POLICY"] = "PASSIVE";
+  added["TMPDIR"] = std::filesystem::absolute(temporary);
+  for (const std::string& name : setup.caches) {
+    if (!target.cache_folder.empty() && variable(name.c_str()).empty())
+      added[name] = target.cache_folder / trimmed_lower(name);
+  }
+  if (hides_gpus(target)) added["CUDA_VISIBLE_DEVICES"] = "";
   if (has_preload) {
     // A sanitizer's runtime must stay the first.
     const char* others = std::getenv("LD_PRELOAD");
@@ -73,7 +100,7 @@ void ForkServer::start() {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   // With -B, Python writes nothing into the user's environment.
   std::vector<std::string> arguments = {info_.python, "-B", (data_folder_ / "worker" / "main.py").string()};
-  std::vector<std::string> environment = environment_for(info_.setup, has_preload);
+  std::vector<std::string> environment = environment_for(info_, temporary_.path(), has_preload);
   const int failure = posix_spawn(&pid_, info_.python.c_str(), &actions, &attributes,
                                   pointers_to(arguments).data(), pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
@@ -92,17 +119,18 @@ void ForkServer::stop() {
   kill(-pid_, SIGKILL);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
-  pid_ = -1;
+  for (const pid_t worker : std::exchange(workers_, {})) remove_openmp_registration(worker);
+  remove_openmp_registration(std::exchange(pid_, -1));
 }
 
-std::string ForkServer::read_greeting() {
+Greeting ForkServer::read_greeting() {
   std::optional<std::string> line;
   for (auto waited = 0ms; !line && !channel_->is_closed() && waited < kImportPatience; waited += 100ms) {
     if (interrupted()) throw Interrupted{};
     line = channel_->receive(100ms);
   }
-  const Greeting greeting = decode_greeting(line.value_or(""));
-  if (!greeting.version.empty()) return greeting.version;
+  Greeting greeting = decode_greeting(line.value_or(""));
+  if (!greeting.version.empty()) return greeting;
   std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
   if (reason.empty()) reason = "it gave no answer";
   throw Unable(fmt::format(
@@ -112,7 +140,9 @@ std::string ForkServer::read_greeting() {
 
 void ForkServer::await_import() {
   const std::lock_guard lock(mutex_);
-  info_.version = read_greeting();
+  Greeting greeting = read_greeting();
+  info_.version = std::move(greeting.version);
+  info_.internal_errors = std::move(greeting.internal_errors);
 }
 
 std::optional<std::int64_t> ForkServer::ask(const std::string& request, const std::vector<int>& descriptors) {
@@ -133,7 +163,7 @@ void ForkServer::take_survey(const Greeting& greeting) {
 }
 
 pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
-                              const std::map<std::string, int>& memories) {
+                              const std::map<std::string, int>& memories, bool is_spare) {
   const std::lock_guard lock(mutex_);
   const auto [socket, errors] = channel.take_far_ends();
   std::vector<int> descriptors = {socket.number(), errors.number()};
@@ -142,7 +172,7 @@ pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
     names.push_back(name);
     descriptors.push_back(descriptor);
   }
-  const std::string request = encode_fork(role, names, !is_surveyed_);
+  const std::string request = encode_fork(role, names, !is_surveyed_, is_spare);
   std::optional<std::int64_t> worker = ask(request, descriptors);
   // The server itself may have been killed, by the kernel for memory or by a person.
   if (!worker) {
@@ -154,13 +184,26 @@ pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
   if (!worker)
     throw Unable(
         fmt::format("target '{}': cannot start a worker: {}", one_line(info_.name), channel_->last_words()));
-  return static_cast<pid_t>(*worker);
+  return *workers_.insert(static_cast<pid_t>(*worker)).first;
 }
 
 std::string ForkServer::reap(pid_t worker) {
-  const std::lock_guard lock(mutex_);
-  const std::int64_t code = ask(fmt::format("reap {}", worker), {}).value_or(-SIGKILL);
+  std::int64_t code = kStillDying;
+  // Other jobs may fork between two questions.
+  for (auto pause = 250us, waited = 0us; code == kStillDying && waited < kDeathPatience; waited += pause) {
+    if (waited > 0us) std::this_thread::sleep_for(pause = std::max(pause, waited / 8));
+    const std::lock_guard lock(mutex_);
+    code = ask(fmt::format("reap {}", worker), {}).value_or(-SIGKILL);
+  }
+  discard(worker);
+  if (code == kStillDying) code = -SIGKILL;
   return code >= 0 ? fmt::format("exit status {}", code) : signal_name(static_cast<int>(-code));
+}
+
+void ForkServer::discard(pid_t worker) {
+  const std::lock_guard lock(mutex_);
+  ask(fmt::format("discard {}", worker), {});
+  if (workers_.erase(worker) > 0) remove_openmp_registration(worker);
 }
 
 }  // namespace ulpfuzz

@@ -6,10 +6,12 @@
 
 #include <filesystem>
 #include <mutex>
+#include <set>
 
 #include "backends/channel.h"
 #include "backends/probe_store.h"
 #include "backends/wire.h"
+#include "engine/call/file.h"
 #include "engine/call/lifeline.h"
 
 namespace ulpfuzz {
@@ -31,22 +33,28 @@ class ForkServer {
   ProbeStore& probes() { return probes_; }
 
   // Forks a worker that holds the far ends of `channel`, and descriptors of shared memory by their names.
-  pid_t fork_worker(Channel& channel, const WorkerRole& role, const std::map<std::string, int>& memories);
+  pid_t fork_worker(Channel& channel, const WorkerRole& role, const std::map<std::string, int>& memories,
+                    bool is_spare);
   // The first worker's greeting completes `info`, before any thread shares it. Later ones are passed over.
   void take_survey(const Greeting& greeting);
   // Ends a worker if it still runs, and says how it ended: "SIGSEGV", "exit status 1".
   std::string reap(pid_t worker);
+  // Ends a worker, and does not wait while its GPU context is torn down.
+  void discard(pid_t worker);
 
  private:
   void start();
   void stop();
-  std::string read_greeting();
+  Greeting read_greeting();
   std::optional<std::int64_t> ask(const std::string& request, const std::vector<int>& descriptors);
 
   TargetInfo info_;
   std::filesystem::path data_folder_;
   ProbeStore probes_;
+  // The workers' $TMPDIR. They are killed, and so remove nothing themselves.
+  ScratchFolder temporary_;
   std::mutex mutex_;
+  std::set<pid_t> workers_;
   std::optional<Channel> channel_;
   std::optional<Lifeline> lifeline_;
   pid_t pid_ = -1;

@@ -110,7 +110,9 @@ class Installation {
           !(name.starts_with(key + ' ') && fnmatch(&name[key.size() + 1], version_.c_str(), 0) == 0))
         continue;
       for (const std::string& each : list)
-        command.push_back(filled_template(each, {{"version", version_}, {"cuda", cuda_}}));
+        command.push_back(filled_template(
+            each,
+            {{"version", version_}, {"cuda", cuda_}, {"cuda_major", cuda_.substr(0, cuda_.find('.'))}}));
     }
     return command;
   }

@@ -1,6 +1,7 @@
 // A library on one device in one environment: calls go in, observations come out.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,12 @@ struct TargetInfo {
   std::string hardware;
   int device_count = 1;
   Side side = Side::kNone;
+  // Words in an exception's class or text that say that the library itself is at fault.
+  std::vector<std::string> internal_errors;
+  // Where its workers keep the caches that `setup` names. Empty leaves those among their temporary files.
+  std::filesystem::path cache_folder;
 
+  [[nodiscard]] bool is_on_cpu() const { return device.starts_with("cpu"); }
   [[nodiscard]] bool is_cuda() const { return device.starts_with("cuda"); }
   [[nodiscard]] bool compiles() const { return !setup.compiler.empty(); }
 };

@@ -60,6 +60,8 @@ void add_setup(Setup& setup, const Setup& more) {
   setup.unset.insert(setup.unset.end(), more.unset.begin(), more.unset.end());
   std::ranges::copy(more.compiler_namespaces, std::back_inserter(setup.compiler_namespaces));
   setup.objects.insert(setup.objects.end(), more.objects.begin(), more.objects.end());
+  std::ranges::copy(more.caches, std::back_inserter(setup.caches));
+  std::ranges::copy(more.preload, std::back_inserter(setup.preload));
   setup.warm_up.insert(setup.warm_up.end(), more.warm_up.begin(), more.warm_up.end());
   if (!more.compiler.empty()) setup.compiler = more.compiler;
   setup.builds_graphs = setup.builds_graphs || more.builds_graphs;

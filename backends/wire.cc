@@ -148,19 +148,22 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"statements", info.setup.statements},
                   {"objects", info.setup.objects},
                   {"compiler_namespaces", info.setup.compiler_namespaces},
+                  {"preload", info.setup.preload},
                   {"warm_up", info.setup.warm_up},
                   {"compiler", info.setup.compiler},
                   {"strides", info.side != Side::kNone},
                   {"probes", probe_folder.string()}});
 }
 
-std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys) {
+std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys,
+                        bool is_spare) {
   std::vector<std::string_view> signals;
   for (const Signal signal : role.signals) signals.push_back(name_of(signal));
   return "fork " + line_of({{"signals", signals},
                             {"ordinal", role.ordinal},
                             {"memories", memories},
                             {"surveys", surveys},
+                            {"is_spare", is_spare},
                             {"is_trace", role.is_trace},
                             {"folder", role.folder.string()}});
 }
@@ -173,6 +176,8 @@ Greeting decode_greeting(const std::string& line) {
       decoded.notes.push_back(one_line(note, kLongestNote));
     for (const std::string& word : greeting.value("arithmetic", std::vector<std::string>{}))
       decoded.arithmetic.push_back(one_line(word, 40));
+    for (const std::string& words : greeting.value("internal_errors", std::vector<std::string>{}))
+      decoded.internal_errors.push_back(one_line(words));
     decoded.hardware = one_line(greeting.value("hardware", ""), 80);
     decoded.device_count = static_cast<int>(
         std::clamp<std::int64_t>(whole_number(greeting.value("devices", json(1))), 1, kMostDevices));

@@ -22,7 +22,13 @@ struct Greeting {
   std::vector<std::string> arithmetic;
   std::string hardware;
   int device_count = 1;
+  // From a fork server.
+  std::vector<std::string> internal_errors;
 };
+
+// A call's outputs may take a quarter of an arena, and that is four times the most that the generator asks
+// for.
+inline constexpr std::size_t kUsualArenaBytes = std::size_t{256} << 20U;
 
 // What one worker is to be.
 struct WorkerRole {
@@ -32,10 +38,12 @@ struct WorkerRole {
   int ordinal = 0;
   // Its working folder, if not the engine's.
   std::filesystem::path folder;
-  // A call's outputs may take a quarter of it, which is four times the most that the generator asks for.
-  std::size_t arena_bytes = std::size_t{256} << 20U;
+  // The most that its arena may grow to, for a call that needs it.
+  std::size_t arena_bytes = kUsualArenaBytes;
   // It repeats one call for a finding: it lists the operators of every step, and logs its stack if it dies.
   bool is_trace = false;
+  // A command can do without it, so its start gets only as long as a first call does.
+  bool is_optional = false;
 };
 
 struct Replies {
@@ -45,8 +53,10 @@ struct Replies {
 };
 
 std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder);
-// `memories` name the descriptors that follow the worker's socket and standard error.
-std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys);
+// `memories` name the descriptors that follow the worker's socket and standard error. A spare worker starts
+// its device, and then waits for an empty line before it touches those memories or greets.
+std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& memories, bool surveys,
+                        bool is_spare);
 Greeting decode_greeting(const std::string& line);
 
 // [buffers, steps, results], where a buffer is [dtype, start, count, shape, strides, offset] and a

@@ -24,8 +24,8 @@ constexpr auto kStartPatience = 600s;
 // A batch stops growing here, which keeps the arena's touched pages few.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
-// A GPU library loads and compiles kernels at their first use.
-constexpr int kColdGpuFactor = 4;
+// A library, or a user's module, may load, compile or tune a kernel at its first use.
+constexpr int kColdFactor = 4;
 // A graph of a dozen cases can take a minute to compile.
 constexpr int kCompilingFactor = 30;
 // A factorisation, and its second derivative, against an elementwise op, in time to compile.
@@ -33,9 +33,11 @@ constexpr std::int64_t kSlowestCallFactor = 25;
 constexpr std::int64_t kSlowestProgramFactor = 200;
 // What the slowest elementwise op gets through in a millisecond, on one core.
 constexpr std::int64_t kLargeBytesPerMillisecond = 40'000;
-// As worker/runner.py ends after a sticky error, and after a device assert on input that the CPU rejects too.
+// How worker/runner.py ends after a sticky error, after a device assert on input that the CPU rejects too,
+// and after one on a call that the CPU does not support.
 constexpr std::string_view kDeviceLostStatus = "exit status 170";
 constexpr std::string_view kRejectedStatus = "exit status 171";
+constexpr std::string_view kUndecidedStatus = "exit status 172";
 
 // A worker that has grown by this much is replaced. Where it keeps compiled code or drives a GPU, it has
 // reason to grow, and is dear to start.
@@ -71,6 +73,17 @@ Observation excused_by_size(Observation observation) {
                                                        : observation;
 }
 
+// A call's outputs may take a quarter of an arena. A recorded call's `made_bytes` is twice its tensors', and
+// a gradient is as large as an input.
+std::size_t arena_bytes_for(const Call& call) {
+  std::size_t inputs = 0;
+  for (const Buffer& buffer : call.buffers) {
+    const Tensor& tensor = *buffer.tensor;
+    inputs += std::max(storage_count(tensor.shape, buffer.layout), tensor.count()) * size_of(tensor.dtype);
+  }
+  return 4 * std::max(inputs, static_cast<std::size_t>(call.made_bytes / 2)) + 2 * kBatchBytes;
+}
+
 }  // namespace
 
 WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience,
@@ -83,15 +96,42 @@ WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::mill
   if (role_.is_trace) stack_.emplace(sizeof(probe::StackLog));
 }
 
-WorkerTarget::~WorkerTarget() { end_worker(); }
+WorkerTarget::~WorkerTarget() {
+  end_worker();
+  end_spare();
+}
 
 void WorkerTarget::refresh() { end_worker(); }
 
-std::string WorkerTarget::end_worker() {
-  if (!channel_) return "";
+std::string WorkerTarget::reap_worker() {
   std::string cause = server_->reap(worker_);
   channel_.reset();
   return cause;
+}
+
+void WorkerTarget::end_worker() {
+  if (!channel_) return;
+  // The next worker may need the memory that this one holds, which a CPU's gives back at once.
+  if (info().is_on_cpu() || made_bytes_ > 0) {
+    server_->reap(worker_);
+  } else {
+    server_->discard(worker_);
+  }
+  channel_.reset();
+}
+
+void WorkerTarget::end_spare() {
+  if (spare_.channel) server_->discard(spare_.id);
+  spare_ = {};
+}
+
+void WorkerTarget::make_room(const Call& call) {
+  if (arena_->size() == role_.arena_bytes) return;
+  const std::size_t needed = std::min(arena_bytes_for(call), role_.arena_bytes);
+  if (needed <= arena_->size()) return;
+  end_worker();
+  end_spare();
+  arena_ = std::make_unique<Arena>(needed);
 }
 
 void WorkerTarget::ensure_worker() {
@@ -102,42 +142,67 @@ void WorkerTarget::end_worker_that_leaks() {
   if (!channel_ || is_cold_) return;
   const Footprint now = footprint_of(worker_);
   if (!settled_) settled_ = now;
-  const bool is_on_cpu = info().device.starts_with("cpu");
+  const bool is_on_cpu = info().is_on_cpu();
   const bool is_costly = !is_on_cpu || info().compiles() || info().setup.form_cost > 0;
   if (now.own - settled_->own > (is_costly ? kMostCostlyGrowth : kMostGrowth) ||
       (is_on_cpu && now.reserved - settled_->reserved > kMostReservedGrowth))
     end_worker();
 }
 
-bool WorkerTarget::start_worker(bool may_retry) {
-  settled_.reset();
-  auto channel = std::make_unique<Channel>();
-  ProbeStore& probes = server_->probes();
-  if (!probes.offers_blocks()) role_.signals.erase(Signal::kBlocks);
-  std::map<std::string, int> memories = {{"arena", arena_.descriptor()}};
-  if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", probes.descriptor()}});
+WorkerTarget::Process WorkerTarget::fork_worker(bool is_spare) {
+  std::map<std::string, int> memories = {{"arena", arena_->descriptor()}};
+  if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", server_->probes().descriptor()}});
   if (launches_) memories["launches"] = launches_->descriptor();
   if (stack_) memories["stack"] = stack_->descriptor();
-  worker_ = server_->fork_worker(*channel, role_, memories);
-  is_cold_ = true;
-  channel_ = std::move(channel);
+  Process process{std::make_unique<Channel>()};
+  process.id = server_->fork_worker(*process.channel, role_, memories, is_spare);
+  return process;
+}
+
+std::chrono::milliseconds WorkerTarget::start_patience() const {
+  // CUPTI has been reported to hang as it patches kernels, which it begins while the worker starts.
+  const bool is_optional = role_.is_optional || role_.signals.contains(Signal::kInstructions);
+  return is_optional && info().setup.modules.empty() ? patience_ * kColdFactor : kStartPatience;
+}
+
+std::optional<std::string> WorkerTarget::await_greeting() {
   std::optional<std::string> line;
-  for (auto waited = 0s; !line && !channel_->is_closed() && waited < kStartPatience; ++waited) {
-    if (waited > 0s && interrupted()) {
+  OwnTime time(worker_);
+  for (auto waited = 0ms; !line && !channel_->is_closed() && waited < start_patience();) {
+    if (waited > 0ms && interrupted()) {
       end_worker();
       throw Interrupted{};
     }
     line = channel_->receive(1s);
+    if (!line) waited += time.share_of(1s);
   }
+  return line;
+}
+
+bool WorkerTarget::start_worker(bool may_retry) {
+  settled_.reset();
+  built_.clear();
+  ProbeStore& probes = server_->probes();
+  if (!probes.offers_blocks() && role_.signals.erase(Signal::kBlocks) > 0) end_spare();
+  if (spare_.channel) spare_.channel->send("");
+  Process process = spare_.channel ? std::exchange(spare_, {}) : fork_worker(false);
+  worker_ = process.id;
+  channel_ = std::move(process.channel);
+  is_cold_ = true;
+  const std::optional<std::string> line = await_greeting();
   const Greeting greeting = decode_greeting(line.value_or(""));
   for (const std::string& note : greeting.notes) probes.add_note(note);
   if (!greeting.version.empty()) {
     server_->take_survey(greeting);
+    if (std::exchange(has_started_, true) && !info().is_on_cpu()) spare_ = fork_worker(true);
     return true;
   }
   const bool has_died = !line && channel_->is_closed();
-  const std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
-  const std::string cause = end_worker();
+  std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
+  if (!line && !has_died)
+    reason = fmt::format("the worker did not start within {:g} s",
+                         std::chrono::duration<double>(start_patience()).count());
+  const std::string cause = reap_worker();
   if (has_died && cause == "SIGKILL" && may_retry) return false;
   if (greeting.error.empty() && role_.signals.contains(Signal::kBlocks)) {
     probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
@@ -146,7 +211,8 @@ bool WorkerTarget::start_worker(bool may_retry) {
   if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
     throw Unable(
         fmt::format("target '{}': {}", one_line(info().name), one_line(reason.substr(kImport.size()), 400)));
-  if (role_.signals.contains(Signal::kInstructions)) throw Unable(reason.empty() ? cause : reason);
+  if (role_.is_optional || role_.signals.contains(Signal::kInstructions))
+    throw Unable(reason.empty() ? cause : reason);
   throw Unable(fmt::format(
       "target '{}': device '{}' does not work ({}); choose a device that this host and build have",
       one_line(info().name), one_line(info().device), reason.empty() ? cause : reason));
@@ -154,6 +220,7 @@ bool WorkerTarget::start_worker(bool may_retry) {
 
 void WorkerTarget::submit(std::vector<const Call*> calls) {
   end_worker_that_leaks();
+  for (const Call* call : calls) make_room(*call);
   calls_ = std::move(calls);
   waiting_.resize(calls_.size());
   to_run_alone_ = 0;
@@ -164,13 +231,13 @@ void WorkerTarget::submit(std::vector<const Call*> calls) {
 
 void WorkerTarget::send_waiting() {
   in_flight_.clear();
-  arena_.clear();
+  arena_->clear();
   if (waiting_.empty()) return;
   ensure_worker();
   std::vector<std::string> encoded;
   std::int64_t made_bytes = 0;
-  for (auto next = waiting_.begin(); next != waiting_.end() && arena_.used() < kBatchBytes; ++next) {
-    in_flight_.push_back(arena_.place(*calls_[*next]));
+  for (auto next = waiting_.begin(); next != waiting_.end() && arena_->used() < kBatchBytes; ++next) {
+    in_flight_.push_back(arena_->place(*calls_[*next]));
     encoded.push_back(info().compiles()
                           ? encode_call(as_function(*calls_[*next], info().dtype_prefix), in_flight_.back())
                           : encode_call(*calls_[*next], in_flight_.back()));
@@ -179,7 +246,7 @@ void WorkerTarget::send_waiting() {
     --to_run_alone_;
     break;
   }
-  send(encode_batch(encoded, arena_.used(), memory_for(made_bytes)), made_bytes);
+  send(encode_batch(encoded, arena_->used(), memory_for(made_bytes)), made_bytes);
 }
 
 void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
@@ -190,12 +257,20 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
   channel_->send(request);
 }
 
+bool WorkerTarget::may_build_kernels(const Call& call) const {
+  const auto is_users = [&](const std::string& callee) {
+    return callee.find('.') != std::string::npos && !callee.starts_with(info().api_prefix);
+  };
+  return !info().is_on_cpu() || std::ranges::any_of(call.callees, is_users) ||
+         std::ranges::any_of(call.steps, is_users, &Step::callee);
+}
+
 std::chrono::milliseconds WorkerTarget::whole_patience(const Call* call, bool is_cold) const {
   if (info().setup.builds_graphs) return patience_ * kCompilingFactor;
   const bool is_one_call = call != nullptr && call->definitions.empty() && call->steps.size() == 1;
   const std::int64_t compiling =
       info().setup.form_cost * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
-  return patience_ * (is_cold && info().is_cuda() ? kColdGpuFactor : 1) +
+  return patience_ * (is_cold ? kColdFactor : 1) +
          std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond) +
          std::chrono::milliseconds(compiling / 1000);
 }
@@ -205,21 +280,36 @@ std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whol
   const bool is_likely =
       has_hung_ ||
       (call != nullptr && (call->is_speculative || (calls_.size() > 1 && hung_.contains(callees_of(*call)))));
-  if (is_likely && !info().is_cuda()) return whole / 10;
-  return is_hurried_ ? std::min(whole, std::max(whole / 20, kLeastPatience)) : whole;
+  // Each hang is followed by a new worker, and only on a GPU does every new worker need longer.
+  const auto usual = info().is_cuda() ? whole : whole_patience(call, false);
+  if (is_likely && !info().is_cuda()) return usual / 10;
+  return is_hurried_ ? std::min(usual, std::max(usual / 20, kLeastPatience)) : whole;
 }
 
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
   const bool is_cold = std::exchange(is_cold_, false);
-  std::int64_t started = arena_.started();
+  std::int64_t started = arena_->started();
   std::optional<std::string> line;
   OwnTime time(worker_);
+  std::optional<std::int64_t> resident;
   for (auto stalled = 0ms; !(line = channel_->receive(kPollInterval)) && !channel_->is_closed();) {
     const auto passed = time.share_of(kPollInterval);
-    stalled = arena_.started() == started ? stalled + passed : 0ms;
-    started = arena_.started();
+    stalled = arena_->started() == started ? stalled + passed : 0ms;
+    started = arena_->started();
     const Call* call = started >= 0 && started < std::ssize(in_flight_) ? calls_[waiting_[started]] : nullptr;
-    const auto whole = whole_patience(call, is_cold);
+    // A GPU driver reserves so much address space that such a worker has no limit of its own.
+    if (!info().is_on_cpu()) {
+      const std::int64_t now = footprint_of(worker_).own;
+      resident = resident.value_or(now);
+      if (now - *resident > kMostCostlyGrowth + memory_for(made_bytes_)) {
+        reap_worker();
+        return Crashed{std::string(kOutOfMemory),
+                       fmt::format("it took over {} GiB of the host's", kMostCostlyGrowth >> 30U)};
+      }
+    }
+    const bool is_new =
+        call != nullptr && may_build_kernels(*call) && !built_.contains(hash_of_kernels(*call));
+    const auto whole = whole_patience(call, is_cold || is_new);
     const auto patience = shortened(whole, call);
     if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
     end_worker();
@@ -228,15 +318,17 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     if (call != nullptr && patience == whole) hung_.insert(callees_of(*call));
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }
-  std::optional<Replies> replies = line ? decode_replies(*line, arena_) : std::nullopt;
+  std::optional<Replies> replies = line ? decode_replies(*line, *arena_) : std::nullopt;
   if (replies && replies->runs.size() == count) {
     for (const std::string& note : replies->notes) server_->probes().add_note(note);
     operators_ = std::move(replies->operators);
     return std::move(replies->runs);
   }
   const std::string last_words = channel_->last_words();
-  const std::string cause = end_worker();
-  if (cause == kRejectedStatus) return Raised{last_words};
+  const std::string cause = reap_worker();
+  if (cause == kRejectedStatus) return Raised{.message = last_words, .has_ended_worker = true};
+  if (cause == kUndecidedStatus)
+    return Unsupported{.message = last_words, .is_skipped = true, .has_ended_worker = true};
   return Crashed{line ? "a garbled reply" : (cause == kDeviceLostStatus ? std::string(kDeviceLost) : cause),
                  last_words};
 }
@@ -281,7 +373,7 @@ std::vector<Run> WorkerTarget::collect() {
       }
       // The call that was running owns the death. The others of the batch run again.
       const auto owner =
-          waiting_.begin() + std::clamp<std::int64_t>(arena_.started(), 0, std::ssize(in_flight_) - 1);
+          waiting_.begin() + std::clamp<std::int64_t>(arena_->started(), 0, std::ssize(in_flight_) - 1);
       runs[*owner].observation = std::move(*death);
       waiting_.erase(owner);
       continue;
@@ -294,8 +386,9 @@ std::vector<Run> WorkerTarget::collect() {
       features.insert(features.end(), reply.features.begin(), reply.features.end());
       Observation& observation = runs[waiting_[i]].observation = std::move(reply.observation);
       if (auto* returned = std::get_if<Returned>(&observation)) {
-        returned->damage = arena_.damage(*calls_[waiting_[i]], in_flight_[i]);
+        returned->damage = arena_->damage(*calls_[waiting_[i]], in_flight_[i]);
         has_damage = has_damage || !returned->damage.empty();
+        if (may_build_kernels(*calls_[waiting_[i]])) built_.insert(hash_of_kernels(*calls_[waiting_[i]]));
       }
       is_tainted = is_tainted ||
                    (std::holds_alternative<Crashed>(observation) && !calls_[waiting_[i]]->is_speculative);
@@ -334,12 +427,14 @@ std::vector<Launch> WorkerTarget::last_launches() const {
 
 Trace WorkerTarget::trace_of(const Call& call, const Observation& ending) {
   const Setup& setup = info().setup;
-  WorkerRole role{.ordinal = role_.ordinal, .is_trace = true};
+  WorkerRole role{.ordinal = role_.ordinal, .arena_bytes = role_.arena_bytes, .is_trace = true};
   if (info().is_cuda()) role.signals.insert(Signal::kKernels);
   if (std::holds_alternative<Returned>(ending) && !setup.plain_operators.empty() && !info().compiles())
     role.signals.insert(Signal::kOperators);
   if (role.signals.empty() && !std::holds_alternative<Crashed>(ending)) return {};
-  WorkerTarget traced(server_, patience_, std::move(role));
+  // A call that is known to hang has launched its kernels long before a new worker's whole patience ends.
+  WorkerTarget traced(server_, std::holds_alternative<TimedOut>(ending) ? patience_ / kColdFactor : patience_,
+                      std::move(role));
   traced.submit({&call});
   traced.collect();
   Trace trace{.operators = telling_operators(traced.operators_, setup.plain_operators)};

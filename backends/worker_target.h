@@ -37,14 +37,29 @@ class WorkerTarget : public Target {
   void write_out(Signal signal, const std::filesystem::path& path);
 
  private:
+  struct Process {
+    std::unique_ptr<Channel> channel;
+    pid_t id = -1;
+  };
+
+  Process fork_worker(bool is_spare);
+  void end_spare();
+  // Replaces the arena, and so the worker, where a call needs a larger one.
+  void make_room(const Call& call);
+  [[nodiscard]] std::chrono::milliseconds start_patience() const;
+  // Empty where the worker died, or took too long.
+  std::optional<std::string> await_greeting();
   // False where the worker was killed from outside as it started.
   bool start_worker(bool may_retry);
   void end_worker_that_leaks();
   void send_waiting();
   // Clears what the last request left.
   void send(const std::string& request, std::int64_t made_bytes);
+  // Whether the library or the user's module may build code as it first runs the call.
+  [[nodiscard]] bool may_build_kernels(const Call& call) const;
   // `call` is the one that runs, and null for a script.
   [[nodiscard]] std::chrono::milliseconds whole_patience(const Call* call, bool is_cold) const;
+  // `whole`, or less where a hang is likely or is being shrunk.
   [[nodiscard]] std::chrono::milliseconds shortened(std::chrono::milliseconds whole, const Call* call) const;
   // The replies to `count` requests, or how the worker ended.
   std::variant<std::vector<Run>, Observation> await(std::size_t count);
@@ -52,12 +67,14 @@ class WorkerTarget : public Target {
   bool drain_hits(std::vector<Run>& runs);
   // Whether the worker died of a breakpoint that it could not catch. The block probe is then withdrawn.
   bool is_probe_at_fault(const Observation& death);
-  std::string end_worker();
+  // Says how the worker ended.
+  std::string reap_worker();
+  void end_worker();
 
   std::shared_ptr<ForkServer> server_;
   std::chrono::milliseconds patience_;
   WorkerRole role_;
-  Arena arena_{role_.arena_bytes};
+  std::unique_ptr<Arena> arena_ = std::make_unique<Arena>(std::min(role_.arena_bytes, kUsualArenaBytes));
   // Only where a signal needs the native probe, and the CUPTI probe.
   std::optional<SharedMapping> ring_;
   std::optional<SharedMapping> launches_;
@@ -67,6 +84,11 @@ class WorkerTarget : public Target {
   std::vector<std::string> operators_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
+  // Starting a GPU takes long, so a target that has had to replace a worker keeps the next one started.
+  Process spare_;
+  bool has_started_ = false;
+  // The `hash_of_kernels` of calls that this worker has finished, where it may have built code for them.
+  std::set<std::size_t> built_;
   // After its first batch, by which a library has made its pools and threads.
   std::optional<Footprint> settled_;
 

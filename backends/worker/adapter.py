@@ -9,6 +9,8 @@ from typing import Any, Protocol
 class Adapter(Protocol):
     version: str
     device: str
+    # Words in an exception's class or text that say that the library is at fault. Reproducers use them too.
+    internal_errors: tuple[str, ...]
 
     def choose_device(self, ordinal: int) -> int:
         """The GPU that this worker is to use, after the fork and before any kernel."""
@@ -16,7 +18,7 @@ class Adapter(Protocol):
     def start(self) -> None:
         """Starts the device. Raises if it does not work."""
 
-    def survey(self) -> dict[str, Any]:
+    def survey(self, setup: dict[str, Any]) -> dict[str, Any]:
         """The words for its "arithmetic", and for a GPU its "hardware" and the number of "devices"."""
 
     def cuda_release(self) -> str:
@@ -61,5 +63,8 @@ class Adapter(Protocol):
     def stop_operator_trace(self) -> list[str]:
         """Their names."""
 
-    def classify(self, error: Exception) -> str:
-        """One of "raised", "assert", "unsupported", "memory" and "skipped"."""
+    def classify(self, error: Exception, dtypes: list[str] | None = None) -> str:
+        """One of "raised", "assert", "unsupported", "memory" and "skipped".
+
+        A worker gives the dtypes of the call's tensors, or an empty list for a script.
+        """

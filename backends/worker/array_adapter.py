@@ -11,7 +11,17 @@ import numpy as np
 
 # Enough for vector code, and for a matrix unit.
 LENGTH = 256
-OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "ResourceExhausted", "OutOfMemory", "bad_alloc", "Out of memory")
+OUT_OF_MEMORY = (
+    "RESOURCE_EXHAUSTED",
+    "ResourceExhausted",
+    "OutOfMemory",
+    "bad_alloc",
+    "Out of memory",
+    "cudaErrorMemoryAllocation",
+    "_OUT_OF_MEMORY",
+    "_ALLOC_FAILED",
+    "_ALLOCATION_FAILED",
+)
 
 
 class ArrayAdapter(abc.ABC):
@@ -93,12 +103,12 @@ class ArrayAdapter(abc.ABC):
         yield from self.flushing()
         if not self.is_cuda:
             return
-        yield from ("tensor-cores", "atomics", "cuda-math")
+        yield from ("tensor-cores", "atomics", "cuda-math", "fast-convolutions")
         x = np.full((LENGTH, LENGTH), 1 + 2.0**-12, np.float32)
         if (self.to_host(self.to_tensor(x) @ self.to_tensor(np.eye(LENGTH, dtype=np.float32))) != x).any():
             yield "tf32"
 
-    def survey(self) -> dict[str, Any]:
+    def survey(self, setup: dict[str, Any]) -> dict[str, Any]:
         return {"arithmetic": list(self.arithmetic()), "hardware": self.hardware(), "devices": self.gpu_count}
 
     def recover(self) -> Exception | None:
@@ -148,7 +158,7 @@ class ArrayAdapter(abc.ABC):
     def stop_operator_trace(self) -> list[str]:
         return []
 
-    def classify(self, error: Exception) -> str:
+    def classify(self, error: Exception, dtypes: list[str] | None = None) -> str:
         text = f"{type(error).__name__}: {error}"
         if isinstance(error, MemoryError) or any(phrase in text for phrase in OUT_OF_MEMORY):
             # Other processes share a GPU's memory, so running out of it says nothing about the call.

@@ -67,6 +67,8 @@ class CompilingRunner(Runner):
         for index, call in enumerate(calls):
             self.started.value = index
             replies.append(self.eager_reply(call))
+            if not self.is_on_cpu and replies[-1][0] != "returned":
+                self.end_if_device_is_lost(call)
         valid = [index for index, reply in enumerate(replies) if reply[0] == "returned"]
         for index, reply in zip(valid, self.compiled_replies([calls[index] for index in valid])):
             replies[index] = reply

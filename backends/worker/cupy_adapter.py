@@ -12,7 +12,18 @@ from array_adapter import ArrayAdapter, strided
 
 class CupyAdapter(ArrayAdapter):
     unsupported = ("Wrong type", "Unsupported dtype", "is unsupported in linalg", "not supported")
-    internal_errors = ("CompileException", "_STATUS_EXECUTION_FAILED", "_STATUS_INTERNAL_ERROR")
+    # The classes that CuPy raises for a status of the runtime, the driver, the compiler or a vendor library.
+    internal_errors = (
+        "CompileException",
+        "NVRTCError",
+        "CUDARuntimeError",
+        "CUDADriverError",
+        "CUBLASError",
+        "CUSOLVERError",
+        "CuSparseError",
+        "CuFFTError",
+        "CURANDError",
+    )
 
     def __init__(self, device: str) -> None:
         super().__init__(device, cupy.__version__)

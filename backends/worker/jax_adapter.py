@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 import re
 from typing import Any
 
@@ -38,6 +39,12 @@ class JaxAdapter(ArrayAdapter):
 
     def dtype(self, name: str) -> Any:
         return jnp.dtype(name)
+
+    def choose_device(self, ordinal: int) -> int:
+        if self.is_cuda:
+            # CUPTI's callbacks do not see the kernels in a CUDA graph. The user's flags come later, and win.
+            os.environ["XLA_FLAGS"] = f"--xla_gpu_enable_command_buffer= {os.environ.get('XLA_FLAGS', '')}"
+        return super().choose_device(ordinal)
 
     def count_gpus(self) -> int:
         return len(jax.devices("cuda"))

@@ -1,7 +1,8 @@
 """The fork server: imports the library once, then forks a worker for each request.
 
 It runs in the target's own Python (3.9 or later), so it uses only the standard library and the
-library under test. Requests come as lines on descriptor 3: the set-up, then "fork JSON" or "reap PID".
+library under test. Requests come as lines on descriptor 3: the set-up, then "fork JSON", "reap PID" or
+"discard PID".
 """
 
 from __future__ import annotations
@@ -32,6 +33,8 @@ PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
 # A command that has forked this often is likely to go on long enough to gain by it.
 FORKS_BEFORE_COLLAPSE = 40
+# backends/fork_server.cc knows this answer.
+STILL_DYING = 256
 
 
 def hide_preload() -> None:
@@ -63,17 +66,25 @@ def become_worker(adapter: Adapter, setup: dict[str, Any], descriptors: list[int
 
 
 def reap(worker: int, workers: set[int]) -> int:
-    """The exit status, or minus the signal. A worker that is already dying keeps its own cause."""
+    """The exit status, or minus the signal. A worker that is already dying keeps its own cause.
+
+    This never waits, since a GPU's context takes time to tear down, and other jobs need the server meanwhile.
+    """
     if worker not in workers:
         return -signal.SIGKILL
-    workers.remove(worker)
     os.kill(worker, signal.SIGKILL)
-    return os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    ended, status = os.waitpid(worker, os.WNOHANG)
+    if not ended:
+        return STILL_DYING
+    workers.remove(worker)
+    return os.waitstatus_to_exitcode(status)
 
 
 def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.socket) -> None:
     server = os.getpid()
     workers: set[int] = set()
+    # Those workers whose status nobody will ask for.
+    discarded: set[int] = set()
     forks = 0
     while True:
         request, descriptors, _, _ = socket.recv_fds(control, 1 << 15, 8)
@@ -81,6 +92,9 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
             return
         if request.startswith(b"reap"):
             answer = reap(int(request.split()[1]), workers)
+        elif request.startswith(b"discard"):
+            answer = int(request.split()[1])
+            discarded = {each for each in (*discarded, answer) if reap(each, workers) == STILL_DYING}
         else:
             forks += 1
             if forks == FORKS_BEFORE_COLLAPSE:
@@ -98,8 +112,8 @@ def fork_on_request(adapter: Adapter, setup: dict[str, Any], control: socket.soc
 
 
 def warm_up(setup: dict[str, Any]) -> None:
-    """Only for a CPU: a library that has looked for its GPU cannot use it after a fork."""
-    for statement in setup["warm_up"] if setup["device"].startswith("cpu") else ():
+    """Computes only for a CPU, since a library that has looked for its GPU cannot use it after a fork."""
+    for statement in setup["preload"] + (setup["warm_up"] if setup["device"].startswith("cpu") else []):
         # What a version lacks shows in the calls that need it.
         with contextlib.suppress(Exception):
             exec(statement, names.imported(setup))
@@ -130,7 +144,7 @@ def main() -> None:
     except Exception as error:
         serve.send(control, {"error": describe(error)})
         return
-    serve.send(control, {"version": adapter.version})
+    serve.send(control, {"version": adapter.version, "internal_errors": adapter.internal_errors})
     # Spares each worker from copying every page that its collector would otherwise visit.
     gc.freeze()
     gc.enable()

@@ -22,6 +22,7 @@ MOST_SCOPES = 512
 # Exit statuses that backends/worker_target.cc knows.
 DEVICE_LOST = 170
 DEVICE_REJECTED_INPUT = 171
+DEVICE_ASSERT_UNDECIDED = 172
 
 
 class MissingApiError(Exception):
@@ -70,13 +71,15 @@ class Runner:
         self.reports_strides: bool = setup["strides"]
         # What the definitions of recent calls define.
         self.scopes: dict[str, dict[str, Any]] = {}
-        # A GPU driver reserves far more address space than it uses.
+        # A GPU driver reserves far more address space than it uses, so the engine watches its worker.
         self.memory_limit = MemoryLimit() if self.is_on_cpu else None
         self.functions: dict[str, Any] = {}
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
         self.base = ctypes.addressof(self.started)
         self.free = 0
+        # Of the call that ran last.
+        self.buffers: list[Any] = []
 
     def resolve(self, path: str) -> Any:
         if path not in self.functions:
@@ -146,6 +149,7 @@ class Runner:
     def call(
         self, buffers: list[Any], steps: list[Any], results: list[int], definitions: Any = None
     ) -> list[Any]:
+        self.buffers = buffers
         scope = self.define(*definitions) if definitions else None
         mark = self.probes.launch_mark
         try:
@@ -167,6 +171,7 @@ class Runner:
         return [self.output(value) for value in values]
 
     def script(self, source: str) -> list[Any]:
+        self.buffers = []
         with self.probes.tracing_script():
             exec(compile(source, "reproducer", "exec"), {"__name__": "__main__"})
         self.adapter.finish()
@@ -180,7 +185,7 @@ class Runner:
         except MemoryError as error:
             return ["memory", describe(error)]
         except Exception as error:
-            return [self.adapter.classify(error), describe(error)]
+            return [self.adapter.classify(error, [each[0] for each in self.buffers]), describe(error)]
 
     def end_if_device_is_lost(self, call: list[Any] | None) -> None:
         """After any error, since libraries wrap a fatal one in words of their own."""
@@ -191,9 +196,13 @@ class Runner:
             # An assert is how a kernel refuses an input, and the CPU still works in this process.
             self.adapter.fall_back_to_cpu()
             self.probes.launch_mark = None
+            # These name the device that was lost.
+            self.scopes.clear()
             kind, message = self.reply(self.call, *call)
             if kind == "raised":
                 end(DEVICE_REJECTED_INPUT, message)
+            if kind in ("unsupported", "skipped"):
+                end(DEVICE_ASSERT_UNDECIDED, f"a device assert, on a call that the CPU cannot try: {message}")
         end(DEVICE_LOST, describe(fault))
 
     def batch(self, calls: list[Any]) -> list[Any]:

@@ -20,6 +20,8 @@ def send(channel: socket.socket, message: Any) -> None:
 
 def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memories: dict[str, int]) -> None:
     """`setup` is the server's and this worker's own. `memories` are descriptors by name."""
+    requests = channel.makefile("rb")
+    failure = ""
     try:
         if setup.get("folder"):
             os.chdir(setup["folder"])
@@ -30,9 +32,14 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
         if "instructions" in setup["signals"]:
             probes.count_instructions(device)
         adapter.start()
-        survey = adapter.survey() if setup["surveys"] else {}
+        survey = adapter.survey(setup) if setup["surveys"] else {}
     except Exception as error:
-        send(channel, {"error": describe(error)})
+        failure = describe(error)
+    # Until it is called on, the shared memory is another worker's.
+    if setup["is_spare"] and not requests.readline():
+        return
+    if failure:
+        send(channel, {"error": failure})
         return
     runner = (CompilingRunner if setup["builds_graphs"] else Runner)(
         adapter, probes, memories["arena"], setup
@@ -41,5 +48,5 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]
     send(channel, {"version": adapter.version, "notes": notes, **survey})
-    for line in channel.makefile("rb"):
+    for line in requests:
         send(channel, runner.answer(json.loads(line)))

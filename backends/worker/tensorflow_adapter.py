@@ -21,7 +21,15 @@ class TensorFlowAdapter(ArrayAdapter):
         "Detected unsupported operations",
         "must be a compile-time constant",
     )
-    internal_errors = ("RET_CHECK", "SystemError")
+    internal_errors = (
+        "RET_CHECK",
+        "SystemError",
+        "CUDA_ERROR_",
+        "CUBLAS_STATUS_",
+        "CUDNN_STATUS_",
+        "launch failure",
+        "launch failed",
+    )
 
     def is_tensor(self, value: Any) -> bool:
         is_eager = isinstance(value, tf.__internal__.EagerTensor)

@@ -4,32 +4,54 @@ from __future__ import annotations
 
 import contextlib
 import mmap
+import sys
 from typing import Any
 
 import torch
 
-from torch_arithmetic import arithmetic_of
+from torch_arithmetic import TRITON_FLUSHING, arithmetic_of
 
 # PyTorch raises RuntimeError for all of these, so only the text tells them apart.
 UNSUPPORTED = (
     "not implemented for",
     "not supported for",
+    "not supported on",
+    "cuFFT only supports",
     "nsupported dtype",
     "does not support",
     "doesn't support",
 )
 OUT_OF_MEMORY = ("can't allocate memory", "std::bad_alloc")
-OUT_OF_DEVICE_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_ALLOC_FAILED")
+OUT_OF_DEVICE_MEMORY = (
+    "CUDA out of memory",
+    "error: out of memory",
+    "_OUT_OF_MEMORY",
+    "_ALLOC_FAILED",
+    "_ALLOCATION_FAILED",
+)
+# cuDNN fails so on a valid convolution of floats, and also refuses integers so.
+NO_ENGINE = "unable to find an engine"
 # A launch or a vendor library that fails on a valid call is the library's fault, as an assert is.
 INTERNAL_ERRORS = (
     "INTERNAL ASSERT FAILED",
-    "CUDA error: invalid",
-    "_STATUS_EXECUTION_FAILED",
-    "_STATUS_INTERNAL_ERROR",
+    "CUDA error:",
+    "CUDA driver error",
+    "CUBLAS_STATUS_",
+    "CUDNN_STATUS_",
+    "cuDNN error",
+    "cuDNN Frontend error",
+    "cuFFT error",
+    "cusolver error",
+    "CUSPARSE_STATUS_",
+    "nvrtc",
+    "NVRTC error",
+    NO_ENGINE,
 )
 
 
 class TorchAdapter:
+    internal_errors: tuple[str, ...] = INTERNAL_ERRORS
+
     def __init__(self, device: str) -> None:
         self.version = str(torch.__version__)
         self.device = device
@@ -55,9 +77,14 @@ class TorchAdapter:
     def start(self) -> None:
         torch.ones(1, device=self.device).cpu()
 
-    def survey(self) -> dict[str, Any]:
+    def survey(self, setup: dict[str, Any]) -> dict[str, Any]:
+        words = arithmetic_of(self.device)
+        # The compiler's modules, which a preload brings, import Triton too.
+        has_users_triton = setup["modules"] and not setup["preload"] and "triton" in sys.modules
+        if self.is_cuda and (setup["compiler"] or has_users_triton):
+            words += [each for each in TRITON_FLUSHING if each not in words]
         hardware = torch.cuda.get_device_name(self.gpus[0]) if self.is_cuda else ""
-        return {"arithmetic": arithmetic_of(self.device), "hardware": hardware, "devices": len(self.gpus)}
+        return {"arithmetic": words, "hardware": hardware, "devices": len(self.gpus)}
 
     def cuda_release(self) -> str:
         return str(torch.version.cuda).partition(".")[0]
@@ -132,11 +159,13 @@ class TorchAdapter:
         threads = torch.autograd._disable_profiler_legacy()
         return sorted({event.name() for events in threads for event in events if event.kind() == "push"})
 
-    def classify(self, error: Exception) -> str:
+    def classify(self, error: Exception, dtypes: list[str] | None = None) -> str:
         text = str(error)
         # Other processes share a GPU's memory, so running out of it says nothing about the call.
         if any(phrase in text for phrase in OUT_OF_DEVICE_MEMORY):
             return "skipped"
+        if NO_ENGINE in text and (dtypes is None or any("int" in each for each in dtypes)):
+            return "unsupported"
         if any(phrase in text for phrase in INTERNAL_ERRORS):
             return "assert"
         if any(phrase in text for phrase in OUT_OF_MEMORY):

@@ -99,8 +99,8 @@ Cost Explorer::learn() {
   const Lesson lesson = learn_api(*api, lab);
   curriculum_.add(api->api, lesson.descriptions);
   services_.note_lesson(*api, lesson, lab);
-  const Cost cost =
-      (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) + lab.deaths * kDeathCost;
+  const Cost cost = (lab.experiments + 1) * (kExperimentCost + examiner_->form_cost() / 2) +
+                    lab.deaths * examiner_->start_cost();
   learning_debt_ += cost;
   return cost;
 }

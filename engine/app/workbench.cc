@@ -155,7 +155,11 @@ TargetInfo Workbench::resolved(TargetSpec spec, std::size_t which) const {
       python != options_.pythons.end() && is_program(python->second))
     spec.environment = python->second;
   TargetInfo info = resolve_target(spec, catalog_->dialect());
-  if (!needs_warm_up_ && !info.compiles()) info.setup.warm_up.clear();
+  if (!needs_warm_up_ && !info.compiles()) {
+    info.setup.warm_up.clear();
+    info.setup.preload.clear();
+  }
+  if (!info.setup.caches.empty()) info.cache_folder = cache_folder();
   info.setup.modules = options_.modules;
   info.setup.folders = options_.folders;
   info.setup.aliases = options_.aliases;

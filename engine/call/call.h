@@ -82,6 +82,10 @@ struct Call {
   bool is_speculative = false;
 };
 
+// Of what a library or a user's module may build code for at its first use: the functions that are called,
+// the tensors' dtypes, and whether each tensor is dense.
+std::size_t hash_of_kernels(const Call& call);
+
 // A write to an input, or to memory beside a tensor.
 struct Damage {
   int buffer = 0;
@@ -104,6 +108,8 @@ struct Returned {
 struct Raised {
   std::string message;
   bool is_internal_assert = false;
+  // A GPU kernel refuses an input by an assert, which leaves the process unable to go on.
+  bool has_ended_worker = false;
 };
 
 struct Crashed {
@@ -122,10 +128,15 @@ struct TimedOut {
 // The target lacks the API, or the API lacks the dtype.
 struct Unsupported {
   std::string message;
-  // It lacked only memory or time, which says nothing of the call.
+  // It lacked only memory or time, or nothing could tell whether its input was valid. That says nothing of
+  // the call.
   bool is_skipped = false;
+  bool has_ended_worker = false;
 };
 
 using Observation = std::variant<Returned, Raised, Crashed, TimedOut, Unsupported>;
+
+// Whether the next call needs a new worker.
+bool has_ended_worker(const Observation& observation);
 
 }  // namespace ulpfuzz

@@ -29,13 +29,13 @@ Outcome Lab::run(const Call& call) {
   const auto taken = std::chrono::floor<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
   const auto usual = kQuickCall + std::chrono::microseconds(kSlowFormFactor * target_.info().setup.form_cost);
   // The first may pay for a new worker, or for what the library loads late.
-  if (experiments > 1 && taken > usual) overtime_ += taken - usual;
+  // On a GPU, so may the first in each dtype and layout, for a kernel that is compiled as it runs.
+  const bool is_first = !target_.info().is_on_cpu() && built_.insert(hash_of_kernels(call)).second;
+  if (experiments > 1 && !is_first && taken > usual) overtime_ += taken - usual;
   features.insert(features.end(), run.features.begin(), run.features.end());
   Outcome outcome{{}, ending_text(run.observation), run.features.size()};
   const auto* refused = std::get_if<Unsupported>(&run.observation);
-  if (std::holds_alternative<Crashed>(run.observation) ||
-      (refused != nullptr && refused->message == kOutOfTime))
-    ++deaths;
+  if (has_ended_worker(run.observation) || (refused != nullptr && refused->message == kOutOfTime)) ++deaths;
   if (auto* returned = std::get_if<Returned>(&run.observation)) {
     if (std::ranges::all_of(returned->damage, &Damage::is_inside_tensor))
       outcome.returned = std::move(*returned);

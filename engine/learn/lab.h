@@ -41,6 +41,8 @@ class Lab {
   const Dialect& dialect_;
   bool minds_clock_;
   std::chrono::microseconds overtime_{};
+  // The `hash_of_kernels` of the calls so far, on a GPU.
+  std::set<std::size_t> built_;
 };
 
 }  // namespace ulpfuzz

@@ -19,9 +19,9 @@ constexpr std::int64_t kMostFormsInCall = 4;
 // A worker keeps the code of every form, at up to a megabyte and a dozen mappings each.
 constexpr std::size_t kMostKeptForms = 400;
 
-Cost cost_of(const Observation& observation, bool is_hurried) {
+Cost cost_of(const Observation& observation, const TargetInfo& target, bool is_hurried) {
   if (std::holds_alternative<TimedOut>(observation)) return is_hurried ? kHangCost / 8 : kHangCost;
-  if (std::holds_alternative<Crashed>(observation)) return kDeathCost;
+  if (has_ended_worker(observation)) return start_cost_of(target);
   const auto* refused = std::get_if<Unsupported>(&observation);
   Cost cost = refused != nullptr && refused->message == kOutOfTime ? kHangCost / 5 : 0;
   if (const auto* returned = std::get_if<Returned>(&observation)) {
@@ -57,11 +57,7 @@ void set_twins_apart(Observation& observation, const Call& call) {
 
 }  // namespace
 
-bool Exam::ended_worker() const {
-  return std::ranges::any_of(observations, [](const Observation& each) {
-    return std::holds_alternative<Crashed>(each) || std::holds_alternative<TimedOut>(each);
-  });
-}
+bool Exam::ended_worker() const { return std::ranges::any_of(observations, has_ended_worker); }
 
 bool Exam::is_unanimous() const {
   const auto* first = std::get_if<Returned>(&observations.front());
@@ -110,6 +106,7 @@ Examiner::Examiner(std::vector<std::unique_ptr<Target>> targets, const std::vect
   for (const auto& target : targets_) {
     infos_.push_back(&target->info());
     form_cost_ = std::max(form_cost_, target->info().setup.form_cost);
+    start_cost_ = std::max(start_cost_, start_cost_of(target->info()));
   }
 }
 
@@ -159,7 +156,7 @@ std::vector<Exam> Examiner::examine(const std::vector<const Trial*>& trials, Dep
 
 Exam Examiner::examine_after_history(const Trial& trial) {
   std::vector<const Call*> calls;
-  Cost cost = kDeathCost;
+  Cost cost = start_cost_;
   for (const auto& each : trial.history) {
     calls.push_back(&each->call);
     cost += least_cost(*each);
@@ -225,7 +222,8 @@ void Examiner::ask_oracles(const Trial& trial, Truth& truth, Exam& exam) const {
   exam.elements = trial.drawn.elements();
   exam.large_elements = trial.drawn.tiling ? trial.drawn.tiling->most_elements : 0;
   exam.cost = least_cost(trial) + truth.work() / kStepsPerCost;
-  for (const Observation& observation : exam.observations) exam.cost += cost_of(observation, is_hurried_);
+  for (std::size_t i = 0; i < infos_.size(); ++i)
+    exam.cost += cost_of(exam.observations[i], *infos_[i], is_hurried_);
 }
 
 Exam Examiner::assess(const Trial& trial, std::vector<Observation> observations, Depth depth) const {
@@ -238,7 +236,7 @@ Exam Examiner::assess(const Trial& trial, std::vector<Observation> observations,
 Exam Examiner::confirm(const Trial& trial) {
   refresh();
   Exam exam = std::move(examine({&trial}, Depth::kPrecise).front());
-  exam.cost += kDeathCost;
+  exam.cost += start_cost_;
   return exam;
 }
 

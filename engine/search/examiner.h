@@ -42,8 +42,9 @@ struct Exam {
 
 // Of drawing a trial, and making its formula and its call.
 inline constexpr Cost kDrawCost = 100;
-// Of a fork and a cold first call.
-inline constexpr Cost kDeathCost = 50'000;
+// Of a new worker and its cold first call. On a CPU that is a fork. The figure for a device is an estimate,
+// of a context and the start of the vendor's libraries.
+inline Cost start_cost_of(const TargetInfo& target) { return target.is_on_cpu() ? 50'000 : 500'000; }
 // Of compiling one call as a part of a graph.
 inline constexpr Cost kCompileCost = 1'000'000;
 
@@ -73,6 +74,8 @@ class Examiner {
   Target& target(std::size_t which) { return *targets_[which]; }
   [[nodiscard]] bool builds_graphs() const;
   [[nodiscard]] Cost form_cost() const { return form_cost_; }
+  // Of replacing the workers of all its targets.
+  [[nodiscard]] Cost start_cost() const { return start_cost_; }
   [[nodiscard]] bool would_compile(const Trial& trial) const;
 
   // Whether its targets are the two sides of a comparison.
@@ -99,6 +102,7 @@ class Examiner {
   std::vector<std::unique_ptr<Oracle>> oracles_;
   bool uses_reference_;
   Cost form_cost_ = 0;
+  Cost start_cost_ = 0;
   bool is_hurried_ = false;
   std::set<std::size_t> compiled_;
   Recent recent_;

@@ -76,6 +76,8 @@ bool read_setup(const TomlEntry& entry, std::span<const std::string> key, Setup&
       {"objects", &setup.objects},
       {"compiler_namespaces", &setup.compiler_namespaces},
       {"plain_operators", &setup.plain_operators},
+      {"caches", &setup.caches},
+      {"preload", &setup.preload},
       {"warm_up", &setup.warm_up}};
   const std::string name = key.size() == 1 ? key.front() : "";
   if (key.size() == 2 && (key.front() == "environment" || key.front() == "given")) {
@@ -154,8 +156,9 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
     const auto inside = std::span(entry.path).subspan(std::min<std::size_t>(entry.path.size(), 2));
     if (!read_setup(entry, inside, (key == "modes" ? dialect.modes : dialect.devices)[name])) {
       entry.where.fail(
-          "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'warm_up', 'compiler', "
-          "'compiler_namespaces', 'builds_graphs', 'form_cost', 'imports' and 'given'; use one of those");
+          "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'preload', 'warm_up', "
+          "'caches', 'compiler', 'compiler_namespaces', 'builds_graphs', 'form_cost', 'imports' and 'given'; "
+          "use one of those");
     }
   } else if (!read_typing(entry, dialect) && !read_setup(entry, entry.path, dialect.setup)) {
     entry.where.fail(fmt::format("a dialect has no key '{}'; remove it", key));

@@ -33,8 +33,13 @@ struct Setup {
   std::vector<std::string> compiler_namespaces;
   // Globs for the operators that say nothing of where a fault is. With none, a finding lists no operators.
   std::vector<std::string> plain_operators;
-  // Statements that a CPU target's server runs once, so that no worker pays for what they load.
+  // Statements that a target's server runs once, so that no worker pays for what they load. Those of
+  // `preload` must not look for a GPU. Those of `warm_up` may compute, and so run only for a CPU target.
+  std::vector<std::string> preload;
   std::vector<std::string> warm_up;
+  // Variables that name a cache which the library would keep among the temporary files. A worker's temporary
+  // files end with its target, so these caches go into ulpfuzz's own cache folder.
+  std::vector<std::string> caches;
   // A Python expression that compiles the function `{f}`. Empty where calls run as they are.
   std::string compiler;
   // Whether a whole batch of calls is compiled as one graph, which takes seconds.
@@ -100,7 +105,7 @@ struct Dialect {
   std::string seed_function;
   // What lets compute-sanitizer see where each tensor ends.
   std::map<std::string, std::string> sanitizer_environment;
-  // What `doctor --gpu` runs: Python by the name of its check, and APIs.
+  // What `doctor --gpu` runs: Python by the name of its check, APIs, and the modes that are shortcuts.
   std::map<std::string, std::vector<std::string>> gpu_checks;
   std::map<std::string, Setup> modes;
   // By the part of a device's name before any colon.

@@ -13,10 +13,12 @@
 namespace ulpfuzz {
 namespace {
 
-// About three seconds, or sixty crashes. A suspect, a misuse, or a fault that both sides of a comparison
-// share gets a tenth.
+// About three seconds, or sixty crashes on a CPU. A suspect, a misuse, or a fault that both sides of a
+// comparison share gets a tenth.
 constexpr Cost kShrinkBudget = 3'000'000;
 constexpr Cost kMostCompiles = 4;
+// Where a new worker is dear, a crash may still be shrunk through this many.
+constexpr Cost kFewestStarts = 20;
 // However dear one try is, the budget allows this many.
 constexpr Cost kFewestTries = 3;
 // Ten times what a unit of cost stands for, so that a busy host does not change what a seed finds.
@@ -137,8 +139,9 @@ Shrinker Investigation::shrinker_of(Failure& best, const Wide& least_ratio, Cost
   return {generator_, best.trial, best.verdict.index, still_fails};
 }
 
-Cost Investigation::budget() const {
-  return examiner_.builds_graphs() ? kMostCompiles * kCompileCost : kShrinkBudget;
+Cost Investigation::budget(const Failure& failure) const {
+  if (examiner_.builds_graphs()) return kMostCompiles * kCompileCost;
+  return std::max(kShrinkBudget, failure.exam.ended_worker() ? kFewestStarts * examiner_.start_cost() : 0);
 }
 
 void Investigation::set_deadline(const Failure& failure) {
@@ -176,7 +179,7 @@ Failure Investigation::shrink(const Failure& start) {
   passing_ = passing_targets(start.exam, start.verdict);
   const bool is_shared = examiner_.compares() && passing_ == 0;
   const Cost limit =
-      cost_ + std::max(budget() / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
+      cost_ + std::max(budget(start) / (is_suspect || is_shared || start.trial.call.is_speculative ? 10 : 1),
                        kFewestTries * start.exam.cost);
   set_deadline(start);
   // The search's worker has a history, and may have been wrong about which targets fail.

@@ -59,7 +59,7 @@ class Investigation {
   bool is_excused(const Failure& failure);
   bool is_one_sided_again(const Failure& failure);
   void seek_in_other_half(const Failure& failure, Finding& finding);
-  [[nodiscard]] Cost budget() const;
+  [[nodiscard]] Cost budget(const Failure& failure) const;
   // Cost is blind to a call that is slow for its size, so a step of many tries has a deadline too.
   void set_deadline(const Failure& failure);
   [[nodiscard]] bool is_overdue() const { return std::chrono::steady_clock::now() > deadline_; }

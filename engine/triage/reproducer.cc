@@ -99,6 +99,8 @@ class Script {
     for (const std::string& module : target_.setup.modules) imports.insert("import " + module);
     if (verdict_.symptom == Symptom::kHang) imports.insert("import signal");
     if (verdict_.symptom == Symptom::kRunsOutOfMemory) imports.insert("import resource");
+    if (verdict_.symptom == Symptom::kRunsOutOfMemory && !target_.is_on_cpu())
+      imports.insert({"import os", "import threading", "import time"});
     if (!target_.setup.folders.empty()) line("import sys");
     for (const std::string& folder : target_.setup.folders)
       line("{}{})", kFolderLine, ulpfuzz::quoted(folder));
@@ -115,7 +117,17 @@ class Script {
     for (const std::string& statement : target_.setup.statements) line("{}", statement);
     if (verdict_.symptom == Symptom::kHang)
       line("signal.alarm({:.0f})  # Ends the hang.", std::ceil(std::stod(verdict_.detail)));
-    if (verdict_.symptom == Symptom::kRunsOutOfMemory) {
+    if (verdict_.symptom == Symptom::kRunsOutOfMemory) memory_limit();
+  }
+
+  void memory_limit() {
+    if (!target_.is_on_cpu()) {
+      line("def watch_memory():  # A GPU driver does not start under a limit on address space.");
+      line("    peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10");
+      line("    limit = peak() + (4 << 30)");
+      line("    while peak() < limit:\n        time.sleep(0.01)\n    os.abort()");
+      line("threading.Thread(target=watch_memory, daemon=True).start()");
+    } else {
       line(R"(limit = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize() + (2 << 30))");
       line("resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))");
     }
@@ -132,7 +144,13 @@ class Script {
     if (target_.is_cuda()) line("{}{}", indent, speller_.fill("wait_for_cuda", {}));
     if (!may_be_refused) return;
     line("except Exception as error:  # An orderly refusal is right.");
-    line("    if {}:\n        raise", speller_.fill("is_internal_error", {{"x", "error"}}));
+    std::vector<std::string> phrases;
+    std::ranges::transform(target_.internal_errors, std::back_inserter(phrases),
+                           [](const std::string& each) { return ulpfuzz::quoted(each); });
+    line("    internal_errors = [{}]", fmt::join(phrases, ", "));
+    line(
+        "    if any(each in f\"{{type(error).__name__}}: {{error}}\" for each in internal_errors):\n        "
+        "raise");
   }
 
   [[nodiscard]] std::int64_t guard_of(std::size_t buffer) const {

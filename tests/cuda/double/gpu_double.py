@@ -8,6 +8,7 @@ import os
 import time
 
 import torch
+from convolution_doubles import CONVOLUTIONS
 from torch.overrides import TorchFunctionMode
 
 # The third is of another model, and must get no worker.
@@ -48,6 +49,8 @@ def on_host(value):
     if not (isinstance(value, str) and value.startswith("cuda")):
         return value
     start()
+    if Gpu.error:
+        wait()
     return "cpu"
 
 
@@ -103,6 +106,8 @@ def run_on_gpu(name, function, arguments, keywords):
         return x
     if name == "matmul" and uses_tf32(x):
         arguments = tuple(map(in_tf32, arguments))
+    if name == "conv2d" and torch.backends.cudnn.enabled and os.environ.get("DOUBLE_CONVOLUTION"):
+        function = CONVOLUTIONS[os.environ["DOUBLE_CONVOLUTION"]]
     result = function(*arguments, **keywords)
     if not os.environ.get("DOUBLE_IS_SOUND"):
         plant_faults(name, x, result)
@@ -129,5 +134,6 @@ def install():
     torch.cuda.device_count = lambda: len(MODELS)
     torch.cuda.get_device_name = MODELS.__getitem__
     torch.cuda.get_device_capability = lambda device: (9, 0)
+    torch.cuda.get_rng_state = torch.get_rng_state
     torch.cuda.empty_cache = lambda: None
     AsGpu().__enter__()
