@@ -39,7 +39,8 @@ std::optional<ErrorCurve> error_curve(const Failure& failure, const Generator& g
   const Verdict& verdict = failure.verdict;
   const Trial& shown = failure.trial;
   if (verdict.symptom > Symptom::kSmallerPart || verdict.is_of_twins || least_cost(shown) > kCostliestCurve ||
-      failure.exam.cost > kCostliestCurve + kDeathCost + cost_of_form(shown.call, examiner.form_cost()) ||
+      failure.exam.cost >
+          kCostliestCurve + examiner.start_cost() + cost_of_form(shown.call, examiner.form_cost()) ||
       examiner.builds_graphs())
     return std::nullopt;
   const DType dtype = shown.formula.outputs[verdict.subject].dtype;

@@ -128,7 +128,7 @@ std::string fault_words(const Trial& trial, const Verdict& verdict) {
       return (verdict.detail.starts_with(kDeviceLost) ? "leaves the GPU with " : "kills the process with ") +
              verdict.detail;
     case Symptom::kHang:
-      return fmt::format("does not return within {} s", verdict.detail);
+      return fmt::format("does not return within {} s, a limit that --timeout sets", verdict.detail);
     case Symptom::kAssert:
       return "trips an internal assert: " + verdict.detail;
     case Symptom::kRunsOutOfMemory:

@@ -48,7 +48,7 @@ def test_slow_death_is_shrunk_with_fewer_tries(ulpfuzz):
 
 def test_hang_is_ended(ulpfuzz):
     kernel = "planted.neg_hangs_on_3_elements"
-    campaign = ulpfuzz.fuzz(kernel, BYSTANDER, calls=40, max_elements=3, more=["--timeout", "2s"])
+    campaign = ulpfuzz.fuzz(kernel, BYSTANDER, calls=40, max_elements=3, more=["--timeout", "1s"])
     assert_only_the_worker_was_lost(campaign, 40)
     (finding,) = campaign.findings
     assert (finding.oracle, finding.rank, finding.apis) == ("crash", "crash", [kernel])
