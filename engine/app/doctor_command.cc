@@ -14,14 +14,20 @@
 namespace ulpfuzz {
 namespace {
 
+// A line must reach a pipe or a log before a later check hangs.
+void show_line(std::string_view outcome, std::string_view text) {
+  fmt::print("{:8}{}\n", outcome, text);
+  std::fflush(stdout);
+}
+
 // Runs one check, which returns what it saw or throws Unable.
 template <class Check>
 bool examine(std::string_view subject, Check check) {
   try {
-    fmt::print("ok      {}: {}\n", subject, check());
+    show_line("ok", fmt::format("{}: {}", subject, check()));
     return true;
   } catch (const Unable& reason) {
-    fmt::print("FAILED  {}: {}\n", subject, reason.what());
+    show_line("FAILED", fmt::format("{}: {}", subject, reason.what()));
     return false;
   }
 }
@@ -68,9 +74,9 @@ void check_probes(const std::string& subject, const Workbench& workbench) {
     if (ticket) coverage.add(ticket->trial.op(), examiner->examine_one(ticket->trial).features);
   }
   const std::int64_t blocks = coverage.counts()[static_cast<std::size_t>(Domain::kBlock)];
-  fmt::print("{:8}{}: the probe saw {} native blocks\n", blocks > 0 ? "ok" : "note", subject,
-             count_text(blocks));
-  for (const std::string& note : workbench.probe_notes()) fmt::print("note    {}\n", note);
+  show_line(blocks > 0 ? "ok" : "note",
+            fmt::format("{}: the probe saw {} native blocks", subject, count_text(blocks)));
+  for (const std::string& note : workbench.probe_notes()) show_line("note", note);
 }
 
 std::string check_recovery(Target& target) {
@@ -106,11 +112,11 @@ std::string on_gpu(const TargetSpec& spec) {
 bool run_gpu_checklist(const Options& options, const std::string& spec, int number) {
   constexpr std::array<std::string_view, 3> kWords = {"ok", "note", "FAILED"};
   bool is_well = true;
-  for (const CheckResult& result : check_gpu(options, spec, number)) {
-    fmt::print("{:8}{}: {}: {}\n", kWords[static_cast<std::size_t>(result.outcome)], one_line(spec),
-               result.name, result.text);
+  check_gpu(options, spec, number, [&](const CheckResult& result) {
+    show_line(kWords[static_cast<std::size_t>(result.outcome)],
+              fmt::format("{}: {}: {}", one_line(spec), result.name, result.text));
     is_well = is_well && result.outcome != CheckResult::Outcome::kFailed;
-  }
+  });
   return is_well;
 }
 

@@ -9,6 +9,7 @@
 #include "engine/app/workbench.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/call/interrupt.h"
 #include "engine/call/text.h"
 #include "engine/store/saved_case.h"
 #include "engine/sweep/screening.h"
@@ -20,15 +21,24 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 using Outcome = CheckResult::Outcome;
 
-const WorkerRole traced_role{{Signal::kKernels}};
+const WorkerRole traced_role{.signals = {Signal::kKernels}, .is_optional = true};
+
+// The dialect has nothing to run for a step.
+class NoSuchCheck : public Unable {
+ public:
+  using Unable::Unable;
+};
 
 class Checklist {
  public:
-  Checklist(Workbench& workbench, fs::path folder)
-      : workbench_(workbench), dialect_(workbench.catalog().dialect()), folder_(std::move(folder)) {}
+  Checklist(Workbench& workbench, fs::path folder, std::function<void(const CheckResult&)> show)
+      : workbench_(workbench),
+        dialect_(workbench.catalog().dialect()),
+        folder_(std::move(folder)),
+        show_(std::move(show)) {}
 
-  // A check returns what it saw, or throws Unable.
-  std::vector<CheckResult> run() {
+  // A check returns what it saw, or throws. The one that is likeliest to hang comes last.
+  void run() {
     step("profile", Outcome::kFailed, [&] { return profile(); });
     if (step("launches", Outcome::kFailed, [&] { return launches(); })) {
       step("launches beside the profiler", Outcome::kNote, [&] { return against_profiler(); });
@@ -38,29 +48,40 @@ class Checklist {
     step("out of memory", Outcome::kFailed, [&] { return out_of_memory(); });
     for (std::size_t i = 0; i < workbench_.servers().size(); ++i)
       step(i == 0 ? "products" : "products with shortcuts", Outcome::kFailed, [&] { return products(i); });
-    step("instructions", Outcome::kNote, [&] { return instructions(); });
     step("screen on the device", Outcome::kNote, [&] { return device_screen_agrees(); });
-    write_text(folder_ / "gpu.json", seen_.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
-    return std::move(results_);
+    step("instructions", Outcome::kNote, [&] { return instructions(); });
+    seen_["is_complete"] = true;
+    save();
   }
 
  private:
+  void save() const {
+    write_text(folder_ / "gpu.json", seen_.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
+  }
+
   template <class Check>
   bool step(const std::string& name, Outcome on_failure, Check check) {
+    if (interrupted()) throw Interrupted{};
+    CheckResult result{name, on_failure};
     try {
-      results_.push_back({name, Outcome::kOk, check()});
-    } catch (const Unable& reason) {
-      results_.push_back({name, on_failure, reason.what()});
+      result = {name, Outcome::kOk, check()};
+    } catch (const NoSuchCheck& reason) {
+      result = {name, Outcome::kNote, reason.what()};
+    } catch (const std::exception& reason) {
+      result.text = reason.what();
     }
-    const bool has_passed = results_.back().outcome == Outcome::kOk;
-    seen_["checks"][name] = {{"passed", has_passed}, {"text", results_.back().text}};
+    const bool has_passed = result.outcome == Outcome::kOk;
+    seen_["checks"][name] = {
+        {"passed", has_passed}, {"failed", result.outcome == Outcome::kFailed}, {"text", result.text}};
+    save();
+    show_(result);
     return has_passed;
   }
 
   [[nodiscard]] const std::vector<std::string>& listed(const std::string& name) const {
     const auto found = dialect_.gpu_checks.find(name);
     if (found == dialect_.gpu_checks.end() || found->second.empty())
-      throw Unable(fmt::format("the {} dialect has no such check", dialect_.library));
+      throw NoSuchCheck(fmt::format("the {} dialect has no such check", dialect_.library));
     return found->second;
   }
 
@@ -108,6 +129,7 @@ class Checklist {
         }
       }
     }
+    if (trials.empty()) throw Unable("no product could be drawn");
     return trials;
   }
 
@@ -122,7 +144,9 @@ class Checklist {
     }
     const Profile& plain = workbench_.servers().front()->info().profile;
     const bool has_no_mode = workbench_.servers().front()->info().modes.empty();
-    if (has_no_mode && (plain.rounds_to_tf32 || plain.reduces_in_float16 || plain.reduces_in_bfloat16))
+    if (has_no_mode &&
+        (plain.rounds_to_tf32 || plain.convolves_in_tf32 || plain.accumulates_products_in_float16 ||
+         plain.reduces_in_float16 || plain.reduces_in_bfloat16))
       throw Unable("a shortcut is on, though it was turned off: " + parts.front());
     return fmt::format("{}", fmt::join(parts, "; with shortcuts: "));
   }
@@ -271,20 +295,25 @@ class Checklist {
   Workbench& workbench_;
   const Dialect& dialect_;
   fs::path folder_;
-  std::vector<CheckResult> results_;
-  Json seen_ = {{"format", 1}};
+  std::function<void(const CheckResult&)> show_;
+  Json seen_ = {{"format", 1}, {"is_complete", false}};
 };
 
-// The same target with each shortcut that the dialect has a mode for.
-std::string with_shortcuts(const std::string& target) {
+// The target, and then the same with the modes that its dialect lists as shortcuts, if there are any.
+std::vector<std::string> with_shortcuts(const std::string& target, const Dialect& dialect) {
+  const auto modes = dialect.gpu_checks.find("shortcuts");
+  if (modes == dialect.gpu_checks.end()) return {target};
   const std::size_t at = std::min(target.find('@'), target.size());
-  return target.substr(0, at) + "+tf32+half-reductions" + target.substr(at);
+  return {target,
+          fmt::format("{}+{}{}", target.substr(0, at), fmt::join(modes->second, "+"), target.substr(at))};
 }
 
 }  // namespace
 
-std::vector<CheckResult> check_gpu(Options options, const std::string& target, int number) {
-  options.targets = {target, with_shortcuts(target)};
+void check_gpu(Options options, const std::string& target, int number,
+               const std::function<void(const CheckResult&)>& show) {
+  options.targets = {target};
+  options.targets = with_shortcuts(target, Workbench(options).catalog().dialect());
   Workbench workbench(options);
   workbench.start_targets();
   const ScratchFolder scratch;
@@ -292,7 +321,7 @@ std::vector<CheckResult> check_gpu(Options options, const std::string& target, i
   std::error_code shown_by_writing;
   if (options.out)
     fs::create_directories(folder = *options.out / fmt::format("gpu-{}", number), shown_by_writing);
-  return Checklist(workbench, folder).run();
+  Checklist(workbench, folder, show).run();
 }
 
 }  // namespace ulpfuzz

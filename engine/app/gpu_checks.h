@@ -1,8 +1,8 @@
 // The checklist of `doctor --gpu`.
 #pragma once
 
+#include <functional>
 #include <string>
-#include <vector>
 
 #include "engine/app/options.h"
 
@@ -16,8 +16,10 @@ struct CheckResult {
   std::string text;
 };
 
-// Each check has workers of its own, under the usual deadline. With --out, what they saw is saved in a folder
-// of this number. Throws Unable where the target does not start.
-std::vector<CheckResult> check_gpu(Options options, const std::string& target, int number);
+// Each check has workers of its own, under the usual deadline. `show` gets each result as it comes,
+// and with --out, what the checks saw is saved after each in a folder of this number. Throws Unable where the
+// target does not start.
+void check_gpu(Options options, const std::string& target, int number,
+               const std::function<void(const CheckResult&)>& show);
 
 }  // namespace ulpfuzz

@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::string_view kMark = "========= ";
 constexpr std::string_view kSummary = "ERROR SUMMARY: ";
+// The tool counts this as an error, and with it the first allocation, which then fails.
+constexpr std::string_view kCannotAttach = "Device not supported";
 constexpr int kMostLines = 12;
 
 }  // namespace
@@ -47,6 +49,8 @@ SanitizerReport sanitize(const std::string& program, const Trial& trial, const T
     last_words = one_line(line);
     if (!line.starts_with(kMark) || line.ends_with("COMPUTE-SANITIZER")) continue;
     line.erase(0, kMark.size());
+    if (line.find(kCannotAttach) != std::string::npos)
+      throw Unable("compute-sanitizer gave no verdict: " + one_line(line));
     if (line.starts_with(kSummary)) {
       report.has_errors = !line.starts_with(std::string(kSummary) + "0 ");
       // It counts a program that failed before its first launch as free of errors.

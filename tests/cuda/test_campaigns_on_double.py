@@ -1,10 +1,12 @@
 """Campaigns with a double for the GPU. Nothing here runs on a real one."""
 
 import subprocess
+import sys
 
 import pytest
 
 from support.gpu_double import NEW_GPU, OLD_GPU, needs_driver, with_gpu_double
+from support.program import ROOT
 from support.targets import NEW, OLD, in_mode, python_of
 
 FOUR = (OLD, NEW, OLD_GPU, NEW_GPU)
@@ -97,6 +99,7 @@ def test_hang_on_the_device_is_ended(gpu):
     campaign = gpu.fuzz("torch.tan", calls=12, targets=[NEW_GPU], max_elements=3, more=["--timeout", "0.2s"])
     assert campaign.totals["calls"] == 12
     assert {(each.symptom, each.elements()) for each in campaign.findings} == {("hang", 3)}
+    assert all("--timeout" in each.summary for each in campaign.findings)
 
 
 def test_tf32_passes_under_its_profile_and_fails_without(gpu, ulpfuzz):
@@ -105,6 +108,28 @@ def test_tf32_passes_under_its_profile_and_fails_without(gpu, ulpfuzz):
     assert declared.above_suspect == []
     with_gpu_double(ulpfuzz).environment["DOUBLE_HIDDEN_TF32"] = "1"
     assert ulpfuzz.fuzz("torch.matmul", calls=30, targets=[NEW_GPU]).ranked("wrong")
+
+
+def convolutions_by(ulpfuzz, method, target=NEW_GPU):
+    with_gpu_double(ulpfuzz).environment.update(DOUBLE_IS_SOUND="1", DOUBLE_CONVOLUTION=method)
+    return ulpfuzz.fuzz("torch.conv2d", calls=300, targets=[target], oracles=["reference"], feedback="none")
+
+
+@pytest.mark.parametrize("method", ["fft", "winograd"])
+def test_fast_convolution_is_only_suspect(ulpfuzz, method):
+    campaign = convolutions_by(ulpfuzz, method)
+    assert campaign.above_suspect == []
+    assert any("by FFT or by Winograd" in each.summary for each in campaign.findings)
+
+
+def test_fast_convolution_with_a_small_fault_is_wrong(ulpfuzz):
+    assert convolutions_by(ulpfuzz, "off-by-a-thousandth").ranked("wrong")
+
+
+def test_without_cudnn_convolutions_have_no_excuse(ulpfuzz):
+    campaign = convolutions_by(ulpfuzz, "off-by-a-thousandth", in_mode("no-cudnn", NEW_GPU))
+    assert "fast-convolutions" not in campaign.report["targets"][0]["arithmetic"]
+    assert campaign.above_suspect == []
 
 
 def test_jobs_spread_over_gpus_of_one_model(ulpfuzz):
@@ -139,4 +164,19 @@ def test_replay_under_the_sanitizer(gpu, campaign):
         "ERROR SUMMARY: 0 errors",
     )
     assert "no verdict" in gpu.refusal(*replay, status=3)
+    fake_sanitizer(gpu, "Error: Device not supported. Please refer to the manual", "ERROR SUMMARY: 2 errors")
+    assert "no verdict" in gpu.refusal(*replay, status=3)
     assert "give a cuda target" in gpu.refusal(*replay[:2], "--target", NEW, "--sanitize")
+
+
+def test_tests_for_a_real_gpu_need_no_other_environment(ulpfuzz):
+    environment = {
+        **ulpfuzz.environment,
+        "ULPFUZZ_ENVS": str(ulpfuzz.folder),
+        "ULPFUZZ_TEST_GPU": "torch:cuda",
+    }
+    words = ["-m", "pytest", "--setup-only", "-p", "no:cacheprovider", "tests/cuda/test_real_gpu.py"]
+    result = subprocess.run(
+        [sys.executable, *words], cwd=ROOT, env=environment, capture_output=True, check=False
+    )
+    assert result.returncode == 0, result.stdout

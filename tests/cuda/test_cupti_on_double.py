@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from support.gpu_double import NEW_GPU, SCREEN, needs_driver, with_gpu_double
-from support.targets import NEW
+from support.gpu_double import NEW_GPU, SCREEN, SOURCES, needs_driver, with_gpu_double
+from support.targets import NEW, NUMPY
 
 pytestmark = needs_driver
 ONLY_KERNELS = ("--feedback", "kernels")
@@ -48,6 +48,7 @@ def test_campaign_says_why_it_has_no_kernels_and_goes_on(ulpfuzz, fault, words):
             "no instruction coverage: OSError: cuptiProfilerInitialize gave error 35; counters need root",
         ),
         ("hang", "no instruction coverage: the worker hung"),
+        ("hang-at-start", "no instruction coverage: the worker did not start within 4 s"),
     ],
 )
 def test_partial_coverage_is_said_to_be_so(ulpfuzz, fault, words):
@@ -90,3 +91,27 @@ def test_checklist_fails_on_products_that_lose_bits(ulpfuzz):
     result = ulpfuzz.run("doctor", "--gpu", "--target", NEW_GPU)
     failed = [line.split(": ")[1] for line in result.stdout.splitlines() if line.startswith("FAILED")]
     assert (result.returncode, failed) == (3, ["launches", "products"])
+
+
+def test_checklist_shows_and_saves_each_step_before_a_later_one_hangs(ulpfuzz):
+    with_gpu_double(ulpfuzz, "hang-at-start").environment["DOUBLE_IS_SOUND"] = "1"
+    with ulpfuzz.start("doctor", "--gpu", "--target", NEW_GPU, "--out", "seen") as doctor:
+        try:
+            assert any("screen on the device" in line for line in doctor.stdout)
+            seen = json.loads((ulpfuzz.folder / "seen" / "gpu-1" / "gpu.json").read_text())
+        finally:
+            doctor.kill()
+    assert (seen["is_complete"], "instructions" in seen["checks"]) == (False, False)
+    assert seen["checks"]["products"]["passed"]
+
+
+def test_checklist_runs_for_a_library_with_no_shortcuts_and_fewer_checks(ulpfuzz):
+    ulpfuzz.write("sitecustomize.py", "import cupy_double\ncupy_double.install()\n")
+    ulpfuzz.environment["PYTHONPATH"] = f"{ulpfuzz.folder}:{SOURCES}"
+    result = ulpfuzz.run(
+        "doctor", "--gpu", "--target", NUMPY.replace("numpy", "cupy:cuda", 1), "--out", "seen"
+    )
+    checks = json.loads((ulpfuzz.folder / "seen" / "gpu-1" / "gpu.json").read_text())["checks"]
+    assert (checks["profile"]["passed"], checks["products"]["passed"]) == (True, True), result.stdout
+    assert "products with shortcuts" not in checks
+    assert not checks["screen on the device"]["failed"]

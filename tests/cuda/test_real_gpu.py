@@ -1,12 +1,22 @@
-"""For a host with a GPU. $ULPFUZZ_TEST_GPU names the target, such as torch:cuda@.venv."""
+"""For a host with a GPU. $ULPFUZZ_TEST_GPU names the target, such as torch:cuda@/envs/new.
+
+They need no other environment and no network. $ULPFUZZ_TEST_PROGRAM may name the program of a bundle.
+"""
 
 import json
 import os
 
 import pytest
 
+from support.program import Program
+
 GPU = os.environ.get("ULPFUZZ_TEST_GPU", "")
 pytestmark = pytest.mark.skipif(not GPU, reason="there is no GPU target in $ULPFUZZ_TEST_GPU")
+
+
+@pytest.fixture
+def ulpfuzz(tmp_path):
+    return Program(tmp_path)
 
 
 def test_checklist(ulpfuzz):

@@ -130,6 +130,7 @@ CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params* request
 }
 
 CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params* request) {
+  if (fault() == "hang-at-start") std::this_thread::sleep_for(std::chrono::hours(1));
   counts_instructions = request->ctx != nullptr;
   return CUPTI_SUCCESS;
 }
