@@ -4,13 +4,12 @@ ulpfuzz check softmax.py:faulty --like torch.softmax --args 'x: float32[B,N]' --
 """
 
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
 
 # Triton reads this as it is imported.
-if not torch.version.cuda or not Path("/dev/nvidiactl").exists():
+if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
 import triton
@@ -28,11 +27,13 @@ def softmax_row(x: Any, y: Any, n: Any, padding: tl.constexpr, block: tl.constex
 
 
 def launch(x: torch.Tensor, padding: float) -> torch.Tensor:
-    x = x.contiguous()
+    # A compiled kernel runs on the GPU, also for a target whose tensors are on the CPU.
+    given = x.device
+    x = x.to("cuda" if torch.cuda.is_available() and not x.is_cuda else given).contiguous()
     y = torch.empty_like(x)
     rows, n = x.shape
     softmax_row[(rows,)](x, y, n, padding, triton.next_power_of_2(n))
-    return y
+    return y.to(given)
 
 
 def sound(x: torch.Tensor) -> torch.Tensor:
