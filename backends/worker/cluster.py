@@ -9,6 +9,7 @@ What runs on a node is sent there by value, so this file imports none of its nei
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import fcntl
 import json
@@ -27,6 +28,8 @@ from typing import Any
 
 DATABASE = "campaign.sqlite"
 F_SETSIG = 10
+# Dask gives up on a task once three workers have died with it. A batch system may end that many by chance.
+MOST_KILLED_LEASES = 2
 
 
 class ClusterError(Exception):
@@ -109,12 +112,26 @@ def say(text: str) -> None:
     print("".join(each if each.isprintable() else "?" for each in text), file=sys.stderr, flush=True)
 
 
+def require_same_python(client: Any) -> None:
+    """Functions travel to the scheduler and the nodes as bytecode, which only the same Python can run."""
+    versions = client.get_versions()
+    own = "{}.{}".format(*sys.version_info)
+    for name, each in {"the scheduler": versions["scheduler"], **versions["workers"]}.items():
+        other = ".".join(each["packages"]["python"].split(".")[:2])
+        if other != own:
+            raise ClusterError(
+                f"{name} has Python {other}, and {sys.executable} is {own}; use one version everywhere, "
+                "or name a Python of theirs in ULPFUZZ_CLUSTER_PYTHON"
+            )
+
+
 def slots_by_worker(client: Any, needs_gpu: bool) -> dict[str, int]:
     """Waits until there is a worker."""
     if not client.nthreads():
         say("Waiting for the cluster's first worker.")
     while not (threads := client.nthreads()):
         time.sleep(1)
+    require_same_python(client)
     if not needs_gpu:
         return dict(threads)
     gpus = client.run_on_scheduler(
@@ -128,42 +145,84 @@ def slots_by_worker(client: Any, needs_gpu: bool) -> dict[str, int]:
     return slots
 
 
-def run_leases(client: Any, folder: Path, needs_gpu: bool, count: int, program: str) -> None:
-    from distributed import KilledWorker, as_completed
+class Leases:
+    """The leases of one round, until each has come back."""
 
-    unfit: set[str] = set()
-    numbers = {}
-    running = as_completed()
+    def __init__(self, client: Any, folder: Path, needs_gpu: bool, program: str) -> None:
+        self.client = client
+        self.folder = folder
+        self.needs_gpu = needs_gpu
+        self.program = program
+        self.unfit: set[str] = set()
+        self.kills: collections.Counter[int] = collections.Counter()
+        # For each future, its lease's number and the only workers that may run it, or None for any.
+        self.running: dict[Any, tuple[int, list[str] | None]] = {}
 
-    def lease(number: int, workers: list[str] | None) -> None:
-        arguments = ((folder / f"lease-{number}").read_bytes(), program, str(Path.cwd()), needs_gpu)
-        resources = {"GPU": 1} if needs_gpu else None
-        future = client.submit(run_lease, *arguments, pure=False, workers=workers, resources=resources)
-        numbers[future.key] = number
-        running.add(future)
+    def submit(self, number: int, workers: list[str] | None) -> None:
+        lease = (self.folder / f"lease-{number}").read_bytes()
+        arguments = (lease, self.program, str(Path.cwd()), self.needs_gpu)
+        resources = {"GPU": 1} if self.needs_gpu else None
+        future = self.client.submit(run_lease, *arguments, pure=False, workers=workers, resources=resources)
+        self.running[future] = number, workers
 
-    for number in range(1, count + 1):
-        lease(number, None)
-    # Dask itself gives the lease of a lost worker to another, until three have been lost with it.
-    for future in running:
-        number = numbers[future.key]
+    def fit_workers(self) -> list[str]:
+        return sorted(slots_by_worker(self.client, self.needs_gpu).keys() - self.unfit)
+
+    def move_stranded(self) -> None:
+        """Dask keeps a task for the workers that it names, even once a batch system has replaced them all."""
+        for future, (number, workers) in list(self.running.items()):
+            if workers is None:
+                continue
+            present = self.client.nthreads().keys() - self.unfit
+            if present and present.isdisjoint(workers) and not future.done():
+                del self.running[future]
+                future.cancel()
+                self.submit(number, self.fit_workers())
+
+    def retry_killed(self, number: int) -> None:
+        require_same_python(self.client)
+        self.kills[number] += 1
+        if self.kills[number] == MOST_KILLED_LEASES:
+            raise ClusterError(
+                f"every worker that ran lease {number} died with it; give them more memory or fewer --jobs"
+            )
+        say(f"Several workers have died with lease {number}; trying it once more.")
+        self.submit(number, None)
+
+    def take(self, future: Any) -> None:
+        from distributed import KilledWorker
+
+        number, _ = self.running.pop(future)
         try:
             address, database, reason = future.result()
         except KilledWorker:
-            lease(number, None)
-            continue
+            self.retry_killed(number)
+            return
+        except Exception:
+            require_same_python(self.client)
+            raise
         finally:
             future.release()
         if database is not None:
-            (folder / "partial").write_bytes(database)
-            (folder / "partial").replace(folder / f"result-{number}")
-            continue
-        unfit.add(address)
-        others = sorted(slots_by_worker(client, needs_gpu).keys() - unfit)
+            (self.folder / "partial").write_bytes(database)
+            (self.folder / "partial").replace(self.folder / f"result-{number}")
+            return
+        self.unfit.add(address)
+        others = self.fit_workers()
         if not others:
             raise ClusterError(f"no worker can run the campaign. On {address}: {reason}")
         say(f"Passing over {address}: {reason}")
-        lease(number, others)
+        self.submit(number, others)
+
+    def run(self, count: int) -> None:
+        for number in range(1, count + 1):
+            self.submit(number, None)
+        # Dask itself gives the lease of a lost worker to another.
+        while self.running:
+            time.sleep(0.2)
+            for future in [each for each in self.running if each.done()]:
+                self.take(future)
+            self.move_stranded()
 
 
 def connected(address: str) -> Any:
@@ -191,7 +250,7 @@ def main(address: str, folder: Path, kind: str, request: str, *more: str) -> int
             if request == "slots":
                 (folder / "slots").write_text(str(sum(slots_by_worker(client, kind == "gpu").values())))
             else:
-                run_leases(client, folder, kind == "gpu", int(more[0]), more[1])
+                Leases(client, folder, kind == "gpu", more[1]).run(int(more[0]))
     except Exception as error:
         reason = str(error) if isinstance(error, ClusterError) else f"Dask failed with {error!r}"
         (folder / "error").write_text(reason, errors="replace")

@@ -2,6 +2,8 @@
 
 import os
 import select
+import subprocess
+import sys
 
 import pytest
 
@@ -9,7 +11,7 @@ from support.gpu_double import NEW_GPU, with_gpu_double
 from support.local_cluster import LocalCluster, wait_for
 from support.many_faults import many_faults, ops_found, report_in
 from support.processes import descendants_of
-from support.program import PATIENCE_SECONDS
+from support.program import PATIENCE_SECONDS, ROOT
 from support.targets import NEW, NUMPY, python_of
 
 
@@ -80,6 +82,62 @@ def test_node_that_cannot_run_it_is_passed_over(ulpfuzz, cluster):
     cluster.await_workers()
     assert "Passing over" in ulpfuzz.run(*words).stderr
     assert ops_found(report_in(ulpfuzz.folder / "out")) == [0, 1, 2, 3]
+
+
+def start_leases(cluster, folder, program):
+    """The client alone, with one lease whose `program` is a shell script."""
+    (folder / "lease-1").write_text("")
+    (folder / "program").write_text(f"#!/bin/sh\n{program}\n")
+    (folder / "program").chmod(0o755)
+    words = [
+        ROOT / "backends" / "worker" / "cluster.py",
+        cluster.address,
+        folder,
+        "cpu",
+        "run",
+        "1",
+        folder / "program",
+    ]
+    client = subprocess.Popen([sys.executable, "-B", *words], cwd=folder, stderr=subprocess.PIPE, text=True)
+    cluster.callback(client.communicate)
+    cluster.callback(client.kill)
+    return client
+
+
+def test_lease_moves_on_once_its_workers_are_replaced(ulpfuzz, cluster):
+    cluster.add_worker(ROLE="unfit")
+    cluster.await_workers()
+    script = """touch $ROLE
+case $ROLE in unfit) until [ -e go ]; do sleep 0.1; done; exit 2;; replaced) sleep 600;; esac"""
+    client = start_leases(cluster, ulpfuzz.folder, script)
+    wait_for((ulpfuzz.folder / "unfit").exists)
+    cluster.add_worker(ROLE="replaced")
+    cluster.await_workers()
+    ulpfuzz.write("go", "")
+    wait_for((ulpfuzz.folder / "replaced").exists)
+    cluster.workers[1].kill()
+    cluster.add_worker(ROLE="new")
+    assert client.wait(PATIENCE_SECONDS) == 0
+    assert (ulpfuzz.folder / "result-1").exists()
+
+
+def test_lease_that_kills_its_workers_is_given_up(ulpfuzz):
+    ulpfuzz.environment["DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES"] = "0"
+    with LocalCluster(ulpfuzz) as cluster:
+        cluster.add_worker()
+        cluster.add_worker()
+        client = start_leases(cluster, ulpfuzz.folder, "kill -9 $PPID")
+        assert client.wait(PATIENCE_SECONDS) == 1
+        assert "trying it once more" in client.stderr.readlines()[-1]
+    assert "every worker that ran lease 1 died" in (ulpfuzz.folder / "error").read_text()
+
+
+def test_node_with_another_python_is_named(ulpfuzz, cluster):
+    double = "import distributed.versions as v\nv.get_package_info = lambda names: {'python': '3.99.0'}\n"
+    cluster.add_worker("--preload", ulpfuzz.write("other_python_double.py", double))
+    cluster.await_workers()
+    result = ulpfuzz.run("fuzz", "--cluster", cluster.address, "--target", NUMPY, "--calls", 10)
+    assert (result.returncode, "has Python 3.99" in result.stderr) == (3, True)
 
 
 def test_cuda_leases_go_by_gpu_resource_on_the_double(ulpfuzz, cluster):
