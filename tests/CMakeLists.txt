@@ -26,6 +26,11 @@ find_path(CUPTI_HEADERS cupti_sass_metrics.h PATHS /usr/local/cuda/include /usr/
 if(CUDA_HEADERS AND CUPTI_HEADERS)
   add_double(driver_double cuda/double/driver.cc cuda/layouts.cc)
   target_include_directories(driver_double SYSTEM PRIVATE ${CUDA_HEADERS} ${CUPTI_HEADERS})
+  # Only scripts/test-null-device uses this one. The loader takes it for the driver too, by its name.
+  add_double(null_device_double cuda/null_device/runtime_double.cc cuda/null_device/libraries_double.cc)
+  target_include_directories(null_device_double SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_link_options(null_device_double PRIVATE LINKER:-soname,libcuda.so.1)
+  set_target_properties(null_device_double PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL ON)
 endif()
 
 foreach(benchmark fixed_tolerances probe_cost)
