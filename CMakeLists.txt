@@ -120,8 +120,14 @@ function(link_engine target module)
   target_link_libraries(${target} PRIVATE ulpfuzz_${module})
 endfunction()
 
+add_library(ulpfuzz_older_glibc STATIC backends/probe/older_glibc.cc)
+target_compile_options(ulpfuzz_older_glibc PRIVATE -fno-sanitize=all)
+# The C++ library, which needs one of the two, comes later on the linker's command line than this one does.
+target_link_options(ulpfuzz_older_glibc INTERFACE LINKER:--wrap=arc4random,--wrap=hypot,--undefined=__wrap_arc4random)
+
 add_executable(ulpfuzz engine/cli/main.cc)
 link_engine(ulpfuzz cli)
+target_link_libraries(ulpfuzz PRIVATE ulpfuzz_older_glibc)
 # Optional. Short cases are mostly small allocations, and it makes a campaign of them a tenth faster.
 find_library(MIMALLOC_LIBRARY mimalloc)
 if(MIMALLOC_LIBRARY AND NOT ULPFUZZ_SANITIZE)
@@ -140,7 +146,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/backends/worker ${data}/worker SYMBOLIC)
 function(ulpfuzz_worker_library name)
   add_library(${name} MODULE ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE ulpfuzz_older_glibc ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   target_link_options(${name} PRIVATE -fno-sanitize=all -static-libstdc++
                       LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:-z,now)
