@@ -8,6 +8,7 @@
 
 #include "engine/app/host_limits.h"
 #include "engine/call/error.h"
+#include "engine/call/read_number.h"
 #include "engine/call/text.h"
 #include "engine/spec/toml_file.h"
 
@@ -135,7 +136,7 @@ double end_in(std::string_view text, const std::string& range) {
   while (text.starts_with(' ') || text.starts_with('+')) text.remove_prefix(1);
   while (text.ends_with(' ')) text.remove_suffix(1);
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = read_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || end != text.data() + text.size() || std::isnan(value))
     throw UserError(
         fmt::format("--range: '{}' is no range; write it like --range=-6:0.5", one_line(range, 60)));

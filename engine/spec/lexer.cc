@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <cctype>
-#include <charconv>
 
 #include "engine/call/error.h"
+#include "engine/call/read_number.h"
 
 namespace ulpfuzz {
 namespace {
@@ -30,7 +30,7 @@ Token read_name(std::string_view rest) {
 template <class T>
 Token number_token(std::string_view text, const Location& where) {
   T value{};
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) {
+  if (read_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) {
     where.fail(fmt::format("the number {} does not fit in 64 bits; use one that does", one_line(text, 40)));
   }
   return {Token::Form::kLiteral, text, {value}};

@@ -8,6 +8,7 @@
 
 #include "engine/call/error.h"
 #include "engine/call/file.h"
+#include "engine/call/read_number.h"
 #include "engine/learn/listing.h"
 #include "engine/store/json_text.h"
 
@@ -114,8 +115,7 @@ Json value_json(const Value& value) {
 double float_from(const std::string& text) {
   double value = 0;
   const char* end = text.data() + text.size();
-  if (text.empty() || std::from_chars(text.data(), end, value).ptr != end)
-    throw Mistake("a float is no number");
+  if (text.empty() || read_chars(text.data(), end, value).ptr != end) throw Mistake("a float is no number");
   return value;
 }
 
