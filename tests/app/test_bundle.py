@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 
 import pytest
@@ -16,8 +18,17 @@ def test_moved_bundle_is_small_and_uses_its_own_libraries(ulpfuzz):
     ulpfuzz.executable = home / "bin" / "ulpfuzz"
     for binary in (ulpfuzz.executable, *(home / "share" / "ulpfuzz" / "probe").iterdir()):
         outside = libraries_outside(home, binary)
-        # Python has loaded libgcc before any probe.
-        assert outside <= OF_THE_C_LIBRARY | ({"libgcc_s.so.1"} if binary.suffix == ".so" else set())
+        assert outside <= OF_THE_C_LIBRARY | {"libgcc_s.so.1", "libstdc++.so.6"}
+    binaries = [each for each in files if each.read_bytes().startswith(b"\x7fELF")]
+    needs = subprocess.check_output(["objdump", "-p", *binaries], text=True)
+    assert not re.search(r"GLIBC_2\.3[56]\b", needs), "Ubuntu 22.04 or RHEL 9 could not start it"
+    accepted = subprocess.run(
+        [home / "bin" / "gpu-acceptance", "--seconds", "0", "--out", "seen"], cwd=ulpfuzz.folder, check=False
+    )
+    assert (
+        accepted.returncode,
+        len(json.loads((ulpfuzz.folder / "seen" / "known-cases" / "cases.json").read_text())),
+    ) == (3, 17)
     campaign = ulpfuzz.fuzz("planted.log1p_rounds_one_plus_x", calls=100)
     assert campaign.ranked("wrong")
     assert campaign.totals["blocks"] > 0

@@ -77,6 +77,13 @@ def test_cuda_build_suits_the_driver(ulpfuzz):
     )
 
 
+def test_cupy_wheel_suits_the_driver_and_brings_its_toolkit(ulpfuzz):
+    with_programs(ulpfuzz, uv=INSTALLER, nvidia_smi="#!/bin/sh\necho '| CUDA Version: 13.0 |'")
+    ulpfuzz.environment["NEW_PYTHON"] = "exit 1"
+    failure(ulpfuzz, "cupy@9.9.9")
+    assert "cupy-cuda13x[ctk]==9.9.9" in asked(ulpfuzz).split()
+
+
 def test_folder_that_it_did_not_make_is_left_alone(ulpfuzz):
     foreign = with_programs(ulpfuzz, micromamba=INSTALLER) / "torch-9.9.9" / "notes"
     foreign.mkdir(parents=True)
