@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+
+#include "oracles/fast_convolution.h"
 #include "oracles/truth.h"
 #include "oracles/verdict.h"
 
@@ -23,7 +25,7 @@ inline constexpr std::string_view kInfiniteTerm =
 // Besides these, each `accepted` formula of an op is a relaxation with a reason of its own.
 inline constexpr std::array kRelaxations = {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kFlushedInput,
                                             kLongSum,     kMergedSums,        kOtherOrder,     kRescaled,
-                                            kMaskedTerm,  kInfiniteTerm};
+                                            kMaskedTerm,  kInfiniteTerm, kFastConvolution};
 
 struct Excuses {
   // In binades from 1.
@@ -40,6 +42,8 @@ struct Excuses {
   // Kept where it is the same for every element.
   mutable std::optional<Reach> reach_everywhere;
   mutable std::optional<bool> is_order_critical;
+  // By the index of an output's formula.
+  mutable std::map<int, FastConvolution> fast_convolutions;
 
   // The verdict on an element whose `fit` is suspect or worse. A failure stands only if it is outside every
   // excuse's bound too, and the widest accepted formula's is then the bound reported.

@@ -43,10 +43,7 @@ def modes_of(device: str) -> list[str]:
     flags = {"flush": sys.float_info.min / 2 == 0, "no-onednn": not torch.backends.mkldnn.enabled}
     if device == "cuda":
         matmul = torch.backends.cuda.matmul
-        try:
-            in_products, in_convolutions = matmul.allow_tf32, torch.backends.cudnn.allow_tf32
-        except RuntimeError:  # The script has set one of the newer flags, so either may be on.
-            in_products = in_convolutions = True
+        in_products, in_convolutions = tf32_flags()
         flags = {
             "tf32": in_products,
             "tf32-convolutions": in_convolutions and not in_products,
