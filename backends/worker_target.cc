@@ -10,6 +10,7 @@
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/call/time_limit.h"
 
 namespace ulpfuzz {
 namespace {
@@ -169,8 +170,9 @@ std::optional<std::string> WorkerTarget::await_greeting() {
   std::optional<std::string> line;
   OwnTime time(worker_);
   for (auto waited = 0ms; !line && !channel_->is_closed() && waited < start_patience();) {
-    if (waited > 0ms && interrupted()) {
+    if (waited > 0ms && (interrupted() || is_past_time_limit())) {
       end_worker();
+      keep_time_limit();
       throw Interrupted{};
     }
     line = channel_->receive(1s);
@@ -233,6 +235,7 @@ void WorkerTarget::send_waiting() {
   in_flight_.clear();
   arena_->clear();
   if (waiting_.empty()) return;
+  keep_time_limit();
   ensure_worker();
   std::vector<std::string> encoded;
   std::int64_t made_bytes = 0;
@@ -292,8 +295,10 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   std::optional<std::string> line;
   OwnTime time(worker_);
   std::optional<std::int64_t> resident;
+  auto waited = 0ms;
   for (auto stalled = 0ms; !(line = channel_->receive(kPollInterval)) && !channel_->is_closed();) {
     const auto passed = time.share_of(kPollInterval);
+    waited += passed;
     stalled = arena_->started() == started ? stalled + passed : 0ms;
     started = arena_->started();
     const Call* call = started >= 0 && started < std::ssize(in_flight_) ? calls_[waiting_[started]] : nullptr;
@@ -311,8 +316,9 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
         call != nullptr && may_build_kernels(*call) && !built_.contains(hash_of_kernels(*call));
     const auto whole = whole_patience(call, is_cold || is_new);
     const auto patience = shortened(whole, call);
-    if (stalled < patience && !(interrupted() && stalled >= 1s)) continue;
+    if (stalled < patience && !(interrupted() && waited >= 1s) && !is_past_time_limit()) continue;
     end_worker();
+    keep_time_limit();
     if (stalled < patience) throw Interrupted{};
     has_hung_ = has_hung_ || call == nullptr || !call->is_speculative;
     if (call != nullptr && patience == whole) hung_.insert(callees_of(*call));

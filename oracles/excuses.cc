@@ -35,6 +35,21 @@ void excuse_by_profile(const Excuses& given, const Output& output, const Profile
     excuse(verdict, reason);
 }
 
+void excuse_by_overflow(const Excuses& given, const Output& output, Verdict& verdict) {
+  Output one = output;
+  Profile overflowing = given.profile;
+  overflowing.overflows = true;
+  std::vector<NodeId> formulas = {output.truth};
+  for (const Accepted& accepted : output.accepted) formulas.push_back(accepted.truth);
+  for (const NodeId formula : formulas) {
+    if (verdict.fit != Fit::kFail) return;
+    const auto truth = given.truth.at(formula, verdict.index, given.profile);
+    one.truth = formula;
+    if (truth && (truth->flags & kOutOfRange) != 0)
+      excuse_by_profile(given, one, overflowing, kLeavesRange, verdict);
+  }
+}
+
 // Of the steps' results, the coarsest half type.
 std::optional<DType> half_of(const Trial& trial) {
   std::optional<DType> half;
@@ -169,6 +184,7 @@ Verdict Excuses::verdict(const Output& output, Index index, Number observed, con
                fit.error,
                fit.allowed};
   excuse_by_accepted(*this, output, made);
+  excuse_by_overflow(*this, output, made);
   if (made.fit == Fit::kFail && profile.has_fast_convolutions) {
     const auto known = fast_convolutions.try_emplace(output.truth.index, trial, output, truth, profile).first;
     if (known->second.explains(made)) excuse(made, kFastConvolution);

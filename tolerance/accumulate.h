@@ -42,7 +42,10 @@ class Sum {
     // Each partial sum may cancel to a subnormal.
     if (precision_.flushes() && !integers_ && terms_ > 2)
       sum.error += both(precision_.accumulator.min_normal * static_cast<Wide>(terms_ - 2));
-    if (terms_ > 1 && magnitudes_ > precision_.accumulator.max) sum.flags |= kOutOfRange;
+    if (terms_ > 1 && magnitudes_ > precision_.accumulator.max) {
+      if (precision_.profile.overflows && sum.im == 0 && is_finite(sum.number())) return overflowed(sum);
+      sum.flags |= kOutOfRange;
+    }
     // The terms of the other sign cannot overflow.
     if ((sum.flags & kPastRange) != 0 && only_saturates_ && magnitudes_ - sum.size() < sum.size() &&
         magnitudes_ - sum.size() < precision_.accumulator.max)

@@ -78,6 +78,11 @@ Flags inherited(const Bounded<Real>& operand, const Precision& precision) {
   return flags;
 }
 
+template <class Real>
+Bounded<Real> overflowed(const Bounded<Real>& x) {
+  return {Real(std::copysign(kInfinity, x.number().re)), 0, {}, x.flags};
+}
+
 // Whether it is in range, or at worst infinite with the right sign.
 template <class Real>
 bool only_saturates(const Bounded<Real>& x) {

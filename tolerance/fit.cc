@@ -101,9 +101,12 @@ Error allowance(const Bounded<Wide>& truth, DType dtype, const Profile& profile)
 
 ElementFit fit_element(Number observed, const Bounded<Wide>& truth, DType dtype, const Profile& profile) {
   if ((truth.flags & kUnspecified) != 0 || std::isinf(truth.error.hard)) return kUndecided;
-  return excused(
-      is_inexact(dtype) ? fit_float(observed, truth, dtype, profile) : fit_integer(observed, truth, dtype),
-      truth.flags);
+  if (!is_inexact(dtype)) return excused(fit_integer(observed, truth, dtype), truth.flags);
+  // Any other number that an overflow can give shows in an evaluation that overflows. A step that is still
+  // out of range there, such as a factorisation, may give anything.
+  const bool is_lost = !is_finite(observed) || magnitude(observed) < format_of(dtype).min_normal;
+  return excused(fit_float(observed, truth, dtype, profile),
+                 is_lost || profile.overflows ? truth.flags : truth.flags & ~kOutOfRange);
 }
 
 ElementFit fit_identity(const Bounded<Wide>& left, const Bounded<Wide>& right) {

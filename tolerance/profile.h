@@ -50,6 +50,10 @@ struct Profile {
   // Takes one side of each kink, where either is otherwise admitted. For asking whether two runs agree.
   bool picks_a_side = false;
 
+  // Takes a result past the accumulator's range for the infinity that it becomes. For asking what an overflow
+  // can give.
+  bool overflows = false;
+
   // A relative error that each input is given. For asking how well a result is conditioned.
   double input_blur = 0;
   // tolerance/matrix_unit.h has what these do to a sum of products.

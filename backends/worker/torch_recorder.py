@@ -19,6 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import escapes
 from recording import InexpressibleError, Json, Operands, Recording
+from torch_arithmetic import tf32_flags
 from torch_backward import Backward, Pass, edges_of
 from torch_graphs import compiled_graphs, recorded_updates
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call

@@ -1,5 +1,6 @@
 #include "engine/app/campaign.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <future>
 #include <thread>
@@ -8,6 +9,8 @@
 #include "engine/app/job.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/call/time_limit.h"
+#include "engine/generate/plan.h"
 #include "engine/report/merge.h"
 #include "engine/store/finding_case.h"
 
@@ -33,6 +36,15 @@ std::vector<const Binding*> part_of(std::vector<const Binding*> bindings, Shard 
 std::vector<Surveyed> part_of(std::vector<Surveyed> apis, Shard shard) {
   std::erase_if(apis, [&](const Surveyed& each) { return !Slicer::has_api(shard, each.api); });
   return apis;
+}
+
+// A failure that triage could not settle is most likely the one that the API has a finding for.
+void drop_gaps_of_found(Report& report) {
+  std::erase_if(report.unjudged, [&](const Unjudged& gap) {
+    return std::ranges::any_of(report.findings, [&](const Finding& each) {
+      return each.rank <= Rank::kWrong && each.apis.contains(gap.what);
+    });
+  });
 }
 
 }  // namespace
@@ -81,7 +93,7 @@ void Campaign::run(const std::function<void(Report)>& watch, const std::function
     for (std::size_t i = 0; i < each->counts_.targets.size(); ++i)
       each->workbench_.make_target(i, {counts_.coverage.measured})->ensure_worker();
   }
-  for (Campaign* each : libraries_) each->start_ = std::chrono::steady_clock::now();
+  for (Campaign* each : libraries_) each->start_ = std::chrono::steady_clock::now() - time_spent_;
   // Each run draws other cases.
   Random seeds(counts_.seed + (static_cast<std::uint64_t>(earlier_runs_) << 40U));
   std::vector<std::future<void>> jobs;
@@ -104,7 +116,11 @@ void Campaign::run(const std::function<void(Report)>& watch, const std::function
       }
       job.get();
     }
+    const TimeLimit limit(seconds_ - elapsed());
     if (libraries_.size() > 1) ask_partners();
+  } catch (const OutOfTime&) {
+    // The partners only add to what a finding says.
+    return;
   } catch (...) {
     is_abandoned_ = true;
     throw;
@@ -123,6 +139,7 @@ void Campaign::note_lesson(const Surveyed& api, const Lesson& lesson, const Lab&
 }
 
 void Campaign::work(int job, std::uint64_t seed) {
+  const TimeLimit limit(seconds_ - elapsed());
   try {
     // One library's compiler sets the pace for all.
     Cost form_cost = 0;
@@ -175,11 +192,20 @@ void Campaign::count(const Scheduler::Ticket& ticket, const Exam& exam) {
   const std::lock_guard lock(mutex_);
   Tally& totals = counts_.totals;
   counts_.count(ticket.trial, exam, ticket.is_repeat);
+  totals.skipped += take_skipped_cases();
+  backward_passes_.count(ticket.trial, exam);
   for (Tally* tally : {&totals, &counts_.apis[ticket.trial.binding().api].tally})
     tally->blocks += std::ranges::count(added, Domain::kBlock, &Feature::domain);
   std::vector<Milestone>& timeline = counts_.coverage.timeline;
   if (totals.calls >= (timeline.empty() ? kFirstMilestone : timeline.back().calls * 5 / 4))
     timeline.push_back({elapsed(), totals.calls, totals.blocks});
+}
+
+void Campaign::note_unfinished_call() {
+  const std::lock_guard lock(mutex_);
+  counts_.add_gap({kWholeRun,
+                   "a call was still running when the time ended, and may hang; give more --time, or a "
+                   "shorter --timeout"});
 }
 
 std::vector<Trial> Campaign::corpus() const {
@@ -224,12 +250,14 @@ Report Campaign::report() const {
   add_run(whole, std::move(report), earlier_.seconds);
   whole.differences = std::move(differences);
   whole.findings = std::move(findings);
+  drop_gaps_of_found(whole);
   return whole;
 }
 
 Report Campaign::own_report() const {
   std::unique_lock lock(mutex_);
   Report report = counts_;
+  backward_passes_.add_gaps(report);
   lock.unlock();
   report.seconds = elapsed();
   std::vector<Milestone>& timeline = report.coverage.timeline;
@@ -239,6 +267,8 @@ Report Campaign::own_report() const {
   report.was_interrupted = interrupted();
   report.unconfirmed = triage_.unconfirmed();
   report.findings = triage_.findings();
+  for (const auto& [api, reason] : triage_.unsettled()) report.add_gap({api, reason});
+  drop_gaps_of_found(report);
   for (Finding& finding : report.findings) {
     const auto others = passing_elsewhere_.find(finding.id);
     if (others == passing_elsewhere_.end()) continue;

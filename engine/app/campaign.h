@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 
+#include "engine/app/backward_passes.h"
 #include "engine/app/explorer.h"
 #include "engine/state/state.h"
 
@@ -25,6 +26,8 @@ class Campaign {
 
   // Before it runs, and once it has its partners. Throws UserError where the targets are others.
   void resume(CampaignState earlier);
+  // Before it runs: work that came first and counts against its time.
+  void spend(std::chrono::steady_clock::duration time) { time_spent_ = time; }
   // Whether earlier runs have left it no time, or no calls.
   [[nodiscard]] bool is_spent() const { return seconds_ <= 0; }
 
@@ -53,6 +56,7 @@ class Campaign {
   [[nodiscard]] Report own_report() const;
   void note_lesson(const Surveyed& api, const Lesson& lesson, const Lab& lab);
   void count(const Scheduler::Ticket& ticket, const Exam& exam);
+  void note_unfinished_call();
   [[nodiscard]] double elapsed() const;
   [[nodiscard]] bool is_out_of_time() const;
 
@@ -66,6 +70,7 @@ class Campaign {
   double seconds_;
   std::atomic<std::int64_t> trials_left_;
   std::atomic<bool> is_abandoned_ = false;
+  std::chrono::steady_clock::duration time_spent_{};
   // Empty until it runs.
   std::optional<std::chrono::steady_clock::time_point> start_;
   // Of earlier runs. Their findings are triage's again.
@@ -78,6 +83,7 @@ class Campaign {
 
   mutable std::mutex mutex_;
   Report counts_;
+  BackwardPasses backward_passes_;
   Curriculum curriculum_;
 };
 

@@ -23,7 +23,8 @@ void Campaign::resume(CampaignState earlier) {
   earlier_ = std::move(earlier.report);
   earlier_.findings.clear();
   earlier_.was_interrupted = false;
-  earlier_.unjudged.clear();
+  // A failure that an earlier run left unsettled is still so.
+  std::erase_if(earlier_.unjudged, [&](const Unjudged& gap) { return !earlier_.apis.contains(gap.what); });
   earlier_code_ = std::move(earlier.code);
   earlier_runs_ = earlier.runs;
 }

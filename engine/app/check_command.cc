@@ -20,6 +20,8 @@ namespace ulpfuzz {
 namespace {
 
 constexpr double kCheckSeconds = 20;
+// However long the probes and the saved cases have taken.
+constexpr double kLeastSearchSeconds = 4;
 
 // A saved case need not keep to today's promises, so it is judged as it is and never shrunk.
 std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& files, Workbench& workbench,
@@ -68,10 +70,16 @@ int check_command(Options options, const std::string& kernel) {
   add_modules(request, workbench.catalog(), options);
   workbench.start_targets();
   BoundKernel bound = bind_kernel(request, options, workbench);
+  const auto start = std::chrono::steady_clock::now();
   Report earlier = probe_kernel(workbench, options);
   std::ranges::move(replay_saved(saved, workbench, bound.report), std::back_inserter(earlier.findings));
 
   Campaign campaign(workbench, workbench.selected(), {}, options);
+  if (options.seconds) {
+    const std::chrono::duration<double> spare(std::max(0.0, *options.seconds - kLeastSearchSeconds));
+    campaign.spend(std::min(std::chrono::steady_clock::now() - start,
+                            std::chrono::floor<std::chrono::nanoseconds>(spare)));
+  }
   const Report report = run_watched(campaign, folder, options, [&](Report& each) {
     std::erase_if(each.findings, [&](const Finding& found) {
       const auto same = std::ranges::find(earlier.findings, found.id, &Finding::id);

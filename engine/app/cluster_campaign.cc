@@ -116,7 +116,8 @@ class ClusterCampaign {
   }
 
   Report publish(bool has_ended) {
-    state_.report.unjudged.clear();
+    std::erase_if(state_.report.unjudged,
+                  [&](const Unjudged& gap) { return !state_.report.apis.contains(gap.what); });
     if (!has_ended) state_.report.add_gap(unfinished_run());
     folder_.save(state_);
     Report report = state_.report;

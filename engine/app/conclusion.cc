@@ -64,7 +64,11 @@ void finish_report(Report& report, const std::vector<KnownEntry>& known, const O
   if (options.host.transcript == nullptr && is_output_closed())
     report.add_gap({kWholeRun, "its standard output was closed"});
   add_run_gaps(report, options.wants_values());
-  if (!options.is_around_script && !report.kernel) add_api_gaps(report, options.apis, options.wants_values());
+  if (options.is_around_script || report.kernel) return;
+  add_api_gaps(report, options.apis, options.wants_values());
+  if (options.oracles == std::vector{OracleName::kGradient} && report.totals.judged > 0 &&
+      report.totals.by_plan[static_cast<std::size_t>(Plan::kDerivative)] == 0)
+    report.add_gap({"gradient", "the gradient oracle alone was chosen, and no derivative was judged"});
 }
 
 void refuse_other_than_junit(const std::filesystem::path& file) {

@@ -135,7 +135,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, const Di
   const std::optional<Unjudged> on_new_side =
       ending_gap(recording) ? std::nullopt : try_on_new_side(workbench, request, options);
   ScriptComparison comparison(workbench, recording, *options.seed);
-  comparison.run();
+  comparison.run(options.seconds.value_or(std::numeric_limits<double>::infinity()));
   narrow_to(comparison, options);
   workbench.plan_campaign();
   Campaign campaign(workbench, comparison.bindings(), {}, options);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/call/time_limit.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
@@ -103,7 +104,16 @@ std::vector<Exam> Job::run_batch(const Batch& batch, Scheduler* scheduler, Exami
   std::vector<const Trial*> trials;
   trials.reserve(batch.size());
   for (const Scheduler::Ticket& ticket : batch) trials.push_back(&ticket.trial);
-  std::vector<Exam> exams = examiner.examine(trials, Depth::kWide, meanwhile);
+  std::vector<Exam> exams;
+  try {
+    exams = examiner.examine(trials, Depth::kWide, meanwhile);
+  } catch (const OutOfTime&) {
+    // A compiler is slow with no fault, and so is a call that is invalid on purpose.
+    const bool compiles = examiner.builds_graphs() || examiner.form_cost() > 0;
+    if (&examiner == examiner_.get() && (!compiles || workbench_.generator().promise.is_kernels()))
+      campaign_.note_unfinished_call();
+    throw;
+  }
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (scheduler != nullptr) scheduler->settle(batch[i], exams[i]);
     campaign_.count(batch[i], exams[i]);
@@ -115,7 +125,7 @@ std::vector<Exam> Job::run_batch(const Batch& batch, Scheduler* scheduler, Exami
       return recent.history();
     };
     campaign_.triage_.consider(batch[i].trial, exams[i], triage_examiner, campaign_.is_out_of_time(), past);
-    if (examiner.compares() && !batch[i].is_repeat)
+    if (examiner.compares() && !batch[i].is_repeat && !is_short_of_time())
       campaign_.changes_.consider(batch[i].trial, exams[i], triage_examiner);
   }
   return exams;

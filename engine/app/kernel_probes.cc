@@ -4,6 +4,7 @@
 
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/call/time_limit.h"
 #include "engine/check/large_cases.h"
 #include "engine/check/likeness.h"
 #include "engine/record/as_made.h"
@@ -43,6 +44,18 @@ class KernelProber {
   }
 
   Report run() {
+    const TimeLimit limit(options_.seconds.value_or(std::numeric_limits<double>::infinity()));
+    try {
+      probe_each_dtype();
+    } catch (const OutOfTime&) {
+      found_.add_gap(
+          {kWholeRun, "the time ended while the kernel's first calls were being made; give more --time"});
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void probe_each_dtype() {
     for (const Trial& trial : one_of_each_dtype()) {
       probe_writes(trial);
       probe_marker(trial);
@@ -57,10 +70,8 @@ class KernelProber {
             {"large sizes", fmt::format("no case has room for {} past {}; narrow the other sizes with --size",
                                         size, kLargeExtent)});
     }
-    return std::move(found_);
   }
 
- private:
   Observation observe(const Call& call, std::size_t target = 0) {
     examiner_->target(target).submit({&call});
     return std::move(examiner_->target(target).collect().front().observation);
@@ -211,7 +222,7 @@ class KernelProber {
     same->dtypes.insert(failure.trial.drawn.dtype());
   }
 
-  // The probes may take as long as the search. A count of calls must decide a check, so it has no such limit.
+  // The probes share the time of the search. A count of calls must decide a check, so it has no such limit.
   [[nodiscard]] bool is_late() const {
     if (interrupted()) throw Interrupted{};
     return options_.seconds &&

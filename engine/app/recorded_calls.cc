@@ -18,6 +18,8 @@ std::string why_undecided(const AsMade& made, const Exam& exam) {
     if (!std::holds_alternative<Returned>(each)) return "it " + ending_text(each);
   }
   if (made.trial.op().is_random()) return "it draws too few samples to tell their distribution";
+  if (exam.judgements.back().has_doubt)
+    return "it is far from the reference, where the bound or a relaxation admits that";
   const bool is_too_costly = !exam.judgements.back().is_sampled && exam.judgements.back().decided == 0 &&
                              made.trial.drawn.elements() > kLargestVaried;
   return is_too_costly ? "its reference is too costly"
@@ -40,20 +42,6 @@ Examiner& ScriptExaminers::for_call(const std::string& device, const std::vector
   std::unique_ptr<Examiner>& examiner = examiners_[{device, modes}];
   if (!examiner) examiner = workbench_.make_variant(device, modes, {.arena_bytes = 4 * kMostRecordedBytes});
   return *examiner;
-}
-
-void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording,
-                       const Recogniser& recogniser,
-                       const std::function<void(const AsMade&, const std::string&)>& visit) {
-  if (!call.gradient) return;
-  const Input seed{"grad",
-                   std::make_shared<const Tensor>(values_of(*call.gradient, recording, call.tensors.size())),
-                   nearest_layout(call.gradient->shape, call.gradient->layout)};
-  for (int i = 0; i < std::ssize(forward.trial.drawn.inputs); ++i) {
-    if (call.tensors[i].needs_gradient)
-      visit(recogniser.gradient_of(forward, i, seed, call.gradient->layout),
-            forward.trial.drawn.inputs[i].name);
-  }
 }
 
 CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,

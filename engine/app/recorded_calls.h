@@ -20,11 +20,6 @@ class ScriptExaminers {
   std::map<std::pair<std::string, std::vector<std::string>>, std::unique_ptr<Examiner>> examiners_;
 };
 
-// One for each tensor whose gradient the script's backward pass asked of the call, with that tensor's name.
-void for_each_gradient(const AsMade& forward, const RecordedCall& call, const Recording& recording,
-                       const Recogniser& recogniser,
-                       const std::function<void(const AsMade&, const std::string&)>& visit);
-
 // The line for a call, with all but its verdict. `reason` is filled in where no reference decided it.
 CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
                      const Exam& exam, const Dialect& dialect);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/call/interrupt.h"
+#include "engine/call/time_limit.h"
 #include "engine/record/gradients.h"
 #include "engine/record/nearby.h"
 #include "engine/record/second_opinion.h"
@@ -37,7 +38,8 @@ ScriptComparison::ScriptComparison(const Workbench& workbench, const Recording& 
   if (const std::optional<Unjudged> gap = ending_gap(recording)) own_.add_gap(*gap);
 }
 
-void ScriptComparison::run() {
+void ScriptComparison::run(double seconds) {
+  const TimeLimit limit(seconds);
   const auto start = std::chrono::steady_clock::now();
   auto shown = start;
   for (std::size_t i = 0; i < recording_.calls.size() && !interrupted(); ++i) {
@@ -45,7 +47,13 @@ void ScriptComparison::run() {
       shown = std::chrono::steady_clock::now();
       fmt::print(stderr, "Compared {} of {} recorded calls\n", i, recording_.calls.size());
     }
-    compare_call(recording_.calls[i]);
+    try {
+      compare_call(recording_.calls[i]);
+    } catch (const OutOfTime&) {
+      own_.add_gap({kWholeRun, fmt::format("the time ended after {} of {} recorded calls; give more --time",
+                                           i, recording_.calls.size())});
+      break;
+    }
   }
   add_script_gaps(own_);
   own_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

@@ -14,7 +14,7 @@ class ScriptComparison {
   ScriptComparison(const Workbench& workbench, const Recording& recording, std::uint64_t seed);
 
   // With progress on standard error. Ctrl-C ends it early.
-  void run();
+  void run(double seconds);
   // Of the calls that were recognised, for a campaign around them.
   [[nodiscard]] const std::vector<const Binding*>& bindings() const { return bindings_; }
   [[nodiscard]] std::vector<DType> dtypes() const { return {dtypes_.begin(), dtypes_.end()}; }

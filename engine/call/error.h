@@ -14,6 +14,13 @@ class UserError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A formula is past the engine's limits. A sound description can get there, as in a long chain, so a search
+// skips the case.
+class TooManySteps : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 // The request was sound, but this host cannot carry it out: exit status 3.
 class Unable : public std::runtime_error {
  public:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/call/error.h"
 #include "engine/generate/constraints.h"
@@ -15,6 +16,8 @@ namespace {
 // A shipped op limits its own sizes. A traced one may have intermediates that grow as a size's square.
 constexpr Wide kAffordableWork = 0x1p22L;
 constexpr Wide kMostTracedWork = 0x1p26L;
+
+thread_local std::int64_t skipped_cases = 0;
 
 using enum Relation;
 using Mode = Derivative::Mode;
@@ -96,6 +99,13 @@ std::string input_choice(int level) { return fmt::format("@input{}", level); }
 std::string step_choice(int step) { return fmt::format("@step{}", step); }
 std::string step_suffix(int step) { return fmt::format("_step{}", step); }
 
+std::nullopt_t skip_case() {
+  ++skipped_cases;
+  return std::nullopt;
+}
+
+std::int64_t take_skipped_cases() { return std::exchange(skipped_cases, 0); }
+
 std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect, bool for_derivatives) {
   const bool is_partial = drawn.steps.front().op->is_partial;
   try {
@@ -105,6 +115,8 @@ std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect,
                           std::clamp(in_proportion, kAffordableWork, kMostTracedWork))
       return std::nullopt;
     return formula;
+  } catch (const TooManySteps&) {
+    return skip_case();
   } catch (const UserError&) {
     if (is_partial) return std::nullopt;
     throw;

@@ -48,7 +48,12 @@ bool add_steps(Draft& draft);
 // The output that derivatives and twins are about: the first with a formula, or else the first.
 std::size_t main_output(const std::vector<Output>& outputs);
 
-// Empty where the case is none of a partial op. Throws UserError for a mistake in any other.
+// Counts a case that this thread has given up because its formula has too many steps.
+std::nullopt_t skip_case();
+// How many that was, since the last time it was asked.
+std::int64_t take_skipped_cases();
+
+// Empty where the case is skipped, or is none of a partial op. Throws UserError for a mistake in any other.
 std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect, bool for_derivatives);
 
 }  // namespace ulpfuzz

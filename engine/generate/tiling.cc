@@ -101,7 +101,11 @@ std::optional<std::pair<Application, Formula>> resized(const Generator& generato
   std::vector<SharedTensor> tensors;
   for (const FillRequest& each : outline->tensors)
     tensors.push_back(std::make_shared<const Tensor>(Tensor{each.dtype, each.shape}));
-  return std::pair(outline->step, build_formula({outline->step}, tensors, generator.dialect()));
+  try {
+    return std::pair(outline->step, build_formula({outline->step}, tensors, generator.dialect()));
+  } catch (const TooManySteps&) {
+    return skip_case();
+  }
 }
 
 }  // namespace

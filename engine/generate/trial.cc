@@ -65,8 +65,12 @@ std::optional<Trial> prepare(Case drawn, std::optional<Formula> formula, const B
       lower(made.steps, trial.bindings, made.own_inputs(), made.out_layout, trial.formula, catalog.dialect());
   if (!call) return std::nullopt;
   trial.call = std::move(*call);
-  if (made.tiling && !apply_tiling(trial, catalog.dialect())) return std::nullopt;
-  if ((made.twin || !made.derivatives.empty()) && !apply_plan(trial, catalog)) return std::nullopt;
+  try {
+    if (made.tiling && !apply_tiling(trial, catalog.dialect())) return std::nullopt;
+    if ((made.twin || !made.derivatives.empty()) && !apply_plan(trial, catalog)) return std::nullopt;
+  } catch (const TooManySteps&) {
+    return skip_case();
+  }
   if (made.near_miss && !apply_near_miss(trial)) return std::nullopt;
   return trial;
 }

@@ -3,6 +3,7 @@
 #include "engine/call/error.h"
 #include "engine/call/interrupt.h"
 #include "engine/call/text.h"
+#include "engine/call/time_limit.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,6 +21,7 @@ constexpr std::int64_t kSlowFormFactor = 10;
 
 Outcome Lab::run(const Call& call) {
   if (interrupted()) throw Interrupted{};
+  if (is_short_of_time()) throw OutOfTime{};
   if (deaths >= kMostDeaths) return {{}, "ended its worker again and again"};
   if (minds_clock_ && overtime_ > kMostOvertime) return {{}, "is too slow to learn among so many"};
   ++experiments;

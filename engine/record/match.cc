@@ -197,7 +197,7 @@ class Descent {
         if (spelled.is<std::int64_t>() && wanted.is<std::int64_t>())
           made.misses.emplace_back(spelled.integer(), wanted.integer());
       }
-    } catch (const Mistake&) {
+    } catch (const std::runtime_error&) {
       made.match.distance += kOtherCall * static_cast<double>(to_verify_.size() + 1);
     }
   }

@@ -59,7 +59,6 @@ struct RecordedCall {
   // The written tensors that no output shows.
   std::vector<int> changed;
   std::vector<RecordedGradient> gradients;
-  std::optional<RecordedTensor> gradient;
   // What automatic casting made of its float tensors.
   std::optional<DType> cast_to;
   // How it ended, unless it returned.

@@ -265,7 +265,8 @@ std::string effort_text(const Report& report) {
                         count_text(totals.most_elements));
   }
   if (totals.skipped > 0)
-    text += fmt::format("Skipped {} calls for lack of memory or time.\n", count_text(totals.skipped));
+    text += fmt::format("Skipped {} calls for lack of memory or time, or for a formula past the limits.\n",
+                        count_text(totals.skipped));
   text += coverage_text(report.coverage);
   text += fmt::format("Findings: {}.\n", counts_by_rank(report.findings));
   if (report.unconfirmed > 0)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "engine/call/time_limit.h"
 
 namespace ulpfuzz {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 constexpr std::size_t kRemembered = std::size_t{1} << 18U;
 // A binding that fits no case in this many rounds of tries is one that the limits exclude.
 constexpr int kMostMisses = 10;
+// Where so many in a row give nothing to run, none will, as when the target refuses every kind of call.
+constexpr int kMostDrawsInVain = 5000;
 constexpr Cost kMissCost = 1000;
 // About eight short calls. One op's calls in a row find its code in the processor's caches.
 constexpr double kTurnCost = 1300;
@@ -134,7 +137,9 @@ std::optional<Trial> Scheduler::draw_mutant(const Arm& arm, const Origin& origin
 }
 
 std::optional<Scheduler::Ticket> Scheduler::next() {
-  while (Arm* arm = arm_in_turn()) {
+  for (int draws = 0; draws < kMostDrawsInVain && !interrupted() && !is_short_of_time(); ++draws) {
+    Arm* arm = arm_in_turn();
+    if (arm == nullptr) break;
     // Long cases get a third of the cost. The head start gives a brief campaign its short cases first.
     const bool wants_long =
         2 * arm->long_cost + 20 * kMissCost < arm->short_cost && generator_.max_elements > kLongestShort;

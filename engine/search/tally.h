@@ -16,7 +16,7 @@ struct Tally {
   std::int64_t undecided = 0;
   // The judged ones, by their plan.
   std::array<std::int64_t, 4> by_plan = {};
-  // For lack of memory or time.
+  // For lack of memory or time, or because the formula has too many steps.
   std::int64_t skipped = 0;
   // Judged calls of the large tier, and the largest tensor among them.
   std::int64_t large = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/call/error.h"
 #include "engine/spec/result_shape.h"
 
 namespace ulpfuzz {
@@ -69,7 +70,7 @@ std::vector<Node>& Graph::own_nodes() {
 
 NodeId Graph::add(Node node) {
   if (size() == kMostNodes)
-    throw Mistake(fmt::format("the formula has over {} steps; use whole-array primitives", kMostNodes));
+    throw TooManySteps(fmt::format("the formula has over {} steps; use whole-array primitives", kMostNodes));
   std::vector<Node>& nodes = own_nodes();
   if (nodes.empty()) nodes.reserve(kUsualNodes);
   nodes.push_back(std::move(node));

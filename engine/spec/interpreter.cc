@@ -15,7 +15,7 @@ constexpr int kMostCalls = 200'000;
 
 void spend(Context& context) {
   if (++context.calls > kMostCalls)
-    throw Mistake("the description takes too many steps; use whole-array primitives");
+    throw TooManySteps("the description takes too many steps; use whole-array primitives");
 }
 
 // Evaluates with no copy of a variable or a constant. Any other value is put into `made`.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/call/error.h"
 #include "engine/spec/value.h"
 
 namespace ulpfuzz {
@@ -26,6 +27,8 @@ auto located(const Location& where, Work&& work) {
     return work();
   } catch (const Mistake& mistake) {
     where.fail(mistake.what());
+  } catch (const TooManySteps& error) {
+    throw TooManySteps(where.text() + ": " + error.what());
   }
 }
 

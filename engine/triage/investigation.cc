@@ -210,10 +210,19 @@ std::optional<Failure> Investigation::confirm(const Failure& failure) {
   Exam exam = examiner_.confirm(failure.trial);
   cost_ += exam.cost;
   std::optional<Failure> confirmed = repeated(failure, std::move(exam));
-  if (confirmed && is_excused(*confirmed)) return std::nullopt;
+  if (confirmed && is_excused(*confirmed)) {
+    was_excused_ = true;
+    return std::nullopt;
+  }
   if (!confirmed || !examiner_.compares() || passing_targets(confirmed->exam, confirmed->verdict) == 0)
     return confirmed;
   return is_one_sided_again(*confirmed) ? confirmed : std::nullopt;
+}
+
+bool Investigation::stands(const Failure& failure) {
+  return !was_excused_ &&
+         repeated(failure, examiner_.assess(failure.trial, failure.exam.observations, Depth::kPrecise)) &&
+         !is_excused(failure);
 }
 
 bool Investigation::is_excused(const Failure& failure) {
@@ -298,7 +307,8 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
   if (!generator_.promise.is_kernels()) return;
   const auto fails_with = [&](const Choices& edited) -> std::optional<bool> {
     const std::optional<Trial> trial = replay_trial(generator_, failure.trial.binding(), edited);
-    if (!trial || trial->formula.graph.work_for(trial->formula.outputs.front().truth) > kMostWorkOfProbe)
+    if (!trial || is_short_of_time() ||
+        trial->formula.graph.work_for(trial->formula.outputs.front().truth) > kMostWorkOfProbe)
       return std::nullopt;
     const Exam exam = examine(*trial);
     // A fault may fade into the bound as a size grows, which says nothing of its cause.
@@ -323,7 +333,7 @@ void Investigation::seek_in_other_half(const Failure& failure, Finding& finding)
   const Profile& profile = examiner_.infos()[std::countr_zero(failure.failing())]->profile;
   const Extremity most = extremities_of(failure.trial, failure.verdict, profile).most();
   Random random(0);
-  for (int draw = 0; draw < kSiblingDraws; ++draw) {
+  for (int draw = 0; draw < kSiblingDraws && !is_short_of_time(); ++draw) {
     const std::optional<Trial> trial = replay_trial(
         generator_, failure.trial.binding(), retyped_nearby(failure.trial.drawn.choices, sibling, random));
     if (!trial || trial->drawn.dtype() != sibling) continue;

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "engine/call/time_limit.h"
 #include "engine/triage/cause.h"
 #include "engine/triage/shrinker.h"
 
@@ -39,6 +40,8 @@ class Investigation {
   Failure shrink(const Failure& start);
   // Empty unless the failure repeats in fresh processes, against the multiprecision reference.
   std::optional<Failure> confirm(const Failure& failure);
+  // Of a failure that was not confirmed: whether the result that was seen is wrong all the same.
+  bool stands(const Failure& failure);
   // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other
   // values.
   std::optional<Failure> confirm_on_second_call(const Failure& failure);
@@ -62,7 +65,9 @@ class Investigation {
   [[nodiscard]] Cost budget(const Failure& failure) const;
   // Cost is blind to a call that is slow for its size, so a step of many tries has a deadline too.
   void set_deadline(const Failure& failure);
-  [[nodiscard]] bool is_overdue() const { return std::chrono::steady_clock::now() > deadline_; }
+  [[nodiscard]] bool is_overdue() const {
+    return std::chrono::steady_clock::now() > deadline_ || is_short_of_time();
+  }
   // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
   // is no more extreme.
   Shrinker shrinker_of(Failure& best, const Wide& least_ratio, Cost limit);
@@ -71,6 +76,7 @@ class Investigation {
   const Generator& generator_;
   std::vector<const Binding*> spellings_;
   Cost cost_ = 0;
+  bool was_excused_ = false;
   std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::time_point::max();
   // Of the failure being shrunk.
   TargetSet passing_ = 0;
@@ -78,7 +84,7 @@ class Investigation {
 };
 
 // Ranks and explains a failure that was just confirmed, and runs its reproducer in that same young
-// process. A finding whose reproducer does not fail is only suspect.
+// process. A campaign's finding is only suspect if its reproducer states the check and yet passes.
 Finding make_finding(std::string id, const Failure& failure, Examiner& examiner, const Dialect& dialect);
 
 }  // namespace ulpfuzz

@@ -6,6 +6,7 @@
 #include "engine/triage/extent.h"
 #include "engine/triage/investigation.h"
 #include "engine/triage/reproducer.h"
+#include "oracles/kernel_freedom.h"
 
 namespace ulpfuzz {
 namespace {
@@ -19,6 +20,7 @@ std::vector<std::string> names_in(TargetSet set, const std::vector<const TargetI
 }
 
 bool reproduces_on(Target& target, const std::string& reproducer, const Finding& finding) {
+  if (reproducer.find(kCheckLeftOut) != std::string::npos) return true;
   const Verdict& verdict = finding.verdict;
   const Observation run = target.run_script(reproducer, finding.trial->call.made_bytes);
   // A real fault may have damaged the process, and its reproducer may have set an alarm or a limit.
@@ -104,7 +106,8 @@ Finding make_finding(std::string id, const Failure& failure, Examiner& examiner,
     finding.reproducer = write_reproducer(finding, target.info(), dialect, has_guards);
     return finding;
   }
-  finding.rank = Rank::kSuspect;
+  // The user has asked about this very call, which has failed in two processes.
+  if (!trial.is_recorded && !is_users_kernel(trial)) finding.rank = Rank::kSuspect;
   finding.trigger.emplace_back("though its reproducer did not fail");
   finding.reproducer = write_reproducer(finding, target.info(), dialect, false);
   return finding;

@@ -232,7 +232,7 @@ class Script {
     const Check& check = trial_.formula.checks[verdict_.subject];
     line("# check {}", check.text);
     const std::optional<std::string> left = speller_.node(trial_, check.left, output_names());
-    if (!left) return line("# The {} dialect has no template for a step of this check.", dialect_.library);
+    if (!left) return line("{}", kCheckLeftOut);
     line("observed = {}", element_of(*left));
     const std::optional<std::string> right = speller_.node(trial_, check.right, output_names());
     value_assertion(right && is_finite(verdict_.expected) ? std::optional(element_of(*right)) : std::nullopt);

@@ -108,18 +108,48 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
           (fails && verdict.fit != Fit::kFail))
         continue;
       if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.builds_graphs()) continue;
-      if (!trial.drawn.followers.empty()) return consider_chain({trial, exam, verdict}, examiner, is_last);
-      if (is_worth_it(trial, exam, verdict, examiner, is_last))
-        investigate({trial, exam, verdict}, examiner, past);
+      const bool is_chain = !trial.drawn.followers.empty();
+      if (is_chain || is_worth_it(trial, exam, verdict, examiner, is_last))
+        consider_failure({trial, exam, verdict}, examiner, is_last, past);
+      if (is_chain) return;
     }
   }
+}
+
+// The other failures of its batch must be noted too, so running out of time ends only this one.
+void Triage::consider_failure(const Failure& failure, Examiner& examiner, bool is_last, const Past& past) {
+  try {
+    if (failure.trial.drawn.followers.empty()) {
+      investigate(failure, examiner, past);
+    } else {
+      consider_chain(failure, examiner, is_last);
+    }
+  } catch (const OutOfTime&) {
+    leave_unsettled(failure, examiner,
+                    "a call failed, and the time ended before that was confirmed; give more --time");
+  }
+}
+
+void Triage::leave_unsettled(const Failure& failure, const Examiner& examiner, std::string reason) {
+  const Rank rank = rank_of(failure.trial, failure.exam, failure.verdict, examiner.infos());
+  const bool is_new_sides = !examiner.compares() || failure.failing() == TargetSet{2};
+  if (rank > (generator_.promise.is_kernels() ? Rank::kEdge : Rank::kWrong) || !is_new_sides) return;
+  const std::lock_guard lock(mutex_);
+  unsettled_.emplace(failure.trial.binding().api, std::move(reason));
 }
 
 void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_last) {
   {
     // A suspect chain has a suspect step, and that has cases of its own.
     const std::lock_guard lock(mutex_);
-    if (is_last || chain.verdict.fit != Fit::kFail || chain_credit_ < 0) return;
+    const auto is_found = [&](const Binding* step) {
+      return std::ranges::any_of(findings_, [&](const Finding& each) {
+        return each.rank != Rank::kSuspect && each.op == step->op->name;
+      });
+    };
+    if (chain.verdict.fit != Fit::kFail || chain_credit_ < 0 ||
+        (is_last && std::ranges::any_of(chain.trial.bindings, is_found)))
+      return;
     // A compiled chain comes back with each round of its graph.
     if (examiner.builds_graphs() && seen_.sightings["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
   }
@@ -240,6 +270,10 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   }
   const std::optional<Failure> confirmed = confirm(failure, shrunk, investigation, past);
   if (!confirmed) {
+    // A library's worker may die of what earlier calls left behind, and of the probe.
+    if ((generator_.promise.is_kernels() || failure.verdict.oracle == OracleName::kReference) &&
+        investigation.stands(failure))
+      leave_unsettled(failure, examiner, "a call failed, but not again in a fresh process");
     const std::lock_guard lock(mutex_);
     unconfirmed_ += failure.verdict.fit == Fit::kFail ? 1 : 0;
     return std::nullopt;
@@ -256,12 +290,18 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
       id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}{}|{}", cause, id_salt_, twin));
   }
   Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
+  if (finding.rank == Rank::kSuspect)
+    leave_unsettled(*confirmed, examiner, "a call failed twice, but its reproducer did not");
   finding.apis.insert(failure.trial.binding().api);
   finding.dtypes.insert(failure.trial.drawn.dtype());
   if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang &&
-      confirmed->trial.history.empty()) {
-    investigation.generalise(*confirmed, finding);
-    finding.curve = error_curve(*confirmed, generator_, examiner);
+      confirmed->trial.history.empty() && !is_short_of_time()) {
+    try {
+      investigation.generalise(*confirmed, finding);
+      finding.curve = error_curve(*confirmed, generator_, examiner);
+    } catch (const OutOfTime&) {
+      finding.trigger.emplace_back("and perhaps more widely, which there was no time to try");
+    }
   }
   finding.cause = {symptom_key(confirmed->trial, confirmed->verdict), cause, targets,
                    confirmed->trial.drawn.plan()};
@@ -304,6 +344,11 @@ void Triage::recall(Memory memory, std::vector<Finding> findings) {
   seen_ = std::move(memory);
   findings_ = std::move(findings);
   for (const Finding& each : findings_) taken_ids_[each.id] = each.cause.targets;
+}
+
+Triage::Unsettled Triage::unsettled() const {
+  const std::lock_guard lock(mutex_);
+  return unsettled_;
 }
 
 std::int64_t Triage::unconfirmed() const {

@@ -38,6 +38,10 @@ class Triage {
   // Failures that did not repeat in a fresh process or at the higher precision.
   [[nodiscard]] std::int64_t unconfirmed() const;
 
+  // Failures that would have failed the run, and that became no finding: the API, and why.
+  using Unsettled = std::set<std::pair<std::string, std::string>>;
+  [[nodiscard]] Unsettled unsettled() const;
+
   // Before its first finding: keeps its ids apart from those of another library in the same report.
   void set_id_salt(std::string salt) { id_salt_ = std::move(salt); }
   // In seconds, for when each finding was found.
@@ -50,6 +54,8 @@ class Triage {
  private:
   bool is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner,
                    bool is_last);
+  void consider_failure(const Failure& failure, Examiner& examiner, bool is_last, const Past& past);
+  void leave_unsettled(const Failure& failure, const Examiner& examiner, std::string reason);
   void consider_chain(const Failure& chain, Examiner& examiner, bool is_last);
   Id investigate(const Failure& failure, Examiner& examiner, const Past& past = {});
   std::optional<Failure> confirm(const Failure& failure, const Failure& shrunk, Investigation& investigation,
@@ -78,6 +84,7 @@ class Triage {
   // And for deaths that do not repeat alone.
   Cost history_credit_ = 10'000'000;
   std::int64_t unconfirmed_ = 0;
+  Unsettled unsettled_;
 };
 
 }  // namespace ulpfuzz

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "engine/call/time_limit.h"
 #include "oracles/reference/along_axes.h"
 #include "oracles/reference/elementwise.h"
 #include "oracles/reference/evaluate.h"
@@ -133,6 +134,13 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
   if (precision.profile.uses_cuda_math &&
       (node.primitive == Primitive::kJ0 || node.primitive == Primitive::kJ1))
     result = with_cuda_bessel_error(result, operation);
+  if (precision.profile.overflows) {
+    for (Bounded<Real>& element : *result.storage) {
+      if (element.im == 0 && (element.flags & kRounded) != 0 &&
+          element.size() + element.error.hard > precision.accumulator.max)
+        element = overflowed(element);
+    }
+  }
   if (precision.flushes()) return maybe_flushed(std::move(result), precision.accumulator);
   return result;
 }
@@ -153,6 +161,7 @@ std::vector<Array<Real>> evaluate_in(const Evaluation& evaluation, const std::ve
   std::vector<Array<Real>> operands;
   for (int i = 0; i < graph.size(); ++i) {
     if (!needed[i]) continue;
+    keep_time_limit();
     const Node& node = graph[{i}];
     for (auto each = node.operands.begin(); each != node.operands.end(); ++each) {
       const auto is_same = [&](NodeId other) { return other.index == each->index; };

@@ -80,7 +80,8 @@ TEST(Relaxations, NoneLetsAGrossErrorPassInAnyShippedOp) {
       }
     }
   }
-  for (const std::string_view each : {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kOtherOrder, kRescaled})
+  for (const std::string_view each :
+       {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kOtherOrder, kRescaled})
     EXPECT_GT(tried[std::string(each)], 0) << each;
   // The others that it meets are the ops' accepted formulas.
   EXPECT_GT(tried.size(), 15U);
@@ -90,14 +91,22 @@ TEST(Relaxations, NoneLetsAGrossErrorPassInAnyShippedOp) {
 TEST(Relaxations, EachLeavesAGrossErrorInDoubtAndASlightOneDecided) {
   Random random(1);
   for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
-    const Trial trial = softmax_of_product(tensor_of(dtype, {1, 2}, {{random.unit()}, {random.unit()}}), vector_of(dtype, {1, 2}));
+    const Trial trial = softmax_of_product(tensor_of(dtype, {1, 2}, {{random.unit()}, {random.unit()}}),
+                                           vector_of(dtype, {1, 2}));
     const Profile profile;
     Truth truth(trial, Depth::kWide);
     const Number right = truth.at(trial.formula.outputs.front().truth, {0, 0}, profile)->number();
     const Tensor result = filled(dtype, {1, 2}, right);
     Doubts doubts(trial, truth, profile, 0, result);
     for (const std::string_view reason : kRelaxations) {
-      Verdict verdict{Fit::kSuspect, OracleName::kReference, Symptom::kValue, std::string(reason), 0, {0, 0}, {1.01L * right.re}, right};
+      Verdict verdict{Fit::kSuspect,
+                      OracleName::kReference,
+                      Symptom::kValue,
+                      std::string(reason),
+                      0,
+                      {0, 0},
+                      {1.01L * right.re},
+                      right};
       EXPECT_EQ(doubts.of_verdict(verdict), Certainty::kDecided) << reason;
       for (const Corruption corrupt : kCorruptions) {
         verdict.observed = corrupt(right);
@@ -107,20 +116,26 @@ TEST(Relaxations, EachLeavesAGrossErrorInDoubtAndASlightOneDecided) {
   }
 }
 
-Fit fit_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element, Wide observed) {
+Fit fit_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element,
+           Wide observed) {
   const DType dtype = inputs.front()->dtype;
-  return fit_element(convert(dtype, {observed}), expression(formula, inputs, dtype).elements().at(element), dtype, {}).fit;
+  return fit_element(convert(dtype, {observed}), expression(formula, inputs, dtype).elements().at(element),
+                     dtype, {})
+      .fit;
 }
 
 TEST(Relaxations, AMaskAtTheMostNegativeNumberExcusesNothingInItsRow) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64}) {
-    const std::vector inputs = {vector_of(dtype, {0, 0, -40}), vector_of(dtype, {0, 0, -format_of(dtype).max})};
-    for (const std::string scores : {"b", "a + b", "handed_on(a + b, dtype(a))", "(a + b) * 1.5", "a + b + b"}) {
+    const std::vector inputs = {vector_of(dtype, {0, 0, -40}),
+                                vector_of(dtype, {0, 0, -format_of(dtype).max})};
+    for (const std::string scores :
+         {"b", "a + b", "handed_on(a + b, dtype(a))", "(a + b) * 1.5", "a + b + b"}) {
       const std::string softmax = "softmax(" + scores + ", 0)";
       EXPECT_EQ(fit_of(softmax, inputs, 0, 0.5), Fit::kPass) << softmax << " in " << name_of(dtype);
       EXPECT_EQ(fit_of(softmax, inputs, 2, 0), Fit::kPass) << softmax << " in " << name_of(dtype);
       for (const Wide wrong : {7.0L, 0.0L, 0.45L, kNan, kInfinity})
-        EXPECT_EQ(fit_of(softmax, inputs, 0, wrong), Fit::kFail) << softmax << " in " << name_of(dtype) << " gives " << wrong;
+        EXPECT_EQ(fit_of(softmax, inputs, 0, wrong), Fit::kFail)
+            << softmax << " in " << name_of(dtype) << " gives " << wrong;
     }
   }
 }
@@ -128,8 +143,17 @@ TEST(Relaxations, AMaskAtTheMostNegativeNumberExcusesNothingInItsRow) {
 TEST(Relaxations, AnOverflowExcusesOnlyWhatItCanGive) {
   const std::vector inputs = {vector_of(DType::kFloat32, {1e30, 1e30})};
   const std::string normalised = "a / sqrt(sum(a * a, [0], keep))";
-  for (const Wide given : {0.0L, kNan, kInfinity}) EXPECT_EQ(fit_of(normalised, inputs, 0, given), Fit::kSuspect) << given;
-  for (const Wide other : {7.0L, -0.70710678L, 0.7L}) EXPECT_EQ(fit_of(normalised, inputs, 0, other), Fit::kFail) << other;
+  for (const Wide given : {0.0L, kNan, kInfinity})
+    EXPECT_EQ(fit_of(normalised, inputs, 0, given), Fit::kSuspect) << given;
+  for (const Wide other : {7.0L, -0.70710678L, 0.7L})
+    EXPECT_EQ(fit_of(normalised, inputs, 0, other), Fit::kFail) << other;
+
+  // A norm whose variance overflows gives its bias.
+  const Profile overflowing{.overflows = true};
+  const Bounded<Wide> biased =
+      expression(normalised + " + 2", inputs, DType::kFloat32).elements(overflowing).front();
+  EXPECT_EQ(fit_element({2}, biased, DType::kFloat32, overflowing).fit, Fit::kPass);
+  EXPECT_EQ(fit_element({7}, biased, DType::kFloat32, overflowing).fit, Fit::kFail);
 }
 
 }  // namespace

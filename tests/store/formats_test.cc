@@ -17,7 +17,7 @@ TEST(Formats, RecordingOpensWhole) {
   const RecordedCall& softmax = recording.calls.front();
   EXPECT_EQ(softmax.tensors.front().layout.strides, (Strides{1, 2}));
   EXPECT_EQ(softmax.sources, std::vector<std::string>{"<string>:3"});
-  EXPECT_TRUE(softmax.gradient);
+  EXPECT_EQ(softmax.gradients.size(), 1U);
   Recogniser recogniser(recording, shipped_catalog());
   for (const RecordedCall& call : recording.calls)
     EXPECT_TRUE(recogniser.recognise(call, recogniser.tensors_of(call, 1)).is_drawable());
