@@ -71,8 +71,10 @@ def try_case(
     said = last_line(folder / "direct.log")
     if not (folder / "started").exists() or "out of memory" in said:
         return {"verdict": "skipped", "observed": "the GPU has no room" if status == NO_ROOM else said}
-    observed: Any = json.loads((folder / "values.json").read_text()) if status == 0 else said
-    is_right = status == 0 and (case["right"] is None or are_right(observed, case["right"]))
+    # The status does not tell, since PyTorch may abort as Python exits just after a backward pass.
+    has_returned = (folder / "values.json").exists()
+    observed: Any = json.loads((folder / "values.json").read_text()) if has_returned else said
+    is_right = has_returned and (case["right"] is None or are_right(observed, case["right"]))
     # `judge` takes no tensor this large, so the right values alone decide.
     if "needs_gib" in case:
         return {"verdict": "right" if is_right else "wrong", "observed": str(observed)}
