@@ -14,6 +14,7 @@ import resource
 import runpy
 import signal
 import sys
+import time
 import traceback
 import types
 from pathlib import Path
@@ -62,6 +63,8 @@ def main() -> None:
                 else "",
             }
     recording.finish(ending)
+    # Autograd's thread for a GPU may still want the interpreter's lock, and aborts if Python is exiting then.
+    time.sleep(0.05)
 
 
 if __name__ == "__main__":
