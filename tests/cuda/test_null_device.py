@@ -142,3 +142,10 @@ answer.append(example["launch"](torch.ones(2, 3), 0.0).device.type)
 def test_judge_does_not_pass_a_linspace_that_was_never_written(ulpfuzz):
     code = "import torch; torch.linspace(0, 7, 50, dtype=torch.int64, device='cuda')"
     assert "returns 0 for" in ulpfuzz.run("judge", "--target", GPU, "-c", code).stdout
+
+
+def test_script_that_ends_with_a_backward_pass_is_no_crash(ulpfuzz):
+    code = "import torch; x = torch.zeros(1, requires_grad=True); torch.autograd.grad(x.neg(), x, x.detach())"
+    # Without the recorder's pause, most runs abort as Python exits.
+    for _ in range(3):
+        assert "SIGABRT" not in ulpfuzz.run("judge", "--target", GPU, "-c", code).stdout
