@@ -50,6 +50,8 @@ def modes_of(device: str) -> list[str]:
             "tf32-convolutions": in_convolutions and not in_products,
             "half-reductions": matmul.allow_fp16_reduced_precision_reduction
             or matmul.allow_bf16_reduced_precision_reduction,
+            "no-cudnn": not torch.backends.cudnn.enabled,
+            "float16-accumulation": getattr(matmul, "allow_fp16_accumulation", False),
         }
     return [name for name, is_set in flags.items() if is_set]
 

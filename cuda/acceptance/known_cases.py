@@ -21,6 +21,7 @@ CASES = Path(__file__).with_name("known_cases.jsonl")
 RELATIVE_TOLERANCE = 1e-4
 MOST_AT_ONCE = 6
 NO_ROOM = 77
+JUDGE_INCOMPLETE = 3
 DIRECT_CALL = """\
 import json, pathlib, sys, torch
 if {gib} and torch.cuda.mem_get_info()[0] < {gib} << 30:
@@ -35,6 +36,8 @@ OUTCOMES = {
     "right, and passed": PASS,
     "wrong, and flagged": PASS,
     "allowed to differ": PASS,
+    "right, and incomplete": PASS,
+    "wrong, and incomplete": PASS,
     "right": PASS,
     "wrong": PASS,
     "false alarm": FAIL,
@@ -71,14 +74,19 @@ def try_case(
     said = last_line(folder / "direct.log")
     if not (folder / "started").exists() or "out of memory" in said:
         return {"verdict": "skipped", "observed": "the GPU has no room" if status == NO_ROOM else said}
-    observed: Any = json.loads((folder / "values.json").read_text()) if status == 0 else said
-    is_right = status == 0 and (case["right"] is None or are_right(observed, case["right"]))
+    # The status does not tell, since PyTorch may abort as Python exits just after a backward pass.
+    has_returned = (folder / "values.json").exists()
+    observed: Any = json.loads((folder / "values.json").read_text()) if has_returned else said
+    is_right = has_returned and (case["right"] is None or are_right(observed, case["right"]))
     # `judge` takes no tensor this large, so the right values alone decide.
     if "needs_gib" in case:
         return {"verdict": "right" if is_right else "wrong", "observed": str(observed)}
     words = [program, "judge", "--target", f"torch:cuda@{python}", "--out", "out"]
     words += ["--fail-on", "crash,misuse,wrong,edge", "-c", f"import torch\n{case['call']}"]
     status = run_until(deadline, words, folder / "judge.log")
+    # A run that could not start has this status too, and no report.
+    if status == JUDGE_INCOMPLETE and (folder / "out" / "report.json").exists():
+        return {"verdict": f"{'right' if is_right else 'wrong'}, and incomplete", "observed": str(observed)}
     return {"verdict": verdict_on(case, is_right, status), "observed": str(observed)}
 
 

@@ -150,8 +150,9 @@ TEST(Relaxations, AnOverflowExcusesOnlyWhatItCanGive) {
 
   // A norm whose variance overflows gives its bias.
   const Profile overflowing{.overflows = true};
-  const Bounded<Wide> biased =
-      expression(normalised + " + 2", inputs, DType::kFloat32).elements(overflowing).front();
+  Expression with_bias = expression(normalised + " + 2", inputs, DType::kFloat32);
+  with_bias.profile = overflowing;
+  const Bounded<Wide> biased = with_bias.elements().front();
   EXPECT_EQ(fit_element({2}, biased, DType::kFloat32, overflowing).fit, Fit::kPass);
   EXPECT_EQ(fit_element({7}, biased, DType::kFloat32, overflowing).fit, Fit::kFail);
 }
