@@ -103,6 +103,8 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
                   patience});
   std::error_code missing;
   if (!status || std::filesystem::file_size(plan.file, missing) == 0 || missing) {
+    if (status && !target.setup.modules.empty())
+      throw Unable(fmt::format("target '{}': {} cannot import {} and each --import; its error is above", one_line(target.name), target.python, target.library));
     throw Unable(fmt::format(
         "target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
         one_line(target.name), target.python, target.library, target.library));
@@ -111,7 +113,7 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
   run.was_stopped = std::chrono::steady_clock::now() - start >= patience;
   const bool is_in_call = std::ranges::count(run.recording.calls, false, &RecordedCall::has_ended) > 0;
   const int signal = *status - 128;
-  if (run.was_stopped || (signal <= 0 && !is_in_call)) return run;
+  if (run.was_stopped || (signal <= 0 && (!is_in_call || run.recording.is_finished))) return run;
   run.death = Crashed{signal > 0 ? signal_name(signal) : fmt::format("exit status {}", *status)};
   if (signal == SIGALRM && is_in_call) run.death = TimedOut{std::ceil(plan.call_seconds)};
   // The kernel's way with a process that takes too much memory, or a person's.
