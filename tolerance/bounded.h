@@ -71,7 +71,7 @@ template <class Real>
 Flags inherited(const Bounded<Real>& operand, const Precision& precision) {
   Flags flags = operand.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate | kChained);
   if ((operand.flags & kPole) != 0) flags |= kIndeterminate;
-  if ((operand.flags & kRounded) != 0) {
+  if ((operand.flags & kRounded) != 0 && !precision.profile.overflows) {
     const Wide size = operand.size();
     if (std::isfinite(size) && size + operand.error.hard > precision.accumulator.max) flags |= kOutOfRange;
   }

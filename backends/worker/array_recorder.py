@@ -9,7 +9,7 @@ import inspect
 import operator
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,9 @@ def is_plain(result: Any) -> bool:
 
 def is_basic(index: Any) -> bool:
     items = index if isinstance(index, tuple) else (index,)
-    return all(each is None or each is Ellipsis or isinstance(each, (int, np.integer, slice)) for each in items)
+    return all(
+        each is None or each is Ellipsis or isinstance(each, (int, np.integer, slice)) for each in items
+    )
 
 
 class Graph:
@@ -265,7 +267,9 @@ class Watcher:
     def operate(self, name: str, *operands: Any) -> Any:
         """The hook of script_operators.py."""
         with profiled(None):
-            has_tensor = any(map(self.library.is_tensor, operands[: 1 if name in ("getitem", "method") else 2]))
+            has_tensor = any(
+                map(self.library.is_tensor, operands[: 1 if name in ("getitem", "method") else 2])
+            )
         if name == "update":
             if has_tensor:
                 self.recording.pass_over("an update in place", "a target that is no plain name")
@@ -276,7 +280,10 @@ class Watcher:
                 return self.method(operands[1], operands[0], bound)
             # A native generator may call the library's Python, with no frame of its own to show for it.
             home = operands[0].__name__ if inspect.ismodule(operands[0]) else type(operands[0]).__module__
-            is_draw = any(self.recording.is_listed(f"{each}.{operands[1]}", "draws") for each in (home, getattr(bound, "__module__", "")))
+            is_draw = any(
+                self.recording.is_listed(f"{each}.{operands[1]}", "draws")
+                for each in (home, getattr(bound, "__module__", ""))
+            )
             return (lambda *args, **kwargs: self.unwatched(bound, args, kwargs)) if is_draw else bound
         function = getattr(operator, f"__{name}__")
         if not has_tensor or self.is_inside:
@@ -286,7 +293,9 @@ class Watcher:
         plain = name if name in self.operators else name.removeprefix("i")
         writes = plain != name and isinstance(operands[0], np.ndarray)
         api = self.operators.get(plain, f"{self.rules['methods'][0]}.__{name}__")
-        return self.call(api, lambda *_, **__: function(*operands), operands, {"out": operands[0]} if writes else {})
+        return self.call(
+            api, lambda *_, **__: function(*operands), operands, {"out": operands[0]} if writes else {}
+        )
 
     def picked(self, tensor: Any, index: Any) -> Any:
         """Basic indexing only copies, so it is held to NumPy's."""
@@ -296,13 +305,17 @@ class Watcher:
             expected, got = np.asarray(host(tensor)[index]), np.asarray(host(result))
             if (expected.shape, expected.tobytes()) == (got.shape, got.tobytes()):
                 return result
-        self.recording.pass_over(f"{self.rules['methods'][0]}.__getitem__", "a result that NumPy does not give")
+        self.recording.pass_over(
+            f"{self.rules['methods'][0]}.__getitem__", "a result that NumPy does not give"
+        )
         return result
 
     def method(self, name: str, tensor: Any, bound: Any) -> Any:
         """A method is recorded as the function of its name, if that is described."""
         owner, namespace = self.rules["methods"]
-        api = f"{namespace}.{name}" if f"{namespace}.{name}" in self.recording.described else f"{owner}.{name}"
+        api = (
+            f"{namespace}.{name}" if f"{namespace}.{name}" in self.recording.described else f"{owner}.{name}"
+        )
 
         def watched(*args: Any, **kwargs: Any) -> Any:
             is_unpacked = name in UNPACKED and args and all(isinstance(each, int) for each in args)

@@ -15,15 +15,16 @@ from recording import Recording
 from script_view import is_script
 
 # These count however they came to be imported. Any other native package counts if the script imports it.
-RUNTIMES = frozenset(
-    "cupy executorch iree jax mlx mxnet numba onnxruntime openvino paddle tensorflow tensorrt tinygrad torch "
-    "torch_xla tvm warp".split()
-)
+RUNTIMES = {
+    *("cupy", "executorch", "iree", "jax", "mlx", "mxnet", "numba", "onnxruntime", "openvino", "paddle"),
+    *("tensorflow", "tensorrt", "tinygrad", "torch", "torch_xla", "tvm", "warp"),
+}
 # Native packages that prepare or show data, or that compute only through the library's own calls.
-DATA_PACKAGES = frozenset(
-    "PIL cv2 h5py matplotlib ml_dtypes msgpack numpy onnx pandas psutil pyarrow pydantic regex safetensors "
-    "sentencepiece tiktoken tokenizers torchaudio torchvision yaml".split()
-)
+DATA_PACKAGES = {
+    *("PIL", "cv2", "h5py", "matplotlib", "ml_dtypes", "msgpack", "numpy", "onnx", "pandas", "psutil"),
+    *("pyarrow", "pydantic", "regex", "safetensors", "sentencepiece", "tiktoken", "tokenizers"),
+    *("torchaudio", "torchvision", "yaml"),
+}
 PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.fork", "os.posix_spawn", "os.exec")
 # The standard modules through which a script causes those events.
 GO_BETWEENS = ("subprocess", "os", "ctypes", "importlib", "_frozen_importlib", "_frozen_importlib_external")
@@ -36,7 +37,9 @@ def package_of(frame: FrameType) -> str:
 
 
 def is_scripts_doing(frame: FrameType | None) -> bool:
-    while frame is not None and (package_of(frame) in GO_BETWEENS or frame.f_code.co_name == "watched_import"):
+    while frame is not None and (
+        package_of(frame) in GO_BETWEENS or frame.f_code.co_name == "watched_import"
+    ):
         frame = frame.f_back
     return frame is not None and is_script(frame.f_code.co_filename)
 

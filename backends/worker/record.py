@@ -1,7 +1,7 @@
 """Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
 
-LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`; `watching(recording)`, a context in which
-calls are recorded; and `code_of(source, file, recording)`, which compiles the script.
+LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`; `watching(recording)`, a context in
+which calls are recorded; and `code_of(source, file, recording)`, which compiles the script.
 """
 
 from __future__ import annotations

@@ -246,13 +246,17 @@ class Recording:
             raise InexpressibleError(f"no room, after {MOST_CALLS} calls or {MOST_BYTES >> 30} GiB of values")
         return size
 
-    def begin(self, step: Json, operands: Operands, state: Json, within: int | None = None) -> tuple[Distinct, bool]:
+    def begin(
+        self, step: Json, operands: Operands, state: Json, within: int | None = None
+    ) -> tuple[Distinct, bool]:
         """Also says whether the call was recorded, and so must be ended. Raises InexpressibleError.
 
         `within` is the recorded call that this one is a part of.
         """
         source = self.source()
-        key = repr((without_drift(step), operands.forms, state, (source, self.layer()) if self.is_judging else ""))
+        key = repr(
+            (without_drift(step), operands.forms, state, (source, self.layer()) if self.is_judging else "")
+        )
         seen = self.distinct.get(key)
         if seen is None or (
             self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES

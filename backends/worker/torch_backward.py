@@ -96,7 +96,7 @@ class Backward:
         def leads_to(edge: Edge, node: Any, output: int) -> bool:
             return edge.is_at(node, output) or (is_copy(node) and edge.is_at(*node.next_functions[0]))
 
-        reached = set()
+        reached: set[Any] = set()
         for node in nodes:
             exits = [
                 (place, i)
@@ -134,7 +134,9 @@ class Backward:
                 node.metadata[OWNER] = WATCHED
                 name = node.name().rpartition(":")[2]
                 reason = "run in a backward pass, and belongs to no recorded call"
-                node.register_prehook(lambda _, name=name, reason=reason: self.recording.pass_over(name, reason))
+                node.register_prehook(
+                    lambda _, name=name, reason=reason: self.recording.pass_over(name, reason)
+                )
 
     def flush(self) -> None:
         """After a backward pass."""

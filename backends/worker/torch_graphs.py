@@ -67,8 +67,10 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 
 
 @contextlib.contextmanager
-def recorded_updates(api: str, args: Any, kwargs: Any, watcher: Any, recording: Recording) -> Iterator[list[Any]]:
-    """Around a call. Records what it writes to its arguments as a graph, if that is known, and gives those."""
+def recorded_updates(
+    api: str, args: Any, kwargs: Any, watcher: Any, recording: Recording
+) -> Iterator[list[Any]]:
+    """Records what the call inside writes to its arguments as a graph, if that is known, and gives those."""
     tracer, updates = Tracer(watcher, recording), []
     if api in UPDATES and recording.is_judging:
         with contextlib.suppress(InexpressibleError, RuntimeError, TypeError), torch.no_grad(), tracer:

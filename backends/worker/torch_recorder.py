@@ -186,8 +186,12 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
             module = frame.f_globals["__name__"]
-            if not self.recording.is_listed(module, "composers") and not self.recording.is_listed(api, "draws"):
-                return self.recording.pass_over(module, "a formula of its own, of which only the steps were judged")
+            if not self.recording.is_listed(module, "composers") and not self.recording.is_listed(
+                api, "draws"
+            ):
+                return self.recording.pass_over(
+                    module, "a formula of its own, of which only the steps were judged"
+                )
             layer = frame.f_locals.get("self") if frame.f_code.co_name == "forward" else None
             # A layer keeps its reason for not taking a fused path, and this mode is one.
             if (
@@ -257,7 +261,10 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                 return function(*args, **kwargs)
             state = {"device": device, "modes": modes_of(device), "autocast": is_cast}
             seen, is_new = recording.begin(
-                step, operands, {**state, "inside": outer.api if outer else ""}, outer and outer.number
+                step,
+                operands,
+                {**state, "inside": outer.api if outer else ""},
+                outer.number if outer else None,
             )
         except (InexpressibleError, TypeError, RuntimeError) as reason:
             edges, followed = edges_of(given), None
@@ -265,7 +272,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         else:
             edges = edges_of(operands.tensors)
             if is_new:
-                result = self.first_call(function, step, args, kwargs, operands, seen.number, may_split, device)
+                result = self.first_call(
+                    function, step, args, kwargs, operands, seen.number, may_split, device
+                )
                 seen.awaits_gradient = bool(edges)
             else:
                 result = function(*args, **kwargs)
@@ -286,7 +295,11 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         whole = Whole(api, None)
         result = self.in_parts(function, whole, args, kwargs) if may_split else function(*args, **kwargs)
         has_effect = self.recording.tensors_in((result, stated_targets(api, args, kwargs))) or "hook" in api
-        if has_effect and not self.do_parts_decide(whole, args) and not self.recording.is_listed(api, "draws"):
+        if (
+            has_effect
+            and not self.do_parts_decide(whole, args)
+            and not self.recording.is_listed(api, "draws")
+        ):
             self.recording.pass_over(api, reason.partition("\n")[0])
         return result
 
@@ -333,7 +346,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             changed=[
                 i
                 for i in written
-                if not any(operands.tensors[i] is each or overlap(operands.tensors[i], each) for each in shown)
+                if not any(
+                    operands.tensors[i] is each or overlap(operands.tensors[i], each) for each in shown
+                )
             ],
             is_random=not torch.equal(random_before, random_state()),
             is_draw=recording.is_listed(api, "draws"),

@@ -1,7 +1,8 @@
-"""Checks that a compiled function's graphs are all of it, by running its Python uncompiled in a child process.
+"""Checks that a compiled function's graphs are all of it, by running its Python uncompiled in a child.
 
 The engine holds each graph to the formula of its steps. That cannot show a graph that is not what the Python
-says, such as a stale one, nor steps that ran between graphs. A child keeps the Python's side effects to itself.
+says, such as a stale one, nor steps that ran between graphs. A child process keeps the Python's side effects
+to itself.
 """
 
 from __future__ import annotations

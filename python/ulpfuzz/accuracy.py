@@ -68,7 +68,9 @@ def by_float64(
     try:
         models = outputs(lambda x: x.to(torch.promote_types(x.dtype, torch.float64), copy=True))
     except Exception as error:
-        raise Undecided(f"undecided: the function has no formula, and in float64 it raises: {error}") from error
+        raise Undecided(
+            f"undecided: the function has no formula, and in float64 it raises: {error}"
+        ) from error
     runs = [outputs(functools.partial(nudged, run=run)) for run in range(PERTURBED_RUNS)]
     inputs = list(map(packed, given))
     answers = []
@@ -99,7 +101,9 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     return max(each, key=lambda accuracy: VERDICTS.index(accuracy.verdict))
 
 
-def assert_accurate(result: Any, fn: Callable[..., Any], /, *args: Any, strict: bool = False, **kwargs: Any) -> Accuracy:
+def assert_accurate(
+    result: Any, fn: Callable[..., Any], /, *args: Any, strict: bool = False, **kwargs: Any
+) -> Accuracy:
     """Asserts that `result` is `fn(*args, **kwargs)` but for rounding. There is no tolerance to choose.
 
     `fn` is plain PyTorch. It is traced and evaluated in high precision, and each element's bound is derived

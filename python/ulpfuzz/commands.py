@@ -57,7 +57,9 @@ def run(command: str, options: dict[str, Any], last: Sequence[str]) -> Report:
             shutil.rmtree(out, ignore_errors=True)
     nothing = [each.reason for each in report.unjudged if each.what == "results" and not each.allowed]
     if nothing and report.outcome == "incomplete":
-        raise _engine.UnableError("; ".join(each.reason for each in report.unjudged if each.what == "script") or nothing[0])
+        raise _engine.UnableError(
+            "; ".join(each.reason for each in report.unjudged if each.what == "script") or nothing[0]
+        )
     if out.exists():
         return report
     lines = [line for line in report.text.splitlines(keepends=True) if str(out) not in line]

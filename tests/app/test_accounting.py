@@ -40,12 +40,15 @@ OF_PYTORCH = {
     ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 3, 3)[torch.tensor([True, False]), :, :1] = 1",
     ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
     ("torch.Tensor.neg", "first runs"): "for _ in range(3): torch.ones(1 << 18).neg()",
-    ("torch.compile", "written to an argument"): "torch.compile(lambda a: a.add_(1) * 2, backend='eager')(x + 0)",
+    (
+        "torch.compile",
+        "written to an argument",
+    ): "torch.compile(lambda a: a.add_(1) * 2, backend='eager')(x + 0)",
     ("torch.compile", "in no judged graph"): (
         "torch.compile(lambda a: torch.compiler.disable(torch.erf)(a + 1), backend='eager')(x)"
     ),
     ("torch.compile", "sharing"): (
-        "torch.compile(lambda a: a * 1, backend=lambda *_: lambda a: (a,))(x)  # Planted: it returns its input."
+        "torch.compile(lambda a: a * 1, backend=lambda *_: lambda a: (a,))(x)  # Planted: gives its input."
     ),
     ("CompiledFunctionBackward", "backward pass"): (
         "torch.compile(lambda a: a.cos() * 3, backend='aot_eager')(w).sum().backward()"
@@ -107,8 +110,12 @@ def test_what_is_not_judged_of_an_array_library_is_named(ulpfuzz, target):
 
 def test_single_calls_and_common_layers_pass(ulpfuzz):
     scripts = [each for each in healthy_scripts.CALLS + healthy_scripts.PROGRAMS if "compile" not in each]
-    code = healthy_scripts.PRELUDE + "\n".join(each for each in scripts if each not in healthy_scripts.UNDESCRIBED)
-    judged = judge(ulpfuzz, NEW, code + "\ntorch.compile(lambda a: a.sin() * 2, backend='aot_eager')(torch.ones(3))")
+    code = healthy_scripts.PRELUDE + "\n".join(
+        each for each in scripts if each not in healthy_scripts.UNDESCRIBED
+    )
+    judged = judge(
+        ulpfuzz, NEW, code + "\ntorch.compile(lambda a: a.sin() * 2, backend='aot_eager')(torch.ones(3))"
+    )
     assert (judged.report["unjudged"], judged.result.returncode) == ([], 0)
     assert sum(each["gradient_by"] is not None for each in judged.report["script"]["calls"]) > 100
 

@@ -3,6 +3,7 @@
 import json
 import signal
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,9 @@ from support.program import PATIENCE_SECONDS
 from support.targets import NUMPY
 
 STATUSES = {"pass": 0, "fail": 1, "incomplete": 3}
-RAISES = "import numpy\ndef log1p(*_, **__):\n    raise RuntimeError('a planted refusal')\nnumpy.log1p = log1p"
+RAISES = (
+    "import numpy\ndef log1p(*_, **__):\n    raise RuntimeError('a planted refusal')\nnumpy.log1p = log1p"
+)
 FUZZ = ("fuzz", "--target", NUMPY, "--jobs", 1)
 JUDGE = ("judge", "--target", NUMPY)
 
@@ -100,11 +103,16 @@ def test_cancelled_run_is_no_pass(ulpfuzz, ending):
 def test_description_that_judges_nothing_is_incomplete(ulpfuzz):
     text = "op m {\n arg x: tensor(float32, [2])\n out y = x + sum(iota(4000000000000), 0)\n}\n"
     file = ulpfuzz.write("costly.ulp", text + "library numpy { m: numpy.positive(x) }")
-    assert "nothing was judged" in ulpfuzz.refusal("describe", "check", file, "--target", NUMPY, "--calls", 5, status=3)
+    assert "nothing was judged" in ulpfuzz.refusal(
+        "describe", "check", file, "--target", NUMPY, "--calls", 5, status=3
+    )
 
 
 def test_output_that_is_lost_is_incomplete(ulpfuzz):
-    with open("/dev/full", "w") as full, ulpfuzz.start("apis", "--described-only", "--api", "numpy.exp", "--json", stdout=full) as process:  # noqa: PTH123
+    with (
+        Path("/dev/full").open("w") as full,
+        ulpfuzz.start("apis", "--described-only", "--api", "numpy.exp", "--json", stdout=full) as process,
+    ):
         assert "cannot write" in process.communicate(timeout=PATIENCE_SECONDS)[1]
     assert process.returncode == 3
 

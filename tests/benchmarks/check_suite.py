@@ -83,7 +83,9 @@ def main():
             is_faulty, reference, arguments, words = suite.ENTRIES[name]
             is_close = is_close_on_randn(getattr(suite, name), reference, arguments)
             report = report_of(name, reference, arguments, words, options, Path(options.out or scratch, name))
-            rows[is_faulty].append((report["outcome"] == "fail", report["outcome"] == "incomplete", not is_close))
+            rows[is_faulty].append(
+                (report["outcome"] == "fail", report["outcome"] == "incomplete", not is_close)
+            )
             said = summary_of(report)
             print(
                 f"{name:36}{'yes' if is_faulty else 'no':7}{'passes' if is_close else 'fails':14}{said}",

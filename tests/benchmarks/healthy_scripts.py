@@ -33,10 +33,16 @@ CALLS = [
 LAYERS = {
     "nn.Linear(8, 4)": "torch.randn(3, 8)",
     "nn.Sequential(nn.Linear(8, 16), nn.GELU(), nn.Linear(16, 2))": "torch.randn(2, 3, 8)",
-    "nn.Sequential(nn.Linear(8, 16), nn.ReLU(inplace=True), nn.Dropout(0.1), nn.Linear(16, 2))": "torch.randn(3, 8)",
+    "nn.Sequential(nn.Linear(8, 16), nn.ReLU(inplace=True), nn.Dropout(0.1), nn.Linear(16, 2))": (
+        "torch.randn(3, 8)"
+    ),
     "nn.Conv1d(2, 3, 3)": "torch.randn(2, 2, 9)",
-    "nn.Sequential(nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2))": "torch.randn(2, 2, 8, 8)",
-    "nn.Sequential(nn.ConvTranspose2d(2, 2, 2, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten())": "torch.randn(2, 2, 4, 4)",
+    "nn.Sequential(nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2))": (
+        "torch.randn(2, 2, 8, 8)"
+    ),
+    "nn.Sequential(nn.ConvTranspose2d(2, 2, 2, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten())": (
+        "torch.randn(2, 2, 4, 4)"
+    ),
     "nn.BatchNorm1d(4)": "torch.randn(6, 4)",
     "nn.LayerNorm(8)": "torch.randn(3, 8)",
     "nn.GroupNorm(2, 4)": "torch.randn(2, 4, 5)",
@@ -63,7 +69,8 @@ print(loss.item())
 PROGRAMS = [
     *(RUN.format(layer=layer, x=x) + "y.sum().backward()" for layer, x in LAYERS.items()),
     "x = torch.randn(5, 2, 8)\nnn.MultiheadAttention(8, 2)(x, x, x)[0].square().mean().backward()",
-    "with torch.no_grad(): nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4)).eval()(torch.randn(1, 2, 6, 6))",
+    "with torch.no_grad(): nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4))"
+    ".eval()(torch.randn(1, 2, 6, 6))",
     STEP.format(optimizer="SGD(model.parameters(), 0.1, momentum=0.9)", is_cast=False),
     STEP.format(optimizer="AdamW(model.parameters())", is_cast=False),
     STEP.format(optimizer="Adam(model.parameters())", is_cast=True),
@@ -73,13 +80,16 @@ PROGRAMS = [
 
 OF_OTHER_LIBRARIES = {
     "numpy": [
-        "import numpy as np; x = np.linspace(0, 1, 6).reshape(2, 3); print((np.exp(x) * 2 - 1).sum(), x[0], x.T)",
+        "import numpy as np; x = np.linspace(0, 1, 6).reshape(2, 3); "
+        "print((np.exp(x) * 2 - 1).sum(), x[0], x.T)",
         "import numpy as np; x = np.random.default_rng(0).normal(size=(3, 3)); x += 1; print(x @ x > 0)",
-        "import numpy as np; x = np.ones(3, np.float32); np.testing.assert_allclose(np.sqrt(x).astype(float), 1)",
+        "import numpy as np; x = np.ones(3, np.float32); "
+        "np.testing.assert_allclose(np.sqrt(x).astype(float), 1)",
     ],
     "scipy": ["import numpy as np, scipy.special; print(scipy.special.expit(np.linspace(-1, 1, 5)))"],
     "jax": [
-        "import jax.numpy as jnp; x = jnp.arange(6.0).reshape(2, 3); print((jnp.exp(x) * 2).sum(), x[0].tolist())",
+        "import jax.numpy as jnp; x = jnp.arange(6.0).reshape(2, 3); "
+        "print((jnp.exp(x) * 2).sum(), x[0].tolist())",
         "import jax; x = jax.random.normal(jax.random.key(0), (4,)); print(float(jax.nn.softmax(x)[0]))",
         "import jax, jax.numpy as jnp; print(jax.jit(lambda x: jnp.sin(x) + 1)(jnp.ones(3, jnp.float32)))",
     ],

@@ -81,7 +81,14 @@ QKV = "q: float32[S,4], k: float32[S,4], v: float32[S,4]"
         ("product_with_a_wrong_large_tile", "product", FACTORS, [], "fail", []),
         ("loss", "loss", LABELS, [], "pass", []),
         ("loss_with_no_ignored_label", "loss", LABELS, ["--range=-4:4"], "incomplete", ["t"]),
-        ("residual_not_written", "residual", MATRIX + ", r: float32[B,N]", ["--writes", "r"], "incomplete", ["r"]),
+        (
+            "residual_not_written",
+            "residual",
+            MATRIX + ", r: float32[B,N]",
+            ["--writes", "r"],
+            "incomplete",
+            ["r"],
+        ),
         ("doubled_in_place", "doubled_in_place", MATRIX, ["--writes", "x"], "pass", []),
         ("doubled_elsewhere", "doubled_in_place", MATRIX, ["--writes", "x"], "incomplete", ["x"]),
         ("router_with_swapped_experts", "router", "x: float32[B,8]", [], "incomplete", ["result 2"]),
@@ -95,7 +102,15 @@ QKV = "q: float32[S,4], k: float32[S,4], v: float32[S,4]"
 def test_outcome(ulpfuzz, kernel, reference, arguments, words, outcome, gaps):
     file = ulpfuzz.write("gappy.py", KERNELS)
     checked = ulpfuzz.check(
-        f"{file}:{kernel}", "--ref", f"{file}:{reference}", "--args", arguments, *words, calls=300, max_elements=120_000, statuses=(0, 1, 3)
+        f"{file}:{kernel}",
+        "--ref",
+        f"{file}:{reference}",
+        "--args",
+        arguments,
+        *words,
+        calls=300,
+        max_elements=120_000,
+        statuses=(0, 1, 3),
     )
     assert checked.report["outcome"] == outcome, checked.result.stdout
     assert sorted(each["what"] for each in checked.report["unjudged"]) == gaps
@@ -105,6 +120,8 @@ def test_outcome(ulpfuzz, kernel, reference, arguments, words, outcome, gaps):
 
 def test_wrong_result_beside_a_mask_fails_by_default(ulpfuzz):
     kernel = ulpfuzz.write("gappy.py", KERNELS) + ":softmax_with_nan_beside_a_mask"
-    checked = ulpfuzz.check(kernel, "--like", "torch.softmax", "--dtype", "float32", calls=3000, max_elements=64)
+    checked = ulpfuzz.check(
+        kernel, "--like", "torch.softmax", "--dtype", "float32", calls=3000, max_elements=64
+    )
     assert checked.result.returncode == 1
     assert [each.rank for each in checked.above_suspect] == ["edge"]

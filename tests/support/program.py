@@ -94,7 +94,14 @@ class Program:
         assert result.returncode in (0, 1), result.stderr
         return Campaign(out, result)
 
-    def check(self, kernel: str, *words: object, calls: int = 600, max_elements: int = 1024, statuses: Sequence[int] = (0, 1)) -> Campaign:
+    def check(
+        self,
+        kernel: str,
+        *words: object,
+        calls: int = 600,
+        max_elements: int = 1024,
+        statuses: Sequence[int] = (0, 1),
+    ) -> Campaign:
         """The same for a user's kernel."""
         out = Path(tempfile.mkdtemp(prefix="out-", dir=self.folder))
         result = self.run(
