@@ -5,6 +5,12 @@
 #include "oracles/nearness.h"
 
 namespace ulpfuzz {
+namespace {
+
+// An error this far under the inputs cannot hide a dropped or misplaced term, however the result cancels.
+constexpr Wide kUnderTerms = 0x1p-10L;
+
+}  // namespace
 
 Doubts::Doubts(const Trial& trial, Truth& truth, const Profile& profile, std::size_t output,
                const Tensor& observed)
@@ -24,10 +30,12 @@ Wide Doubts::scale() {
   } else {
     for (const auto& [flat, element] : truth_.samples_of(output_, profile_)) sizes.push_back(element.size());
   }
+  // A result that cancels to nothing has no scale but that of its terms.
+  if (!sizes.empty() && std::ranges::max(sizes) == 0) return *(scale_ = kUnderTerms * smallest_term());
   return *(scale_ = quantile_of(std::move(sizes), kScaleShare, observed_.dtype));
 }
 
-// The lower quartile of the input that has the least. It is 0 unless the call is one step of a library's.
+// The lower quartile of the input that has the least.
 Wide Doubts::smallest_term() {
   if (smallest_term_) return *smallest_term_;
   Wide least = kInfinity;
@@ -35,8 +43,7 @@ Wide Doubts::smallest_term() {
     const Wide size = is_inexact(input.tensor->dtype) ? quantile_of(*input.tensor, 0.25) : 0;
     if (size > 0) least = std::min(least, size);
   }
-  const bool is_one_step = trial_.drawn.steps.size() == 1 && !is_users_kernel(trial_);
-  return *(smallest_term_ = is_one_step && std::isfinite(least) ? least : 0);
+  return *(smallest_term_ = std::isfinite(least) ? least : 0);
 }
 
 // Another side of a comparison, or the user's own reference, has given nearly the same.
@@ -67,8 +74,6 @@ bool Doubts::is_gross(Number observed, Number expected) {
 }
 
 Certainty Doubts::of_fit(std::int64_t flat, const Bounded<Wide>& truth, const ElementFit& fit) {
-  // An error this far under the inputs cannot hide a dropped or misplaced term, however the result cancels.
-  constexpr Wide kUnderTerms = 0x1p-10L;
   const bool passes = fit.fit == Fit::kPass;
   if (!is_asked_about_) return passes ? Certainty::kDecided : Certainty::kUndecided;
   const Number observed = observed_.at(flat);
@@ -82,7 +87,8 @@ Certainty Doubts::of_fit(std::int64_t flat, const Bounded<Wide>& truth, const El
     return Certainty::kDecided;
   const Closeness how = closeness(observed, expected, scale(), observed_.dtype);
   const Wide error = magnitude({observed.re - expected.re, observed.im - expected.im});
-  if (how == Closeness::kNear || error <= kUnderTerms * smallest_term() || has_peer(flat) ||
+  const bool is_one_step = trial_.drawn.steps.size() == 1 && !is_users_kernel(trial_);
+  if (how == Closeness::kNear || (is_one_step && error <= kUnderTerms * smallest_term()) || has_peer(flat) ||
       is_at_kink(flat, truth))
     return Certainty::kDecided;
   // An integer may be one off where what it is rounded from is near a tie.

@@ -123,7 +123,9 @@ template <class Real>
 Bounded<Real> add(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
   Bounded<Real> sum{a.re + b.re, a.im + b.im, a.error + b.error};
   sum.flags = kRounded | inherited(a, precision) | inherited(b, precision);
-  if ((sum.flags & kPastRange) != 0 && sum.size() > std::min(a.size(), b.size()))
+  // An overflow that meets a larger term of the other sign gives NaN, or the wrong infinity.
+  if ((sum.flags & kPastRange) != 0 && sum.size() > std::min(a.size(), b.size()) &&
+      ((a.re < 0) == (b.re < 0) || (inherited(a.size() > b.size() ? a : b, precision) & kPastRange) != 0))
     sum.flags |= saturation(a, b, precision);
   const Wide size = sum.size();
   if (!holds_integer(precision, size) || !is_exact_integer(a) || !is_exact_integer(b)) {

@@ -94,7 +94,9 @@ class TorchTensors:
             return f"torch.ops.{getattr(function, 'overloadpacket', function)}"
         own = getattr(function, "__name__", "")
         names = sorted(self.names.get(function, []), key=lambda name: not name.endswith(f".{own}"))
-        return names[0] if names else (resolve_name(function) or f"torch.{own}")
+        if names or getattr(torch, own, None) is not function:
+            return names[0] if names else (resolve_name(function) or f"torch.{own}")
+        return f"torch.{own}"
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor)

@@ -106,7 +106,11 @@ def known_cases(program: Path, python: str, folder: Path, deadline: float) -> Re
             rows[names[future]].update(future.result())
             save_json(folder / "cases.json", list(rows.values()))
     counts = collections.Counter(row["verdict"] for row in rows.values())
+    outcomes = [OUTCOMES.get(verdict, INCOMPLETE) for verdict in counts]
+    # "Incomplete" is a right answer where there is no formula, but not to most cases.
+    if 3 * sum(counts[each] for each in counts if each.endswith("incomplete")) > len(rows):
+        outcomes.append(INCOMPLETE)
     return Result(
-        worst_of([OUTCOMES.get(verdict, INCOMPLETE) for verdict in counts]),
+        worst_of(outcomes),
         "; ".join(f"{count} {verdict}" for verdict, count in counts.most_common()),
     )

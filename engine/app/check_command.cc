@@ -49,6 +49,13 @@ std::vector<Finding> replay_saved(const std::vector<std::filesystem::path>& file
   return findings;
 }
 
+// A large call's failure is not shrunk and has no saved case, so the search's finding of that symptom says
+// more.
+bool is_shown_by(const Finding& found, const Finding& of_search) {
+  return !found.saved && of_search.rank == found.rank && of_search.verdict.oracle == found.verdict.oracle &&
+         of_search.verdict.symptom == found.verdict.symptom && of_search.failing == found.failing;
+}
+
 }  // namespace
 
 int check_command(Options options, const std::string& kernel) {
@@ -86,7 +93,17 @@ int check_command(Options options, const std::string& kernel) {
       if (same != earlier.findings.end()) widen(*same, found);
       return same != earlier.findings.end();
     });
-    each.findings.insert(each.findings.begin(), earlier.findings.begin(), earlier.findings.end());
+    std::vector<Finding> unmatched;
+    for (const Finding& found : earlier.findings) {
+      const auto smaller =
+          std::ranges::find_if(each.findings, std::bind_front(is_shown_by, std::cref(found)));
+      if (smaller == each.findings.end()) {
+        unmatched.push_back(found);
+      } else {
+        widen(*smaller, found);
+      }
+    }
+    each.findings.insert(each.findings.begin(), unmatched.begin(), unmatched.end());
     for (const Unjudged& gap : earlier.unjudged) each.add_gap(gap);
     each.kernel = bound.report;
     for (const Unjudged& gap : bound.gaps) each.add_gap(gap);

@@ -210,6 +210,10 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
     if (!recorded.outputs.empty() && !has_forms(*formula, recorded.outputs) && !is_certain &&
         !has_own_default)
       continue;
+    for (std::size_t i = 0; has_own_default && i < recorded.outputs.size(); ++i) {
+      if (kind_of(formula->outputs[i].dtype) == kind_of(recorded.outputs[i].dtype))
+        formula->outputs[i].dtype = recorded.outputs[i].dtype;
+    }
     made.trial.formula = std::move(*formula);
     made.trial.call = std::move(call);
     made.trial.is_recorded = true;

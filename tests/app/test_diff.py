@@ -75,13 +75,15 @@ def test_shared_bug_is_listed_apart_and_fails_no_test(planted):
     assert "<of>" in failures["tanh[float32]"]
 
 
-def test_calls_are_distinct_and_what_is_not_covered_is_said(planted):
+def test_calls_are_distinct_and_one_with_no_formula_is_compared(planted):
     calls = [each for each in planted.report["script"]["calls"] if each["api"].endswith("layer_norm")]
     assert [(each["count"], each["gradient_by"], each["sampled"]) for each in calls] == [
         (3, None, True),
         (3, "weight", True),
     ]
-    assert "inside torch.functional.unique" in planted.result.stdout.partition("Not covered")[2]
+    assert [
+        each["verdict"] for each in planted.report["script"]["calls"] if each["api"] == "torch.unique"
+    ] == ["identical"]
 
 
 def test_no_values_are_stored_unless_asked_for(planted):

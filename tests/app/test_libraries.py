@@ -120,7 +120,14 @@ def test_xla_loses_a_nan_that_eager_tensorflow_keeps(ulpfuzz):
 def test_raw_ops_are_learned_from_their_definitions(ulpfuzz):
     ops = ["ResourceApplyAdam", "SparseReorder", "TakeDataset", "FusedBatchNormV3", "QuantizedRelu", "L2Loss"]
     apis = [f"tf.raw_ops.{each}" for each in ops]
-    campaign = ulpfuzz.fuzz(*apis, calls=600, targets=[TENSORFLOW], dtypes=[], oracles=["metamorphic"])
+    campaign = ulpfuzz.fuzz(
+        *apis,
+        calls=600,
+        targets=[TENSORFLOW],
+        dtypes=[],
+        oracles=["metamorphic"],
+        more=["--allow-unjudged", "tf.raw_ops.*"],
+    )
     assert [api for api in apis if campaign.apis[api]["valid"] == 0] == []
     assert campaign.apis["tf.raw_ops.L2Loss"]["relations"] > 0
 

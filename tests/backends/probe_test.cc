@@ -29,8 +29,9 @@ TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
 TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
   WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks}});
   const Trial trial = trials_of(shipped_binding("torch.floor"), 1).front();
+  // No binding calls it, so no other test of this process has.
   Call unseen = trial.call;
-  unseen.steps.front().callee = "torch.atleast_3d";
+  unseen.steps.front().callee = "torch.unique_consecutive";
   const auto blocks_of_unseen = [&] {
     probed.refresh();
     probed.submit({&unseen});

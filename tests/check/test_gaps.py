@@ -96,7 +96,7 @@ QKV = "q: float32[S,4], k: float32[S,4], v: float32[S,4]"
         ("quantized_by_truncation", "quantized", MATRIX, [], "fail", []),
         ("one_row_only", "doubled_elsewhere", MATRIX, [], "incomplete", ["float32", "large sizes"]),
         ("online_attention", "attention", QKV, ["--range", "q=-4:4", "--range", "k=-4:4"], "pass", []),
-        ("layer", "layer", "x: float32[B,8]", [], "incomplete", ["large sizes", "results"]),
+        ("layer", "layer", "x: float32[B,8]", [], "incomplete", ["results"]),
     ],
 )
 def test_outcome(ulpfuzz, kernel, reference, arguments, words, outcome, gaps):

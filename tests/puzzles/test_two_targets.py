@@ -30,8 +30,15 @@ def test_two_faults_in_one_call_keep_their_own_versions(ulpfuzz):
 
 
 def test_disagreement_that_no_formula_settles_is_suspect(ulpfuzz):
-    campaign = ulpfuzz.fuzz("planted.scramble_*", calls=200, targets=[OLD, NEW], dtypes=["int32"])
+    campaign = ulpfuzz.fuzz(
+        "planted.scramble_*",
+        calls=200,
+        targets=[OLD, NEW],
+        dtypes=["int32"],
+        more=["--allow-unjudged", "results"],
+    )
     assert campaign.result.returncode == 0
+    assert {each["what"] for each in campaign.report["unjudged"]} == {"results"}
     (finding,) = campaign.findings
     assert (finding.oracle, finding.rank, finding.elements()) == ("differential", "suspect", 1)
     assert (finding.reproduce(OLD).returncode, finding.reproduce(NEW).returncode) == (0, 1)
