@@ -98,6 +98,7 @@ void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, 
     suspect_credit_ += exam.cost / 10;
     chain_credit_ += exam.cost / 4;
     history_credit_ += exam.cost / 20;
+    if (generator_.promise.is_kernels()) excused_.count(trial, exam, examiner.infos());
   }
   const bool fails = exam.fails();
   for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
@@ -348,7 +349,9 @@ void Triage::recall(Memory memory, std::vector<Finding> findings) {
 
 Triage::Unsettled Triage::unsettled() const {
   const std::lock_guard lock(mutex_);
-  return unsettled_;
+  Unsettled all = excused_.too_many();
+  all.insert(unsettled_.begin(), unsettled_.end());
+  return all;
 }
 
 std::int64_t Triage::unconfirmed() const {

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "engine/triage/excused_errors.h"
 #include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
@@ -85,6 +86,7 @@ class Triage {
   Cost history_credit_ = 10'000'000;
   std::int64_t unconfirmed_ = 0;
   Unsettled unsettled_;
+  ExcusedErrors excused_;
 };
 
 }  // namespace ulpfuzz

@@ -122,3 +122,29 @@ def test_run_that_cannot_be_made_replaces_an_earlier_junit_file(ulpfuzz, words):
     assert run(ulpfuzz, *FUZZ, "--api", "numpy.negative", "--calls", 10)[0] == "pass"
     ulpfuzz.refusal(*FUZZ, *words, "--junit", "out.xml")
     assert ET.parse(ulpfuzz.folder / "out.xml").find("testsuite").get("errors") == "1"
+
+
+def test_reproducer_that_cannot_state_its_check_keeps_the_rank(ulpfuzz):
+    description = ulpfuzz.write(
+        "checked.ulp",
+        "op checked_gamma {\n  draw n: size(1..4)\n  arg x: tensor(float32, [n], between(1, 2))\n"
+        "  out y: tensor(float32, shape(x))\n  check lgamma(y) ~ lgamma(x)\n}\n"
+        "library numpy {\n  checked_gamma: numpy.exp2(x)  # Planted: this is not the identity.\n}\n",
+    )
+    words = [
+        "--descriptions",
+        description,
+        "--api",
+        "numpy.exp2",
+        "--target",
+        NUMPY,
+        "--calls",
+        200,
+        "--out",
+        "out",
+    ]
+    assert ulpfuzz.run("fuzz", *words).returncode == 1
+    report = json.loads((ulpfuzz.folder / "out" / "report.json").read_text())
+    finding = next(each for each in report["findings"] if each["op"] == "checked_gamma")
+    assert finding["rank"] == "wrong"
+    assert "cannot state the check" in (ulpfuzz.folder / "out" / finding["reproducer"]).read_text()

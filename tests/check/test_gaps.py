@@ -4,7 +4,9 @@ import pytest
 
 KERNELS = '''\
 """Each kernel but the references and the sound ones has a planted fault."""
-import torch
+import pathlib, torch
+
+MARK = pathlib.Path(__file__).with_suffix('.mark')
 import torch.nn.functional as F
 
 def product(a, b):
@@ -67,6 +69,25 @@ def attention(q, k, v):
     return (q @ k.mT).softmax(-1) @ v
 
 layer = torch.nn.Linear(8, 8)
+
+def capped_softmax(x):
+    return (4 * (x.float() / 4).tanh()).softmax(-1).to(x.dtype)
+
+def capped_softmax_with_a_wrong_slope(x):
+    y = x.float()
+    straight = y * (1 - (y / 4).tanh().abs()).detach()
+    return ((4 * (y / 4).tanh() - straight).detach() + straight).softmax(-1).to(x.dtype)
+
+calls = 0
+
+def doubled_but_once(x):
+    """Planted: as with a race, one call in all is wrong, whichever process makes it."""
+    global calls
+    calls += 1
+    if calls > 100 and x.numel() and 0 < x.abs().min() <= x.abs().max() < 100 and not MARK.exists():
+        MARK.touch()
+        return -2 * x
+    return 2 * x
 '''
 MATRIX = "x: float32[B,N]"
 LABELS = "x: float32[B,V], t: int64[B] < V"
@@ -125,3 +146,26 @@ def test_wrong_result_beside_a_mask_fails_by_default(ulpfuzz):
     )
     assert checked.result.returncode == 1
     assert [each.rank for each in checked.above_suspect] == ["edge"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference", "words", "reason"),
+    [
+        (
+            "capped_softmax_with_a_wrong_slope",
+            "capped_softmax",
+            ["x: bfloat16[B,N]", "--size", "N=32:64", "--range=-8:8", "--grad"],
+            "gradients in bfloat16 are grossly off",
+        ),
+        ("doubled_but_once", "doubled_elsewhere", [MATRIX], "not again in a fresh process"),
+    ],
+)
+def test_gross_error_that_is_no_finding_is_incomplete(ulpfuzz, kernel, reference, words, reason):
+    file = ulpfuzz.write("gappy.py", KERNELS)
+    checked = ulpfuzz.check(
+        f"{file}:{kernel}", "--ref", f"{file}:{reference}", "--args", *words, calls=1000, statuses=(3,)
+    )
+    assert [each["what"] for each in checked.report["unjudged"] if reason in each["reason"]] == [
+        f"gappy.{kernel}"
+    ]
+    assert [row["result"] for row in checked.report["check"]["dtypes"]] == ["incomplete"]
