@@ -25,7 +25,7 @@ inline constexpr std::string_view kInfiniteTerm =
 // Besides these, each `accepted` formula of an op is a relaxation with a reason of its own.
 inline constexpr std::array kRelaxations = {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kFlushedInput,
                                             kLongSum,     kMergedSums,        kOtherOrder,     kRescaled,
-                                            kMaskedTerm,  kInfiniteTerm, kFastConvolution};
+                                            kMaskedTerm,  kInfiniteTerm,      kFastConvolution};
 
 struct Excuses {
   // In binades from 1.

@@ -58,6 +58,8 @@ void find_passing(Report& report) {
 
 int judge_command(Options options, const UserScript& script) {
   options.fail_on_edges();
+  // The user wrote the call, and the library died of it. That answers the question, valid call or not.
+  if (!options.given.contains("fail-on")) options.gate.failing.insert(Rank::kMisuse);
   OutputFolder folder(options.out, options.gate);
   const std::vector<std::string> targets =
       options.targets.empty() ? std::vector{library_of_script(script.text(), options)} : options.targets;

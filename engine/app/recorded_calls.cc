@@ -18,8 +18,9 @@ std::string why_undecided(const AsMade& made, const Exam& exam) {
     if (!std::holds_alternative<Returned>(each)) return "it " + ending_text(each);
   }
   if (made.trial.op().is_random()) return "it draws too few samples to tell their distribution";
-  if (exam.judgements.back().has_doubt)
-    return "it is far from the reference, where the bound or a relaxation admits that";
+  const Judgement& judgement = exam.judgements.back();
+  if (judgement.has_doubt && !judgement.verdicts.empty())
+    return "it is far from the reference, where only a relaxation admits that";
   const bool is_too_costly = !exam.judgements.back().is_sampled && exam.judgements.back().decided == 0 &&
                              made.trial.drawn.elements() > kLargestVaried;
   return is_too_costly ? "its reference is too costly"

@@ -28,7 +28,9 @@ std::optional<Unjudged> ending_gap(const Recording& recording) {
 
 void add_script_gaps(Report& report) {
   for (const CallVerdict& call : report.script->calls) {
-    if (!call.gap.empty()) report.add_gap({call.gap, (call.gradient_by.empty() ? "" : "its gradient: ") + call.reason, call.count});
+    if (!call.gap.empty())
+      report.add_gap(
+          {call.gap, (call.gradient_by.empty() ? "" : "its gradient: ") + call.reason, call.count});
   }
   for (const PassedOver& each : report.script->passed_over)
     report.add_gap({each.api, "it has " + each.reason, each.count});

@@ -12,7 +12,8 @@ class Wholes {
  public:
   enum class Pass : std::uint8_t { kForward, kBackward };
 
-  // For each line of a call, in the recording's order. Returns the name of the line's gap, which for a part is its whole's, or nothing.
+  // For each line of a call, in the recording's order. Returns the name of the line's gap, which for a part
+  // is its whole's, or nothing.
   std::string settle(const RecordedCall& call, Pass pass, bool is_decided);
   // Whether the call is no part of another, or stands for one that nothing decided.
   [[nodiscard]] bool counts(const RecordedCall& call, Pass pass) const;

@@ -123,8 +123,8 @@ class ScriptJudge {
     // A gradient that a worker refuses was still computed in the script.
     const bool has_no_result = gradient_by.empty() && (line.verdict == "raises" || line.verdict == "crash");
     const bool is_decided = line.is_judged || has_no_result || exam.fails();
-    line.gap = wholes_.settle(
-        call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward, is_decided);
+    line.gap = wholes_.settle(call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward,
+                              is_decided);
     if (is_decided || !line.gap.empty() || call.is_draw) report_.script->calls.push_back(std::move(line));
   }
 

@@ -104,7 +104,8 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
   std::error_code missing;
   if (!status || std::filesystem::file_size(plan.file, missing) == 0 || missing) {
     if (status && !target.setup.modules.empty())
-      throw Unable(fmt::format("target '{}': {} cannot import {} and each --import; its error is above", one_line(target.name), target.python, target.library));
+      throw Unable(fmt::format("target '{}': {} cannot import {} and each --import; its error is above",
+                               one_line(target.name), target.python, target.library));
     throw Unable(fmt::format(
         "target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
         one_line(target.name), target.python, target.library, target.library));

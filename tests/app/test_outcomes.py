@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.program import PATIENCE_SECONDS
-from support.targets import NUMPY
+from support.targets import NUMPY, OLD
 
 STATUSES = {"pass": 0, "fail": 1, "incomplete": 3}
 RAISES = (
@@ -148,3 +148,9 @@ def test_reproducer_that_cannot_state_its_check_keeps_the_rank(ulpfuzz):
     finding = next(each for each in report["findings"] if each["op"] == "checked_gamma")
     assert finding["rank"] == "wrong"
     assert "cannot state the check" in (ulpfuzz.folder / "out" / finding["reproducer"]).read_text()
+
+
+def test_call_that_kills_a_judged_script_fails_even_if_it_is_invalid(ulpfuzz):
+    code = "import torch; torch.nn.functional.pixel_shuffle(torch.ones(1, 4, 1, 1), 2**32)"
+    result = ulpfuzz.run("judge", "--target", OLD, "-c", code)
+    assert (result.returncode, "\nmisuse " in result.stdout) == (1, True), result.stdout
