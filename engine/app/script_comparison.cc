@@ -15,6 +15,8 @@ namespace {
 // One side fits the formula. The other is then not this far from it by the luck of a call that it may not
 // cover.
 constexpr Wide kBeyondDoubt = 64;
+// A library may take another generator for some dtypes or layouts.
+constexpr int kDrawsOfEachBinding = 4;
 constexpr auto kBetweenCounts = std::chrono::seconds(10);
 
 // Whether the comparison has its answer: the new side is judged, or returns what the old one does, or fails.
@@ -115,13 +117,30 @@ Exam ScriptComparison::examine(const AsMade& made, const RecordedCall& call, Exa
   return exam;
 }
 
+bool ScriptComparison::sides_draw_alike(Examiner& examiner) {
+  const auto [known, is_new] = draws_alike_.try_emplace(&examiner, true);
+  if (!is_new) return known->second;
+  Random random(0);
+  for (const Binding& binding : catalog_.bindings()) {
+    for (int i = 0; i < kDrawsOfEachBinding && binding.op->is_random() && known->second; ++i) {
+      const std::optional<Trial> trial = draw_trial(workbench_.generator(), binding, Length::kShort, random);
+      if (!trial) break;
+      const Exam exam = examiner.examine_one(*trial);
+      const auto* before = std::get_if<Returned>(&exam.observations.front());
+      const auto* after = std::get_if<Returned>(&exam.observations.back());
+      known->second = before == nullptr || after == nullptr || are_near(before->outputs, after->outputs);
+    }
+  }
+  return known->second;
+}
+
 void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std::string& gradient_by) {
   const auto pass = gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward;
   // A part may return what its whole never shows, such as a workspace.
   if (made.matches.empty() && !wholes_.counts(call, pass)) return;
   Examiner& examiner = examiners_.for_call("", call.modes);
-  // One seed gives other numbers on another kind of device.
-  if (call.is_random && examiner.infos().front()->device != examiner.infos().back()->device) {
+  if (call.is_random && !sides_draw_alike(examiner)) {
+    if (made.matches.empty()) made.doubt = "it is random, and one seed gives the two sides different numbers";
     for (Output& each : made.trial.formula.outputs)
       each.is_arbitrary = each.is_arbitrary || made.matches.empty();
   }

@@ -195,3 +195,27 @@ def test_usage(ulpfuzz):
     assert "no script" in ulpfuzz.refusal("diff", OLD, NEW, "--")
     assert "cannot read" in ulpfuzz.refusal("diff", OLD, NEW, "--", "missing.py")
     assert list(ulpfuzz.folder.iterdir()) == []
+
+
+def test_gross_difference_fails_where_there_is_no_formula(ulpfuzz):
+    script = ulpfuzz.write(
+        "norms.py", "import torch\ntorch._foreach_norm([torch.randn(8), torch.randn(3)])\n"
+    )
+    compared = diff(ulpfuzz, NEW, ulpfuzz.add_release(), "--record-on", NEW, "--calls", 10, "--", script)
+    assert compared.result.returncode == 1
+    assert {(each.op, each.sources[0]) for each in compared.ranked("regression")} == {
+        ("_foreach_norm", "norms.py:2")
+    }
+
+
+def test_random_call_with_no_formula_is_no_regression_between_builds(ulpfuzz):
+    script = ulpfuzz.write(
+        "dropped.py",
+        "import torch\nx = torch.randn(1, 2, 6, 8, requires_grad=True)\n"
+        "torch.nn.functional.scaled_dot_product_attention(x, x, x, dropout_p=0.5).sum().backward()\n",
+    )
+    compared = diff(
+        ulpfuzz, OLD, NEW, "--record-on", NEW, "--calls", 2, "--allow-unjudged", "*", "--", script
+    )
+    assert not compared.ranked("regression")
+    assert compared.report["script"]["calls"]
