@@ -66,6 +66,7 @@ Campaign::Campaign(const Workbench& workbench, std::vector<const Binding*> bindi
   counts_.large_memory = workbench.large_memory();
   counts_.coverage = {options.feedback, options.measured()};
   if (options.shard) counts_.shards = {options.shard->text()};
+  triage_.set_has_chosen_apis(!options.apis.empty());
   triage_.set_clock([this] { return earlier_.seconds + elapsed(); });
   for (const Binding* binding : bindings_) {
     counts_.apis[binding->api].has_reference |= binding->op->has_reference();

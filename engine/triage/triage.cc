@@ -293,6 +293,14 @@ Triage::Id Triage::record(const Failure& failure, Investigation& investigation, 
   Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
   if (finding.rank == Rank::kSuspect)
     leave_unsettled(*confirmed, examiner, "a call failed twice, but its reproducer did not");
+  // Drawn arguments of an unknown function may be invalid, or have many right answers, as a factorisation's
+  // signs do. Among thousands of such functions, some always differ.
+  if (!has_chosen_apis_ && finding.rank != Rank::kSuspect && finding.verdict.symptom == Symptom::kDisagrees &&
+      confirmed->trial.op().is_opaque()) {
+    finding.rank = Rank::kSuspect;
+    leave_unsettled(*confirmed, examiner,
+                    "the sides differ grossly on a drawn call, and no formula says which is right");
+  }
   finding.apis.insert(failure.trial.binding().api);
   finding.dtypes.insert(failure.trial.drawn.dtype());
   if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang &&

@@ -45,6 +45,8 @@ class Triage {
 
   // Before its first finding: keeps its ids apart from those of another library in the same report.
   void set_id_salt(std::string salt) { id_salt_ = std::move(salt); }
+  // Before its first finding: whether the user has narrowed the campaign to some APIs.
+  void set_has_chosen_apis(bool has_chosen) { has_chosen_apis_ = has_chosen; }
   // In seconds, for when each finding was found.
   void set_clock(std::function<double()> clock) { clock_ = std::move(clock); }
 
@@ -69,6 +71,7 @@ class Triage {
   std::vector<const Binding*> bindings_;
 
   std::string id_salt_;
+  bool has_chosen_apis_ = true;
   std::function<double()> clock_;
   mutable std::mutex mutex_;
   std::vector<Finding> findings_;
