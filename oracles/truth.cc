@@ -25,7 +25,8 @@ std::optional<std::vector<Array<Wide>>> Truth::compute(const std::vector<NodeId>
   if (trial_.is_recorded) {
     Wide work = 0;
     for (const NodeId root : roots) work += trial_.formula.graph.work_for(root);
-    if (work > kMostWholeWork && !std::ranges::all_of(inputs_, is_constant)) return std::nullopt;
+    const Wide most = trial_.formula.graph.is_recurrent() ? Budget::kMostWork : kMostWholeWork;
+    if (work > most && !std::ranges::all_of(inputs_, is_constant)) return std::nullopt;
     if (work > kMostPreciseWork) depth = Depth::kWide;
   }
   Budget budget;
@@ -57,6 +58,8 @@ std::optional<Bounded<Wide>> Truth::at(NodeId node, const Index& index, const Pr
 Samples Truth::sample(NodeId node, const std::vector<std::int64_t>& places,
                       const std::vector<Tensor>* observed, const Profile& profile, Memo& memo) {
   Samples samples;
+  // The sampler would compute each earlier step again for every path that leads to it.
+  if (trial_.formula.graph.is_recurrent()) return samples;
   Budget budget(kMostSamplingWork);
   while (trial_.is_recorded && samples.size() < places.size() &&
          (budget.spent() < kSamplingWork ||

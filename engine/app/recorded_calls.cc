@@ -21,8 +21,10 @@ std::string why_undecided(const AsMade& made, const Exam& exam) {
   const Judgement& judgement = exam.judgements.back();
   if (judgement.has_doubt && !judgement.verdicts.empty())
     return "it is far from the reference, where only a relaxation admits that";
-  const bool is_too_costly = !exam.judgements.back().is_sampled && exam.judgements.back().decided == 0 &&
-                             made.trial.drawn.elements() > kLargestVaried;
+  const Formula& formula = made.trial.formula;
+  const bool is_large = made.trial.drawn.elements() > kLargestVaried ||
+                        formula.graph.work_for(formula.outputs.front().truth) > Budget::kMostWork;
+  const bool is_too_costly = !judgement.is_sampled && judgement.decided == 0 && is_large;
   return is_too_costly ? "its reference is too costly"
                        : "any answer is legal here, or the bound is wider than the answer";
 }

@@ -43,6 +43,15 @@ void name_and_mark(Call& call, const Match& match) {
   if (slot != nullptr && !match.requests.contains(slot->index)) call.buffers[slot->index].name = "out";
 }
 
+// The nodes from `first` on are the results of a graph's earlier steps.
+void link_results(Value& argument, int first, const std::vector<Link>& links) {
+  if (auto* items = std::get_if<Value::List>(&argument.held)) {
+    for (Value& each : *items) link_results(each, first, links);
+  } else if (argument.is<NodeId>() && argument.as<NodeId>().index >= first) {
+    argument = {links[argument.as<NodeId>().index - first]};
+  }
+}
+
 // Makes stand-ins symmetric or well conditioned, where the op needs that.
 void fit_stand_ins(Call& call, const RecordedCall& recorded, const Match& match) {
   for (const auto& [index, request] : match.requests) {
@@ -267,10 +276,7 @@ AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vec
     if (matches.empty())
       return unrecognised(part, std::move(call), fmt::format("no description has its step {}", step.api));
     Application application{matches.front().binding->op, matches.front().arguments};
-    for (Value& each : application.arguments) {
-      if (each.is<NodeId>() && each.as<NodeId>().index >= first)
-        each = {links[each.as<NodeId>().index - first]};
-    }
+    for (Value& each : application.arguments) link_results(each, first, links);
     made.trial.drawn.steps.push_back(std::move(application));
     made.trial.bindings.push_back(matches.front().binding);
     made.matches.push_back(matches.front());

@@ -102,11 +102,6 @@ class Measure {
   Attempt& attempt_;
 };
 
-bool holds_tensor(const Value& value) {
-  return value.is<NodeId>() ||
-         (value.is<Value::List>() && std::ranges::any_of(value.as<Value::List>(), holds_tensor));
-}
-
 // Changes one choice at a time, for as long as that brings the drawn call nearer.
 class Descent {
  public:
@@ -166,7 +161,7 @@ class Descent {
     bool has_other_type = false;
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       Value& argument = match.arguments[i];
-      if (!known_[i] && holds_tensor(argument)) match.distance += kOtherCall;
+      if (!known_[i] && !tensors_within(argument).empty()) match.distance += kOtherCall;
       if (!known_[i]) continue;
       Value wanted = measure.as_drawn(*known_[i], argument, lines_[i]->value);
       const double gap = measure.gap(argument, wanted);

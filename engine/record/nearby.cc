@@ -26,9 +26,10 @@ void set_derivative(Choices& choices, const Case& drawn, const Match& match) {
   const int input = drawn.derivatives.front().input;
   // The generator numbers the float tensors in the order of the op's arguments.
   std::int64_t earlier = 0;
-  for (auto each = match.arguments.begin(); each != match.arguments.end() && *each != Value{NodeId{input}};
-       ++each)
-    earlier += each->is<NodeId>() && is_inexact(drawn.inputs[each->as<NodeId>().index].tensor->dtype) ? 1 : 0;
+  for (const NodeId each : tensors_within({match.arguments})) {
+    if (each.index == input) break;
+    earlier += is_inexact(drawn.inputs[each.index].tensor->dtype) ? 1 : 0;
+  }
   choices.values[kOrderChoice].value = 1;
   choices.values[mode_choice(1)].value = 0;
   choices.values[input_choice(1)].value = earlier;

@@ -110,6 +110,17 @@ Value split(Context& /*context*/, Arguments arguments) {
   return {std::move(parts)};
 }
 
+Value accumulate(Context& context, Arguments arguments) {
+  context.graph.set_recurrent();
+  Value::List states;
+  for (Value& item : arguments[2].items()) {
+    Value::List given = {states.empty() ? arguments[1] : states.back(), std::move(item)};
+    given.insert(given.end(), arguments.begin() + 3, arguments.end());
+    states.push_back(call_function(*arguments[0].as<const Function*>(), std::move(given), context));
+  }
+  return {std::move(states)};
+}
+
 // In double precision, as libraries count the elements of a range.
 Value steps_to(Context& /*context*/, Arguments arguments) {
   const auto number = [&](std::size_t i) { return static_cast<double>(arguments[i].number()); };
@@ -181,6 +192,7 @@ std::vector<Function> make_builtins() {
       fixed("product", {"list"}, [](Context&, Arguments a) { return Value{element_count(a[0].integers())}; }),
       fixed("steps_to", {"start", "end", "step"}, steps_to),
       fixed("find", {"list", "item"}, find),
+      {"accumulate", {"step", "start", "items"}, 3, true, accumulate},
       fixed("split", {"text", "separator"}, split),
       fixed("alike", {"a", "b"}, [](Context&, Arguments a) { return Value{are_alike(a[0], a[1])}; }),
       fixed("times_power", {"factor", "base", "exponent"},

@@ -51,6 +51,9 @@ class Graph {
   // Holds the nodes from `first` on to the arithmetic of `dtype`, unless they are narrow.
   void set_precision(int first, DType dtype, bool is_narrow = false);
   void set_routine(NodeId id, Routine routine) { own_nodes()[id.index].routine = routine; }
+  void set_recurrent() { is_recurrent_ = true; }
+  // Whether it repeats a step on that step's own result. One element then needs nearly all of the work.
+  [[nodiscard]] bool is_recurrent() const { return is_recurrent_; }
   // Whether a convolution goes into `root`, in the same call.
   [[nodiscard]] bool is_convolved(NodeId root) const;
   // For each node, whether one of `roots` depends on it.
@@ -65,6 +68,7 @@ class Graph {
 
   // Copies share them until one is changed, since a trial is copied for each new set of values.
   std::shared_ptr<std::vector<Node>> nodes_ = std::make_shared<std::vector<Node>>();
+  bool is_recurrent_ = false;
 };
 
 // A node's attribute as the language sees it.

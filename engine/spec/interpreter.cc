@@ -40,19 +40,6 @@ Value call_def(const Declaration& def, Frame frame, Context& context) {
   return std::move(frame[def.body.back().slot]);
 }
 
-Value call(const Function& function, Value::List arguments, Context& context) {
-  spend(context);
-  if (arguments.size() < function.required ||
-      (arguments.size() > function.parameters.size() && !function.is_variadic)) {
-    throw Mistake(fmt::format("'{}' got {} arguments; pass ({})", function.name, arguments.size(),
-                              fmt::join(function.parameters, ", ")));
-  }
-  if (function.constant) return *function.constant;
-  if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
-  return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
-                                 : function.builtin(context, arguments);
-}
-
 Value::List take_items(Value value) {
   return value.is<Value::List>() ? std::move(std::get<Value::List>(value.held)) : value.items();
 }
@@ -164,6 +151,19 @@ std::optional<Value> constant_of(const Declaration& def) {
   return def.parameters.empty() && def.body.size() == 1 ? constant_in(def.body[0].value) : std::nullopt;
 }
 
+Value call_function(const Function& function, Value::List arguments, Context& context) {
+  spend(context);
+  if (arguments.size() < function.required ||
+      (arguments.size() > function.parameters.size() && !function.is_variadic)) {
+    throw Mistake(fmt::format("'{}' got {} arguments; pass ({})", function.name, arguments.size(),
+                              fmt::join(function.parameters, ", ")));
+  }
+  if (function.constant) return *function.constant;
+  if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
+  return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
+                                 : function.builtin(context, arguments);
+}
+
 Value evaluate(const Expr& expr, Frame& frame, Context& context) {
   switch (expr.form) {
     case Expr::Form::kLiteral:
@@ -175,7 +175,7 @@ Value evaluate(const Expr& expr, Frame& frame, Context& context) {
           expr.function != nullptr ? expr.function : frame[expr.slot].as<const Function*>();
       // A def's arguments grow into its frame.
       const int room = function->def != nullptr && !function->constant ? function->def->frame_size : 0;
-      return call(*function, evaluate_items(expr, frame, context, room), context);
+      return call_function(*function, evaluate_items(expr, frame, context, room), context);
     }
     case Expr::Form::kOperator:
       return operate(expr, frame, context);

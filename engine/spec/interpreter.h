@@ -59,6 +59,9 @@ using Frame = std::vector<Value>;
 std::optional<Value> constant_of(const Declaration& def);
 
 // Throws Mistake.
+Value call_function(const Function& function, Value::List arguments, Context& context);
+
+// Throws Mistake.
 Value evaluate(const Expr& expr, Frame& frame, Context& context);
 
 }  // namespace ulpfuzz

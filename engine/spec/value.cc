@@ -56,6 +56,15 @@ Value list_of(const std::vector<std::int64_t>& integers) {
   return {std::move(list)};
 }
 
+std::vector<NodeId> tensors_within(const Value& value) {
+  if (value.is<NodeId>()) return {value.as<NodeId>()};
+  std::vector<NodeId> tensors;
+  if (const auto* items = std::get_if<Value::List>(&value.held)) {
+    for (const Value& item : *items) std::ranges::copy(tensors_within(item), std::back_inserter(tensors));
+  }
+  return tensors;
+}
+
 bool are_alike(const Value& a, const Value& b) {
   if (a.is_number() && b.is_number())
     return a.number() == b.number() || identical({a.number()}, {b.number()});

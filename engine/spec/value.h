@@ -96,6 +96,8 @@ struct Value {
 inline constexpr std::size_t kLongestList = 4096;
 
 Value list_of(const std::vector<std::int64_t>& integers);
+// The value itself if it is a tensor, or those in any nest of lists, in order.
+std::vector<NodeId> tensors_within(const Value& value);
 // Equal numbers of any type are alike, and so are a number and a list of only that number.
 bool are_alike(const Value& a, const Value& b);
 // "a list", "an integer": for messages.

@@ -163,7 +163,7 @@ std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
   const std::vector<const Statement*> arguments = step.op->arguments();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Value& value = step.arguments[i];
-    if (!value.is<NodeId>() && is_notable(arguments[i]->name, drawn.choices))
+    if (tensors_within(value).empty() && is_notable(arguments[i]->name, drawn.choices))
       words.push_back(fmt::format("{} = {}", arguments[i]->name, value_text(value)));
   }
   for (std::size_t i = 0; i < trial.call.buffers.size(); ++i) {

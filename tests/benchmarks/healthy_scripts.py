@@ -53,6 +53,8 @@ LAYERS = {
     "nn.TransformerEncoderLayer(8, 2, 16, dropout=0.0)": "torch.randn(5, 2, 8)",
     "nn.LSTM(4, 4)": "torch.randn(3, 2, 4)",
     "nn.GRU(4, 4)": "torch.randn(3, 2, 4)",
+    "nn.LSTM(3, 5, 2, batch_first=True, bidirectional=True)": "torch.randn(2, 4, 3)",
+    "nn.RNN(4, 4)": "torch.randn(3, 2, 4)",
 }
 RUN = "layer = {layer}\nx = {x}\ny = layer(x)\ny = y[0] if isinstance(y, tuple) else y\n"
 STEP = """\
@@ -101,7 +103,6 @@ OF_OTHER_LIBRARIES = {
 
 # No description covers a call in each of these, so they are incomplete.
 UNDESCRIBED = [
-    *(each for each in PROGRAMS if "LSTM" in each or "GRU" in each),
     OF_OTHER_LIBRARIES["jax"][0],
     OF_OTHER_LIBRARIES["tensorflow"][1],
 ]

@@ -212,5 +212,15 @@ TEST(Language, OperatorsMeanWhatTheyDoInPython) {
     EXPECT_EQ(expression(text, {}, DType::kFloat64).elements().front().re, value) << text;
 }
 
+TEST(Language, AccumulateListsEachStateOfARecurrence) {
+  const auto value_of = [](const std::string& text) {
+    return expression(text, {}, DType::kFloat64).elements().front().re;
+  };
+  EXPECT_EQ(value_of("product(accumulate(greatest, 2, [1, 5, 3]))"), 2 * 5 * 5);
+  EXPECT_EQ(value_of("len(accumulate(greatest, 2, []))"), 0);
+  // The arguments after the items go to every step.
+  EXPECT_EQ(value_of("product(accumulate(replaced, [1, 1, 1], [0, 2], 7)[-1])"), 49);
+}
+
 }  // namespace
 }  // namespace ulpfuzz
