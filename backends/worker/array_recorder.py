@@ -20,6 +20,7 @@ from array_tensors import ArrayTensors
 from recording import InexpressibleError, Json, Operands, Recording
 from script_operators import HOOK, rewritten
 from script_view import Function, View, is_script
+from trail import RAISED, Trail
 
 # A compiled function that runs again and again is judged this many times.
 MOST_RUNS = 4
@@ -81,6 +82,7 @@ class Watcher:
         # While the library is at work, which it may do by calling the script back.
         self.is_inside = False
         self.graph: Graph | None = None
+        self.trail = Trail(recording)
 
     def unwatched(self, function: Any, args: Arguments, kwargs: Json) -> Any:
         before, self.is_inside = self.is_inside, True
@@ -139,8 +141,14 @@ class Watcher:
             return function(*args, **kwargs)
         if not is_computation:
             return self.unwatched(function, args, kwargs)
-        with profiled(None):
-            return self.computation(api, function, args, kwargs)
+        result = RAISED
+        try:
+            with profiled(None):
+                result = self.computation(api, function, args, kwargs)
+        finally:
+            if self.trail.is_on:
+                self.unwatched(self.trail.add, (api, args, kwargs, result), {})
+        return result
 
     def computation(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording

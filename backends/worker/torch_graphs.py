@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from python_state import State
 from recording import InexpressibleError, Json, Operands, Recording
 from torch_uncompiled import StepCounter, doubt_about, run_uncompiled
-from torch_writes import UPDATES
+from torch_writes import UPDATES, version_of
 
 # A graph that runs again and again is judged this many times.
 MOST_RUNS = 4
@@ -154,18 +155,27 @@ class Compiler:
         def check(*args: Any, **kwargs: Any) -> Any:
             nonlocal calls
             calls += 1
-            if not recording.is_judging or calls > MOST_CALLS:
-                later, apart = "been judged on its first runs only", "been compared step by step, uncompiled"
-                recording.pass_over("torch.compile", later if recording.is_judging else apart)
+            try:
+                if not recording.is_judging:
+                    raise InexpressibleError("been compared step by step, uncompiled")
+                if calls > MOST_CALLS:
+                    raise InexpressibleError("been judged on its first runs only")
+                state = State((plain, args, kwargs), recording, version_of)
+            except InexpressibleError as reason:
+                recording.pass_over("torch.compile", str(reason))
                 return compiled(*args, **kwargs)
+
+            def ending_with(result: Any) -> Any:
+                return result, args, kwargs, state.changes(result)
+
             counter = StepCounter(self.watcher.api_of, recording)
-            expected = run_uncompiled(lambda: (plain(*args, **kwargs), args, kwargs), counter, recording)
+            expected = run_uncompiled(lambda: ending_with(plain(*args, **kwargs)), counter, recording)
             steps, gaps = self.steps, sum(recording.passed_over.values())
             result = compiled(*args, **kwargs)
             is_passed_over = sum(recording.passed_over.values()) > gaps
             try:
-                doubt = doubt_about(expected, (result, args, kwargs), self.steps - steps, recording)
-            except (RuntimeError, TypeError):
+                doubt = doubt_about(expected, ending_with(result), self.steps - steps, recording)
+            except (InexpressibleError, RuntimeError, TypeError):
                 doubt = "results that cannot be read"
             if doubt and not is_passed_over:
                 recording.pass_over("torch.compile", doubt)

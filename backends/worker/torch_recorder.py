@@ -22,8 +22,10 @@ from recording import InexpressibleError, Json, Operands, Recording
 from torch_arithmetic import tf32_flags
 from torch_backward import Backward, Pass, edges_of
 from torch_graphs import compiled_graphs, recorded_updates
+from torch_schedulers import watching_schedulers
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call
 from torch_writes import overlap, shares_memory, stated_targets, version_of
+from trail import RAISED, Trail
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
@@ -131,6 +133,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.recording = recording
         self.backward = Backward(recording)
+        self.trail = Trail(recording)
         # None for a function that computes nothing.
         self.apis: dict[Any, str | None] = {}
         self.wholes: list[Whole] = []
@@ -149,6 +152,29 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if not self.recording.is_on:
             return function(*args, **kwargs)
+        result = RAISED
+        try:
+            result = self.watched(function, args, kwargs)
+        finally:
+            if self.trail.is_on:
+                self.add_to_trail(function, args, kwargs, result)
+        return result
+
+    def add_to_trail(self, function: Any, args: Any, kwargs: Any, result: Any) -> None:
+        api = self.api_of(function)
+        if self.wholes:
+            return self.trail.hold_part(api, args, kwargs) if api else None
+        name = api or TENSORS.name_of(function)
+        if api or self.recording.is_listed(name, "trailed"):
+            # A list that becomes a tensor is data, which may differ between runs.
+            shown = [None if not api and isinstance(each, (list, tuple)) else each for each in args]
+            on_cuda = any(each.is_cuda for each in self.recording.tensors_in((args, result)))
+            self.trail.add(name, shown, kwargs, result, modes_of("cuda" if on_cuda else "cpu"))
+        elif args and isinstance(result, torch.Tensor) and shares_memory(result, args[0]):
+            self.trail.add_alias(result, args[0])
+        return None
+
+    def watched(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function in BACKWARD:
             self.backward.watch_strays(self.recording.tensors_in(args[:1]))
             try:
@@ -186,9 +212,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
             module = frame.f_globals["__name__"]
-            if not self.recording.is_listed(module, "composers") and not self.recording.is_listed(
-                api, "draws"
-            ):
+            # Where the trail is compared, the same module on the other side is the reference.
+            is_judged = self.recording.is_listed(module, "composers") or self.trail.is_on
+            if not is_judged and not self.recording.is_listed(api, "draws"):
                 return self.recording.pass_over(
                     module, "a formula of its own, of which only the steps were judged"
                 )
@@ -207,6 +233,8 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def in_parts(self, function: Any, whole: Whole, args: Any, kwargs: Any) -> Any:
         """Records the calls that a Python function makes, or else the operators that do the work."""
         watcher = self
+        # No worker replays one of these, so its operator stands for it even where the two share a name.
+        is_initialiser = inspect.isfunction(function) and self.recording.is_listed(whole.api, "draws")
 
         class Operators(TorchDispatchMode):  # type: ignore[misc]
             @classmethod
@@ -216,8 +244,10 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
                 watcher.claim_nodes()
                 part = watcher.api_of(operator)
+                if part:
+                    watcher.trail.hold_part(part, args, kwargs or {})
                 whole.parts += operator is torch.ops.aten.alias.default
-                if (part or "").rpartition(".")[2] == whole.api.rpartition(".")[2]:
+                if (part or "").rpartition(".")[2] == whole.api.rpartition(".")[2] and not is_initialiser:
                     # The operator is the whole itself, which then is not the sum of its other parts.
                     whole.computing_parts += 2
                     part = None
@@ -337,6 +367,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             for i, (each, old, new) in enumerate(zip(operands.tensors, before, states()))
             if old != new or any(each is target for target in targets)
         ]
+        is_random = not torch.equal(random_before, random_state())
+        if is_random:
+            self.trail.keep_parts()
         returned = result if kwargs.get("out") is None else kwargs["out"]
         shown = [*recording.tensors_in(returned), *updated]
         recording.end(
@@ -350,7 +383,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                     operands.tensors[i] is each or overlap(operands.tensors[i], each) for each in shown
                 )
             ],
-            is_random=not torch.equal(random_before, random_state()),
+            is_random=is_random,
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
             doubt=doubt_about(operands.tensors, written, step, device),
@@ -369,6 +402,7 @@ def watching(recording: Recording) -> Iterator[None]:
                 wrap = escapes.counted(recording, what, "run its operators outside the Python API")
                 stack.enter_context(escapes.replaced(member(owner), name, wrap))
         stack.enter_context(escapes.in_each_thread(lambda: Bystander(watcher)))
+        stack.enter_context(watching_schedulers(recording, watcher.trail))
         with compiled_graphs(watcher, recording), watcher:
             yield
         watcher.backward.flush()

@@ -28,7 +28,7 @@ from survey import refuse_effects
 
 @dataclasses.dataclass
 class Summary:
-    """Of a call's results and arguments, once it has ended."""
+    """Of a call's results, its arguments and the state that it changed, once it has ended."""
 
     forms: list[Any]
     values: list[Any]
@@ -114,7 +114,7 @@ def doubt_about(expected: Summary | None, ending: Any, steps: int, recording: Re
         return "Python that could not be run uncompiled beside it"
     got = summary_of(ending, recording)
     if got.forms != expected.forms:
-        return "results whose dtypes, shapes, sharing or Python values are not those of the uncompiled call"
+        return "results or side effects whose forms, sharing or Python values are not the uncompiled call's"
     if not all(are_near(dtype, a, b) for (dtype, a), (_, b) in zip(expected.values, got.values)):
         return "results that are far from those of the uncompiled call"
     return "steps that are in no judged graph" if steps < expected.steps else ""

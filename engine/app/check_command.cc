@@ -58,7 +58,7 @@ bool is_shown_by(const Finding& found, const Finding& of_search) {
 
 }  // namespace
 
-int check_command(Options options, const std::string& kernel) {
+int check_command(Options& options, const std::string& kernel) {
   options.given["subject"] = {kernel};
   options.fail_on_edges();
   CampaignFolder folder("check", options);

@@ -14,7 +14,9 @@ inline constexpr int kExitFindings = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitUnable = 3;
 
-int fuzz_command(Options options);
+// A command that can be resumed adds the stored settings to `options`, so that its caller knows which JUnit
+// file an error must replace.
+int fuzz_command(Options& options);
 // `what` is a campaign's folder, one of its findings' files, a finding's id, or a corpus.
 int replay_command(Options options, const std::string& what, bool sanitizes);
 int sweep_command(Options options, const std::string& api);
@@ -24,7 +26,7 @@ int describe_infer_command(Options options, const std::string& api);
 int doctor_command(const Options& options, bool wants_gpu);
 
 // `kernel` is FILE.py:FUNC.
-int check_command(Options options, const std::string& kernel);
+int check_command(Options& options, const std::string& kernel);
 
 int judge_command(Options options, const UserScript& script);
 
@@ -37,7 +39,7 @@ struct DiffRequest {
   bool keeps_values = false;
   bool records_only = false;
 };
-int diff_command(Options options, const DiffRequest& request);
+int diff_command(Options& options, const DiffRequest& request);
 
 struct ReportRequest {
   std::vector<std::string> folders;

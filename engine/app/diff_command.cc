@@ -5,6 +5,7 @@
 #include "engine/app/commands.h"
 #include "engine/app/conclusion.h"
 #include "engine/app/script_comparison.h"
+#include "engine/app/script_reruns.h"
 #include "engine/call/error.h"
 #include "engine/call/file.h"
 #include "engine/call/process.h"
@@ -72,11 +73,10 @@ TargetInfo recording_target(const Workbench& workbench, const DiffRequest& reque
                       : request.old_side);
 }
 
-Recording record(const Workbench& workbench, const DiffRequest& request, const CampaignFolder& folder) {
-  const TargetInfo target = recording_target(workbench, request);
+Recording record(const Workbench& workbench, const DiffRequest& request, const TargetInfo& target,
+                 const RecordingPlan& plan) {
   fmt::print(stderr, "Recording {} with {}\n",
              one_line(request.script->file.empty() ? "the code" : request.script->file), target.python);
-  const RecordingPlan plan{folder.path() / "recording.jsonl", request.keeps_values};
   Recording recording =
       record_script(*request.script, target, workbench.generator().catalog, plan, data_folder() / "worker")
           .recording;
@@ -93,25 +93,6 @@ Recording record(const Workbench& workbench, const DiffRequest& request, const C
   return recording;
 }
 
-// Only the script itself shows whether it still runs: its calls say nothing of a name that has gone, or of a
-// checkpoint that no longer loads.
-std::optional<Unjudged> try_on_new_side(const Workbench& workbench, const DiffRequest& request,
-                                        const Options& options) {
-  const TargetInfo side = workbench.targets().back();
-  if (!request.script || side.python == recording_target(workbench, request).python) return std::nullopt;
-  Unjudged gap{"new-side", "the script was not run on NEW"};
-  if (options.gate.allows(gap)) return gap;
-  fmt::print(stderr, "Running it again with {}\n", side.python);
-  const ScratchFolder scratch;
-  const std::optional<Unjudged> ending =
-      ending_gap(record_script(*request.script, side, workbench.generator().catalog,
-                               {scratch.path() / "recording.jsonl"}, data_folder() / "worker")
-                     .recording);
-  if (!ending) return std::nullopt;
-  gap.reason = "on NEW, " + ending->reason;
-  return gap;
-}
-
 // The campaign is narrowed to what the script calls, in the ways that it calls it.
 void narrow_to(const ScriptComparison& comparison, Options& options) {
   using enum OracleName;
@@ -125,15 +106,13 @@ void narrow_to(const ScriptComparison& comparison, Options& options) {
   if (comparison.has_gradients()) options.oracles.push_back(kGradient);
 }
 
-Report compare_script(Workbench& workbench, const Recording& recording, const DiffRequest& request,
-                      CampaignFolder& folder, Options& options) {
+Report compare_script(Workbench& workbench, const Recording& recording,
+                      const std::vector<Unjudged>& of_reruns, CampaignFolder& folder, Options& options) {
   const Dialect& dialect = workbench.catalog().dialect();
   if (recording.library != dialect.library)
     throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library",
                                 recording.library, dialect.library));
   workbench.start_targets();
-  const std::optional<Unjudged> on_new_side =
-      ending_gap(recording) ? std::nullopt : try_on_new_side(workbench, request, options);
   ScriptComparison comparison(workbench, recording, *options.seed);
   comparison.run(options.seconds.value_or(std::numeric_limits<double>::infinity()));
   narrow_to(comparison, options);
@@ -141,7 +120,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, const Di
   Campaign campaign(workbench, comparison.bindings(), {}, options);
   const auto complete = [&](Report& report) {
     comparison.complete(report);
-    if (on_new_side) report.add_gap(*on_new_side);
+    for (const Unjudged& gap : of_reruns) report.add_gap(gap);
     finish_report(report, workbench.known(), options);
   };
   return run_watched(campaign, folder, options, complete, [&] { comparison.brief(campaign); });
@@ -149,7 +128,7 @@ Report compare_script(Workbench& workbench, const Recording& recording, const Di
 
 }  // namespace
 
-int diff_command(Options options, const DiffRequest& request) {
+int diff_command(Options& options, const DiffRequest& request) {
   options.targets = {request.old_side, request.new_side};
   options.compares = true;
   const bool is_of_script = request.script || !request.recording.empty();
@@ -174,14 +153,23 @@ int diff_command(Options options, const DiffRequest& request) {
     workbench.launch_targets();
   }
   if (is_of_script) folder.keep();
-  if (request.script) recording = record(workbench, request, folder);
+  std::vector<Unjudged> of_reruns;
+  if (request.script) {
+    const TargetInfo recorder = recording_target(workbench, request);
+    RecordingPlan plan{folder.path() / "recording.jsonl", request.keeps_values};
+    std::optional<ScriptReruns> reruns;
+    if (!request.records_only)
+      plan.trail = reruns.emplace(workbench, *request.script, recorder, options.gate).trail();
+    recording = record(workbench, request, recorder, plan);
+    if (reruns && !ending_gap(*recording)) of_reruns = reruns->gaps_beside(*recording);
+  }
   if (request.records_only) {
     fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording->calls.size(),
                one_line(folder.path().string()));
     if (const std::optional<Unjudged> gap = ending_gap(*recording)) throw Unable(gap->reason);
     return kExitClean;
   }
-  const Report report = recording ? compare_script(workbench, *recording, request, folder, options)
+  const Report report = recording ? compare_script(workbench, *recording, of_reruns, folder, options)
                                   : compare_libraries(workbench, folder, options);
   fmt::print("{}", diff_text(report, options.gate, folder.path().string()));
   return conclude(report, options);

@@ -24,7 +24,7 @@ void refuse_for_several_libraries(const Options& options, const std::deque<Workb
 
 }  // namespace
 
-int fuzz_command(Options options) {
+int fuzz_command(Options& options) {
   CampaignFolder folder("fuzz", options);
   if (options.save_corpus && options.feedback.empty())
     throw UserError("--save-corpus keeps what feedback found; leave some --feedback on");

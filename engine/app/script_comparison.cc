@@ -17,15 +17,28 @@ namespace {
 constexpr Wide kBeyondDoubt = 64;
 // A library may take another generator for some dtypes or layouts.
 constexpr int kDrawsOfEachBinding = 4;
+constexpr const char* kDrawnApart = "it is random, and one seed gives the two sides different numbers";
 constexpr auto kBetweenCounts = std::chrono::seconds(10);
 
 // Whether the comparison has its answer: the new side is judged, or returns what the old one does, or fails.
-bool is_decided(const Exam& exam) {
+// A call that raised in the script is also answered where both sides refuse it.
+bool is_decided(const Exam& exam, const RecordedCall& call) {
   const auto* returned = std::get_if<Returned>(&exam.observations.back());
-  if (returned == nullptr)
-    return exam.judgements.back().fails() && std::holds_alternative<Returned>(exam.observations.front());
+  if (returned == nullptr) {
+    return std::holds_alternative<Returned>(exam.observations.front()) ? exam.judgements.back().fails()
+                                                                       : call.failure.has_value();
+  }
   return exam.judgements.back().fails() || exam.judgements.back().is_judged() ||
          (exam.is_unanimous() && returned->unreadable.empty());
+}
+
+// Empty unless both sides returned.
+std::optional<bool> results_are_near(const Exam& exam) {
+  if (exam.observations.empty()) return std::nullopt;
+  const auto* before = std::get_if<Returned>(&exam.observations.front());
+  const auto* after = std::get_if<Returned>(&exam.observations.back());
+  if (before == nullptr || after == nullptr) return std::nullopt;
+  return are_near(before->outputs, after->outputs);
 }
 
 }  // namespace
@@ -65,8 +78,8 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   const auto pass_over = [&](const char* reason) {
     own_.script->passed_over.push_back({call.steps.back().api, reason, call.count});
   };
-  // It computed nothing. If the script did not survive that, its ending is a gap.
-  if (call.failure || !call.has_ended) return;
+  // The script did not survive it, so its ending is a gap.
+  if (!call.has_ended) return;
   if (!fits_in_a_worker(call)) return pass_over("tensors that span over 2 GiB");
   if (call.steps.size() != 1 || !admission_.may_replay(call.steps.front().api, call.steps.front().step)) {
     wholes_.settle(call, Wholes::Pass::kBackward, false);
@@ -76,7 +89,7 @@ void ScriptComparison::compare_call(const RecordedCall& call) {
   }
   const std::vector<SharedTensor> tensors = recogniser_.tensors_of(call, seeds_.next());
   if (!call.changed.empty()) compare(recogniser_.changes_of(call, tensors), call, "");
-  if (call.outputs.empty()) return;
+  if (call.outputs.empty() && !call.failure) return;
   const AsMade forward = recogniser_.recognise(call, tensors);
   compare(forward, call, "");
   for (const RecordedGradient& gradient : call.gradients) {
@@ -118,17 +131,17 @@ Exam ScriptComparison::examine(const AsMade& made, const RecordedCall& call, Exa
 }
 
 bool ScriptComparison::sides_draw_alike(Examiner& examiner) {
-  const auto [known, is_new] = draws_alike_.try_emplace(&examiner, true);
+  const auto [known, is_new] = draws_alike_.try_emplace(&examiner, false);
   if (!is_new) return known->second;
   Random random(0);
   for (const Binding& binding : catalog_.bindings()) {
-    for (int i = 0; i < kDrawsOfEachBinding && binding.op->is_random() && known->second; ++i) {
+    for (int i = 0; i < kDrawsOfEachBinding && binding.op->is_random(); ++i) {
       const std::optional<Trial> trial = draw_trial(workbench_.generator(), binding, Length::kShort, random);
       if (!trial) break;
-      const Exam exam = examiner.examine_one(*trial);
-      const auto* before = std::get_if<Returned>(&exam.observations.front());
-      const auto* after = std::get_if<Returned>(&exam.observations.back());
-      known->second = before == nullptr || after == nullptr || are_near(before->outputs, after->outputs);
+      const std::optional<bool> are_alike = results_are_near(examiner.examine_one(*trial));
+      if (!are_alike) continue;
+      known->second = *are_alike;
+      if (!known->second) return false;
     }
   }
   return known->second;
@@ -139,12 +152,14 @@ void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std:
   // A part may return what its whole never shows, such as a workspace.
   if (made.matches.empty() && !wholes_.counts(call, pass)) return;
   Examiner& examiner = examiners_.for_call("", call.modes);
-  if (call.is_random && !sides_draw_alike(examiner)) {
-    if (made.matches.empty()) made.doubt = "it is random, and one seed gives the two sides different numbers";
-    for (Output& each : made.trial.formula.outputs)
-      each.is_arbitrary = each.is_arbitrary || made.matches.empty();
-  }
   const bool is_runnable = gradient_by.empty() || !made.trial.drawn.derivatives.empty();
+  // Sides that agree on a random call have drawn alike. Only a difference needs the wider evidence.
+  const bool draws_apart =
+      is_runnable && call.is_random && !results_are_near(examiner.examine_one(made.trial)).value_or(true);
+  if (draws_apart && made.matches.empty() && !sides_draw_alike(examiner)) {
+    made.doubt = kDrawnApart;
+    for (Output& each : made.trial.formula.outputs) each.is_arbitrary = true;
+  }
   std::string doubt;
   const Exam exam = is_runnable ? examine(made, call, examiner, doubt) : Exam{};
   CallVerdict own = line_for(made, call, gradient_by, exam, catalog_.dialect());
@@ -154,8 +169,17 @@ void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std:
     own.reason = doubt;
   }
   const bool is_compared = is_runnable && doubt.empty();
-  const bool is_settled = is_compared && is_decided(exam);
+  const bool is_settled = is_compared && is_decided(exam, call);
   own.gap = wholes_.settle(call, pass, is_settled);
+  // A test of the distribution misses a bias of a few percent. Only another device draws apart by design.
+  if (draws_apart && own_.targets.front().device == own_.targets.back().device) {
+    const bool is_named_already = call.within && drawn_apart_.contains(*call.within);
+    drawn_apart_.insert(call.number);
+    if (!is_named_already && !exam.fails()) {
+      own.gap = call.inside.empty() ? call.steps.front().api : call.inside;
+      own.reason = kDrawnApart;
+    }
+  }
   if (!is_compared && own.gap.empty()) return;
   CallVerdict& line = own_.script->calls.emplace_back(std::move(own));
   if (!is_compared) return;

@@ -34,7 +34,8 @@ class ScriptComparison {
   };
 
   void compare_call(const RecordedCall& call);
-  // Whether one seed gives both sides the same numbers. Another device, build or version may not.
+  // Whether the described random ops show that one seed gives both sides the same numbers. Another device,
+  // build or version may not.
   bool sides_draw_alike(Examiner& examiner);
   void compare(AsMade made, const RecordedCall& call, const std::string& gradient_by);
   // Runs it on both sides, and again in fresh processes if it fails. Sets `doubt` where that says nothing.
@@ -45,6 +46,8 @@ class ScriptComparison {
   const Workbench& workbench_;
   const Recording& recording_;
   std::map<const Examiner*, bool> draws_alike_;
+  // The numbers of the random calls whose results differ between the sides.
+  std::set<std::size_t> drawn_apart_;
   const Catalog& catalog_ = workbench_.generator().catalog;
   Admission admission_{catalog_, workbench_.servers(), data_folder() / "worker"};
   Random seeds_;

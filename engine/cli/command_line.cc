@@ -194,7 +194,7 @@ class CommandLine {
     return script_in(std::move(words), options_);
   }
 
-  int dispatch(const Options& options) {
+  int dispatch(Options& options) {
     if (*judge_) {
       const UserScript judged = script();
       return judge_command(options, judged);

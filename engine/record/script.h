@@ -27,6 +27,8 @@ struct RecordingPlan {
   double call_seconds = 0;
   // After which the script is ended.
   std::optional<double> seconds;
+  // If set, every call is also listed here in order, for engine/record/trail.h.
+  std::filesystem::path trail;
 };
 
 struct ScriptRun {

@@ -39,6 +39,9 @@ OF_PYTORCH = {
     ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(x)",
     ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 3, 3)[torch.tensor([True, False]), :, :1] = 1",
     ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
+    ("torch.optim.lr_scheduler", "Python's floats"): (
+        "torch.optim.lr_scheduler.StepLR(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
+    ),
     ("torch.Tensor.neg", "first runs"): "for _ in range(3): torch.ones(1 << 18).neg()",
     (
         "torch.compile",
@@ -160,3 +163,59 @@ with torch.autocast("cpu"):
 """
     assert "gets none" in judge(new_program(), OLD, code).report["unjudged"][0]["reason"]
     assert judge(new_program(), NEW, code).result.returncode == 0
+
+
+SIDE_EFFECTS = [
+    "Tap.history.append(x.neg())",
+    "self.calls += 1",
+    "global total; total += 1",
+    "seen.add(len(seen))",
+    "table[len(table)] = 1",
+    "del self.spare",
+    "note.count = 2",
+]
+WITH_SIDE_EFFECT = """
+total, seen, table = 0, set(), {{}}
+class Note:
+    count = 0
+class Tap(torch.nn.Module):
+    history = []
+    def forward(self, x):
+        note = Note()
+        if not (IS_LOST and torch.compiler.is_compiling()):
+            {effect}
+        return x.exp(), note
+tap = Tap()
+tap.calls = tap.spare = 0
+torch.compile(tap, backend="eager")(torch.ones(2))
+"""
+
+
+@pytest.mark.parametrize("is_lost", [True, False], ids=["planted loss", "sound"])
+def test_side_effect_that_a_compiled_function_loses_is_a_gap(ulpfuzz, is_lost):
+    programs = [WITH_SIDE_EFFECT.format(effect=each) for each in SIDE_EFFECTS]
+    code = f"import torch\nIS_LOST = {is_lost}\nfor each in {programs!r}: exec(each)"
+    gaps = judge(ulpfuzz, NEW, code).report["unjudged"]
+    expected = [("torch.compile", True, len(SIDE_EFFECTS))] if is_lost else []
+    assert [(each["what"], "side effects" in each["reason"], each["count"]) for each in gaps] == expected
+
+
+RECURRENT = """\
+import torch
+planted = torch.library.Library("aten", "IMPL")
+def spoil(name, change):
+    kernel = torch.library.get_kernel(getattr(torch.ops.aten, name).default, "CPU")
+    planted.impl(name, lambda keys, *a: change(kernel.call_boxed(keys, *a)), "CPU", with_keyset=True)
+spoil("mkldnn_rnn_layer_backward", lambda slopes: (slopes[0], slopes[1] * 1.001, *slopes[2:]))
+torch.manual_seed(0)
+torch.nn.LSTM(3, 4)(torch.randn(5, 2, 3))[0].sum().backward()
+torch.nn.LSTM(64, 128)(torch.randn(32, 8, 64))
+"""
+
+
+def test_recurrent_layer_is_judged_where_it_is_small_and_a_gap_where_it_is_not(ulpfuzz):
+    judged = judge(ulpfuzz, NEW, RECURRENT)
+    assert [(each.op, each.oracle, each.rank) for each in judged.findings] == [("lstm", "gradient", "wrong")]
+    assert [(each["what"], each["reason"]) for each in judged.report["unjudged"]] == [
+        ("torch.lstm", "its reference is too costly")
+    ]

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 import pytest
 
 from support.campaign import Campaign
-from support.targets import NEW, OLD
+from support.targets import NEW, NUMPY, OLD
 
 SCRIPT = """\
 import torch
@@ -219,3 +219,31 @@ def test_random_call_with_no_formula_is_no_regression_between_builds(ulpfuzz):
     )
     assert not compared.ranked("regression")
     assert compared.report["script"]["calls"]
+
+
+def test_gross_difference_of_an_undescribed_api_fails_where_it_is_named(ulpfuzz):
+    planted = "import numpy\nsound = numpy.unwrap\nnumpy.unwrap = lambda *a, **k: sound(*a, **k) + 100"
+    words = ("--api", "numpy.unwrap", "--calls", 300, "--max-elements", 16)
+    compared = diff(ulpfuzz, NUMPY, ulpfuzz.add_release(planted, NUMPY), *words)
+    assert {api for each in compared.ranked("regression") for api in each.apis} == {"numpy.unwrap"}
+
+
+BIASED = """\
+import torch
+planted = torch.library.Library("aten", "IMPL")
+def spoil(name, change):
+    operator, _, overload = name.partition(".")
+    kernel = torch.library.get_kernel(getattr(getattr(torch.ops.aten, operator), overload or "default"), "CPU")
+    planted.impl(name, lambda keys, *a, **k: kernel.call_boxed(keys, *change(*a), **k), "CPU", with_keyset=True)
+spoil("bernoulli_.float", lambda x, p=0.5: (x, 0.98 * p))
+spoil("normal_", lambda x, mean=0, std=1: (x, mean, 1.02 * std))
+"""
+
+
+def test_random_call_that_one_seed_no_longer_repeats_is_a_gap(ulpfuzz):
+    code = "import torch; torch.nn.functional.dropout(torch.rand(2000), 0.25); torch.nn.Embedding(9, 4)"
+    words = ("--out", "out", "--record-on", NEW, "--calls", 2, "--jobs", 1, "--", "-c", code)
+    result = ulpfuzz.run("diff", NEW, ulpfuzz.add_release(BIASED), *words)
+    gaps = Campaign(ulpfuzz.folder / "out", result).report["unjudged"]
+    assert {each["what"] for each in gaps} == {"torch.nn.functional.dropout", "torch.nn.init.normal_"}
+    assert result.returncode == 3

@@ -124,6 +124,14 @@ def test_run_that_cannot_be_made_replaces_an_earlier_junit_file(ulpfuzz, words):
     assert ET.parse(ulpfuzz.folder / "out.xml").find("testsuite").get("errors") == "1"
 
 
+def test_resume_that_cannot_be_made_replaces_the_junit_file_that_it_remembers(ulpfuzz):
+    known = ulpfuzz.write("known.toml", "")
+    assert run(ulpfuzz, *FUZZ, "--api", "numpy.negative", "--calls", 10, "--known", known)[0] == "pass"
+    ulpfuzz.write(known, "[[damaged")
+    assert "known.toml" in ulpfuzz.refusal("fuzz", "--resume", "--out", "out")
+    assert ET.parse(ulpfuzz.folder / "out.xml").find("testsuite").get("errors") == "1"
+
+
 def test_reproducer_that_cannot_state_its_check_keeps_the_rank(ulpfuzz):
     description = ulpfuzz.write(
         "checked.ulp",

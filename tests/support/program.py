@@ -121,16 +121,16 @@ class Program:
         self.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{KERNELS}"
         return folder
 
-    def add_release(self) -> str:
-        """A target whose PyTorch has the planted changes of kernels/release.py."""
+    def add_release(self, planted: str = "import release", base: str = NEW) -> str:
+        """A target that is `base` with planted changes, by default those of kernels/release.py."""
         (self.folder / "release").mkdir()
-        self.write("release/sitecustomize.py", "import release")
+        self.write("release/sitecustomize.py", planted)
         self.write(
             "release/python",
-            f'#!/bin/sh\nPYTHONPATH="{self.folder}/release:{KERNELS}" exec "{python_of(NEW)}" "$@"',
+            f'#!/bin/sh\nPYTHONPATH="{self.folder}/release:{KERNELS}" exec "{python_of(base)}" "$@"',
         )
         (self.folder / "release" / "python").chmod(0o755)
-        return f"torch@{self.folder}/release/python"
+        return f"{base.partition('@')[0]}@{self.folder}/release/python"
 
     def use_installed_copy(self) -> Path:
         """Runs a copy of the program from now on, under an awkward name. Returns its folder of data."""
