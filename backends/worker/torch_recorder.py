@@ -212,8 +212,9 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
             module = frame.f_globals["__name__"]
+            names = (module, f"{module}.{frame.f_code.co_name}")
             # Where the trail is compared, the same module on the other side is the reference.
-            is_judged = self.recording.is_listed(module, "composers") or self.trail.is_on
+            is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)
             if not is_judged and not self.recording.is_listed(api, "draws"):
                 return self.recording.pass_over(
                     module, "a formula of its own, of which only the steps were judged"

@@ -23,7 +23,7 @@ def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
 def shares_memory(result: torch.Tensor, given: Any) -> bool:
     try:
         return bool(result.untyped_storage().data_ptr() == given.untyped_storage().data_ptr())
-    except (AttributeError, RuntimeError):  # One of them is no tensor with a storage.
+    except (AttributeError, RuntimeError, ValueError):  # One of them is no tensor with a storage.
         return False
 
 

@@ -39,6 +39,10 @@ OF_PYTORCH = {
     ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(x)",
     ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 3, 3)[torch.tensor([True, False]), :, :1] = 1",
     ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
+    ("torch.nn.init", "formula"): "nn.init.orthogonal_(torch.empty(2, 2))",
+    ("torch.optim.rprop", "formula"): (
+        "u = nn.Parameter(x.clone()); u.grad = x.clone(); torch.optim.Rprop([u]).step()"
+    ),
     ("torch.optim.lr_scheduler", "Python's floats"): (
         "torch.optim.lr_scheduler.StepLR(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
     ),

@@ -231,12 +231,11 @@ def test_gross_difference_of_an_undescribed_api_fails_where_it_is_named(ulpfuzz)
 BIASED = """\
 import torch
 planted = torch.library.Library("aten", "IMPL")
-def spoil(name, change):
-    operator, _, overload = name.partition(".")
-    kernel = torch.library.get_kernel(getattr(getattr(torch.ops.aten, operator), overload or "default"), "CPU")
-    planted.impl(name, lambda keys, *a, **k: kernel.call_boxed(keys, *change(*a), **k), "CPU", with_keyset=True)
-spoil("bernoulli_.float", lambda x, p=0.5: (x, 0.98 * p))
-spoil("normal_", lambda x, mean=0, std=1: (x, mean, 1.02 * std))
+def spoil(operator, change):
+    call = torch.library.get_kernel(operator, "CPU").call_boxed
+    planted.impl(operator, lambda keys, *a, **k: call(keys, *change(*a), **k), "CPU", with_keyset=True)
+spoil(torch.ops.aten.bernoulli_.float, lambda x, p=0.5: (x, 0.98 * p))
+spoil(torch.ops.aten.normal_.default, lambda x, mean=0, std=1: (x, mean, 1.02 * std))
 """
 
 
