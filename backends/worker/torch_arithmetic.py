@@ -5,6 +5,7 @@ tolerance/arithmetic.h reads the words.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 import torch
@@ -84,3 +85,20 @@ def arithmetic_of(device: str) -> list[str]:
     except (RuntimeError, TypeError):
         words.append("not-probed")
     return words
+
+
+def modes_of(device: str) -> list[str]:
+    """The dialect's names for the precision flags that are set."""
+    flags = {"flush": sys.float_info.min / 2 == 0, "no-onednn": not torch.backends.mkldnn.enabled}
+    if device == "cuda":
+        matmul = torch.backends.cuda.matmul
+        in_products, in_convolutions = tf32_flags()
+        flags = {
+            "tf32": in_products,
+            "tf32-convolutions": in_convolutions and not in_products,
+            "half-reductions": matmul.allow_fp16_reduced_precision_reduction
+            or matmul.allow_bf16_reduced_precision_reduction,
+            "no-cudnn": not torch.backends.cudnn.enabled,
+            "float16-accumulation": getattr(matmul, "allow_fp16_accumulation", False),
+        }
+    return [name for name, is_set in flags.items() if is_set]

@@ -19,13 +19,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import escapes
 from recording import InexpressibleError, Json, Operands, Recording
-from torch_arithmetic import tf32_flags
+from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
 from torch_graphs import compiled_graphs, recorded_updates
 from torch_schedulers import watching_schedulers
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call
+from torch_trail import TorchTrail
 from torch_writes import overlap, shares_memory, stated_targets, version_of
-from trail import RAISED, Trail
+from trail import RAISED
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
@@ -39,23 +40,6 @@ def tensors(_setup: Json) -> TorchTensors:
 
 def code_of(source: bytes | str, file: str, _recording: Recording) -> types.CodeType:
     return compile(source, file, "exec", dont_inherit=True)
-
-
-def modes_of(device: str) -> list[str]:
-    """The dialect's names for the precision flags that are set."""
-    flags = {"flush": sys.float_info.min / 2 == 0, "no-onednn": not torch.backends.mkldnn.enabled}
-    if device == "cuda":
-        matmul = torch.backends.cuda.matmul
-        in_products, in_convolutions = tf32_flags()
-        flags = {
-            "tf32": in_products,
-            "tf32-convolutions": in_convolutions and not in_products,
-            "half-reductions": matmul.allow_fp16_reduced_precision_reduction
-            or matmul.allow_bf16_reduced_precision_reduction,
-            "no-cudnn": not torch.backends.cudnn.enabled,
-            "float16-accumulation": getattr(matmul, "allow_fp16_accumulation", False),
-        }
-    return [name for name, is_set in flags.items() if is_set]
 
 
 def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, device: str) -> str:
@@ -133,7 +117,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.recording = recording
         self.backward = Backward(recording)
-        self.trail = Trail(recording)
+        self.trail = TorchTrail(recording)
         # None for a function that computes nothing.
         self.apis: dict[Any, str | None] = {}
         self.wholes: list[Whole] = []
@@ -162,17 +146,12 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
 
     def add_to_trail(self, function: Any, args: Any, kwargs: Any, result: Any) -> None:
         api = self.api_of(function)
-        if self.wholes:
-            return self.trail.hold_part(api, args, kwargs) if api else None
-        name = api or TENSORS.name_of(function)
-        if api or self.recording.is_listed(name, "trailed"):
-            # A list that becomes a tensor is data, which may differ between runs.
-            shown = [None if not api and isinstance(each, (list, tuple)) else each for each in args]
-            on_cuda = any(each.is_cuda for each in self.recording.tensors_in((args, result)))
-            self.trail.add(name, shown, kwargs, result, modes_of("cuda" if on_cuda else "cpu"))
-        elif args and isinstance(result, torch.Tensor) and shares_memory(result, args[0]):
-            self.trail.add_alias(result, args[0])
-        return None
+        if api and self.wholes:
+            self.trail.hold_part(api, args, kwargs)
+        elif api:
+            self.trail.add_call(api, args, kwargs, result)
+        elif not self.wholes:
+            self.trail.add_unrecorded(TENSORS.name_of(function), args, kwargs, result)
 
     def watched(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function in BACKWARD:

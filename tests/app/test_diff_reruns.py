@@ -9,6 +9,7 @@ TRAINING = """\
 import torch
 torch.manual_seed(0)
 layer = torch.nn.Linear(3, 3)
+torch.set_rng_state(torch.get_rng_state())
 optimizer = torch.optim.SGD(layer.parameters(), 0.1)
 schedule = torch.optim.lr_scheduler.StepLR(optimizer, 2)
 for _ in range(2):
@@ -24,6 +25,7 @@ PLANTED = {
         "torch.optim.lr_scheduler.StepLR.get_lr = lambda self: [0.0101 if self.last_epoch == 2 else 0.1]",
         "lr=[0.0101]",
     ),
+    "restored random state": ("torch.set_rng_state = lambda _: torch.manual_seed(0)", "random state"),
     "transposed weight": (
         "torch.nn.Linear.forward = lambda self, x: torch.nn.functional.linear(x, self.weight.T, self.bias)",
         "Tensor.T",
@@ -48,7 +50,8 @@ def test_change_in_the_librarys_python_is_a_gap(ulpfuzz, planted, words):
 
 
 def test_release_that_makes_the_same_calls_passes(ulpfuzz):
-    assert diff(ulpfuzz, NEW, ulpfuzz.add_release(""), TRAINING, "--record-on", NEW) == (0, {})
+    unseeded = TRAINING.replace("torch.manual_seed(0)", "torch.nn.LazyLinear(2)(torch.ones(1, 3))")
+    assert diff(ulpfuzz, NEW, ulpfuzz.add_release(""), unseeded, "--record-on", NEW) == (0, {})
 
 
 def of_numpy(program, planted, code, *words):
