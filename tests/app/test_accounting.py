@@ -223,3 +223,15 @@ def test_recurrent_layer_is_judged_where_it_is_small_and_a_gap_where_it_is_not(u
     assert [(each["what"], each["reason"]) for each in judged.report["unjudged"]] == [
         ("torch.lstm", "its reference is too costly")
     ]
+
+
+@pytest.mark.parametrize(("value", "ranks"), [(40000, []), (400, ["wrong"])], ids=["overflows", "fits"])
+def test_infinity_from_dropout_is_wrong_only_where_the_scaled_value_fits(ulpfuzz, value, ranks):
+    code = f"""\
+import torch
+planted = torch.library.Library("aten", "IMPL")
+planted.impl("dropout", lambda x, p, train: x / torch.rand_like(x).floor(), "CompositeImplicitAutograd")
+torch.manual_seed(0)
+torch.nn.functional.dropout(torch.full((16,), {value}, dtype=torch.float16), 0.5)
+"""
+    assert [each.rank for each in judge(ulpfuzz, NEW, code).above_suspect] == ranks
