@@ -25,8 +25,9 @@ constexpr auto kBetweenCounts = std::chrono::seconds(10);
 bool is_decided(const Exam& exam, const RecordedCall& call) {
   const auto* returned = std::get_if<Returned>(&exam.observations.back());
   if (returned == nullptr) {
-    return std::holds_alternative<Returned>(exam.observations.front()) ? exam.judgements.back().fails()
-                                                                       : call.failure.has_value();
+    return std::holds_alternative<Returned>(exam.observations.front())
+               ? exam.judgements.back().fails()
+               : call.failure && !exam.judgements.back().fails();
   }
   return exam.judgements.back().fails() || exam.judgements.back().is_judged() ||
          (exam.is_unanimous() && returned->unreadable.empty());

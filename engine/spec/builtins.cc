@@ -110,17 +110,6 @@ Value split(Context& /*context*/, Arguments arguments) {
   return {std::move(parts)};
 }
 
-Value accumulate(Context& context, Arguments arguments) {
-  context.graph.set_recurrent();
-  Value::List states;
-  for (Value& item : arguments[2].items()) {
-    Value::List given = {states.empty() ? arguments[1] : states.back(), std::move(item)};
-    given.insert(given.end(), arguments.begin() + 3, arguments.end());
-    states.push_back(call_function(*arguments[0].as<const Function*>(), std::move(given), context));
-  }
-  return {std::move(states)};
-}
-
 // In double precision, as libraries count the elements of a range.
 Value steps_to(Context& /*context*/, Arguments arguments) {
   const auto number = [&](std::size_t i) { return static_cast<double>(arguments[i].number()); };

@@ -40,6 +40,19 @@ Value call_def(const Declaration& def, Frame frame, Context& context) {
   return std::move(frame[def.body.back().slot]);
 }
 
+Value call(const Function& function, Value::List arguments, Context& context) {
+  spend(context);
+  if (arguments.size() < function.required ||
+      (arguments.size() > function.parameters.size() && !function.is_variadic)) {
+    throw Mistake(fmt::format("'{}' got {} arguments; pass ({})", function.name, arguments.size(),
+                              fmt::join(function.parameters, ", ")));
+  }
+  if (function.constant) return *function.constant;
+  if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
+  return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
+                                 : function.builtin(context, arguments);
+}
+
 Value::List take_items(Value value) {
   return value.is<Value::List>() ? std::move(std::get<Value::List>(value.held)) : value.items();
 }
@@ -64,9 +77,13 @@ std::size_t nested_length(const Value::List& list) {
   return length;
 }
 
-Value bounded_list(Value::List list) {
-  if (nested_length(list) > kLongestList)
+void require_short(std::size_t length) {
+  if (length > kLongestList)
     throw Mistake(fmt::format("a list holds at most {} items; use a tensor", kLongestList));
+}
+
+Value bounded_list(Value::List list) {
+  require_short(nested_length(list));
   return {std::move(list)};
 }
 
@@ -151,17 +168,20 @@ std::optional<Value> constant_of(const Declaration& def) {
   return def.parameters.empty() && def.body.size() == 1 ? constant_in(def.body[0].value) : std::nullopt;
 }
 
-Value call_function(const Function& function, Value::List arguments, Context& context) {
-  spend(context);
-  if (arguments.size() < function.required ||
-      (arguments.size() > function.parameters.size() && !function.is_variadic)) {
-    throw Mistake(fmt::format("'{}' got {} arguments; pass ({})", function.name, arguments.size(),
-                              fmt::join(function.parameters, ", ")));
+Value accumulate(Context& context, const Value::List& arguments) {
+  const Function& step = *arguments[0].as<const Function*>();
+  // Only a def counts towards the limit on nested calls.
+  if (step.def == nullptr) throw Mistake(fmt::format("'{}' is no def; wrap it in one", step.name));
+  context.graph.set_recurrent();
+  Value::List states;
+  std::size_t length = 0;
+  for (Value& item : arguments[2].items()) {
+    Value::List given = {states.empty() ? arguments[1] : states.back(), std::move(item)};
+    given.insert(given.end(), arguments.begin() + 3, arguments.end());
+    states.push_back(call(step, std::move(given), context));
+    require_short(length += nested_length({states.back()}));
   }
-  if (function.constant) return *function.constant;
-  if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
-  return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
-                                 : function.builtin(context, arguments);
+  return {std::move(states)};
 }
 
 Value evaluate(const Expr& expr, Frame& frame, Context& context) {
@@ -175,7 +195,7 @@ Value evaluate(const Expr& expr, Frame& frame, Context& context) {
           expr.function != nullptr ? expr.function : frame[expr.slot].as<const Function*>();
       // A def's arguments grow into its frame.
       const int room = function->def != nullptr && !function->constant ? function->def->frame_size : 0;
-      return call_function(*function, evaluate_items(expr, frame, context, room), context);
+      return call(*function, evaluate_items(expr, frame, context, room), context);
     }
     case Expr::Form::kOperator:
       return operate(expr, frame, context);

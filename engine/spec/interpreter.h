@@ -58,8 +58,9 @@ using Frame = std::vector<Value>;
 // Empty unless the def has no parameters, and only names other constants and lists them.
 std::optional<Value> constant_of(const Declaration& def);
 
-// Throws Mistake.
-Value call_function(const Function& function, Value::List arguments, Context& context);
+// The built-in that calls a def: its arguments are the def, the first state, the items, and any that each
+// step also gets. Throws Mistake.
+Value accumulate(Context& context, const Value::List& arguments);
 
 // Throws Mistake.
 Value evaluate(const Expr& expr, Frame& frame, Context& context);

@@ -220,6 +220,10 @@ TEST(Language, AccumulateListsEachStateOfARecurrence) {
   EXPECT_EQ(value_of("len(accumulate(greatest, 2, []))"), 0);
   // The arguments after the items go to every step.
   EXPECT_EQ(value_of("product(accumulate(replaced, [1, 1, 1], [0, 2], 7)[-1])"), 49);
+  expect_refused({
+      {op_with("out y = accumulate(accumulate, x, [1])"), 4, "is no def", "wrap it"},
+      {op_with("out y = accumulate(replaced, [i for i in 1..999], 1..999, 7)"), 4, "at most", "use a tensor"},
+  });
 }
 
 }  // namespace
