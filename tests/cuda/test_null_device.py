@@ -109,6 +109,8 @@ def test_drivers_that_cuda_lacks_are_no_finding(ulpfuzz):
         targets=[CPU, GPU],
         oracles=["reference", "differential"],
         max_elements=16,
+        # The null device has no solver, so even the driver that CUDA has cannot return there.
+        more=["--allow-unjudged", "results"],
     )
     assert any("not supported on CUDA" in (each["refusal"] or "") for each in cells_of(campaign, 1))
     assert [each for each in campaign.findings if "not supported on" in each.summary] == []
