@@ -4,7 +4,7 @@ project(ulpfuzz VERSION 0.1.0 LANGUAGES CXX)
 option(ULPFUZZ_TESTS "Build the tests and benchmarks" ON)
 option(ULPFUZZ_PYTHON "Build the module of the Python package" OFF)
 option(ULPFUZZ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(ULPFUZZ_LIBFUZZER "Build the libFuzzer programs of tests/fuzz, with Clang" OFF)
+option(ULPFUZZ_LIBFUZZER "Build the libFuzzer programs of tests/readers, with Clang" OFF)
 option(ULPFUZZ_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -46,45 +46,65 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
+pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(MPC_LIBRARY mpc REQUIRED)
 find_path(BOOST_HEADERS boost/multiprecision/mpc.hpp REQUIRED)
 
-# One target for each module, made of the sources in its folder. A module uses only those above it
-# here; tests/layout checks the includes against this order.
+# Makes one target of the sources in a folder. USES lists exactly the modules whose headers those sources
+# include, and each must be declared above. tests/layout checks both rules.
 function(ulpfuzz_module name folder)
+  cmake_parse_arguments(module "" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$|/backends/probe/")
+  list(TRANSFORM module_USES PREPEND ulpfuzz_)
   add_library(ulpfuzz_${name} STATIC ${sources})
   target_include_directories(ulpfuzz_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(ulpfuzz_${name} PUBLIC ${ARGN})
+  target_link_libraries(ulpfuzz_${name} PUBLIC ${module_USES} ${module_LIBRARIES})
 endfunction()
 
-ulpfuzz_module(tolerance tolerance Eigen3::Eigen)
-ulpfuzz_module(call engine/call ulpfuzz_tolerance fmt::fmt PkgConfig::xxhash)
-ulpfuzz_module(spec engine/spec ulpfuzz_call tomlplusplus::tomlplusplus)
-ulpfuzz_module(generate engine/generate ulpfuzz_spec)
-ulpfuzz_module(backends backends ulpfuzz_spec nlohmann_json::nlohmann_json Threads::Threads)
-# cuda/ has its own targets, below.
-ulpfuzz_module(oracles oracles ulpfuzz_generate ulpfuzz_backends PkgConfig::mpfr ${MPC_LIBRARY})
-target_include_directories(ulpfuzz_oracles SYSTEM PRIVATE ${BOOST_HEADERS})
+ulpfuzz_module(tolerance tolerance)
+ulpfuzz_module(base core/base
+               LIBRARIES fmt::fmt Threads::Threads)
+ulpfuzz_module(program core/program USES tolerance
+               LIBRARIES PkgConfig::xxhash)
+ulpfuzz_module(spec core/spec USES tolerance base program
+               LIBRARIES tomlplusplus::tomlplusplus)
+ulpfuzz_module(cases core/cases USES tolerance program spec)
+ulpfuzz_module(oracles oracles USES tolerance base program spec cases
+               LIBRARIES Eigen3::Eigen PkgConfig::mpfr ${MPC_LIBRARY})
+ulpfuzz_module(backends backends USES tolerance base program spec cases
+               LIBRARIES nlohmann_json::nlohmann_json)
+# cuda/ belongs here, and has its own targets below.
+ulpfuzz_module(generate engine/generate USES tolerance base program spec cases)
+ulpfuzz_module(learn engine/learn USES base program spec cases backends generate)
+ulpfuzz_module(run engine/run USES base program oracles backends generate learn
+               LIBRARIES ${CMAKE_DL_LIBS})
+ulpfuzz_module(trace engine/trace USES tolerance base program spec cases oracles backends generate run)
+ulpfuzz_module(feedback engine/feedback USES tolerance program spec cases generate run)
+ulpfuzz_module(triage engine/triage USES tolerance base program spec cases oracles backends generate run feedback)
+ulpfuzz_module(sweep engine/sweep USES tolerance base program oracles backends generate)
+ulpfuzz_module(results engine/results USES base program run trace feedback triage)
+ulpfuzz_module(store engine/store USES base spec oracles backends generate learn trace triage results
+               LIBRARIES SQLite::SQLite3)
+ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback results store)
+ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
+ulpfuzz_module(report engine/report USES base program spec oracles backends learn run triage sweep results store
+               LIBRARIES PkgConfig::elf pugixml::pugixml)
+ulpfuzz_module(cli engine/cli USES base program spec backends learn run trace triage sweep results store fuzz replay report
+               LIBRARIES CLI11::CLI11)
+
+target_include_directories(ulpfuzz_base SYSTEM PUBLIC ${BOOST_HEADERS})
 # Each of these holds its own instances of the templates, and some take over a gigabyte to compile.
 file(GLOB references oracles/reference/*.cc)
 set_source_files_properties(${references} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-ulpfuzz_module(learn engine/learn ulpfuzz_oracles)
-ulpfuzz_module(search engine/search ulpfuzz_learn)
-ulpfuzz_module(triage engine/triage ulpfuzz_search)
-ulpfuzz_module(sweep engine/sweep ulpfuzz_triage)
 # The screen reads neither errno nor the exception flags, and honouring them would keep it scalar.
 set_source_files_properties(engine/sweep/host_screen.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
-ulpfuzz_module(record engine/record ulpfuzz_sweep)
-ulpfuzz_module(check engine/check ulpfuzz_record)
-ulpfuzz_module(store engine/store ulpfuzz_check)
-ulpfuzz_module(report engine/report ulpfuzz_store)
 # The page's parts go into the program, so that a report needs no other file.
 function(read_page_parts variable)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/engine/report/page/)
@@ -100,21 +120,18 @@ read_page_parts(page_style style.css)
 read_page_parts(page_script elements.js plots.js findings.js matrix.js overview.js)
 configure_file(engine/report/page/parts.inc.in generated/page_parts.inc @ONLY)
 target_include_directories(ulpfuzz_report PRIVATE ${PROJECT_BINARY_DIR}/generated)
-ulpfuzz_module(state engine/state ulpfuzz_report SQLite::SQLite3)
-ulpfuzz_module(app engine/app ulpfuzz_state ${CMAKE_DL_LIBS})
-ulpfuzz_module(cli engine/cli ulpfuzz_app CLI11::CLI11)
 target_compile_options(ulpfuzz_cli PRIVATE -O0)
 target_compile_definitions(ulpfuzz_cli PRIVATE ULPFUZZ_VERSION="${PROJECT_VERSION}")
 
 # Little of a campaign's time is spent in these, and much of the build's would be.
-foreach(module learn check store report state app)
+foreach(module learn replay report)
   target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 
 # Of the copies of a template or inline function, the linker keeps the first. So the optimised modules come
 # first, or they would call the others' unoptimised std::string and std::vector.
 function(link_engine target module)
-  foreach(optimised tolerance call spec generate backends oracles search triage)
+  foreach(optimised tolerance base program spec cases oracles backends generate run feedback triage results store fuzz)
     target_link_options(${target} PRIVATE $<TARGET_OBJECTS:ulpfuzz_${optimised}>)
   endforeach()
   target_link_libraries(${target} PRIVATE ulpfuzz_${module})
@@ -167,7 +184,7 @@ if(ULPFUZZ_PYTHON)
   add_subdirectory(python)
 endif()
 if(ULPFUZZ_LIBFUZZER)
-  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/readers)
 endif()
 if(ULPFUZZ_TESTS)
   enable_testing()

@@ -1,4 +1,4 @@
-// The memory that the engine shares with one worker: a progress mark, each call's buffers between
+// The memory that the engine shares with one worker: a progress mark, each program's operands between
 // guard bytes, and after them the outputs.
 #pragma once
 
@@ -7,15 +7,15 @@
 #include <vector>
 
 #include "backends/shared_mapping.h"
-#include "engine/call/call.h"
+#include "core/program/program.h"
 
 namespace ulpfuzz {
 
-// On each side of a buffer: two of the widest vectors. It keeps the 64-byte alignment of a library's
-// own allocations, on which its choice of kernel may depend.
+// On each side of a storage lie two of the widest vectors. This size keeps the 64-byte alignment of a
+// library's own allocations, on which its choice of kernel may depend.
 inline constexpr std::size_t kGuardBytes = 128;
 
-// A buffer's storage with its guards, as a byte offset and a count of elements.
+// A storage with its guards, as a byte offset and a count of elements.
 struct Region {
   std::size_t start = 0;
   std::int64_t count = 0;
@@ -32,15 +32,16 @@ class Arena {
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
   void clear();
-  // Lays out a call's buffers after those already placed.
-  std::vector<Region> place(const Call& call);
+  // Lays out a program's operands after those already placed. Operands that share storage get the same
+  // region.
+  std::vector<Region> place(const Program& program);
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::size_t used() const { return used_; }
 
   // Which call of the batch the worker last started, or -1.
   [[nodiscard]] std::int64_t started() const;
-  // The first byte that changed in each buffer, where the call had no right to write.
-  [[nodiscard]] std::vector<Damage> damage(const Call& call, const std::vector<Region>& regions) const;
+  // Finds the first element of each storage that changed although no written operand holds it.
+  [[nodiscard]] std::vector<Damage> damage(const Program& program, const std::vector<Region>& regions) const;
   // Empty where the range is not inside the arena.
   [[nodiscard]] std::span<const std::byte> bytes(std::size_t start, std::size_t size) const;
 

@@ -11,13 +11,13 @@
 #include <cstring>
 #include <regex>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 
 namespace ulpfuzz {
 namespace {
 
 constexpr std::size_t kKeptErrorBytes = 16384;
-// Far above any honest reply.
+// No legitimate reply comes near this length.
 constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
 
 using Chunk = std::array<char, 1 << 16>;
@@ -26,7 +26,8 @@ using Chunk = std::array<char, 1 << 16>;
 
 Descriptor::Descriptor(int number, std::string_view purpose) : number_(number) {
   if (number < 0)
-    throw Unable(fmt::format("cannot create {}: {}; try fewer --jobs", purpose, std::strerror(errno)));
+    throw EnvironmentError(
+        fmt::format("cannot create {}: {}; try fewer --jobs", purpose, std::strerror(errno)));
 }
 
 Descriptor::~Descriptor() {
@@ -43,8 +44,8 @@ Channel::Channel() {
   far_errors_ = Descriptor(ends[1], "a pipe");
   fcntl(errors_.number(), F_SETFL, O_NONBLOCK);
   // A process that stops reading must not stop the engine.
-  const timeval patience{30, 0};
-  setsockopt(socket_.number(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout{30, 0};
+  setsockopt(socket_.number(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 }
 
 void Channel::send(std::string line, const std::vector<int>& descriptors) {
@@ -100,10 +101,10 @@ void Channel::drain_errors() {
   if (error_tail_.size() > kKeptErrorBytes) error_tail_.erase(0, error_tail_.size() - kKeptErrorBytes);
 }
 
-std::string Channel::last_words() {
+std::string Channel::stderr_tail() {
   drain_errors();
   const std::string text = error_tail_.substr(0, error_tail_.find_last_not_of(" \r\n") + 1);
-  // A fatal line of a log says more than the stack that follows it, and its time and thread say nothing.
+  // Prefer a log's fatal line to the stack that follows it, and drop that line's timestamp and thread.
   static const std::regex fatal_prefix(R"((^|\n)(F\d{4} [\d:.]+ +\d+ |[\d-]{10} [\d:.]+: F ))");
   std::smatch match;
   const std::string rest =

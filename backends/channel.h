@@ -13,7 +13,7 @@ namespace ulpfuzz {
 class Descriptor {
  public:
   Descriptor() = default;
-  // Throws Unable, naming `purpose`, for the -1 of a failed call.
+  // Throws EnvironmentError, naming `purpose`, if `number` is the -1 of a failed system call.
   Descriptor(int number, std::string_view purpose);
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
@@ -28,8 +28,8 @@ class Descriptor {
   int number_ = -1;
 };
 
-// Our end of a process's control socket and of its standard error. Standard error is drained while we
-// wait, so that a flood of it blocks nobody.
+// The engine's end of a process's control socket and standard error. Standard error is drained during every
+// wait, so that a process that floods it never blocks.
 class Channel {
  public:
   Channel();
@@ -41,12 +41,12 @@ class Channel {
 
   // A failure shows as a closed channel at the next read.
   void send(std::string line, const std::vector<int>& descriptors = {});
-  // Empty on a timeout, or once the channel is closed.
+  // Returns nothing on a timeout, or once the channel is closed.
   std::optional<std::string> receive(std::chrono::milliseconds timeout);
 
   [[nodiscard]] bool is_closed() const { return is_closed_; }
   // The last line that the process wrote to standard error.
-  std::string last_words();
+  std::string stderr_tail();
 
  private:
   void drain_errors();

@@ -9,9 +9,9 @@ namespace ulpfuzz {
 
 // In bytes. Both are 0 for a process that has ended.
 struct Footprint {
-  // Resident, and neither a file's nor shared.
+  // Resident memory that is neither shared nor backed by a file.
   std::int64_t own = 0;
-  // Writable, touched or not, which is what a worker's limit counts.
+  // Writable memory, touched or not. A worker's memory limit applies to this.
   std::int64_t reserved = 0;
 };
 

@@ -1,8 +1,6 @@
 #include "backends/fork_server.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,9 +10,8 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/call/error.h"
-#include "engine/call/interrupt.h"
-#include "engine/call/process.h"
+#include "core/base/error.h"
+#include "core/base/interrupt.h"
 #include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
@@ -27,11 +24,11 @@ constexpr int kControlDescriptor = 3;
 // The loader splits LD_PRELOAD at spaces and colons, which a folder's name may hold.
 constexpr int kPreloadDescriptor = 4;
 // A cold import of a CUDA build from a network disk can take minutes.
-constexpr auto kImportPatience = 300s;
-// How worker/main.py answers "reap" for a worker that is still dying. No exit status is as large.
+constexpr auto kImportTimeout = 300s;
+// worker/main.py gives this answer to "reap" for a worker that has not ended yet. No exit status is as large.
 constexpr std::int64_t kStillDying = 256;
 // A process that is stuck in a driver may never end.
-constexpr auto kDeathPatience = 60s;
+constexpr auto kExitTimeout = 60s;
 
 // LLVM's OpenMP runtime registers each process in /dev/shm, and cleans up only at an orderly exit.
 void remove_openmp_registration(pid_t process) {
@@ -39,9 +36,8 @@ void remove_openmp_registration(pid_t process) {
   shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}", process).c_str());
 }
 
-// A warm-up that sees a GPU starts its driver, or autograd's thread for it, and neither survives a fork. A
-// user's kernel may take CPU tensors to a GPU by itself, so a target that needs no warm-up keeps the GPU for
-// it.
+// A warm-up that sees a GPU starts the driver or autograd's GPU thread, and neither survives a fork. A user's
+// kernel may move CPU tensors to a GPU itself, so its target still sees the GPUs if it needs no warm-up.
 bool hides_gpus(const TargetInfo& target) {
   return target.is_on_cpu() && (!target.setup.warm_up.empty() || target.setup.modules.empty());
 }
@@ -49,10 +45,10 @@ bool hides_gpus(const TargetInfo& target) {
 std::vector<std::string> environment_for(const TargetInfo& target, const std::filesystem::path& temporary,
                                          bool has_preload) {
   const Setup& setup = target.setup;
-  // One thread each: jobs share the cores, and a sum's order stays the same from run to run.
+  // Each worker gets one thread, since jobs share the cores and a sum's order must be the same in every run.
   std::map<std::string, std::string> added = {
       {"OMP_NUM_THREADS", "1"}, {"MKL_NUM_THREADS", "1"}, {"OPENBLAS_NUM_THREADS", "1"}};
-  // The order of a set of strings decides paths, and so coverage, which a seed must decide.
+  // The order of Python's sets affects coverage, which must depend on the campaign's seed alone.
   added["PYTHONHASHSEED"] = "0";
   // Threads that a case asked for must not spin on afterwards.
   added["OMP_WAIT_POLICY"] = "PASSIVE";
@@ -83,57 +79,42 @@ ForkServer::~ForkServer() { stop(); }
 
 void ForkServer::start() {
   const auto [socket, errors] = channel_.emplace().take_far_ends();
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, errors.number(), STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, socket.number(), kControlDescriptor);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  std::vector<Redirection> streams = {{.descriptor = STDERR_FILENO, .source = errors.number()},
+                                      {.descriptor = kControlDescriptor, .source = socket.number()},
+                                      {STDOUT_FILENO, "/dev/null", O_WRONLY}};
   const std::filesystem::path preload = data_folder_ / "probe" / "libulpfuzz_preload.so";
   const bool has_preload = access(preload.c_str(), R_OK) == 0;
-  if (has_preload)
-    posix_spawn_file_actions_addopen(&actions, kPreloadDescriptor, preload.c_str(), O_RDONLY, 0);
-  lifeline_.emplace(actions);
-  // Its own process group keeps the terminal's Ctrl-C from looking like a crash.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  if (has_preload) streams.push_back({kPreloadDescriptor, preload});
   // With -B, Python writes nothing into the user's environment.
-  std::vector<std::string> arguments = {info_.python, "-B", (data_folder_ / "worker" / "main.py").string()};
-  std::vector<std::string> environment = environment_for(info_, temporary_.path(), has_preload);
-  const int failure = posix_spawn(&pid_, info_.python.c_str(), &actions, &attributes,
-                                  pointers_to(arguments).data(), pointers_to(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) {
-    pid_ = -1;
-    throw Unable(fmt::format("target '{}': cannot run {}: {}", one_line(info_.name), info_.python,
-                             std::strerror(failure)));
-  }
-  lifeline_->tie(pid_);
+  const std::vector<std::string> words = {info_.python, "-B", data_folder_ / "worker" / "main.py"};
+  process_.emplace(words, environment_for(info_, temporary_.path(), has_preload), streams);
+  if (process_->failure() != 0)
+    throw EnvironmentError(fmt::format("target '{}': cannot run {}: {}", one_line(info_.name), info_.python,
+                                       std::strerror(process_->failure())));
   channel_->send(encode_setup(info_, data_folder_ / "probe"));
 }
 
 void ForkServer::stop() {
-  if (pid_ < 0) return;
-  kill(-pid_, SIGKILL);
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  if (!process_ || process_->failure() != 0) return;
+  kill(-process_->id(), SIGKILL);
+  while (waitpid(process_->id(), nullptr, 0) < 0 && errno == EINTR) {
   }
   for (const pid_t worker : std::exchange(workers_, {})) remove_openmp_registration(worker);
-  remove_openmp_registration(std::exchange(pid_, -1));
+  remove_openmp_registration(process_->id());
+  process_.reset();
 }
 
 Greeting ForkServer::read_greeting() {
   std::optional<std::string> line;
-  for (auto waited = 0ms; !line && !channel_->is_closed() && waited < kImportPatience; waited += 100ms) {
+  for (auto waited = 0ms; !line && !channel_->is_closed() && waited < kImportTimeout; waited += 100ms) {
     if (interrupted()) throw Interrupted{};
     line = channel_->receive(100ms);
   }
   Greeting greeting = decode_greeting(line.value_or(""));
   if (!greeting.version.empty()) return greeting;
-  std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
+  std::string reason = greeting.error.empty() ? channel_->stderr_tail() : greeting.error;
   if (reason.empty()) reason = "it gave no answer";
-  throw Unable(fmt::format(
+  throw EnvironmentError(fmt::format(
       "target '{}': {} cannot import {} ({}); install it there, or name another environment with {}@ENV",
       one_line(info_.name), info_.python, info_.library, reason, info_.library));
 }
@@ -182,15 +163,15 @@ pid_t ForkServer::fork_worker(Channel& channel, const WorkerRole& role,
     worker = ask(request, descriptors);
   }
   if (!worker)
-    throw Unable(
-        fmt::format("target '{}': cannot start a worker: {}", one_line(info_.name), channel_->last_words()));
+    throw EnvironmentError(
+        fmt::format("target '{}': cannot start a worker: {}", one_line(info_.name), channel_->stderr_tail()));
   return *workers_.insert(static_cast<pid_t>(*worker)).first;
 }
 
 std::string ForkServer::reap(pid_t worker) {
   std::int64_t code = kStillDying;
-  // Other jobs may fork between two questions.
-  for (auto pause = 250us, waited = 0us; code == kStillDying && waited < kDeathPatience; waited += pause) {
+  // The lock is released between two requests, so that other jobs can fork meanwhile.
+  for (auto pause = 250us, waited = 0us; code == kStillDying && waited < kExitTimeout; waited += pause) {
     if (waited > 0us) std::this_thread::sleep_for(pause = std::max(pause, waited / 8));
     const std::lock_guard lock(mutex_);
     code = ask(fmt::format("reap {}", worker), {}).value_or(-SIGKILL);

@@ -11,13 +11,13 @@
 #include "backends/channel.h"
 #include "backends/probe_store.h"
 #include "backends/wire.h"
-#include "engine/call/file.h"
-#include "engine/call/lifeline.h"
+#include "core/base/file.h"
+#include "core/base/process.h"
 
 namespace ulpfuzz {
 
-// Shared between threads. The server, its workers and whatever those start end with the engine.
-// Failures throw Unable.
+// Threads may share a ForkServer. The server, its workers and whatever those start end with the engine.
+// Failures throw EnvironmentError.
 class ForkServer {
  public:
   // Starts the import, and returns at once. `data_folder` holds worker/ and probe/.
@@ -26,7 +26,7 @@ class ForkServer {
   ForkServer& operator=(const ForkServer&) = delete;
   ~ForkServer();
 
-  // Waits for the import. After it, `info` has the version.
+  // Waits until the library is imported. Afterwards, `info` has its version.
   void await_import();
   [[nodiscard]] const TargetInfo& info() const { return info_; }
 
@@ -35,7 +35,7 @@ class ForkServer {
   // Forks a worker that holds the far ends of `channel`, and descriptors of shared memory by their names.
   pid_t fork_worker(Channel& channel, const WorkerRole& role, const std::map<std::string, int>& memories,
                     bool is_spare);
-  // The first worker's greeting completes `info`, before any thread shares it. Later ones are passed over.
+  // Completes `info` from the first worker's greeting, before threads share it. Ignores later greetings.
   void take_survey(const Greeting& greeting);
   // Ends a worker if it still runs, and says how it ended: "SIGSEGV", "exit status 1".
   std::string reap(pid_t worker);
@@ -51,13 +51,12 @@ class ForkServer {
   TargetInfo info_;
   std::filesystem::path data_folder_;
   ProbeStore probes_;
-  // The workers' $TMPDIR. They are killed, and so remove nothing themselves.
+  // This is the workers' $TMPDIR. Workers are killed, so they remove no temporary files themselves.
   ScratchFolder temporary_;
   std::mutex mutex_;
   std::set<pid_t> workers_;
   std::optional<Channel> channel_;
-  std::optional<Lifeline> lifeline_;
-  pid_t pid_ = -1;
+  std::optional<ChildProcess> process_;
   bool is_surveyed_ = false;
 };
 

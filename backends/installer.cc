@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fnmatch.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -11,10 +10,11 @@
 #include <thread>
 
 #include "backends/channel.h"
-#include "engine/call/error.h"
-#include "engine/call/file.h"
-#include "engine/call/interrupt.h"
-#include "engine/call/process.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/glob.h"
+#include "core/base/interrupt.h"
+#include "core/base/process.h"
 
 namespace ulpfuzz {
 namespace {
@@ -25,8 +25,8 @@ using Words = std::vector<std::string>;
 
 constexpr auto kBetweenSigns = 5s;
 // A CUDA build is several gigabytes.
-constexpr auto kInstallPatience = 2h;
-// How micromamba, uv and pip say it. A host with no network also finds no version, so those come first.
+constexpr auto kInstallTimeout = 2h;
+// Error texts of micromamba, uv and pip. Check kNoNetwork first, since an offline host also finds no version.
 const Words kNoNetwork = {"Could not resolve",  "Couldn't resolve",      "Couldn't connect",
                           "Could not connect",  "Failed to connect",     "NewConnectionError",
                           "ProxyError",         "error sending request", "Download error",
@@ -51,7 +51,7 @@ bool says_any(const std::string& log, const Words& phrases) {
                              [&](const std::string& each) { return log.find(each) != std::string::npos; });
 }
 
-// The newest CUDA that the driver runs, such as "12.4". Empty with no driver.
+// The newest CUDA version that the driver supports, such as "12.4". Empty if there is no driver.
 std::string drivers_cuda() {
   const ScratchFolder scratch;
   if (run_to_end({{"nvidia-smi"}, scratch.path() / "said"}) != 0) return "";
@@ -68,7 +68,7 @@ class Installation {
   Installation(const Dialect& dialect, std::string version, std::string cuda, fs::path link)
       : dialect_(dialect), version_(std::move(version)), cuda_(std::move(cuda)), link_(std::move(link)) {}
 
-  // An environment cannot be moved, so it is made elsewhere, and the link appears only once it works.
+  // An environment cannot be moved, so it is built in its own folder and linked only once it works.
   void run() {
     std::error_code error;
     fs::create_directories(folder_.parent_path(), error);
@@ -84,7 +84,7 @@ class Installation {
     }
     if (is_program(link_ / "bin" / "python")) return;
     if (fs::exists(link_, error) && !fs::is_symlink(link_, error))
-      refuse(fmt::format("{} holds no Python, and ulpfuzz did not make it; mend it or remove it",
+      refuse(fmt::format("{} holds no Python, and ulpfuzz did not make it; fix it or remove it",
                          link_.string()));
     fs::remove(link_, error);
     fs::remove(log_, error);
@@ -100,14 +100,13 @@ class Installation {
 
  private:
   [[noreturn]] void refuse(std::string_view reason) const {
-    throw Unable(fmt::format("cannot install {} {}: {}", dialect_.library, version_, reason));
+    throw EnvironmentError(fmt::format("cannot install {} {}: {}", dialect_.library, version_, reason));
   }
 
   // The list `key` of the dialect's [install], and those named "KEY GLOB" whose glob matches the version.
   [[nodiscard]] Words packages(const std::string& key, Words command) const {
     for (const auto& [name, list] : dialect_.install) {
-      if (name != key &&
-          !(name.starts_with(key + ' ') && fnmatch(&name[key.size() + 1], version_.c_str(), 0) == 0))
+      if (name != key && !(name.starts_with(key + ' ') && matches_glob(&name[key.size() + 1], version_)))
         continue;
       for (const std::string& each : list)
         command.push_back(filled_template(
@@ -145,7 +144,7 @@ class Installation {
     return found;
   }
 
-  // Appends what it said to `said`.
+  // Runs a command, and appends its output to `said`.
   bool succeeds(Words words, std::string& said) const {
     const auto start = std::chrono::steady_clock::now();
     auto shown = start;
@@ -154,7 +153,7 @@ class Installation {
       shown += kBetweenSigns;
       fmt::print(stderr, "  {} s: {}\n", (shown - start) / 1s, last_line(contents_of(log_)));
     };
-    const bool is_done = run_to_end({std::move(words), log_, true, {}, kInstallPatience, show_progress}) == 0;
+    const bool is_done = run_to_end({std::move(words), log_, true, {}, kInstallTimeout, show_progress}) == 0;
     said += contents_of(log_);
     return is_done;
   }
@@ -201,9 +200,9 @@ fs::path installed_python(const Dialect& dialect, const std::string& version, bo
   if (is_program(link / "bin" / "python")) return link / "bin" / "python";
   const std::string cuda = for_cuda ? drivers_cuda() : "";
   if (for_cuda && cuda.empty()) {
-    // It may be a wheel that has CUDA too, and if not, the library says what is missing.
+    // The plain install may be a wheel that includes CUDA. If not, the library reports what is missing.
     if (is_program(plain / "bin" / "python")) return plain / "bin" / "python";
-    throw Unable(
+    throw EnvironmentError(
         fmt::format("cannot install {} {} for CUDA: nvidia-smi finds no driver; install one, or use the CPU",
                     dialect.library, version));
   }

@@ -1,14 +1,15 @@
-// Environments by version number, in the product's own cache: $ULPFUZZ_ENVS, or ~/.cache/ulpfuzz-envs.
+// Installs libraries by version number into ulpfuzz's cache: $ULPFUZZ_ENVS, or ~/.cache/ulpfuzz-envs.
 #pragma once
 
 #include <filesystem>
 
-#include "engine/spec/dialect.h"
+#include "core/spec/dialect.h"
 
 namespace ulpfuzz {
 
-// The Python of that release of the dialect's library, installed first if need be, with progress on standard
-// error. `for_cuda` asks for a build that suits this host's driver. Throws Unable, and leaves nothing behind.
+// Returns the Python for that release of the dialect's library, installing it first if needed, with progress
+// on standard error. `for_cuda` asks for a build that suits this host's driver. A failed install leaves
+// nothing behind, and throws EnvironmentError.
 std::filesystem::path installed_python(const Dialect& dialect, const std::string& version, bool for_cuda);
 
 }  // namespace ulpfuzz

@@ -6,12 +6,12 @@
 #include <span>
 #include <utility>
 
-#include "engine/call/symbol.h"
+#include "core/base/symbol.h"
 
 namespace ulpfuzz {
 namespace {
 
-std::span<const probe::Launch> kept_in(const probe::LaunchLog::Call& call) {
+std::span<const probe::Launch> entry_in(const probe::LaunchLog::Call& call) {
   return {call.launches.data(), std::min<std::size_t>(call.count, call.launches.size())};
 }
 
@@ -22,7 +22,7 @@ void add_launch_features(const probe::LaunchLog::Call& call, Features& features)
     features.push_back(named_feature(Domain::kLaunchShape, aspect, named_feature({}, "", detail).id ^ name));
   };
   std::uint64_t before = 0;
-  for (const probe::Launch& launch : kept_in(call)) {
+  for (const probe::Launch& launch : entry_in(call)) {
     features.push_back(named_feature(Domain::kKernel, "", launch.name_hash));
     std::uint64_t block = 0;
     std::uint64_t scale = std::bit_width(launch.shared_bytes);
@@ -37,7 +37,7 @@ void add_launch_features(const probe::LaunchLog::Call& call, Features& features)
 
 std::vector<Launch> launches_in(const probe::LaunchLog::Call& call) {
   std::vector<Launch> launches;
-  for (const probe::Launch& launch : kept_in(call)) {
+  for (const probe::Launch& launch : entry_in(call)) {
     const std::string name(launch.name.data(), strnlen(launch.name.data(), launch.name.size()));
     launches.push_back({demangled(name), launch.grid, launch.block, launch.shared_bytes});
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/probe/launch_log.h"
-#include "engine/call/feature.h"
+#include "core/program/feature.h"
 
 namespace ulpfuzz {
 
@@ -19,8 +19,8 @@ struct Launch {
   bool operator==(const Launch&) const = default;
 };
 
-// Of each kernel: its name; with its block; with the powers of two of its grid and shared memory; with
-// the kernel before it. Exact grids would make every new size look like new code.
+// Adds four features for each kernel: its name alone, with its block, with its grid and shared memory rounded
+// to powers of two, and with the previous kernel. Exact grids would make every new size look like new code.
 void add_launch_features(const probe::LaunchLog::Call& call, Features& features);
 
 std::vector<Launch> launches_in(const probe::LaunchLog::Call& call);

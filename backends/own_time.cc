@@ -16,7 +16,7 @@ struct Activity {
   std::chrono::milliseconds used{};
 };
 
-// See proc(5). The name in brackets may hold anything, so the fields are counted from its end.
+// See proc(5). The process's name may hold any character, so fields are counted from its closing bracket.
 std::optional<Activity> activity_of(pid_t process) {
   constexpr int kFieldsBeforeTimes = 10;
   std::string line;
@@ -37,7 +37,7 @@ std::chrono::milliseconds OwnTime::share_of(std::chrono::milliseconds interval) 
   const std::optional<Activity> now = activity_of(process_);
   if (!now) return interval;
   const auto before = std::exchange(used_, now->used);
-  // A tenth at least, so that a hang ends on any host.
+  // Charge at least a tenth of the interval, so that a hang times out on any host.
   return before && now->wants_processor ? std::clamp(now->used - *before, interval / 10, interval) : interval;
 }
 

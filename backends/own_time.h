@@ -1,4 +1,4 @@
-// The time that a process has had to itself, which on a busy host is less than the clock's.
+// Measures a process's time without counting its waits for a processor on a busy host.
 #pragma once
 
 #include <sys/types.h>
@@ -12,8 +12,8 @@ class OwnTime {
  public:
   explicit OwnTime(pid_t process) : process_(process) {}
 
-  // Of an interval that has just ended. A process that wants a processor is charged only what it got, and one
-  // that sleeps is charged all.
+  // Returns how much of the interval that just ended to charge to the process. A runnable process is charged
+  // only the processor time that it got, and a sleeping one the whole interval.
   std::chrono::milliseconds share_of(std::chrono::milliseconds interval);
 
  private:

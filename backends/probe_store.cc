@@ -1,10 +1,9 @@
 #include "backends/probe_store.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include "core/base/glob.h"
 
 namespace ulpfuzz {
 namespace {
@@ -42,9 +41,7 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
   const auto known = regions();
   for (const Directory::Region& region : known.subspan(std::min(objects_.size(), known.size()))) {
     const std::string path(region.path.data(), strnlen(region.path.data(), region.path.size()));
-    const auto names_it = [&](const std::string& each) {
-      return fnmatch(("*/" + each).c_str(), path.c_str(), 0) == 0;
-    };
+    const auto names_it = [&](const std::string& each) { return matches_glob(("*/" + each), path); };
     objects_.push_back({path, std::any_of(library_patterns_.begin(), library_patterns_.end(), names_it)});
     std::error_code missing;
     const std::filesystem::path file = path;

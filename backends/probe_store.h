@@ -11,23 +11,23 @@
 
 #include "backends/probe/shared_memory.h"
 #include "backends/shared_mapping.h"
-#include "engine/call/feature.h"
+#include "core/program/feature.h"
 
 namespace ulpfuzz {
 
 struct ReachedObject {
   std::string path;
-  // The library's, and not the user's.
+  // Whether the object belongs to the library, and not to the user.
   bool is_library = false;
-  // Addresses in the file's own numbering, in no order, and now and then twice.
+  // Addresses relative to the object's base. They are unordered, and may repeat.
   std::vector<std::uint32_t> blocks;
-  // For the start of each function that ran, how many blocks it has.
+  // Maps the start of each function that ran to its number of blocks.
   std::map<std::uint32_t, std::uint32_t> functions;
 };
 
 // By a target's name, and then by path.
 using ReachedCode = std::map<std::string, std::map<std::string, ReachedObject>>;
-// Leaves its blocks sorted, and each once.
+// Merges `more` into `object`, whose blocks end up sorted and unique.
 void add_reached(ReachedObject& object, const ReachedObject& more);
 
 // Shared between threads.
@@ -38,11 +38,11 @@ class ProbeStore {
 
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
-  // Empties a worker's ring into `features`, which has a list for each call of its batch. Returns whether
-  // one of those calls did something new that the probe could not pin on it.
+  // Empties a worker's ring into `features`, which has a list for each call of its batch. Returns whether the
+  // batch did something new that the probe could not attribute to one call.
   bool drain(probe::HitRing& ring, const std::vector<Features*>& features);
 
-  // A sentence for the user. Repeats are dropped.
+  // Adds a sentence for the user, unless it is already there.
   void add_note(const std::string& note);
   [[nodiscard]] std::vector<std::string> notes() const;
 
@@ -60,9 +60,9 @@ class ProbeStore {
   SharedMapping memory_{sizeof(probe::Directory)};
   std::atomic<bool> offers_blocks_ = true;
   mutable std::mutex mutex_;
-  // By region.
+  // Indexed by region.
   std::vector<ReachedObject> objects_;
-  // What their features are named for, which is the same on any host that has the file.
+  // For each region, the name from which its features are hashed. It is the same on every host.
   std::vector<std::string> identities_;
   std::vector<std::string> notes_;
 };

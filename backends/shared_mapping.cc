@@ -7,13 +7,13 @@
 
 #include <cstring>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 
 namespace ulpfuzz {
 namespace {
 
 std::string remedy_for(int error) {
-  // Memory with no name is a file all the same, so the limit on files holds for it.
+  // Anonymous shared memory is still a file, so the limit on file size applies to it.
   const bool is_file = error == EFBIG;
   rlimit limit{};
   getrlimit(is_file ? RLIMIT_FSIZE : RLIMIT_AS, &limit);
@@ -31,8 +31,9 @@ SharedMapping::SharedMapping(std::size_t size)
                 : MAP_FAILED) {
   if (base_ != MAP_FAILED) return;
   const int error = errno;
-  throw Unable(fmt::format("cannot map {} MiB of shared memory: {}; {}", (size + (1U << 20U) - 1) >> 20U,
-                           std::strerror(error), remedy_for(error)));
+  throw EnvironmentError(fmt::format("cannot map {} MiB of shared memory: {}; {}",
+                                     (size + (1U << 20U) - 1) >> 20U, std::strerror(error),
+                                     remedy_for(error)));
 }
 
 SharedMapping::~SharedMapping() { munmap(base_, size_); }

@@ -1,4 +1,4 @@
-// Memory that has no name, and so ends with the last process that holds it.
+// Shared memory that has no name, and so is freed with the last process that holds it.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@ namespace ulpfuzz {
 
 class SharedMapping {
  public:
-  // All zeros. Pages cost memory only once they are touched. Throws Unable.
+  // The memory starts as zeros, and pages cost nothing until they are touched. Throws EnvironmentError.
   explicit SharedMapping(std::size_t size);
   SharedMapping(const SharedMapping&) = delete;
   SharedMapping& operator=(const SharedMapping&) = delete;

@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "backends/installer.h"
-#include "engine/call/error.h"
-#include "engine/call/process.h"
+#include "core/base/error.h"
+#include "core/base/process.h"
 
 namespace ulpfuzz {
 namespace {
@@ -27,7 +27,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-// Not canonical: a virtual environment's Python is a link, and works only by that name.
+// Links are not resolved, since a virtual environment's Python is a link that works only under that name.
 std::optional<fs::path> python_at(const fs::path& path) {
   for (const fs::path& candidate : {path, path / "bin" / "python", path / "bin" / "python3"}) {
     if (is_program(candidate)) return fs::absolute(candidate);
@@ -39,7 +39,7 @@ fs::path find_python(const TargetSpec& spec, const Dialect& dialect) {
   const std::string& environment = spec.environment;
   if (environment.empty()) {
     if (const auto python = on_path({"python3", "python"})) return *python;
-    throw Unable(
+    throw EnvironmentError(
         fmt::format("there is no Python on the PATH; name one, as in --target {}@.venv", spec.library));
   }
   // A shell does not expand a tilde after '@'.
@@ -64,8 +64,7 @@ void add_setup(Setup& setup, const Setup& more) {
   std::ranges::copy(more.preload, std::back_inserter(setup.preload));
   setup.warm_up.insert(setup.warm_up.end(), more.warm_up.begin(), more.warm_up.end());
   if (!more.compiler.empty()) setup.compiler = more.compiler;
-  setup.builds_graphs = setup.builds_graphs || more.builds_graphs;
-  setup.form_cost = std::max(setup.form_cost, more.form_cost);
+  setup.compilation.include(more.compilation);
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ TargetSpec parse_target(const std::string& text, const std::vector<std::string>&
   const std::size_t colon = parts.front().find(':');
   TargetSpec spec{text, trimmed_lower(parts.front().substr(0, colon))};
   if (colon != std::string::npos) spec.device = parts.front().substr(colon + 1);
-  // Other devices are the library's to read, and some of those are spelled in capitals.
+  // Other device names go to the library unchanged, since some of them need capitals.
   if (const std::string lower = trimmed_lower(spec.device); lower == "cpu" || lower.starts_with("cuda"))
     spec.device = lower;
   spec.modes.assign(parts.begin() + 1, parts.end());

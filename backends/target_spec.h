@@ -18,7 +18,7 @@ struct TargetSpec {
   // Empty for the Python on the PATH.
   std::string environment;
 
-  // Whether the environment is one of the product's own cache.
+  // Whether the environment is a version number, which ulpfuzz installs into its own cache.
   [[nodiscard]] bool is_by_version() const {
     return !environment.empty() && environment.front() != '.' &&
            environment.find_first_not_of("0123456789.") == std::string::npos;
@@ -28,8 +28,8 @@ struct TargetSpec {
 // Throws UserError.
 TargetSpec parse_target(const std::string& text, const std::vector<std::string>& libraries);
 
-// All but the version. Throws UserError for an unknown mode or a path that holds no Python, and
-// Unable for a version that cannot be installed or a PATH with no Python.
+// Fills in everything except the library's version. Throws UserError for an unknown mode or a path that holds
+// no Python, and EnvironmentError for a version that cannot be installed or a PATH with no Python.
 TargetInfo resolve_target(TargetSpec spec, const Dialect& dialect);
 
 }  // namespace ulpfuzz

@@ -1,27 +1,26 @@
 #include "backends/trace.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <set>
 
-#include "engine/call/error.h"
-#include "engine/call/symbol.h"
+#include "core/base/error.h"
+#include "core/base/glob.h"
+#include "core/base/symbol.h"
 
 namespace ulpfuzz {
 namespace {
 
-// One alone may be a helper of many kernels, such as the wrapper of a matrix product.
+// A single frame may be a helper that many kernels share, such as the wrapper of a matrix product.
 constexpr int kOwnFramesInSite = 2;
 
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
-  return std::ranges::any_of(
-      globs, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+  return matches_any_glob(globs, name);
 }
 
-// A dying worker wrote it, so it may have no end.
+// A crashing worker wrote the text, so it may lack a terminator.
 template <std::size_t kSize>
 std::string text_in(const std::array<char, kSize>& letters) {
   return {letters.begin(), std::ranges::find(letters, '\0')};

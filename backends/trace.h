@@ -1,4 +1,4 @@
-// What one call ran, as a process of its own showed it.
+// The kernels, operators and crash stack of one call, as seen by rerunning it in a separate process.
 #pragma once
 
 #include <string>
@@ -10,17 +10,17 @@ namespace ulpfuzz {
 
 // Each part is empty where it cannot be seen.
 struct Trace {
-  // On a GPU, in their order and each once.
+  // The GPU kernels in launch order, without repeats.
   std::vector<std::string> kernels;
-  // The library's, sorted, and without the plain ones that most calls run.
+  // The library's operators, sorted, without the plain ones that most calls run.
   std::vector<std::string> operators;
-  // Where a signal killed it: the native functions from the innermost, and a key that is equal for two
-  // deaths in one place of one build.
+  // If a signal killed the call: the native functions, innermost first, and a key that is equal for two
+  // crashes at the same place in the same build.
   std::vector<std::string> stack;
   std::string site;
 };
 
-// Takes the names as a worker lists them. `plain` holds globs for names with no namespace.
+// Drops the listed operators that match a glob in `plain`. The globs are matched without the namespace.
 std::vector<std::string> telling_operators(const std::vector<std::string>& listed,
                                            const std::vector<std::string>& plain);
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "engine/call/error.h"
-#include "engine/call/text.h"
+#include "core/base/error.h"
+#include "core/program/text.h"
 
 namespace ulpfuzz {
 namespace {
@@ -25,8 +25,8 @@ void append_each(std::string& line, const Items& items, Append append) {
 }
 
 // Lists are tagged, so that the worker can tell them from slots and dtypes. Python reads NaN and Infinity.
-void append_operand(std::string& line, const Operand& operand) {
-  const auto& value = operand.value;
+void append_argument(std::string& line, const Argument& argument) {
+  const auto& value = argument.value;
   const auto out = std::back_inserter(line);
   if (const auto* slot = std::get_if<Slot>(&value)) {
     fmt::format_to(out, R"(["slot",{},{}])", slot->index, slot->item);
@@ -44,9 +44,9 @@ void append_operand(std::string& line, const Operand& operand) {
     fmt::format_to(out, R"(["dtype","{}"])", name_of(*dtype));
   } else if (const auto* named = std::get_if<Named>(&value)) {
     fmt::format_to(out, R"(["named",{}])", ulpfuzz::quoted(named->path));
-  } else if (const auto* list = std::get_if<std::vector<Operand>>(&value)) {
+  } else if (const auto* list = std::get_if<std::vector<Argument>>(&value)) {
     line += R"(["tuple",[)";
-    append_each(line, *list, [&](const Operand& item) { append_operand(line, item); });
+    append_each(line, *list, [&](const Argument& item) { append_argument(line, item); });
     line += "]]";
   } else {
     line += std::holds_alternative<TargetDevice>(value) ? R"(["device"])" : "null";
@@ -54,12 +54,16 @@ void append_operand(std::string& line, const Operand& operand) {
 }
 
 void append_step(std::string& line, const Step& step) {
-  fmt::format_to(std::back_inserter(line), "[{},{},[", ulpfuzz::quoted(step.callee), step.is_method);
-  append_each(line, step.arguments, [&](const Operand& argument) { append_operand(line, argument); });
+  const auto out = std::back_inserter(line);
+  const bool calls_body = step.body && !step.is_transform();
+  fmt::format_to(out, "[{},{},[", ulpfuzz::quoted(calls_body ? step.body->name : step.callee),
+                 step.is_method);
+  if (step.body && !calls_body) fmt::format_to(out, R"(["named",{}],)", ulpfuzz::quoted(step.body->name));
+  append_each(line, step.arguments, [&](const Argument& argument) { append_argument(line, argument); });
   line += "],{";
   append_each(line, step.keywords, [&](const auto& keyword) {
     line += ulpfuzz::quoted(keyword.first) + ':';
-    append_operand(line, keyword.second);
+    append_argument(line, keyword.second);
   });
   line += "}]";
 }
@@ -72,7 +76,7 @@ bool has_strides(const Shape& shape) {
   });
 }
 
-// The JSON library would cast a float, whatever its size. No reply has an honest -1.
+// The JSON library would cast a float, whatever its size. No valid reply holds -1.
 std::int64_t whole_number(const json& number) {
   return number.is_number_integer() ? number.get<std::int64_t>() : -1;
 }
@@ -114,7 +118,7 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   return std::nullopt;
 }
 
-// Each is [kind, name].
+// Each item is [kind, name].
 void decode_news(const json& news, Replies& replies) {
   for (const json& each : news) {
     const auto& kind = each.at(0).get_ref<const std::string&>();
@@ -140,18 +144,19 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
   return line_of({{"library", info.library},
                   {"device", info.device},
                   {"imports", info.setup.imports},
+                  {"transforms", info.setup.transforms},
                   {"modules", info.setup.modules},
                   {"folders", info.setup.folders},
                   {"aliases", info.setup.aliases},
                   {"given", info.setup.given},
-                  {"builds_graphs", info.setup.builds_graphs},
+                  {"builds_graphs", info.setup.compilation.is_batched()},
                   {"statements", info.setup.statements},
                   {"objects", info.setup.objects},
                   {"compiler_namespaces", info.setup.compiler_namespaces},
                   {"preload", info.setup.preload},
                   {"warm_up", info.setup.warm_up},
                   {"compiler", info.setup.compiler},
-                  {"strides", info.side != Side::kNone},
+                  {"strides", info.is_side()},
                   {"probes", probe_folder.string()}});
 }
 
@@ -187,23 +192,28 @@ Greeting decode_greeting(const std::string& line) {
   }
 }
 
-std::string encode_call(const Call& call, const std::vector<Region>& regions) {
+std::string encode_call(const Program& program, const std::vector<Region>& regions,
+                        std::string_view dtype_prefix) {
   std::string line = "[[";
   auto region = regions.begin();
-  append_each(line, call.buffers, [&](const Buffer& buffer) {
-    const DType dtype = buffer.tensor->dtype;
+  append_each(line, program.operands, [&](const Operand& operand) {
+    const DType dtype = operand.tensor->dtype;
     // A plain empty tensor has no storage, as a user's has none, so that a read from it faults.
-    const bool has_storage =
-        buffer.tensor->count() > 0 || buffer.layout != contiguous_layout(buffer.tensor->shape);
+    const bool has_storage = operand.tensor->count() > 0 || operand.storage ||
+                             operand.layout != contiguous_layout(operand.tensor->shape);
     fmt::format_to(std::back_inserter(line), R"(["{}",{},{},[{}],[{}],{}])", name_of(dtype), region->start,
-                   has_storage ? region->count : 0, fmt::join(buffer.tensor->shape, ","),
-                   fmt::join(buffer.layout.strides, ","), guard_count(dtype) + buffer.layout.offset);
+                   has_storage ? region->count : 0, fmt::join(operand.tensor->shape, ","),
+                   fmt::join(operand.layout.strides, ","), guard_count(dtype) + operand.layout.offset);
     ++region;
   });
   line += "],[";
-  append_each(line, call.steps, [&](const Step& step) { append_step(line, step); });
-  fmt::format_to(std::back_inserter(line), "],[{}]", fmt::join(call.results, ","));
-  if (!call.definitions.empty()) line += ',' + line_of(json::array({call.definitions, call.callees}));
+  append_each(line, program.steps, [&](const Step& step) { append_step(line, step); });
+  fmt::format_to(std::back_inserter(line), "],[{}]", fmt::join(program.results, ","));
+  const std::string definitions = definitions_text(program, dtype_prefix);
+  const std::optional<Seeding>& seeding = program.state.seeding;
+  if (!definitions.empty()) line += ',' + line_of(json::array({definitions, callees_of(program)}));
+  if (definitions.empty() && seeding) line += ",null";
+  if (seeding) line += ',' + line_of(json::array({seeding->function, seeding->seed}));
   return line + ']';
 }
 

@@ -12,17 +12,17 @@
 
 namespace ulpfuzz {
 
-// The first line of a fork server or a worker. With no version, it could not start.
+// The first line of a fork server or a worker. A process that could not start gives no version.
 struct Greeting {
   std::string version;
   std::string error;
   // What its probes cannot watch, and why.
   std::vector<std::string> notes;
-  // From a worker that was asked to survey its device.
+  // Only a worker that was asked to survey its device gives these three.
   std::vector<std::string> arithmetic;
   std::string hardware;
   int device_count = 1;
-  // From a fork server.
+  // Only a fork server gives these.
   std::vector<std::string> internal_errors;
 };
 
@@ -32,7 +32,7 @@ inline constexpr std::size_t kUsualArenaBytes = std::size_t{256} << 20U;
 
 // What one worker is to be.
 struct WorkerRole {
-  // With none, the library runs untouched.
+  // With no signals, the library runs untouched.
   Signals signals;
   // Where a target has several GPUs, workers take them in turn by this number.
   int ordinal = 0;
@@ -40,9 +40,10 @@ struct WorkerRole {
   std::filesystem::path folder;
   // The most that its arena may grow to, for a call that needs it.
   std::size_t arena_bytes = kUsualArenaBytes;
-  // It repeats one call for a finding: it lists the operators of every step, and logs its stack if it dies.
+  // The worker repeats one call for a finding. It lists the operators of every step, and logs its stack if it
+  // dies.
   bool is_trace = false;
-  // A command can do without it, so its start gets only as long as a first call does.
+  // The command can do without this worker, so its start may take only as long as a first call.
   bool is_optional = false;
 };
 
@@ -59,9 +60,11 @@ std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& 
                         bool is_spare);
 Greeting decode_greeting(const std::string& line);
 
-// [buffers, steps, results], where a buffer is [dtype, start, count, shape, strides, offset] and a
-// step is [callee, is_method, arguments, keywords].
-std::string encode_call(const Call& call, const std::vector<Region>& regions);
+// Gives [operands, steps, results, definitions, seeding], of which the last two are optional. An operand is
+// [dtype, start, count, shape, strides, offset], a step is [callee, is_method, arguments, keywords], the
+// definitions are [source, callees], and the seeding is [function, seed].
+std::string encode_call(const Program& program, const std::vector<Region>& regions,
+                        std::string_view dtype_prefix);
 // The worker writes outputs from byte `free` on, and may use `memory` more bytes than usual.
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory);
 std::string encode_script(const std::string& source, std::int64_t memory);
@@ -69,7 +72,7 @@ std::string encode_script(const std::string& source, std::int64_t memory);
 // under `path`.
 std::string encode_write_out(Signal signal, const std::filesystem::path& path);
 
-// With outputs copied from the arena. Empty where the line is garbage.
+// Copies the outputs from the arena. Empty where the line is garbage.
 std::optional<Replies> decode_replies(const std::string& line, const Arena& arena);
 
 }  // namespace ulpfuzz

@@ -7,10 +7,10 @@
 
 #include "backends/own_time.h"
 #include "backends/wire.h"
-#include "engine/call/error.h"
-#include "engine/call/interrupt.h"
-#include "engine/call/text.h"
-#include "engine/call/time_limit.h"
+#include "core/base/error.h"
+#include "core/base/interrupt.h"
+#include "core/base/time_limit.h"
+#include "core/program/text.h"
 
 namespace ulpfuzz {
 namespace {
@@ -18,10 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPollInterval = 100ms;
-constexpr auto kLeastPatience = 500ms;
-// Starting a device can take this long.
-// A user's module may compile an extension as it is imported.
-constexpr auto kStartPatience = 600s;
+constexpr auto kLeastTimeout = 500ms;
+// A start can take this long, since a user's module may compile an extension as it is imported.
+constexpr auto kStartTimeout = 600s;
 // A batch stops growing here, which keeps the arena's touched pages few.
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
@@ -29,7 +28,7 @@ constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 constexpr int kColdFactor = 4;
 // A graph of a dozen cases can take a minute to compile.
 constexpr int kCompilingFactor = 30;
-// A factorisation, and its second derivative, against an elementwise op, in time to compile.
+// A factorisation, and its second derivative, take this many times as long to compile as an elementwise op.
 constexpr std::int64_t kSlowestCallFactor = 25;
 constexpr std::int64_t kSlowestProgramFactor = 200;
 // What the slowest elementwise op gets through in a millisecond, on one core.
@@ -41,32 +40,26 @@ constexpr std::string_view kRejectedStatus = "exit status 171";
 constexpr std::string_view kUndecidedStatus = "exit status 172";
 
 // A worker that has grown by this much is replaced. Where it keeps compiled code or drives a GPU, it has
-// reason to grow, and is dear to start.
+// reason to grow, and is costly to start.
 constexpr std::int64_t kMostGrowth = std::int64_t{512} << 20U;
 constexpr std::int64_t kMostCostlyGrowth = std::int64_t{4} << 30U;
-// Half of the allowance in worker/runner.py, so that a leak never makes an honest call fail.
+// Half of the allowance in worker/runner.py, so that a leak never makes a valid call fail.
 constexpr std::int64_t kMostReservedGrowth = std::int64_t{1} << 30U;
 // No call sends itself SIGKILL, so that is taken for a person's doing, or the kernel's, until it repeats.
 constexpr int kMostOutsideKills = 3;
 // A start has no call to blame, and giving up ends the campaign.
 constexpr int kMostKillsAtStart = 16;
 
-bool is_outside_kill(const Observation& death) {
-  const auto* crashed = std::get_if<Crashed>(&death);
+bool is_outside_kill(const Observation& crash) {
+  const auto* crashed = std::get_if<Crashed>(&crash);
   return crashed != nullptr && crashed->cause == "SIGKILL";
 }
 
-// With room for temporaries. The large tier plans by the same factor.
+// The factor leaves room for temporaries. The large tier plans by the same factor.
 std::int64_t memory_for(std::int64_t made_bytes) { return made_bytes * 3 / 2; }
 
-std::string callees_of(const Call& call) {
-  std::string callees = call.definitions;
-  for (const Step& step : call.steps) callees += step.callee;
-  return callees;
-}
-
 // A large or speculative call that runs out of memory or time may just be large.
-Observation excused_by_size(Observation observation) {
+Observation skipped_if_too_large(Observation observation) {
   const auto* crashed = std::get_if<Crashed>(&observation);
   if (crashed != nullptr && (crashed->cause == kOutOfMemory || crashed->cause == "SIGKILL"))
     return Unsupported{std::string(kOutOfMemory), true};
@@ -76,20 +69,20 @@ Observation excused_by_size(Observation observation) {
 
 // A call's outputs may take a quarter of an arena. A recorded call's `made_bytes` is twice its tensors', and
 // a gradient is as large as an input.
-std::size_t arena_bytes_for(const Call& call) {
+std::size_t arena_bytes_for(const Program& program) {
   std::size_t inputs = 0;
-  for (const Buffer& buffer : call.buffers) {
-    const Tensor& tensor = *buffer.tensor;
-    inputs += std::max(storage_count(tensor.shape, buffer.layout), tensor.count()) * size_of(tensor.dtype);
+  for (const Operand& operand : program.operands) {
+    const Tensor& tensor = *operand.tensor;
+    inputs += std::max(storage_count(tensor.shape, operand.layout), tensor.count()) * size_of(tensor.dtype);
   }
-  return 4 * std::max(inputs, static_cast<std::size_t>(call.made_bytes / 2)) + 2 * kBatchBytes;
+  return 4 * std::max(inputs, static_cast<std::size_t>(program.made_bytes / 2)) + 2 * kBatchBytes;
 }
 
 }  // namespace
 
-WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds patience,
+WorkerTarget::WorkerTarget(std::shared_ptr<ForkServer> server, std::chrono::milliseconds timeout,
                            WorkerRole role)
-    : server_(std::move(server)), patience_(patience), role_(std::move(role)) {
+    : server_(std::move(server)), timeout_(timeout), role_(std::move(role)) {
   if (role_.signals.contains(Signal::kBlocks) || role_.signals.contains(Signal::kCounters))
     ring_.emplace(sizeof(probe::HitRing));
   if (role_.signals.contains(Signal::kKernels) && server_->info().is_cuda())
@@ -126,9 +119,9 @@ void WorkerTarget::end_spare() {
   spare_ = {};
 }
 
-void WorkerTarget::make_room(const Call& call) {
+void WorkerTarget::make_room(const Program& program) {
   if (arena_->size() == role_.arena_bytes) return;
-  const std::size_t needed = std::min(arena_bytes_for(call), role_.arena_bytes);
+  const std::size_t needed = std::min(arena_bytes_for(program), role_.arena_bytes);
   if (needed <= arena_->size()) return;
   end_worker();
   end_spare();
@@ -144,7 +137,7 @@ void WorkerTarget::end_worker_that_leaks() {
   const Footprint now = footprint_of(worker_);
   if (!settled_) settled_ = now;
   const bool is_on_cpu = info().is_on_cpu();
-  const bool is_costly = !is_on_cpu || info().compiles() || info().setup.form_cost > 0;
+  const bool is_costly = !is_on_cpu || info().compiles() || info().setup.compilation.per_program > 0;
   if (now.own - settled_->own > (is_costly ? kMostCostlyGrowth : kMostGrowth) ||
       (is_on_cpu && now.reserved - settled_->reserved > kMostReservedGrowth))
     end_worker();
@@ -160,16 +153,16 @@ WorkerTarget::Process WorkerTarget::fork_worker(bool is_spare) {
   return process;
 }
 
-std::chrono::milliseconds WorkerTarget::start_patience() const {
+std::chrono::milliseconds WorkerTarget::start_timeout() const {
   // CUPTI has been reported to hang as it patches kernels, which it begins while the worker starts.
   const bool is_optional = role_.is_optional || role_.signals.contains(Signal::kInstructions);
-  return is_optional && info().setup.modules.empty() ? patience_ * kColdFactor : kStartPatience;
+  return is_optional && info().setup.modules.empty() ? timeout_ * kColdFactor : kStartTimeout;
 }
 
 std::optional<std::string> WorkerTarget::await_greeting() {
   std::optional<std::string> line;
   OwnTime time(worker_);
-  for (auto waited = 0ms; !line && !channel_->is_closed() && waited < start_patience();) {
+  for (auto waited = 0ms; !line && !channel_->is_closed() && waited < start_timeout();) {
     if (waited > 0ms && (interrupted() || is_past_time_limit())) {
       end_worker();
       keep_time_limit();
@@ -199,32 +192,32 @@ bool WorkerTarget::start_worker(bool may_retry) {
     if (std::exchange(has_started_, true) && !info().is_on_cpu()) spare_ = fork_worker(true);
     return true;
   }
-  const bool has_died = !line && channel_->is_closed();
-  std::string reason = greeting.error.empty() ? channel_->last_words() : greeting.error;
-  if (!line && !has_died)
+  const bool has_crashed = !line && channel_->is_closed();
+  std::string reason = greeting.error.empty() ? channel_->stderr_tail() : greeting.error;
+  if (!line && !has_crashed)
     reason = fmt::format("the worker did not start within {:g} s",
-                         std::chrono::duration<double>(start_patience()).count());
+                         std::chrono::duration<double>(start_timeout()).count());
   const std::string cause = reap_worker();
-  if (has_died && cause == "SIGKILL" && may_retry) return false;
+  if (has_crashed && cause == "SIGKILL" && may_retry) return false;
   if (greeting.error.empty() && role_.signals.contains(Signal::kBlocks)) {
     probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
     return start_worker(may_retry);
   }
   if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
-    throw Unable(
+    throw EnvironmentError(
         fmt::format("target '{}': {}", one_line(info().name), one_line(reason.substr(kImport.size()), 400)));
   if (role_.is_optional || role_.signals.contains(Signal::kInstructions))
-    throw Unable(reason.empty() ? cause : reason);
-  throw Unable(fmt::format(
+    throw EnvironmentError(reason.empty() ? cause : reason);
+  throw EnvironmentError(fmt::format(
       "target '{}': device '{}' does not work ({}); choose a device that this host and build have",
       one_line(info().name), one_line(info().device), reason.empty() ? cause : reason));
 }
 
-void WorkerTarget::submit(std::vector<const Call*> calls) {
+void WorkerTarget::submit(std::vector<const Program*> programs) {
   end_worker_that_leaks();
-  for (const Call* call : calls) make_room(*call);
-  calls_ = std::move(calls);
-  waiting_.resize(calls_.size());
+  for (const Program* program : programs) make_room(*program);
+  programs_ = std::move(programs);
+  waiting_.resize(programs_.size());
   to_run_alone_ = 0;
   has_hung_ = false;
   std::iota(waiting_.begin(), waiting_.end(), 0);
@@ -237,14 +230,17 @@ void WorkerTarget::send_waiting() {
   if (waiting_.empty()) return;
   keep_time_limit();
   ensure_worker();
+  // A worker that compiles the batch as one graph applies the compiler itself.
+  const std::string compiler = info().setup.compilation.is_batched() ? "" : info().setup.compiler;
   std::vector<std::string> encoded;
   std::int64_t made_bytes = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && arena_->used() < kBatchBytes; ++next) {
-    in_flight_.push_back(arena_->place(*calls_[*next]));
+    in_flight_.push_back(arena_->place(*programs_[*next]));
+    const Program& program = *programs_[*next];
     encoded.push_back(info().compiles()
-                          ? encode_call(as_function(*calls_[*next], info().dtype_prefix), in_flight_.back())
-                          : encode_call(*calls_[*next], in_flight_.back()));
-    made_bytes = std::max(made_bytes, calls_[*next]->made_bytes);
+                          ? encode_call(compiled(program, compiler), in_flight_.back(), info().dtype_prefix)
+                          : encode_call(program, in_flight_.back(), info().dtype_prefix));
+    made_bytes = std::max(made_bytes, program.made_bytes);
     if (to_run_alone_ == 0) continue;
     --to_run_alone_;
     break;
@@ -260,33 +256,32 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
   channel_->send(request);
 }
 
-bool WorkerTarget::may_build_kernels(const Call& call) const {
-  const auto is_users = [&](const std::string& callee) {
-    return callee.find('.') != std::string::npos && !callee.starts_with(info().api_prefix);
-  };
-  return !info().is_on_cpu() || std::ranges::any_of(call.callees, is_users) ||
-         std::ranges::any_of(call.steps, is_users, &Step::callee);
+bool WorkerTarget::may_build_kernels(const Program& program) const {
+  const auto is_users = [&](const std::string& callee) { return !callee.starts_with(info().api_prefix); };
+  return !info().is_on_cpu() || std::ranges::any_of(callees_of(program), is_users);
 }
 
-std::chrono::milliseconds WorkerTarget::whole_patience(const Call* call, bool is_cold) const {
-  if (info().setup.builds_graphs) return patience_ * kCompilingFactor;
-  const bool is_one_call = call != nullptr && call->definitions.empty() && call->steps.size() == 1;
+std::chrono::milliseconds WorkerTarget::whole_timeout(const Program* program, bool is_cold) const {
+  if (info().setup.compilation.is_batched()) return timeout_ * kCompilingFactor;
+  const bool is_one_call = program != nullptr && program->steps.size() == 1 && !program->steps.front().body;
   const std::int64_t compiling =
-      info().setup.form_cost * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
-  return patience_ * (is_cold ? kColdFactor : 1) +
+      info().setup.compilation.per_program * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
+  return timeout_ * (is_cold ? kColdFactor : 1) +
          std::chrono::milliseconds(made_bytes_ / kLargeBytesPerMillisecond) +
          std::chrono::milliseconds(compiling / 1000);
 }
 
-// One hang is often followed by many. A hang is confirmed alone, and so with the whole patience.
-std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whole, const Call* call) const {
+// One hang is often followed by many. A hang is confirmed alone, and so with the whole timeout.
+std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whole,
+                                                  const Program* program) const {
   const bool is_likely =
       has_hung_ ||
-      (call != nullptr && (call->is_speculative || (calls_.size() > 1 && hung_.contains(callees_of(*call)))));
+      (program != nullptr &&
+       (program->is_speculative || (programs_.size() > 1 && hung_.contains(hash_of_callees(*program)))));
   // Each hang is followed by a new worker, and only on a GPU does every new worker need longer.
-  const auto usual = info().is_cuda() ? whole : whole_patience(call, false);
+  const auto usual = info().is_cuda() ? whole : whole_timeout(program, false);
   if (is_likely && !info().is_cuda()) return usual / 10;
-  return is_hurried_ ? std::min(usual, std::max(usual / 20, kLeastPatience)) : whole;
+  return has_short_timeout_ ? std::min(usual, std::max(usual / 20, kLeastTimeout)) : whole;
 }
 
 std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t count) {
@@ -301,7 +296,8 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     waited += passed;
     stalled = arena_->started() == started ? stalled + passed : 0ms;
     started = arena_->started();
-    const Call* call = started >= 0 && started < std::ssize(in_flight_) ? calls_[waiting_[started]] : nullptr;
+    const Program* program =
+        started >= 0 && started < std::ssize(in_flight_) ? programs_[waiting_[started]] : nullptr;
     // A GPU driver reserves so much address space that such a worker has no limit of its own.
     if (!info().is_on_cpu()) {
       const std::int64_t now = footprint_of(worker_).own;
@@ -313,15 +309,15 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
       }
     }
     const bool is_new =
-        call != nullptr && may_build_kernels(*call) && !built_.contains(hash_of_kernels(*call));
-    const auto whole = whole_patience(call, is_cold || is_new);
-    const auto patience = shortened(whole, call);
-    if (stalled < patience && !(interrupted() && waited >= 1s) && !is_past_time_limit()) continue;
+        program != nullptr && may_build_kernels(*program) && !built_.contains(hash_of_kernels(*program));
+    const auto whole = whole_timeout(program, is_cold || is_new);
+    const auto timeout = shortened(whole, program);
+    if (stalled < timeout && !(interrupted() && waited >= 1s) && !is_past_time_limit()) continue;
     end_worker();
     keep_time_limit();
-    if (stalled < patience) throw Interrupted{};
-    has_hung_ = has_hung_ || call == nullptr || !call->is_speculative;
-    if (call != nullptr && patience == whole) hung_.insert(callees_of(*call));
+    if (stalled < timeout) throw Interrupted{};
+    has_hung_ = has_hung_ || program == nullptr || !program->is_speculative;
+    if (program != nullptr && timeout == whole) hung_.insert(hash_of_callees(*program));
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }
   std::optional<Replies> replies = line ? decode_replies(*line, *arena_) : std::nullopt;
@@ -330,13 +326,13 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     operators_ = std::move(replies->operators);
     return std::move(replies->runs);
   }
-  const std::string last_words = channel_->last_words();
+  const std::string stderr_tail = channel_->stderr_tail();
   const std::string cause = reap_worker();
-  if (cause == kRejectedStatus) return Raised{.message = last_words, .has_ended_worker = true};
+  if (cause == kRejectedStatus) return Raised{.message = stderr_tail, .has_ended_worker = true};
   if (cause == kUndecidedStatus)
-    return Unsupported{.message = last_words, .is_skipped = true, .has_ended_worker = true};
+    return Unsupported{.message = stderr_tail, .is_skipped = true, .has_ended_worker = true};
   return Crashed{line ? "a garbled reply" : (cause == kDeviceLostStatus ? std::string(kDeviceLost) : cause),
-                 last_words};
+                 stderr_tail};
 }
 
 bool WorkerTarget::drain_hits(std::vector<Run>& runs) {
@@ -356,8 +352,8 @@ bool WorkerTarget::drain_hits(std::vector<Run>& runs) {
   return server_->probes().drain(*ring_->as<probe::HitRing>(), features);
 }
 
-bool WorkerTarget::is_probe_at_fault(const Observation& death) {
-  const auto* crashed = std::get_if<Crashed>(&death);
+bool WorkerTarget::is_probe_at_fault(const Observation& crash) {
+  const auto* crashed = std::get_if<Crashed>(&crash);
   if (crashed == nullptr || crashed->cause != "SIGTRAP" || !role_.signals.contains(Signal::kBlocks))
     return false;
   server_->probes().withdraw_blocks("SIGTRAP ended a worker, so something blocks it or raises its own");
@@ -365,22 +361,22 @@ bool WorkerTarget::is_probe_at_fault(const Observation& death) {
 }
 
 std::vector<Run> WorkerTarget::collect() {
-  std::vector<Run> runs(calls_.size());
+  std::vector<Run> runs(programs_.size());
   for (int kills = 0; !waiting_.empty(); send_waiting()) {
     auto outcome = await(in_flight_.size());
     const bool has_unattributed = drain_hits(runs);
-    if (auto* death = std::get_if<Observation>(&outcome)) {
-      if (is_probe_at_fault(*death)) continue;
-      if (is_outside_kill(*death) && made_bytes_ == 0 && ++kills < kMostOutsideKills) continue;
+    if (auto* crash = std::get_if<Observation>(&outcome)) {
+      if (is_probe_at_fault(*crash)) continue;
+      if (is_outside_kill(*crash) && made_bytes_ == 0 && ++kills < kMostOutsideKills) continue;
       // A graph runs its calls as one.
-      if (info().setup.builds_graphs && in_flight_.size() > 1) {
+      if (info().setup.compilation.is_batched() && in_flight_.size() > 1) {
         to_run_alone_ = in_flight_.size();
         continue;
       }
-      // The call that was running owns the death. The others of the batch run again.
+      // The call that was running owns the crash. The others of the batch run again.
       const auto owner =
           waiting_.begin() + std::clamp<std::int64_t>(arena_->started(), 0, std::ssize(in_flight_) - 1);
-      runs[*owner].observation = std::move(*death);
+      runs[*owner].observation = std::move(*crash);
       waiting_.erase(owner);
       continue;
     }
@@ -392,15 +388,16 @@ std::vector<Run> WorkerTarget::collect() {
       features.insert(features.end(), reply.features.begin(), reply.features.end());
       Observation& observation = runs[waiting_[i]].observation = std::move(reply.observation);
       if (auto* returned = std::get_if<Returned>(&observation)) {
-        returned->damage = arena_->damage(*calls_[waiting_[i]], in_flight_[i]);
+        returned->damage = arena_->damage(*programs_[waiting_[i]], in_flight_[i]);
         has_damage = has_damage || !returned->damage.empty();
-        if (may_build_kernels(*calls_[waiting_[i]])) built_.insert(hash_of_kernels(*calls_[waiting_[i]]));
+        if (may_build_kernels(*programs_[waiting_[i]]))
+          built_.insert(hash_of_kernels(*programs_[waiting_[i]]));
       }
       is_tainted = is_tainted ||
-                   (std::holds_alternative<Crashed>(observation) && !calls_[waiting_[i]]->is_speculative);
+                   (std::holds_alternative<Crashed>(observation) && !programs_[waiting_[i]]->is_speculative);
     }
     if (is_tainted) end_worker();
-    // A stray write may have reached past its guards, into the buffers of other calls.
+    // A stray write may have reached past its guards, into the operands of other programs.
     if ((has_damage || has_unattributed) && in_flight_.size() > 1) {
       to_run_alone_ = in_flight_.size();
     } else {
@@ -408,8 +405,8 @@ std::vector<Run> WorkerTarget::collect() {
     }
   }
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    if (calls_[i]->made_bytes > 0 || calls_[i]->is_speculative)
-      runs[i].observation = excused_by_size(std::move(runs[i].observation));
+    if (programs_[i]->made_bytes > 0 || programs_[i]->is_speculative)
+      runs[i].observation = skipped_if_too_large(std::move(runs[i].observation));
   }
   return runs;
 }
@@ -422,8 +419,8 @@ Observation WorkerTarget::run_script(const std::string& source, std::int64_t mad
     send(encode_script(source, memory_for(made_bytes)), made_bytes);
     auto outcome = await(1);
     if (auto* runs = std::get_if<std::vector<Run>>(&outcome)) return std::move(runs->front().observation);
-    auto& death = std::get<Observation>(outcome);
-    if (!is_outside_kill(death) || kills == kMostOutsideKills) return std::move(death);
+    auto& crash = std::get<Observation>(outcome);
+    if (!is_outside_kill(crash) || kills == kMostOutsideKills) return std::move(crash);
   }
 }
 
@@ -431,17 +428,17 @@ std::vector<Launch> WorkerTarget::last_launches() const {
   return launches_ ? launches_in(launches_->as<probe::LaunchLog>()->calls.front()) : std::vector<Launch>{};
 }
 
-Trace WorkerTarget::trace_of(const Call& call, const Observation& ending) {
+Trace WorkerTarget::trace_of(const Program& program, const Observation& ending) {
   const Setup& setup = info().setup;
   WorkerRole role{.ordinal = role_.ordinal, .arena_bytes = role_.arena_bytes, .is_trace = true};
   if (info().is_cuda()) role.signals.insert(Signal::kKernels);
   if (std::holds_alternative<Returned>(ending) && !setup.plain_operators.empty() && !info().compiles())
     role.signals.insert(Signal::kOperators);
   if (role.signals.empty() && !std::holds_alternative<Crashed>(ending)) return {};
-  // A call that is known to hang has launched its kernels long before a new worker's whole patience ends.
-  WorkerTarget traced(server_, std::holds_alternative<TimedOut>(ending) ? patience_ / kColdFactor : patience_,
+  // A call that is known to hang has launched its kernels long before a new worker's whole timeout ends.
+  WorkerTarget traced(server_, std::holds_alternative<TimedOut>(ending) ? timeout_ / kColdFactor : timeout_,
                       std::move(role));
-  traced.submit({&call});
+  traced.submit({&program});
   traced.collect();
   Trace trace{.operators = telling_operators(traced.operators_, setup.plain_operators)};
   for (const Launch& launch : traced.last_launches()) {
@@ -457,12 +454,13 @@ void WorkerTarget::write_out(Signal signal, const std::filesystem::path& path) {
   send(encode_write_out(signal, path), 0);
   const auto outcome = await(1);
   if (const auto* runs = std::get_if<std::vector<Run>>(&outcome)) {
-    if (const auto* raised = std::get_if<Raised>(&runs->front().observation)) throw Unable(raised->message);
+    if (const auto* raised = std::get_if<Raised>(&runs->front().observation))
+      throw EnvironmentError(raised->message);
     return;
   }
   const auto* ended = std::get_if<Crashed>(&std::get<Observation>(outcome));
-  if (ended == nullptr) throw Unable("the worker hung");
-  if (ended->cause != "exit status 0") throw Unable("the worker ended with " + ended->cause);
+  if (ended == nullptr) throw EnvironmentError("the worker hung");
+  if (ended->cause != "exit status 0") throw EnvironmentError("the worker ended with " + ended->cause);
 }
 
 }  // namespace ulpfuzz

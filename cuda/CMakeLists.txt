@@ -16,7 +16,7 @@ if(NVCC)
             -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
             -gencode arch=compute_90,code=compute_90
             -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/screen.cu -o ${screen}
-    DEPENDS screen.cu screen.h ${PROJECT_SOURCE_DIR}/engine/spec/primitive.h
+    DEPENDS screen.cu screen.h ${PROJECT_SOURCE_DIR}/core/spec/primitive.h
     COMMENT "Building the sweep's screen for sm_80 and sm_90")
   add_custom_target(ulpfuzz_screen DEPENDS ${screen})
   add_dependencies(ulpfuzz ulpfuzz_screen)

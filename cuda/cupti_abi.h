@@ -1,5 +1,5 @@
-// The little of CUPTI's and the driver's interface that the probe uses, so that it builds with no CUDA
-// toolkit and loads CUDA 12's library or 13's. tests/cuda/layouts.cc holds it to the real headers.
+// The parts of CUPTI's and the driver's interface that the probe uses. Declaring them here lets it build with
+// no CUDA toolkit, and load CUDA 12 or 13. tests/cuda/layouts.cc checks them against the real headers.
 #pragma once
 
 #include <array>
@@ -22,12 +22,12 @@ inline constexpr int kStateDomain = 6;
 inline constexpr std::uint32_t kFatalError = 1;
 inline constexpr int kEnter = 0;
 
-// Each with its variant for a stream per thread.
+// Callback ids of the launch functions, each followed by its variant for per-thread streams.
 inline constexpr std::array<std::uint32_t, 4> kPlainLaunches = {307, 442, 477, 478};
 inline constexpr std::array<std::uint32_t, 2> kConfiguredLaunches = {652, 653};
 inline constexpr std::array<std::uint32_t, 2> kGraphLaunches = {514, 515};
 
-// The start of a longer struct, as are the next three.
+// This struct and the next three are prefixes of CUPTI's longer structs.
 struct CallbackData {
   int site;
   const char* function_name;
@@ -54,7 +54,7 @@ struct ConfiguredLaunch {
 
 using Callback = void (*)(void* own, int domain, std::uint32_t id, const void* data);
 
-// Every parameter struct starts so. The size runs to the end of its last member, without the padding.
+// Every parameter struct starts with this. `size` runs to the end of its last member, without padding.
 struct Header {
   std::size_t size;
   void* reserved = nullptr;

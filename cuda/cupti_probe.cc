@@ -1,5 +1,5 @@
-// The C interface, which worker/gpu_probe.py loads. A function that returns text returns null, or why it
-// failed.
+// The C interface, which worker/gpu_probe.py loads. Functions that return text return null on success, and
+// otherwise an error message.
 #include <optional>
 #include <utility>
 

@@ -1,6 +1,6 @@
-// Which machine instructions of each kernel ran, from CUPTI's SASS metrics. CUPTI patches the kernels, so
-// no result of such a process is judged. Others have seen it hang when it starts after a kernel has run,
-// starts twice or is read midway, so it starts first and is read once.
+// Counts the machine instructions of each kernel that ran, through CUPTI's SASS metrics. CUPTI patches the
+// kernels, so no result of such a process is judged. CUPTI is reported to hang if counting starts after a
+// kernel has run, starts twice or is read midway, so counting starts first and is read once.
 #pragma once
 
 #include <string>

@@ -35,7 +35,8 @@ void record(LaunchLog::Call& call, std::string_view name, const Geometry& geomet
   ++call.count;
 }
 
-// It runs on the launching thread, and may call neither CUDA nor Python. Its pointers die with it.
+// Runs on the launching thread, and may call neither CUDA nor Python. `details` is valid only until it
+// returns.
 void on_callback(void* own, int domain, std::uint32_t id, const void* details) {
   LaunchLog& log = *static_cast<LaunchLog*>(own);
   if (domain == kStateDomain) std::atomic_ref(log.is_lost).store(1);
@@ -53,13 +54,13 @@ void on_callback(void* own, int domain, std::uint32_t id, const void* details) {
 void trace_launches(const Library& cupti, LaunchLog& log) {
   void* subscriber = nullptr;
   cupti.require("cuptiSubscribe", &subscriber, Callback{on_callback}, static_cast<void*>(&log));
-  // The runtime's launches pass through the driver's, so its domain would count them twice.
+  // The runtime's launches pass through the driver, so tracing the runtime too would count them twice.
   for (const std::span<const std::uint32_t> ids : std::initializer_list<std::span<const std::uint32_t>>{
            kPlainLaunches, kConfiguredLaunches, kGraphLaunches}) {
     for (const std::uint32_t id : ids)
       cupti.require("cuptiEnableCallback", 1U, subscriber, kDriverDomain, id);
   }
-  // Older releases refuse this one.
+  // Older releases refuse this callback, so its status is ignored.
   cupti.call("cuptiEnableCallback", 1U, subscriber, kStateDomain, kFatalError);
 }
 

@@ -6,7 +6,7 @@
 
 namespace ulpfuzz::cupti {
 
-// For the rest of the process, and for launches from any thread.
+// Logs the launches of every thread, for the rest of the process.
 void trace_launches(const Library& cupti, probe::LaunchLog& log);
 
 }  // namespace ulpfuzz::cupti

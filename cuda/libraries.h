@@ -30,11 +30,11 @@ class Library {
   void* handle_;
 };
 
-// Started, with at least one device. Without that, some CUPTI releases crash in any call.
+// Initialises the driver and requires a device, since some CUPTI releases otherwise crash in any call.
 Library open_driver();
 
-// The copy that the framework has loaded, since two in one process break each other. Else the first of
-// `candidates` that loads.
+// Returns the CUPTI that the framework has loaded, since two copies in one process break each other. If there
+// is none, returns the first of `candidates` that loads.
 Library open_cupti(const std::vector<std::string>& candidates);
 
 }  // namespace ulpfuzz::cupti

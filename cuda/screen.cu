@@ -1,5 +1,5 @@
-// The screen on a GPU, as a C interface that worker/torch_screen.py loads. Pointers are the device's, but for
-// the program. Each function returns null, or why it failed.
+// The screen on a GPU, as a C interface that worker/torch_screen.py loads. All pointers except the program
+// are device pointers. Each function returns null on success, and otherwise an error message.
 #include "cuda/screen.h"
 
 namespace ulpfuzz::screen {

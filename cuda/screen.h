@@ -1,12 +1,12 @@
 // The fast first pass of a float32 sweep, in source that the host and the GPU share. It evaluates an op's
-// formula in plain double, without bounds, and picks the worst input of each block for the real judge.
+// formula in plain double, without bounds, and picks the worst input of each block for the reference.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 
-#include "engine/spec/primitive.h"
+#include "core/spec/primitive.h"
 
 #ifdef __CUDACC__
 #define ULPFUZZ_SHARED __host__ __device__ inline
@@ -16,11 +16,11 @@
 
 namespace ulpfuzz::screen {
 
-// Consecutive floats, which differ by at most 2^-13 of their size. A bound hardly changes across them, so
-// if one fails, the one that errs most does.
+// A block's floats are consecutive, and differ by at most 2^-13 of their size. The bound hardly changes
+// across a block, so if any input fails, the one with the largest error does.
 inline constexpr int kBlock = 1024;
 
-// Up to half an ULP, up to 1, 2, 4 and so on to 2^23, more than that, and of the wrong class.
+// The bins hold errors up to 0.5, 1, 2, 4 and so on to 2^23 ULP, then larger errors, then wrong classes.
 inline constexpr int kBins = 27;
 
 // Operands are the numbers of earlier steps.
@@ -37,7 +37,7 @@ struct Program {
   Step steps[kCapacity];
 };
 
-// Floats in the order of their values, from the negative NaNs to the positive ones.
+// The float at `place` in the order of values, from the negative NaNs to the positive ones.
 ULPFUZZ_SHARED float float_at(std::uint32_t place) {
   const std::uint32_t bits = (place >> 31U) != 0 ? place ^ 0x80000000U : ~place;
   float value;
@@ -49,8 +49,8 @@ ULPFUZZ_SHARED double clamped(double x, double limit) {
   return x > limit ? limit : (x < -limit ? -limit : x);
 }
 
-// Half of all floats overflow or underflow exp, and libm takes a slow path for each. They are masked through
-// their bits, since a compiler turns a clamp back into a call on the argument as it was.
+// Half of all floats overflow or underflow exp, and libm takes a slow path for each. Such arguments are
+// masked through their bits, since a compiler turns a clamp back into a call on the original argument.
 ULPFUZZ_SHARED double saturating_exp(double x) {
   std::uint64_t bits;
   std::memcpy(&bits, &x, sizeof bits);
@@ -62,9 +62,9 @@ ULPFUZZ_SHARED double saturating_exp(double x) {
 }
 
 // Infinite for a result of the wrong class.
-ULPFUZZ_SHARED double error_in_ulps(double observed, double truth) {
+ULPFUZZ_SHARED double error_in_ulps(double observed, double reference) {
   constexpr double kOverflow = 0x1p128;
-  const double near = clamped(truth, kOverflow);
+  const double near = clamped(reference, kOverflow);
   const double size = fabs(near) < 0x1p-126 ? 0x1p-126 : fabs(near);
   // The reciprocal of the spacing there, by negating the exponent.
   std::uint64_t bits;
@@ -73,9 +73,9 @@ ULPFUZZ_SHARED double error_in_ulps(double observed, double truth) {
   double scale;
   std::memcpy(&scale, &bits, sizeof scale);
   const double error = fabs(clamped(observed, kOverflow) - near) * scale;
-  // Selections of doubles, since logic on truth values keeps GCC from vectorising.
+  // Selects between doubles, since Boolean logic keeps GCC from vectorising.
   const double overflows = (fabs(observed) >= kOverflow ? 1.0 : 0.0) + (fabs(near) >= kOverflow ? 1.0 : 0.0);
-  const double nans = (observed != observed ? 1.0 : 0.0) + (truth != truth ? 1.0 : 0.0);
+  const double nans = (observed != observed ? 1.0 : 0.0) + (reference != reference ? 1.0 : 0.0);
   const double most = overflows == 1 ? 64 : HUGE_VAL;
   return nans == 2 ? 0 : (error <= most ? error : HUGE_VAL);
 }
@@ -83,7 +83,7 @@ ULPFUZZ_SHARED double error_in_ulps(double observed, double truth) {
 ULPFUZZ_SHARED int bin_of(double ulps) {
   if (ulps == HUGE_VAL) return kBins - 1;
   int bin = 0;
-  // The reference's own error must not push a correctly rounded result over.
+  // The margin keeps the reference's own error from pushing a correctly rounded result into the next bin.
   for (double edge = 0.5 + 0x1p-20; ulps > edge && bin < kBins - 2; edge *= 2) ++bin;
   return bin;
 }
@@ -107,7 +107,7 @@ ULPFUZZ_SHARED int bin_of(double ulps) {
   STEP(kBitAnd, a != 0 && b != 0 ? 1 : 0) STEP(kBitOr, a != 0 || b != 0 ? 1 : 0) STEP(kBitXor, a != b ? 1 : 0) \
   STEP(kWhere, a != 0 ? b : c)
 
-// In CUDA's math library and not in C's. The host takes these, and all others, from the reference.
+// CUDA's math library has these and C's does not. The host takes them, like any other, from the reference.
 #define ULPFUZZ_DEVICE_STEPS(STEP) \
   STEP(kSinPi, sinpi(a)) STEP(kErfcx, erfcx(a)) STEP(kErfinv, erfinv(a)) STEP(kNdtri, normcdfinv(a)) \
   STEP(kLgamma, lgamma(a)) STEP(kI0, cyl_bessel_i0(a)) STEP(kI1, cyl_bessel_i1(a))
@@ -160,7 +160,7 @@ ULPFUZZ_SHARED double value_at(const Program& program, double x) {
   return values[program.count - 1];
 }
 
-// The worst of one block.
+// The input of a block that has the largest error.
 struct Worst {
   float input;
   float observed;

@@ -8,48 +8,48 @@ namespace {
 
 constexpr double kBlur = 0x1p-40;
 
-double bits_lost(Wide error, Wide size, DType dtype) {
+double bits_lost(Extended error, Extended size, DType dtype) {
   if (error == 0) return 0;
   // No element has more to lose than the widest format holds.
-  const Wide half_ulps = 2 * error / (is_inexact(dtype) ? ulp(format_of(dtype), size) : 1);
+  const Extended half_ulps = 2 * error / (is_inexact(dtype) ? ulp(format_of(dtype), size) : 1);
   return half_ulps <= 1 ? 0 : std::log2(static_cast<double>(half_ulps < 0x1p53L ? half_ulps : 0x1p53L));
 }
 
 }  // namespace
 
-Accuracy accuracy_of(const Trial& trial, const Observation& observation, const Profile& profile,
-                     Truth& truth) {
+Accuracy accuracy_of(const TestCase& test, const Observation& observation, const Profile& profile,
+                     ReferenceValues& reference) {
   const auto* returned = std::get_if<Returned>(&observation);
-  const std::vector<Output>& outputs = trial.formula.outputs;
+  const std::vector<Output>& outputs = test.formula.outputs;
   Accuracy accuracy;
-  Wide worst_share = -1;
+  Extended worst_share = -1;
   for (std::size_t i = 0; returned != nullptr && i < std::min(outputs.size(), returned->outputs.size());
        ++i) {
     const Tensor& observed = returned->outputs[i];
     if (observed.shape != outputs[i].shape || observed.dtype != outputs[i].dtype || observed.count() == 0)
       continue;
-    const auto take = [&](std::int64_t flat, const Bounded<Wide>& element) {
-      const ElementFit fit = fit_element(observed.at(flat), element, observed.dtype, profile);
-      if (fit.fit == Fit::kUndecided) return;
+    const auto take = [&](std::int64_t flat, const Bounded<Extended>& element) {
+      const ElementOutcome outcome = judge_element(observed.at(flat), element, observed.dtype, profile);
+      if (outcome.outcome == Outcome::kUndecided) return;
       ++accuracy.elements;
-      accuracy.lost_bits += bits_lost(fit.error, element.size(), observed.dtype);
-      const Wide share = fit.error == 0 ? 0 : fit.error / fit.allowed.tight;
+      accuracy.lost_bits += bits_lost(outcome.error, element.size(), observed.dtype);
+      const Extended share = outcome.error == 0 ? 0 : outcome.error / outcome.allowed.tight;
       if (share <= worst_share) return;
       worst_share = share;
-      accuracy.worst = {fit.fit,
-                        oracle_of(trial),
-                        static_cast<Symptom>(fit.miss),
-                        "",
+      accuracy.worst = {outcome.outcome,
+                        oracle_of(test),
+                        symptom_of(outcome.miss),
+                        {},
                         static_cast<int>(i),
                         unflatten(flat, observed.shape),
                         observed.at(flat),
                         element.number(),
-                        fit.error,
-                        fit.allowed};
+                        outcome.error,
+                        outcome.allowed};
     };
-    const Array<Wide>* whole = truth.of(outputs[i].truth, profile);
+    const Array<Extended>* whole = reference.of(outputs[i].reference, profile);
     if (whole == nullptr) {
-      for (const auto& [flat, element] : truth.samples_of(i, profile)) take(flat, element);
+      for (const auto& [flat, element] : reference.samples_of(i, profile)) take(flat, element);
     } else if (whole->is_uniform() && is_uniform(observed)) {
       take(0, (*whole)[whole->offset]);
     } else {
@@ -61,41 +61,41 @@ Accuracy accuracy_of(const Trial& trial, const Observation& observation, const P
   return accuracy;
 }
 
-std::optional<Verdict> element_of(const Trial& trial, const Observation& observation, const Profile& profile,
-                                  int output, const Index& index) {
+std::optional<Verdict> element_of(const TestCase& test, const Observation& observation,
+                                  const Profile& profile, int output, const Index& index) {
   const auto* returned = std::get_if<Returned>(&observation);
   if (returned == nullptr || output >= std::ssize(returned->outputs)) return std::nullopt;
   const Tensor& observed = returned->outputs[output];
-  const Output& wanted = trial.formula.outputs[output];
+  const Output& wanted = test.formula.outputs[output];
   if (observed.shape != wanted.shape || observed.dtype != wanted.dtype || observed.count() == 0)
     return std::nullopt;
-  const auto truth = Truth(trial, Depth::kWide).at(wanted.truth, index, profile);
-  if (!truth) return std::nullopt;
+  const auto reference = ReferenceValues(test, Precision::kExtended).at(wanted.reference, index, profile);
+  if (!reference) return std::nullopt;
   const Number value = observed.at(wrapped_position(index, observed.shape));
-  const ElementFit fit = fit_element(value, *truth, observed.dtype, profile);
-  if (fit.fit == Fit::kUndecided) return std::nullopt;
-  return Verdict{
-      fit.fit,   oracle_of(trial), static_cast<Symptom>(fit.miss), "", output, index, value, truth->number(),
-      fit.error, fit.allowed};
+  const ElementOutcome outcome = judge_element(value, *reference, observed.dtype, profile);
+  if (outcome.outcome == Outcome::kUndecided) return std::nullopt;
+  return Verdict{outcome.outcome,     oracle_of(test), symptom_of(outcome.miss), {}, output, index, value,
+                 reference->number(), outcome.error,   outcome.allowed};
 }
 
-std::optional<Wide> condition_at(const Trial& trial, const Verdict& element, const Profile& profile) {
-  const Wide size = magnitude(element.expected);
-  const Output& output = trial.formula.outputs[element.symptom > Symptom::kUnwritten ? 0 : element.subject];
-  const bool has_floats = std::ranges::any_of(
-      trial.drawn.inputs, [](const Input& each) { return is_inexact(each.tensor->dtype); });
-  if (element.symptom > Symptom::kUnwritten || !has_floats || !is_inexact(output.dtype) || size == 0 ||
-      !std::isfinite(size))
+std::optional<Extended> condition_at(const TestCase& test, const Verdict& element, const Profile& profile) {
+  const Extended size = magnitude(element.expected);
+  if (!is_wrong_element(element.symptom) && element.symptom != Symptom::kSmallerPart &&
+      element.symptom != Symptom::kUnwritten)
     return std::nullopt;
-  // Between two slight blurs, the bound grows only by what the formula makes of the difference.
-  Truth truth(trial, Depth::kWide);
+  const Output& output = test.formula.outputs[element.subject];
+  const bool has_floats = std::ranges::any_of(
+      test.drawn.inputs, [](const Input& each) { return is_inexact(each.tensor->dtype); });
+  if (!has_floats || !is_inexact(output.dtype) || size == 0 || !std::isfinite(size)) return std::nullopt;
+  // Doubling a slight error in the inputs widens the bound only by the formula's response to that error.
+  ReferenceValues reference(test, Precision::kExtended, true);
   Profile blurred = profile;
   blurred.input_blur = kBlur;
-  const auto before = truth.at(output.truth, element.index, blurred);
+  const auto before = reference.at(output.reference, element.index, blurred);
   blurred.input_blur = 2 * kBlur;
-  const auto after = truth.at(output.truth, element.index, blurred);
+  const auto after = reference.at(output.reference, element.index, blurred);
   if (!before || !after || !std::isfinite(after->error.tight)) return std::nullopt;
-  return std::max<Wide>(after->error.tight - before->error.tight, 0) / (kBlur * size);
+  return std::max<Extended>(after->error.tight - before->error.tight, 0) / (kBlur * size);
 }
 
 }  // namespace ulpfuzz

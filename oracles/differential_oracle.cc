@@ -7,11 +7,9 @@
 namespace ulpfuzz {
 namespace {
 
-bool is_nan(Number value) { return std::isnan(value.re) || std::isnan(value.im); }
-
-// How far apart two targets may be on one element: the sum of their bounds. Empty where anything goes.
-std::optional<Wide> allowed_apart(const Bounded<Wide>& a, const Bounded<Wide>& b, DType dtype,
-                                  const Profile& profile_a, const Profile& profile_b) {
+// Two targets may differ on an element by the sum of their bounds. Returns nothing if any value is legal.
+std::optional<Extended> allowed_apart(const Bounded<Extended>& a, const Bounded<Extended>& b, DType dtype,
+                                      const Profile& profile_a, const Profile& profile_b) {
   const bool overflows = is_finite(a.number()) && !identical(convert(dtype, a.number()), a.number()) &&
                          (!is_inexact(dtype) || a.size() + a.error.hard > format_of(dtype).max);
   if ((a.flags & (kUnspecified | kOutOfRange | kPole)) != 0 || std::isinf(a.error.hard) || overflows)
@@ -20,49 +18,49 @@ std::optional<Wide> allowed_apart(const Bounded<Wide>& a, const Bounded<Wide>& b
   return allowance(a, dtype, profile_a).hard + allowance(b, dtype, profile_b).hard;
 }
 
-// On other values an unknown function may overflow, or meet a pole, in one version and not in another.
-bool has_moderate_inputs(const Trial& trial) {
-  return std::ranges::all_of(trial.drawn.inputs, [](const Input& input) {
+// On less moderate values, an unknown function may overflow or meet a pole in only one version.
+bool has_moderate_inputs(const TestCase& test) {
+  return std::ranges::all_of(test.drawn.inputs, [](const Input& input) {
     const Tensor& tensor = *input.tensor;
     for (std::int64_t i = 0; is_inexact(tensor.dtype) && i < tensor.count(); ++i) {
-      const Wide size = magnitude(tensor.at(i));
+      const Extended size = magnitude(tensor.at(i));
       if (size != 0 && !(size >= 0x1p-14L && size <= 0x1p7L)) return false;
     }
     return true;
   });
 }
 
-// What a result that cancels to nothing may be left with, by the size of the smallest input.
-Wide noise_of(const Trial& trial, DType dtype) {
+// Estimates the rounding error left in a result that cancels to zero, from the size of the smallest input.
+Extended noise_of(const TestCase& test, DType dtype) {
   if (!is_inexact(dtype)) return 0;
-  Wide least = kInfinity;
-  for (const Input& input : trial.drawn.inputs) {
-    const Wide size = is_inexact(input.tensor->dtype) ? quantile_of(*input.tensor, kScaleShare) : 0;
+  Extended least = kInfinity;
+  for (const Input& input : test.drawn.inputs) {
+    const Extended size = is_inexact(input.tensor->dtype) ? quantile_of(*input.tensor, kScaleShare) : 0;
     if (size > 0) least = std::min(least, size);
   }
   return std::isfinite(least) ? least * std::sqrt(format_of(dtype).unit_roundoff) : 0;
 }
 
-// Compares target `later` with target `earlier`, and blames the later one for want of better.
+// Compares target `later` with target `earlier`. Nothing says which is wrong, so the later is blamed.
 class Pair {
  public:
-  Pair(const Evidence& evidence, std::size_t earlier, std::size_t later)
-      : evidence_(evidence), earlier_(earlier), later_(later) {}
+  Pair(const std::vector<Witness>& witnesses, std::size_t earlier, std::size_t later)
+      : witnesses_(witnesses), earlier_(earlier), later_(later) {}
 
   void compare(std::vector<Judgement>& judgements) const {
-    const std::vector<Tensor>& a = std::get<Returned>(evidence_.observations[earlier_]).outputs;
-    const std::vector<Tensor>& b = std::get<Returned>(evidence_.observations[later_]).outputs;
-    const std::vector<Output>& outputs = evidence_.trial.formula.outputs;
+    const std::vector<Tensor>& a = witnesses_[earlier_].returned()->outputs;
+    const std::vector<Tensor>& b = witnesses_[later_].returned()->outputs;
+    const std::vector<Output>& outputs = test_.formula.outputs;
     const bool is_unjudged = judgements[later_].elements == 0;
     Judgement found;
-    found.has_doubt = evidence_.trial.is_recorded && a.size() != b.size();
+    found.is_inconclusive = policy_.is_asked_about && a.size() != b.size();
     for (std::size_t i = 0; i < std::min({a.size(), b.size(), outputs.size()}); ++i) {
       // What only checks constrain, such as a singular vector's sign, may differ.
-      const bool is_free = !outputs[i].truth && evidence_.trial.op().has_reference();
-      const bool has_form = (a[i].shape == outputs[i].shape || evidence_.trial.op().is_opaque()) &&
+      const bool is_free = !outputs[i].reference && test_.op().has_reference();
+      const bool has_form = (a[i].shape == outputs[i].shape || !test_.has_known_form()) &&
                             b[i].shape == a[i].shape && a[i].dtype == b[i].dtype;
       // A script's call is judged only if all of its outputs are.
-      if (!has_form && evidence_.trial.is_recorded) found.has_doubt = true;
+      if (!has_form && policy_.is_asked_about) found.is_inconclusive = true;
       if (has_form && !is_free && !outputs[i].is_arbitrary && (is_unjudged || a[i] != b[i]))
         compare_output(static_cast<int>(i), a[i], b[i], found);
     }
@@ -71,49 +69,51 @@ class Pair {
       if (judgements[target].elements > 0) continue;
       judgements[target].elements = found.elements;
       judgements[target].decided = found.decided;
-      judgements[target].has_doubt = found.has_doubt;
+      judgements[target].is_inconclusive = found.is_inconclusive;
     }
   }
 
  private:
   void compare_output(int which, const Tensor& a, const Tensor& b, Judgement& found) const {
-    const Profile& profile_a = evidence_.targets[earlier_]->profile;
-    const Profile& profile_b = evidence_.targets[later_]->profile;
-    const NodeId formula = evidence_.trial.formula.outputs[which].truth;
-    const Array<Wide>* truth_a = evidence_.truth.of(formula, profile_a);
-    const Array<Wide>* truth_b = evidence_.truth.of(formula, profile_b);
+    const Profile& profile_a = policy_.targets[earlier_]->profile;
+    const Profile& profile_b = policy_.targets[later_]->profile;
+    const NodeId formula = test_.formula.outputs[which].reference;
+    const Array<Extended>* reference_a = reference_.of(formula, profile_a);
+    const Array<Extended>* reference_b = reference_.of(formula, profile_b);
     found.elements += a.count();
-    const bool are_sides = evidence_.targets[later_]->side != Side::kNone;
-    if (are_sides && (truth_a == nullptr || truth_b == nullptr) &&
-        (evidence_.trial.is_recorded || has_moderate_inputs(evidence_.trial)))
+    const bool are_sides = policy_.has_sides();
+    if (are_sides && (reference_a == nullptr || reference_b == nullptr) &&
+        (policy_.is_asked_about || has_moderate_inputs(test_)))
       return compare_sides(which, a, b, found);
-    if (formula && (truth_a == nullptr || truth_b == nullptr)) return;
-    const auto compare = [&](std::int64_t flat, std::optional<Wide> allowed) {
+    if (formula && (reference_a == nullptr || reference_b == nullptr)) return;
+    const auto compare = [&](std::int64_t flat, std::optional<Extended> allowed) {
       if (!allowed) return;
       found.decided += std::isfinite(*allowed) ? 1 : 0;
       const Number x = a.at(flat);
       const Number y = b.at(flat);
-      const bool same_class = is_finite(x) == is_finite(y) && is_nan(x) == is_nan(y);
-      const Wide apart = same_class ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
+      const bool same_class = is_finite(x) == is_finite(y) && has_nan(x) == has_nan(y);
+      const Extended apart = same_class ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
       if (same_class && !(apart > *allowed)) return;
-      found.add({Fit::kSuspect, OracleName::kDifferential, Symptom::kDisagrees,
-                 evidence_.targets[earlier_]->name, which, unflatten(flat, a.shape), y, x, apart,
+      found.add({Outcome::kSuspect, OracleName::kDifferential, Symptom::kDisagrees,
+                 PeerValue{policy_.targets[earlier_]->name}, which, unflatten(flat, a.shape), y, x, apart,
                  both(*allowed)});
     };
     std::int64_t flat = 0;
     if (formula) {
-      walk_together<Wide, 2>(a.shape, {*truth_a, *truth_b}, [&](const auto& at) {
-        compare(flat++, allowed_apart((*truth_a)[at[0]], (*truth_b)[at[1]], a.dtype, profile_a, profile_b));
+      walk_together<Extended, 2>(a.shape, {*reference_a, *reference_b}, [&](const auto& at) {
+        compare(flat++,
+                allowed_apart((*reference_a)[at[0]], (*reference_b)[at[1]], a.dtype, profile_a, profile_b));
       });
     }
     // With no formula there is no bound: integers must be equal, and floats of one class.
     for (; flat < a.count(); ++flat) compare(flat, is_inexact(a.dtype) ? kInfinity : 0);
   }
 
-  // With no bound, the old side stands for the truth: a gross difference fails, and a near result is decided.
+  // With no bound, the old side stands for the reference: a gross difference fails, and a near result is
+  // decided.
   void compare_sides(int which, const Tensor& a, const Tensor& b, Judgement& found) const {
-    const Wide scale = quantile_of(a, kScaleShare);
-    const Wide noise = noise_of(evidence_.trial, a.dtype);
+    const Extended scale = quantile_of(a, kScaleShare);
+    const Extended noise = noise_of(test_, a.dtype);
     for (std::int64_t flat = 0; flat < a.count(); ++flat) {
       const Number x = a.at(flat);
       const Number y = b.at(flat);
@@ -122,23 +122,26 @@ class Pair {
         ++found.decided;
         continue;
       }
-      const Wide apart = is_finite(x) && is_finite(y) ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
+      const Extended apart = is_finite(x) && is_finite(y) ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
       // A new side that is finite where the old one was not has most likely been fixed.
       const bool fails = how == Closeness::kGross && apart > noise && is_finite(x);
-      found.has_doubt = true;
-      if (!fails && !evidence_.trial.is_recorded && is_inexact(a.dtype) && std::isfinite(apart)) continue;
-      found.add({fails ? Fit::kFail : Fit::kSuspect, OracleName::kDifferential, Symptom::kDisagrees,
-                 evidence_.targets[earlier_]->name, which, unflatten(flat, a.shape), y, x, apart,
+      found.is_inconclusive = true;
+      if (!fails && !policy_.is_asked_about && is_inexact(a.dtype) && std::isfinite(apart)) continue;
+      found.add({fails ? Outcome::kFail : Outcome::kSuspect, OracleName::kDifferential, Symptom::kDisagrees,
+                 PeerValue{policy_.targets[earlier_]->name}, which, unflatten(flat, a.shape), y, x, apart,
                  both(is_finite(x) ? std::min(apart / 2, std::max(magnitude(x), scale) / 8) : 0)});
     }
   }
 
-  const Evidence& evidence_;
+  const std::vector<Witness>& witnesses_;
+  const TestCase& test_ = witnesses_.front().test;
+  const Policy& policy_ = witnesses_.front().policy;
+  ReferenceValues& reference_ = witnesses_.front().reference;
   std::size_t earlier_;
   std::size_t later_;
 };
 
-// Null where the call did not raise.
+// Returns the message with which the call was refused, or null if it was not refused.
 const std::string* refusal_in(const Observation& observation) {
   if (const auto* unsupported = std::get_if<Unsupported>(&observation))
     return unsupported->is_skipped ? nullptr : &unsupported->message;
@@ -148,39 +151,35 @@ const std::string* refusal_in(const Observation& observation) {
 
 // A newer version that refuses what an older one got right has regressed. An older one that refuses
 // merely lacks the feature, and so does another device that says so.
-void judge_refusal(const Evidence& evidence, std::size_t refusing, std::size_t right, Judgement& judgement) {
-  const std::string* message = refusal_in(evidence.observations[refusing]);
-  const TargetInfo& refuser = *evidence.targets[refusing];
-  const bool regressed = is_older(*evidence.targets[right], refuser);
-  const bool is_odd = refuser.version == evidence.targets[right]->version &&
-                      std::holds_alternative<Raised>(evidence.observations[refusing]);
+void judge_refusal(const std::vector<Witness>& witnesses, std::size_t refusing, std::size_t right,
+                   Judgement& judgement) {
+  const std::vector<const TargetInfo*>& targets = witnesses.front().policy.targets;
+  const std::string* message = refusal_in(witnesses[refusing].observation);
+  const TargetInfo& refuser = *targets[refusing];
+  const bool regressed = is_older(*targets[right], refuser);
+  const bool is_odd = refuser.version == targets[right]->version &&
+                      std::holds_alternative<Raised>(witnesses[refusing].observation);
   if (message == nullptr || !(regressed || is_odd)) return;
-  const bool lacks_feature = refuser.device != evidence.targets[right]->device &&
-                             std::holds_alternative<Unsupported>(evidence.observations[refusing]);
-  const bool is_certain = regressed && !lacks_feature && evidence.trial.op().has_reference();
-  judgement.add(
-      {is_certain ? Fit::kFail : Fit::kSuspect, OracleName::kDifferential, Symptom::kRaises, *message});
+  const bool lacks_feature = refuser.device != targets[right]->device &&
+                             std::holds_alternative<Unsupported>(witnesses[refusing].observation);
+  const bool is_certain = regressed && !lacks_feature && witnesses.front().test.op().has_reference();
+  judgement.add({is_certain ? Outcome::kFail : Outcome::kSuspect, OracleName::kDifferential, Symptom::kRaises,
+                 Raised{*message}});
 }
-
-class DifferentialOracle : public Oracle {
- public:
-  void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
-    std::vector<std::size_t> unblamed;
-    for (std::size_t i = 0; i < judgements.size(); ++i) {
-      if (std::holds_alternative<Returned>(evidence.observations[i]) && judgements[i].verdicts.empty())
-        unblamed.push_back(i);
-    }
-    for (const std::size_t right : unblamed) {
-      if (!judgements[right].is_judged() && judgements[right].elements > 0) continue;
-      for (std::size_t i = 0; i < judgements.size(); ++i) judge_refusal(evidence, i, right, judgements[i]);
-    }
-    for (std::size_t i = 1; i < unblamed.size(); ++i)
-      Pair(evidence, unblamed.front(), unblamed[i]).compare(judgements);
-  }
-};
 
 }  // namespace
 
-std::unique_ptr<Oracle> differential_oracle() { return std::make_unique<DifferentialOracle>(); }
+void judge_peers(const std::vector<Witness>& witnesses, std::vector<Judgement>& judgements) {
+  std::vector<std::size_t> unblamed;
+  for (std::size_t i = 0; i < judgements.size(); ++i) {
+    if (witnesses[i].returned() != nullptr && judgements[i].verdicts.empty()) unblamed.push_back(i);
+  }
+  for (const std::size_t right : unblamed) {
+    if (!judgements[right].is_judged() && judgements[right].elements > 0) continue;
+    for (std::size_t i = 0; i < judgements.size(); ++i) judge_refusal(witnesses, i, right, judgements[i]);
+  }
+  for (std::size_t i = 1; i < unblamed.size(); ++i)
+    Pair(witnesses, unblamed.front(), unblamed[i]).compare(judgements);
+}
 
 }  // namespace ulpfuzz

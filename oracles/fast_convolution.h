@@ -1,24 +1,22 @@
 // Whether a convolution by FFT or by Winograd's method explains an element that is outside its bound.
 #pragma once
 
-#include "oracles/truth.h"
+#include "oracles/reference_values.h"
 #include "tolerance/fast_convolution.h"
 
 namespace ulpfuzz {
 
-inline constexpr std::string_view kFastConvolution =
-    "a convolution by FFT or by Winograd's method errs as much";
-
-// For one output of a trial, on one target.
+// An object serves one output of a test case, on one target.
 class FastConvolution {
  public:
-  FastConvolution(const Trial& trial, const Output& output, Truth& truth, const Profile& profile);
+  FastConvolution(const TestCase& test, const Output& output, ReferenceValues& reference,
+                  const Profile& profile);
 
   [[nodiscard]] bool explains(const Verdict& verdict) const;
 
  private:
-  // 0 where the output is no convolution's, or the target has no such method.
-  Wide error_ = 0;
+  // The extra error is 0 if the output is not a convolution's, or if the target has no such method.
+  Extended error_ = 0;
   // A transform spreads a NaN, an infinity or an overflow over its whole tile.
   bool may_spread_ = false;
 };

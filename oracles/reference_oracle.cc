@@ -1,34 +1,24 @@
 #include <fmt/format.h>
 
-#include "engine/call/text.h"
+#include "core/program/text.h"
+#include "oracles/certainty.h"
 #include "oracles/distribution.h"
-#include "oracles/doubt.h"
-#include "oracles/excuses.h"
-#include "oracles/kernel_freedom.h"
 #include "oracles/oracle.h"
+#include "oracles/relaxations.h"
 
 namespace ulpfuzz {
 namespace {
 
-// One target's outputs against the formula.
+// Holds one target's outputs to the formula.
 class Comparison {
  public:
-  Comparison(const Trial& trial, Truth& truth, const Returned& returned, const Profile& profile,
-             Judgement& judgement, const ElementVisitor* visit = nullptr)
-      : trial_(trial),
-        formula_(trial.formula),
-        oracle_(oracle_of(trial)),
-        excuses_{trial, truth, profile},
-        truth_(truth),
-        returned_(returned),
-        profile_(profile),
-        judgement_(judgement),
-        has_out_(trial.binding().form == CallForm::kOut),
-        visit_(visit) {}
+  Comparison(const Witness& witness, Judgement& judgement, const ElementVisitor* visit = nullptr)
+      : witness_(witness), judgement_(judgement), visit_(visit) {}
 
   void run() {
     if (!has_right_form()) {
       judgement_.elements = judgement_.decided = 1;
+      judgement_.is_inconclusive = !test_.outside_description.empty();
       return;
     }
     bool are_checks_decided = !formula_.checks.empty();
@@ -39,15 +29,14 @@ class Comparison {
       judgement_.elements += count;
       const Output& output = formula_.outputs[i];
       const std::int64_t decided_before = judgement_.decided;
-      const bool is_decided =
-          output.cdf ? judge_distribution(output, returned_.outputs[i], truth_, profile_, judgement_)
-                     : !output.truth && are_checks_decided;
+      const bool is_decided = output.cdf
+                                  ? judge_distribution(witness_, output, returned_.outputs[i], judgement_)
+                                  : !output.reference && are_checks_decided;
       if (is_decided) judgement_.decided += count;
       if (count > 0) judge_output(static_cast<int>(i));
       // A small output, such as one index for each row, would vanish in the share of undecided elements.
-      if (count > 0 && judgement_.decided == decided_before &&
-          (trial_.is_recorded || is_users_kernel(trial_)))
-        judgement_.has_doubt = true;
+      if (count > 0 && judgement_.decided == decided_before && witness_.policy.is_asked_about)
+        judgement_.is_inconclusive = true;
     }
   }
 
@@ -62,8 +51,11 @@ class Comparison {
 
  private:
   bool has_right_form() {
-    const auto fail = [&](Symptom symptom, std::size_t output, std::string detail) {
-      judgement_.add({Fit::kFail, oracle_, symptom, std::move(detail), static_cast<int>(output)});
+    const auto fail = [&](Symptom symptom, std::size_t output, std::string text) {
+      // Outside its description, a result of another form shows only that the description does not apply.
+      if (test_.outside_description.empty())
+        judgement_.add(
+            {Outcome::kFail, oracle_, symptom, WrongForm{std::move(text)}, static_cast<int>(output)});
       return false;
     };
     if (!returned_.unreadable.empty()) return fail(Symptom::kDType, 0, returned_.unreadable);
@@ -86,63 +78,63 @@ class Comparison {
   void judge_output(int which) {
     const Output& output = formula_.outputs[which];
     const Tensor& observed = returned_.outputs[which];
-    const Array<Wide>* truth = truth_.of(output.truth, profile_);
-    Doubts doubts(trial_, truth_, profile_, which, observed);
+    const Array<Extended>* reference = reference_.of(output.reference, profile_);
+    Certainties certainties(witness_, which, observed);
     const auto count = [&](Certainty certainty, std::int64_t copies) {
       if (certainty == Certainty::kDecided) judgement_.decided += copies;
-      if (certainty == Certainty::kInDoubt) judgement_.has_doubt = true;
+      if (certainty == Certainty::kInconclusive) judgement_.is_inconclusive = true;
     };
-    const auto judge = [&](std::int64_t flat, const Bounded<Wide>& element, std::int64_t copies) {
-      const ElementFit fit = fit_element(observed.at(flat), element, output.dtype, profile_);
-      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, output.shape));
-      if (fit.fit < Fit::kSuspect) {
-        count(doubts.of_fit(flat, element, fit), copies);
-        return visit(flat, fit, element);
+    const auto judge = [&](std::int64_t flat, const Bounded<Extended>& element, std::int64_t copies) {
+      const ElementOutcome outcome = judge_element(observed.at(flat), element, output.dtype, profile_);
+      if (is_new_worst(outcome)) note_worst(outcome.ratio(), unflatten(flat, output.shape));
+      if (outcome.outcome < Outcome::kSuspect) {
+        count(certainties.of_outcome(flat, element, outcome), copies);
+        return visit(flat, outcome, element);
       }
       Verdict verdict =
-          excuses_.verdict(output, unflatten(flat, output.shape), observed.at(flat), element, fit);
-      count(doubts.of_verdict(verdict), copies);
+          relaxer_.verdict_on(output, unflatten(flat, output.shape), observed.at(flat), element, outcome);
+      count(certainties.of_verdict(verdict), copies);
       verdict.subject = which;
       if (is_unwritten(output.dtype, verdict)) verdict.symptom = Symptom::kUnwritten;
-      visit(flat, {verdict.fit, fit.miss, fit.error, verdict.allowed}, element);
+      visit(flat, {verdict.outcome, outcome.miss, outcome.error, verdict.allowed}, element);
       report(std::move(verdict));
     };
-    if (truth == nullptr) {
-      const Samples& samples = truth_.samples_of(which, profile_);
+    if (reference == nullptr) {
+      const Samples& samples = reference_.samples_of(which, profile_);
       if (samples.empty()) return;
       judgement_.is_sampled = true;
       judgement_.elements += std::ssize(samples) - observed.count();
       for (const auto& [flat, element] : samples) judge(flat, element, 1);
       return;
     }
-    if (visit_ == nullptr && truth->is_uniform() && is_uniform(observed))
-      return judge(0, (*truth)[truth->offset], observed.count());
+    if (visit_ == nullptr && reference->is_uniform() && is_uniform(observed))
+      return judge(0, (*reference)[reference->offset], observed.count());
     std::int64_t flat = 0;
-    walk(truth->shape, truth->strides, truth->offset,
-         [&](std::int64_t position) { judge(flat++, (*truth)[position], 1); });
+    walk(reference->shape, reference->strides, reference->offset,
+         [&](std::int64_t position) { judge(flat++, (*reference)[position], 1); });
   }
 
-  void visit(std::int64_t flat, const ElementFit& fit, const Bounded<Wide>& truth) const {
-    if (visit_ != nullptr) (*visit_)(flat, fit, truth.number());
+  void visit(std::int64_t flat, const ElementOutcome& outcome, const Bounded<Extended>& reference) const {
+    if (visit_ != nullptr) (*visit_)(flat, outcome, reference.number());
   }
 
   // A wrong result of one byte would too often equal the filler by chance.
   [[nodiscard]] bool is_unwritten(DType dtype, const Verdict& verdict) const {
-    return has_out_ && verdict.fit == Fit::kFail && size_of(dtype) > 1 &&
-           identical(verdict.observed, convert(dtype, kSentinel));
+    return test_.binding().form == CallVariant::kOut && verdict.outcome == Outcome::kFail &&
+           size_of(dtype) > 1 && identical(verdict.observed, guard_of(dtype));
   }
 
-  [[nodiscard]] bool is_new_worst(const ElementFit& fit) const {
-    return fit.fit == Fit::kPass && fit.ratio() > judgement_.worst_ratio;
+  [[nodiscard]] bool is_new_worst(const ElementOutcome& outcome) const {
+    return outcome.outcome == Outcome::kPass && outcome.ratio() > judgement_.worst_ratio;
   }
 
-  void note_worst(Wide ratio, Index index) {
+  void note_worst(Extended ratio, Index index) {
     judgement_.worst_ratio = ratio;
     judgement_.worst_index = std::move(index);
   }
 
   void report(Verdict verdict) {
-    if (verdict.detail.empty() && verdict.symptom != Symptom::kSmallerPart &&
+    if (!verdict.relaxation && verdict.symptom != Symptom::kSmallerPart &&
         verdict.ratio() > judgement_.worst_ratio)
       note_worst(verdict.ratio(), verdict.index);
     judgement_.add(std::move(verdict));
@@ -153,25 +145,36 @@ class Comparison {
     const Check& check = formula_.checks[which];
     const Shape& shape = formula_.graph[check.left].shape;
     bool is_decided = true;
-    const auto judge = [&](std::int64_t flat, const Bounded<Wide>& left, const Bounded<Wide>& right) {
-      const ElementFit fit = fit_identity(left, right);
-      // A residual does not show whether an overflow is what spoiled it.
-      is_decided = is_decided && fit.fit != Fit::kUndecided && range_excuse(fit, right).empty();
-      if (is_new_worst(fit)) note_worst(fit.ratio(), unflatten(flat, shape));
-      if (fit.fit >= Fit::kSuspect) {
-        report({fit.fit, oracle_, Symptom::kCheck, range_excuse(fit, right), which, unflatten(flat, shape),
-                left.number(), right.number(), fit.error, fit.allowed});
+    const auto judge = [&](std::int64_t flat, const Bounded<Extended>& left, const Bounded<Extended>& right) {
+      const ElementOutcome outcome = judge_identity(left, right);
+      const bool is_out_of_range = (right.flags & kOutOfRange) != 0;
+      // A residual does not show whether an overflow caused its error.
+      is_decided = is_decided && outcome.outcome != Outcome::kUndecided &&
+                   !(is_out_of_range && outcome.outcome == Outcome::kSuspect);
+      if (is_new_worst(outcome)) note_worst(outcome.ratio(), unflatten(flat, shape));
+      if (outcome.outcome >= Outcome::kSuspect) {
+        report(relaxer_.completed({outcome.outcome,
+                                   oracle_,
+                                   Symptom::kCheck,
+                                   {},
+                                   which,
+                                   unflatten(flat, shape),
+                                   left.number(),
+                                   right.number(),
+                                   outcome.error,
+                                   outcome.allowed},
+                                  is_out_of_range));
       }
     };
-    if (const auto sides = truth_.given({check.left, check.right}, returned_.outputs, profile_)) {
+    if (const auto sides = reference_.given({check.left, check.right}, returned_.outputs, profile_)) {
       std::int64_t flat = 0;
-      walk_together<Wide, 2>(shape, {sides->front(), sides->back()}, [&](const auto& at) {
+      walk_together<Extended, 2>(shape, {sides->front(), sides->back()}, [&](const auto& at) {
         judge(flat++, sides->front()[at[0]], sides->back()[at[1]]);
       });
       return is_decided;
     }
-    const Samples left = truth_.samples_given(check.left, returned_.outputs, profile_);
-    const Samples right = truth_.samples_given(check.right, returned_.outputs, profile_);
+    const Samples left = reference_.samples_given(check.left, returned_.outputs, profile_);
+    const Samples right = reference_.samples_given(check.right, returned_.outputs, profile_);
     if (left.empty() || right.empty()) return false;
     judgement_.is_sampled = true;
     for (std::size_t i = 0; i < std::min(left.size(), right.size()); ++i)
@@ -179,51 +182,29 @@ class Comparison {
     return is_decided;
   }
 
-  const Trial& trial_;
-  const Formula& formula_;
-  OracleName oracle_;
-  Excuses excuses_;
-  Truth& truth_;
-  const Returned& returned_;
-  const Profile& profile_;
+  const Witness& witness_;
   Judgement& judgement_;
-  bool has_out_;
   const ElementVisitor* visit_;
-};
-
-class ReferenceOracle : public Oracle {
- public:
-  void judge(const Evidence& evidence, std::vector<Judgement>& judgements) const override {
-    for (std::size_t i = 0; i < judgements.size(); ++i) {
-      const auto* returned = std::get_if<Returned>(&evidence.observations[i]);
-      // A law's side may be a chain of other ops, whose faults have cases of their own.
-      const Case& drawn = evidence.trial.drawn;
-      if (evidence.trial.op().is_opaque()) continue;
-      if (returned != nullptr && drawn.derivatives.empty() && drawn.twin.relation != Relation::kLaw)
-        judge_by_formula(evidence.trial, *returned, evidence.targets[i]->profile, evidence.truth,
-                         judgements[i]);
-    }
-  }
+  const TestCase& test_ = witness_.test;
+  const Formula& formula_ = test_.formula;
+  const Returned& returned_ = *witness_.returned();
+  const Profile& profile_ = witness_.profile;
+  ReferenceValues& reference_ = witness_.reference;
+  OracleName oracle_ = oracle_of(test_);
+  Relaxer relaxer_{witness_};
 };
 
 }  // namespace
 
-void judge_by_formula(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
-                      Judgement& judgement) {
-  Comparison(trial, truth, returned, profile, judgement).run();
+void judge_by_formula(const Witness& witness, Judgement& judgement) { Comparison(witness, judgement).run(); }
+
+void judge_checks(const Witness& witness, Judgement& judgement) {
+  Comparison(witness, judgement).run_checks();
 }
 
-void judge_checks(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
-                  Judgement& judgement) {
-  Comparison(trial, truth, returned, profile, judgement).run_checks();
-}
-
-void judge_each_element(const Trial& trial, const Returned& returned, const Profile& profile, Truth& truth,
-                        const ElementVisitor& visit) {
+void judge_each_element(const Witness& witness, const ElementVisitor& visit) {
   Judgement judgement;
-  Comparison(trial, truth, returned, profile, judgement, &visit).run();
+  Comparison(witness, judgement, &visit).run();
 }
-
-std::unique_ptr<Oracle> reference_oracle() { return std::make_unique<ReferenceOracle>(); }
 
 }  // namespace ulpfuzz

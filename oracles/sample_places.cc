@@ -5,27 +5,27 @@
 #include <cstring>
 #include <set>
 
-#include "engine/generate/random.h"
+#include "core/cases/random.h"
 
 namespace ulpfuzz {
 namespace {
 
 constexpr std::int64_t kEndElements = 8;
-// Equal stretches of this many elements are passed over at the speed of memory.
+// Stretches of this many elements are compared as bytes first, so that equal ones are skipped quickly.
 constexpr std::int64_t kStretch = 1024;
 // A longer result is scanned for its extremes at every few elements.
 constexpr std::int64_t kMostScanned = 4'000'000;
 
 struct Best {
-  Wide score = 0;
+  Extended score = 0;
   std::int64_t place = -1;
 
-  void offer(Wide other, std::int64_t at) {
+  void offer(Extended other, std::int64_t at) {
     if (other > score) *this = {other, at};
   }
 };
 
-// By the difference itself, and by its share of the values.
+// Returns the places of the largest absolute difference and of the largest relative difference.
 std::vector<Best> furthest_apart(const Tensor& a, const Tensor& b) {
   Best absolute;
   Best relative;
@@ -36,7 +36,7 @@ std::vector<Best> furthest_apart(const Tensor& a, const Tensor& b) {
       const Number x = a.at(i);
       const Number y = b.at(i);
       if (identical(x, y)) continue;
-      const Wide apart = is_finite(x) && is_finite(y) ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
+      const Extended apart = is_finite(x) && is_finite(y) ? magnitude({x.re - y.re, x.im - y.im}) : kInfinity;
       absolute.offer(apart, i);
       relative.offer(apart / (magnitude(x) + magnitude(y)), i);
     }
@@ -49,7 +49,7 @@ std::vector<Best> extremes_of(const Tensor& result) {
   Best largest;
   Best smallest;
   for (std::int64_t i = 0; i < result.count(); i += result.count() / kMostScanned + 1) {
-    const Wide size = magnitude(result.at(i));
+    const Extended size = magnitude(result.at(i));
     if (!std::isfinite(size)) {
       not_finite.offer(1, i);
       continue;

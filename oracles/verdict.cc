@@ -14,14 +14,12 @@ void Judgement::add(Verdict verdict) {
 }
 
 const Verdict* Judgement::like(const Verdict& other) const {
-  const auto found = std::find_if(verdicts.begin(), verdicts.end(),
-                                  [&](const Verdict& each) { return each.is_like(other); });
+  const auto found = std::ranges::find_if(verdicts, [&](const Verdict& each) { return each.is_like(other); });
   return found == verdicts.end() ? nullptr : &*found;
 }
 
 bool Judgement::fails() const {
-  return std::any_of(verdicts.begin(), verdicts.end(),
-                     [](const Verdict& each) { return each.fit == Fit::kFail; });
+  return std::ranges::any_of(verdicts, [](const Verdict& each) { return each.outcome == Outcome::kFail; });
 }
 
 }  // namespace ulpfuzz

@@ -6,8 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/call/shape.h"
-#include "tolerance/fit.h"
+#include <optional>
+#include <variant>
+#include "core/program/program.h"
+#include "tolerance/element.h"
 
 namespace ulpfuzz {
 
@@ -16,13 +18,11 @@ inline constexpr std::array<std::string_view, 6> kOracleNames = {"crash",       
                                                                  "differential", "metamorphic", "gradient"};
 
 enum class Symptom : std::uint8_t {
-  // One for each Miss, in its order.
   kValue,
   kNan,
   kInfinity,
   kFinite,
   kSmallerPart,
-
   kUnwritten,
   kCheck,
   kShape,
@@ -48,62 +48,110 @@ inline constexpr std::array<std::string_view, 19> kSymptomNames = {
 inline std::string_view name_of(OracleName oracle) { return kOracleNames[static_cast<std::size_t>(oracle)]; }
 inline std::string_view name_of(Symptom symptom) { return kSymptomNames[static_cast<std::size_t>(symptom)]; }
 
-// Whether a verdict with this symptom names an element, with its observed and expected values.
+// The reference has a value for one element of an output, and the observed value misses it.
+inline bool is_wrong_element(Symptom symptom) {
+  using enum Symptom;
+  return symptom == kValue || symptom == kNan || symptom == kInfinity || symptom == kFinite;
+}
+// A verdict with this symptom names an element, with its observed and expected values.
 inline bool is_about_element(Symptom symptom) {
-  return symptom <= Symptom::kCheck || symptom == Symptom::kDisagrees || symptom == Symptom::kRelation;
+  using enum Symptom;
+  return is_wrong_element(symptom) || symptom == kSmallerPart || symptom == kUnwritten || symptom == kCheck ||
+         symptom == kDisagrees || symptom == kRelation;
+}
+inline Symptom symptom_of(Miss miss) {
+  using enum Symptom;
+  return std::array{kValue, kNan, kInfinity, kFinite, kSmallerPart}[static_cast<std::size_t>(miss)];
 }
 
+// The result has another count, shape or dtype than it should. `text` is for display: "shape (2,), not (3,)".
+struct WrongForm {
+  std::string text;
+};
+// The call wrote to this operand, or beside it.
+struct BadWrite {
+  std::string operand;
+};
+// The expected value is the one that this other target returned.
+struct PeerValue {
+  std::string target;
+};
+// A random op drew the wrong share of its samples at or below this value.
+struct Threshold {
+  double value = 0;
+};
+// The result differs from its twin's. With a formula, the expected value is the reference, which says who is
+// wrong. Without one, the expected value is the twin's.
+struct TwinValue {
+  enum class Blame : std::uint8_t { kUnknown, kResult, kTwin, kBoth };
+  Number value;
+  Blame blame = Blame::kUnknown;
+};
+// What a verdict rests on, besides its element. A call that did not return is its own evidence.
+using Evidence = std::variant<std::monostate, WrongForm, BadWrite, PeerValue, Threshold, TwinValue, Crashed,
+                              TimedOut, Raised>;
+
+// Names the row of oracles/relaxations.cc that makes a miss only suspect.
+struct Relaxed {
+  std::string id;
+  // For display only. No decision reads it.
+  std::string reason;
+};
+
+// An oracle fills in the whole verdict, and nothing edits it afterwards.
 struct Verdict {
-  // Suspect or fail.
-  Fit fit = Fit::kFail;
+  // The outcome is kSuspect or kFail.
+  Outcome outcome = Outcome::kFail;
   OracleName oracle = OracleName::kReference;
   Symptom symptom = Symptom::kValue;
-  // A signal, a message, or why a result is only suspect.
-  std::string detail;
-  // Which output, check or buffer, and where in it. For a buffer, `index` holds the storage position.
+  Evidence evidence;
+  // `subject` numbers the output, check or operand. `index` is the element, or an operand's storage position.
   int subject = 0;
   Index index;
   Number observed;
   Number expected;
-  Wide error = 0;
+  Extended error = 0;
   Error allowed;
-  // It is about how a result and its twin differ. `expected` is then the truth, or with none the twin's
-  // value, and `detail` says which is wrong.
+  std::optional<Relaxed> relaxation;
+  // The verdict is about how a result and its twin differ, in value or in form.
   bool is_of_twins = false;
-  Number twin;
+  // The digits that the expected value was computed with, where a formula gave it.
+  int reference_bits = 0;
 
-  [[nodiscard]] bool has_excuse() const {
-    return fit == Fit::kSuspect && symptom <= Symptom::kCheck && !detail.empty();
+  [[nodiscard]] std::string_view relaxation_id() const {
+    return relaxation ? std::string_view(relaxation->id) : "";
   }
-  // Error over the hard bound. Infinite for a fault with no size.
-  [[nodiscard]] Wide ratio() const {
+  // Returns the error over the hard bound, which is infinite for a bug that has no size.
+  [[nodiscard]] Extended ratio() const {
     return allowed.hard > 0 && std::isfinite(error) ? error / allowed.hard : kInfinity;
   }
   [[nodiscard]] bool is_like(const Verdict& other) const {
-    return fit == other.fit && oracle == other.oracle && symptom == other.symptom;
+    return outcome == other.outcome && oracle == other.oracle && symptom == other.symptom;
   }
 };
 
 // All that the oracles say about one target's observation. With no verdicts, it passes.
 struct Judgement {
-  // The worst of each kind.
+  // Holds the worst verdict of each outcome, oracle and symptom.
   std::vector<Verdict> verdicts;
   std::int64_t elements = 0;
   std::int64_t decided = 0;
   // The largest error over the hard bound, passing elements included, and where it is.
-  Wide worst_ratio = 0;
+  Extended worst_ratio = 0;
   Index worst_index;
   // `elements` counts only those that were sampled from a large output.
   bool is_sampled = false;
-  // An element is grossly off, and only a wide bound or a relaxation keeps that from failing; or a whole
-  // output is undecided. However many others are right, the call is then not judged.
-  bool has_doubt = false;
+  // An element is grossly off, and only a wide bound or a relaxation keeps it from failing; or a whole
+  // output is undecided. The call then counts as not judged, however many other elements are right.
+  bool is_inconclusive = false;
 
   void add(Verdict verdict);
-  // Null where there is none.
+  // Returns the verdict that is like `other`, or null.
   [[nodiscard]] const Verdict* like(const Verdict& other) const;
   [[nodiscard]] bool fails() const;
-  [[nodiscard]] bool is_judged() const { return elements > 0 && !has_doubt && 10 * decided >= 9 * elements; }
+  [[nodiscard]] bool is_judged() const {
+    return elements > 0 && !is_inconclusive && 10 * decided >= 9 * elements;
+  }
 };
 
 }  // namespace ulpfuzz

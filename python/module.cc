@@ -4,13 +4,13 @@
 
 #include <future>
 
-#include "engine/app/result_judge.h"
-#include "engine/call/error.h"
-#include "engine/call/interrupt.h"
-#include "engine/check/traced_formula.h"
+#include "core/base/error.h"
+#include "core/base/interrupt.h"
 #include "engine/cli/command_line.h"
+#include "engine/replay/result_judge.h"
 #include "engine/report/judge_text.h"
 #include "engine/report/report_json.h"
+#include "engine/trace/traced_formula.h"
 
 namespace py = pybind11;
 
@@ -85,7 +85,7 @@ std::pair<std::string, std::string> json_and_text(const CallVerdict& verdict) {
 void define_judge(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> without_gil;
   py::class_<ResultJudge>(module, "ResultJudge")
-      .def(py::init<const std::vector<std::string>&>(), without_gil)
+      .def(py::init<const std::string&, const std::vector<std::string>&>(), without_gil)
       .def("setup", &ResultJudge::setup)
       .def(
           "by_formula",
@@ -112,7 +112,7 @@ PYBIND11_MODULE(_engine, module) {
   using namespace ulpfuzz;
   py::register_exception<UserError>(module, "UsageError", PyExc_ValueError).doc() =
       "An option or an input will not do. The command's exit status would be 2.";
-  py::register_exception<Unable>(module, "UnableError", PyExc_RuntimeError).doc() =
+  py::register_exception<EnvironmentError>(module, "UnableError", PyExc_RuntimeError).doc() =
       "The request is sound, but nothing could be judged here. The command's exit status would be 3.";
   py::register_exception<Untraceable>(module, "UntraceableError");
   module.def("run", run);

@@ -1,10 +1,10 @@
 find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     tolerance/*.cc call/*.cc spec/*.cc generate/*.cc backends/*.cc oracles/*.cc learn/*.cc search/*.cc record/*.cc
-     check/*.cc store/*.cc triage/*.cc report/*.cc state/*.cc)
+     tolerance/*.cc base/*.cc program/*.cc spec/*.cc cases/*.cc oracles/*.cc backends/*.cc generate/*.cc learn/*.cc
+     run/*.cc trace/*.cc feedback/*.cc triage/*.cc results/*.cc store/*.cc fuzz/*.cc replay/*.cc report/*.cc cli/*.cc)
 add_executable(ulpfuzz_tests ${sources})
-link_engine(ulpfuzz_tests state)
+link_engine(ulpfuzz_tests cli)
 target_link_libraries(ulpfuzz_tests PRIVATE GTest::gtest_main)
 target_compile_definitions(ulpfuzz_tests PRIVATE ULPFUZZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            ULPFUZZ_DATA_DIR="${data}")
@@ -35,7 +35,7 @@ endif()
 
 foreach(benchmark fixed_tolerances probe_cost)
   add_executable(${benchmark} benchmarks/${benchmark}.cc)
-  link_engine(${benchmark} app)
+  link_engine(${benchmark} cli)
 endforeach()
 
 # Few processes, since each imports PyTorch. ULPFUZZ_TEST_PYTHON must name a Python that has torch and mpmath.

@@ -1,4 +1,4 @@
-// The ways in which a target's arithmetic may depart from plain IEEE operations, as its worker names them.
+// Builds a profile from the precision flags that a worker reports, such as "tf32".
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace ulpfuzz {
 
-// A word that changes no bound, such as "fma", is passed over.
+// Ignores flags that change no bound, such as "fma".
 Profile profile_with(const std::vector<std::string>& words);
 
 }  // namespace ulpfuzz

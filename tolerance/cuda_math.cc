@@ -7,12 +7,12 @@ namespace {
 
 struct Row {
   std::string_view function;
-  Wide in_float;
-  Wide in_double;
+  Extended in_float;
+  Extended in_double;
 };
 
-// From the CUDA C++ Programming Guide 13.0, "Mathematical Functions": ULPs from the correctly rounded
-// result. Functions stated at 2 or less in both types are left out.
+// From the CUDA C++ Programming Guide 13.0, "Mathematical Functions": ULPs from the correctly rounded result.
+// Functions stated at 2 or less in both types are left out.
 constexpr std::array<Row, 17> kStated = {{
     {"acosh", 4, 3},
     {"asinh", 3, 3},
@@ -38,14 +38,14 @@ constexpr std::array<Row, 17> kStated = {{
 Error cuda_function_ulps(std::string_view function, const Format& accumulator, Error usual) {
   for (const Row& row : kStated) {
     if (row.function != function) continue;
-    const Wide stated = 0.5L + (accumulator.digits > 24 ? row.in_double : row.in_float);
-    // NVIDIA's figures come from testing and are no promise, so twice as much is only suspect.
+    const Extended stated = 0.5L + (accumulator.digits > 24 ? row.in_double : row.in_float);
+    // NVIDIA's figures come from testing and are not guaranteed, so up to twice as much is only suspect.
     return larger(usual, {stated, 2 * stated});
   }
   return usual;
 }
 
-Error cuda_bessel_error(Wide x, const Format& accumulator) {
+Error cuda_bessel_error(Extended x, const Format& accumulator) {
   if (!std::isfinite(x) || std::fabs(x) < 8) return {};
   return {0, accumulator.digits > 24 ? 5e-12L : 2.2e-6L};
 }

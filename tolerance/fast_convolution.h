@@ -16,17 +16,17 @@ class ResultExtent {
     high_ = {std::max(high_.re, element.re), std::max(high_.im, element.im)};
   }
 
-  // What each element may err by, beyond its bound as a sum of products. The result's own size sets it, and
-  // not the operands', so that zeros, a constant or the negated result are outside it whatever cancels.
-  [[nodiscard]] Wide fast_convolution_error(DType dtype, const Profile& profile) const {
+  // The error allowed in each element, beyond its bound as a sum of products. It scales with the result and
+  // not with the operands, so zeros, a constant or the negated result still fail, however much cancels.
+  [[nodiscard]] Extended fast_convolution_error(DType dtype, const Profile& profile) const {
     if (!profile.has_fast_convolutions || !is_inexact(dtype) || largest_ == 0) return 0;
-    const Precision precision{.profile = profile,
-                              .accumulator = format_of(profile.accumulator_of(dtype)),
-                              .dtype = dtype,
-                              .routine = Routine::kConvolution};
+    const StepArithmetic precision{.profile = profile,
+                                   .accumulator = format_of(profile.accumulator_of(dtype)),
+                                   .dtype = dtype,
+                                   .routine = Routine::kConvolution};
     // The transformed tiles may be stored in half precision, or multiplied in TF32.
     const Format& tiles = precision.multiplies_in_tf32() ? kTf32 : format_of(dtype);
-    const Wide range = std::max(high_.re - low_.re, high_.im - low_.im);
+    const Extended range = std::max(high_.re - low_.re, high_.im - low_.im);
     return std::max(kRoundings * precision.accumulator.unit_roundoff * largest_,
                     std::min(kRoundings * tiles.unit_roundoff * largest_, kMostOfRange * range));
   }
@@ -34,11 +34,12 @@ class ResultExtent {
  private:
   // Winograd's F(4x4, 3x3) errs by up to a hundred roundings of the largest element, and larger tiles by
   // more.
-  static constexpr Wide kRoundings = 1024;
-  // In a narrow format so many roundings would admit anything. A constant errs by half of the range.
-  static constexpr Wide kMostOfRange = 1.0L / 64;
+  static constexpr Extended kRoundings = 1024;
+  // Caps the error in narrow formats, where kRoundings would admit anything. A constant result errs by at
+  // least half of the range, so it still fails.
+  static constexpr Extended kMostOfRange = 1.0L / 64;
 
-  Wide largest_ = 0;
+  Extended largest_ = 0;
   Number low_{kInfinity, kInfinity};
   Number high_{-kInfinity, -kInfinity};
 };

@@ -1,56 +1,108 @@
 #include "tolerance/format.h"
 
-#include <cmath>
-#include <cstdlib>
+#include <array>
+#include <complex>
+#include "tolerance/encoding.h"
 
 namespace ulpfuzz {
 namespace {
 
-constexpr Format kFloat16{11, 0x1p-11L, 0x1p-24L, 0x1p-14L, 0x1.ffcp15L};
-constexpr Format kBFloat16{8, 0x1p-8L, 0x1p-133L, 0x1p-126L, 0x1.fep127L};
-constexpr Format kFloat32{24, 0x1p-24L, 0x1p-149L, 0x1p-126L, 0x1.fffffep127L};
-constexpr Format kFloat64{53, 0x1p-53L, 0x1p-1074L, 0x1p-1022L, 0x1.fffffffffffffp1023L};
+constexpr ValueSet floats(int digits, Extended min_normal, Extended max,
+                          Overflow overflow = Overflow::kInfinity) {
+  const Extended unit_roundoff = 1 / static_cast<Extended>(std::uint64_t{1} << digits);
+  return {digits, unit_roundoff, 2 * unit_roundoff * min_normal, min_normal, -max, max, overflow};
+}
+
+template <class T>
+constexpr ValueSet kIntegersOf = {.lowest = std::numeric_limits<T>::min(),
+                                  .max = std::numeric_limits<T>::max()};
+constexpr ValueSet kSingle = floats(24, 0x1p-126L, 0x1.fffffep127L);
+constexpr ValueSet kDouble = floats(53, 0x1p-1022L, 0x1.fffffffffffffp1023L);
+
+// Row i describes the DType whose number is i. The columns are the fields of Format, in order.
+constexpr auto kFormats = [] {
+  using enum DType;
+  using Kind::kComplex, Kind::kInteger, Kind::kReal;
+  // clang-format off
+  return std::to_array<Format>({
+    // values                          dtype        name          kind      encoding                      part      accumulator class         shrink rank
+    {kSingle,                          kFloat32,    "float32",    kReal,    kNativeFloat<float>,          kFloat32,  kFloat32, "float32",    0},
+    {kDouble,                          kFloat64,    "float64",    kReal,    kNativeFloat<double>,         kFloat64,  kFloat64, "float64",    10},
+    {floats(11, 0x1p-14L, 65504),      kFloat16,    "float16",    kReal,    kSmallFloat<std::uint16_t>,   kFloat16,  kFloat32, "half",       20},
+    {floats(8, 0x1p-126L, 0x1.fep127L), kBFloat16,  "bfloat16",   kReal,    kSmallFloat<std::uint16_t>,   kBFloat16, kFloat32, "half",       30},
+    {kSingle,                          kComplex64,  "complex64",  kComplex, kNativeComplex<float>,        kFloat32,  kFloat32, "complex64",  40},
+    {kDouble,                          kComplex128, "complex128", kComplex, kNativeComplex<double>,       kFloat64,  kFloat64, "complex128", 50},
+    {kIntegersOf<std::int64_t>,        kInt64,      "int64",      kInteger, kNativeInteger<std::int64_t>, kInt64,    kInt64,   "integer",    60},
+    {kIntegersOf<std::int32_t>,        kInt32,      "int32",      kInteger, kNativeInteger<std::int32_t>, kInt32,    kInt32,   "integer",    70},
+    {kIntegersOf<std::int16_t>,        kInt16,      "int16",      kInteger, kNativeInteger<std::int16_t>, kInt16,    kInt16,   "integer",    80},
+    {kIntegersOf<std::int8_t>,         kInt8,       "int8",       kInteger, kNativeInteger<std::int8_t>,  kInt8,     kInt8,    "integer",    90},
+    {kIntegersOf<std::uint8_t>,        kUInt8,      "uint8",      kInteger, kNativeInteger<std::uint8_t>, kUInt8,    kUInt8,   "integer",    100},
+    {kIntegersOf<bool>,                kBool, "bool",      Kind::kBool, kByteBool,                 kBool, kBool, "integer", 110, 1},
+  });
+  // clang-format on
+}();
+
+constexpr auto kDTypes = [] {
+  std::array<DType, kFormats.size()> dtypes{};
+  for (std::size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = static_cast<DType>(i);
+  return dtypes;
+}();
+static_assert(std::ranges::equal(kFormats, kDTypes, {}, &Format::dtype), "a row is out of place");
 
 // The largest power of two that is at most `size`, by Rump's three operations: several times
 // faster than ilogb and scalbn on long double.
-Wide leading_power(Wide size) {
-  constexpr Wide kUnit = std::numeric_limits<Wide>::epsilon() / 2;
-  const Wide scaled = (1 / (2 * kUnit) + 1) * size;
+Extended leading_power(Extended size) {
+  constexpr Extended kUnit = std::numeric_limits<Extended>::epsilon() / 2;
+  const Extended scaled = (1 / (2 * kUnit) + 1) * size;
   return std::isfinite(scaled) ? scaled - (1 - kUnit) * scaled : size;
 }
 
 }  // namespace
 
-const Format& format_of(DType dtype) {
-  switch (real_dtype(dtype)) {
-    case DType::kFloat16:
-      return kFloat16;
-    case DType::kBFloat16:
-      return kBFloat16;
-    case DType::kFloat32:
-      return kFloat32;
-    case DType::kFloat64:
-      return kFloat64;
-    default:
-      std::abort();
-  }
+const Format& format_of(DType dtype) { return kFormats[static_cast<std::size_t>(dtype)]; }
+std::span<const DType> all_dtypes() { return kDTypes; }
+std::span<const DType> standard_dtypes() {
+  return all_dtypes().first(static_cast<std::size_t>(DType::kBool) + 1);
 }
 
-Wide ulp(const Format& format, Wide value) {
-  const Wide size = std::fabs(value);
+std::optional<DType> dtype_named(std::string_view name) {
+  const auto* row = std::ranges::find(kFormats, name, &Format::name);
+  return row == kFormats.end() ? std::nullopt : std::optional(row->dtype);
+}
+
+DType complex_dtype(DType dtype) {
+  return real_dtype(dtype) == DType::kFloat64 ? DType::kComplex128 : DType::kComplex64;
+}
+
+Number load(DType dtype, const std::byte* from) {
+  return format_of(dtype).encoding.load(format_of(dtype), from);
+}
+void store(DType dtype, Number value, std::byte* to) {
+  format_of(dtype).encoding.store(format_of(dtype), value, to);
+}
+
+Number convert(DType dtype, Number value) {
+  std::array<std::byte, sizeof(std::complex<double>)> bytes{};
+  store(dtype, value, bytes.data());
+  return load(dtype, bytes.data());
+}
+
+Extended ulp(const ValueSet& format, Extended value) {
+  const Extended size = std::fabs(value);
   if (size < format.min_normal) return format.min_subnormal;
   return 2 * format.unit_roundoff * leading_power(size);
 }
 
-Wide round_to(const Format& format, Wide value) {
-  if (!std::isfinite(value)) return value;
-  const Wide spacing = ulp(format, value);
-  const Wide rounded = std::rint(value / spacing) * spacing;
-  return std::fabs(rounded) > format.max ? std::copysign(kInfinity, value) : rounded;
+Extended round_to(const ValueSet& format, Extended value) {
+  const Extended spacing = ulp(format, value);
+  const Extended rounded = std::isfinite(value) ? std::rint(value / spacing) * spacing : value;
+  if (!(std::fabs(rounded) > format.max)) return rounded;
+  if (format.overflow == Overflow::kSaturate) return std::copysign(format.max, value);
+  return std::copysign(format.overflow == Overflow::kNan ? kNan : kInfinity, value);
 }
 
-bool is_ordinary(const Format& format, Wide value) {
-  const Wide square = value * value;
+bool is_ordinary(const ValueSet& format, Extended value) {
+  const Extended square = value * value;
   return value == 0 || (square >= format.min_normal && square <= format.max);
 }
 

@@ -6,11 +6,17 @@
 namespace ulpfuzz {
 
 // Ten stored bits, and float32's exponent.
-inline constexpr Format kTf32{11, 0x1p-11L, 0x1p-136L, 0x1p-126L, 0x1.ffcp127L};
+inline constexpr Format kTf32{{.digits = 11,
+                               .unit_roundoff = 0x1p-11L,
+                               .min_subnormal = 0x1p-136L,
+                               .min_normal = 0x1p-126L,
+                               .lowest = -0x1.ffcp127L,
+                               .max = 0x1.ffcp127L,
+                               .overflow = Overflow::kInfinity}};
 
-// A factor as the unit may read it: whole, rounded, cut short, or flushed.
+// Widens a factor's error for the ways in which the unit may read it: rounded, truncated or flushed.
 template <class Real>
-Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
+Bounded<Real> as_factor(Bounded<Real> x, const StepArithmetic& precision) {
   if (precision.dtype == DType::kBFloat16 && precision.profile.flushes_bfloat16_factors &&
       x.size() < format_of(DType::kBFloat16).min_normal)
     x.error = larger(x.error, both(x.size()));
@@ -19,7 +25,7 @@ Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
   const bool is_kept =
       x.is_exact() && round_to(kTf32, value.re) == value.re && round_to(kTf32, value.im) == value.im;
   if (is_kept || !is_finite(value)) return x;
-  const Wide size = x.size() + x.error.hard;
+  const Extended size = x.size() + x.error.hard;
   // 3xTF32 splits a factor into two TF32 numbers, the smaller under 2^-10 of it. Rounding that one loses
   // 2^-21 of the factor, and leaving out the product of the two smaller parts loses as much again.
   x.error += both(precision.multiplies_in_tf32() ? ulp(kTf32, size) * (value.im == 0 ? 1 : 1.5L)
@@ -31,7 +37,7 @@ Bounded<Real> as_factor(Bounded<Real> x, const Precision& precision) {
 template <class Real>
 class ProductSum {
  public:
-  explicit ProductSum(const Precision& precision) : precision_(precision), sum_(precision) {}
+  explicit ProductSum(const StepArithmetic& precision) : precision_(precision), sum_(precision) {}
 
   void take(const Bounded<Real>& term, std::int64_t times = 1) { sum_.take(term, times); }
 
@@ -39,19 +45,19 @@ class ProductSum {
     Bounded<Real> sum = sum_.result();
     const Profile& profile = precision_.profile;
     const DType dtype = precision_.dtype;
-    const Wide magnitudes = sum_.magnitudes();
-    // Tensor cores align terms and truncate them. Each loses up to 2u, and all lose the same way, so there
-    // is no random walk to hope for. The plain sum has allowed part of that already.
-    if (profile.has_tensor_cores && (is_half(dtype) || precision_.uses_tf32_units()) &&
+    const Extended magnitudes = sum_.magnitudes();
+    // Tensor cores align terms and truncate them. Each term loses up to 2u in the same direction, so the
+    // errors do not cancel as a random walk. The plain sum's bound already covers part of this.
+    if (profile.has_tensor_cores && (is_narrow(dtype) || precision_.uses_tf32_units()) &&
         !sum_.is_exact_in(precision_.accumulator)) {
       const Error plain = precision_.summation(sum_.terms());
-      const Wide truncated = 2 * precision_.summation(sum_.terms() + 2).hard;
+      const Extended truncated = 2 * precision_.summation(sum_.terms() + 2).hard;
       sum.error += Error{truncated - plain.tight, truncated - plain.hard} * magnitudes;
     }
     const bool reduces_in_half = (dtype == DType::kFloat16 && profile.reduces_in_float16) ||
                                  (dtype == DType::kBFloat16 && profile.reduces_in_bfloat16);
     if (reduces_in_half && sum_.terms() > kShortestSplit && !sum_.is_exact_in(format_of(dtype))) {
-      const auto splits = static_cast<Wide>(std::min(sum_.terms() / kShortestSplit + 1, kMostSplits));
+      const auto splits = static_cast<Extended>(std::min(sum_.terms() / kShortestSplit + 1, kMostSplits));
       sum.error +=
           both(splits * (format_of(dtype).unit_roundoff * magnitudes + format_of(dtype).min_subnormal));
       if (magnitudes > format_of(dtype).max) sum.flags |= kOutOfRange;
@@ -65,7 +71,7 @@ class ProductSum {
   static constexpr std::int64_t kShortestSplit = 16;
   static constexpr std::int64_t kMostSplits = 128;
 
-  Precision precision_;
+  StepArithmetic precision_;
   Sum<Real> sum_;
 };
 

@@ -1,4 +1,5 @@
-// What a good implementation is allowed: the only tuned numbers behind every bound.
+// A profile holds the arithmetic that a sound implementation is allowed, from which every derived bound
+// follows.
 #pragma once
 
 #include <algorithm>
@@ -9,18 +10,18 @@
 
 namespace ulpfuzz {
 
-// Within `tight` passes, beyond `hard` fails, and in between is suspect.
+// An error within `tight` passes, one beyond `hard` fails, and one in between is suspect.
 struct Error {
-  Wide tight = 0;
-  Wide hard = 0;
+  Extended tight = 0;
+  Extended hard = 0;
   bool operator==(const Error&) const = default;
 };
 
-inline Error both(Wide error) { return {error, error}; }
+inline Error both(Extended error) { return {error, error}; }
 inline Error operator+(Error a, Error b) { return {a.tight + b.tight, a.hard + b.hard}; }
 inline Error& operator+=(Error& a, Error b) { return a = a + b; }
 inline Error operator*(Error a, Error b) { return {a.tight * b.tight, a.hard * b.hard}; }
-inline Error operator*(Error a, Wide scale) { return {a.tight * scale, a.hard * scale}; }
+inline Error operator*(Error a, Extended scale) { return {a.tight * scale, a.hard * scale}; }
 inline Error larger(Error a, Error b) { return {std::max(a.tight, b.tight), std::max(a.hard, b.hard)}; }
 
 // Whether subnormal numbers may be taken for zero.
@@ -31,32 +32,31 @@ struct Flushing {
 };
 
 struct Profile {
-  // One library function, in ULPs of the accumulator. Vector math libraries promise 1 to 4.
+  // The error of one library function, in ULPs of the accumulator. Vector math libraries promise 1 to 4.
   Error function_ulps{4, 8};
-  // The last rounding, in ULPs of the output.
+  // The error of the last rounding, in ULPs of the output.
   Error output_ulps{1, 2};
-  // A backward-stable factorisation, in units of roundoff. 30 is LAPACK's own test threshold.
+  // The error of a backward-stable factorisation, in units of roundoff. 30 is LAPACK's own test threshold.
   Error backward_units{4, 30};
   // Caps the hard constant of a sum. Uncapped, a float32 sum of 2^24 terms could be anything; at
   // 2^16, a left-to-right float32 sum of up to 2^17 terms, the worst sound order, still fits. float64 needs
   // no cap.
-  Wide sum_cap = 65536;
-  // What float16 and bfloat16 are computed in.
-  DType half_accumulator = DType::kFloat32;
+  Extended sum_cap = 65536;
+  // Overrides the accumulator of the narrow formats, such as float16.
+  std::optional<DType> narrow_accumulator;
 
   // Adds all the terms of a sum of sums in one pass, where a formula goes axis by axis.
   bool merges_sums = false;
 
-  // Takes one side of each kink, where either is otherwise admitted. For asking whether two runs agree.
+  // Takes one side of each kink instead of admitting either. It is used to ask whether two runs agree.
   bool picks_a_side = false;
 
-  // Takes a result past the accumulator's range for the infinity that it becomes. For asking what an overflow
-  // can give.
+  // Turns a result past the accumulator's range into infinity. It is used to ask what an overflow can give.
   bool overflows = false;
 
-  // A relative error that each input is given. For asking how well a result is conditioned.
+  // Each input is given this relative error. It is used to ask how well a result is conditioned.
   double input_blur = 0;
-  // tolerance/matrix_unit.h has what these do to a sum of products.
+  // tolerance/matrix_unit.h says what these flags do to a sum of products.
   bool rounds_to_tf32 = false;
   bool convolves_in_tf32 = false;
   bool attends_in_3xtf32 = false;
@@ -64,7 +64,7 @@ struct Profile {
   bool has_tensor_cores = false;
   bool reduces_in_float16 = false;
   bool reduces_in_bfloat16 = false;
-  // As processors with instructions for bfloat16 products do, for its subnormals.
+  // Processors with instructions for bfloat16 products read subnormal bfloat16 factors as zero.
   bool flushes_bfloat16_factors = false;
   // Convolutions may go by FFT or by Winograd's method. tolerance/fast_convolution.h has their bound.
   bool has_fast_convolutions = false;
@@ -78,19 +78,19 @@ struct Profile {
     return format.digits > 24 ? float64 : float32;
   }
   [[nodiscard]] DType accumulator_of(DType dtype) const {
-    return is_half(dtype) ? half_accumulator : real_dtype(dtype);
+    return is_narrow(dtype) && narrow_accumulator ? *narrow_accumulator : format_of(dtype).accumulator;
   }
   bool operator==(const Profile&) const = default;
 };
 
-// What a sum of products is part of. A GPU library has other kernels, and other flags, for each.
+// A routine is what a sum of products is part of. A GPU library has different kernels and flags for each.
 enum class Routine : std::uint8_t { kProduct, kConvolution, kAttention };
 
 // The arithmetic that one step of a formula is held to.
-struct Precision {
+struct StepArithmetic {
   const Profile& profile;
   const Format& accumulator;
-  // Of the operands in memory.
+  // The dtype of the operands in memory.
   DType dtype = DType::kFloat32;
   Error function_ulps = profile.function_ulps;
   Routine routine = Routine::kProduct;
@@ -105,7 +105,7 @@ struct Precision {
   }
   [[nodiscard]] bool uses_tf32_units() const { return multiplies_in_tf32() || multiplies_in_3xtf32(); }
 
-  [[nodiscard]] Error roundings(Wide count, Wide size) const {
+  [[nodiscard]] Error roundings(Extended count, Extended size) const {
     return both(count * accumulator.unit_roundoff * size);
   }
 
@@ -116,15 +116,15 @@ struct Precision {
   // One step's result is the next one's input, so either kind of flushing reaches it.
   [[nodiscard]] bool flushes() const { return profile.flushing_in(accumulator) != Flushing{}; }
 
-  [[nodiscard]] Error function(Wide size) const {
+  [[nodiscard]] Error function(Extended size) const {
     return function_ulps * ulp(accumulator, size) + underflow();
   }
 
-  // Relative to the sum of magnitudes, for `terms` terms in any order. Rounding errors usually
-  // cancel like a random walk (tight), but on constant data they add up (hard).
+  // Returns the error of a sum of `terms` terms in any order, relative to the sum of their magnitudes.
+  // Rounding errors usually cancel like a random walk (tight), but on constant data they add up (hard).
   [[nodiscard]] Error summation(std::int64_t terms) const {
-    const auto n = static_cast<Wide>(terms);
-    const Wide hard = accumulator.digits > 24 ? n : std::min(n, profile.sum_cap);
+    const auto n = static_cast<Extended>(terms);
+    const Extended hard = accumulator.digits > 24 ? n : std::min(n, profile.sum_cap);
     return Error{std::min(hard, 2 * std::sqrt(n)), hard} * accumulator.unit_roundoff;
   }
 };

@@ -71,7 +71,7 @@ ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, con
                     "mapping a copy of its code for execution");
 }
 
-// Reads and writes, since a fault for each of fifty thousand pages would take several times as long.
+// Uses read and write, since taking a page fault on each of fifty thousand pages is several times slower.
 void ArmedCode::copy_with_entries(int file, std::uint64_t file_offset, int store, std::uint64_t store_offset,
                                   const std::vector<std::uint64_t>& skipped) const {
   std::vector<std::uint8_t> chunk(std::size_t{1} << 18U);
@@ -101,7 +101,7 @@ bool ArmedCode::take_trap(std::uintptr_t address) const {
   if (!holds(address) || original_[address - start_] == kBreakpoint) return false;
   const std::optional<std::size_t> function = functions_.holding(address);
   if (function && std::atomic_ref(is_planted_[*function]).load() == 0) plant_blocks(*function);
-  // Another thread may have trapped here too, and removed it first.
+  // Another thread may have trapped here too, and already removed the breakpoint.
   if (std::atomic_ref(writable_[address - start_]).exchange(original_[address - start_]) == kBreakpoint)
     log_.add(Hit::Kind::kBlock, region_, static_cast<std::uint32_t>(address - object_base_),
              function && functions_.start(*function) == address ? 1 : 0);
@@ -123,7 +123,7 @@ void ArmedCode::plant_blocks(std::size_t function_number) const {
   log_.add(Hit::Kind::kFunction, region_, static_cast<std::uint32_t>(function.start - object_base_), blocks);
 }
 
-// A cold part is entered in its middle, where it has no breakpoint yet.
+// A function's cold part may be entered in its middle, where it has no breakpoint yet.
 void ArmedCode::plant_exit(std::uintptr_t target) const {
   const std::optional<std::size_t> function = functions_.holding(target);
   if (holds(target) && function && target != functions_.start(*function) &&

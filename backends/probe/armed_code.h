@@ -1,8 +1,9 @@
-// One executable segment, running from a copy in the store that has one-shot breakpoints in it: at first
-// on each function's entry, and on a function's other blocks once it runs. The file is never changed.
+// One executable segment, run from a copy in the store that holds one-shot breakpoints. At first only
+// function entries have them, and a function's other blocks get theirs when it runs. The file is never
+// changed.
 //
-// There is no lock. A breakpoint is one byte, which x86 changes atomically under running code, and the
-// worst that two racing threads or workers can do is to plant one again, whose second hit is a repeat.
+// There is no lock. A breakpoint is one byte, which x86 changes atomically under running code. At worst, two
+// racing threads or workers plant a breakpoint twice, and its block is logged twice.
 #pragma once
 
 #include "backends/probe/function_table.h"
@@ -13,16 +14,16 @@ namespace ulpfuzz::probe {
 
 class ArmedCode {
  public:
-  // Makes or finds the copy. Throws with the reason where it cannot. Functions of the C++ namespaces
+  // Makes the copy or finds an existing one, and throws if it cannot. Functions in the C++ namespaces
   // `unwatched` get no breakpoints.
   ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, const Store& store, const HitLog& log,
             std::span<const std::string> unwatched);
 
-  // Swaps the copy in. Traps must already reach `take_trap`.
+  // Maps the copy over the original code. The signal handler must already call `take_trap`.
   void activate() const;
 
-  // Logs and removes the breakpoint at `address`. False where the trap is not one of these.
-  // Safe in a signal handler.
+  // Logs and removes the breakpoint at `address`. Returns false if the trap is not from this segment's
+  // breakpoints. Safe in a signal handler.
   [[nodiscard]] bool take_trap(std::uintptr_t address) const;
 
  private:
@@ -36,15 +37,15 @@ class ArmedCode {
   FunctionTable functions_;
   HitLog log_;
   std::uintptr_t object_base_;
-  // Whole pages.
+  // The range is aligned to pages.
   std::uintptr_t start_ = 0;
   std::size_t size_ = 0;
   std::uint16_t region_ = 0;
-  // The same bytes three ways: in the file, to write to, and to run. No page is writable and executable.
+  // The file's own bytes, and two mappings of the copy. No page is both writable and executable.
   const std::uint8_t* original_ = nullptr;
   std::uint8_t* writable_ = nullptr;
   std::uint8_t* executable_ = nullptr;
-  // For each function, whether its blocks have had their breakpoints.
+  // For each function, whether its blocks have been given breakpoints.
   std::uint8_t* is_planted_ = nullptr;
 };
 

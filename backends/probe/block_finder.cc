@@ -48,8 +48,8 @@ BlockFinder::~BlockFinder() {
 
 bool BlockFinder::sweep() {
   const std::size_t size = function_.size;
-  // After a jump or a return, the next instruction past any padding is the target of something, if only
-  // of a switch's table.
+  // After a jump or a return, the next instruction past any padding starts a block, even if only a switch
+  // table leads to it.
   bool is_past_end_of_flow = true;
   Instruction instruction;
   for (std::size_t at = 0; at < size; at += instruction.length) {

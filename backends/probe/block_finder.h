@@ -21,7 +21,7 @@ class BlockFinder {
   [[nodiscard]] bool is_all_code() const { return is_all_code_; }
 
   [[nodiscard]] bool starts_block(std::size_t offset) const { return has(offset, kStartsBlock); }
-  // Where a jump at `offset` leaves the function for, or 0. Compilers move cold blocks out of line.
+  // The target of a jump at `offset` that leaves the function, or 0. Compilers move cold blocks out of line.
   [[nodiscard]] std::uintptr_t exit_at(std::size_t offset) const;
 
  private:
@@ -32,7 +32,7 @@ class BlockFinder {
 
   const Function& function_;
   const std::uint8_t* code_;
-  // One for each byte. A thread's stack may be small, so a longer function's are mapped.
+  // There is a mark for each byte. A long function's marks are mapped, since a thread's stack may be small.
   std::array<std::uint8_t, 2048> short_marks_{};
   std::uint8_t* marks_ = short_marks_.data();
   bool is_all_code_ = false;

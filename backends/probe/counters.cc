@@ -12,13 +12,13 @@ namespace {
 // Reading this many takes about as long as a short call.
 constexpr std::size_t kMostScannedPerCall = 250'000;
 
-// AFL's buckets: a loop that runs once more is news only while it is short.
+// AFL's buckets: one more iteration of a loop counts as new only while the loop is short.
 unsigned bucket_of(std::int64_t count) {
   constexpr std::array<std::int64_t, 7> kStarts = {2, 3, 4, 8, 16, 32, 128};
   return std::upper_bound(kStarts.begin(), kStarts.end(), count) - kStarts.begin();
 }
 
-// Calls `visit(number, count)` for each that is not zero, and clears it.
+// Calls `visit(number, count)` for each nonzero counter, and clears the counter.
 template <class Count, class Visit>
 void drain(const std::vector<std::span<Count>>& arrays, Visit visit) {
   static constexpr std::array<Count, 64 / sizeof(Count)> kZeros{};
@@ -41,7 +41,7 @@ Counters<Count>::Counters(std::vector<std::span<Count>> arrays, Store::Kind kind
                           const Store& store, const HitLog& log)
     : arrays_(std::move(arrays)), log_(log) {
   for (const std::span<Count> array : arrays_) size_ += array.size();
-  // What loading the object ran counts once, and for no call.
+  // Code that ran while the object loaded is counted once, and is attributed to no call.
   const auto keep_start_up = [&](const Store::Region& made) {
     drain(arrays_,
           [&](std::size_t i, Count count) { reinterpret_cast<std::int64_t*>(made.bytes)[i] = count; });

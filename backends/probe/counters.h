@@ -18,9 +18,9 @@ class Counters {
   Counters(std::vector<std::span<Count>> arrays, Store::Kind kind, const LoadedObject& object,
            const Store& store, const HitLog& log);
 
-  // Logs each counter that is in a bucket of hit counts where no call has had it.
-  // A large object is read only where `ends_batch`, and unless the call was alone in its batch, it logs
-  // only that something is new.
+  // Logs each counter whose hit count is in a bucket that no earlier call reached. A large object is read
+  // only if `ends_batch`. Unless the call was alone in its batch, such a scan logs only that something is
+  // new.
   void scan(bool ends_batch, bool is_alone);
 
   // Puts the sums over all workers back into the object, for its own runtime to write out.
@@ -31,7 +31,7 @@ class Counters {
   HitLog log_;
   std::size_t size_ = 0;
   std::uint16_t region_ = 0;
-  // In the store, one of each for a counter: its sum, and a bit for each bucket.
+  // For each counter, the store holds its total and a bit for each bucket seen.
   std::int64_t* totals_ = nullptr;
   std::uint8_t* seen_ = nullptr;
 };

@@ -28,7 +28,7 @@ struct Reader {
     return value;
   }
 
-  // Also skips a signed one.
+  // Can also be used to skip a signed LEB128.
   std::uint64_t leb128() {
     std::uint64_t value = 0;
     for (unsigned shift = 0;; shift += 7) {
@@ -68,7 +68,7 @@ struct Encodings {
   std::uint8_t exception_table = kOmitted;
 };
 
-// From the record that many functions have in common.
+// Reads the Common Information Entry, a record that many functions share.
 std::optional<Encodings> encodings_in(const std::uint8_t* common) {
   Reader reader{common + 8};
   const auto version = reader.fixed<std::uint8_t>();
@@ -133,7 +133,7 @@ std::optional<std::size_t> FunctionTable::holding(std::uintptr_t address) const 
 
 LandingPads::LandingPads(const Function& function) {
   Reader reader{function.exception_table};
-  // With a base of their own, the pads lie in another part of the function.
+  // If the table gives its own base, the landing pads lie in another part of the function.
   if (reader.at == nullptr || reader.fixed<std::uint8_t>() != kOmitted) return;
   if (reader.fixed<std::uint8_t>() != kOmitted) reader.leb128();  // Where the types are.
   encoding_ = reader.fixed<std::uint8_t>();

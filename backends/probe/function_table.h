@@ -1,4 +1,4 @@
-// An object's functions, from the tables that exceptions unwind by, which stripping leaves in place.
+// Finds an object's functions in its exception-unwinding tables, which stripping leaves in place.
 // The formats are in the Linux Standard Base, "Exception Frames". Nothing here allocates.
 #pragma once
 
@@ -12,9 +12,9 @@ namespace ulpfuzz::probe {
 
 struct Function {
   std::uintptr_t start = 0;
-  // 0 where its record is of a form that is not understood.
+  // 0 if the function's record has a format that is not supported.
   std::size_t size = 0;
-  // Its table of call sites, or null.
+  // The function's table of call sites, or null.
   const std::uint8_t* exception_table = nullptr;
 };
 
@@ -28,7 +28,7 @@ class FunctionTable {
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
   [[nodiscard]] std::uintptr_t start(std::size_t number) const { return header_ + rows_[number].start; }
   [[nodiscard]] Function operator[](std::size_t number) const;
-  // How many start before `address`.
+  // The number of functions that start before `address`.
   [[nodiscard]] std::size_t count_before(std::uintptr_t address) const;
   [[nodiscard]] std::optional<std::size_t> holding(std::uintptr_t address) const;
 

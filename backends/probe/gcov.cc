@@ -12,7 +12,7 @@ namespace {
 struct Source;
 
 struct FunctionCounters {
-  // Of an inline function's copies, only the one whose source this is has counts.
+  // An inline function has a copy in each source that uses it. Only the copy in this source has counts.
   const Source* source;
   std::array<std::uint32_t, 3> checksums;
   // The first kind of counter is the arcs.
@@ -43,7 +43,7 @@ struct Master {
   const Root* roots;
 };
 
-// Told from the contents, so that a new release with another kind of counter needs no change here.
+// Infers the layout from the contents, so that a GCC release with another kind of counter needs no change.
 std::span<const FunctionCounters* const> functions_of(const Source& source, const LoadedObject& object) {
   for (std::size_t i = 1; i + 1 < source.tail.size(); ++i) {
     const bool is_count = source.tail[i] > 0 && source.tail[i] <= UINT32_MAX;
@@ -57,7 +57,7 @@ std::span<const FunctionCounters* const> functions_of(const Source& source, cons
 
 const Root* root_of(const LoadedObject& object) {
   if (dlsym(object.pin(), "__gcov_master") == nullptr) return nullptr;
-  // It is listed under the first master that the loader found for it, which may be another object's.
+  // A root is listed under the first master that the loader found, which may be another object's.
   for (const LoadedObject& other : loaded_objects()) {
     const auto* master = static_cast<const Master*>(dlsym(other.pin(), "__gcov_master"));
     for (const Root* root = master == nullptr ? nullptr : master->roots; root != nullptr; root = root->next) {

@@ -9,7 +9,7 @@
 
 namespace ulpfuzz::probe {
 
-// One array for each function, in an order that the build decides. Empty for any other object.
+// Returns an array for each function, in the build's order, or nothing for an object without gcov counters.
 // Throws where the lists are not laid out as GCC 5 to 15 lay them out.
 std::vector<std::span<std::int64_t>> gcov_counters(const LoadedObject& object);
 

@@ -7,7 +7,7 @@ namespace ulpfuzz::probe {
 
 struct HitLog {
   HitRing* ring = nullptr;
-  // The worker's mark of the call that it last started.
+  // Points to the index of the call that the worker last started.
   std::int64_t* call = nullptr;
 
   // Safe in a signal handler, and from any thread or child process.

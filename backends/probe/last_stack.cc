@@ -1,5 +1,5 @@
-// A library of its own, for a worker that repeats one fatal call: it logs the stack, and lets the signal
-// kill.
+// A separate library for a worker that repeats one fatal call. It logs the stack, and then lets the signal
+// kill the process.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unwind.h>
@@ -15,7 +15,7 @@ namespace ulpfuzz::probe {
 namespace {
 
 StackLog* stack_log = nullptr;
-// For a stack that has overflowed.
+// The handler has its own stack, in case the thread's stack has overflowed.
 std::array<char, 1 << 16> handler_stack;
 
 template <std::size_t kSize>
@@ -31,7 +31,7 @@ _Unwind_Reason_Code log_frame(_Unwind_Context* context, void* /*unused*/) {
   // A return address may lie just past its function.
   const std::uintptr_t inside = place - (was_interrupted == 0 ? 1 : 0);
   Dl_info found{};
-  // It takes the loader's lock. If another thread holds that for good, the engine ends the worker.
+  // dladdr takes the loader's lock. If another thread never releases it, the engine ends the worker.
   if (dladdr(std::bit_cast<void*>(inside), &found) == 0) return _URC_END_OF_STACK;
   StackLog::Frame& frame = stack_log->frames[stack_log->count];
   frame.offset = _Unwind_GetRegionStart(context) - std::bit_cast<std::uintptr_t>(found.dli_fbase);
@@ -43,13 +43,14 @@ _Unwind_Reason_Code log_frame(_Unwind_Context* context, void* /*unused*/) {
 
 void on_fault(int signal) {
   if (stack_log->count == 0) _Unwind_Backtrace(log_frame, nullptr);
-  // The default action is back, and takes it once this returns.
+  // The default action has been restored, and handles the signal once this handler returns.
   static_cast<void>(std::raise(signal));
 }
 
 }  // namespace
 
-// An abort is left out: one for a damaged heap comes long after the damage, and any other says its own place.
+// SIGABRT is not logged. An abort for a damaged heap comes long after the damage, and other aborts print
+// their own location.
 extern "C" void ulpfuzz_log_last_stack(int descriptor) {
   void* memory = mmap(nullptr, sizeof(StackLog), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (memory == MAP_FAILED) return;

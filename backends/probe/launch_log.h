@@ -8,7 +8,7 @@
 namespace ulpfuzz::probe {
 
 struct Launch {
-  // Of the whole name, which may be cut short below.
+  // The hash of the whole name, since the stored name may be truncated.
   std::uint64_t name_hash;
   std::array<std::uint32_t, 3> grid;
   std::array<std::uint32_t, 3> block;

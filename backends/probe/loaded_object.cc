@@ -32,7 +32,7 @@ std::vector<LoadedObject> loaded_objects() {
         return 0;
       },
       &objects);
-  // The program itself and the kernel's page have no file.
+  // The executable and the vDSO are listed without a path.
   std::erase_if(objects, [](const LoadedObject& each) { return each.name.find('/') == std::string::npos; });
   return objects;
 }

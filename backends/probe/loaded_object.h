@@ -11,7 +11,7 @@
 namespace ulpfuzz::probe {
 
 struct LoadedObject {
-  // As the loader has it.
+  // The name that the dynamic loader reports.
   std::string name;
   std::uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
@@ -19,7 +19,7 @@ struct LoadedObject {
   [[nodiscard]] bool holds(const void* address) const;
   // Absolute, with links resolved.
   [[nodiscard]] std::string path() const;
-  // Keeps it loaded for good, and gives its handle.
+  // Keeps the object loaded for the rest of the process, and returns its handle.
   [[nodiscard]] void* pin() const;
 };
 

@@ -10,7 +10,7 @@
 namespace ulpfuzz::probe {
 namespace {
 
-// Empty where the file ends too soon.
+// Returns no items if the file is too short.
 template <class T>
 std::vector<T> items_at(int file, std::uint64_t offset, std::uint64_t bytes) {
   struct stat status {};

@@ -1,5 +1,5 @@
-// Stands in for the two functions by which the program and its probes would need glibc 2.35 and 2.36, so that
-// a bundle starts on glibc 2.34. The linker's --wrap option sends their calls here.
+// Replaces the two functions that would make ulpfuzz and its probes need glibc 2.35 and 2.36, so that a
+// bundle starts on glibc 2.34. The linker's --wrap option sends their calls here.
 #include <sys/random.h>
 
 #include <cstdint>

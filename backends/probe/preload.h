@@ -1,5 +1,5 @@
-// The small library that is loaded before all others in a fork server. It stands between them and libc's
-// signal functions, and does nothing until the probe asks.
+// A small library that a fork server loads before all others. It intercepts libc's signal functions, and
+// passes calls through unchanged until the probe is armed.
 #pragma once
 
 #include <dlfcn.h>
@@ -13,17 +13,17 @@
 namespace ulpfuzz::probe {
 
 struct Preload {
-  // While set, no thread can block SIGTRAP, which would make its next breakpoint fatal, and a new handler
-  // for it goes to `trap_action`.
+  // While this is set, no thread can block SIGTRAP, since its next breakpoint would then be fatal. A new
+  // SIGTRAP handler is stored in `trap_action` instead of being installed.
   std::atomic<bool> guards_traps = false;
   struct sigaction trap_action {};
 
-  // What objects built with clang's inline-8bit-counters have announced.
+  // The counter arrays that objects built with clang's inline-8bit-counters have registered.
   std::array<std::span<std::uint8_t>, 256> counters{};
   std::size_t counter_arrays = 0;
 };
 
-// Where a wrapper around Python dropped the preload, this is a state that nothing acts on.
+// If a wrapper around Python dropped the preload, this returns a dummy state that has no effect.
 inline Preload& preload_state() {
   static constinit Preload inert;
   void* found = dlsym(RTLD_DEFAULT, "ulpfuzz_preload");

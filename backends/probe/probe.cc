@@ -1,5 +1,5 @@
-// The C interface, which worker/native_coverage.py loads. A function that returns text returns null, or
-// why it failed; the text lasts until the next call.
+// The C interface, which worker/native_probe.py loads. Functions that return text return null on success, and
+// otherwise an error message that is valid until the next call.
 #include <algorithm>
 #include <cstdlib>
 #include <optional>

@@ -1,4 +1,4 @@
-// How a C interface reports failure: null, or text that lasts until the next call.
+// Turns an exception into a C interface's result: null on success, or a message valid until the next call.
 #pragma once
 
 #include <exception>

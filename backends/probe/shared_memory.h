@@ -1,4 +1,4 @@
-// What the probe in a worker and the engine both read. A worker may have damaged any of it.
+// The memory that a worker's probe shares with the engine. A worker may have corrupted any of it.
 #pragma once
 
 #include <array>
@@ -12,10 +12,10 @@ struct Hit {
     kBlock,     // `place` is its address in the object. `amount` is 1 for a function's entry.
     kFunction,  // The function at `place` has `amount` blocks.
     kCounter,   // Counter number `place` reached bucket `amount`.
-    // Some call of the batch moved a new counter in an object too large to scan after each.
+    // Some call of the batch hit a new counter, in an object that is too large to scan after every call.
     kUnattributed,
   };
-  // Written last.
+  // Written last, so that a reader never sees a partial hit.
   Kind kind = Kind::kNone;
   // A position in the Directory.
   std::uint16_t region = 0;
@@ -27,7 +27,7 @@ struct Hit {
 
 // One worker's hits, as a ring. It outlives the worker, so a crash loses none.
 struct HitRing {
-  // A hundred times what the first batch of a campaign logs. A hit past it is dropped.
+  // This is a hundred times what a campaign's first batch logs. Hits are dropped while the ring is full.
   static constexpr std::uint64_t kCapacity = std::uint64_t{1} << 20U;
   std::uint64_t written;
   std::uint64_t read;
@@ -39,7 +39,7 @@ struct Directory {
   struct Region {
     enum class Kind : std::uint32_t { kCode, kGcov, kEightBit };
     Kind kind;
-    // Tells apart one object's regions of one kind, and a file that was replaced.
+    // Distinguishes an object's regions of the same kind, and a file from its replacement.
     std::uint64_t key;
     std::uint64_t start;
     std::uint64_t size;

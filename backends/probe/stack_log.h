@@ -8,15 +8,15 @@ namespace ulpfuzz::probe {
 
 struct StackLog {
   struct Frame {
-    // Of the function's start, from where its object is loaded.
+    // The function's start, relative to its object's load address.
     std::uint64_t offset;
-    // Each is cut short where it does not fit. Only an exported function has a symbol.
+    // Both names are truncated to fit. Only an exported function has a symbol.
     std::array<char, 128> object;
     std::array<char, 1024> symbol;
   };
 
   std::uint32_t count;
-  // From the innermost.
+  // Innermost first.
   std::array<Frame, 16> frames;
 };
 

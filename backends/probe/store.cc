@@ -11,7 +11,7 @@
 namespace ulpfuzz::probe {
 namespace {
 
-// Address space only. It keeps a kernel that overruns its buffer out of what later workers inherit.
+// Inaccessible space around each region, so that a buffer overrun cannot corrupt what later workers inherit.
 constexpr std::size_t kMoatBytes = std::size_t{64} << 20U;
 
 // The directory under a lock, which the kernel drops if this worker dies.
@@ -50,7 +50,7 @@ Store::Region Store::region(Kind kind, const std::string& path, std::uint64_t ke
   }
   if (number == Directory::kCapacity) throw std::length_error("the limit is 256 probed objects");
   const bool is_new = number == directory->count;
-  // Shrinking first drops what a worker that died while filling had left.
+  // Truncating first discards anything left by a worker that crashed while filling the region.
   require(!is_new || (ftruncate(descriptor_, static_cast<off_t>(start)) == 0 &&
                       ftruncate(descriptor_, static_cast<off_t>(page_ceiling(start + size))) == 0),
           "growing shared memory");

@@ -1,5 +1,5 @@
-// A target's store, from the worker's side. Progress lives here and not in the worker, so the one that
-// replaces a crashed worker goes on where it stopped, and jobs do not repeat each other's traps.
+// A target's store, from the worker's side. Coverage lives here and not in the worker, so a replacement
+// worker continues where a crashed one stopped, and jobs do not repeat each other's traps.
 #pragma once
 
 #include <functional>
@@ -24,8 +24,8 @@ class Store {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
-  // The region with this name, mapped for writing. The first worker to ask makes it of zeros and calls
-  // `fill`, while the others wait.
+  // Maps the region with this name for writing. The first worker to ask creates it, zeroed, and calls `fill`
+  // while the others wait.
   Region region(Kind kind, const std::string& path, std::uint64_t key, std::uint64_t size,
                 const std::function<void(const Region&)>& fill) const;
 

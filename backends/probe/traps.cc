@@ -14,8 +14,8 @@
 namespace ulpfuzz::probe {
 namespace {
 
-// A signal handler has no other way to its state. Nothing here is ever freed, since library code runs
-// until the process is gone.
+// This state is global, because a signal handler can reach no other. It is never freed, since library code
+// runs until the process ends.
 struct Link {
   ArmedCode code;
   const Link* next;
@@ -33,7 +33,7 @@ constexpr bool kHasBreakpoints = false;
 long& next_instruction(void*) { std::abort(); }
 #endif
 
-// As if there were no probe.
+// Handles the signal as the process would without the probe.
 void pass_on(int signal, siginfo_t* info, void* context) {
   const struct sigaction& action = preload->trap_action;
   if (action.sa_handler == SIG_IGN) return;

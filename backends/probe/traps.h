@@ -1,4 +1,4 @@
-// The SIGTRAP handler, and the code that it serves.
+// The SIGTRAP handler, and the list of armed code that it serves.
 #pragma once
 
 #include "backends/probe/hit_log.h"
@@ -7,8 +7,8 @@
 
 namespace ulpfuzz::probe {
 
-// From now on the object logs each block that no worker of this store has run. Throws with the reason
-// where it cannot, and the object runs as before.
+// Makes the object log each block that no worker of this store has run. If that fails, this throws and the
+// object runs as before.
 void arm(const LoadedObject& object, const Store& store, const HitLog& log,
          std::span<const std::string> unwatched);
 

@@ -31,7 +31,7 @@ class Adapter(Protocol):
         """After an error: the device's own, if it can no longer be used."""
 
     def is_device_assert(self, fault: Exception) -> bool:
-        """Whether that came of a kernel's own check."""
+        """Whether the device's error came from a kernel's own check."""
 
     def fall_back_to_cpu(self) -> None:
         """Later views are on the CPU."""
@@ -43,7 +43,10 @@ class Adapter(Protocol):
         """The library's dtype for NumPy's name."""
 
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> Any:
-        """A tensor for [dtype, start, count, shape, strides, offset], guards and gaps included."""
+        """A tensor for [dtype, start, count, shape, strides, offset], guards and gaps included.
+
+        Until `finish`, views with the same start share one storage.
+        """
 
     def finish(self) -> None:
         """Waits for the device, and brings what happened to the views back into the arena."""

@@ -1,4 +1,4 @@
-"""Accounts for the ways into an array library's Python code that no watched function stands in front of."""
+"""Reports calls into an array library's Python code that bypass every watched function."""
 
 from __future__ import annotations
 
@@ -27,15 +27,15 @@ def profiled(function: Any) -> Iterator[None]:
 
 
 class Entries:
-    """A profile function, for one thread. An entry counts if it takes or gives a tensor."""
+    """A profile function for one thread. It counts a call into the library that takes or returns a tensor."""
 
     def __init__(self, recording: Recording, rewritten: set[str], *, is_strict: bool = False) -> None:
         self.recording = recording
-        # NumPy comes last, and is only the host's data unless it is the library itself.
+        # NumPy's folder comes last, and NumPy counts as host data unless it is the library under test.
         self.folder = recording.library.folders[0]
-        # The script's files whose operators are seen.
+        # The script's files whose operators have been rewritten, and so are recorded.
         self.rewritten = rewritten
-        # Whether an entry ends the run, before it can change the library's state.
+        # Whether such a call ends the run before it can change the library's state.
         self.is_strict = is_strict
         self.outermost: FrameType | None = None
         self.name = ""

@@ -27,7 +27,7 @@ MOST_RUNS = 4
 KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 
 Arguments = tuple[Any, ...]
-# Methods that take the items of their one tuple as arguments too.
+# These methods also accept their one tuple as separate arguments.
 UNPACKED = ("reshape", "transpose")
 # The script's files that have been compiled with their operators rewritten.
 REWRITTEN: set[str] = set()
@@ -61,13 +61,13 @@ def is_basic(index: Any) -> bool:
 
 
 class Graph:
-    """The steps of a function that is run aside, uncompiled."""
+    """The steps of a compiled function, recorded by running it uncompiled."""
 
     def __init__(self, recording: Recording, arguments: Arguments) -> None:
         self.operands = Operands(recording.library)
         self.operands.encode(arguments)
         self.steps: list[Json] = []
-        # Keeps each identity from being used again.
+        # Keeps the results alive, so that their ids are not reused.
         self.results: list[Any] = []
 
 
@@ -79,7 +79,7 @@ class Watcher:
         self.places: dict[str, list[Any]] = recording.setup["tensor_places"]
         self.operators: dict[str, str] = dict(each.split() for each in self.rules.get("operators", ()))
         self.thread = threading.get_ident()
-        # While the library is at work, which it may do by calling the script back.
+        # True while a library call is running, since the library may call back into the script.
         self.is_inside = False
         self.graph: Graph | None = None
         self.trail = Trail(recording)
@@ -93,7 +93,7 @@ class Watcher:
             self.is_inside = before
 
     def as_tensor(self, value: Any, like: Any) -> Any:
-        """A Python number beside a tensor takes its dtype, unless it is of a higher kind."""
+        """Makes a tensor. A Python number takes the dtype of `like`, unless its kind is higher."""
         if value is None or self.library.is_tensor(value):
             return value
         if not isinstance(value, (bool, int, float, complex, list, tuple, np.ndarray, np.generic)):
@@ -112,7 +112,7 @@ class Watcher:
         like = next((given[each] for each in places if self.library.is_tensor(given[each])), None)
         for place in places:
             given[place] = self.as_tensor(given[place], like)
-        # One that is no operand, such as an axis that NumPy has computed.
+        # A NumPy integer in a place that takes no tensor, such as an axis, becomes a Python int.
         plain = {
             key: each.item() if key not in places and isinstance(each, np.integer) else each
             for key, each in given.items()
@@ -122,7 +122,7 @@ class Watcher:
         )
 
     def doubt_about(self, forms: list[Json], result: Any) -> str:
-        """Why a result that is off the formula may yet be right."""
+        """Returns a reason why the result may be right even if it misses the formula."""
         dtypes = [each["dtype"] for each in forms] + [
             each.dtype.name for each in self.recording.tensors_in(result)
         ]
@@ -193,7 +193,7 @@ class Watcher:
         return not is_plain(result) and (result is not None or bool(self.recording.tensors_in(args)))
 
     def wait_for(self, result: Any) -> None:
-        """A library may run a call after it has returned, and a crash must be that call's."""
+        """Waits for asynchronous work, so that a crash is attributed to the call that caused it."""
         for each in self.recording.tensors_in(result):
             self.library.adapter.to_host(each)
 
@@ -273,7 +273,7 @@ class Watcher:
         return [self.library.form(self.as_tensor(each, None)) for each in args if each is not None]
 
     def operate(self, name: str, *operands: Any) -> Any:
-        """The hook of script_operators.py."""
+        """The hook that code rewritten by script_operators.py calls."""
         with profiled(None):
             has_tensor = any(
                 map(self.library.is_tensor, operands[: 1 if name in ("getitem", "method") else 2])
@@ -286,7 +286,7 @@ class Watcher:
             bound = getattr(*operands)
             if has_tensor:
                 return self.method(operands[1], operands[0], bound)
-            # A native generator may call the library's Python, with no frame of its own to show for it.
+            # A native random generator may call the library's Python without having a frame of its own.
             home = operands[0].__name__ if inspect.ismodule(operands[0]) else type(operands[0]).__module__
             is_draw = any(
                 self.recording.is_listed(f"{each}.{operands[1]}", "draws")
@@ -306,7 +306,7 @@ class Watcher:
         )
 
     def picked(self, tensor: Any, index: Any) -> Any:
-        """Basic indexing only copies, so it is held to NumPy's."""
+        """Basic indexing only copies elements, so its result is compared with NumPy's."""
         result, host = tensor[index], self.library.adapter.to_host
         # JAX clamps an index that is out of range.
         with contextlib.suppress(IndexError):

@@ -11,7 +11,7 @@ from typing import Any
 import names
 from parameters import is_listed, parameter, python_signature
 
-# What a parameter with neither an annotation nor a default is, where it is no tensor.
+# Kinds by name, for parameters that have no annotation or default. Any other name is a tensor.
 KINDS_BY_NAME = (
     (r"(new)?shape|size|axes|perm|reps|multiples|strides|ksize", "integers"),
     (r"axis\d?|[nkmNM]|num|depth|block_size|.*_length|.*_step|num_.*|decimals|source|destination", "integer"),
@@ -45,7 +45,7 @@ def described(api: str, function: Any) -> dict[str, Any]:
 
 
 def standing(api: str, rules: dict[str, Any]) -> str:
-    """As engine/learn/admission.cc reads it."""
+    """Says whether the API may be called, in the words that engine/learn/admission.cc reads."""
     try:
         member = names.resolve(api, names.imported(rules))
     except (ImportError, AttributeError):

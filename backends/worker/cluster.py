@@ -1,4 +1,4 @@
-"""Carries a campaign's leases to the workers of a Dask scheduler, and back. engine/app/cluster.h runs it.
+"""Carries a campaign's leases to the workers of a Dask scheduler, and back. engine/run/cluster.h runs it.
 
     cluster.py ADDRESS FOLDER cpu|gpu slots              writes FOLDER/slots
     cluster.py ADDRESS FOLDER cpu|gpu run COUNT PROGRAM  turns each FOLDER/lease-N into FOLDER/result-N
@@ -38,7 +38,7 @@ class ClusterError(Exception):
 
 @contextlib.contextmanager
 def one_gpu(worker: Any) -> Iterator[dict[str, str]]:
-    """The variables that give a lease a GPU of its own, on a worker that has several."""
+    """Yields the environment variables that give a lease its own GPU, on a worker that has several."""
     count = int(worker.state.total_resources.get("GPU", 0))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
     free = vars(worker).setdefault("ulpfuzz_gpus", visible[:count])
@@ -51,7 +51,10 @@ def one_gpu(worker: Any) -> Iterator[dict[str, str]]:
 
 
 def run_engine(words: list[str], log: Path, worker: Any, **options: Any) -> int:
-    """Ends it with this process, as engine/call/lifeline.h does, and once nobody waits for the lease."""
+    """Runs the engine, and ends it when this process ends or nobody waits for the lease any more.
+
+    core/base/parent_death_guard.h has the method.
+    """
     far, near = os.pipe()
     with log.open("wb") as output, os.fdopen(near, "wb"), os.fdopen(far, "rb"):
         engine = subprocess.Popen(
@@ -75,7 +78,7 @@ def run_engine(words: list[str], log: Path, worker: Any, **options: Any) -> int:
 
 
 def run_lease(lease: bytes, program: str, folder: str, needs_gpu: bool) -> tuple[str, bytes | None, str]:
-    """On a node. Gives its address, the database unless nothing was done, and what went wrong."""
+    """Runs on a node. Returns the node's address, the database if any work was done, and any error."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -126,7 +129,7 @@ def require_same_python(client: Any) -> None:
 
 
 def slots_by_worker(client: Any, needs_gpu: bool) -> dict[str, int]:
-    """Waits until there is a worker."""
+    """Counts the leases that each worker can run at once, after waiting for the first worker."""
     if not client.nthreads():
         say("Waiting for the cluster's first worker.")
     while not (threads := client.nthreads()):
@@ -169,7 +172,7 @@ class Leases:
         return sorted(slots_by_worker(self.client, self.needs_gpu).keys() - self.unfit)
 
     def move_stranded(self) -> None:
-        """Dask keeps a task for the workers that it names, even once a batch system has replaced them all."""
+        """Resubmits leases whose named workers have all gone, since Dask would wait for them for ever."""
         for future, (number, workers) in list(self.running.items()):
             if workers is None:
                 continue
@@ -243,7 +246,7 @@ def connected(address: str) -> Any:
 
 
 def main(address: str, folder: Path, kind: str, request: str, *more: str) -> int:
-    # Dask warns of any large argument, and a lease has to be one to outlive a worker.
+    # Dask warns of any large argument, but a lease must be an argument to survive its worker's loss.
     warnings.simplefilter("ignore")
     try:
         with connected(address) as client:

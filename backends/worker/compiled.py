@@ -8,21 +8,23 @@ from adapter import Adapter
 from probes import Probes
 from runner import Runner
 
-# Each holds its machine code and guards.
+# A cached graph holds its machine code and guards, so only this many are kept.
 MOST_GRAPHS = 64
 
 
 class CompilingRunner(Runner):
-    """Each call is one step, of the function `run` that it defines."""
+    """Each program defines a function `run`, and its only step calls that."""
 
-    def __init__(self, adapter: Adapter, probes: Probes, memory: int, setup: dict[str, Any]) -> None:
-        super().__init__(adapter, probes, memory, setup)
+    def __init__(
+        self, adapter: Adapter, probes: Probes, memory: int, setup: dict[str, Any], transforms: dict[str, Any]
+    ) -> None:
+        super().__init__(adapter, probes, memory, setup, transforms)
         self.compiler: str = setup["compiler"]
         self.graphs: dict[str, Callable[..., Any]] = {}
 
     def graph(self, calls: list[Any]) -> Callable[..., Any]:
         """Takes a list of tensors for each call, and returns a list of their results."""
-        key = repr([(call[3][0], [(buffer[0], *buffer[2:]) for buffer in call[0]]) for call in calls])
+        key = repr([(call[3][0], [(operand[0], *operand[2:]) for operand in call[0]]) for call in calls])
         if key not in self.graphs:
             if len(self.graphs) == MOST_GRAPHS:
                 del self.graphs[next(iter(self.graphs))]
@@ -36,7 +38,7 @@ class CompilingRunner(Runner):
         return self.graphs[key]
 
     def eager_reply(self, call: list[Any]) -> list[Any]:
-        """Runs a call as it is, and leaves the arena as it was."""
+        """Runs a call uncompiled, and leaves the arena as it was."""
         first, free = call[0][0][1] if call[0] else self.free, self.free
         before = self.arena[first:free]
         try:
@@ -47,7 +49,9 @@ class CompilingRunner(Runner):
     def run_graph(self, calls: list[Any]) -> list[Any]:
         graph = self.graph(calls)
         try:
-            results = graph([[self.adapter.view(self.arena, buffer) for buffer in call[0]] for call in calls])
+            results = graph(
+                [[self.adapter.view(self.arena, operand) for operand in call[0]] for call in calls]
+            )
         finally:
             self.adapter.finish()
         return [self.outputs([result]) for result in results]
@@ -57,7 +61,7 @@ class CompilingRunner(Runner):
         if kind == "returned":
             return [[kind, outputs] for outputs in result]
         if len(calls) == 1:
-            # The call ran as it is, so the error is the compiler's own.
+            # The call ran uncompiled, so the error is the compiler's own.
             return [["assert" if kind == "raised" else kind, result]]
         half = len(calls) // 2
         return self.compiled_replies(calls[:half]) + self.compiled_replies(calls[half:])

@@ -27,8 +27,8 @@ class CupyAdapter(ArrayAdapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device, cupy.__version__)
-        # Each storage in the arena, with its copy on the device.
-        self.copies: list[tuple[Any, Any]] = []
+        # By its start, each storage in the arena and its copy on the device.
+        self.storages: dict[int, tuple[Any, Any]] = {}
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, cupy.ndarray)
@@ -58,14 +58,16 @@ class CupyAdapter(ArrayAdapter):
         cupy.get_default_memory_pool().free_all_blocks()
 
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> Any:
-        storage = self.storage(arena, buffer)
-        self.copies.append((storage, cupy.asarray(storage)))
-        return strided(cupy, self.copies[-1][1], *buffer[3:])
+        start = buffer[1]
+        if start not in self.storages:
+            storage = self.storage(arena, buffer)
+            self.storages[start] = storage, cupy.asarray(storage)
+        return strided(cupy, self.storages[start][1], *buffer[3:])
 
     def finish(self) -> None:
-        copies, self.copies = self.copies, []
+        storages, self.storages = self.storages, {}
         cupy.cuda.Device().synchronize()
-        for storage, on_device in copies:
+        for storage, on_device in storages.values():
             storage[:] = cupy.asnumpy(on_device)
 
     def strides(self, value: Any) -> list[int]:

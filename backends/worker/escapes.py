@@ -1,4 +1,4 @@
-"""Counts the ways in which a script computes out of any recorder's sight: other runtimes and processes."""
+"""Reports computation that no recorder can see: other runtimes and other processes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 from recording import Recording
 from script_view import is_script
 
-# These count however they came to be imported. Any other native package counts if the script imports it.
+# These are reported whoever imports them. Other native packages are reported if the script imports them.
 RUNTIMES = {
     *("cupy", "executorch", "iree", "jax", "mlx", "mxnet", "numba", "onnxruntime", "openvino", "paddle"),
     *("tensorflow", "tensorrt", "tinygrad", "torch", "torch_xla", "tvm", "warp"),
@@ -46,7 +46,7 @@ def is_scripts_doing(frame: FrameType | None) -> bool:
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
-    """An attribute is `wrap(itself)` meanwhile."""
+    """Replaces an attribute by `wrap(attribute)` for the duration of the context."""
     plain = getattr(owner, name)
     setattr(owner, name, wrap(plain))
     try:
@@ -56,7 +56,7 @@ def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None
 
 
 def counted(recording: Recording, what: str, reason: str) -> Callable[[Any], Any]:
-    """For `replaced`: each call is passed over."""
+    """Returns a wrapper for `replaced` that reports each call as not recorded."""
 
     def wrap(function: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -70,7 +70,7 @@ def counted(recording: Recording, what: str, reason: str) -> Callable[[Any], Any
 
 
 def in_each_thread(context: Callable[[], Any]) -> contextlib.AbstractContextManager[None]:
-    """Each thread that starts meanwhile runs inside a new `context()`."""
+    """Makes each thread that starts during this context run inside a new `context()`."""
 
     def wrap(plain_start: Any) -> Any:
         def start(thread: Any) -> None:
@@ -99,7 +99,7 @@ def watching(recording: Recording) -> Iterator[None]:
             return
         if event == "import":
             package, file = arguments[0].partition(".")[0], arguments[1]
-            # Only a native module's event has its file.
+            # Only the import event of a native module includes a file.
             if file is None and is_scripts_doing(sys._getframe(1)):
                 imported.add(package)
             elif file is not None and is_script(file) and not file.startswith(recording.own_folders):

@@ -14,7 +14,8 @@ READER = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
 
 def cupti_candidates(release: str) -> list[str]:
-    """For a library that has not loaded one: the user's, a wheel's, the environment's, then the system's."""
+    """Paths to try if the library has no libcupti loaded: the user's, a wheel's, the environment's, the
+    system's."""
     name = f"libcupti.so.{release}"
     in_wheels = [found for folder in sys.path for found in sorted(Path(folder).glob(f"nvidia/*/lib/{name}"))]
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
@@ -29,7 +30,7 @@ def cupti_candidates(release: str) -> list[str]:
 
 
 class GpuProbe:
-    """Every method raises OSError with the reason why it cannot."""
+    """Every method raises OSError, with the reason, if it fails."""
 
     def __init__(self, folder: str, adapter: Adapter) -> None:
         self.adapter = adapter
@@ -46,7 +47,7 @@ class GpuProbe:
             raise OSError(os.fsdecode(reason))
 
     def trace_launches(self, memory: int) -> ctypes.c_int32:
-        """Returns the mark that says whose launches follow: a call's place in its batch, or -1."""
+        """Returns the shared mark that attributes launches to a call: its index in the batch, or -1."""
         self.require("trace_launches", memory)
         current: ctypes.c_int32 = self.library.ulpfuzz_current_call().contents
         current.value = 0

@@ -1,4 +1,4 @@
-"""Answers engine/check/inspection.h about a user's function: its parameters, or the steps that it takes."""
+"""Answers engine/trace/inspection.h about a user's function: its parameters, or the steps that it takes."""
 
 from __future__ import annotations
 

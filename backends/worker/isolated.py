@@ -1,4 +1,4 @@
-"""Imports one of these modules into a process where the user may have others of the same names."""
+"""Imports a worker module into a process where the user may have modules of the same names."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parent
 
 
 def load(name: str) -> ModuleType:
-    """Leaves `sys.modules` and `sys.path` as they were, so the module must import its neighbours at once."""
+    """Restores `sys.modules` and `sys.path`, so the module must not import its neighbours lazily."""
     own = {each.stem for each in FOLDER.glob("*.py")}
     others = {each: sys.modules.pop(each) for each in own if each in sys.modules}
     sys.path.insert(0, str(FOLDER))

@@ -140,6 +140,7 @@ def main() -> None:
     try:
         adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
         names.imported(setup)
+        serve.transforms_of(setup)
         warm_up(setup)
     except Exception as error:
         serve.send(control, {"error": describe(error)})

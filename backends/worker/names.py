@@ -14,7 +14,7 @@ from typing import Any
 
 
 class UserModuleError(Exception):
-    """backends/worker_target.cc knows it by its name."""
+    """A user's module failed to import. backends/worker_target.cc matches this class by name."""
 
 
 def imported(setup: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def imported(setup: dict[str, Any]) -> dict[str, Any]:
 
 
 def forget_own_modules() -> None:
-    """The user may have modules of the same names."""
+    """Removes the worker's modules from `sys.modules`, since the user may have modules of the same names."""
     own = str(Path(__file__).parent) + os.sep
     for name, module in list(sys.modules.items()):
         if name != "__main__" and str(getattr(module, "__dict__", {}).get("__file__")).startswith(own):
@@ -33,7 +33,7 @@ def forget_own_modules() -> None:
 
 
 def prepared(setup: dict[str, Any], **more: Any) -> dict[str, Any]:
-    """The same, once the user's modules are imported and the target's statements have run."""
+    """Like `imported`, but also imports the user's modules and runs the target's statements."""
     scope = {**imported(setup), **more}
     if setup["folders"]:
         forget_own_modules()
@@ -62,6 +62,6 @@ def resolve(path: str, scope: dict[str, Any]) -> Any:
 
 
 def part_of(library: str, kind: str) -> Any:
-    """The module LIBRARY_KIND, or where a library needs none of its own, array_KIND."""
+    """Imports the module LIBRARY_KIND, or array_KIND if the library has no such module."""
     own = f"{library}_{kind}"
     return importlib.import_module(own if importlib.util.find_spec(own) else f"array_{kind}")

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-# What the library loads late from here, such as MKL's kernels, is not the user's code.
+# Objects that are loaded late from these folders, such as MKL's kernels, are not the user's code.
 INSTALLED = (sys.prefix, sys.base_prefix, "/usr", "/lib", "/lib64")
 VISITOR = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
@@ -25,7 +25,7 @@ def mapped_files() -> set[Path]:
 
 class NativeProbe:
     def __init__(self, setup: dict[str, Any], note: Callable[[str], None], earlier: set[Path] | None) -> None:
-        """`earlier` was mapped before the user's modules. Raises OSError if the probe will not load."""
+        """`earlier` lists the files mapped before the user's modules. Raises OSError if loading fails."""
         self.library = ctypes.CDLL(str(Path(setup["probes"], "libulpfuzz_probe.so")))
         for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p

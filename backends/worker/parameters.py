@@ -1,4 +1,4 @@
-"""The kinds of an API's parameters, which the learner guesses arguments by."""
+"""Classifies an API's parameters by kind, so that the learner can guess arguments."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import inspect
 import re
 from typing import Any
 
-# The first pattern that a schema's type or a Python annotation holds gives the parameter's kind.
+# The first pattern that occurs in a schema's type or a Python annotation gives the parameter's kind.
 KINDS = (
     (r"(List|list|Sequence)\[.*(Tensor|Array)", "tensors"),
     (r"Tensor|Array", "tensor"),

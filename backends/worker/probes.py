@@ -1,4 +1,4 @@
-"""All that watches a worker's calls. Native and GPU probes log to shared memory, and the rest to replies."""
+"""A worker's coverage probes. Native and GPU probes log to shared memory, and the others to replies."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Probes:
         self.came_with_library = mapped_files() if setup["modules"] else None
         self.native: NativeProbe | None = None
         self.gpu: GpuProbe | None = None
-        # Kernels are logged for the call whose place in its batch this holds.
+        # Holds the index in the batch of the call to which kernel launches are attributed.
         self.launch_mark: ctypes.c_int32 | None = None
         self.has_counters = False
         self.scope = Scope()
@@ -47,7 +47,7 @@ class Probes:
         self.calls_per_trace = 1 if setup["is_trace"] else CALLS_PER_OPERATOR_TRACE
 
     def count_instructions(self, device: int) -> None:
-        """Before the device has run anything. Raises OSError, since such a worker has no other use."""
+        """Call before the device runs anything. Raises OSError, since the worker has no other purpose."""
         self.gpu = GpuProbe(self.setup["probes"], self.adapter)
         self.gpu.count_instructions(device)
 
@@ -59,7 +59,7 @@ class Probes:
             except OSError as error:
                 self.note(f"no kernel coverage: {error}")
         if "stack" in memories:
-            # A finding is whole without its stack.
+            # The stack is optional, so a failure to load this library is ignored.
             with contextlib.suppress(OSError):
                 library = ctypes.CDLL(str(Path(self.setup["probes"], "libulpfuzz_last_stack.so")))
                 library.ulpfuzz_log_last_stack(memories["stack"])
@@ -134,7 +134,7 @@ class Probes:
         )
 
     def run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        """Needed only where `wraps`."""
+        """Calls `function` under the tracers. Needed only if `wraps` is true."""
         self.calls += 1
         lists_operators = self.traces_operators and self.calls % self.calls_per_trace == 0
         lists_operators = lists_operators and self.start_operator_trace()

@@ -11,8 +11,8 @@ from typing import Any, Callable
 Report = Callable[[str, str], None]
 # Absent before Python 3.12.
 MONITORING: Any = getattr(sys, "monitoring", None)
-# A branch that has gone only one way this often is in code that every call runs. Its other way still shows,
-# where that has a line of its own.
+# A branch that has gone only one way this often is in code that every call runs, and is turned off. Its other
+# way is still seen if that has a line of its own.
 MOST_REPEATS = 2000
 
 
@@ -37,7 +37,7 @@ class Monitor:
     def __init__(self, scope: Scope, report: Report) -> None:
         self.scope = scope
         self.report = report
-        # By code and branch: where it first went, and how often.
+        # Maps a code object and a branch to the branch's first destination and how often it went there.
         self.first_ways: dict[tuple[int, int], list[int]] = {}
         self.codes: list[CodeType] = []
         self.tool = next(tool for tool in range(6) if MONITORING.get_tool(tool) is None)
@@ -58,7 +58,7 @@ class Monitor:
 
     def on_start(self, code: CodeType, _offset: int) -> Any:
         if self.scope.holds(code):
-            # Its id is a key, so it must stay alive.
+            # Keep the code object alive, since its id is used as a key.
             self.codes.append(code)
             MONITORING.set_local_events(self.tool, code, self.local_events)
         return MONITORING.DISABLE
@@ -72,7 +72,7 @@ class Monitor:
         return MONITORING.DISABLE
 
     def on_either_way(self, code: CodeType, source: int, destination: int) -> Any:
-        """Before Python 3.14, turning a branch off hides both its ways."""
+        """Keeps a branch on until it has gone both ways. Before Python 3.14, turning it off hides both."""
         first = self.first_ways.get((id(code), source))
         if first is not None and first[0] == destination:
             first[1] += 1
@@ -83,7 +83,7 @@ class Monitor:
 
 
 class Tracer:
-    """For older Pythons, where a branch is a step between two lines. It is on only inside a call."""
+    """Coverage before Python 3.12, where a branch is a step between two lines. Active only inside a call."""
 
     def __init__(self, scope: Scope, report: Report) -> None:
         self.scope = scope

@@ -27,26 +27,26 @@ def names_in(code: Any) -> Iterator[str]:
 
 
 class State:
-    """What `roots` reach before a call. `version_of` tells a tensor's contents from its earlier ones.
+    """A snapshot of the objects that `roots` reach. `version_of` detects changes to a tensor's contents.
 
     The walk enters any instance, but only the script's own functions, classes and modules, since everything
-    is reachable through a package's. It raises InexpressibleError where there are too many objects.
+    is reachable through a package's. It raises InexpressibleError if there are too many objects.
     """
 
     def __init__(self, roots: Any, recording: Recording, version_of: Callable[[Any], int]) -> None:
         self.roots = roots
         self.recording = recording
         self.version_of = version_of
-        # The objects are kept, so that no identity is used again.
+        # Keep the objects alive, so that their ids are not reused.
         self.before = self.reachable(None)
         self.marks = {place: self.mark_of(each) for place, each in self.before.items()}
 
     def changes(self, result: Any) -> list[tuple[str, Any]]:
-        """Each place that is new or different since, with its value or "gone". `result` counts as new."""
+        """Lists each place that has changed, with its value or "gone". `result` counts as new."""
         after = self.reachable(result)
         changed = {at: each for at, each in after.items() if self.marks.get(at) != self.mark_of(each)}
         changed.update(dict.fromkeys(self.before.keys() - after.keys(), "gone"))
-        # A container's items have places of their own.
+        # A container is listed only by type, since its items have places of their own.
         return [
             (repr(at), each if self.is_leaf(each) else type(each).__name__)
             for at, each in sorted(changed.items(), key=lambda item: repr(item[0]))
@@ -61,7 +61,7 @@ class State:
         return repr(value) if isinstance(value, PLAIN) else type(value)
 
     def reachable(self, result: Any) -> dict[Place, Any]:
-        """Every object, by its shortest path."""
+        """Maps the shortest path to each reachable object to that object."""
         found: dict[Place, Any] = {}
         seen: set[int] = set()
         queue: collections.deque[tuple[Place, Any]] = collections.deque([((), (self.roots, result))])
@@ -116,7 +116,7 @@ def items_of(owner: Any) -> Iterable[tuple[Any, Any]]:
         return enumerate(owner)
     if isinstance(owner, (set, frozenset)):
         return [("size", len(owner)), *((repr(each), True) for each in owner if isinstance(each, PLAIN))]
-    with contextlib.suppress(TypeError, ValueError):  # It is no buffer, such as NumPy's arrays are.
+    with contextlib.suppress(TypeError, ValueError):  # Only a buffer, such as a NumPy array, has bytes.
         return [("bytes", hash(memoryview(owner).tobytes()))]
     return []
 

@@ -69,7 +69,7 @@ def main() -> None:
                 else "",
             }
     recording.finish(ending)
-    # Autograd's thread for a GPU may still want the interpreter's lock, and aborts if Python is exiting then.
+    # Autograd's GPU thread may still need the interpreter's lock, and aborts if Python is already exiting.
     time.sleep(0.05)
 
 

@@ -1,4 +1,4 @@
-"""Writes a recording, as engine/record/recording.cc reads it. docs/upgrades.md has the format."""
+"""Writes a recording, as engine/trace/recording.cc reads it. docs/upgrades.md has the format."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from runner import describe
 FORMAT = 1
 MOST_CALLS = 20_000
 MOST_SOURCES = 4
-# Of values: for one call, and for all.
+# Limits on stored tensor values: for one call, and for the whole recording.
 MOST_CALL_BYTES = 2 << 30
 MOST_BYTES = 16 << 30
-# A line that a judged script runs again and again is recorded until it passes one of these.
+# Under `judge`, a line that runs repeatedly is recorded until it passes one of these limits.
 MOST_REPEATS = 1000
 MOST_REPEATED_BYTES = 1 << 20
-# What the slowest honest call gets through, such as a product in emulated half precision.
+# The throughput of the slowest legitimate call, such as a product in emulated half precision.
 BYTES_A_SECOND = 100_000
 LONGEST_LIST = 4096
 # The usual values for padding, or for a label to ignore. Any other may be data, and is not stored.
@@ -37,43 +37,44 @@ Json = dict[str, Any]
 
 
 class InexpressibleError(Exception):
-    """Its text completes "it has"."""
+    """A call cannot be recorded. The message completes a sentence that starts "it has"."""
 
 
 class Tensors(Protocol):
     """What a recording needs to know of a library."""
 
     version: str
-    # Code in these is the library's, and no source of a call.
+    # Code in these folders belongs to the library, and is never reported as a call's source.
     folders: tuple[str, ...]
 
     def is_tensor(self, value: Any) -> bool: ...
 
     def form(self, tensor: Any) -> Json:
-        """Its "dtype", "shape", "strides", "device", and whether it needs a "gradient"."""
+        """The tensor's "dtype", "shape", "strides" and "device", and whether it needs a "gradient"."""
 
     def offset(self, tensor: Any) -> int:
-        """In elements past a multiple of 64 bytes."""
+        """The tensor's distance past a multiple of 64 bytes, in elements."""
 
     def size(self, tensor: Any) -> int:
-        """In bytes."""
+        """The tensor's size in bytes."""
 
     def sample(self, tensor: Any, most: int) -> list[Any]:
         """Evenly spread elements, as Python numbers."""
 
     def dense(self, tensor: Any) -> Any:
-        """Its row-major bytes, as a buffer."""
+        """The tensor's row-major bytes, as a buffer."""
 
     def constant(self, value: Any) -> Any:
-        """The operand for a dtype, a device or the like. Raises InexpressibleError for anything else."""
+        """Encodes a dtype, a device or a similar constant. Raises InexpressibleError for anything else."""
 
     def signatures(self, api: str) -> Json:
-        """The API's "signatures", and other "names" whose descriptions hold for it."""
+        """The API's "signatures", and the "names" of other APIs whose descriptions apply to it."""
 
     def classify(self, error: Exception) -> str: ...
 
 
 def known_dtype(name: str) -> str:
+    """Admits the dtypes whose values the recorders can read. A call on any other counts as not judged."""
     if not re.fullmatch("b?float16|float(32|64)|complex(64|128)|int(8|16|32|64)|uint8|bool", name):
         raise InexpressibleError(f"the dtype {name}")
     return name
@@ -84,7 +85,7 @@ def power_of_two(value: float, rounding: Any) -> float:
 
 
 def spread_of(values: Sequence[Any]) -> Json:
-    """What stand-ins need, in powers of two: enough for a valid call, and too coarse to give values away."""
+    """Summarises values in powers of two: enough to draw stand-ins, but too coarse to reveal the data."""
     if values and isinstance(values[0], int):
         negative = {each for each in values if each < 0}
         marker = negative & MARKERS if len(negative) == 1 and len(values) > 1 else set()
@@ -116,7 +117,7 @@ class Operands:
         self.library = library
         self.tensors: list[Any] = []
         self.forms: list[Json] = []
-        # By the identity of a tensor that is known already.
+        # Maps the id of each known tensor to its encoding.
         self.known: dict[int, Json] = {}
 
     def encode(self, value: Any) -> Any:
@@ -141,14 +142,14 @@ class Operands:
         return self.known[id(value)]
 
     def step(self, api: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Json:
-        """The tensors of `out` come last."""
+        """Encodes one step. The tensors of `out` are numbered last."""
         positional = self.encode(arguments)
         names = sorted(keywords, key=lambda name: name == "out")
         return {"api": api, "arguments": positional, "keywords": {n: self.encode(keywords[n]) for n in names}}
 
 
 def without_drift(operand: Any) -> Any:
-    """A learning rate changes at every step, and makes no new call."""
+    """Reduces arbitrary floats to their sign, so that a changing learning rate makes no new call."""
     if isinstance(operand, dict):
         return [(name, without_drift(each)) for name, each in operand.items()]
     if isinstance(operand, list):
@@ -157,7 +158,7 @@ def without_drift(operand: Any) -> Any:
 
 
 class Distinct:
-    """All the calls of one form."""
+    """The calls that count as repeats of one recorded call."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -173,7 +174,7 @@ class Recording:
         self.setup = setup
         self.is_judging: bool = setup["judges"]
         self.described = set(setup["described"])
-        # They stay open until the process ends, and hold all that was written however it does.
+        # The files stay open until the process ends. They are flushed as written, so a crash loses nothing.
         self.lines = Path(setup["recording"]).open("w", buffering=1)  # noqa: SIM115
         self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None  # noqa: SIM115
         self.size = 0
@@ -185,9 +186,9 @@ class Recording:
         self.passed_over: collections.Counter[tuple[str, str]] = collections.Counter()
         self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
         self.is_on = True
-        # A compiler is at work, and the programs and native code that it uses are its own.
+        # True while a compiler runs. The programs and native code that it uses are not the script's.
         self.is_compiling = False
-        # A data loader's workers would write into the same file.
+        # Stop recording in a forked child, such as a data loader's worker, which shares the file.
         os.register_at_fork(after_in_child=lambda: setattr(self, "is_on", False))
         self.write(
             format=FORMAT, library=setup["library"], version=library.version, has_values=bool(self.values)
@@ -221,7 +222,7 @@ class Recording:
         return " from ".join(lines)
 
     def layer(self) -> int:
-        """The identity of the innermost layer that is running. One line may serve all of a model's."""
+        """The id of the innermost running layer. One source line may make the calls of many layers."""
         frame: FrameType | None = sys._getframe()
         while frame is not None and (frame.f_code.co_name != "forward" or "self" not in frame.f_locals):
             frame = frame.f_back
@@ -249,9 +250,9 @@ class Recording:
     def begin(
         self, step: Json, operands: Operands, state: Json, within: int | None = None
     ) -> tuple[Distinct, bool]:
-        """Also says whether the call was recorded, and so must be ended. Raises InexpressibleError.
+        """Starts a call, and says whether it was recorded and so must be ended.
 
-        `within` is the recorded call that this one is a part of.
+        `within` is the recorded call that encloses this one. Raises InexpressibleError.
         """
         source = self.source()
         key = repr(
@@ -287,7 +288,7 @@ class Recording:
 
     @contextlib.contextmanager
     def running(self, number: int) -> Iterator[None]:
-        """Around the call itself. One that hangs ends the process, and one that raises is ended here."""
+        """Wraps the library call. A hang ends the process, and an exception is recorded as the call's end."""
         has_alarm = self.is_judging and signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
         has_alarm = has_alarm and signal.getitimer(signal.ITIMER_REAL)[0] == 0
         if has_alarm:
@@ -310,7 +311,7 @@ class Recording:
             self.is_compiling = before
 
     def tensors_in(self, result: Any) -> list[Any]:
-        """Those in any nest of tuples, lists and dicts."""
+        """The tensors in any nest of tuples, lists and dicts."""
         if self.library.is_tensor(result):
             return [result]
         items = result.values() if isinstance(result, dict) else result
@@ -318,7 +319,7 @@ class Recording:
         return [each for item in items for each in self.tensors_in(item)] if is_nest else []
 
     def end(self, number: int, result: Any, **facts: Any) -> None:
-        """A call that gave no tensor, and changed none, is dropped."""
+        """Records a call's result. A call that neither returned nor changed a tensor is dropped."""
         try:
             tensors = self.tensors_in(result)
             self.require_room(tensors)
@@ -330,7 +331,7 @@ class Recording:
             self.write(end=number, unreadable=str(reason))
 
     def gradient_entry(self, api: str, gradient: Any) -> Json:
-        """Empty where it is passed over."""
+        """Encodes a gradient, or returns an empty entry if it cannot be recorded."""
         try:
             self.require_room([gradient])
             return self.contents(gradient, self.library.form(gradient))

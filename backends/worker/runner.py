@@ -15,7 +15,7 @@ import names
 from adapter import Adapter
 from probes import Probes
 
-# Above what the process holds at its start. The largest honest call needs a tenth of this.
+# How much a worker may grow beyond its size at the start. The largest valid call needs a tenth of this.
 MEMORY_ALLOWANCE = 2 << 30
 LONGEST_MESSAGE = 400
 MOST_SCOPES = 512
@@ -59,17 +59,18 @@ class MemoryLimit:
 
 
 class Runner:
-    def __init__(self, adapter: Adapter, probes: Probes, memory: int, setup: dict[str, Any]) -> None:
+    def __init__(
+        self, adapter: Adapter, probes: Probes, memory: int, setup: dict[str, Any], transforms: dict[str, Any]
+    ) -> None:
         self.adapter = adapter
         self.probes = probes
         self.library = setup["library"]
         self.names = names.imported(setup)
         self.given = {text: compile(text, "given", "eval") for text in setup["given"].values()}
-        # For the function `run` of each call. A graph has its own.
-        self.call_compiler: str = "" if setup["builds_graphs"] else setup["compiler"]
+        self.transforms = transforms
         self.is_on_cpu = setup["device"].startswith("cpu")
         self.reports_strides: bool = setup["strides"]
-        # What the definitions of recent calls define.
+        # The namespaces of recent programs that define functions, by their source.
         self.scopes: dict[str, dict[str, Any]] = {}
         # A GPU driver reserves far more address space than it uses, so the engine watches its worker.
         self.memory_limit = MemoryLimit() if self.is_on_cpu else None
@@ -78,8 +79,8 @@ class Runner:
         self.started = ctypes.c_int64.from_buffer(self.arena)
         self.base = ctypes.addressof(self.started)
         self.free = 0
-        # Of the call that ran last.
-        self.buffers: list[Any] = []
+        # The operands of the program that ran last.
+        self.operands: list[Any] = []
 
     def resolve(self, path: str) -> Any:
         if path not in self.functions:
@@ -98,15 +99,13 @@ class Runner:
             for path in callees:
                 self.resolve(path)
             roots = {path.partition(".")[0] for path in callees} - self.names.keys()
-            scope = {**self.names, **{root: sys.modules[root] for root in roots}}
+            scope = {**self.transforms, **self.names, **{root: sys.modules[root] for root in roots}}
             scope["device_"] = self.adapter.device
             exec(source, scope)
-            if self.call_compiler:
-                exec(f"run = {self.call_compiler.format(f='run')}", scope)
             self.scopes[source] = scope
         return self.scopes[source]
 
-    def operand(self, encoded: Any, slots: list[Any]) -> Any:
+    def argument(self, encoded: Any, slots: list[Any], scope: dict[str, Any]) -> Any:
         if not isinstance(encoded, list):
             return encoded
         tag = encoded[0]
@@ -115,20 +114,22 @@ class Runner:
         if tag == "device":
             return self.adapter.device
         if tag == "named":
+            if encoded[1] in scope:
+                return scope[encoded[1]]
             given = self.given.get(encoded[1])
             return eval(given, self.names) if given else self.resolve(encoded[1])
         if tag == "dtype":
             return self.adapter.dtype(encoded[1])
-        return tuple(self.operand(item, slots) for item in encoded[1])
+        return tuple(self.argument(item, slots, scope) for item in encoded[1])
 
-    def step(self, step: list[Any], slots: list[Any], scope: dict[str, Any] | None) -> Any:
+    def step(self, step: list[Any], slots: list[Any], scope: dict[str, Any]) -> Any:
         callee, is_method, positional, named = step
-        arguments = [self.operand(each, slots) for each in positional]
-        keywords = {name: self.operand(each, slots) for name, each in named.items()}
+        arguments = [self.argument(each, slots, scope) for each in positional]
+        keywords = {name: self.argument(each, slots, scope) for name, each in named.items()}
         if is_method:
             function = getattr(arguments.pop(0), callee, None)
         else:
-            function = scope[callee] if scope else self.resolve(callee)
+            function = scope[callee] if callee in scope else self.resolve(callee)
         if function is None:
             raise MissingApiError(f"no method {callee}")
         if self.probes.wraps(function):
@@ -147,15 +148,22 @@ class Runner:
         return [dtype, shape, start]
 
     def call(
-        self, buffers: list[Any], steps: list[Any], results: list[int], definitions: Any = None
+        self,
+        operands: list[Any],
+        steps: list[Any],
+        results: list[int],
+        definitions: Any = None,
+        seeding: Any = None,
     ) -> list[Any]:
-        self.buffers = buffers
-        scope = self.define(*definitions) if definitions else None
+        self.operands = operands
+        scope = self.define(*definitions) if definitions else {}
         mark = self.probes.launch_mark
         try:
-            slots = [self.adapter.view(self.arena, buffer) for buffer in buffers]
+            slots = [self.adapter.view(self.arena, operand) for operand in operands]
             if mark is not None:
                 mark.value = self.started.value
+            if seeding:
+                self.resolve(seeding[0])(seeding[1])
             for step in steps:
                 slots.append(self.step(step, slots, scope))
         finally:
@@ -171,7 +179,7 @@ class Runner:
         return [self.output(value) for value in values]
 
     def script(self, source: str) -> list[Any]:
-        self.buffers = []
+        self.operands = []
         with self.probes.tracing_script():
             exec(compile(source, "reproducer", "exec"), {"__name__": "__main__"})
         self.adapter.finish()
@@ -185,25 +193,25 @@ class Runner:
         except MemoryError as error:
             return ["memory", describe(error)]
         except Exception as error:
-            return [self.adapter.classify(error, [each[0] for each in self.buffers]), describe(error)]
+            return [self.adapter.classify(error, [each[0] for each in self.operands]), describe(error)]
 
     def end_if_device_is_lost(self, call: list[Any] | None) -> None:
-        """After any error, since libraries wrap a fatal one in words of their own."""
-        fault = self.adapter.recover()
-        if fault is None:
+        """Runs after every error, since libraries reword a fatal error of the device."""
+        error = self.adapter.recover()
+        if error is None:
             return
-        if call is not None and self.adapter.is_device_assert(fault):
+        if call is not None and self.adapter.is_device_assert(error):
             # An assert is how a kernel refuses an input, and the CPU still works in this process.
             self.adapter.fall_back_to_cpu()
             self.probes.launch_mark = None
-            # These name the device that was lost.
+            # These namespaces hold the name of the device that was lost.
             self.scopes.clear()
             kind, message = self.reply(self.call, *call)
             if kind == "raised":
                 end(DEVICE_REJECTED_INPUT, message)
             if kind in ("unsupported", "skipped"):
                 end(DEVICE_ASSERT_UNDECIDED, f"a device assert, on a call that the CPU cannot try: {message}")
-        end(DEVICE_LOST, describe(fault))
+        end(DEVICE_LOST, describe(error))
 
     def batch(self, calls: list[Any]) -> list[Any]:
         replies = []

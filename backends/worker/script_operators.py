@@ -9,8 +9,8 @@ import ast
 import copy
 from typing import Any
 
-# The builtin that rewritten code calls, with the name of a function of the module `operator`, or "method" or
-# "update", and then the operands.
+# Rewritten code calls this builtin. Its first argument is "method", "update" or the name of a function in the
+# module `operator`, and the operands follow.
 HOOK = "__ulpfuzz_operate__"
 NAMES = {
     ast.Add: "add",
@@ -35,7 +35,7 @@ NAMES = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
 }
-# Python reads these as text or as patterns.
+# Python reads these fields as text or as patterns, so they must not be rewritten.
 LEFT_ALONE = ("annotation", "returns", "pattern")
 
 
@@ -62,7 +62,7 @@ class Rewriter(ast.NodeTransformer):
 
     def assignment(self, node: ast.AugAssign) -> Any:
         target = node.target
-        # Only a plain name can be evaluated twice.
+        # The target is evaluated twice, which is safe only for a plain name.
         if isinstance(target.value if isinstance(target, ast.Attribute) else target, ast.Name):
             read = copy.copy(target)
             read.ctx = ast.Load()

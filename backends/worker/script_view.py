@@ -23,7 +23,7 @@ def is_script(file: str) -> bool:
 
 
 class Function:
-    """Passes for the function in all else, as a ufunc with its methods must."""
+    """A watched function. It forwards attributes to the real one, as a ufunc's methods need."""
 
     def __init__(self, api: str, function: Any, watch: Watch) -> None:
         self.__dict__.update(api_=api, __wrapped__=function, watch_=watch)
@@ -44,7 +44,7 @@ class Function:
 
 class View:
     def __init__(self, roots: dict[str, str], namespaces: set[str], watch: Watch) -> None:
-        """`roots` has the name that APIs know each top-level module by."""
+        """`roots` maps each top-level module to its prefix in API names."""
         self.roots = roots
         self.namespaces = namespaces
         self.watch = watch

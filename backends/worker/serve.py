@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import socket
@@ -18,14 +19,23 @@ def send(channel: socket.socket, message: Any) -> None:
     channel.sendall(json.dumps(message).encode() + b"\n")
 
 
+def transforms_of(setup: dict[str, Any]) -> dict[str, Any]:
+    """The namespace of the library's module of transforms, if its dialect names one."""
+    scope = vars(importlib.import_module(setup["transforms"])) if setup["transforms"] else {}
+    # Given a `__name__`, a compiler would look in that module for a program's own functions.
+    return {name: value for name, value in scope.items() if not name.startswith("__")}
+
+
 def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memories: dict[str, int]) -> None:
-    """`setup` is the server's and this worker's own. `memories` are descriptors by name."""
+    """`setup` merges the server's settings with this worker's. `memories` are descriptors by name."""
     requests = channel.makefile("rb")
     failure = ""
+    # The user's modules may take the names of the worker's own, so this comes first.
+    transforms = transforms_of(setup)
     try:
         if setup.get("folder"):
             os.chdir(setup["folder"])
-        # Before the user's modules, whose native code it then knows from the library's.
+        # The probes come before the user's modules, to tell the user's native code from the library's.
         probes = Probes(adapter, setup)
         names.prepared(setup)
         device = adapter.choose_device(setup["ordinal"])
@@ -35,16 +45,16 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
         survey = adapter.survey(setup) if setup["surveys"] else {}
     except Exception as error:
         failure = describe(error)
-    # Until it is called on, the shared memory is another worker's.
+    # The shared memory belongs to another worker until the engine wakes this spare one.
     if setup["is_spare"] and not requests.readline():
         return
     if failure:
         send(channel, {"error": failure})
         return
     runner = (CompilingRunner if setup["builds_graphs"] else Runner)(
-        adapter, probes, memories["arena"], setup
+        adapter, probes, memories["arena"], setup, transforms
     )
-    # After the start, whose code would otherwise be the first call's.
+    # The probes start late, so that the first call is not credited with the code of the start.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]
     send(channel, {"version": adapter.version, "notes": notes, **survey})

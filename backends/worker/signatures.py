@@ -1,4 +1,4 @@
-"""Parameters with their defaults, which let a recorded call and a binding spell one call differently."""
+"""Records parameters and defaults, so that a call can match a binding that passes its arguments otherwise."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from recording import InexpressibleError, Json, Operands, Tensors
 
 
 def parameter(library: Tensors, name: str, default: Any, **facts: Any) -> Json:
-    """`default` is inspect.Parameter.empty for none. One that cannot be written matches only itself."""
+    """`default` may be inspect.Parameter.empty. A default that cannot be encoded matches only itself."""
     entry = {"name": name, **facts}
     if default is not inspect.Parameter.empty:
         try:
@@ -22,7 +22,7 @@ def parameter(library: Tensors, name: str, default: Any, **facts: Any) -> Json:
 
 
 def python_signatures(library: Tensors, function: Any) -> Iterator[list[Json]]:
-    """One, unless it takes any number of arguments or does not say."""
+    """Yields the function's signature, unless it takes *args or has no readable signature."""
     with contextlib.suppress(TypeError, ValueError):
         parameters = inspect.signature(function).parameters.values()
         if all(each.kind != each.VAR_POSITIONAL for each in parameters):

@@ -21,7 +21,7 @@ from typing import Any
 import names
 from runner import MemoryLimit
 
-# A fork costs as much as one example, and a crash loses the rest of its child's.
+# A fork costs as much as one example, but a crash loses the child's remaining examples.
 EXAMPLES_IN_CHILD = 30
 SECONDS_FOR_EXAMPLE = 10
 FORBIDDEN_EVENTS = (

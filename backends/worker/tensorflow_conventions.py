@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Guess:
-    """The ranks of one call's data and indices, and then the argument's dtype or the attribute's type."""
+    """The ranks of a call's data and indices, and the dtype of the argument or type of the attribute."""
 
     rank: int
     index_rank: int
@@ -31,7 +31,7 @@ class Given:
     name: str
 
 
-# What a function of the guess gives where its row does not fit.
+# A row's function returns this when the row does not apply to the guess.
 UNFIT = object()
 
 
@@ -60,8 +60,8 @@ DATASET = ".*Dataset.*|.*Iterator.*|GetElementAtIndex|Optional.*|MapDefun"
 SPARSE = "(?!.*Segment|Resource).*Sparse.*|.*Set(Size|Operation)|EditDistance"
 IMAGE = "Adjust.*|HSVToRGB|RGBToHSV|.*Resize.*|Draw.*|ImageSummary|ImageProj.*|ScaleAnd.*|ExtractGlimpse.*"
 
-# Patterns for the op and for the argument, and then the value or a function of the guess. The first row that
-# fits counts. Every axis has two elements, unless an op asks for more.
+# Each row has patterns for the op and the argument, and then a value or a function of the guess. The first
+# row that applies is used. Every axis has two elements, unless an op needs more.
 CONVENTIONS: tuple[tuple[str, str, Any], ...] = (
     # Datasets, of float32 scalars.
     (DATASET, "output_types", [FLOAT]),

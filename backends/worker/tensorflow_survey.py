@@ -117,19 +117,19 @@ def encoded(value: Any) -> Any:
 
 def calls_of(api: str) -> Iterator[dict[str, Any]]:
     definition = op_def_registry.get(api.removeprefix(RAW_OPS))
-    # Eager execution has no references.
+    # Eager execution does not support reference arguments.
     if definition is None or any(each.is_ref for each in (*definition.input_arg, *definition.output_arg)):
         return
     # Python's wrapper takes the inputs first, and renames some.
     parameters = inspect.signature(getattr(tf.raw_ops, definition.name)).parameters
-    spelled = dict(zip((each.name for each in definition.input_arg), parameters))
+    python_names = dict(zip((each.name for each in definition.input_arg), parameters))
     seen: list[dict[str, Any]] = []
     for ranks in itertools.product(RANKS, INDEX_RANKS):
         arguments = arguments_of(definition, ranks)
         if arguments in seen:
             continue
         seen.append(arguments)
-        keywords = {spelled.get(name, name): encoded(each) for name, each in arguments.items()}
+        keywords = {python_names.get(name, name): encoded(each) for name, each in arguments.items()}
         yield {
             "kin": api,
             "of": api,

@@ -57,8 +57,8 @@ class TorchAdapter:
         self.device = device
         self.is_cuda = device.startswith("cuda")
         self.gpus = [0]
-        # Each storage in the arena, with its copy on the device.
-        self.copies: list[tuple[torch.Tensor, torch.Tensor]] = []
+        # By its start, each storage in the arena and its copy on the device. On a CPU the two are one.
+        self.storages: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def choose_device(self, ordinal: int) -> int:
         if not self.is_cuda:
@@ -121,18 +121,20 @@ class TorchAdapter:
         dtype, start, count, shape, strides, offset = buffer
         if count == 0:
             return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
-        storage = torch.frombuffer(arena, dtype=getattr(torch, dtype), count=count, offset=start)
-        if self.device != "cpu":
-            self.copies.append((storage, storage.to(self.device, copy=True)))
-            storage = self.copies[-1][1]
-        return storage.as_strided(shape, strides, offset)
+        pair = self.storages.get(start)
+        if pair is None:
+            storage = torch.frombuffer(arena, dtype=getattr(torch, dtype), count=count, offset=start)
+            on_device = storage if self.device == "cpu" else storage.to(self.device, copy=True)
+            pair = self.storages[start] = storage, on_device
+        return pair[1].as_strided(shape, strides, offset)
 
     def finish(self) -> None:
-        copies, self.copies = self.copies, []
+        storages, self.storages = self.storages, {}
         if self.is_cuda:
             torch.cuda.synchronize()
-        for storage, on_device in copies:
-            storage.copy_(on_device)
+        if self.device != "cpu":
+            for storage, on_device in storages.values():
+                storage.copy_(on_device)
 
     def export(self, value: Any) -> tuple[str, list[int], int, int, Any]:
         if not isinstance(value, torch.Tensor):

@@ -1,6 +1,6 @@
-"""How a PyTorch device computes, from its flags as they read back and from trying it.
+"""Finds how a PyTorch device computes, by reading its flags and by probing its arithmetic.
 
-tolerance/arithmetic.h reads the words.
+tolerance/arithmetic.h reads the resulting precision flags.
 """
 
 from __future__ import annotations
@@ -10,14 +10,14 @@ from collections.abc import Iterator
 
 import torch
 
-# Enough for vector code, and for a matrix unit.
+# Long enough to reach vectorised code and matrix units.
 LENGTH = 256
 # Triton builds NVIDIA's math library with flushing on, which no eager op shows.
 TRITON_FLUSHING = ("flushes-float32-inputs", "flushes-float32-results")
 
 
 def flushing(device: str) -> Iterator[str]:
-    """Through the bits, since making or comparing a subnormal may itself flush it."""
+    """Probes for flushing through bit patterns, since making or comparing a subnormal may itself flush it."""
     for dtype, bits, fraction in ((torch.float32, torch.int32, 23), (torch.float64, torch.int64, 52)):
         name = str(dtype).removeprefix("torch.")
         for side, pattern, factor in (("inputs", 1 << (fraction - 1), 4.0), ("results", 1 << fraction, 0.25)):
@@ -63,7 +63,7 @@ def cuda_words(device: str) -> Iterator[str]:
         "tf32": in_products or drops_bits_of_products(device),
         "tf32-convolutions": in_convolutions and uses_cudnn,
         "fast-convolutions": uses_cudnn,
-        # The memory-efficient kernel does so whatever the flags say.
+        # The memory-efficient attention kernel uses 3xTF32 whatever the flags say.
         "3xtf32-attention": generation >= 8,
         "tensor-cores": generation >= 7,
         "float16-reductions": matmul.allow_fp16_reduced_precision_reduction,

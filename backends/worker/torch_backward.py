@@ -14,13 +14,13 @@ from recording import Distinct, Json, Recording
 # In a node's metadata: the outermost call that made it, or WATCHED for a node that no such call made.
 OWNER = "ulpfuzz"
 WATCHED = -1
-# These take only the form of a tensor, so no gradient goes back to it.
+# These APIs read only a tensor's dtype or shape, so no gradient flows back to that tensor.
 OF_FORM = ("_as", "_like", ".to")
 
 
 @dataclasses.dataclass
 class Edge:
-    """Where the gradient by one of a call's tensors goes: to a node's input, or to a leaf."""
+    """The destination of the gradient for one of a call's tensors: a node's input, or a leaf."""
 
     node: Any
     output: int
@@ -33,7 +33,7 @@ class Edge:
 
 
 def edges_of(tensors: Sequence[Any]) -> dict[int, Edge]:
-    """Before the call, which may write to one of them."""
+    """Must run before the call, which may write to one of the tensors."""
     return {
         i: Edge(each.grad_fn, each.output_nr, each if each.grad_fn is None else None)
         for i, each in enumerate(tensors)
@@ -54,15 +54,15 @@ def nodes_from(roots: Iterable[Any], stops: Any) -> Iterator[Any]:
 
 @dataclasses.dataclass
 class Pass:
-    """What one backward pass gave to a call and took from it."""
+    """The gradients that entered and left one call in one backward pass."""
 
     api: str
     seen: Distinct
     number: int
-    # The tensors that need a gradient, and that no node hands one to.
+    # The tensors that need a gradient, but get none from any node.
     cut_off: list[int]
     seeds: dict[int, Json] = dataclasses.field(default_factory=dict)
-    slopes: dict[int, Any] = dataclasses.field(default_factory=dict)
+    gradients: dict[int, Any] = dataclasses.field(default_factory=dict)
 
 
 class Backward:
@@ -86,10 +86,10 @@ class Backward:
     def follow(
         self, call: Pass, outputs: Sequence[Any], edges: dict[int, Edge], nodes: list[Any], *, is_cast: bool
     ) -> None:
-        """Has the gradients that enter and leave a recorded call's `nodes` recorded too."""
+        """Adds hooks that record the gradients entering and leaving a recorded call's `nodes`."""
 
         def is_copy(node: Any) -> bool:
-            """Automatic casting shares one copy of a weight between calls, so the copy stands for it."""
+            """Autocast shares one copy of a weight between calls, so the copy stands for the weight."""
             is_result = any(node is each.grad_fn for each in outputs)
             return is_cast and node is not None and node.name().startswith("ToCopyBackward") and not is_result
 
@@ -106,7 +106,7 @@ class Backward:
             ]
             reached.update(i for _, i in exits)
             if exits and not is_copy(node):
-                node.register_hook(functools.partial(self.on_slopes, call, exits))
+                node.register_hook(functools.partial(self.on_gradients, call, exits))
         call.cut_off = [] if call.api.endswith(OF_FORM) else sorted(edges.keys() - reached)
         for i, output in enumerate(outputs):
             if output.grad_fn in nodes:
@@ -119,16 +119,16 @@ class Backward:
             self.passes[call.number] = call
             call.seeds[output] = self.recording.gradient_entry(call.api, gradient)
 
-    def on_slopes(self, call: Pass, exits: list[tuple[int, int]], slopes: Any, _: Any) -> None:
+    def on_gradients(self, call: Pass, exits: list[tuple[int, int]], gradients: Any, _: Any) -> None:
         with torch._C.DisableTorchFunction(), torch.no_grad():
             for place, i in exits if self.recording.is_judging else ():
-                if slopes[place] is not None:
+                if gradients[place] is not None:
                     self.passes[call.number] = call
-                    own = slopes[place].clone()
-                    call.slopes[i] = call.slopes[i] + own if i in call.slopes else own
+                    own = gradients[place].clone()
+                    call.gradients[i] = call.gradients[i] + own if i in call.gradients else own
 
     def watch_strays(self, roots: Iterable[Any]) -> None:
-        """Before a backward pass from these tensors."""
+        """Hooks the nodes that belong to no call. Must run before a backward pass from `roots`."""
         for node in nodes_from((each.grad_fn for each in roots), lambda _: False):
             if OWNER not in node.metadata:
                 node.metadata[OWNER] = WATCHED
@@ -139,7 +139,7 @@ class Backward:
                 )
 
     def flush(self) -> None:
-        """After a backward pass."""
+        """Writes the gradients that a backward pass has just computed."""
         recording = self.recording
         for call in self.passes.values():
             call.seen.awaits_gradient = False
@@ -148,12 +148,14 @@ class Backward:
             if call.cut_off:
                 recording.pass_over(call.api, "an argument that needs a gradient and gets none")
             for output, seed in call.seeds.items():
-                # A slope is the sum over all outputs, so it belongs to a seed only where there is one.
+                # An input gradient sums over all outputs, so it can be judged only if there is one seed.
                 facts: Json = {"output": output}
                 if recording.is_judging and len(call.seeds) == 1:
-                    entries = {i: recording.gradient_entry(call.api, each) for i, each in call.slopes.items()}
+                    entries = {
+                        i: recording.gradient_entry(call.api, each) for i, each in call.gradients.items()
+                    }
                     facts["slopes"] = [[i, each] for i, each in entries.items() if each]
                 if seed:
                     recording.write(gradient=call.number, tensor=seed, **facts)
-            call.seeds, call.slopes = {}, {}
+            call.seeds, call.gradients = {}, {}
         self.passes.clear()

@@ -21,10 +21,10 @@ import torch
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils._python_dispatch import TorchDispatchMode
 
-# What a short case holds.
+# The most elements that a short test case holds.
 MOST_ELEMENTS = 512
 MOST_SAMPLES = 60
-# Their defaults are what a campaign wants.
+# A campaign wants the defaults of these keywords.
 DROPPED_KEYWORDS = ("requires_grad", "layout", "pin_memory", "memory_format", "generator", "out")
 
 Call = dict[str, Any]
@@ -35,7 +35,7 @@ class InexpressibleError(Exception):
 
 
 def kin_of(api: str) -> str:
-    """APIs of one kin mostly take the same arguments: `erf`, `Tensor.erf_` and `aten.special_erf`."""
+    """A key for related APIs, which mostly take the same arguments: `erf`, `Tensor.erf_`, `special_erf`."""
     namespace, _, name = api.rpartition(".")
     for prefix in ("special_", "linalg_", "fft_"):
         name = name.removeprefix(prefix)
@@ -62,7 +62,7 @@ def abstract(value: Any) -> Any:
 
 
 def outline(value: Any) -> Any:
-    """What sets an example apart from others of its API. Sizes and numbers are for the learner to vary."""
+    """A key that tells an API's examples apart. It ignores sizes and numbers, which the learner varies."""
     if isinstance(value, dict) and "tensor" in value:
         return [value["tensor"], [min(size, 2) for size in value["shape"]]]
     if isinstance(value, dict):
@@ -94,7 +94,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Records public calls and operators. What the examples raise is of no interest."""
+        """Records public calls and operators, and ignores the examples' exceptions."""
         add = self.add
 
         class Functions(TorchFunctionMode):  # type: ignore[misc]
@@ -163,7 +163,7 @@ def docstring_example(api: str) -> Iterator[Call]:
 
 
 def sample_tables() -> tuple[list[Any], list[Any]]:
-    """Empty where this build does not ship them."""
+    """PyTorch's tables of op and module samples, which are empty if this build does not ship them."""
     if importlib.util.find_spec("expecttest") is None:
         # The tables import it only for a base class of tests.
         stand_in = sys.modules["expecttest"] = types.ModuleType("expecttest")

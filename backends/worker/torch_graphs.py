@@ -18,7 +18,7 @@ from torch_writes import UPDATES, version_of
 
 # A graph that runs again and again is judged this many times.
 MOST_RUNS = 4
-# A compiled function is run uncompiled beside this many of its calls, which may use several graphs.
+# This many calls of a compiled function, which may use several graphs, are also run uncompiled.
 MOST_CALLS = 16
 
 
@@ -30,7 +30,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self.operands = Operands(recording.library)
         self.steps: list[Json] = []
         self.tensors: list[Json] = []
-        # Keeps each identity from being used again.
+        # Keeps the results alive, so that their ids are not reused.
         self.results: list[Any] = []
         self.writes_to_input = False
 
@@ -71,7 +71,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 def recorded_updates(
     api: str, args: Any, kwargs: Any, watcher: Any, recording: Recording
 ) -> Iterator[list[Any]]:
-    """Records what the call inside writes to its arguments as a graph, if that is known, and gives those."""
+    """Yields the arguments that the enclosed call is known to update, and records the updates as a graph."""
     tracer, updates = Tracer(watcher, recording), []
     if api in UPDATES and recording.is_judging:
         with contextlib.suppress(InexpressibleError, RuntimeError, TypeError), torch.no_grad(), tracer:
@@ -92,13 +92,13 @@ def run_aside(graph: Any, inputs: Any, mode: Any) -> Any:
 
 
 class Compiler:
-    """Stands between the script and torch.compile."""
+    """Intercepts the script's use of torch.compile."""
 
     def __init__(self, watcher: Any, recording: Recording) -> None:
         self.watcher = watcher
         self.recording = recording
         self.graphs = 0
-        # In all the graphs that have been recorded.
+        # The number of steps in all recorded graphs.
         self.steps = 0
 
     def recorded(self, graph: Any, compiled: Callable[..., Any]) -> Any:
@@ -130,7 +130,7 @@ class Compiler:
         return run
 
     def unwatched(self, function: Callable[..., Any]) -> Any:
-        """The compiler would otherwise trace the recorder."""
+        """Runs `function` without the recorder's modes, which the compiler would otherwise trace."""
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
@@ -149,7 +149,7 @@ class Compiler:
         return run
 
     def checked(self, compiled: Callable[..., Any], plain: Callable[..., Any]) -> Any:
-        """`compiled`, with each call passed over unless its graphs were all that `plain` does."""
+        """Wraps `compiled`, and reports each call whose graphs do not cover everything that `plain` does."""
         recording, calls = self.recording, 0
 
         def check(*args: Any, **kwargs: Any) -> Any:
@@ -185,7 +185,7 @@ class Compiler:
 
         @functools.wraps(compiled)
         def run(*args: Any, **kwargs: Any) -> Any:
-            # Inside another compiled function, the outer one's compiler takes the Python as it is.
+            # Inside another compiled function, the outer compiler traces the plain Python.
             return (plain if recording.is_compiling else outermost)(*args, **kwargs)
 
         return run

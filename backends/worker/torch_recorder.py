@@ -30,7 +30,7 @@ from trail import RAISED
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-# Python functions ask these whether to hand themselves to a mode.
+# Python functions call these to decide whether to dispatch to a mode.
 MODE_CHECKS = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
 
 
@@ -43,7 +43,7 @@ def code_of(source: bytes | str, file: str, _recording: Recording) -> types.Code
 
 
 def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, device: str) -> str:
-    """Why a result that is off the formula may yet be right."""
+    """Returns a reason why the result may be right even if it misses the formula."""
     is_read_too = "out" in step["keywords"] and step["keywords"]["out"] in step["arguments"]
     if is_read_too or any(i != j and overlap(tensors[i], b) for i in written for j, b in enumerate(tensors)):
         return "it writes to memory that it reads"
@@ -66,7 +66,7 @@ def device_of(forms: Sequence[Json], kwargs: Json) -> str:
 
 
 def is_plain_index(index: Any) -> bool:
-    """Whether indexing hands this to its operators as it is. It first rearranges any other mix."""
+    """Whether indexing passes this index to its operators unchanged. It rearranges any other mix first."""
     items = list(index) if isinstance(index, tuple) else [index]
     picks = [isinstance(each, list) or (torch.is_tensor(each) and each.dim() > 0) for each in items]
     is_whole = [each is Ellipsis or (isinstance(each, slice) and each == slice(None)) for each in items]
@@ -82,18 +82,18 @@ def without_mode_checks(function: Any) -> Any:
 
 @dataclasses.dataclass
 class Whole:
-    """A call that is running in parts."""
+    """A running call whose inner calls, its parts, are recorded."""
 
     api: str
-    # None where it is not recorded itself.
+    # None if the call itself is not recorded.
     number: int | None
     parts: int = 0
-    # Those of its parts that gave no view of their argument.
+    # The number of parts that returned more than a view of their argument.
     computing_parts: int = 0
 
 
 class Bystander(TorchFunctionMode):  # type: ignore[misc]
-    """Passes over the calls of another thread."""
+    """Reports the calls of another thread as not recorded."""
 
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()
@@ -118,7 +118,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         self.recording = recording
         self.backward = Backward(recording)
         self.trail = TorchTrail(recording)
-        # None for a function that computes nothing.
+        # Maps each function to its API name, or to None if it computes nothing.
         self.apis: dict[Any, str | None] = {}
         self.wholes: list[Whole] = []
         self.outermost_calls = 0
@@ -185,21 +185,21 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         return operands.step(api, *plain_call(api, args, kwargs))
 
     def note_callers(self, api: str) -> None:
-        """Passes over the library's own Python where judging its calls one by one does not judge it."""
+        """Reports library Python that has a formula of its own, which judging its calls cannot check."""
         frame: Any = sys._getframe()
         while frame.f_globals is globals() or frame.f_globals["__name__"] == "torch.overrides":
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
             module = frame.f_globals["__name__"]
             names = (module, f"{module}.{frame.f_code.co_name}")
-            # Where the trail is compared, the same module on the other side is the reference.
+            # If the trail is compared, the same module on the other side serves as the reference.
             is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)
             if not is_judged and not self.recording.is_listed(api, "draws"):
                 return self.recording.pass_over(
                     module, "a formula of its own, of which only the steps were judged"
                 )
             layer = frame.f_locals.get("self") if frame.f_code.co_name == "forward" else None
-            # A layer keeps its reason for not taking a fused path, and this mode is one.
+            # A layer stores why it skipped its fused path. Look for this recorder's mode as the reason.
             if (
                 isinstance(layer, torch.nn.Module)
                 and any(isinstance(each, str) and MODE_CHECKS[0] in each for each in frame.f_locals.values())
@@ -213,7 +213,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def in_parts(self, function: Any, whole: Whole, args: Any, kwargs: Any) -> Any:
         """Records the calls that a Python function makes, or else the operators that do the work."""
         watcher = self
-        # No worker replays one of these, so its operator stands for it even where the two share a name.
+        # No worker replays an initialiser, so its operator is recorded even if the two share a name.
         is_initialiser = inspect.isfunction(function) and self.recording.is_listed(whole.api, "draws")
 
         class Operators(TorchDispatchMode):  # type: ignore[misc]
@@ -228,7 +228,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                     watcher.trail.hold_part(part, args, kwargs or {})
                 whole.parts += operator is torch.ops.aten.alias.default
                 if (part or "").rpartition(".")[2] == whole.api.rpartition(".")[2] and not is_initialiser:
-                    # The operator is the whole itself, which then is not the sum of its other parts.
+                    # The operator is the enclosing API itself, so the other parts cannot decide that call.
                     whole.computing_parts += 2
                     part = None
                 return watcher.call(operator, part, args, kwargs or {}, is_operator=True)
@@ -245,7 +245,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             self.wholes.pop()
 
     def do_parts_decide(self, whole: Whole, args: Any) -> bool:
-        """Right parts can be combined in an unstable or a wrong way, so only a plain whole goes by them."""
+        """Whether the parts decide the call. Correct parts can still be combined wrongly or unstably."""
         if whole.api.endswith(("__getitem__", "__setitem__")):
             return is_plain_index(args[1])
         is_listed = self.recording.is_listed(whole.api, "in_parts")
@@ -255,7 +255,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         recording, operands = self.recording, Operands(TENSORS)
         given = recording.tensors_in((args, kwargs))
         if api is None or any(each.is_meta for each in given):
-            # Reading an attribute must not make a view's node anew.
+            # Reading an attribute must not recreate a view's autograd node.
             is_read = not torch.is_grad_enabled() or not any(each.requires_grad for each in given)
             edges = {} if is_read else edges_of(given)
             result = function(*args, **kwargs)

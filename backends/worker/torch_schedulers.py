@@ -16,7 +16,7 @@ from trail import Trail
 
 @contextlib.contextmanager
 def watching_schedulers(recording: Recording, trail: Trail) -> Iterator[None]:
-    """No formula judges a schedule, but the two runs of a `diff` must have the same one."""
+    """No formula judges a schedule, but the two runs of a `diff` must have the same learning rates."""
 
     def wrap(plain_step: Any) -> Any:
         @functools.wraps(plain_step)

@@ -22,7 +22,7 @@ OPERATORS = "torch.ops.aten"
 
 
 def dispatched(operator: str) -> list[Any]:
-    """Its schemas without TorchScript's, which are on lists, strings and files."""
+    """The operator's schemas, without TorchScript's overloads for lists, strings and files."""
     return [
         schema
         for schema in torch._C._jit_get_schemas_for_operator(f"aten::{operator}")
@@ -31,7 +31,7 @@ def dispatched(operator: str) -> list[Any]:
 
 
 def schemas_of(operator: str) -> list[Any]:
-    """Without those for `out`."""
+    """The operator's schemas, without its `out` overloads."""
     return [schema for schema in dispatched(operator) if not any(each.is_out for each in schema.arguments)]
 
 
@@ -88,7 +88,7 @@ def overridable() -> set[int]:
 
 
 def entry_for(api: str, member: Any, rules: dict[str, Any]) -> dict[str, Any] | None:
-    """None for a member of a namespace that is private, or computes nothing."""
+    """The survey's entry for a namespace's member, or None if it is private or computes nothing."""
     namespace, _, name = api.rpartition(".")
     is_private = name.startswith("_") and namespace != OPERATORS and not is_listed(api, rules, "public")
     if is_private or keyword.iskeyword(name):
@@ -107,7 +107,10 @@ def entry_for(api: str, member: Any, rules: dict[str, Any]) -> dict[str, Any] | 
 
 
 def standing(api: str, rules: dict[str, Any]) -> str:
-    """As engine/learn/admission.cc reads it. A script also calls operators by names that no survey lists."""
+    """Says whether the API may be called, in the words that engine/learn/admission.cc reads.
+
+    A script may also call operators by names that no survey lists.
+    """
     try:
         member = names.resolve(api, names.imported(rules))
     except (ImportError, AttributeError):

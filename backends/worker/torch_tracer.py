@@ -1,4 +1,4 @@
-"""Traces a PyTorch function as one recorded call of many steps, for engine/check/traced_formula.h.
+"""Traces a PyTorch function as one recorded call of many steps, for engine/trace/traced_formula.h.
 
 Each public call is a step, and comes after the operators that did its work, so the engine can take whichever
 has a formula.
@@ -34,7 +34,7 @@ TENSORS = TorchTensors()
 
 
 def place_of(tensor: torch.Tensor) -> tuple[Any, ...]:
-    """Tensors with one place have the same values, whichever Python objects they are."""
+    """A key that is equal for tensors that view the same memory alike, whichever Python objects they are."""
     storage = tensor.untyped_storage().data_ptr()
     return (
         storage,
@@ -55,16 +55,16 @@ class Trace(Operands):
     def __init__(self, given: Sequence[torch.Tensor], setup: Json, *, captures: bool = False) -> None:
         super().__init__(TENSORS)
         self.given = list(given)
-        # Whether another tensor, such as a layer's weight, becomes an input, with its present values.
+        # Whether other tensors, such as a layer's weights, become inputs with their current values.
         self.captures = captures
         self.inputs = [each.clone() for each in given] if captures else list(given)
         self.rules = setup["rules"]
         self.steps: list[Json] = []
-        # Why it has no formula. It completes "the reference".
+        # Why the function has no formula. It completes a sentence that starts "the reference".
         self.doubt = ""
-        # No memory is freed, so no place is used twice.
+        # Keeps every tensor alive, so that no memory is reused during the trace.
         self.kept: list[Any] = list(given)
-        # None for a view whose memory has been written through another.
+        # The slot is None for a view whose memory has been written through another view.
         self.slots: dict[tuple[Any, ...], Json | None] = {
             place_of(each): {"tensor": i} for i, each in enumerate(given)
         }
@@ -126,7 +126,7 @@ class Trace(Operands):
             written = {place_of(each)[0] for each in tensors_in(result) or tensors_in(args[0])}
             self.slots.update({place: None for place in self.slots if place[0] in written})
         if (operator._schema.is_mutable or self.is_news(result)) and "lift_fresh" not in api:
-            # No description spells a call with no arguments.
+            # A step with no arguments matches no description.
             self.add(step or {"api": api, "arguments": [], "keywords": {}}, result)
         return result
 
@@ -175,7 +175,7 @@ class Functions(TorchFunctionMode):  # type: ignore[misc]
 
 
 def traced(function: Any, trace: Trace, number: int) -> tuple[list[Json], list[torch.Tensor]]:
-    """The lines of the call, and its results. Raises what it raises."""
+    """Returns the call's lines for a recording, and its results. The function's exceptions propagate."""
     with torch.no_grad(), Functions(trace):
         returned = function(*trace.given)
     results = tensors_in(returned)
@@ -208,7 +208,7 @@ def recording_of(lines: list[Json]) -> list[Json]:
 def trace_call(
     function: Any, given: Sequence[torch.Tensor], setup: Json
 ) -> tuple[list[Json], list[torch.Tensor], list[torch.Tensor]]:
-    """The recording, its tensors and the results. It runs on copies, which lie apart and may change."""
+    """Returns the recording, its tensors and the results. Runs on copies, which the function may change."""
     TENSORS.learn_names(setup["described"])
     copies = [each.detach().clone(memory_format=torch.contiguous_format) for each in given]
     trace = Trace(copies, setup, captures=True)
@@ -217,7 +217,7 @@ def trace_call(
 
 
 def stand_in(form: Json, device: str) -> torch.Tensor:
-    """Values that most functions take."""
+    """A tensor of values that most functions accept."""
     dtype = getattr(torch, form["dtype"])
     if dtype.is_floating_point or dtype.is_complex:
         return (torch.rand(form["shape"], device=device) / 2 + 0.25).to(dtype)

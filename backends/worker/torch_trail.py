@@ -17,7 +17,7 @@ class TorchTrail(Trail):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
         if self.is_on:
-            # A script that chooses no seed may have any, and its runs can be compared only if they share one.
+            # Seed the default generators, so that two runs of an unseeded script can be compared.
             torch.default_generator.manual_seed(0)
             torch.cuda.manual_seed_all(0)
 
@@ -33,7 +33,7 @@ class TorchTrail(Trail):
         )
 
     def add_unrecorded(self, api: str, args: Any, kwargs: Any, result: Any) -> None:
-        """For a call that computes nothing."""
+        """Adds a call that computes nothing, and so is not in the recording."""
         if self.recording.is_listed(api, "trailed"):
             # A list that becomes a tensor is data, which may differ between runs.
             self.add_call(

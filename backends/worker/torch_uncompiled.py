@@ -28,7 +28,7 @@ from survey import refuse_effects
 
 @dataclasses.dataclass
 class Summary:
-    """Of a call's results, its arguments and the state that it changed, once it has ended."""
+    """A finished call's results, its arguments and the state that it changed."""
 
     forms: list[Any]
     values: list[Any]
@@ -70,20 +70,20 @@ class StepCounter(TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def isolate(kept: int, patience: int) -> None:
-    """The child then changes no file and starts no program, and it ends if it hangs."""
+def isolate(kept: int, timeout: int) -> None:
+    """Stops this child from changing files or starting programs, and ends it if it hangs."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in {int(each.name) for each in Path("/proc/self/fd").iterdir()} - {kept, nowhere}:
         os.dup2(nowhere, descriptor)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(patience)
+    signal.alarm(timeout)
     # The parent's pool of threads does not exist here.
     torch.set_num_threads(1)
     sys.addaudithook(refuse_effects)
 
 
 def run_uncompiled(call: Callable[[], Any], counter: StepCounter, recording: Recording) -> Summary | None:
-    """None where `call` does not work in a child, as on a GPU."""
+    """Returns None if `call` does not work in a child process, as on a GPU."""
     reading, writing = os.pipe()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -109,7 +109,7 @@ def run_uncompiled(call: Callable[[], Any], counter: StepCounter, recording: Rec
 
 
 def doubt_about(expected: Summary | None, ending: Any, steps: int, recording: Recording) -> str:
-    """Why a compiled call that ended so, with this many steps in its graphs, is not judged by them alone."""
+    """Returns why a compiled call cannot be judged by its graphs alone. `steps` counts their steps."""
     if expected is None:
         return "Python that could not be run uncompiled beside it"
     got = summary_of(ending, recording)

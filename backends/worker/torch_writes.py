@@ -28,7 +28,7 @@ def shares_memory(result: torch.Tensor, given: Any) -> bool:
 
 
 def stated_targets(api: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-    """The arguments that the call's spelling says it writes to, even if that changes nothing."""
+    """The arguments that the call's name or keywords say it writes to, even if no value changes."""
     is_in_place = kwargs.get("inplace") or api.endswith("__setitem__") or (api[-1] == "_" and api[-2] != "_")
     return [*(args[:1] if is_in_place else ()), kwargs.get("out")]
 

@@ -1,4 +1,4 @@
-"""Lists every call of a script in order, so that engine/record/trail.cc can tell two runs of it apart.
+"""Lists every call of a script in order, so that engine/trace/trail.cc can tell two runs of it apart.
 
 A recording has each distinct call once, and so cannot show a step that is skipped, repeated or given another
 operand. The trail has them all, with Python's numbers in full and no tensor value.
@@ -31,7 +31,7 @@ class Trail:
         # Lines are written whole, so that a forked child has none of them to write again.
         self.lines = Path(file).open("w", buffering=1) if file else None  # noqa: SIM115
         self.count = 0
-        # Tensors are numbered as they appear, by their identity.
+        # Maps each tensor's id to a number, given in order of appearance.
         self.numbers: dict[int, int] = {}
         self.fresh_numbers = itertools.count(1)
         self.watched: dict[int, Any] = {}
@@ -42,7 +42,7 @@ class Trail:
         return self.lines is not None and self.recording.is_on
 
     def number_of(self, tensor: Any, number: int = 0) -> int:
-        """A tensor that has none yet gets `number`, or else a fresh one. NumPy's scalars all have 0."""
+        """Returns the tensor's number. A new tensor gets `number`, or a fresh one. NumPy scalars get 0."""
         key = id(tensor)
         if key not in self.numbers:
             try:
@@ -83,7 +83,7 @@ class Trail:
         return {"text": str(value) if is_constant else type(value).__name__}
 
     def entry(self, api: str, args: Sequence[Any], kwargs: Json, *, is_numbered: bool) -> Json:
-        """A keyword that is None is left out, since a release that adds an option passes it so."""
+        """Encodes a call. Keywords that are None are left out, since a release may add such an option."""
         names = sorted(name for name, each in kwargs.items() if each is not None)
         return {
             "source": self.recording.source(),
@@ -104,21 +104,21 @@ class Trail:
     def add(
         self, api: str, args: Sequence[Any], kwargs: Json, result: Any, modes: Sequence[str] = ()
     ) -> None:
-        """After a call that the script or the library's Python made."""
+        """Adds a finished call that the script or the library's Python made."""
         self.parts.clear()
         entry = self.entry(api, args, kwargs, is_numbered=True)
         results = self.encode(self.recording.tensors_in(result), is_numbered=True)
         self.write({**entry, "modes": modes, "results": None if result is RAISED else results})
 
     def hold_part(self, api: str, args: Sequence[Any], kwargs: Json) -> None:
-        """Before a call inside another. It is dropped unless `keep_parts` follows."""
+        """Holds a call that is about to run inside another. It is dropped unless `keep_parts` follows."""
         if self.is_on:
             self.parts.append(
                 {**self.entry(api, args, kwargs, is_numbered=False), "modes": [], "results": []}
             )
 
     def keep_parts(self) -> None:
-        """Inside a random call. Two sides may draw differently, and only its parts then show its scale."""
+        """Keeps a random call's parts, since only they show its scale when two sides draw differently."""
         for each in self.parts:
             self.write(each)
         self.parts.clear()

@@ -22,9 +22,9 @@ from step_runner import FAIL, INCOMPLETE, PASS, Result, Step, last_line, run_ste
 
 # This leaves time to start and to end within nine minutes.
 MOST_SECONDS = 520
-# Of a campaign's step. The rest is for its start, and for the findings that it shrinks at its end.
+# The share of a campaign's step that goes to searching. The rest is for start-up and shrinking.
 SEARCH_SHARE = 0.3
-# A finding in these that only the GPU has is as likely a false alarm as a bug, and fails the step.
+# A GPU-only finding in these APIs is as likely a false alarm as a bug, and fails the step.
 COMMON_APIS = (
     "torch.add",
     "torch.exp",
@@ -75,7 +75,8 @@ class Acceptance:
         return Result(PASS, f"{len(checks)} checks passed")
 
     def campaign(self, apis: Sequence[str], folder: Path, deadline: float) -> Result:
-        """With no `apis` it searches all. A library has real bugs, so those findings are only listed."""
+        """Fuzzes `apis`. If that is empty, fuzzes all APIs and only lists the findings, since real bugs
+        exist."""
         seconds = max(1, round(SEARCH_SHARE * (deadline - time.monotonic())))
         words = ["fuzz", "--target", f"torch:cpu@{self.python}", "--seed", 1, "--time", f"{seconds}s"]
         words += ["--described-only", "--fail-on", "none", *(f"--api={api}" for api in apis)]

@@ -1,7 +1,7 @@
-"""Holds `ulpfuzz judge` to public reports of PyTorch's CUDA faults, which known_cases.jsonl lists.
+"""Tests `ulpfuzz judge` on the public reports of PyTorch's CUDA bugs in known_cases.jsonl.
 
-Each call is first made directly and compared with its right values, which says whether this build has
-the fault. The `label` of each case is model-labelled.
+Each call is first made directly and compared with its right values, which shows whether this build has the
+bug. The `label` of each case is model-labelled.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any
 from step_runner import FAIL, INCOMPLETE, PASS, Result, last_line, run_until, save_json, worst_of
 
 CASES = Path(__file__).with_name("known_cases.jsonl")
-# Far above what rounding does to any case, and far below each reported fault.
+# This is far above any case's rounding error, and far below each reported bug's error.
 RELATIVE_TOLERANCE = 1e-4
 MOST_AT_ONCE = 6
 NO_ROOM = 77
@@ -53,7 +53,7 @@ def are_right(values: list[float], right: list[Any]) -> bool:
 
 
 def verdict_on(case: dict[str, Any], is_right: bool, status: int | None) -> str:
-    """`status` is that of `judge`."""
+    """`status` is the exit status of `judge`."""
     if status not in (0, 1):
         return "cut short" if status is None else "not judged"
     if status == 1:
@@ -74,7 +74,7 @@ def try_case(
     said = last_line(folder / "direct.log")
     if not (folder / "started").exists() or "out of memory" in said:
         return {"verdict": "skipped", "observed": "the GPU has no room" if status == NO_ROOM else said}
-    # The status does not tell, since PyTorch may abort as Python exits just after a backward pass.
+    # The exit status is unreliable, since PyTorch may abort as Python exits just after a backward pass.
     has_returned = (folder / "values.json").exists()
     observed: Any = json.loads((folder / "values.json").read_text()) if has_returned else said
     is_right = has_returned and (case["right"] is None or are_right(observed, case["right"]))
@@ -107,7 +107,7 @@ def known_cases(program: Path, python: str, folder: Path, deadline: float) -> Re
             save_json(folder / "cases.json", list(rows.values()))
     counts = collections.Counter(row["verdict"] for row in rows.values())
     outcomes = [OUTCOMES.get(verdict, INCOMPLETE) for verdict in counts]
-    # "Incomplete" is a right answer where there is no formula, but not to most cases.
+    # "Incomplete" is right for a case with no formula, but must not be the answer to most cases.
     if 3 * sum(counts[each] for each in counts if each.endswith("incomplete")) > len(rows):
         outcomes.append(INCOMPLETE)
     return Result(

@@ -72,9 +72,9 @@ def save_json(path: Path, content: Any) -> None:
 @dataclass
 class Step:
     name: str
-    # Its share of the time that is left, against those of the later steps.
+    # The step's share of the remaining time, relative to the weights of the later steps.
     weight: float
-    # Takes a folder of its own and its deadline.
+    # Takes the step's own folder and its deadline.
     run: Callable[[Path, float], Result]
 
 

@@ -1,10 +1,10 @@
 #include <cstdio>
 
-#include "engine/app/commands.h"
-#include "engine/call/error.h"
-#include "engine/call/interrupt.h"
-#include "engine/call/streams.h"
+#include "core/base/error.h"
+#include "core/base/interrupt.h"
+#include "core/base/streams.h"
 #include "engine/cli/command_line.h"
+#include "engine/cli/commands.h"
 
 namespace {
 
@@ -23,12 +23,12 @@ int main(int count, char** arguments) {
     guard_streams();
     const int status = run_command({arguments, arguments + count});
     const std::string loss = lost_output();
-    return loss.empty() ? status : complain(loss.c_str(), kExitUnable);
+    return loss.empty() ? status : complain(loss.c_str(), kExitIncomplete);
   } catch (const UserError& error) {
     return complain(error.what(), kExitUsage);
   } catch (const Interrupted&) {
-    return complain("interrupted", kExitUnable);
+    return complain("interrupted", kExitIncomplete);
   } catch (const std::exception& error) {
-    return complain(error.what(), kExitUnable);
+    return complain(error.what(), kExitIncomplete);
   }
 }

@@ -1,13 +1,18 @@
-// The script that the last words of `judge` or `diff` name, as Python would read them.
+// Reads the last words of `judge` or `diff` as Python would.
 #pragma once
 
-#include "engine/app/options.h"
-#include "engine/record/script.h"
+#include "engine/trace/script.h"
 
 namespace ulpfuzz {
 
-// From SCRIPT ARGS, -c CODE ARGS or -m MODULE ARGS, which "python" may precede. There is at least one word.
-// For a module in the working folder, `options` get the library that it imports. Throws UserError.
-UserScript script_in(std::vector<std::string> words, Options& options);
+struct ScriptWords {
+  UserScript script;
+  // This is the source of a module in the working folder that -m names, or else the script itself.
+  UserScript source;
+};
+
+// Reads SCRIPT ARGS, -c CODE ARGS or -m MODULE ARGS, which "python" may precede. There is at least one word.
+// Throws UserError.
+ScriptWords parse_script(std::vector<std::string> words);
 
 }  // namespace ulpfuzz

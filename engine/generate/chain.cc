@@ -12,13 +12,14 @@ using Role = Choice::Role;
 
 constexpr int kTries = 12;
 // Most ops are functions of one tensor, and a chain of those soon leaves their domains.
-constexpr double kOddsOfKeepingAFunction = 0.25;
+constexpr double kChanceOfKeepingAFunction = 0.25;
 
 bool has_only_formulas(const Op& op) {
-  return !op.is_opaque() && !op.has_line(Statement::Form::kOutShape) && !op.has_line(Statement::Form::kCheck);
+  return op.has_line(Statement::Form::kOut) && !op.has_line(Statement::Form::kOutShape) &&
+         !op.has_line(Statement::Form::kCheck);
 }
 
-// Whether a library may return a view of a source that `is_shared`, by position.
+// Whether a library may compute this node as a view of a source that `is_shared` marks.
 bool may_alias(const Graph& graph, NodeId id, const std::vector<bool>& is_shared) {
   using enum Primitive;
   const Node& node = graph[id];
@@ -27,7 +28,7 @@ bool may_alias(const Graph& graph, NodeId id, const std::vector<bool>& is_shared
   const bool reduces_nothing =
       is_reduction(node.primitive) && element_count(node.shape) == element_count(graph[first].shape);
   const bool copies =
-      reduces_nothing || signature_of(node.primitive).group == Group::kMovement ||
+      reduces_nothing || primitive_signature(node.primitive).group == Group::kMovement ||
       std::ranges::count(std::array{kCast, kReal, kImag, kConj, kDetached, kHandedOn, kEither},
                          node.primitive) > 0;
   return copies && may_alias(graph, first, is_shared);
@@ -55,7 +56,7 @@ class Chain {
 
   struct Result {
     Lead form;
-    // Whether it is in memory of the chain's own, and so may be overwritten.
+    // Whether the chain allocated the result's memory, and so may overwrite it.
     bool is_owned = false;
   };
 
@@ -67,7 +68,7 @@ class Chain {
     const auto state = std::tuple(made_, chooser_.made(), earlier_);
     for (int i = 0; i < kTries && random != nullptr && !bindings.empty(); ++i) {
       if (add(step, random->between(1, std::ssize(bindings))) &&
-          (!is_function_ || 2 * i >= kTries || random->chance(kOddsOfKeepingAFunction)))
+          (!is_function_ || 2 * i >= kTries || random->chance(kChanceOfKeepingAFunction)))
         return true;
       std::tie(made_, chooser_.made(), earlier_) = state;
     }
@@ -78,15 +79,15 @@ class Chain {
     const Generator& generator = draft_.generator;
     if (number > std::ssize(generator.bindings)) return false;
     const Binding& binding = *generator.bindings[number - 1];
-    const bool writes = binding.form == CallForm::kInplace;
-    if (binding.form == CallForm::kOut || !has_only_formulas(*binding.op) || (writes && !last().is_owned))
+    const bool writes = binding.form == CallVariant::kInplace;
+    if (binding.form == CallVariant::kOut || !has_only_formulas(*binding.op) || (writes && !last().is_owned))
       return false;
     const Lead lead = last().form;
     std::optional<Outline> outline =
-        draw_follower(*binding.op, generator.dialect(), lead, step_suffix(step), draft_.mood, chooser_);
+        draw_follower(*binding.op, generator.dialect(), lead, step_suffix(step), draft_.swarm, chooser_);
     if (!outline) return false;
     chooser_.made().values[step_choice(step)] = {number, {0, std::ssize(generator.bindings)}, Role::kPlan};
-    // What is overwritten may be a view of any earlier result.
+    // The overwritten tensor may be a view of any earlier result, so none of those may be read again.
     if (writes) earlier_.clear();
     Value::List tensors = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}};
     chooser_.made().data.erase(outline->tensors.front().name);
@@ -121,7 +122,7 @@ class Chain {
     return found->second.value;
   }
 
-  // From the last step alone, since building all again for each would cost the square of their number.
+  // Builds the formula of the last step alone, because rebuilding the whole chain would take quadratic time.
   bool take_result(int step) {
     Graph sources;
     std::vector<bool> is_shared;
@@ -139,7 +140,7 @@ class Chain {
     const Formula formula = bare_formula(alone, std::move(sources), draft_.generator.dialect());
     const Output& output = formula.outputs.front();
     results_.resize(made_.steps.size());
-    results_.back() = {{output.dtype, output.shape}, !may_alias(formula.graph, output.truth, is_shared)};
+    results_.back() = {{output.dtype, output.shape}, !may_alias(formula.graph, output.reference, is_shared)};
     earlier_[step] = {{Link{static_cast<int>(made_.steps.size()) - 1, 0}}, last().form};
     const Value& argument = formula.arguments.back().front();
     is_function_ = argument.is<NodeId>() && formula.graph[argument.as<NodeId>()].shape == output.shape &&
@@ -152,7 +153,7 @@ class Chain {
   Case& made_;
   Chooser& chooser_;
   std::map<std::int64_t, Earlier> earlier_;
-  // For each step, and perhaps one more that was taken back.
+  // The result of each step, and perhaps of one more step that was rejected.
   std::vector<Result> results_;
   bool is_function_ = false;
 };

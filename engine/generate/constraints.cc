@@ -11,29 +11,29 @@ namespace {
 using Rule = Constraint::Rule;
 
 // The nearest value of the dtype on the inner side of a limit, so that storing a value keeps it inside.
-Wide held_limit(Wide limit, DType dtype, Wide inwards) {
+Extended held_limit(Extended limit, DType dtype, Extended inwards) {
   if (!is_inexact(dtype) || !std::isfinite(limit)) return limit;
   const Format format = format_of(dtype);
-  const Wide stored = convert(dtype, {std::clamp<Wide>(limit, -format.max, format.max)}).re;
+  const Extended stored = convert(dtype, {std::clamp<Extended>(limit, -format.max, format.max)}).re;
   return (stored - limit) * inwards < 0 ? stored + inwards * ulp(format, stored) : stored;
 }
 
-Wide folded_between(Wide value, DType dtype, Wide low, Wide high) {
-  if (low > high) throw Mistake("between(low, high) leaves no value; draw sizes of at least 1");
+Extended folded_between(Extended value, DType dtype, Extended low, Extended high) {
+  if (low > high) throw SpecError("between(low, high) leaves no value; draw sizes of at least 1");
   if (value >= low && value <= high) return value;
   high = held_limit(high, dtype, -1);
   low = std::min(held_limit(low, dtype, 1), high);
   if (!std::isfinite(value)) return std::isfinite(low) ? low : high;
   if (!std::isfinite(low)) return high - std::fabs(value);
-  const Wide width = high - low + (is_inexact(dtype) ? 0 : 1);
+  const Extended width = high - low + (is_inexact(dtype) ? 0 : 1);
   return width == 0 ? low : low + std::fmod(std::fabs(value), width);
 }
 
 // Twelve decades: sums and products of a few such values stay far inside float32's range.
-Wide made_moderate(Wide value) {
+Extended made_moderate(Extended value) {
   if (!std::isfinite(value)) return 1;
   int exponent = 0;
-  const Wide significand = std::frexp(value, &exponent);
+  const Extended significand = std::frexp(value, &exponent);
   return std::abs(exponent) > 20 ? significand : value;
 }
 
@@ -52,13 +52,14 @@ Number constrained_by(Number value, DType dtype, const Constraint& constraint) {
   }
 }
 
-// Along the last axis, with NaN at the end.
+// Sorts along the last axis, and puts NaN at the end.
 void make_ascending(Tensor& tensor) {
   if (tensor.shape.empty() || tensor.count() == 0 || is_uniform(tensor)) return;
-  std::vector<Wide> row(tensor.shape.back());
+  std::vector<Extended> row(tensor.shape.back());
   for (std::int64_t start = 0; start < tensor.count(); start += std::ssize(row)) {
     for (std::int64_t i = 0; i < std::ssize(row); ++i) row[i] = tensor.at(start + i).re;
-    std::ranges::stable_sort(row, [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
+    std::ranges::stable_sort(
+        row, [](Extended a, Extended b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
     for (std::int64_t i = 0; i < std::ssize(row); ++i) tensor.set(start + i, {row[i]});
   }
 }
@@ -77,10 +78,10 @@ void make_hermitian(Tensor& tensor, std::int64_t start, std::int64_t order) {
 void make_dominant(Tensor& tensor, std::int64_t start, std::int64_t order, bool on_diagonal) {
   for (std::int64_t row = 0; row < order; ++row) {
     const std::int64_t pivot = start + row * order + (on_diagonal ? row : (row + 1) % order);
-    Wide others = 0;
+    Extended others = 0;
     for (std::int64_t at = start + row * order; at < start + (row + 1) * order; ++at)
       others += at == pivot ? 0 : magnitude(tensor.at(at));
-    const Wide size = on_diagonal ? tensor.at(pivot).re : magnitude(tensor.at(pivot));
+    const Extended size = on_diagonal ? tensor.at(pivot).re : magnitude(tensor.at(pivot));
     if (size <= 1.25L * others) tensor.set(pivot, {others == 0 ? 1 : 2 * others});
   }
 }
@@ -97,7 +98,7 @@ bool shapes_matrices(const std::vector<Constraint>& constraints) {
 }
 
 Number constrained(Number value, DType dtype, const std::vector<Constraint>& constraints) {
-  // What one constraint gives, an earlier one may refuse: a value folded into a range can be tiny.
+  // A later constraint may break an earlier one: a value that is folded into a range can be tiny.
   for (std::size_t pass = 0; pass < constraints.size(); ++pass) {
     for (const Constraint& constraint : constraints)
       value = constrained_by(convert(dtype, value), dtype, constraint);
@@ -110,7 +111,7 @@ void constrain_together(Tensor& tensor, const std::vector<Constraint>& constrain
   if (!shapes_matrices(constraints)) return;
   const Shape& shape = tensor.shape;
   if (shape.size() < 2 || shape.back() != shape[shape.size() - 2]) {
-    throw Mistake("'conditioned' and 'hermitian' need square matrices; end the shape with n, n");
+    throw SpecError("'conditioned' and 'hermitian' need square matrices; end the shape with n, n");
   }
   const std::int64_t order = shape.back();
   const bool is_hermitian = has(constraints, Rule::kHermitian);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/spec/interpreter.h"
+#include "core/spec/interpreter.h"
 
 namespace ulpfuzz {
 namespace {
@@ -21,7 +21,7 @@ Range range_in(const Value& value, Range otherwise) {
   if (value.is_none()) return otherwise;
   const Range range = value.is<std::int64_t>() ? Range{value.integer(), value.integer()} : value.as<Range>();
   if (range.low < -Range::kOpen || range.high > Range::kOpen)
-    throw Mistake("a drawn integer stays within 2^40; narrow the range");
+    throw SpecError("a drawn integer stays within 2^40; narrow the range");
   return range;
 }
 
@@ -30,7 +30,7 @@ void collect_dtypes(const Value& value, std::vector<DType>& dtypes) {
   for (const Value& item : value.as<Value::List>()) collect_dtypes(item, dtypes);
 }
 
-// Floats are where most faults are, and five integer types share most of their code.
+// Floats are where most bugs are, and five integer types share most of their code.
 double weight_of(DType dtype) {
   if (kind_of(dtype) == Kind::kReal) return 3;
   return kind_of(dtype) == Kind::kComplex ? 2 : 1;
@@ -38,10 +38,10 @@ double weight_of(DType dtype) {
 
 class Drawer {
  public:
-  Drawer(const Dialect& dialect, const std::vector<DType>& dtypes, const Mood& mood, Chooser& chooser)
+  Drawer(const Dialect& dialect, const std::vector<DType>& dtypes, const Swarm& swarm, Chooser& chooser)
       : context_{graph_, dialect, [this](Draw what, Arguments arguments) { return draw(what, arguments); }},
         dtypes_(dtypes),
-        mood_(mood),
+        swarm_(swarm),
         chooser_(chooser) {}
 
   void follow(const Lead& lead, std::string suffix) {
@@ -61,7 +61,8 @@ class Drawer {
       located(statement.where, [&] {
         frame[statement.slot] = evaluate(statement.value, frame, context_);
         if (graph_.size() != static_cast<int>(outline_.tensors.size())) {
-          throw Mistake("'draw' and 'arg' compute only with integers; do other arithmetic in 'let' or 'out'");
+          throw SpecError(
+              "'draw' and 'arg' compute only with integers; do other arithmetic in 'let' or 'out'");
         }
       });
       if (statement.form == Form::kArg) outline_.step.arguments.push_back(frame[statement.slot]);
@@ -70,12 +71,12 @@ class Drawer {
   }
 
  private:
-  // A line's first draw goes by the line's name.
+  // A line's first draw is named after the line.
   std::string next_name() {
     return draws_in_line_++ == 0 ? variable_ : fmt::format("{}#{}", variable_, draws_in_line_ - 1);
   }
 
-  // A tensor goes by the line's name even after a draw that decided whether it exists.
+  // A tensor is named after the line even after a draw that decided whether it exists.
   std::string data_name() {
     const bool is_taken = chooser_.made().data.contains(variable_);
     std::string name = is_taken ? fmt::format("{}_{}", variable_, chooser_.made().data.size()) : variable_;
@@ -120,7 +121,8 @@ class Drawer {
 
   [[nodiscard]] bool awaits_lead() const { return lead_ != nullptr && outline_.tensors.empty(); }
 
-  // As choices too, so that the step can be drawn again as a case of its own.
+  // The dtype and shape are recorded as choices too, so that the step can be drawn again as a case of its
+  // own.
   Value shape_of_lead(const std::string& name, Range ranks, Range sizes) {
     const auto force = [&](const std::string& choice, std::int64_t value, Range range, Role role) {
       if (value < range.low || value > range.high) throw DoesNotFit{};
@@ -135,7 +137,7 @@ class Drawer {
   DType dtype(Arguments arguments) {
     std::vector<DType> offered;
     collect_dtypes({arguments}, offered);
-    if (offered.empty()) throw Mistake("there is no dtype to draw from; list at least one");
+    if (offered.empty()) throw SpecError("there is no dtype to draw from; list at least one");
     std::erase_if(offered, [&](DType each) { return !context_.dialect.has(each); });
     if (offered.empty()) throw DoesNotFit{};
     if (lead_ != nullptr && !has_dtype_) offered = {fitting(offered, lead_->dtype)};
@@ -159,7 +161,7 @@ class Drawer {
     return legal;
   }
 
-  // Fresh sizes are small. Long ones come from stretching one afterwards.
+  // Fresh sizes are small. A long case stretches one of its sizes afterwards.
   std::int64_t size(const std::string& name, Range range) {
     range.low = std::max<std::int64_t>(range.low, 0);
     return chooser_.choose(name, range, Role::kSize, [&](Random& random) {
@@ -173,8 +175,8 @@ class Drawer {
     ranks = {std::max<std::int64_t>(ranks.low, 0), std::min(ranks.high, kHighestRank)};
     if (awaits_lead()) return shape_of_lead(name, ranks, sizes);
     const std::int64_t rank = chooser_.choose(name + ".rank", ranks, Role::kRank, [&](Random& random) {
-      const std::vector<double> odds = {2, 12, 10, 6, 4, 1.5, 0.5, 0.3};
-      return ranks.low + random.weighted({odds.begin() + ranks.low, odds.begin() + ranks.high + 1});
+      const std::vector<double> weights = {2, 12, 10, 6, 4, 1.5, 0.5, 0.3};
+      return ranks.low + random.weighted({weights.begin() + ranks.low, weights.begin() + ranks.high + 1});
     });
     Shape drawn;
     for (std::int64_t i = 0; i < rank; ++i) drawn.push_back(size(fmt::format("{}[{}]", name, i), sizes));
@@ -184,7 +186,7 @@ class Drawer {
   static std::int64_t rank_of(const Value& shape) {
     const auto rank = static_cast<std::int64_t>(shape.as<Value::List>().size());
     if (rank == 0 || rank > 32)
-      throw Mistake("this shape has no axis to draw; draw it with shape(rank = 1..)");
+      throw SpecError("this shape has no axis to draw; draw it with shape(rank = 1..)");
     return rank;
   }
 
@@ -218,7 +220,7 @@ class Drawer {
   }
 
   Value permutation(std::int64_t count) {
-    if (count < 0 || count > 12) throw Mistake("a permutation has at most 12 items; pass a rank");
+    if (count < 0 || count > 12) throw SpecError("a permutation has at most 12 items; pass a rank");
     std::int64_t all = 1;
     for (std::int64_t i = 2; i <= count; ++i) all *= i;
     return list_of(nth_permutation(count, chooser_.choose(next_name(), {0, all - 1})));
@@ -239,9 +241,9 @@ class Drawer {
     wanted.dtype = real_dtype(wanted.dtype);
     const Kind kind = kind_of(wanted.dtype);
     if (kind != Kind::kBool) wanted.stored = kind == Kind::kReal ? DType::kFloat64 : DType::kInt64;
-    const auto drawn = std::make_shared<const Tensor>(fill(wanted, mood_, chooser_));
+    const auto drawn = std::make_shared<const Tensor>(fill(wanted, swarm_, chooser_));
     chooser_.made().data[wanted.name] = drawn;
-    const Wide value = drawn->at(0).re;
+    const Extended value = drawn->at(0).re;
     if (kind == Kind::kBool) return {value != 0};
     return kind == Kind::kReal ? Value{static_cast<double>(value)} : Value{static_cast<std::int64_t>(value)};
   }
@@ -256,7 +258,7 @@ class Drawer {
   Graph graph_;
   Context context_;
   const std::vector<DType>& dtypes_;
-  const Mood& mood_;
+  const Swarm& swarm_;
   Chooser& chooser_;
   Outline outline_;
   std::string variable_;
@@ -269,18 +271,18 @@ class Drawer {
 }  // namespace
 
 std::optional<Outline> draw_outline(const Op& op, const Dialect& dialect, const std::vector<DType>& dtypes,
-                                    const Mood& mood, Chooser& chooser) {
+                                    const Swarm& swarm, Chooser& chooser) {
   try {
-    return Drawer(dialect, dtypes, mood, chooser).run(op);
+    return Drawer(dialect, dtypes, swarm, chooser).run(op);
   } catch (const DoesNotFit&) {
     return std::nullopt;
   }
 }
 
 std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const Lead& lead,
-                                     const std::string& suffix, const Mood& mood, Chooser& chooser) {
+                                     const std::string& suffix, const Swarm& swarm, Chooser& chooser) {
   const std::vector<DType> any;
-  Drawer drawer(dialect, any, mood, chooser);
+  Drawer drawer(dialect, any, swarm, chooser);
   drawer.follow(lead, suffix);
   try {
     Outline outline = drawer.run(op);

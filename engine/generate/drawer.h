@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "engine/generate/case.h"
+#include "core/cases/case.h"
+#include "core/spec/dialect.h"
 #include "engine/generate/fill.h"
-#include "engine/spec/dialect.h"
 
 namespace ulpfuzz {
 
@@ -19,7 +19,7 @@ struct Outline {
 // Empty where the op's first dtype can be none of `dtypes`; no dtypes means any.
 // Throws UserError with the file and line of a mistake in the description.
 std::optional<Outline> draw_outline(const Op& op, const Dialect& dialect, const std::vector<DType>& dtypes,
-                                    const Mood& mood, Chooser& chooser);
+                                    const Swarm& swarm, Chooser& chooser);
 
 // The tensor that a step of a chain starts from.
 struct Lead {
@@ -30,6 +30,6 @@ struct Lead {
 
 // The same for an op whose first tensor must be `lead`, with any values. Its choices' names end in `suffix`.
 std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const Lead& lead,
-                                     const std::string& suffix, const Mood& mood, Chooser& chooser);
+                                     const std::string& suffix, const Swarm& swarm, Chooser& chooser);
 
 }  // namespace ulpfuzz

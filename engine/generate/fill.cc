@@ -19,13 +19,13 @@ struct Recipe {
   Family family;
   std::uint64_t seed;
   bool is_constant;
-  // The odds that an element is special instead: a mixed batch.
-  double special_odds;
+  // The probability that an element is a special value instead.
+  double special_chance;
 
   [[nodiscard]] Number at(std::int64_t coordinate_hash, DType dtype) const {
     Random traits(seed);
     Random own(traits.next() ^ static_cast<std::uint64_t>(coordinate_hash));
-    const Family drawn = own.chance(special_odds) ? Family::kSpecial : family;
+    const Family drawn = own.chance(special_chance) ? Family::kSpecial : family;
     const bool is_positive = traits.chance(0.2);
     const auto other = static_cast<Family>(traits.between(0, kFamilyCount - 2));
     const std::int64_t odd_part = traits.between(0, 5);
@@ -37,24 +37,25 @@ struct Recipe {
   }
 };
 
-Recipe choose_recipe(const FillRequest& request, const Mood& mood, Chooser& chooser) {
+Recipe choose_recipe(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
   const std::string& name = request.name;
   const std::int64_t count = element_count(request.shape);
   Recipe recipe{};
   recipe.family =
       static_cast<Family>(chooser.choose(name + ".fill", {0, kFamilyCount - 1}, kRecipe, [&](Random& random) {
         return static_cast<std::int64_t>(
-            mood.shared ? *mood.shared : fresh_family(random, mood.is_hostile && random.chance(0.7)));
+            swarm.shared ? *swarm.shared : fresh_family(random, swarm.is_hostile && random.chance(0.7)));
       }));
   recipe.seed = static_cast<std::uint64_t>(chooser.choose(name + ".seed", {}, kRecipe));
   recipe.is_constant =
-      chooser.flag(name + ".constant", mood.constant_odds, kRecipe) || count > kLargestVaried;
-  const bool is_mixed = chooser.flag(name + ".mixed", mood.is_hostile ? 0.12 : 0, kRecipe);
-  recipe.special_odds = is_mixed && !recipe.is_constant ? 0.08 : 0;
+      chooser.flag(name + ".constant", swarm.constant_chance, kRecipe) || count > kLargestVaried;
+  const bool is_mixed = chooser.flag(name + ".mixed", swarm.is_hostile ? 0.12 : 0, kRecipe);
+  recipe.special_chance = is_mixed && !recipe.is_constant ? 0.08 : 0;
   return recipe;
 }
 
-// Counted from the last axis, so that a change of rank keeps the values too. Small enough not to overflow.
+// The strides are drawn from the last axis on, so that a change of rank keeps the values too. They are small
+// enough not to overflow.
 Strides hashing_strides(const FillRequest& request) {
   Random random(0);
   Strides strides(request.shape.size());
@@ -80,19 +81,19 @@ std::int64_t literal_position(const Tensor& literal, const FillRequest& request,
 
 }  // namespace
 
-Mood draw_mood(Random& random, std::int64_t elements) {
-  Mood mood;
-  mood.is_hostile = random.chance(0.65);
-  if (random.chance(0.4)) mood.shared = fresh_family(random, mood.is_hostile);
+Swarm draw_swarm(Random& random, std::int64_t elements) {
+  Swarm swarm;
+  swarm.is_hostile = random.chance(0.65);
+  if (random.chance(0.4)) swarm.shared = fresh_family(random, swarm.is_hostile);
   // A long constant tensor is nearly free to judge, and is what makes rounding errors add up.
-  // Varied ones get rarer with length, so that each length costs about the same.
+  // Varied tensors get rarer with length, so that each length costs about the same.
   constexpr double kMeanVariedElements = 1500;
-  const double varied_odds = std::min(0.92, kMeanVariedElements / static_cast<double>(elements + 1));
-  mood.constant_odds = random.chance(varied_odds) ? 0.05 : 1;
-  return mood;
+  const double varied_chance = std::min(0.92, kMeanVariedElements / static_cast<double>(elements + 1));
+  swarm.constant_chance = random.chance(varied_chance) ? 0.05 : 1;
+  return swarm;
 }
 
-Tensor fill(const FillRequest& request, const Mood& mood, Chooser& chooser) {
+Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
   if (element_count(request.shape) == 0) return {request.stored, request.shape};
   const auto legal = [&](Number value) {
     if (!is_inexact(request.dtype)) value = convert(request.dtype, value);
@@ -111,7 +112,7 @@ Tensor fill(const FillRequest& request, const Mood& mood, Chooser& chooser) {
       tensor.set(i, legal(literal.at(from)));
     }
   } else {
-    const Recipe recipe = choose_recipe(request, mood, chooser);
+    const Recipe recipe = choose_recipe(request, swarm, chooser);
     tensor = filled(request.stored, request.shape, legal(recipe.at(0, request.dtype)));
     std::int64_t next = 0;
     if (!recipe.is_constant) {

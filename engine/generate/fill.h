@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/generate/choices.h"
+#include "core/cases/choices.h"
 #include "engine/generate/values.h"
 
 namespace ulpfuzz {
@@ -20,18 +20,18 @@ struct FillRequest {
   Strides strides;
 };
 
-// Odds shared by one case's tensors. Independent draws would almost never make all of them tame, all
+// The settings that one case's tensors share. Independent draws would almost never make all of them tame, all
 // exact or all extreme.
-struct Mood {
+struct Swarm {
   std::optional<Family> shared;
   bool is_hostile = false;
-  double constant_odds = 0;
+  double constant_chance = 0;
 };
 
 // The reference holds a tensor past this size only if it is constant, so larger ones always are.
 inline constexpr std::int64_t kLargestVaried = 140'000;
 
-Mood draw_mood(Random& random, std::int64_t elements);
-Tensor fill(const FillRequest& request, const Mood& mood, Chooser& chooser);
+Swarm draw_swarm(Random& random, std::int64_t elements);
+Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser);
 
 }  // namespace ulpfuzz

@@ -1,16 +1,16 @@
 #include "engine/generate/generator.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/generate/near_miss.h"
 #include "engine/generate/plan.h"
+#include "engine/generate/relations.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
 
-// Of several, the first by name.
+// If the choices hold several dtypes, this is the first by name.
 DType dtype_in(const Choices& choices) {
   for (const auto& [name, choice] : choices.values) {
     if (choice.role == Choice::Role::kDType) return static_cast<DType>(choice.value);
@@ -69,13 +69,13 @@ void stretch(Choices& choices, Length length, std::int64_t least, std::int64_t b
   }
 }
 
-// False where a size was past its cap.
-bool cap_sizes(Choices& choices, const Promise& promise) {
+// Returns false if a size was past its cap.
+bool cap_sizes(Choices& choices, const Preconditions& preconditions) {
   bool was_within = true;
   for (auto& [name, choice] : choices.values) {
-    if (promise.size_caps.empty() || choice.role != Choice::Role::kSize) continue;
-    const auto cap = promise.size_caps.find(size_key(name, choices));
-    if (cap == promise.size_caps.end() || choice.value <= cap->second) continue;
+    if (preconditions.size_caps.empty() || choice.role != Choice::Role::kSize) continue;
+    const auto cap = preconditions.size_caps.find(size_key(name, choices));
+    if (cap == preconditions.size_caps.end() || choice.value <= cap->second) continue;
     choice.value = cap->second - choice.value % (cap->second / 2);
     was_within = false;
   }
@@ -95,10 +95,9 @@ bool fits_in_memory(const Outline& outline) {
   return bytes <= kMostElements * sizeof(float);
 }
 
-// A derivative is defined only at finite points, and a law is about ordinary ones.
+// A derivative is defined only at finite points, and some relations hold only for moderate values.
 std::optional<Constraint> constraint_of_plan(const Draft& draft) {
-  const auto relation = static_cast<Relation>(draft.planned(kRelationChoice));
-  if (relation == Relation::kLaw || relation == Relation::kScale || relation >= Relation::kModel)
+  if (draft.planned_relation().has(RelationKind::kNeedsModerateValues))
     return Constraint{Constraint::Rule::kModerate};
   if (draft.planned(kOrderChoice) != 0) return Constraint{Constraint::Rule::kFinite};
   return std::nullopt;
@@ -107,18 +106,18 @@ std::optional<Constraint> constraint_of_plan(const Draft& draft) {
 std::optional<Case> complete(const Generator& generator, const Op& op, const Choices& choices,
                              std::int64_t limit, Random* random) {
   Chooser chooser(choices, random);
-  Mood mood = random == nullptr ? Mood{} : draw_mood(*random, 0);
-  std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, mood, chooser);
+  Swarm swarm = random == nullptr ? Swarm{} : draw_swarm(*random, 0);
+  std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, swarm, chooser);
   if (!outline || largest_tensor(*outline) > limit || !fits_in_memory(*outline)) return std::nullopt;
-  if (!cap_sizes(chooser.made(), generator.promise)) return std::nullopt;
-  Draft draft{generator, chooser, mood, limit, {{std::move(outline->step)}}};
+  if (!cap_sizes(chooser.made(), generator.preconditions)) return std::nullopt;
+  Draft draft{generator, chooser, swarm, limit, {{std::move(outline->step)}}};
   if (random != nullptr)
-    mood = generator.mood_for(largest_tensor(*outline), draft.planned(kOrderChoice) != 0, *random);
+    swarm = generator.swarm_for(largest_tensor(*outline), draft.planned(kOrderChoice) != 0, *random);
   const std::optional<Constraint> planned = constraint_of_plan(draft);
   for (FillRequest request : outline->tensors) {
     if (planned && is_inexact(request.dtype))
       request.constraints.insert(request.constraints.begin(), *planned);
-    const auto& ranges = generator.promise.ranges;
+    const auto& ranges = generator.preconditions.ranges;
     const auto range =
         ranges.find(ranges.contains(request.name) || !is_inexact(request.dtype) ? request.name : "");
     if (range != ranges.end()) request.constraints.push_back(range->second);
@@ -146,37 +145,30 @@ std::int64_t short_length(Random& random) {
   return width + random.one_of({-1, 0, 0, 1, 1, 3});
 }
 
-Mood Generator::mood_for(std::int64_t elements, bool is_derivative, Random& random) const {
+Swarm Generator::swarm_for(std::int64_t elements, bool is_derivative, Random& random) const {
   // A derivative's formula is several times as long, so its long tensors are more often constant.
   const std::int64_t weight = is_derivative ? 4 : 1;
-  // A whole campaign on one kernel can afford more varied ones, and only those show a wrong index.
-  const std::int64_t most_weighed = promise.is_kernels() ? 10'000 : kMostElements;
-  return draw_mood(random, weight * std::min(elements, most_weighed));
+  // A whole campaign on one kernel can afford more varied tensors, and only those show a wrong index.
+  const std::int64_t most_weighed = preconditions.is_kernels() ? 10'000 : kMostElements;
+  return draw_swarm(random, weight * std::min(elements, most_weighed));
 }
 
 std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random, Plan plan) const {
   const Choices none;
   Chooser chooser(none, &random);
-  if (!draw_outline(op, dialect(), dtypes, draw_mood(random, 0), chooser)) return std::nullopt;
+  if (!draw_outline(op, dialect(), dtypes, draw_swarm(random, 0), chooser)) return std::nullopt;
   Choices choices{std::move(chooser.made().values)};
   const std::int64_t limit = most_elements(length);
   const bool needs_samples = op.is_random() && limit >= kFewestSamples && random.chance(0.9);
-  stretch(choices, length, needs_samples ? kFewestSamples : 0, limit / promise.grain, random);
-  cap_sizes(choices, promise);
+  stretch(choices, length, needs_samples ? kFewestSamples : 0, limit / preconditions.grain, random);
+  cap_sizes(choices, preconditions);
   propose(plan, op, length, *this, choices, random);
   return complete(*this, op, choices, limit, &random);
 }
 
 std::optional<Case> Generator::replay(const Op& op, const Choices& choices, Random* random) const {
   std::optional<Case> drawn = complete(*this, op, choices, max_elements, random);
-  const auto repeats = choices.values.lower_bound(std::string(kRepeatsPrefix));
-  const bool is_large = repeats != choices.values.end() && repeats->first.starts_with(kRepeatsPrefix) &&
-                        repeats->second.value > 1;
-  if (!drawn || !is_large) return drawn;
-  drawn->tiling = find_tiling(*this, op, drawn->choices, repeats->first.substr(kRepeatsPrefix.size()));
-  if (!drawn->tiling) return std::nullopt;
-  drawn->tiling->repeats = repeats->second.value;
-  drawn->choices.values[repeats->first] = {repeats->second.value, {1}, Choice::Role::kRepeats};
+  if (drawn && !add_repeats(*drawn, choices, *this)) return std::nullopt;
   return drawn;
 }
 

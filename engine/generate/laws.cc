@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/spec/interpreter.h"
 #include "engine/generate/drawer.h"
 #include "engine/generate/lowering.h"
-#include "engine/spec/interpreter.h"
 
 namespace ulpfuzz {
 namespace {
@@ -15,22 +15,22 @@ bool takes(const Op& op, DType dtype, const Dialect& dialect) {
   return draw_outline(op, dialect, {dtype}, {}, chooser).has_value();
 }
 
-// The op under test is called as the case spells it, and any other by its first binding.
-const Binding* binding_for(const Op& op, const Trial& trial, const Catalog& catalog) {
-  if (&op == &trial.op()) return &trial.binding();
+// The op under test is called through the case's own binding, and any other op through its first binding.
+const Binding* binding_for(const Op& op, const TestCase& test, const Catalog& catalog) {
+  if (&op == &test.op()) return &test.binding();
   const auto found = std::ranges::find(catalog.bindings(), &op, &Binding::op);
   return found == catalog.bindings().end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-std::optional<LawSides> lower_law(const Trial& trial, const Law& law, const Catalog& catalog) {
-  const Case& drawn = trial.drawn;
+std::optional<LawSides> lower_law(const TestCase& test, const Law& law, const Catalog& catalog) {
+  const Case& drawn = test.drawn;
   const auto is_alike = [&](const Input& each) { return each.tensor->dtype == drawn.dtype(); };
-  if (!drawn.derivatives.empty() || !trial.formula.outputs.front().truth ||
-      trial.formula.outputs.front().dtype != drawn.dtype() || !std::ranges::all_of(drawn.inputs, is_alike))
+  if (!drawn.derivatives.empty() || !test.formula.outputs.front().reference ||
+      test.formula.outputs.front().dtype != drawn.dtype() || !std::ranges::all_of(drawn.inputs, is_alike))
     return std::nullopt;
-  Graph graph = trial.formula.graph;
+  Graph graph = test.formula.graph;
   Context context{graph, catalog.dialect()};
   Frame frame = drawn.steps.front().arguments;
   frame.resize(static_cast<std::size_t>(law.frame_size));
@@ -47,22 +47,22 @@ std::optional<LawSides> lower_law(const Trial& trial, const Law& law, const Cata
   }
 
   std::vector<Application> steps = drawn.steps;
-  std::vector<const Binding*> bindings = trial.bindings;
+  std::vector<const Binding*> bindings = test.bindings;
   for (const Law::Step& step : law.steps) {
-    bindings.push_back(binding_for(*step.op, trial, catalog));
+    bindings.push_back(binding_for(*step.op, test, catalog));
     if (bindings.back() == nullptr || !takes(*step.op, drawn.dtype(), catalog.dialect())) return std::nullopt;
     Application& application = steps.emplace_back(Application{step.op});
     for (const Law::Term& term : step.arguments) application.arguments.push_back(value_of(term));
   }
   LawSides sides{build_formula(steps, drawn.tensors(), catalog.dialect())};
-  std::optional<Call> call = lower(steps, bindings, drawn.inputs, {}, sides.formula, catalog.dialect());
-  if (!call || trial.binding().form > CallForm::kMethod) return std::nullopt;
-  sides.call = std::move(*call);
+  std::optional<Program> program = lower(steps, bindings, drawn.inputs, {}, sides.formula, catalog.dialect());
+  if (!program || test.binding().form > CallVariant::kMethod) return std::nullopt;
+  sides.program = std::move(*program);
 
   const auto side = [&](const Law::Term& term, Slot& slot) {
     const Value value = value_of(term);
     if (value.is<Link>()) {
-      slot = slot_of(sides.call, sides.formula, value.as<Link>());
+      slot = slot_of(sides.program, sides.formula, value.as<Link>());
       return sides.formula.step_outputs[value.as<Link>().step].front();
     }
     if (!value.is<NodeId>())
@@ -73,7 +73,7 @@ std::optional<LawSides> lower_law(const Trial& trial, const Law& law, const Cata
   };
   const Output left = side(law.left, sides.left);
   const Output right = side(law.right, sides.right);
-  if (left.dtype != right.dtype || left.shape != right.shape || !left.truth || !right.truth)
+  if (left.dtype != right.dtype || left.shape != right.shape || !left.reference || !right.reference)
     return std::nullopt;
   sides.formula.outputs = {left};
   sides.formula.twin = right;

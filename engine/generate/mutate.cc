@@ -10,10 +10,10 @@ namespace {
 
 using Role = Choice::Role;
 
-// Enough points that one call tells which way an error rises.
+// With this many points, one call shows in which direction an error rises.
 constexpr std::int64_t kZoomLength = 32;
 
-// How many of a choice's lowest values are its neighbours. Larger sizes are `resize`'s to try.
+// How many of a choice's lowest values are its neighbours. `resize` tries the larger sizes.
 std::int64_t reach_of(const Choice& choice) {
   const std::int64_t span = choice.range.high - choice.range.low + 1;
   if (choice.role == Role::kRecipe || choice.role == Role::kPlan || span == 1) return 0;
@@ -37,7 +37,7 @@ class Mutation {
         continue;
       }
       if (choice.range.low + which == choice.value) break;
-      if (choice.role == Role::kDType) refill_for_new_dtype();
+      if (choice.role == Role::kDType) resample_for_new_dtype();
       choices_.values[name].value = choice.range.low + which;
       return generator_.replay(op_, choices_, &random_);
     }
@@ -54,14 +54,14 @@ class Mutation {
       case Mutator::kResize:
         return resize();
       case Mutator::kRetype:
-        refill_for_new_dtype();
+        resample_for_new_dtype();
         return forget(pick({Role::kDType}));
       case Mutator::kRelayout:
         return forget(pick({Role::kLayout}));
       case Mutator::kSplice:
         return splice(other);
-      case Mutator::kRefill:
-        return refill(pick_tensor());
+      case Mutator::kResample:
+        return resample(pick_tensor());
       case Mutator::kPoke:
         return poke();
       case Mutator::kScale:
@@ -74,7 +74,7 @@ class Mutation {
     return scatter(true);
   }
 
-  // Empty where there is none.
+  // Returns an empty name if there are no names.
   std::string any_of(const std::vector<std::string>& names) {
     return names.empty() ? "" : names[random_.next() % names.size()];
   }
@@ -102,7 +102,7 @@ class Mutation {
 
   bool forget(const std::string& name) { return choices_.values.erase(name) > 0; }
 
-  bool refill(const std::string& name) {
+  bool resample(const std::string& name) {
     std::erase_if(choices_.values, [&](const auto& each) {
       return each.second.role == Role::kRecipe && each.first.starts_with(name + '.');
     });
@@ -117,7 +117,7 @@ class Mutation {
       if (is_scalar(name)) names.push_back(name);
     }
     const std::string name = any_of(names);
-    return forget(name) || refill(name);
+    return forget(name) || resample(name);
   }
 
   bool nudge() {
@@ -139,10 +139,10 @@ class Mutation {
   }
 
   // A scalar was drawn within its dtype's range, and may lie outside the next one's.
-  void refill_for_new_dtype() {
+  void resample_for_new_dtype() {
     const bool keeps_tensors = random_.chance(0.5);
     for (const auto& [name, literal] : parent_.choices.data) {
-      if (!keeps_tensors || is_scalar(name)) refill(name);
+      if (!keeps_tensors || is_scalar(name)) resample(name);
     }
   }
 
@@ -183,7 +183,7 @@ class Mutation {
 
   bool scale() {
     const double reach = random_.one_of({0.25, 1.0, 4.0, 16.0});
-    const Wide factor = std::exp2(random_.uniform(-reach, reach)) * (random_.chance(0.15) ? -1 : 1);
+    const Extended factor = std::exp2(random_.uniform(-reach, reach)) * (random_.chance(0.15) ? -1 : 1);
     const bool shifts = random_.chance(0.25);
     return change_elements(pick_tensor(), [&](Number value, const Tensor& tensor) -> Number {
       if (shifts) return {value.re + factor * magnitude(tensor.at(0)), value.im};
@@ -192,7 +192,7 @@ class Mutation {
   }
 
   // Moves the elements of every float tensor by a relative distance, from where they are or from the
-  // focus. Its width is uniform in the exponent, since a peak may be of any width.
+  // focus. The distance's range is uniform in the exponent, since a peak may be of any width.
   bool scatter(bool from_focus) {
     if (from_focus && !lengthen()) return false;
     const double depth = random_.unit();

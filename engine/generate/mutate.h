@@ -1,4 +1,4 @@
-// Edits of a case that was worth keeping. Each changes the choices and draws again, so a mutant is as
+// Mutators of corpus entries. Each changes the choices and draws again, so a mutant is as
 // valid as a fresh case.
 #pragma once
 
@@ -18,7 +18,7 @@ enum class Mutator : std::uint8_t {
   kRetype,    // One dtype.
   kRelayout,  // One tensor's layout.
   kSplice,    // Some choices and tensors, from another case of the op.
-  kRefill,    // One tensor's values.
+  kResample,  // One tensor's values.
   kPoke,      // A few elements, to hostile values.
   kScale,     // One tensor, by a factor or an offset.
   kJitter,    // Every element, by a little.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/generate/plan.h"
-#include "engine/generate/trial.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
@@ -11,8 +11,8 @@ inline const std::string kMissChoice = "@miss";
 // Reads the choices of a near miss, if the draft is planned as one.
 void add_near_miss(Draft& draft);
 
-// Spoils the trial's call, and says how in `trial.spoiled`. False where that fault does not fit that
-// argument.
-bool apply_near_miss(Trial& trial);
+// Spoils the program of a near miss, and describes the change in `variation`. Returns false if the drawn
+// change does not fit the drawn argument. Leaves any other case alone.
+bool apply_near_miss(TestCase& test);
 
 }  // namespace ulpfuzz

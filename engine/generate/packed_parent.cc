@@ -17,8 +17,8 @@ void pack_text(std::string& bytes, std::string_view text) {
   bytes += text;
 }
 
-// Its bytes are reversed, so that the zeros of a short mantissa cost nothing.
-void pack_real(std::string& bytes, Wide value) {
+// The double's bytes are reversed, so that the zeros of a short mantissa cost nothing.
+void pack_real(std::string& bytes, Extended value) {
   const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(value));
   pack_integer(bytes, static_cast<std::int64_t>(__builtin_bswap64(bits)));
 }
@@ -43,7 +43,7 @@ class Unpacker {
     require(value >= 0 && value <= most);
     return value;
   }
-  // Of things that take a byte at least.
+  // Reads a count of items that take at least a byte each, which bounds the count.
   std::int64_t count() { return up_to(std::ssize(rest_) - 1); }
 
   std::string_view text() {
@@ -54,7 +54,7 @@ class Unpacker {
     return text;
   }
 
-  Wide real() { return std::bit_cast<double>(__builtin_bswap64(static_cast<std::uint64_t>(integer()))); }
+  Extended real() { return std::bit_cast<double>(__builtin_bswap64(static_cast<std::uint64_t>(integer()))); }
 
   SharedTensor tensor() {
     const std::optional<DType> dtype = dtype_named(text());
@@ -68,7 +68,7 @@ class Unpacker {
 
  private:
   static void require(bool holds) {
-    if (!holds) throw Mistake("a case of the corpus is damaged");
+    if (!holds) throw SpecError("a case of the corpus is damaged");
   }
 
   std::string_view rest_;

@@ -1,5 +1,5 @@
-// A parent as bytes, in which form a corpus takes a fifth of the memory and goes to disk as it is. Campaign
-// databases hold this form, so it changes only with their format.
+// Packs a parent into bytes. A packed corpus takes a fifth of the memory, and goes to disk as it is. Campaign
+// databases hold these bytes, so the encoding changes only with the databases' format.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 namespace ulpfuzz {
 
 std::string packed(const Parent& parent);
-// Throws Mistake for bytes that `packed` did not make.
+// Throws SpecError for bytes that `packed` did not make.
 Parent unpacked_parent(std::string_view bytes);
 
 }  // namespace ulpfuzz

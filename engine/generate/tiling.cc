@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "engine/generate/plan.h"
 
 namespace ulpfuzz {
@@ -27,14 +28,14 @@ std::int64_t count_before(const Shape& shape, int axis) {
   return element_count({shape.begin(), shape.begin() + axis});
 }
 
-bool works_along(const Node& node, const Node& operand, int axis) {
-  const Signature& signature = signature_of(node.primitive);
+bool works_along(const Node& node, const Node& argument, int axis) {
+  const PrimitiveSignature& signature = primitive_signature(node.primitive);
   if (node.primitive == kPermute) return false;
   if (signature.group == Group::kLinearAlgebra && signature.attributes.empty())
-    return axis + 2 >= std::ssize(operand.shape);
+    return axis + 2 >= std::ssize(argument.shape);
   // A sum of products broadcasts its operands, whose last axes then align.
   const auto aligned =
-      axis + (is_reduction(node.primitive) ? std::ssize(node.shape) - std::ssize(operand.shape) : 0);
+      axis + (is_reduction(node.primitive) ? std::ssize(node.shape) - std::ssize(argument.shape) : 0);
   for (std::size_t i = 0; i < signature.attributes.size(); ++i) {
     const Attribute::Type type = signature.attributes[i].type;
     const bool names_axes = type == Attribute::Type::kAxis || type == Attribute::Type::kAxes;
@@ -71,16 +72,16 @@ SharedTensor picked_rows(std::int64_t rows, std::int64_t repeats, std::int64_t e
   }
   Tensor picked = filled(DType::kInt64, {rows}, {});
   for (std::int64_t row = 0; row < rows; ++row)
-    picked.set(row, {static_cast<Wide>(row + rows * copies[(rows - 1 - row) % copies.size()])});
+    picked.set(row, {static_cast<Extended>(row + rows * copies[(rows - 1 - row) % copies.size()])});
   return std::make_shared<const Tensor>(std::move(picked));
 }
 
 // Adds a tensor to the totals of those that are repeated.
-void count_tiled(Trial& trial, DType dtype, const Shape& shape) {
-  Tiling& tiling = *trial.drawn.tiling;
+void count_tiled(TestCase& test, DType dtype, const Shape& shape) {
+  Tiling& tiling = *test.drawn.tiling;
   const std::int64_t elements = element_count({element_count(shape), tiling.repeats});
   tiling.most_elements = std::max(tiling.most_elements, elements);
-  trial.call.made_bytes += elements * static_cast<std::int64_t>(size_of(dtype));
+  test.program.made_bytes += elements * static_cast<std::int64_t>(size_of(dtype));
 }
 
 // A size that comes in blocks is drawn under its name with an underscore.
@@ -136,54 +137,73 @@ std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, cons
   return tiling;
 }
 
-bool apply_tiling(Trial& trial, const Dialect& dialect) {
-  Tiling& tiling = *trial.drawn.tiling;
-  Call& call = trial.call;
-  const std::vector<Output>& outputs = trial.formula.outputs;
-  if (trial.binding().form > CallForm::kMethod || call.steps.size() != 1 ||
-      tiling.input_axes.size() != call.buffers.size() || tiling.output_axes.size() != outputs.size())
+bool add_repeats(Case& drawn, const Choices& choices, const Generator& generator) {
+  const auto found = choices.values.lower_bound(std::string(kRepeatsPrefix));
+  if (found == choices.values.end() || !found->first.starts_with(kRepeatsPrefix)) return true;
+  const auto& [name, repeats] = *found;
+  if (repeats.value <= 1) return true;
+  drawn.tiling =
+      find_tiling(generator, *drawn.steps.front().op, drawn.choices, name.substr(kRepeatsPrefix.size()));
+  if (!drawn.tiling) return false;
+  drawn.tiling->repeats = repeats.value;
+  drawn.choices.values[name] = {repeats.value, {1}, Choice::Role::kRepeats};
+  return true;
+}
+
+bool apply_tiling(TestCase& test, const Dialect& dialect) {
+  if (!test.drawn.tiling) return true;
+  Tiling& tiling = *test.drawn.tiling;
+  Program& program = test.program;
+  const std::vector<Output>& outputs = test.formula.outputs;
+  if (test.binding().form > CallVariant::kMethod || program.steps.size() != 1 || program.state.seeding ||
+      tiling.input_axes.size() != program.operands.size() || tiling.output_axes.size() != outputs.size())
     return false;
-  Step own = std::move(call.steps.front());
-  call.steps.clear();
-  const auto next_slot = [&, first = call.buffers.size() + outputs.size()] {
-    return static_cast<int>(first + call.steps.size());
+  Step own = std::move(program.steps.front());
+  program.steps.clear();
+  const auto next_slot = [&, first = program.operands.size() + outputs.size()] {
+    return static_cast<int>(first + program.steps.size());
   };
 
   std::vector<int> slots;
   for (std::size_t i = 0; i < tiling.input_axes.size(); ++i) {
-    const Tensor& input = *call.buffers[i].tensor;
+    const Tensor& input = *program.operands[i].tensor;
     const int axis = tiling.input_axes[i];
     slots.push_back(axis == kUnchanged ? static_cast<int>(i) : next_slot());
     if (axis == kUnchanged) continue;
     if (axis < 0 || axis >= std::ssize(input.shape)) return false;
-    std::vector<Operand> times(input.shape.size(), {std::int64_t{1}});
+    std::vector<Argument> times(input.shape.size(), {std::int64_t{1}});
     times[axis] = {tiling.repeats};
-    call.steps.push_back({dialect.tile_method, true, {{Slot{static_cast<int>(i)}}, {std::move(times)}}});
-    count_tiled(trial, input.dtype, input.shape);
+    program.steps.push_back({dialect.tile_method, true, {{Slot{static_cast<int>(i)}}, {std::move(times)}}});
+    count_tiled(test, input.dtype, input.shape);
   }
   renumber(own, [&](int slot) { return slots[slot]; });
   const int result = next_slot();
-  call.steps.push_back(std::move(own));
+  program.steps.push_back(std::move(own));
 
-  for (const Output& output : outputs) count_tiled(trial, output.dtype, output.shape);
-  call.results.clear();
+  for (const Output& output : outputs) count_tiled(test, output.dtype, output.shape);
+  program.results.clear();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const int axis = tiling.output_axes[i];
     if (axis < 0 || axis >= std::ssize(outputs[i].shape) || element_count(outputs[i].shape) == 0)
       return false;
     const SharedTensor rows =
         picked_rows(outputs[i].shape[axis], tiling.repeats, tiling.most_elements / tiling.repeats);
-    const Slot picked{static_cast<int>(call.buffers.size())};
-    call.buffers.push_back({"rows_of_" + outputs[i].name, rows, contiguous_layout(rows->shape)});
-    call.results.push_back(next_slot());
+    const Slot picked{static_cast<int>(program.operands.size())};
+    program.operands.push_back({"rows_of_" + outputs[i].name, rows, contiguous_layout(rows->shape)});
+    program.results.push_back(next_slot());
     const Slot whole{result, outputs.size() == 1 ? -1 : static_cast<int>(i)};
-    call.steps.push_back({dialect.take_method, true, {{whole}, {std::int64_t{axis}}, {picked}}});
+    program.steps.push_back({dialect.take_method, true, {{whole}, {std::int64_t{axis}}, {picked}}});
   }
+  const int axis = tiling.output_axes.front();
+  test.variation = {"large",
+                    fmt::format("repeated to {} along axis {} of the result, in tensors of up to {} elements",
+                                outputs.front().shape[axis] * tiling.repeats, axis, tiling.most_elements),
+                    tiling.most_elements};
   return true;
 }
 
-std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, bool is_huge,
-                                      Random& random) {
+std::optional<TestCase> draw_large_case(const Generator& generator, const Binding& binding, bool is_huge,
+                                        Random& random) {
   const std::optional<Case> seed = generator.fresh(*binding.op, Length::kShort, random);
   if (!seed) return std::nullopt;
   Choices choices = seed->choices;
@@ -194,8 +214,8 @@ std::optional<Trial> draw_large_trial(const Generator& generator, const Binding&
   }
   std::vector<std::string> sizes;
   for (const auto& [name, choice] : choices.values) {
-    // The call is that of the small case, so it must not state the size.
-    if (binding.op->is_partial && mentions(binding.spelling->call, name)) continue;
+    // The step is lowered from the small case, so its arguments must not state the size.
+    if (binding.op->is_partial && mentions(binding.rule->call, name)) continue;
     if (choice.role == Choice::Role::kSize && choice.range.high >= Range::kOpen) sizes.push_back(name);
   }
   if (sizes.empty()) return std::nullopt;
@@ -204,7 +224,7 @@ std::optional<Trial> draw_large_trial(const Generator& generator, const Binding&
   choices.values[size].value = kPeriod;
   choices.values[repeats].value = 2;
   std::optional<Case> twice = generator.replay(*binding.op, choices, &random);
-  const std::optional<Trial> probe =
+  const std::optional<TestCase> probe =
       twice ? prepare(std::move(*twice), binding, generator.catalog) : std::nullopt;
   if (!probe) return std::nullopt;
 
@@ -213,7 +233,7 @@ std::optional<Trial> draw_large_trial(const Generator& generator, const Binding&
       is_huge ? (std::int64_t{1} << random.between(31, 32)) / elements_a_copy : kLongestGridAxis / kPeriod;
   choices = probe->drawn.choices;
   choices.values[repeats].value = at_limit + 2 + random.between(0, at_limit / 32);
-  return replay_trial(generator, binding, choices);
+  return replay_case(generator, binding, choices);
 }
 
 }  // namespace ulpfuzz

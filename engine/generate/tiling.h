@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "engine/generate/trial.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
@@ -19,12 +19,17 @@ inline constexpr std::int64_t kLongestGridAxis = 65535;
 std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, const Choices& choices,
                                   const std::string& size);
 
-// Wraps the trial's one step in those that repeat and pick. False for a form that writes to a buffer.
-bool apply_tiling(Trial& trial, const Dialect& dialect);
+// Moves the case into the large tier if `choices` repeat one of its sizes. Returns false if that size cannot
+// be repeated.
+bool add_repeats(Case& drawn, const Choices& choices, const Generator& generator);
+
+// Wraps the one step of a case of the large tier in steps that repeat the inputs and pick rows of the
+// results. Returns false for a call that writes to an operand. Leaves any other case alone.
+bool apply_tiling(TestCase& test, const Dialect& dialect);
 
 // Past 65,535 rows, or if `is_huge` past 2^31 or 2^32 elements. Empty where this draw does not fit; another
 // may.
-std::optional<Trial> draw_large_trial(const Generator& generator, const Binding& binding, bool is_huge,
-                                      Random& random);
+std::optional<TestCase> draw_large_case(const Generator& generator, const Binding& binding, bool is_huge,
+                                        Random& random);
 
 }  // namespace ulpfuzz

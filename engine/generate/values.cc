@@ -3,8 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "tolerance/format.h"
-
 namespace ulpfuzz {
 namespace {
 
@@ -18,9 +16,9 @@ double power_between(Random& random, double low, double high) {
   return size * random.sign();
 }
 
-double log2_of(Wide value) { return std::log2(static_cast<double>(value)); }
+double log2_of(Extended value) { return std::log2(static_cast<double>(value)); }
 
-Wide threshold(const Format& format, Random& random) {
+Extended threshold(const Format& format, Random& random) {
   const auto max = static_cast<double>(format.max);
   const auto min = static_cast<double>(random.chance(0.5) ? format.min_normal : format.min_subnormal);
   const double digits = 1 / static_cast<double>(format.unit_roundoff);
@@ -30,28 +28,28 @@ Wide threshold(const Format& format, Random& random) {
                         std::sqrt(digits), 0x1p31, 0x1p63});
 }
 
-Wide near_threshold(const Format& format, Random& traits, Random& own) {
+Extended near_threshold(const Format& format, Random& traits, Random& own) {
   const double width = traits.one_of({0.002, 0.02, 0.3});
   // Half types are computed in float32, whose limits then matter too.
   const Format& limits = format.digits < 24 && traits.chance(0.25) ? format_of(DType::kFloat32) : format;
-  const Wide centre = threshold(limits, traits.chance(0.5) ? traits : own);
+  const Extended centre = threshold(limits, traits.chance(0.5) ? traits : own);
   // Around an argument of exp, what matters is a constant factor of the result, whatever the format.
   const bool is_exponent = std::fabs(centre) > 10 && std::fabs(centre) < 1000 && traits.chance(0.5);
-  const Wide value = is_exponent ? std::fabs(centre) + own.uniform(-1, own.one_of({1.0, 5.0}))
-                                 : centre * (1 + own.uniform(-width, width));
+  const Extended value = is_exponent ? std::fabs(centre) + own.uniform(-1, own.one_of({1.0, 5.0}))
+                                     : centre * (1 + own.uniform(-width, width));
   return std::min(std::fabs(value), format.max) * own.sign();
 }
 
-Wide near_exact_point(const Format& format, Random& traits, Random& own) {
-  const Wide step = own.one_of({1.0L, 1.0L, 0.5L, std::numbers::pi_v<Wide> / 2});
+Extended near_exact_point(const Format& format, Random& traits, Random& own) {
+  const Extended step = own.one_of({1.0L, 1.0L, 0.5L, std::numbers::pi_v<Extended> / 2});
   const std::int64_t reach = own.one_of({1, 1, 6, 40});
-  const Wide point = round_to(format, step * static_cast<Wide>(own.between(-reach, reach)));
+  const Extended point = round_to(format, step * static_cast<Extended>(own.between(-reach, reach)));
   if (traits.chance(0.35)) return point;
-  if (own.chance(0.5)) return point + ulp(format, point) * static_cast<Wide>(own.between(-4, 4)) / 2;
+  if (own.chance(0.5)) return point + ulp(format, point) * static_cast<Extended>(own.between(-4, 4)) / 2;
   return point + power_between(own, -format.digits, -1);
 }
 
-Wide float_value(Family family, const Format& format, Random& traits, Random& own) {
+Extended float_value(Family family, const Format& format, Random& traits, Random& own) {
   switch (family) {
     case Family::kUnit:
       return own.uniform(traits.one_of({0.0, -1.0}), 1);
@@ -72,8 +70,8 @@ Wide float_value(Family family, const Format& format, Random& traits, Random& ow
     case Family::kWholeRange:
       return power_between(own, log2_of(format.min_subnormal), log2_of(format.max));
     case Family::kSpecial: {
-      const Wide size = own.one_of({kNan, kInfinity, kInfinity, 0.0L, 0.0L, 1.0L, format.max,
-                                    format.min_normal, format.min_subnormal});
+      const Extended size = own.one_of({kNan, kInfinity, kInfinity, 0.0L, 0.0L, 1.0L, format.max,
+                                        format.min_normal, format.min_subnormal});
       return std::isnan(size) ? size : size * own.sign();
     }
     default:
@@ -81,39 +79,39 @@ Wide float_value(Family family, const Format& format, Random& traits, Random& ow
   }
 }
 
-Wide integer_value(Family family, IntegerRange range, Random& own) {
-  const auto low = static_cast<std::int64_t>(range.low);
-  const auto high = static_cast<std::int64_t>(range.high);
+Extended integer_value(Family family, const Format& range, Random& own) {
+  const auto low = static_cast<std::int64_t>(range.lowest);
+  const auto high = static_cast<std::int64_t>(range.max);
   switch (family) {
     case Family::kSpecial:
     case Family::kThresholds:
       return own.one_of(
-          {range.low, range.low, range.low + 1, -1.0L, -1.0L, 0.0L, 1.0L, range.high - 1, range.high});
+          {range.lowest, range.lowest, range.lowest + 1, -1.0L, -1.0L, 0.0L, 1.0L, range.max - 1, range.max});
     case Family::kWholeRange:
-      return static_cast<Wide>(own.between(low, high));
+      return static_cast<Extended>(own.between(low, high));
     case Family::kBand:
     case Family::kExactPoints: {
-      const Wide power = std::exp2(std::floor(own.uniform(0, log2_of(range.high))));
-      const Wide beside = power + static_cast<Wide>(own.between(-1, 1));
+      const Extended power = std::exp2(std::floor(own.uniform(0, log2_of(range.max))));
+      const Extended beside = power + static_cast<Extended>(own.between(-1, 1));
       return beside * own.sign();
     }
     default:
-      return static_cast<Wide>(
+      return static_cast<Extended>(
           own.between(std::max<std::int64_t>(low, -10), std::min<std::int64_t>(high, 10)));
   }
 }
 
 }  // namespace
 
-Wide draw_value(Family family, DType dtype, Random traits, Random& own) {
+Extended draw_value(Family family, DType dtype, Random traits, Random& own) {
   if (dtype == DType::kBool) return own.chance(traits.one_of({0.5, 0.5, 0.1, 0.9})) ? 1 : 0;
   if (family == Family::kSmallIntegers || family == Family::kIntegers) {
     const std::int64_t reach =
         family == Family::kIntegers ? traits.one_of({100, 1000}) : traits.one_of({1, 3, 8});
-    return static_cast<Wide>(own.between(dtype == DType::kUInt8 ? 0 : -reach, reach));
+    return static_cast<Extended>(own.between(dtype == DType::kUInt8 ? 0 : -reach, reach));
   }
   return is_inexact(dtype) ? float_value(family, format_of(dtype), traits, own)
-                           : integer_value(family, range_of(dtype), own);
+                           : integer_value(family, format_of(dtype), own);
 }
 
 }  // namespace ulpfuzz

@@ -1,10 +1,10 @@
-// The families of values that tensors are filled from. Each aims at a kind of fault, never at an op.
+// The families of values that tensors are filled from. Each aims at a kind of bug, never at an op.
 #pragma once
 
 #include <cstdint>
 
-#include "engine/generate/random.h"
-#include "tolerance/dtype.h"
+#include "core/cases/random.h"
+#include "tolerance/format.h"
 
 namespace ulpfuzz {
 
@@ -27,6 +27,6 @@ inline constexpr int kFamilyCount = 13;
 
 // One value for `dtype`, or for one of its parts, not yet rounded. `traits` is a copy of one stream
 // for a whole tensor, and decides what its elements share; `own` is the element's.
-Wide draw_value(Family family, DType dtype, Random traits, Random& own);
+Extended draw_value(Family family, DType dtype, Random traits, Random& own);
 
 }  // namespace ulpfuzz

@@ -1,5 +1,4 @@
-// Which calls a saved case, a corpus or a recording may make. Those files are data, and may be someone
-// else's.
+// Decides which calls a saved case, a corpus or a recording may make. These files may come from anyone.
 #pragma once
 
 #include <filesystem>
@@ -7,29 +6,29 @@
 #include <memory>
 
 #include "backends/worker_target.h"
-#include "engine/generate/trial.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
-// Admits described APIs, and the names that a survey would list. It asks the targets about each other name
-// once, and so costs nothing where all calls are described. For one thread. Its methods throw Unable where a
+// Admits described APIs, and the names that a survey would list. The targets are asked once about each
+// undescribed name, so described calls cost nothing. Not thread-safe. The methods throw EnvironmentError if a
 // target cannot answer.
 class Admission {
  public:
-  // The servers have imported their library.
+  // The servers must already have imported their library.
   Admission(const Catalog& catalog, std::vector<std::shared_ptr<ForkServer>> servers,
             std::filesystem::path worker_folder)
       : catalog_(catalog), servers_(std::move(servers)), worker_folder_(std::move(worker_folder)) {}
 
   // Throws UserError, which names `file`, unless the saved case and its history may run.
-  void require(const Trial& trial, const std::string& file);
+  void require(const TestCase& test, const std::string& file);
 
-  // False for a call that a script may make and a replay must leave out. Throws UserError for one that no
-  // recorder writes.
+  // Returns false for a call that a script may make but a replay must skip. Throws UserError for a call that
+  // no recorder would write.
   bool may_replay(const std::string& api, const Step& step);
 
  private:
-  // Of several targets the greatest counts, since a release may stop listing a function that it still has.
+  // The highest standing on any target counts, since a release may stop listing a function that it still has.
   enum class Standing : std::uint8_t { kMissing, kUnlisted, kFunction, kLayer };
   Standing standing_of(const std::string& api);
   Standing ask(Target& target, const std::string& api) const;

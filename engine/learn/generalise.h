@@ -1,13 +1,12 @@
-// From one accepted call to all that are like it.
+// Generalises one accepted call into a family of valid calls.
 #pragma once
 
-#include "engine/learn/lab.h"
-#include "engine/learn/survey.h"
+#include "engine/learn/prober.h"
 
 namespace ulpfuzz {
 
-// Varies one thing at a time, then everything at once, and narrows what is refused. `siblings` are other
-// accepted calls of the API, whose words and numbers are tried too.
-void generalise(Sketch& sketch, const Surveyed& api, const std::vector<Sketch>& siblings, Lab& lab);
+// Varies one thing at a time, then everything at once, and rules out what the library refuses. `siblings` are
+// other accepted calls of the API, whose plain arguments are tried too.
+void generalise(Candidate& candidate, const std::vector<Candidate>& siblings, Prober& prober);
 
 }  // namespace ulpfuzz

@@ -1,19 +1,15 @@
 #include "engine/learn/listing.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
-#include <algorithm>
-
-#include "engine/call/error.h"
+#include "core/base/error.h"
+#include "core/base/glob.h"
 
 namespace ulpfuzz {
 
 bool is_listed(const std::string& api, const std::string& list, const Dialect& dialect) {
   const auto globs = dialect.discovery.find(list);
-  return globs != dialect.discovery.end() && std::ranges::any_of(globs->second, [&](const std::string& glob) {
-           return fnmatch(glob.c_str(), api.c_str(), 0) == 0;
-         });
+  return globs != dialect.discovery.end() && matches_any_glob(globs->second, api);
 }
 
 bool may_discover(const std::string& api, const Dialect& dialect) {

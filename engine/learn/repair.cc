@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
+#include <set>
 
 namespace ulpfuzz {
 namespace {
@@ -11,7 +13,7 @@ constexpr int kMostNamesakes = 3;
 constexpr std::int64_t kLargestSuggested = 256;
 constexpr int kRepairExperiments = 60;
 
-// The 32 of "float32" and the 2 of "2D" are no sizes.
+// Skips digits inside words, since the 32 of "float32" and the 2 of "2D" are not sizes.
 std::vector<std::int64_t> numbers_in(const std::string& message) {
   std::vector<std::int64_t> numbers;
   const char* end = message.data() + message.size();
@@ -34,62 +36,62 @@ std::string complaint_in(std::string message) {
   return message;
 }
 
-std::vector<Sketch> edits_of(const Sketch& sketch) {
-  std::vector<Sketch> edits;
-  const auto add = [&](std::size_t which, const std::function<void(SketchTensor&)>& edit) {
-    edit(*edits.emplace_back(sketch).tensors()[which]);
+std::vector<Candidate> edits_of(const Candidate& candidate) {
+  std::vector<Candidate> edits;
+  const auto add = [&](std::size_t which, const std::function<void(CandidateTensor&)>& edit) {
+    edit(*edits.emplace_back(candidate).tensors()[which]);
   };
-  Sketch copy = sketch;
-  const std::vector<SketchTensor*> tensors = copy.tensors();
-  // Later tensors are the ones that must fit the first.
+  Candidate copy = candidate;
+  const std::vector<CandidateTensor*> tensors = copy.tensors();
+  // Edit later tensors first, since they usually have to fit the first tensor.
   for (std::size_t i = tensors.size(); i-- > 0;) {
     const std::size_t rank = tensors[i]->shape.size();
-    if (rank > 1) add(i, [](SketchTensor& each) { each.shape.resize(1); });
+    if (rank > 1) add(i, [](CandidateTensor& each) { each.shape.resize(1); });
     if (is_inexact(tensors[i]->dtype))
-      add(i, [](SketchTensor& each) { each = {DType::kInt64, each.shape, 1, 1}; });
-    if (rank > 2) add(i, [](SketchTensor& each) { each.shape.pop_back(); });
-    if (rank > 0) add(i, [](SketchTensor& each) { each.shape.clear(); });
+      add(i, [](CandidateTensor& each) { each = {DType::kInt64, each.shape, 1, 1}; });
+    if (rank > 2) add(i, [](CandidateTensor& each) { each.shape.pop_back(); });
+    if (rank > 0) add(i, [](CandidateTensor& each) { each.shape.clear(); });
     if (i == 0 && is_inexact(tensors[i]->dtype)) {
-      add(i, [](SketchTensor& each) { each.dtype = DType::kComplex64; });
-      add(i, [](SketchTensor& each) { each = {DType::kUInt8, each.shape, 1, 1}; });
+      add(i, [](CandidateTensor& each) { each.dtype = DType::kComplex64; });
+      add(i, [](CandidateTensor& each) { each = {DType::kUInt8, each.shape, 1, 1}; });
     }
   }
-  Sketch& all_integers = edits.emplace_back(sketch);
-  for (SketchTensor* each : all_integers.tensors()) *each = {DType::kInt64, each->shape, 1, 2};
+  Candidate& all_integers = edits.emplace_back(candidate);
+  for (CandidateTensor* each : all_integers.tensors()) *each = {DType::kInt64, each->shape, 1, 2};
   const Sites sites = sites_of(copy);
   for (std::size_t i = sites.size_count; i < sites.terms.size(); ++i) {
     if (sites.terms[i]->constant.integer() == 0)
-      sites_of(edits.emplace_back(sketch)).terms[i]->constant = {std::int64_t{1}};
+      sites_of(edits.emplace_back(candidate)).terms[i]->constant = {std::int64_t{1}};
   }
   return edits;
 }
 
 }  // namespace
 
-Sites sites_of(Sketch& sketch) {
+Sites sites_of(Candidate& candidate) {
   Sites sites;
-  for (SketchTensor* tensor : sketch.tensors()) {
+  for (CandidateTensor* tensor : candidate.tensors()) {
     for (Term& size : tensor->shape) {
       if (size.variable < 0) sites.terms.push_back(&size);
     }
   }
   sites.size_count = sites.terms.size();
-  for (Argument* each : sketch.leaves()) {
+  for (CandidateArgument* each : candidate.leaves()) {
     if (each->term.variable < 0 && each->term.constant.is<std::int64_t>()) sites.terms.push_back(&each->term);
   }
   return sites;
 }
 
-std::vector<Sketch> suggested_by(const std::string& message, const Sketch& sketch,
-                                 std::optional<std::size_t> kept) {
-  std::vector<Sketch> suggestions;
+std::vector<Candidate> suggested_by(const std::string& message, const Candidate& candidate,
+                                    std::optional<std::size_t> kept) {
+  std::vector<Candidate> suggestions;
   const std::vector<std::int64_t> numbers = numbers_in(message);
-  // The last such sizes come first, since later arguments are the ones that must fit.
+  // Change the last matching size first, since later arguments usually have to fit earlier ones.
   for (int passed_over = 0; passed_over < kMostNamesakes; ++passed_over) {
     for (const std::int64_t from : numbers) {
       for (const std::int64_t to : numbers) {
         if (from == to || suggestions.size() == kMostSuggestions) continue;
-        Sketch edited = sketch;
+        Candidate edited = candidate;
         const Sites sites = sites_of(edited);
         int left = passed_over;
         for (std::size_t i = sites.size_count; i-- > 0;) {
@@ -104,27 +106,23 @@ std::vector<Sketch> suggested_by(const std::string& message, const Sketch& sketc
   return suggestions;
 }
 
-std::optional<Sketch> repaired(Sketch sketch, std::string message, Lab& lab) {
+std::optional<Candidate> repaired(Candidate candidate, std::string message, Prober& prober) {
   std::set<std::string> heard = {complaint_in(message)};
   int left = kRepairExperiments;
-  for (bool has_moved = true; has_moved;) {
-    has_moved = false;
-    std::vector<Sketch> candidates = suggested_by(message, sketch, std::nullopt);
-    for (Sketch& edit : edits_of(sketch)) candidates.push_back(std::move(edit));
-    std::optional<std::pair<Sketch, std::string>> next;
-    for (Sketch& candidate : candidates) {
+  while (true) {
+    std::vector<Candidate> candidates = suggested_by(message, candidate, std::nullopt);
+    for (Candidate& edit : edits_of(candidate)) candidates.push_back(std::move(edit));
+    std::optional<std::pair<Candidate, std::string>> next;
+    for (Candidate& edit : candidates) {
       if (left-- <= 0) return std::nullopt;
-      const Outcome outcome = lab.run(candidate);
-      if (outcome) return std::move(candidate);
+      const ProbeResult outcome = prober.run(edit);
+      if (outcome) return std::move(edit);
       if (!next && heard.insert(complaint_in(outcome.message)).second)
-        next = {std::move(candidate), outcome.message};
+        next = {std::move(edit), outcome.message};
     }
-    if (next) {
-      std::tie(sketch, message) = std::move(*next);
-      has_moved = true;
-    }
+    if (!next) return std::nullopt;
+    std::tie(candidate, message) = std::move(*next);
   }
-  return std::nullopt;
 }
 
 }  // namespace ulpfuzz

@@ -1,9 +1,7 @@
 // Edits a rejected call until it is accepted, guided by the library's error messages.
 #pragma once
 
-#include <set>
-
-#include "engine/learn/lab.h"
+#include "engine/learn/prober.h"
 
 namespace ulpfuzz {
 
@@ -12,14 +10,14 @@ struct Sites {
   std::vector<Term*> terms;
   std::size_t size_count = 0;
 };
-Sites sites_of(Sketch& sketch);
+Sites sites_of(Candidate& candidate);
 
-// "expected 6 channels, but got 4" suggests that a 4 become a 6, or a 6 a 4. Each suggestion is the sketch
-// with one size other than `kept` changed so.
-std::vector<Sketch> suggested_by(const std::string& message, const Sketch& sketch,
-                                 std::optional<std::size_t> kept);
+// Returns copies of the candidate with one size changed as the message suggests: "expected 6 channels, but
+// got 4" suggests changing a 4 to 6, or a 6 to 4. The size at index `kept` is never changed.
+std::vector<Candidate> suggested_by(const std::string& message, const Candidate& candidate,
+                                    std::optional<std::size_t> kept);
 
-// Follows suggestions, and edits of one tensor's dtype or rank, for as long as they lead to new complaints.
-std::optional<Sketch> repaired(Sketch sketch, std::string message, Lab& lab);
+// Tries suggestions, and edits of one tensor's dtype or rank, for as long as they lead to new error messages.
+std::optional<Candidate> repaired(Candidate candidate, std::string message, Prober& prober);
 
 }  // namespace ulpfuzz

@@ -6,12 +6,13 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "engine/call/error.h"
-#include "engine/call/file.h"
-#include "engine/call/process.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/process.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 
 constexpr std::uintmax_t kLargestSurvey = std::uintmax_t{256} << 20U;
-// Of one kin, after which more are near repeats.
+// The limit for a group of related APIs. Further examples are mostly near duplicates.
 constexpr std::size_t kMostExamples = 400;
 
 // From the best to the worst.
@@ -29,7 +30,7 @@ constexpr std::array<std::string_view, 3> kExampleSources = {"samples", "docs", 
 // An example that the description language cannot hold.
 struct Inexpressible {};
 
-// A library's text ends up in descriptions and in Python.
+// Refuses unusual characters, because text from a library ends up in descriptions and in Python source.
 std::string plain(const std::string& text, std::string_view marks) {
   const auto is_plain = [&](unsigned char letter) {
     return std::isalnum(letter) != 0 || marks.find(static_cast<char>(letter)) != std::string_view::npos;
@@ -44,8 +45,8 @@ DType known_dtype(const json& name) {
   return *dtype;
 }
 
-Argument argument_from(const json& value) {
-  Argument argument;
+CandidateArgument argument_from(const json& value) {
+  CandidateArgument argument;
   Value& constant = argument.term.constant;
   if (value.is_array()) {
     argument.items.emplace();
@@ -70,11 +71,11 @@ Argument argument_from(const json& value) {
 Example example_from(const json& line) {
   const auto source = std::ranges::find(kExampleSources, line.at("source").get<std::string>());
   Example example{{line.at("of")}, source == kExampleSources.end() ? kExampleSources.front() : *source};
-  Sketch& sketch = example.sketch;
-  for (const json& each : line.at("arguments")) sketch.arguments.push_back(argument_from(each));
+  Candidate& candidate = example.candidate;
+  for (const json& each : line.at("arguments")) candidate.arguments.push_back(argument_from(each));
   for (const auto& [name, each] : line.at("keywords").items())
-    sketch.arguments.emplace_back(argument_from(each)).keyword = plain(name, "_");
-  for (const json& each : line.at("applied")) sketch.applied.push_back(argument_from(each));
+    candidate.arguments.emplace_back(argument_from(each)).keyword = plain(name, "_");
+  for (const json& each : line.at("applied")) candidate.applied.push_back(argument_from(each));
   return example;
 }
 
@@ -134,12 +135,12 @@ std::string run_survey(const TargetInfo& target, json rules, const fs::path& wor
   if (status == 0) return read_text(scratch.path() / "survey", kLargestSurvey);
   std::string log = status ? read_text(scratch.path() / "log", kLargestSurvey) : "";
   while (log.ends_with('\n')) log.pop_back();
-  throw Unable(
+  throw EnvironmentError(
       fmt::format("target '{}': cannot list the APIs of {} ({}); pass --described-only to do without",
                   one_line(target.name), target.library, one_line(log.substr(log.rfind('\n') + 1))));
 }
 
-// Of all that a survey depends on.
+// The file's name hashes everything that a survey depends on.
 fs::path cache_file(const TargetInfo& target, const json& rules, const fs::path& worker_folder) {
   std::string key = target.python + target.version + rules.dump();
   std::set<fs::path> sources;
@@ -159,7 +160,7 @@ std::optional<SurveyReader> read_cached(const fs::path& file) {
     reader.read(read_text(file, kLargestSurvey));
     return reader.apis.empty() ? std::nullopt : std::optional(std::move(reader));
   } catch (const std::exception&) {
-    // Missing or damaged, and so made again.
+    // The cached survey is missing or damaged, so the caller makes a new one.
     return std::nullopt;
   }
 }
@@ -174,10 +175,9 @@ std::string_view Surveyed::source() const {
 }
 
 fs::path cache_folder() {
-  const char* base = std::getenv("XDG_CACHE_HOME");
+  const fs::path base = variable("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
-  const fs::path own =
-      base != nullptr && *base != '\0' ? fs::path(base) : fs::path(home == nullptr ? "/" : home) / ".cache";
+  const fs::path own = base.empty() ? fs::path(home == nullptr ? "/" : home) / ".cache" : base;
   for (const fs::path& folder :
        {own / "ulpfuzz", fs::temp_directory_path() / fmt::format("ulpfuzz-cache-{}", getuid())}) {
     std::error_code unwritable;
@@ -188,7 +188,7 @@ fs::path cache_folder() {
         folder == own / "ulpfuzz" || (lstat(folder.c_str(), &status) == 0 && status.st_uid == getuid());
     if (is_safe && access(folder.c_str(), W_OK) == 0) return fs::absolute(folder);
   }
-  throw Unable("no folder can hold the cache; set XDG_CACHE_HOME to one that you can write to");
+  throw EnvironmentError("no folder can hold the cache; set XDG_CACHE_HOME to one that you can write to");
 }
 
 std::vector<Surveyed> survey_library(const TargetInfo& target, const std::vector<std::string>& named,

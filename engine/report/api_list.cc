@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "engine/report/terminal.h"
+#include "engine/store/json_text.h"
 
 namespace ulpfuzz {
 namespace {
@@ -44,7 +44,7 @@ std::vector<ApiRow> api_rows(const std::vector<const Binding*>& described,
     const Op& op = *binding->op;
     if (!seen.emplace(binding->api, &op).second) continue;
     const bool repeats = std::ranges::count(op.body, "arbitrary", &Statement::text) == 0;
-    const bool has_derivatives = binding->spelling->has_derivatives && !op.is_random() && !op.is_opaque();
+    const bool has_derivatives = binding->rule->has_derivatives && op.is_differentiable();
     rows.push_back({binding->api, &op, "description",
                     oracles_for(op.has_reference() || op.is_random(), repeats, has_derivatives)});
   }
@@ -56,17 +56,16 @@ std::vector<ApiRow> api_rows(const std::vector<const Binding*>& described,
 }
 
 std::string apis_json(const std::vector<ApiRow>& rows) {
-  using Row = nlohmann::ordered_json;
-  Row all = Row::array();
+  OrderedJson all = OrderedJson::array();
   for (const ApiRow& row : rows) {
     if (!all.empty() && all.back()["api"] == row.api) continue;
     all.push_back({{"api", row.api},
-                   {"op", row.op == nullptr ? Row() : Row(row.op->name)},
+                   {"op", row.op == nullptr ? OrderedJson() : OrderedJson(row.op->name)},
                    {"reference", has_reference(row)},
                    {"source", row.source},
                    {"oracles", row.oracles}});
   }
-  return all.dump(2, ' ', false, Row::error_handler_t::replace) + '\n';
+  return json_text(all, 2) + '\n';
 }
 
 std::string apis_text(const std::vector<ApiRow>& rows) {

@@ -4,31 +4,31 @@
 
 #include <algorithm>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
 namespace {
 
-std::string result_of(const DTypeRow& row, const Report& report, const Gate& gate) {
+std::string result_of(const DTypeRow& row, const Results& results, const Gate& gate) {
   const auto shows = [&](const Finding& each) {
-    return fails_run(each, report, gate.failing) && each.dtypes.contains(row.dtype) &&
-           std::ranges::count(each.failing, report.targets[row.target].name) > 0;
+    return fails_run(each, results, gate.failing) && each.dtypes.contains(row.dtype) &&
+           std::ranges::count(each.failing, results.targets[row.target].name) > 0;
   };
-  if (std::ranges::any_of(report.findings, shows)) return "fails";
+  if (std::ranges::any_of(results.findings, shows)) return "fails";
   if (row.cell.valid == 0) return "unsupported";
   if (row.cell.judged == 0) return "not judged";
   const auto is_open = [&](const Unjudged& each) {
     return !gate.allows(each) && (!dtype_named(each.what) || dtype_named(each.what) == row.dtype);
   };
-  return std::ranges::any_of(report.unjudged, is_open) ? "incomplete" : "passes";
+  return std::ranges::any_of(results.unjudged, is_open) ? "incomplete" : "passes";
 }
 
-std::string dtype_table(const Report& report, const Gate& gate) {
+std::string dtype_table(const Results& results, const Gate& gate) {
   std::vector<std::vector<std::string>> rows = {
       {"DTYPE", "TARGET", "RESULT", "CALLS", "JUDGED", "FAILED", "REFUSED", "WORST ERROR OF THE OTHERS"}};
   std::string refusals;
-  for (const DTypeRow& row : rows_by_dtype(report, gate)) {
+  for (const DTypeRow& row : rows_by_dtype(results, gate)) {
     const Cell& cell = row.cell;
     rows.push_back(
         {std::string(name_of(row.dtype)), fmt::format("#{}", row.target + 1), row.result,
@@ -43,21 +43,21 @@ std::string dtype_table(const Report& report, const Gate& gate) {
 
 }  // namespace
 
-std::vector<DTypeRow> rows_by_dtype(const Report& report, const Gate& gate) {
+std::vector<DTypeRow> rows_by_dtype(const Results& results, const Gate& gate) {
   std::map<std::pair<DType, std::size_t>, Cell> sums;
-  for (const auto& [key, cells] : report.cells) {
+  for (const auto& [key, cells] : results.cells) {
     for (std::size_t i = 0; i < cells.size(); ++i) sums[{key.second, i}] += cells[i];
   }
   std::vector<DTypeRow> rows;
   for (const auto& [key, cell] : sums) {
     DTypeRow& row = rows.emplace_back(DTypeRow{key.first, key.second, cell});
-    row.result = result_of(row, report, gate);
+    row.result = result_of(row, results, gate);
   }
   return rows;
 }
 
-std::string method_text(const KernelReport& kernel) {
-  using Method = KernelReport::Method;
+std::string method_text(const KernelResults& kernel) {
+  using Method = KernelResults::Method;
   if (kernel.method == Method::kDescription)
     return fmt::format("{} is held to the description of {}.\n", kernel.kernel, kernel.reference);
   if (kernel.method == Method::kTraced) {
@@ -72,12 +72,12 @@ std::string method_text(const KernelReport& kernel) {
       kernel.kernel, kernel.reference, kernel.obstacle);
 }
 
-std::string check_text(const Report& report, const Gate& gate, const std::string& folder,
+std::string check_text(const Results& results, const Gate& gate, const std::string& folder,
                        const std::string& test_file) {
-  const KernelReport& kernel = report.kernel.value();
+  const KernelResults& kernel = results.kernel.value();
   std::string text = method_text(kernel);
   for (const std::string& note : kernel.notes) text += fmt::format("Note: {}.\n", note);
-  text += '\n' + dtype_table(report, gate) + closing_text(report, folder);
+  text += '\n' + dtype_table(results, gate) + closing_text(results, folder);
   return test_file.empty() ? text
                            : text + fmt::format("A pytest file to commit is {}.\n", one_line(test_file));
 }

@@ -1,7 +1,7 @@
 // What `check` tells a kernel's author.
 #pragma once
 
-#include "engine/report/outcome.h"
+#include "engine/results/outcome.h"
 
 namespace ulpfuzz {
 
@@ -12,13 +12,13 @@ struct DTypeRow {
   // "fails", "passes", "incomplete", "unsupported" or "not judged".
   std::string result;
 };
-std::vector<DTypeRow> rows_by_dtype(const Report& report, const Gate& gate);
+std::vector<DTypeRow> rows_by_dtype(const Results& results, const Gate& gate);
 
-// One sentence on what the kernel is held to.
-std::string method_text(const KernelReport& kernel);
+// Says in one sentence what the kernel is held to.
+std::string method_text(const KernelResults& kernel);
 
 // `test_file` is empty where there is none.
-std::string check_text(const Report& report, const Gate& gate, const std::string& folder,
+std::string check_text(const Results& results, const Gate& gate, const std::string& folder,
                        const std::string& test_file);
 
 }  // namespace ulpfuzz

@@ -4,7 +4,8 @@
 
 #include <numeric>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
+#include "engine/report/outcome_text.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
@@ -12,7 +13,7 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-// What gets worse is listed whole. Of the rest, report.json has all.
+// What gets worse is listed in full. Other lists are cut to these lengths, and report.json has the rest.
 constexpr std::size_t kMostRows = 25;
 constexpr std::size_t kMostNames = 12;
 
@@ -38,7 +39,7 @@ std::string other_dtypes(const Finding& finding) {
   return names.empty() ? "" : fmt::format("; also in {}", fmt::join(names, ", "));
 }
 
-// By the heading that it goes under.
+// The findings' rows, grouped by the heading that they go under.
 struct Sorted {
   Rows regressions;
   Rows exceptions;
@@ -48,15 +49,15 @@ struct Sorted {
   std::size_t blocking = 0;
 };
 
-Sorted sorted_findings(const Report& report) {
+Sorted sorted_findings(const Results& results) {
   Sorted sorted;
-  for (const Finding* finding : by_urgency(report.findings)) {
-    const Standing standing = finding->standing(report.targets.front().name);
+  for (const Finding* finding : by_urgency(results.findings)) {
+    const Standing standing = finding->standing(results.targets.front().name);
     Rows* rows = standing == Standing::kShared
                      ? &sorted.shared
                      : (standing == Standing::kFix ? &sorted.fixes : &sorted.regressions);
     if (standing == Standing::kUnsettled || finding->rank == Rank::kSuspect) rows = &sorted.unsettled;
-    if (finding->verdict.symptom == Symptom::kRaises) rows = &sorted.exceptions;
+    if (finding->symptom == Symptom::kRaises) rows = &sorted.exceptions;
     if (finding->known) continue;
     sorted.blocking += standing == Standing::kRegression ? 1 : 0;
     rows->push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
@@ -99,30 +100,30 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
 
 }  // namespace
 
-std::string diff_text(const Report& report, const Gate& gate, const std::string& folder) {
+std::string diff_text(const Results& results, const Gate& gate, const std::string& folder) {
   using enum Change::Kind;
-  const Differences& differences = *report.differences;
-  const Sorted found = sorted_findings(report);
+  const Differences& differences = *results.differences;
+  const Sorted found = sorted_findings(results);
   const Rows lost = changes_of(differences, kAccuracyLost, kAccuracyLost);
   std::string text =
-      fmt::format("Verdict: against {}, {} has {}, {} and {}.\n", one_line(report.targets.front().name),
-                  one_line(report.targets.back().name), counted(found.blocking, "regression", "regressions"),
+      fmt::format("Verdict: against {}, {} has {}, {} and {}.\n", one_line(results.targets.front().name),
+                  one_line(results.targets.back().name), counted(found.blocking, "regression", "regressions"),
                   counted(lost.size(), "loss of accuracy", "losses of accuracy"),
                   counted(found.fixes.size(), "fix", "fixes"));
-  if (outcome_of(report, gate) == RunOutcome::kIncomplete)
-    text = fmt::format("Verdict: {}\n", incomplete_text(report, gate));
-  if (report.script) {
-    const std::vector<CallVerdict>& calls = report.script->calls;
+  if (outcome_of(results, gate) == RunOutcome::kIncomplete)
+    text = fmt::format("Verdict: {}\n", incomplete_text(results, gate));
+  if (results.script) {
+    const std::vector<CallVerdict>& calls = results.script->calls;
     text += contrasts_text("distinct calls of the script", differences.of_script);
     const std::int64_t judged = std::ranges::count(calls, true, &CallVerdict::is_judged);
     text += fmt::format("A reference judged {} of them ({}), {} on sampled elements.\n", count_text(judged),
                         share_text(judged, std::ssize(calls)),
                         count_text(std::ranges::count(calls, true, &CallVerdict::is_sampled)));
   }
-  text += contrasts_text(report.script ? "cases around them" : "cases", differences.of_campaign) + '\n';
+  text += contrasts_text(results.script ? "cases around them" : "cases", differences.of_campaign) + '\n';
   text += section("Regressions", found.regressions, true) + section("New exceptions", found.exceptions, true);
   text += section("Accuracy lost inside the bound", lost, true);
-  text += section("Changed results", changes_of(differences, kDType, kStrides), report.script.has_value());
+  text += section("Changed results", changes_of(differences, kDType, kStrides), results.script.has_value());
   text += section("Differences that no reference settles", found.unsettled, false);
   text += names_text("APIs that went", differences.gone);
   text += section("Fixes", found.fixes, false);
@@ -131,8 +132,8 @@ std::string diff_text(const Report& report, const Gate& gate, const std::string&
   text += names_text("APIs that came", differences.come);
   text += section("Bugs that both share, or where the other cannot make the call; these fail no run",
                   found.shared, false);
-  if (report.script) text += notes_text(*report.script);
-  return text + known_text(report) + targets_text(report) + effort_text(report) + folder_text(folder);
+  if (results.script) text += notes_text(*results.script);
+  return text + known_text(results) + targets_text(results) + effort_text(results) + folder_text(folder);
 }
 
 }  // namespace ulpfuzz

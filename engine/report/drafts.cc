@@ -6,24 +6,40 @@
 #include <sstream>
 
 #include "backends/target.h"
-#include "engine/call/error.h"
-#include "engine/call/text.h"
-#include "engine/report/markup.h"
-#include "engine/triage/cause.h"
+#include "core/base/error.h"
+#include "core/program/text.h"
 #include "engine/triage/extent.h"
 #include "engine/triage/reproducer.h"
 
 namespace ulpfuzz {
 namespace {
 
-// GitHub takes 65,536 characters.
+// A GitHub issue holds at most 65,536 characters.
 constexpr std::size_t kLongestPasted = 50'000;
 constexpr std::string_view kInPlaceOfFolder =
     "sys.path.insert(0, \".\")  # Where the module under test is.\n";
-// Another seed finds a somewhat larger error of the same fault.
+// Another seed finds a somewhat larger error of the same bug.
 constexpr double kCeilingRoom = 4;
 // A larger absolute error grows with the values, and so differs too much from one seed to the next.
-constexpr Wide kLargestAbsolute = 0.01;
+constexpr Extended kLargestAbsolute = 0.01;
+
+// Returns a run of backticks that is longer than any in the text, so that the text cannot end its own quote.
+std::string fence_for(std::string_view text, std::size_t shortest) {
+  std::string fence(shortest, '`');
+  while (text.find(fence) != std::string_view::npos) fence += '`';
+  return fence;
+}
+
+std::string code_block(std::string_view text, std::string_view language) {
+  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence_for(text, 3), language, text,
+                     text.ends_with('\n') ? "" : "\n");
+}
+
+std::string code_span(std::string_view text) {
+  const std::string line = one_line(text, 600);
+  const std::string fence = fence_for(line, 1);
+  return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", line);
+}
 
 std::vector<TargetInfo> targets_named(const std::vector<std::string>& names,
                                       std::vector<TargetInfo> targets) {
@@ -47,7 +63,7 @@ std::string where_text(const std::vector<TargetInfo>& targets) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-// Without the header and the folders of modules, which are paths on the reporter's machine.
+// Returns the reproducer without its header or its module folders, which are paths on the reporter's machine.
 std::string snippet_of(const Finding& finding) {
   if (finding.reproducer.empty())
     throw UserError(fmt::format("findings/{}.py is missing; copy the whole folder", finding.id));
@@ -82,7 +98,7 @@ std::string figures_text(const Finding& finding, const Dialect& dialect) {
   if (!finding.element) return "";
   const ElementFigures& element = *finding.element;
   const bool is_from_formula =
-      finding.verdict.oracle == OracleName::kReference || finding.verdict.oracle == OracleName::kGradient;
+      finding.oracle == OracleName::kReference || finding.oracle == OracleName::kGradient;
   std::string text = fmt::format("- Observed: {}\n- Expected: {}{}\n", code_span(element.observed),
                                  code_span(element.expected),
                                  is_from_formula ? ", from the defining formula in higher precision" : "");
@@ -109,14 +125,14 @@ std::string toml_list(const auto& words) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
-// With room to spare, and one digit.
-double limit_for(Wide error) {
+// Returns a limit with room to spare, rounded up to one digit.
+double limit_for(Extended error) {
   const double roomy = kCeilingRoom * static_cast<double>(error);
   const double unit = std::pow(10, std::floor(std::log10(roomy)));
   return std::isfinite(roomy) ? unit * std::ceil(roomy / unit) : roomy;
 }
 
-// The facts about those arguments that shrinking had to keep, which the trigger names.
+// Returns the facts about the arguments that the trigger names, since shrinking could not remove those.
 std::vector<std::string> needed_arguments(const Finding& finding) {
   std::vector<std::string> needed;
   for (const std::string& fact : finding.arguments) {
@@ -132,7 +148,7 @@ std::vector<std::string> needed_arguments(const Finding& finding) {
 std::string limits_text(const Finding& finding, DType dtype) {
   const ErrorSize size =
       may_be_misplaced_write(finding) ? ErrorSize{kInfinity, kInfinity} : error_in(finding, dtype);
-  const double ceiling = limit_for(std::max<Wide>(size.ulps, 1));
+  const double ceiling = limit_for(std::max<Extended>(size.ulps, 1));
   const std::string text = fmt::format("ceiling = {:g}\n", ceiling);
   if (!is_total_loss(ceiling, dtype) || may_be_misplaced_write(finding)) return text;
   if (size.absolute < kLargestAbsolute)
@@ -155,7 +171,8 @@ std::string issue_draft(const Finding& finding, const std::vector<TargetInfo>& t
       finding.sources.empty()
           ? ""
           : " It may hold your script's own tensor values, so check that you may publish them.");
-  text += fmt::format("# {} in {}: {}\n\n", api, code_span(name_of(finding.dtype)), code_span(finding.fault));
+  text +=
+      fmt::format("# {} in {}: {}\n\n", api, code_span(name_of(finding.dtype)), code_span(finding.behaviour));
   text += fmt::format("## What happens\n\n{}\n{}\n", code_block(one_line(finding.summary(), 1000), "text"),
                       figures_text(finding, dialect));
   text += "## To reproduce\n\n" +
@@ -196,7 +213,7 @@ std::string known_entries(const Finding& finding, const std::vector<TargetInfo>&
   };
   std::string text;
   for (const auto& [place, seen] : releases) {
-    // A later version is taken to have it too, unless one was seen not to.
+    // Later versions are assumed to have the bug too, unless one was seen to pass.
     std::string versions = ">=" + number(*seen.begin());
     for (const TargetInfo& each : targets_named(finding.passing, targets)) {
       if (release_of(each.version) > *seen.rbegin() &&
@@ -207,8 +224,8 @@ std::string known_entries(const Finding& finding, const std::vector<TargetInfo>&
       text += fmt::format(
           "\n[[known]]\nop = {}\noracle = {}\nkind = {}\ndtypes = {}\nwhen = {}\n{}versions = {}\n{}{}"
           "reason = {}\nlink = \"\"\n",
-          ulpfuzz::quoted(finding.op), ulpfuzz::quoted(name_of(finding.verdict.oracle)),
-          ulpfuzz::quoted(name_of(finding.verdict.symptom)), toml_list(dtypes), toml_list(when), place,
+          ulpfuzz::quoted(finding.signature.op), ulpfuzz::quoted(name_of(finding.oracle)),
+          ulpfuzz::quoted(name_of(finding.symptom)), toml_list(dtypes), toml_list(when), place,
           ulpfuzz::quoted(versions), limits, is_regression(finding, targets) ? "regression = true\n" : "",
           ulpfuzz::quoted(one_line(finding.id + ": " + finding.summary(), 300)));
     }

@@ -12,11 +12,11 @@ struct ReachedFunction {
   std::uint32_t address = 0;
   std::int64_t reached = 0;
   std::int64_t blocks = 0;
-  // Demangled. Empty where no symbol starts there, or the file cannot be read.
+  // The name is demangled. It is empty if no symbol starts at the address, or the file cannot be read.
   std::string name;
 };
 
-// By address.
+// Returns the functions in the order of their addresses.
 std::vector<ReachedFunction> reached_functions(const ReachedObject& object);
 
 }  // namespace ulpfuzz

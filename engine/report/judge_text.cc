@@ -4,8 +4,9 @@
 
 #include <cmath>
 
-#include "engine/call/error.h"
-#include "engine/call/text.h"
+#include "core/base/error.h"
+#include "core/program/text.h"
+#include "engine/report/outcome_text.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
@@ -13,8 +14,8 @@ namespace {
 
 // Past this many, the calls that are right are only counted.
 constexpr std::size_t kMostShownCalls = 30;
-// Such a result loses more than two digits to one rounding of its inputs.
-constexpr Wide kIllConditioned = 100;
+// A result with this condition number loses more than two digits to one rounding of its inputs.
+constexpr Extended kIllConditioned = 100;
 
 std::string figures_text(const ElementFigures& element) {
   std::string text =
@@ -42,52 +43,52 @@ std::string call_entry(const CallVerdict& call) {
                      one_line(call.call, 300), verdict_text(call));
 }
 
-std::string headline(const Report& report, const Gate& gate) {
-  const RunOutcome outcome = outcome_of(report, gate);
-  if (outcome == RunOutcome::kIncomplete) return incomplete_text(report, gate);
-  std::vector<const Finding*> faults = by_urgency(report.findings);
-  std::erase_if(faults, [&](const Finding* each) {
-    return outcome == RunOutcome::kFail ? !fails_run(*each, report, gate.failing)
+std::string headline(const Results& results, const Gate& gate) {
+  const RunOutcome outcome = outcome_of(results, gate);
+  if (outcome == RunOutcome::kIncomplete) return incomplete_text(results, gate);
+  std::vector<const Finding*> bugs = by_urgency(results.findings);
+  std::erase_if(bugs, [&](const Finding* each) {
+    return outcome == RunOutcome::kFail ? !fails_run(*each, results, gate.failing)
                                         : each->rank == Rank::kSuspect;
   });
-  if (!faults.empty()) {
-    const Finding& worst = *faults.front();
+  if (!bugs.empty()) {
+    const Finding& worst = *bugs.front();
     return fmt::format("A bug{}{}: {} {}.",
                        outcome == RunOutcome::kFail ? "" : " that does not fail this run",
-                       faults.size() > 1 ? fmt::format(", and {} more", faults.size() - 1) : "",
-                       worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.fault);
+                       bugs.size() > 1 ? fmt::format(", and {} more", bugs.size() - 1) : "",
+                       worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.behaviour);
   }
   std::map<std::string, std::int64_t> counts;
-  for (const CallVerdict& call : report.script->calls) ++counts[call.verdict];
+  for (const CallVerdict& call : results.script->calls) ++counts[std::string(call.verdict_name())];
   if (counts["suspect"] > 0) return "No proven bug: a result is less accurate than it could be.";
   if (counts["raises"] > 0) return "No wrong result: the library refuses a call with an ordinary exception.";
   return fmt::format("{} every judged result is {}.",
-                     report.unjudged.empty() ? "Not a bug:" : "No bug found, beside the allowed gaps:",
+                     results.unjudged.empty() ? "Not a bug:" : "No bug found, beside the allowed gaps:",
                      counts["rounding"] > 0 ? "within its rounding error" : "exact");
 }
 
 }  // namespace
 
 std::string verdict_text(const CallVerdict& call) {
-  if (call.verdict == "exact") return "exact\n";
-  return fmt::format("{}: {}\n{}", call.verdict, call.reason,
+  if (call.is(CallOutcome::kExact)) return "exact\n";
+  return fmt::format("{}: {}\n{}", call.verdict_name(), call.reason,
                      call.element ? figures_text(*call.element) : "");
 }
 
-std::string judge_text(const Report& report, const Gate& gate, const std::string& folder) {
-  const std::vector<CallVerdict>& calls = report.script->calls;
-  std::string text = fmt::format("Verdict: {}\n\n", headline(report, gate));
+std::string judge_text(const Results& results, const Gate& gate, const std::string& folder) {
+  const std::vector<CallVerdict>& calls = results.script->calls;
+  std::string text = fmt::format("Verdict: {}\n\n", headline(results, gate));
   std::string target;
   std::set<std::string> shown;
   std::int64_t left_out = 0;
   for (const CallVerdict& call : calls) {
-    const bool is_notable = call.verdict == "raises" ||
+    const bool is_notable = call.is(CallOutcome::kRaises) ||
                             (!call.finding.empty() && shown.insert(call.target + call.finding).second);
     if (calls.size() > kMostShownCalls && !is_notable) {
       ++left_out;
       continue;
     }
-    if (report.targets.size() > 1 && std::exchange(target, call.target) != call.target)
+    if (results.targets.size() > 1 && std::exchange(target, call.target) != call.target)
       text += fmt::format("On {}:\n", one_line(target));
     text += call_entry(call);
   }
@@ -95,8 +96,8 @@ std::string judge_text(const Report& report, const Gate& gate, const std::string
     text +=
         fmt::format("{} calls are right, repeat a finding or are counted below; {}.\n", count_text(left_out),
                     folder.empty() ? "--out saves them all" : "the report has them all");
-  text += '\n' + findings_text(report) + versions_text(report) + notes_text(*report.script) +
-          known_text(report) + targets_text(report);
+  text += '\n' + findings_text(results) + versions_text(results) + notes_text(*results.script) +
+          known_text(results) + targets_text(results);
   return text + (folder.empty() ? "" : folder_text(folder));
 }
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "engine/call/error.h"
-#include "engine/call/process.h"
+#include "core/base/error.h"
+#include "core/base/process.h"
 
 namespace ulpfuzz {
 namespace {
@@ -36,7 +36,8 @@ int gcc_release_of(const fs::path& data) {
 
 json gcov_report(const fs::path& data, const fs::path& folder) {
   const fs::path notes = ("/" / data.lexically_relative(folder)).replace_extension(".gcno");
-  if (!fs::exists(notes)) throw Unable(fmt::format("the build's {} is gone", one_line(notes.string())));
+  if (!fs::exists(notes))
+    throw EnvironmentError(fmt::format("the build's {} is gone", one_line(notes.string())));
   fs::create_symlink(notes, fs::path(data).replace_extension(".gcno"));
   const int release = gcc_release_of(data);
   const char* named = std::getenv("GCOV");
@@ -47,7 +48,8 @@ json gcov_report(const fs::path& data, const fs::path& folder) {
     if (run_to_end({{program, "--json-format", "--stdout", "--branch-probabilities", data}, output}) == 0)
       return json::parse(std::ifstream(output));
   }
-  throw Unable(fmt::format("no gcov reads GCC {}'s files; install it, or name it in $GCOV", release));
+  throw EnvironmentError(
+      fmt::format("no gcov reads GCC {}'s files; install it, or name it in $GCOV", release));
 }
 
 void add_counts(const json& report, std::map<std::string, SourceCounts>& sources) {
@@ -101,9 +103,9 @@ std::string lcov_text(const fs::path& folder, const std::string& test_name) {
       if (file.extension() == ".gcda") add_counts(gcov_report(file, folder), sources);
     }
   } catch (const json::exception&) {
-    throw Unable("gcov's report is unreadable; it takes GCC 9 or later");
+    throw EnvironmentError("gcov's report is unreadable; it takes GCC 9 or later");
   } catch (const fs::filesystem_error& error) {
-    throw Unable(one_line(error.what()));
+    throw EnvironmentError(one_line(error.what()));
   }
   std::string text;
   for (const auto& [path, counts] : sources)

@@ -8,7 +8,7 @@
 namespace ulpfuzz {
 
 // `folder` holds .gcda files under their builds' absolute paths, as GCOV_PREFIX leaves them.
-// Throws Unable where the build's .gcno files are gone, or no gcov reads them.
+// Throws EnvironmentError where the build's .gcno files are gone, or no gcov reads them.
 std::string lcov_text(const std::filesystem::path& folder, const std::string& test_name);
 
 }  // namespace ulpfuzz

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "engine/call/error.h"
-#include "engine/call/file.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
 #include "engine/report/page.h"
 #include "engine/report/report_json.h"
 #include "engine/store/finding_case.h"
@@ -54,8 +54,8 @@ void OutputFolder::create() {
     refuse_taken(path_);
   if (!error) return;
   if (error == std::errc::no_space_on_device || error.value() == EDQUOT)
-    throw Unable(fmt::format("cannot create {}: {}; make room, or name another folder with --out",
-                             one_line(path_.string()), error.message()));
+    throw EnvironmentError(fmt::format("cannot create {}: {}; make room, or name another folder with --out",
+                                       one_line(path_.string()), error.message()));
   throw UserError(fmt::format("cannot create {}: {}; name another folder with --out",
                               one_line(path_.string()), error.message()));
 }
@@ -71,21 +71,21 @@ void OutputFolder::abandon() const {
   for (const fs::path& each : made_) fs::remove(each, not_empty);
 }
 
-void OutputFolder::write(const Report& report) {
+void OutputFolder::write(const Results& results) {
   std::error_code shown_by_writing;
-  if (report.script ||
-      !std::ranges::all_of(report.findings, [](const Finding& each) { return each.sources.empty(); }))
+  if (results.script ||
+      !std::ranges::all_of(results.findings, [](const Finding& each) { return each.sources.empty(); }))
     keep_private();
   fs::create_directory(path_ / "findings", shown_by_writing);
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : results.findings) {
     const fs::path script = path_ / "findings" / (finding.id + ".py");
     const fs::path saved = path_ / "findings" / (finding.id + ".json");
     if (!finding.reproducer.empty() && !fs::exists(script, shown_by_writing))
       write_text(script, finding.reproducer);
     if (has_case(finding) && !fs::exists(saved, shown_by_writing)) write_text(saved, case_text(finding));
   }
-  const std::string json = report_json(report, gate_);
-  write_text(path_ / "report.html", page_html(report, gate_, json));
+  const std::string json = report_json(results, gate_);
+  write_text(path_ / "report.html", page_html(results, gate_, json));
   write_text(path_ / "report.json", json);
 }
 

@@ -5,14 +5,14 @@
 #include <optional>
 #include <set>
 
-#include "engine/call/folder.h"
-#include "engine/report/outcome.h"
+#include "core/base/folder.h"
+#include "engine/results/outcome.h"
 
 namespace ulpfuzz {
 
 inline constexpr std::string_view kDatabaseName = "campaign.sqlite";
 
-// Whether it is a folder that holds nothing but an empty findings/ and files of these names.
+// Whether the path is a folder that holds nothing but an empty findings/ and files of these names.
 bool holds_only(const std::filesystem::path& folder, const std::set<std::string>& names = {});
 
 class OutputFolder {
@@ -28,9 +28,9 @@ class OutputFolder {
   void keep_private() const;
   // Removes the folders that `create` made, where they are still empty.
   void abandon() const;
-  // Call it as often as you like: every file is replaced whole, and report.json last. A finding's files are
+  // May be called repeatedly: every file is replaced whole, and report.json last. A finding's files are
   // written only where they are missing.
-  void write(const Report& report);
+  void write(const Results& results);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -38,7 +38,7 @@ class OutputFolder {
   std::filesystem::path path_;
   bool is_wanted_;
   Gate gate_;
-  // From the innermost.
+  // The folders that `create` made, innermost first.
   std::vector<std::filesystem::path> made_;
   std::optional<FolderLock> lock_;
 };

@@ -1,11 +1,11 @@
 // report.html: one file that needs nothing else. page/ has its parts, which the build puts into the program.
 #pragma once
 
-#include "engine/report/outcome.h"
+#include "engine/results/outcome.h"
 
 namespace ulpfuzz {
 
-// `json` is the report's own, which the page draws from.
-std::string page_html(const Report& report, const Gate& gate, std::string_view json);
+// `json` is the text of report.json, from which the page draws itself.
+std::string page_html(const Results& results, const Gate& gate, const std::string& json);
 
 }  // namespace ulpfuzz

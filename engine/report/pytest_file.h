@@ -1,11 +1,11 @@
 // The reproducers of a kernel's findings as tests, which its author can commit.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/results/results.h"
 
 namespace ulpfuzz {
 
-// Empty where no finding is above suspect.
-std::string pytest_file(const Report& report);
+// Returns nothing if no finding is above suspect.
+std::string pytest_file(const Results& results);
 
 }  // namespace ulpfuzz

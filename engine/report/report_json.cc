@@ -1,51 +1,33 @@
 #include "engine/report/report_json.h"
 
-#include <fmt/format.h>
-
-#include "engine/call/text.h"
 #include "engine/report/check_text.h"
-#include "engine/report/finding_json.h"
-#include "engine/report/json_fields.h"
-#include "engine/report/kinship.h"
+#include "engine/store/finding_json.h"
+#include "engine/store/formats.h"
+#include "engine/store/results_json.h"
+#include "engine/triage/duplicates.h"
 
 namespace ulpfuzz {
 namespace {
 
 using Json = OrderedJson;
 
-// With what only the whole report can say of it.
-Json reported_json(const Finding& finding, const Report& report, const Gate& gate) {
-  const VersionSpan span = version_span(finding, report.targets);
+// Adds the fields of a finding that depend on the other targets or on the gate.
+Json reported_json(const Finding& finding, const Results& results, const Gate& gate) {
+  const VersionSpan span = version_span(finding, results.targets);
   const auto version_of = [](const TargetInfo* target) {
     return target == nullptr ? Json() : Json(target->version);
   };
   Json json = finding_json(finding);
   json.update(
-      {{"fails_run", fails_run(finding, report, gate.failing)},
+      {{"fails_run", fails_run(finding, results, gate.failing)},
        {"first_bad", version_of(span.first_bad)},
        {"last_good", version_of(span.last_good)},
        {"first_fixed", version_of(span.first_fixed)},
        {"change",
-        report.differences
-            ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(report.targets.front().name))])
+        results.differences
+            ? Json(kStandingNames[static_cast<std::size_t>(finding.standing(results.targets.front().name))])
             : Json()}});
   return json;
-}
-
-Json contrasts_json(const ContrastCounts& counts) {
-  Json json = Json::object();
-  for (std::size_t i = 0; i < counts.size(); ++i) json[std::string(kContrastNames[i])] = counts[i];
-  return json;
-}
-
-Json differences_json(const Differences& differences) {
-  Json changes = Json::array();
-  for (const Change& each : differences.changes) changes.push_back(change_json(each));
-  return {{"cases", contrasts_json(differences.of_campaign)},
-          {"script_calls", contrasts_json(differences.of_script)},
-          {"changes", changes},
-          {"apis_come", differences.come},
-          {"apis_gone", differences.gone}};
 }
 
 Json figures_json(const ElementFigures& element) {
@@ -65,7 +47,7 @@ Json call_json(const CallVerdict& call) {
           {"gradient_by", text_or_null(call.gradient_by)},
           {"sources", call.sources},
           {"count", call.count},
-          {"verdict", call.verdict},
+          {"verdict", call.verdict_name()},
           {"reason", call.reason},
           {"judged", call.is_judged},
           {"sampled", call.is_sampled},
@@ -73,7 +55,7 @@ Json call_json(const CallVerdict& call) {
           {"finding", text_or_null(call.finding)}};
 }
 
-Json script_json(const ScriptReport& script) {
+Json script_json(const ScriptResults& script) {
   Json json = {{"calls", Json::array()}, {"passed_over", Json::array()}, {"notes", script.notes}};
   for (const CallVerdict& each : script.calls) json["calls"].push_back(call_json(each));
   for (const PassedOver& each : script.passed_over)
@@ -82,19 +64,13 @@ Json script_json(const ScriptReport& script) {
   return json;
 }
 
-Json kernel_json(const Report& report, const KernelReport& kernel, const Gate& gate) {
+Json kernel_json(const Results& results, const KernelResults& kernel, const Gate& gate) {
   constexpr std::array<std::string_view, 3> kMethods = {"description", "traced", "float64"};
   Json rows = Json::array();
-  for (const DTypeRow& row : rows_by_dtype(report, gate)) {
-    rows.push_back({{"dtype", name_of(row.dtype)},
-                    {"target", report.targets[row.target].name},
-                    {"result", row.result},
-                    {"calls", row.cell.calls},
-                    {"valid", row.cell.valid},
-                    {"judged", row.cell.judged},
-                    {"failed", row.cell.failed},
-                    {"worst_ratio", finite_or_null(row.cell.worst_ratio)},
-                    {"refusal", text_or_null(row.cell.refusal)}});
+  for (const DTypeRow& row : rows_by_dtype(results, gate)) {
+    rows.push_back(
+        {{"dtype", row.dtype}, {"target", results.targets[row.target].name}, {"result", row.result}});
+    add_cell(rows.back(), row.cell);
   }
   return {{"kernel", kernel.kernel},
           {"reference", kernel.reference},
@@ -105,145 +81,62 @@ Json kernel_json(const Report& report, const KernelReport& kernel, const Gate& g
           {"dtypes", rows}};
 }
 
-std::string tally_fields(const Tally& tally) {
-  const auto& [plain, derivatives, relations, chains] = tally.by_plan;
-  return fmt::format(
-      R"("calls": {}, "near_misses": {}, "valid": {}, "judged": {}, "undecided": {}, "derivatives": {}, )"
-      R"("relations": {}, "chains": {}, "skipped": {}, "large": {}, "most_elements": {}, "blocks": {}, )"
-      R"("elements": {})",
-      tally.calls, tally.near_misses, tally.valid, tally.judged, tally.undecided, derivatives, relations,
-      chains, tally.skipped, tally.large, tally.most_elements, tally.blocks, tally.elements);
-}
-
-// These lists have tens of thousands of rows, and are written again with each finding. So they get a line
-// each, and no tree of JSON values.
-std::string list_text(const std::vector<std::string>& rows) {
-  return rows.empty() ? "[]" : fmt::format("[\n    {}\n  ]", fmt::join(rows, ",\n    "));
-}
-
-std::string apis_text(const Report& report) {
-  std::vector<std::string> rows;
-  for (const auto& [api, counts] : report.apis) {
-    rows.push_back(
-        fmt::format(R"({{"api": {}, "reference": {}, "source": {}, "ops": {}, "experiments": {}, {}}})",
-                    json_text(api), counts.has_reference, json_text(counts.source), json_text(counts.ops),
-                    counts.experiments, tally_fields(counts.tally)));
+Json findings_json(const Results& results, const Gate& gate) {
+  Json rows = Json::array();
+  const Duplicates repeats = duplicates_among(results.findings);
+  for (const Finding* finding : by_urgency(results.findings)) {
+    Json& row = rows.emplace_back(reported_json(*finding, results, gate));
+    row["repeats"] = repeats.contains(finding) ? Json(repeats.at(finding)->id) : Json();
   }
-  return list_text(rows);
-}
-
-std::string never_valid_text(const Report& report) {
-  std::vector<std::string> rows;
-  for (const auto& [api, counts] : report.apis) {
-    if (counts.tally.valid == 0)
-      rows.push_back(
-          fmt::format(R"({{"api": {}, "reason": {}}})", json_text(api), json_text(counts.refusal)));
-  }
-  return list_text(rows);
-}
-
-std::string matrix_text(const Report& report) {
-  std::vector<std::string> rows;
-  for (const auto& [key, cells] : report.cells) {
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Cell& cell = cells[i];
-      if (cell.calls == 0) continue;
-      const auto ratio = static_cast<double>(cell.worst_ratio);
-      rows.push_back(fmt::format(
-          R"({{"op": {}, "dtype": "{}", "target": {}, "calls": {}, "valid": {}, "judged": {}, "failed": {}, )"
-          R"("worst_ratio": {}, "refusal": {}}})",
-          ulpfuzz::quoted(key.first), name_of(key.second), i, cell.calls, cell.valid, cell.judged,
-          cell.failed, std::isfinite(ratio) ? fmt::format("{:.3g}", ratio) : "null",
-          cell.refusal.empty() ? "null" : json_text(cell.refusal)));
-    }
-  }
-  return list_text(rows);
-}
-
-std::string findings_list(const Report& report, const Gate& gate) {
-  std::vector<std::string> rows;
-  const Repeats repeats = repeats_among(report.findings);
-  for (const Finding* finding : by_urgency(report.findings)) {
-    Json json = reported_json(*finding, report, gate);
-    json["repeats"] = repeats.contains(finding) ? Json(repeats.at(finding)->id) : Json();
-    rows.push_back(json_text(json));
-  }
-  return list_text(rows);
+  return rows;
 }
 
 double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
 
-Json names_json(const Signals& signals) {
-  Json names = Json::array();
-  for (const Signal signal : signals) names.push_back(name_of(signal));
-  return names;
-}
-
-Json coverage_json(const CoverageReport& coverage) {
-  Json json = {{"feedback", names_json(coverage.feedback)},
-               {"measured", names_json(coverage.measured)},
-               {"notes", coverage.notes},
-               {"corpus", coverage.summary.corpus},
-               {"features", Json::object()},
-               {"timeline", Json::array()}};
-  for (std::size_t i = 0; i < kDomainNames.size(); ++i)
-    json["features"][std::string(kDomainNames[i])] = coverage.summary.features[i];
-  for (const Milestone& each : coverage.timeline) {
-    json["timeline"].push_back(
-        {{"seconds", to_milliseconds(each.seconds)}, {"calls", each.calls}, {"blocks", each.blocks}});
+// The stored numbers have more digits than a reader can use.
+void round_numbers(Json& stored) {
+  stored["totals"]["seconds"] = to_milliseconds(stored["totals"]["seconds"]);
+  for (Json& each : stored["coverage"]["timeline"]) each["seconds"] = to_milliseconds(each["seconds"]);
+  for (Json& row : stored["matrix"]) {
+    Json& ratio = row["worst_ratio"];
+    if (ratio.is_number()) ratio = std::strtod(fmt::format("{:.3g}", ratio.get<double>()).c_str(), nullptr);
   }
-  return json;
 }
 
-Json target_json(const TargetInfo& target) {
-  return {{"name", target.name},
-          {"library", target.library},
-          {"version", target.version},
-          {"device", target.device},
-          {"modes", target.modes},
-          {"hardware", target.hardware},
-          {"devices", target.device_count},
-          {"arithmetic", target.arithmetic},
-          {"python", target.python}};
+// These lists can have tens of thousands of rows, so each row gets one line.
+std::string list_text(std::string_view key, const Json& rows) {
+  std::vector<std::string> lines;
+  for (const Json& row : rows) lines.push_back("\n    " + json_text(row));
+  return fmt::format(",\n  \"{}\": [{}{}]", key, fmt::join(lines, ","), lines.empty() ? "" : "\n  ");
 }
 
 }  // namespace
 
 std::string verdict_json(const CallVerdict& call) { return json_text(call_json(call), 2) + '\n'; }
 
-std::string report_json(const Report& report, const Gate& gate) {
-  Json json = {
-      {"format", kReportFormat},
-      {"outcome", name_of(outcome_of(report, gate))},
-      {"unjudged", Json::array()},
-      {"seed", report.seed},
-      {"interrupted", report.was_interrupted},
-      {"large_memory", report.large_memory},
-      {"shards", report.shards},
-      {"targets", Json::array()},
-      {"totals", {{"seconds", to_milliseconds(report.seconds)}, {"unconfirmed", report.unconfirmed}}},
-      {"coverage", coverage_json(report.coverage)},
-      {"found_at", Json::object()},
-      {"known_unseen", Json::array()}};
-  for (const Unjudged& gap : report.unjudged)
-    json["unjudged"].push_back(
-        {{"what", gap.what}, {"reason", gap.reason}, {"count", gap.count}, {"allowed", gate.allows(gap)}});
-  for (const TargetInfo& target : report.targets) json["targets"].push_back(target_json(target));
-  json["totals"].update(parse_json('{' + tally_fields(report.totals) + '}'));
-  for (const Finding& finding : report.findings) {
+std::string report_json(const Results& results, const Gate& gate) {
+  Json stored = results_json(results);
+  round_numbers(stored);
+  std::string lists = list_text("findings", findings_json(results, gate));
+  for (const char* key : {"apis", "never_valid", "matrix"}) {
+    lists += list_text(key, stored[key]);
+    stored.erase(key);
+  }
+  Json json = {{"format", kReportFormat}, {"outcome", name_of(outcome_of(results, gate))}};
+  json.update(stored);
+  json.update({{"found_at", Json::object()}, {"known_unseen", Json::array()}});
+  for (std::size_t i = 0; i < results.unjudged.size(); ++i)
+    json["unjudged"][i]["allowed"] = gate.allows(results.unjudged[i]);
+  for (const Finding& finding : results.findings) {
     if (finding.found_at) json["found_at"][finding.id] = to_milliseconds(*finding.found_at);
   }
-  for (const auto& [entry, calls] : report.unseen)
+  for (const auto& [entry, calls] : results.unseen)
     json["known_unseen"].push_back(
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
-  if (report.differences) json["diff"] = differences_json(*report.differences);
-  if (report.script) json["script"] = script_json(*report.script);
-  if (report.kernel) json["check"] = kernel_json(report, *report.kernel, gate);
+  if (results.script) json["script"] = script_json(*results.script);
+  if (results.kernel) json["check"] = kernel_json(results, *results.kernel, gate);
   const std::string head = json_text(json, 2);
-  return fmt::format(
-      "{},\n  \"findings\": {},\n  \"apis\": {},\n  \"never_valid\": {},\n  \"matrix\": {}\n}}\n",
-      head.substr(0, head.rfind('\n')), findings_list(report, gate), apis_text(report),
-      never_valid_text(report), matrix_text(report));
+  return head.substr(0, head.rfind('\n')) + lists + "\n}\n";
 }
 
 }  // namespace ulpfuzz

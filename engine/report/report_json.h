@@ -1,13 +1,12 @@
-// report.json. docs/findings.md has the format.
+// Renders report.json. docs/findings.md has the format.
 #pragma once
 
-#include "engine/report/outcome.h"
+#include "engine/results/outcome.h"
 
 namespace ulpfuzz {
 
-// `failing` are the ranks that fail the run.
-std::string report_json(const Report& report, const Gate& gate);
-// As an entry of its "calls".
+std::string report_json(const Results& results, const Gate& gate);
+// Renders one entry of the report's "calls".
 std::string verdict_json(const CallVerdict& call);
 
 }  // namespace ulpfuzz

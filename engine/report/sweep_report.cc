@@ -3,16 +3,15 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <numeric>
 
-#include "engine/call/text.h"
+#include "core/program/text.h"
 #include "engine/report/terminal.h"
+#include "engine/store/json_fields.h"
 
 namespace ulpfuzz {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
 
 constexpr std::size_t kMostListed = 12;
 
@@ -81,7 +80,7 @@ Json judged_json(const Subject& subject, const Judged& judged) {
   return {{"inputs", inputs},
           {"observed", number_text(judged.observed, result_dtype(subject))},
           {"expected", expected_text(subject, judged)},
-          {"ulps", std::isinf(judged.ulps) ? Json() : Json(judged.ulps)}};
+          {"ulps", finite_or_null(judged.ulps)}};
 }
 
 Json ranges_json(const Subject& subject, const std::vector<ErrorRange>& ranges) {
@@ -107,18 +106,18 @@ std::vector<std::string> axis_names(const Subject& subject) {
 }
 
 std::string sweep_text(const Subject& subject, const SweepResult& result) {
-  const Call& call = subject.model().call;
+  const Program& program = subject.model().program;
   std::string text =
-      fmt::format("{} in {} on {}\n{} {} {} in {:.1f} s.\n", step_text(call, call.steps.front(), ""),
+      fmt::format("{} in {} on {}\n{} {} {} in {:.1f} s.\n", step_text(program, program.steps.front(), ""),
                   name_of(subject.dtype()), target_text(result.target),
                   result.was_interrupted ? "Interrupted after" : "Tried", count_text(result.inputs),
                   result.method == SweepResult::Method::kSampled ? "samples" : "inputs", result.seconds);
   for (const std::string& note : result.notes) text += fmt::format("Note: {}.\n", note);
   if (result.worst) text += fmt::format("The worst error is {}.\n", judged_text(subject, *result.worst));
-  const std::vector<ErrorRange> failing = result.map.ranges(Fit::kFail);
+  const std::vector<ErrorRange> failing = result.map.ranges(Outcome::kFail);
   return text + histogram_text(result.histogram) +
          (failing.empty() ? "No input fails.\n" : ranges_text(subject, failing, "Inputs fail in")) +
-         ranges_text(subject, result.map.ranges(Fit::kSuspect), "Inputs are suspect in");
+         ranges_text(subject, result.map.ranges(Outcome::kSuspect), "Inputs are suspect in");
 }
 
 std::string sweep_json(const Subject& subject, const std::vector<SweepResult>& results) {
@@ -138,11 +137,11 @@ std::string sweep_json(const Subject& subject, const std::vector<SweepResult>& r
                                {"notes", result.notes},
                                {"worst", result.worst ? judged_json(subject, *result.worst) : Json()},
                                {"histogram", histogram},
-                               {"failing", ranges_json(subject, result.map.ranges(Fit::kFail))},
-                               {"suspect", ranges_json(subject, result.map.ranges(Fit::kSuspect))},
+                               {"failing", ranges_json(subject, result.map.ranges(Outcome::kFail))},
+                               {"suspect", ranges_json(subject, result.map.ranges(Outcome::kSuspect))},
                                {"plot", fmt::format("sweep-{}.svg", json["targets"].size() + 1)}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json_text(json, 2) + '\n';
 }
 
 }  // namespace ulpfuzz

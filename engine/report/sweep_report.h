@@ -9,10 +9,10 @@ namespace ulpfuzz {
 
 std::string sweep_text(const Subject& subject, const SweepResult& result);
 std::string sweep_json(const Subject& subject, const std::vector<SweepResult>& results);
-// Error against input, as SVG.
+// Plots the error against the input, as SVG.
 std::string sweep_plot(const Subject& subject, const SweepResult& result);
 
-// "x", "a" and "b", or "x.real" and "x.imag".
+// Returns names such as "x", "a" and "b", or "x.real" and "x.imag".
 std::vector<std::string> axis_names(const Subject& subject);
 
 }  // namespace ulpfuzz

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/call/error.h"
-#include "engine/report/kinship.h"
-#include "engine/report/merge.h"
+#include "core/base/error.h"
+#include "engine/results/merge.h"
+#include "engine/triage/duplicates.h"
 
 namespace ulpfuzz {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kClearLine = "\r\033[K";
 constexpr double kLogSeconds = 10;
 
-// 0 where the stream is no terminal.
+// Returns 0 if the stream is not a terminal.
 std::size_t width_of(int descriptor) {
   winsize size{};
   if (isatty(descriptor) == 0) return 0;
@@ -62,7 +62,7 @@ std::string failing_text(const Finding& finding, const std::vector<TargetInfo>& 
   return fmt::format("#{}", fmt::join(numbers, " #"));
 }
 
-std::string coverage_text(const CoverageReport& coverage) {
+std::string coverage_text(const CoverageResults& coverage) {
   constexpr std::array<std::string_view, kDomainNames.size()> kWords = {
       "native blocks", "counter buckets",  "Python lines", "Python branches",  "GPU kernels",
       "launch shapes", "classes of error", "operators",    "classes of output"};
@@ -76,17 +76,17 @@ std::string coverage_text(const CoverageReport& coverage) {
   return text;
 }
 
-std::string reach_text(const Report& report) {
+std::string reach_text(const Results& results) {
   std::int64_t valid = 0;
   std::int64_t judged = 0;
-  for (const auto& [api, counts] : report.apis) {
+  for (const auto& [api, counts] : results.apis) {
     valid += counts.tally.valid > 0 ? 1 : 0;
     judged += counts.tally.judged > 0 ? 1 : 0;
   }
-  if (judged == std::ssize(report.apis)) return "";
+  if (judged == std::ssize(results.apis)) return "";
   return fmt::format("Of {} APIs, {} had a valid call and {} a judged one{}.\n",
-                     count_text(std::ssize(report.apis)), count_text(valid), count_text(judged),
-                     valid < std::ssize(report.apis) ? "; the report's never_valid says why" : "");
+                     count_text(std::ssize(results.apis)), count_text(valid), count_text(judged),
+                     valid < std::ssize(results.apis) ? "; the report's never_valid says why" : "");
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ std::string count_text(std::int64_t count) {
 }
 
 std::string share_text(std::int64_t part, std::int64_t whole) {
-  // Rounded down, so that 100% means all.
+  // The share is rounded down, so that 100% means all.
   return whole == 0
              ? "-"
              : fmt::format("{:.1f}%",
@@ -122,29 +122,29 @@ Progress::~Progress() {
   if (is_terminal_) std::fputs(kClearLine.data(), stderr);
 }
 
-void Progress::show(const Report& report) {
+void Progress::show(const Results& results) {
   std::string text(is_terminal_ ? kClearLine : "");
-  for (const std::string& note : report.coverage.notes) {
+  for (const std::string& note : results.coverage.notes) {
     if (noted_.insert(note).second) text += fmt::format("note: {}\n", note);
   }
-  for (const Finding& finding : report.findings) {
+  for (const Finding& finding : results.findings) {
     if (!announced_.insert(finding.id).second) continue;
     const Standing standing =
-        report.differences ? finding.standing(report.targets.front().name) : Standing::kRegression;
+        results.differences ? finding.standing(results.targets.front().name) : Standing::kRegression;
     if (finding.rank != Rank::kSuspect && !finding.known && standing <= Standing::kFix)
       text += fmt::format("found {} {}: {}\n", standing == Standing::kFix ? "fix" : name_of(finding.rank),
                           finding.id, finding.summary());
   }
-  const Tally& totals = report.totals;
-  const auto seconds = static_cast<std::int64_t>(report.seconds);
+  const Tally& totals = results.totals;
+  const auto seconds = static_cast<std::int64_t>(results.seconds);
   const std::string line = fmt::format(
       "{}:{:02}  {} calls, {} judged/s, {}findings: {}", seconds / 60, seconds % 60, count_text(totals.calls),
-      count_text(std::llround(static_cast<double>(totals.judged) / std::max(report.seconds, 0.1))),
-      totals.blocks == 0 ? "" : count_text(totals.blocks) + " blocks, ", counts_by_rank(report.findings));
+      count_text(std::llround(static_cast<double>(totals.judged) / std::max(results.seconds, 0.1))),
+      totals.blocks == 0 ? "" : count_text(totals.blocks) + " blocks, ", counts_by_rank(results.findings));
   if (is_terminal_) {
     text += line.substr(0, width_of(STDERR_FILENO) - 1);
-  } else if (report.seconds >= last_logged_ + kLogSeconds) {
-    last_logged_ = report.seconds - std::fmod(report.seconds, kLogSeconds);
+  } else if (results.seconds >= last_logged_ + kLogSeconds) {
+    last_logged_ = results.seconds - std::fmod(results.seconds, kLogSeconds);
     text += line + '\n';
   }
   std::fputs(text.c_str(), stderr);
@@ -166,31 +166,31 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-std::string findings_text(const Report& report) {
+std::string findings_text(const Results& results) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
-  const Repeats repeats = repeats_among(report.findings);
+  const Duplicates repeats = duplicates_among(results.findings);
   std::map<const Finding*, std::string> others;
   for (const auto& [repeat, first] : repeats) {
     std::string& words = others[first];
     words += (words.empty() ? ". Also as " : ", ") + repeat->id;
   }
-  for (const Finding* finding : by_urgency(report.findings)) {
+  for (const Finding* finding : by_urgency(results.findings)) {
     if (finding->rank == Rank::kSuspect || finding->known || repeats.contains(finding)) continue;
     rows.push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
-                    failing_text(*finding, report.targets), finding->summary() + others[finding]});
+                    failing_text(*finding, results.targets), finding->summary() + others[finding]});
   }
   return rows.size() > 1 ? table_text(rows) + '\n' : "";
 }
 
-std::string versions_text(const Report& report) {
+std::string versions_text(const Results& results) {
   std::string text;
-  for (const Finding* finding : by_urgency(report.findings)) {
-    const VersionSpan span = version_span(*finding, report.targets);
+  for (const Finding* finding : by_urgency(results.findings)) {
+    const VersionSpan span = version_span(*finding, results.targets);
     const auto is_other_version = [&](const TargetInfo& each) {
       return is_older(each, *span.first_bad) || is_older(*span.first_bad, each);
     };
     if (finding->rank == Rank::kSuspect || span.first_bad == nullptr ||
-        std::ranges::none_of(report.targets, is_other_version))
+        std::ranges::none_of(results.targets, is_other_version))
       continue;
     text += fmt::format("{}: the first bad version is {}{}{}.\n", finding->id, span.first_bad->version,
                         span.last_good != nullptr ? ", and the last good one " + span.last_good->version
@@ -200,28 +200,28 @@ std::string versions_text(const Report& report) {
   return text.empty() ? "" : text + '\n';
 }
 
-std::string known_text(const Report& report) {
+std::string known_text(const Results& results) {
   const auto known =
-      std::ranges::count_if(report.findings, [](const Finding& each) { return each.known.has_value(); });
+      std::ranges::count_if(results.findings, [](const Finding& each) { return each.known.has_value(); });
   std::string text =
       known == 0 ? "" : fmt::format("Known findings, which are not listed and fail no run: {}.\n", known);
-  for (const auto& [entry, calls] : report.unseen)
+  for (const auto& [entry, calls] : results.unseen)
     text += fmt::format("No longer seen, in {} calls of {}: {} ({}).\n", count_text(calls),
                         one_line(entry.op), one_line(entry.where.text()), entry.reason);
   return text;
 }
 
-std::string targets_text(const Report& report) {
+std::string targets_text(const Results& results) {
   std::string text;
-  for (std::size_t i = 0; i < report.targets.size(); ++i)
-    text += fmt::format("Target #{}: {}\n", i + 1, target_text(report.targets[i]));
+  for (std::size_t i = 0; i < results.targets.size(); ++i)
+    text += fmt::format("Target #{}: {}\n", i + 1, target_text(results.targets[i]));
   return text;
 }
 
-std::string resume_text(const Report& report, bool is_spent) {
+std::string resume_text(const Results& results, bool is_spent) {
   return fmt::format("{} after {:.0f} s and {} calls. Findings so far: {}.{}\n",
-                     is_spent ? "The campaign ended" : "Resuming", report.seconds,
-                     count_text(report.totals.calls), counts_by_rank(report.findings),
+                     is_spent ? "The campaign ended" : "Resuming", results.seconds,
+                     count_text(results.totals.calls), counts_by_rank(results.findings),
                      is_spent ? " To go on, give a larger --time or --calls, which count all its runs." : "");
 }
 
@@ -232,47 +232,47 @@ std::string folder_text(const std::string& folder) {
       one_line(folder));
 }
 
-std::string closing_text(const Report& report, const std::string& folder) {
-  return findings_text(report) + known_text(report) + targets_text(report) + effort_text(report) +
+std::string closing_text(const Results& results, const std::string& folder) {
+  return findings_text(results) + known_text(results) + targets_text(results) + effort_text(results) +
          (folder.empty() ? "" : folder_text(folder));
 }
 
-std::string effort_text(const Report& report) {
-  const Tally& totals = report.totals;
+std::string effort_text(const Results& results) {
+  const Tally& totals = results.totals;
   std::string text =
       fmt::format("{} {} calls in {:.0f} s with seed {}: {} valid, {} judged, {} undecided.\n",
-                  report.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
-                  report.seconds, report.seed, share_text(totals.valid, totals.calls - totals.near_misses),
+                  results.was_interrupted ? "Interrupted after" : "Made", count_text(totals.calls),
+                  results.seconds, results.seed, share_text(totals.valid, totals.calls - totals.near_misses),
                   count_text(totals.judged), count_text(totals.undecided));
   if (totals.near_misses > 0)
     text += fmt::format("{} of them were invalid on purpose, and count in no share.\n",
                         count_text(totals.near_misses));
-  if (!report.shards.empty()) {
-    const std::vector<std::string> missing = missing_shards(report);
-    text += fmt::format("Shards: {}{}{}.\n", fmt::join(report.shards, ", "),
-                        missing.empty() || report.shards.size() == 1 ? "" : "; missing: ",
-                        fmt::join(report.shards.size() == 1 ? std::vector<std::string>{} : missing, ", "));
+  if (!results.shards.empty()) {
+    const std::vector<std::string> missing = missing_shards(results);
+    text += fmt::format("Shards: {}{}{}.\n", fmt::join(results.shards, ", "),
+                        missing.empty() || results.shards.size() == 1 ? "" : "; missing: ",
+                        fmt::join(results.shards.size() == 1 ? std::vector<std::string>{} : missing, ", "));
   }
-  text += reach_text(report);
-  const auto& [plain, derivatives, relations, chains] = totals.by_plan;
-  if (plain < totals.judged) {
-    text += fmt::format("Judged {} derivatives, {} relations and {} chains among them.\n",
-                        count_text(derivatives), count_text(relations), count_text(chains));
+  text += reach_text(results);
+  if (totals.derivatives + totals.relations + totals.chains > 0) {
+    text +=
+        fmt::format("Judged {} derivatives, {} relations and {} chains among them.\n",
+                    count_text(totals.derivatives), count_text(totals.relations), count_text(totals.chains));
   }
-  if (report.large_memory > 0) {
+  if (results.large_memory > 0) {
     text += fmt::format("Judged {} large calls within {:.1f} GiB, on tensors of up to {} elements.\n",
-                        count_text(totals.large), std::ldexp(report.large_memory, -30),
+                        count_text(totals.large), std::ldexp(results.large_memory, -30),
                         count_text(totals.most_elements));
   }
   if (totals.skipped > 0)
     text += fmt::format("Skipped {} calls for lack of memory or time, or for a formula past the limits.\n",
                         count_text(totals.skipped));
-  text += coverage_text(report.coverage);
-  text += fmt::format("Findings: {}.\n", counts_by_rank(report.findings));
-  if (report.unconfirmed > 0)
+  text += coverage_text(results.coverage);
+  text += fmt::format("Findings: {}.\n", counts_by_rank(results.findings));
+  if (results.unconfirmed > 0)
     text +=
         fmt::format("Failures that did not repeat in a fresh process at 200 bits, and are not listed: {}.\n",
-                    report.unconfirmed);
+                    results.unconfirmed);
   return text;
 }
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "engine/report/report.h"
+#include "engine/results/results.h"
 
 namespace ulpfuzz {
 
-// One live line on a terminal. In a log, a plain line every ten seconds.
+// Shows one live line on a terminal, or a plain line every ten seconds in a log.
 class Progress {
  public:
   explicit Progress(const std::vector<Finding>& earlier);
@@ -18,7 +18,7 @@ class Progress {
   ~Progress();
 
   // Also announces each new finding above suspect, and each thing that a probe cannot watch.
-  void show(const Report& report);
+  void show(const Results& results);
 
  private:
   bool is_terminal_;
@@ -27,30 +27,30 @@ class Progress {
   std::set<std::string> noted_;
 };
 
-// Aligns the columns. On a terminal, the last one wraps to fit.
+// Aligns the columns. On a terminal, the last column wraps to fit.
 std::string table_text(const std::vector<std::vector<std::string>>& rows);
 
-// A table of the findings above suspect that are not known, or nothing.
-std::string findings_text(const Report& report);
-// For each finding, its first bad version, where targets differ in that.
-std::string versions_text(const Report& report);
-// How many findings are known, and the entries that did not fail.
-std::string known_text(const Report& report);
-std::string targets_text(const Report& report);
-// Of the runs so far.
-std::string resume_text(const Report& report, bool is_spent);
-// The totals and the coverage.
-std::string effort_text(const Report& report);
+// Returns a table of the findings that are above suspect and not known, or nothing if there are none.
+std::string findings_text(const Results& results);
+// Names each finding's first bad version, if the targets differ in version.
+std::string versions_text(const Results& results);
+// Counts the known findings, and lists the entries whose calls did not fail.
+std::string known_text(const Results& results);
+std::string targets_text(const Results& results);
+// Sums up a campaign's earlier runs.
+std::string resume_text(const Results& results, bool is_spent);
+// Gives the totals and the coverage.
+std::string effort_text(const Results& results);
 std::string folder_text(const std::string& folder);
 
-// The findings above suspect, the totals, and where the rest is.
-std::string closing_text(const Report& report, const std::string& folder);
+// Gives the findings above suspect, the totals, and the paths of the reports.
+std::string closing_text(const Results& results, const std::string& folder);
 
-// "torch 2.5.1 on cpu (/path/to/python)"
+// Returns text like "torch 2.5.1 on cpu (/path/to/python)".
 std::string target_text(const TargetInfo& target);
-// "12,345"
+// Returns text like "12,345".
 std::string count_text(std::int64_t count);
-// "99.5%", or "-" of nothing.
+// Returns text like "99.5%", or "-" if `whole` is 0.
 std::string share_text(std::int64_t part, std::int64_t whole);
 
 }  // namespace ulpfuzz

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 
 namespace ulpfuzz {
 namespace {

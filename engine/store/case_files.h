@@ -1,4 +1,4 @@
-// The saved cases that a user means by a campaign's folder, a finding's file or a finding's id.
+// Finds the saved cases that a user names by a campaign's folder, a finding's file or a finding's id.
 #pragma once
 
 #include <filesystem>
@@ -7,10 +7,10 @@
 
 namespace ulpfuzz {
 
-// Throws UserError where `what` is none of those.
+// Throws UserError if `what` names none of these.
 std::vector<std::filesystem::path> case_files(const std::string& what);
 
-// The id of the finding that a file holds: its stem, without the marks that would be code in a reproducer.
+// Returns the file's stem as a finding's id, without punctuation that would be code in a reproducer.
 std::string case_id(const std::filesystem::path& file);
 
 }  // namespace ulpfuzz

@@ -1,19 +1,15 @@
 #include "engine/store/corpus_file.h"
 
-#include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "engine/call/error.h"
-#include "engine/call/file.h"
+#include "core/base/file.h"
+#include "engine/store/formats.h"
 #include "engine/store/json_text.h"
 #include "engine/store/saved_case.h"
 
 namespace ulpfuzz {
 namespace {
 
-constexpr int kCorpusFormat = 1;
 constexpr std::uintmax_t kLargestCorpus = std::uintmax_t{512} << 20U;
 constexpr std::size_t kLongestHeader = 4096;
 
@@ -22,13 +18,11 @@ constexpr std::size_t kLongestHeader = 4096;
 std::string corpus_header(const std::vector<TargetInfo>& targets) {
   std::set<std::string> devices;
   for (const TargetInfo& target : targets) devices.insert(target.device);
-  return nlohmann::json{{"corpus", kCorpusFormat}, {"devices", devices}}.dump(
-             -1, ' ', true, nlohmann::json::error_handler_t::replace) +
-         '\n';
+  return json_text({{"corpus", kCorpusFormat}, {"devices", devices}}) + '\n';
 }
 
 std::string corpus_line(const CorpusCase& saved) {
-  auto json = nlohmann::ordered_json::parse(case_json(saved.trial));
+  auto json = OrderedJson::parse(case_json(saved.test));
   if (!saved.finding.empty()) json["finding"] = saved.finding;
   return json.dump() + '\n';
 }
@@ -41,10 +35,8 @@ CorpusFile::CorpusFile(const std::filesystem::path& file) : file_(file.string())
     if (line.find_first_not_of(" \t") != std::string::npos) lines_.emplace_back(number, std::move(line));
   }
   try {
-    const auto header = nlohmann::json::parse(lines_.at(0).second.substr(0, kLongestHeader));
-    if (header.at("corpus").get<int>() > kCorpusFormat)
-      throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it", file_,
-                                  header["corpus"].get<int>(), kCorpusFormat));
+    const auto header = parse_json(lines_.at(0).second.substr(0, kLongestHeader));
+    refuse_newer_format(file_, header.at("corpus"), kCorpusFormat);
     devices_ = header.at("devices");
   } catch (const UserError&) {
     throw;
@@ -67,7 +59,7 @@ CorpusCase CorpusFile::at(std::size_t which, const Catalog& catalog) const {
   const std::string& line = lines_[which].second;
   CorpusCase saved{parse_case(line, place_of(which), catalog)};
   const OrderedJson id = parse_json(line).value("finding", OrderedJson(""));
-  // It becomes the name of a file.
+  // The id becomes the name of a file.
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
   };

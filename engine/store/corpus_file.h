@@ -1,16 +1,14 @@
 // A corpus as one file, for a merge gate: a header, and then a saved case on each line.
 #pragma once
 
-#include <functional>
-
 #include "backends/target.h"
-#include "engine/generate/trial.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
 struct CorpusCase {
-  Trial trial;
-  // The id of the finding that it shows. With none, it passed when it was saved.
+  TestCase test;
+  // The id of the finding that the case shows. It is empty if the case passed when it was saved.
   std::string finding;
 };
 
@@ -22,12 +20,12 @@ class CorpusFile {
   // Throws UserError for a file that is no corpus, or of a newer format.
   explicit CorpusFile(const std::filesystem::path& file);
 
-  // On which its cases passed.
+  // The devices on which the cases passed.
   [[nodiscard]] const std::vector<std::string>& devices() const { return devices_; }
   [[nodiscard]] std::size_t size() const { return lines_.size(); }
-  // Of its first case, or empty.
+  // Returns the API that the first case calls, or nothing for an empty corpus.
   [[nodiscard]] std::string first_api() const;
-  // "file:line".
+  // Returns "file:line".
   [[nodiscard]] std::string place_of(std::size_t which) const;
   // Throws UserError with the file and line.
   [[nodiscard]] CorpusCase at(std::size_t which, const Catalog& catalog) const;

@@ -1,6 +1,6 @@
 #include "engine/store/finding_case.h"
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 #include "engine/store/saved_case.h"
 
 namespace ulpfuzz {
@@ -9,10 +9,11 @@ std::string case_text(const Finding& finding) {
   return finding.saved ? case_json(*finding.saved) : finding.saved_text;
 }
 
-std::shared_ptr<const Trial> case_of(const Finding& finding, const Catalog& catalog) {
+std::shared_ptr<const TestCase> case_of(const Finding& finding, const Catalog& catalog) {
   try {
-    return finding.saved ? finding.saved
-                         : std::make_shared<const Trial>(parse_case(finding.saved_text, finding.id, catalog));
+    return finding.saved
+               ? finding.saved
+               : std::make_shared<const TestCase>(parse_case(finding.saved_text, finding.id, catalog));
   } catch (const UserError&) {
     return nullptr;
   }

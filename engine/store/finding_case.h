@@ -1,4 +1,4 @@
-// A finding's saved case, whether the finding was just made or read back.
+// Gives a finding's saved case, whether the finding was just made or was read back.
 #pragma once
 
 #include "engine/triage/finding.h"
@@ -6,9 +6,9 @@
 namespace ulpfuzz {
 
 inline bool has_case(const Finding& finding) { return finding.saved || !finding.saved_text.empty(); }
-// Empty where it has none.
+// Returns an empty string if the finding has no saved case.
 std::string case_text(const Finding& finding);
-// Null where it has none, or the catalog no longer fits it.
-std::shared_ptr<const Trial> case_of(const Finding& finding, const Catalog& catalog);
+// Returns null if the finding has no saved case, or if the case no longer fits the catalog.
+std::shared_ptr<const TestCase> case_of(const Finding& finding, const Catalog& catalog);
 
 }  // namespace ulpfuzz

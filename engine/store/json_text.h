@@ -1,11 +1,13 @@
-// JSON as text, with words that may be no UTF-8.
+// Writes JSON as text.
 #pragma once
 
-#include "engine/record/bounded_json.h"
+#include "engine/trace/bounded_json.h"
 
 namespace ulpfuzz {
 
-// On one line, unless it has an indent.
-std::string json_text(const OrderedJson& json, int indent = -1);
+// Replaces bytes that are not UTF-8. Without an indent, the text is one line.
+inline std::string json_text(const OrderedJson& json, int indent = -1) {
+  return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace);
+}
 
 }  // namespace ulpfuzz

@@ -3,24 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
+#include <boost/algorithm/hex.hpp>
 #include <cmath>
 
-#include "engine/call/error.h"
-#include "engine/call/file.h"
-#include "engine/call/read_number.h"
+#include "core/base/file.h"
+#include "core/base/read_number.h"
 #include "engine/learn/listing.h"
-#include "engine/store/json_text.h"
+#include "engine/store/formats.h"
+#include "engine/store/json_fields.h"
 
 namespace ulpfuzz {
 namespace {
 
 using Json = OrderedJson;
 
-// Format 2 adds the tiling, derivatives and the twin, which a reader of format 1 would pass over. A case with
-// none of them stays format 1. Format 3 adds, in the same way, the near miss, the learned description, and
-// which of several spellings of one op by one API is meant. Format 4 adds the history.
-constexpr int kFormat = 4;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
 constexpr std::size_t kLongestHistory = 1000;
 // A drawn chain has 8 steps at most, and a script's compiled graph may have many more.
@@ -35,7 +31,7 @@ void make_numbers_whole(Json& json) {
   if (!json.is_number_float()) return;
   const auto number = json.get<double>();
   if (!(std::fabs(number) < 0x1p63) || number != std::trunc(number))
-    throw Mistake("a number is not whole, or out of range; a float is written as text");
+    throw SpecError("a number is not whole, or out of range; a float is written as text");
   json = json.get<std::int64_t>();
 }
 
@@ -50,61 +46,52 @@ LayoutChoice layout_from(const Json& json) {
     if (name == name_of(static_cast<Form>(form)))
       return {static_cast<Form>(form), json.at("variant").get<std::uint32_t>()};
   }
-  throw Mistake(fmt::format("'{}' is no layout", one_line(name, 40)));
+  throw SpecError(fmt::format("'{}' is no layout", one_line(name, 40)));
 }
 
 Json input_json(const Input& input) {
   const Tensor& tensor = *input.tensor;
   const std::size_t size =
       is_uniform(tensor) ? std::min(tensor.bytes.size(), size_of(tensor.dtype)) : tensor.bytes.size();
-  std::string hex;
-  for (std::size_t i = 0; i < size; ++i)
-    fmt::format_to(std::back_inserter(hex), "{:02x}", std::to_integer<int>(tensor.bytes[i]));
+  const std::string bytes(reinterpret_cast<const char*>(tensor.bytes.data()), size);
   return {{"name", input.name},
           {"dtype", name_of(tensor.dtype)},
           {"shape", tensor.shape},
           {"layout", layout_json(input.layout)},
-          {"bytes", hex}};
-}
-
-DType dtype_from(const Json& json) {
-  const std::optional<DType> dtype = dtype_named(json.get<std::string>());
-  if (!dtype) throw Mistake(fmt::format("'{}' is no dtype", one_line(json.get<std::string>(), 40)));
-  return *dtype;
+          {"bytes", boost::algorithm::hex_lower(bytes)}};
 }
 
 Input input_from(const Json& json, std::int64_t& bytes_left) {
-  Tensor tensor{dtype_from(json.at("dtype")), json.at("shape").get<Shape>()};
+  Tensor tensor{dtype_in(json.at("dtype")), json.at("shape").get<Shape>()};
   const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
   const bool is_sound = tensor.shape.size() <= 32 && is_addressable(tensor.shape);
   if (!is_sound || element_count(tensor.shape) > bytes_left / size)
-    throw Mistake("its tensors are past the limit of 16 MiB");
+    throw SpecError("its tensors are past the limit of 16 MiB");
   tensor.bytes.resize(element_count(tensor.shape) * size);
   bytes_left -= std::ssize(tensor.bytes);
   const auto& hex = json.at("bytes").get_ref<const std::string&>();
   if (hex.size() != 2 * tensor.bytes.size() && std::ssize(hex) != 2 * size)
-    throw Mistake("a tensor's bytes do not fill its shape");
-  for (std::size_t i = 0; i < tensor.bytes.size(); ++i) {
-    const char* digits = hex.data() + 2 * i % hex.size();
-    std::uint8_t byte = 0;
-    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2)
-      throw Mistake("a tensor's bytes are not hexadecimal");
-    tensor.bytes[i] = std::byte{byte};
-  }
+    throw SpecError("a tensor's bytes do not fill its shape");
+  if (hex.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos)
+    throw SpecError("a tensor's bytes are not hexadecimal");
+  // A tensor whose elements are all equal is stored as one element.
+  const std::string stored = boost::algorithm::unhex(hex);
+  for (std::size_t i = 0; i < tensor.bytes.size(); ++i)
+    tensor.bytes[i] = static_cast<std::byte>(stored[i % stored.size()]);
   // The name becomes a variable of a reproducer.
   auto name = json.at("name").get<std::string>();
   const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   if (name.empty() || !std::all_of(name.begin(), name.end(), is_word))
-    throw Mistake("a tensor's name is no plain name");
+    throw SpecError("a tensor's name is no plain name");
   return {std::move(name), std::make_shared<const Tensor>(std::move(tensor)), layout_from(json.at("layout"))};
 }
 
-// In a reproducer such a tensor would take the library's place, and its methods that of the functions.
+// In a reproducer, a tensor named like the library would shadow it, and its methods would be called instead.
 void refuse_library_name(const std::string& name, const Dialect& dialect) {
   const auto spaces = dialect.discovery.find("namespaces");
   const auto is_its_root = [&](const std::string& space) { return space.substr(0, space.find('.')) == name; };
   if (spaces != dialect.discovery.end() && std::ranges::any_of(spaces->second, is_its_root))
-    throw Mistake("a tensor has the name of the library");
+    throw SpecError("a tensor has the name of the library");
 }
 
 // Floats are text, since JSON has no NaN or infinity and may not keep 1.0 apart from 1.
@@ -127,7 +114,7 @@ Json value_json(const Value& value) {
 double float_from(const std::string& text) {
   double value = 0;
   const char* end = text.data() + text.size();
-  if (text.empty() || read_chars(text.data(), end, value).ptr != end) throw Mistake("a float is no number");
+  if (text.empty() || read_chars(text.data(), end, value).ptr != end) throw SpecError("a float is no number");
   return value;
 }
 
@@ -142,12 +129,12 @@ Value value_from(const Json& json, const Case& drawn) {
     return {std::move(items)};
   }
   if (json.contains("float")) return {float_from(json["float"].get<std::string>())};
-  if (json.contains("dtype")) return {dtype_from(json["dtype"])};
+  if (json.contains("dtype")) return {dtype_in(json["dtype"])};
   if (json.contains("device")) return {TargetDevice{}};
   if (json.contains("given")) return {Named{json["given"].get<std::string>()}};
   if (json.contains("step")) return {Link{json["step"].get<int>(), json.at("output").get<int>()}};
   if (json.at("input").get<std::size_t>() >= drawn.inputs.size())
-    throw Mistake("an argument names no tensor");
+    throw SpecError("an argument names no tensor");
   return {NodeId{json["input"].get<int>()}};
 }
 
@@ -156,7 +143,7 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
   const auto op = step.at("op").get<std::string>();
   const auto form = step.at("form").get<std::string>();
   if (std::ranges::count(kFormNames, form) == 0)
-    throw Mistake(fmt::format("'{}' is no form of call", one_line(form, 40)));
+    throw SpecError(fmt::format("'{}' is no form of call", one_line(form, 40)));
   int earlier = step.value("spelling", 0);
   for (const Binding& binding : catalog.bindings()) {
     if (binding.api == api && binding.op->name == op &&
@@ -167,12 +154,12 @@ const Binding& binding_from(const Json& step, const Catalog& catalog, const std:
                               file.string(), one_line(api), one_line(op)));
 }
 
-// Null for a case of a described op.
+// Returns null for a case of a described op.
 std::shared_ptr<const LearnedOp> learned_from(const Json& json, const Catalog& catalog,
                                               const std::filesystem::path& file) {
   if (!json.contains("description")) return nullptr;
   if (json["description"].get_ref<const std::string&>().size() > kLongestDescription)
-    throw Mistake("its description is past the limit of 64 KiB");
+    throw SpecError("its description is past the limit of 64 KiB");
   std::shared_ptr<const LearnedOp> learned = catalog.compile_learned(json["description"], file.string());
   if (!may_discover(learned->binding.api, catalog.dialect())) refuse_unlisted(file, learned->binding.api);
   return learned;
@@ -181,7 +168,7 @@ std::shared_ptr<const LearnedOp> learned_from(const Json& json, const Catalog& c
 Tiling tiling_from(const Json& json) {
   Tiling tiling{json.at("repeats"), json.at("input_axes"), json.at("output_axes")};
   if (tiling.repeats < 2 || tiling.repeats > std::int64_t{1} << 33)
-    throw Mistake("its repeats are not from 2 to 2^33");
+    throw SpecError("its repeats are not from 2 to 2^33");
   return tiling;
 }
 
@@ -192,7 +179,7 @@ Derivative derivative_from(const Json& json, const Case& drawn, std::size_t coun
       json.at("input"), static_cast<int>(own + std::ssize(drawn.derivatives))};
   if (count > 2 || derivative.input < 0 || derivative.input >= own ||
       !is_inexact(drawn.inputs[derivative.input].tensor->dtype))
-    throw Mistake("its derivatives do not fit its tensors");
+    throw SpecError("its derivatives do not fit its tensors");
   return derivative;
 }
 
@@ -204,10 +191,10 @@ Json binding_json(const Binding& binding) {
   return json;
 }
 
-Json twin_json(const Trial& trial) {
-  const Twin& twin = trial.drawn.twin;
+Json twin_json(const TestCase& test) {
+  const Twin& twin = test.drawn.twin;
   Json json = {{"relation", kind_of(twin.relation).name}};
-  if (twin.relation == Relation::kLaw) json["law"] = trial.law;
+  if (twin.relation == Relation::kLaw) json["law"] = test.law;
   if (twin.binding != nullptr) json["binding"] = binding_json(*twin.binding);
   if (is_by_rows(twin.relation))
     json.update({{"at", twin.variant}, {"input_axes", twin.input_axes}, {"output_axis", twin.output_axis}});
@@ -217,18 +204,18 @@ Json twin_json(const Trial& trial) {
 Twin twin_from(const Json& json, const Op& op, const Catalog& catalog, const std::filesystem::path& file) {
   const auto kind =
       std::ranges::find(kRelations, json.at("relation").get<std::string>(), &RelationKind::name);
-  if (kind == kRelations.end()) throw Mistake("its twin is by no relation");
+  if (kind == kRelations.end()) throw SpecError("its twin is by no relation");
   Twin twin{static_cast<Relation>(kind - kRelations.begin())};
   if (is_by_rows(twin.relation))
     twin = {twin.relation, json.at("at").get<std::uint32_t>(), nullptr, json.at("input_axes"),
             json.at("output_axis")};
   if (twin.relation == Relation::kForm || twin.relation == Relation::kModel)
     twin.binding = &binding_from(json.at("binding"), catalog, file);
-  if (twin.binding != nullptr && twin.binding->op != &op) throw Mistake("its twin is of another op");
+  if (twin.binding != nullptr && twin.binding->op != &op) throw SpecError("its twin is of another op");
   if (twin.relation != Relation::kLaw) return twin;
   const std::vector<Law>& laws = catalog.laws_of(op);
   twin.variant = std::ranges::find(laws, json.at("law").get<std::string>(), &Law::text) - laws.begin();
-  if (twin.variant == std::ssize(laws)) throw Mistake("no description states its law");
+  if (twin.variant == std::ssize(laws)) throw SpecError("no description states its law");
   return twin;
 }
 
@@ -240,14 +227,11 @@ Json step_json(const Application& step, const Binding& binding) {
   return json;
 }
 
-Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem::path& file,
-                 std::int64_t& bytes_left) {
-  if (json.at("format").get<int>() > kFormat) {
-    throw UserError(fmt::format("{} is of format {}, and this ulpfuzz reads up to {}; upgrade it",
-                                file.string(), json["format"].get<int>(), kFormat));
-  }
+TestCase test_from(const Json& json, const Catalog& catalog, const std::filesystem::path& file,
+                   std::int64_t& bytes_left) {
+  refuse_newer_format(file.string(), json.at("format"), kCaseFormat);
   if (json.at("steps").size() > kMostSavedSteps || json.at("inputs").size() > kMostSavedInputs)
-    throw Mistake(
+    throw SpecError(
         fmt::format("it is past the limit of {} steps or {} tensors", kMostSavedSteps, kMostSavedInputs));
   Case drawn;
   for (const Json& input : json.at("inputs")) drawn.inputs.push_back(input_from(input, bytes_left));
@@ -266,70 +250,66 @@ Trial trial_from(const Json& json, const Catalog& catalog, const std::filesystem
       application.arguments.push_back(value_from(step.at("arguments").at(argument->name), drawn));
     drawn.steps.push_back(std::move(application));
   }
-  if (bindings.empty()) throw Mistake("it has no step");
+  if (bindings.empty()) throw SpecError("it has no step");
   drawn.followers.assign(bindings.begin() + 1, bindings.end());
   const Json derivatives = json.value("derivatives", Json::array());
   for (const Json& each : derivatives)
     drawn.derivatives.push_back(derivative_from(each, drawn, derivatives.size()));
   if (json.contains("twin")) drawn.twin = twin_from(json["twin"], *bindings.front()->op, catalog, file);
-  std::optional<Trial> trial;
+  std::optional<TestCase> test;
   try {
-    trial = prepare(std::move(drawn), *bindings.front(), catalog);
+    test = prepare(std::move(drawn), *bindings.front(), catalog);
   } catch (const UserError& error) {
     throw UserError(
         fmt::format("{}: its arguments do not fit the description: {}", file.string(), error.what()));
   }
-  if (!trial) throw Mistake("its binding does not cover it");
-  if (trial->call.made_bytes > kMostLargeBytes)
-    throw Mistake("its repeated tensors are past the limit of 1 TiB");
-  trial->learned = learned;
+  if (!test) throw SpecError("its binding does not cover it");
+  if (test->program.made_bytes > kMostLargeBytes)
+    throw SpecError("its repeated tensors are past the limit of 1 TiB");
+  test->learned = learned;
   for (const Json& earlier : json.value("history", Json::array())) {
-    if (earlier.contains("history") || trial->history.size() == kLongestHistory)
-      throw Mistake(fmt::format("its history is nested, or past the limit of {} calls", kLongestHistory));
-    trial->history.push_back(std::make_shared<const Trial>(trial_from(earlier, catalog, file, bytes_left)));
+    if (earlier.contains("history") || test->history.size() == kLongestHistory)
+      throw SpecError(fmt::format("its history is nested, or past the limit of {} calls", kLongestHistory));
+    test->history.push_back(std::make_shared<const TestCase>(test_from(earlier, catalog, file, bytes_left)));
   }
-  return std::move(*trial);
+  return std::move(*test);
 }
 
-Json trial_json(const Trial& trial) {
-  Json json = {{"format", 1},
+Json test_json(const TestCase& test) {
+  Json json = {{"format", kCaseFormat},
                {"steps", Json::array()},
                {"inputs", Json::array()},
-               {"out_layout", layout_json(trial.drawn.out_layout)}};
-  for (std::size_t i = 0; i < trial.bindings.size(); ++i)
-    json["steps"].push_back(step_json(trial.drawn.steps[i], *trial.bindings[i]));
-  for (const Input& input : trial.drawn.inputs) json["inputs"].push_back(input_json(input));
-  if (const std::optional<Tiling>& tiling = trial.drawn.tiling) {
+               {"out_layout", layout_json(test.drawn.out_layout)}};
+  for (std::size_t i = 0; i < test.bindings.size(); ++i)
+    json["steps"].push_back(step_json(test.drawn.steps[i], *test.bindings[i]));
+  for (const Input& input : test.drawn.inputs) json["inputs"].push_back(input_json(input));
+  if (const std::optional<Tiling>& tiling = test.drawn.tiling) {
     json["tiling"] = {{"repeats", tiling->repeats},
                       {"input_axes", tiling->input_axes},
                       {"output_axes", tiling->output_axes}};
   }
-  for (const Derivative& derivative : trial.drawn.derivatives) {
+  for (const Derivative& derivative : test.drawn.derivatives) {
     json["derivatives"].push_back(
         {{"mode", derivative.mode == Derivative::Mode::kForward ? "forward" : "reverse"},
          {"input", derivative.input}});
   }
-  if (trial.drawn.twin) json["twin"] = twin_json(trial);
-  if (trial.drawn.tiling || trial.drawn.twin || !trial.drawn.derivatives.empty()) json["format"] = 2;
-  if (const std::optional<NearMiss>& miss = trial.drawn.near_miss)
-    json.update({{"format", 3}, {"near_miss", {{"site", miss->site}, {"fault", miss->fault}}}});
-  if (std::ranges::any_of(trial.bindings, &Binding::namesakes_before)) json["format"] = 3;
-  if (!trial.op().learned_text.empty())
-    json.update({{"format", 3}, {"description", trial.op().learned_text}});
-  for (const auto& earlier : trial.history) json["history"].push_back(trial_json(*earlier));
-  if (!trial.history.empty()) json["format"] = 4;
+  if (test.drawn.twin) json["twin"] = twin_json(test);
+  if (const std::optional<NearMiss>& miss = test.drawn.near_miss)
+    json["near_miss"] = {{"site", miss->site}, {"fault", miss->change}};
+  if (!test.op().learned_text.empty()) json["description"] = test.op().learned_text;
+  for (const auto& earlier : test.history) json["history"].push_back(test_json(*earlier));
   return json;
 }
 
 }  // namespace
 
-std::string case_json(const Trial& trial) { return json_text(trial_json(trial), 1) + '\n'; }
+std::string case_json(const TestCase& test) { return json_text(test_json(test), 1) + '\n'; }
 
 std::string first_api(const std::string& text) {
   try {
     return parse_json(text).at("steps").at(0).at("api");
   } catch (const std::exception&) {
-    // Loading the case says what is wrong with it.
+    // The error is reported when the case is loaded.
     return "";
   }
 }
@@ -338,16 +318,16 @@ std::string first_api_in(const std::filesystem::path& file) {
   return first_api(read_text(file, kLargestFile));
 }
 
-Trial load_case(const std::filesystem::path& file, const Catalog& catalog) {
+TestCase load_case(const std::filesystem::path& file, const Catalog& catalog) {
   return parse_case(read_text(file, kLargestFile), file, catalog);
 }
 
-Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
+TestCase parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
   try {
     std::int64_t bytes_left = kMostElements * sizeof(float);
     Json json = parse_json(text);
     make_numbers_whole(json);
-    return trial_from(json, catalog, file, bytes_left);
+    return test_from(json, catalog, file, bytes_left);
   } catch (const UserError&) {
     throw;
   } catch (const std::exception& error) {

@@ -5,21 +5,21 @@
 #include <filesystem>
 #include <string>
 
-#include "engine/generate/trial.h"
-#include "engine/spec/catalog.h"
+#include "core/spec/catalog.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
-std::string case_json(const Trial& trial);
+std::string case_json(const TestCase& test);
 
 // Throws UserError for a file that is damaged or of a newer format, or names what the catalog lacks. A case
 // may bring its own description, so it must pass an Admission before it runs.
-Trial load_case(const std::filesystem::path& file, const Catalog& catalog);
+TestCase load_case(const std::filesystem::path& file, const Catalog& catalog);
 
-// The same, where `file` only names the text in messages.
-Trial parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog);
+// Works like load_case on text. `file` only names the text in messages.
+TestCase parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog);
 
-// The API that a case calls first, which tells its library. Empty for what is no case.
+// Returns the API that a case calls first, which identifies its library, or nothing if the text is no case.
 std::string first_api(const std::string& text);
 std::string first_api_in(const std::filesystem::path& file);
 

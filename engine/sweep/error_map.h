@@ -1,12 +1,12 @@
-// A sweep's errors, by where their inputs lie. One real argument has 65,536 cells in the order of its values.
-// A complex one, or the real parts of two, have 128 by 128.
+// A sweep's errors, binned by input. One real argument has 65,536 cells, in the order of its values. A
+// complex argument, or the real parts of two arguments, has a grid of 128 by 128 cells.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "engine/sweep/screening.h"
-#include "tolerance/fit.h"
+#include "tolerance/element.h"
 
 namespace ulpfuzz {
 
@@ -16,15 +16,15 @@ struct Judged {
   Number expected;
   // Infinite for a result of the wrong class.
   double ulps = 0;
-  Fit fit = Fit::kPass;
+  Outcome outcome = Outcome::kPass;
 };
 
-// A box around neighbouring inputs that all have one verdict at worst.
+// A box around neighbouring cells whose worst inputs have the same outcome.
 struct ErrorRange {
   std::array<double, 2> low;
   std::array<double, 2> high;
   Judged worst;
-  // The one whose true result is nearest to 1. It ranks the range, since the worst is often at an extreme.
+  // The input whose true result is nearest to 1. It ranks the range, since the worst is often an extreme.
   Judged plainest;
 };
 
@@ -35,7 +35,7 @@ class ErrorMap {
   struct Cell {
     // Negative where no input was decided.
     double ulps = -1;
-    // Of its inputs with the worst verdict, if that is suspect or fail.
+    // The box around the cell's inputs that have its worst outcome, if that outcome is suspect or fail.
     std::optional<ErrorRange> range;
   };
 
@@ -46,14 +46,13 @@ class ErrorMap {
 
   [[nodiscard]] bool has_one_axis() const { return has_one_axis_; }
   [[nodiscard]] DType axis_dtype() const { return real_dtype(dtype_); }
-  // With two axes, row by row of the second.
+  // With two axes, the cells are in rows, one for each value of the second axis.
   [[nodiscard]] const std::vector<Cell>& cells() const { return cells_; }
-  // The largest error of the right class.
+  // The largest error among results of the right class.
   [[nodiscard]] const std::optional<Judged>& worst() const { return worst_; }
-  [[nodiscard]] std::vector<ErrorRange> ranges(Fit fit) const;
+  [[nodiscard]] std::vector<ErrorRange> ranges(Outcome outcome) const;
 
  private:
-  [[nodiscard]] std::array<double, 2> coordinates_of(const Point& point) const;
   [[nodiscard]] std::vector<std::size_t> neighbours_of(std::size_t cell) const;
   void add_if_worst(const Judged& judged);
 

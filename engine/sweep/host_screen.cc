@@ -19,7 +19,7 @@ extern "C" {
 
 #include "engine/sweep/host_screen.h"
 #include "oracles/reference/functions.h"
-#include "tolerance/dtype.h"
+#include "tolerance/format.h"
 
 namespace ulpfuzz::screen {
 namespace {
@@ -28,7 +28,7 @@ using Lanes = std::array<double, kBlock>;
 
 double from_reference(Primitive function, double x) {
   try {
-    return static_cast<double>(real_function<Wide>(function, x));
+    return static_cast<double>(real_function<Extended>(function, x));
   } catch (const std::exception&) {
     return NAN;
   }
@@ -62,16 +62,16 @@ ULPFUZZ_FOR_EACH_WIDTH void run_step(const Step& step, const float* inputs, cons
 
 struct Errors {
   float worst = 0;
-  // How many are past half an ULP.
+  // The number of errors over half an ULP.
   int inexact = 0;
 };
 
-ULPFUZZ_FOR_EACH_WIDTH Errors measure(const float* observed, const double* truth, float* __restrict ulps,
+ULPFUZZ_FOR_EACH_WIDTH Errors measure(const float* observed, const double* reference, float* __restrict ulps,
                                       int count) {
   // Floats that are not negative have the order of their bits, and a maximum of integers can use vectors.
   std::int32_t worst = 0;
   int inexact = 0;
-  for (int i = 0; i < count; ++i) ulps[i] = static_cast<float>(error_in_ulps(observed[i], truth[i]));
+  for (int i = 0; i < count; ++i) ulps[i] = static_cast<float>(error_in_ulps(observed[i], reference[i]));
   for (int i = 0; i < count; ++i) {
     std::int32_t bits;
     std::memcpy(&bits, &ulps[i], sizeof bits);

@@ -8,10 +8,10 @@
 
 namespace ulpfuzz::screen {
 
-// With consecutive floats, from place `first`.
+// Fills `inputs` with consecutive floats, starting at place `first`.
 void fill(std::uint32_t first, std::span<float> inputs);
 
-// The worst of each block. It adds to the histogram.
+// Returns the worst input of each block, and adds every error to the histogram.
 std::vector<Worst> screen_blocks(const Program& program, std::span<const float> inputs, const float* observed,
                                  std::span<std::int64_t, kBins> histogram);
 

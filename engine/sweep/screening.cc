@@ -4,8 +4,8 @@
 
 #include <numbers>
 
-#include "engine/call/error.h"
-#include "engine/call/text.h"
+#include "core/base/error.h"
+#include "core/program/text.h"
 #include "engine/sweep/host_screen.h"
 
 namespace ulpfuzz {
@@ -13,11 +13,19 @@ namespace {
 
 using enum Primitive;
 
-// These change only a bound, or nothing of a real number.
+// Whether the node leaves a real value unchanged, though it may change the value's bound.
 bool passes_value_on(const Node& node) {
   const Primitive primitive = node.primitive;
   return (primitive == kCast && node.kind == Kind::kReal) || primitive == kSlack || primitive == kStoredAs ||
          primitive == kDetached || primitive == kUnspecifiedWhere || primitive == kReal || primitive == kConj;
+}
+
+std::vector<Tensor> outputs_of(Target& target, const Program& call) {
+  target.submit({&call});
+  Observation observation = std::move(target.collect().front().observation);
+  if (auto* returned = std::get_if<Returned>(&observation)) return std::move(returned->outputs);
+  throw EnvironmentError(
+      fmt::format("on {}, the call {}", one_line(target.info().name), ending_text(observation)));
 }
 
 }  // namespace
@@ -27,31 +35,31 @@ std::optional<screen::Program> program_of(const Subject& subject) {
   const Output& output = formula.outputs.front();
   if (subject.arity() != 1 || subject.dtype() != DType::kFloat32 || output.dtype != DType::kFloat32)
     return std::nullopt;
-  const std::vector<bool> needed = formula.graph.needed_by({output.truth});
+  const std::vector<bool> needed = formula.graph.needed_by({output.reference});
   screen::Program program{};
   std::vector<std::uint8_t> step_of(needed.size());
-  for (int i = 0; i <= output.truth.index; ++i) {
+  for (int i = 0; i <= output.reference.index; ++i) {
     if (!needed[i]) continue;
     const Node& node = formula.graph[{i}];
-    const auto operand = [&](std::size_t which) {
+    const auto argument = [&](std::size_t which) {
       return which < node.operands.size() ? step_of[node.operands[which].index] : std::uint8_t{0};
     };
     if (passes_value_on(node)) {
-      step_of[i] = operand(0);
+      step_of[i] = argument(0);
       continue;
     }
     const bool is_known = screen::is_shared(node.primitive) || node.primitive == kPi ||
-                          signature_of(node.primitive).group == Group::kRealFunction;
+                          primitive_signature(node.primitive).group == Group::kRealFunction;
     if (!is_known || node.kind == Kind::kComplex || program.count + 1 == screen::Program::kCapacity)
       return std::nullopt;
     step_of[i] = static_cast<std::uint8_t>(program.count);
     program.steps[program.count++] = node.primitive == kPi
                                          ? screen::Step{kConstant, 0, 0, 0, std::numbers::pi}
-                                         : screen::Step{node.primitive, operand(0), operand(1), operand(2),
+                                         : screen::Step{node.primitive, argument(0), argument(1), argument(2),
                                                         static_cast<double>(node.constant)};
   }
-  // What follows the result only fed a bound.
-  program.count = step_of[output.truth.index] + 1;
+  // Any steps after the result contribute only to a bound, so they are dropped.
+  program.count = step_of[output.reference.index] + 1;
   return program;
 }
 
@@ -60,31 +68,25 @@ bool runs_on_device(const screen::Program& program) {
                      [](const screen::Step& step) { return screen::runs_on_device(step.primitive); });
 }
 
-std::vector<Tensor> outputs_of(Target& target, const Call& call) {
-  target.submit({&call});
-  Observation observation = std::move(target.collect().front().observation);
-  if (auto* returned = std::get_if<Returned>(&observation)) return std::move(returned->outputs);
-  throw Unable(fmt::format("on {}, the call {}", one_line(target.info().name), ending_text(observation)));
-}
-
-Tensor result_of(Target& target, const Trial& trial) {
-  std::vector<Tensor> outputs = outputs_of(target, trial.call);
-  const Output& wanted = trial.formula.outputs.front();
+Tensor result_of(Target& target, const TestCase& test) {
+  std::vector<Tensor> outputs = outputs_of(target, test.program);
+  const Output& wanted = test.formula.outputs.front();
   if (outputs.size() == 1 && outputs.front().dtype == wanted.dtype && outputs.front().shape == wanted.shape)
     return std::move(outputs.front());
-  throw Unable(fmt::format("on {}, the result has the wrong shape or dtype; 'ulpfuzz fuzz' will show how",
-                           one_line(target.info().name)));
+  throw EnvironmentError(
+      fmt::format("on {}, the result has the wrong shape or dtype; 'ulpfuzz fuzz' will show how",
+                  one_line(target.info().name)));
 }
 
 Screened screen_on_host(const Subject& subject, const screen::Program& program, Target& target,
                         std::uint32_t first, std::uint32_t count) {
   Tensor inputs{DType::kFloat32, {count}, std::vector<std::byte>(count * sizeof(float))};
   screen::fill(first, {reinterpret_cast<float*>(inputs.bytes.data()), count});
-  const Trial trial = subject.on({std::make_shared<const Tensor>(std::move(inputs))});
-  const Tensor result = result_of(target, trial);
+  const TestCase test = subject.on({std::make_shared<const Tensor>(std::move(inputs))});
+  const Tensor result = result_of(target, test);
   Screened screened;
   screened.blocks = screen::screen_blocks(
-      program, {reinterpret_cast<const float*>(trial.drawn.inputs.front().tensor->bytes.data()), count},
+      program, {reinterpret_cast<const float*>(test.drawn.inputs.front().tensor->bytes.data()), count},
       reinterpret_cast<const float*>(result.bytes.data()), screened.histogram);
   return screened;
 }
@@ -93,7 +95,7 @@ Screened screen_on_device(const Subject& subject, const screen::Program& program
                           const std::filesystem::path& library, std::uint32_t first, std::uint32_t count) {
   const std::string module = target.info().library + "_screen";
   const std::int64_t blocks = (std::int64_t{count} + screen::kBlock - 1) / screen::kBlock;
-  const std::vector<Operand> common = {{library.string()}, {std::int64_t{first}}, {std::int64_t{count}}};
+  const std::vector<Argument> common = {{library.string()}, {std::int64_t{first}}, {std::int64_t{count}}};
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(&program);
   Step judge{module + ".screen", false, common};
   judge.arguments.insert(judge.arguments.end(),
@@ -101,12 +103,13 @@ Screened screen_on_device(const Subject& subject, const screen::Program& program
                           {fmt::format("{:02x}", fmt::join(bytes, bytes + sizeof program, ""))},
                           {blocks},
                           {std::int64_t{screen::kBins}}});
-  // With no buffer, the first step's result takes the input's slot.
-  const Call call{{}, {{module + ".inputs", false, common}, subject.model().call.steps.front(), judge}, {2}};
+  // The program has no operands, so the first step's result takes the input's slot.
+  const Program call{
+      {}, {{module + ".inputs", false, common}, subject.model().program.steps.front(), judge}, {2}};
   const std::vector<Tensor> outputs = outputs_of(target, call);
   if (outputs.size() != 2 || outputs[0].bytes.size() != blocks * sizeof(screen::Worst) ||
       outputs[1].count() != screen::kBins)
-    throw Unable("the GPU's screen gave a garbled answer");
+    throw EnvironmentError("the GPU's screen gave a garbled answer");
   Screened screened{std::vector<screen::Worst>(blocks)};
   std::memcpy(screened.blocks.data(), outputs[0].bytes.data(), outputs[0].bytes.size());
   for (int bin = 0; bin < screen::kBins; ++bin)

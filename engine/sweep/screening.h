@@ -16,16 +16,15 @@ struct Screened {
   Histogram histogram{};
 };
 
-// Empty unless the subject maps one float32 to another by steps that the screen has.
+// Returns nothing unless the subject maps one float32 to another, by steps that the screen supports.
 std::optional<screen::Program> program_of(const Subject& subject);
 bool runs_on_device(const screen::Program& program);
 
-// The outputs of a call that must return. Throws Unable with what it did instead.
-std::vector<Tensor> outputs_of(Target& target, const Call& call);
-// The same, of the form that the formula says.
-Tensor result_of(Target& target, const Trial& trial);
+// Runs a call and returns its one result. Throws EnvironmentError if the call raises, crashes or hangs, or if
+// the result lacks the dtype and shape that the formula gives.
+Tensor result_of(Target& target, const TestCase& test);
 
-// Each takes `count` inputs from place `first`. `library` is the build of cuda/screen.cu.
+// Both screen `count` inputs from place `first`. `library` is the build of cuda/screen.cu.
 Screened screen_on_host(const Subject& subject, const screen::Program& program, Target& target,
                         std::uint32_t first, std::uint32_t count);
 Screened screen_on_device(const Subject& subject, const screen::Program& program, Target& target,

@@ -4,54 +4,55 @@
 
 #include <algorithm>
 
-#include "engine/call/error.h"
+#include "core/base/error.h"
 
 namespace ulpfuzz {
 namespace {
 
 constexpr std::int64_t kModelLength = 64;
 
-bool is_elementwise(const Trial& trial, DType dtype) {
-  const std::vector<Input>& inputs = trial.drawn.inputs;
-  const Output& output = trial.formula.outputs.front();
+bool is_elementwise(const TestCase& test, DType dtype) {
+  const std::vector<Input>& inputs = test.drawn.inputs;
+  const Output& output = test.formula.outputs.front();
   const auto is_vector = [&](const Input& each) {
     return each.tensor->dtype == dtype && each.tensor->shape == Shape{kModelLength};
   };
-  if (inputs.empty() || inputs.size() > 2 || !std::all_of(inputs.begin(), inputs.end(), is_vector) ||
-      trial.formula.outputs.size() != 1 || !output.truth || !is_inexact(output.dtype) ||
+  if (inputs.empty() || inputs.size() > 2 || !std::ranges::all_of(inputs, is_vector) ||
+      test.formula.outputs.size() != 1 || !output.reference || !is_inexact(output.dtype) ||
       output.shape != Shape{kModelLength})
     return false;
-  const std::vector<bool> needed = trial.formula.graph.needed_by({output.truth});
-  for (int i = 0; i < trial.formula.graph.size(); ++i) {
-    const Primitive primitive = trial.formula.graph[{i}].primitive;
-    if (needed[i] && (signature_of(primitive).group > Group::kElementwise || primitive == Primitive::kIota))
+  const std::vector<bool> needed = test.formula.graph.needed_by({output.reference});
+  for (int i = 0; i < test.formula.graph.size(); ++i) {
+    const Primitive primitive = test.formula.graph[{i}].primitive;
+    if (needed[i] &&
+        (primitive_signature(primitive).group > Group::kElementwise || primitive == Primitive::kIota))
       return false;
   }
   return true;
 }
 
-std::optional<Trial> on_vectors(const Binding& binding, DType dtype, const Catalog& catalog) {
+std::optional<TestCase> on_vectors(const Binding& binding, DType dtype, const Catalog& catalog) {
   const Generator generator{catalog, kMostElements, {dtype}};
-  std::optional<Trial> trial;
+  std::optional<TestCase> test;
   Choices choices;
-  // A rank brings sizes, which the next round sets.
+  // Raising a rank adds size choices, which the next round sets.
   for (int round = 0; round < 3; ++round) {
     const std::optional<Case> drawn = generator.replay(*binding.op, choices);
     if (!drawn) return std::nullopt;
-    trial = prepare(*drawn, binding, catalog);
+    test = prepare(*drawn, binding, catalog);
     choices = drawn->choices;
     for (auto& [name, choice] : choices.values) {
       if (choice.role == Choice::Role::kRank) choice.value = 1;
       if (choice.role == Choice::Role::kSize) choice.value = kModelLength;
     }
   }
-  return trial && is_elementwise(*trial, dtype) ? trial : std::nullopt;
+  return test && is_elementwise(*test, dtype) ? test : std::nullopt;
 }
 
-Trial model_of(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog) {
+TestCase model_of(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog) {
   for (const Binding* binding : bindings) {
-    if (binding->form > CallForm::kMethod) continue;
-    if (std::optional<Trial> trial = on_vectors(*binding, dtype, catalog)) return std::move(*trial);
+    if (binding->form > CallVariant::kMethod) continue;
+    if (std::optional<TestCase> test = on_vectors(*binding, dtype, catalog)) return std::move(*test);
   }
   throw UserError(
       fmt::format("{} is not described as an elementwise function of one or two {} tensors; use 'ulpfuzz "
@@ -66,7 +67,7 @@ std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dt
 Subject::Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog)
     : dtype_(dtype), catalog_(catalog), model_(model_of(bindings, dtype, catalog)) {}
 
-Trial Subject::on(const std::vector<SharedTensor>& inputs) const {
+TestCase Subject::on(const std::vector<SharedTensor>& inputs) const {
   Case drawn = model_.drawn;
   for (std::size_t i = 0; i < inputs.size(); ++i)
     drawn.choices.data[drawn.inputs[i].name] = drawn.inputs[i].tensor = inputs[i];
@@ -76,7 +77,7 @@ Trial Subject::on(const std::vector<SharedTensor>& inputs) const {
   return prepare(std::move(drawn), model_.binding(), catalog_).value();
 }
 
-Trial Subject::at(std::span<const Point> points) const {
+TestCase Subject::at(std::span<const Point> points) const {
   std::vector<SharedTensor> inputs;
   for (std::size_t argument = 0; argument < arity(); ++argument) {
     Tensor values = filled(dtype_, {std::ssize(points)}, {});
@@ -88,13 +89,13 @@ Trial Subject::at(std::span<const Point> points) const {
 
 std::uint64_t last_place(DType dtype) { return sign_bit(dtype) - 1 + sign_bit(dtype); }
 
-std::uint64_t place_of(DType dtype, Wide value) {
+std::uint64_t place_of(DType dtype, Extended value) {
   std::uint64_t bits = 0;
   store(dtype, {value}, reinterpret_cast<std::byte*>(&bits));
   return (bits & sign_bit(dtype)) != 0 ? last_place(dtype) - bits : bits | sign_bit(dtype);
 }
 
-Wide value_at_place(DType dtype, std::uint64_t place) {
+Extended value_at_place(DType dtype, std::uint64_t place) {
   const std::uint64_t bits =
       (place & sign_bit(dtype)) != 0 ? place ^ sign_bit(dtype) : last_place(dtype) - place;
   return load(dtype, reinterpret_cast<const std::byte*>(&bits)).re;

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "engine/generate/trial.h"
+#include "engine/generate/prepare.h"
 
 namespace ulpfuzz {
 
@@ -13,28 +13,28 @@ using Point = std::array<Number, 2>;
 
 class Subject {
  public:
-  // Takes the first binding that maps one or two tensors of `dtype` element by element. Its other arguments
-  // are their simplest. Throws UserError where there is none.
+  // Uses the first binding that maps one or two tensors of `dtype` element by element, with the simplest
+  // values for its other arguments. Throws UserError if there is no such binding.
   Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] std::size_t arity() const { return model_.drawn.inputs.size(); }
   [[nodiscard]] bool has_one_axis() const { return arity() == 1 && kind_of(dtype_) == Kind::kReal; }
-  [[nodiscard]] const Trial& model() const { return model_; }
+  [[nodiscard]] const TestCase& model() const { return model_; }
 
   // `inputs` are vectors of one length.
-  [[nodiscard]] Trial on(const std::vector<SharedTensor>& inputs) const;
-  [[nodiscard]] Trial at(std::span<const Point> points) const;
+  [[nodiscard]] TestCase on(const std::vector<SharedTensor>& inputs) const;
+  [[nodiscard]] TestCase at(std::span<const Point> points) const;
 
  private:
   DType dtype_;
   const Catalog& catalog_;
-  Trial model_;
+  TestCase model_;
 };
 
-// A real dtype's values, numbered in order, from the negative NaNs to the positive ones.
-std::uint64_t place_of(DType dtype, Wide value);
-Wide value_at_place(DType dtype, std::uint64_t place);
+// A value's place is its index among all values of a real dtype, from the negative NaNs to the positive ones.
+std::uint64_t place_of(DType dtype, Extended value);
+Extended value_at_place(DType dtype, std::uint64_t place);
 std::uint64_t last_place(DType dtype);
 
 }  // namespace ulpfuzz

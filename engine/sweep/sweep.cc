@@ -4,8 +4,8 @@
 #include <chrono>
 #include <future>
 
-#include "engine/call/error.h"
-#include "engine/call/interrupt.h"
+#include "core/base/error.h"
+#include "core/base/interrupt.h"
 #include "engine/generate/values.h"
 #include "oracles/oracle.h"
 
@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 using Method = SweepResult::Method;
 
 constexpr std::int64_t kDefaultSamples = std::int64_t{1} << 23;
-// Within the reference's budget for a long formula.
+// This many inputs fit the reference's budget, even for a long formula.
 constexpr std::uint64_t kJudgedPiece = 1U << 14U;
 // The host's piece stays in a core's cache, and the device's fills a GPU.
 constexpr std::uint64_t kHostPiece = 1U << 17U;
@@ -25,8 +25,9 @@ constexpr std::uint64_t kDevicePiece = 1U << 26U;
 constexpr std::uint64_t kCellInputs = 1U << 16U;
 constexpr std::size_t kMostRefined = 32;
 
-double ulps_of(const ElementFit& fit, Number expected, DType dtype) {
-  return fit.error == 0 ? 0 : static_cast<double>(fit.error / ulp(format_of(dtype), magnitude(expected)));
+double ulps_of(const ElementOutcome& outcome, Number expected, DType dtype) {
+  return outcome.error == 0 ? 0
+                            : static_cast<double>(outcome.error / ulp(format_of(dtype), magnitude(expected)));
 }
 
 // One job's share of the result.
@@ -50,14 +51,14 @@ class Sweeper {
     method_ = program_ && total_ > kCellInputs ? Method::kScreenedOnHost : Method::kEveryInput;
   }
 
-  // Returns why not, for a GPU target.
+  // Returns the reason if a GPU target has to be screened on the host, and otherwise an empty string.
   std::string move_screen_to_device(Target& target) {
     if (!target.info().is_cuda() || method_ != Method::kScreenedOnHost) return "";
     if (!std::filesystem::exists(plan_.device_screen)) return "this ulpfuzz was built without nvcc";
     if (!runs_on_device(*program_)) return "CUDA has no function for a step of the formula";
     try {
       screen_on_device(subject_, *program_, target, plan_.device_screen, plan_.first, screen::kBlock);
-    } catch (const Unable& reason) {
+    } catch (const EnvironmentError& reason) {
       return reason.what();
     }
     method_ = Method::kScreenedOnDevice;
@@ -95,7 +96,7 @@ class Sweeper {
   // A screen shows the ends of a range only to within a block, so every input near them is judged.
   void refine(Target& target, ErrorMap& map) const {
     if (method_ != Method::kScreenedOnHost && method_ != Method::kScreenedOnDevice) return;
-    std::vector<ErrorRange> ranges = map.ranges(Fit::kFail);
+    std::vector<ErrorRange> ranges = map.ranges(Outcome::kFail);
     ranges.resize(std::min(ranges.size(), kMostRefined));
     for (const ErrorRange& range : ranges) {
       for (const double end : {range.low[0], range.high[0]}) {
@@ -107,24 +108,27 @@ class Sweeper {
     }
   }
 
-  // Visits those that are decided.
+  // Calls `visit` for each element that is decided.
   template <class Visit>
-  void judge(const Trial& trial, Tensor observed, const TargetInfo& target, Depth depth, Visit visit) const {
-    Truth truth(trial, depth);
-    const Returned returned{{std::move(observed)}};
-    const Tensor& output = returned.outputs.front();
+  void judge(const TestCase& test, Tensor observed, const TargetInfo& target, Precision precision,
+             Visit visit) const {
+    ReferenceValues reference(test, precision);
+    const Observation returned = Returned{{std::move(observed)}};
+    const Tensor& output = std::get<Returned>(returned).outputs.front();
     judge_each_element(
-        trial, returned, target.profile, truth, [&](std::int64_t at, const ElementFit& fit, Number expected) {
-          if (fit.fit == Fit::kUndecided) return;
-          Judged judged{{}, output.at(at), expected, ulps_of(fit, expected, output.dtype), fit.fit};
+        {test, library_policy(), reference, target.profile, returned},
+        [&](std::int64_t at, const ElementOutcome& outcome, Number expected) {
+          if (outcome.outcome == Outcome::kUndecided) return;
+          Judged judged{
+              {}, output.at(at), expected, ulps_of(outcome, expected, output.dtype), outcome.outcome};
           for (std::size_t i = 0; i < subject_.arity(); ++i)
-            judged.point[i] = trial.drawn.inputs[i].tensor->at(at);
+            judged.point[i] = test.drawn.inputs[i].tensor->at(at);
           visit(judged);
         });
   }
 
   template <class Visit>
-  void judge_again(const std::vector<Judged>& earlier, const TargetInfo& target, Depth depth,
+  void judge_again(const std::vector<Judged>& earlier, const TargetInfo& target, Precision precision,
                    Visit visit) const {
     std::vector<Point> points;
     Tensor observed = filled(subject_.model().formula.outputs.front().dtype, {std::ssize(earlier)}, {});
@@ -132,14 +136,14 @@ class Sweeper {
       observed.set(std::ssize(points), each.observed);
       points.push_back(each.point);
     }
-    if (!points.empty()) judge(subject_.at(points), std::move(observed), target, depth, visit);
+    if (!points.empty()) judge(subject_.at(points), std::move(observed), target, precision, visit);
   }
 
  private:
   template <class Visit>
   void run_and_judge(Target& target, const std::vector<Point>& points, Visit visit) const {
-    const Trial trial = subject_.at(points);
-    judge(trial, result_of(target, trial), target.info(), Depth::kWide, visit);
+    const TestCase test = subject_.at(points);
+    judge(test, result_of(target, test), target.info(), Precision::kExtended, visit);
   }
 
   void screen_piece(Target& target, std::uint64_t first, std::uint64_t count, Tallies& tallies) const {
@@ -155,7 +159,7 @@ class Sweeper {
       if (worst.ulps < 0.5F) tallies.map.add(judged);
       if (worst.ulps >= 0.5F) doubtful.push_back(judged);
       if (doubtful.size() < kJudgedPiece && &worst != &screened.blocks.back()) continue;
-      judge_again(std::exchange(doubtful, {}), target.info(), Depth::kWide,
+      judge_again(std::exchange(doubtful, {}), target.info(), Precision::kExtended,
                   [&](const Judged& each) { tallies.map.add(each); });
     }
   }
@@ -167,13 +171,13 @@ class Sweeper {
   }
 
   // Uniform bits alone would leave few samples at the sizes that programs use.
-  [[nodiscard]] Wide sample(Random& random) const {
+  [[nodiscard]] Extended sample(Random& random) const {
     const DType dtype = real_dtype(subject_.dtype());
     const std::uint64_t span = plan_.last - plan_.first + 1;
     if (random.chance(0.6)) {
       const Family family = random.one_of({Family::kModerate, Family::kModerate, Family::kTails,
                                            Family::kTiny, Family::kThresholds, Family::kExactPoints});
-      const Wide value = draw_value(family, dtype, Random(random.next()), random);
+      const Extended value = draw_value(family, dtype, Random(random.next()), random);
       if (place_of(dtype, value) >= plan_.first && place_of(dtype, value) <= plan_.last) return value;
     }
     return value_at_place(dtype, plan_.first + (span == 0 ? random.next() : random.next() % span));
@@ -231,7 +235,7 @@ SweepResult sweep(const Subject& subject, const SweepPlan& plan,
   result.was_interrupted = interrupted();
   if (!result.was_interrupted) sweeper.refine(first, result.map);
   if (result.map.worst())
-    sweeper.judge_again({*result.map.worst()}, result.target, Depth::kPrecise,
+    sweeper.judge_again({*result.map.worst()}, result.target, Precision::kMultiprecision,
                         [&](const Judged& each) { result.worst = each; });
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;

@@ -9,10 +9,10 @@
 namespace ulpfuzz {
 
 struct SweepPlan {
-  // Places of the one real argument, both included.
+  // The inclusive range of places to try, for a subject with one real argument.
   std::uint64_t first = 0;
   std::uint64_t last = 0;
-  // With none, every input that can be numbered is tried, and any other subject gets a default.
+  // If unset, every input is tried where the inputs can be enumerated, and otherwise a default sample.
   std::optional<std::int64_t> samples;
   std::uint64_t seed = 1;
   // The build of cuda/screen.cu, which need not exist.
@@ -25,9 +25,9 @@ struct SweepResult {
   ErrorMap map;
   Method method = Method::kEveryInput;
   std::int64_t inputs = 0;
-  // Without those whose result is unspecified, except in a screen.
+  // Leaves out inputs whose result is unspecified, unless they were screened.
   Histogram histogram{};
-  // Judged again at 200 bits.
+  // The worst input, judged again at 200 bits.
   std::optional<Judged> worst;
   double seconds = 0;
   bool was_interrupted = false;
@@ -37,8 +37,8 @@ struct SweepResult {
 inline constexpr std::array<std::string_view, 4> kMethodNames = {"every-input", "screened-on-host",
                                                                  "screened-on-device", "sampled"};
 
-// With a thread for each of `workers`, which are all on one target. `watch` gets the share done, from this
-// thread. Throws Unable where the call does not return.
+// Runs a thread for each of `workers`, which must share one target. `watch` is called on the calling thread
+// with the fraction done. Throws EnvironmentError if a call does not return.
 SweepResult sweep(const Subject& subject, const SweepPlan& plan,
                   const std::vector<std::unique_ptr<Target>>& workers,
                   const std::function<void(double)>& watch);

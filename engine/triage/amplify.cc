@@ -1,4 +1,4 @@
-// The edits that make a slight error a plain one.
+// These edits turn a slight error into an obvious one.
 #include <array>
 
 #include "engine/triage/shrinker.h"
@@ -6,17 +6,17 @@
 namespace ulpfuzz {
 namespace {
 
-// x * factor + offset, where the offset is in units of the first element.
+// A move maps x to x * factor + offset. The unit of the offset is the magnitude of the first element.
 struct Move {
-  Wide factor = 1;
-  Wide offset = 0;
+  Extended factor = 1;
+  Extended offset = 0;
 };
 
 constexpr std::array<Move, 10> kMoves = {
     {{2}, {0.5}, {10}, {0.1}, {1.25}, {0.8}, {1000}, {0.001}, {1, 10}, {1, 100}}};
 
 SharedTensor moved(const Tensor& tensor, Move move) {
-  const Wide shift = move.offset * magnitude(tensor.at(0));
+  const Extended shift = move.offset * magnitude(tensor.at(0));
   Tensor result = filled(tensor.dtype, is_uniform(tensor) ? Shape{} : tensor.shape, {});
   for (std::int64_t i = 0; i < result.count(); ++i)
     result.set(i, {tensor.at(i).re * move.factor + shift, tensor.at(i).im * move.factor});

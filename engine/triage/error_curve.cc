@@ -8,7 +8,7 @@
 namespace ulpfuzz {
 namespace {
 
-// On each side of the finding's own value, and ever closer together towards it.
+// The curve has this many points on each side of the finding's value, and they are densest near that value.
 constexpr int kCurveSteps = 20;
 constexpr double kCurveOctaves = 5;
 constexpr Cost kCostliestCurve = 5000;
@@ -20,7 +20,7 @@ double value_under(const Input& input, const Index& index) {
   return static_cast<double>(value.im == 0 ? value.re : magnitude(value));
 }
 
-Choices with_scaled(Choices choices, const Input& input, Wide factor) {
+Choices with_scaled(Choices choices, const Input& input, Extended factor) {
   Tensor tensor = *input.tensor;
   for (std::int64_t i = 0; i < tensor.count(); ++i)
     tensor.set(i, {tensor.at(i).re * factor, tensor.at(i).im * factor});
@@ -28,20 +28,20 @@ Choices with_scaled(Choices choices, const Input& input, Wide factor) {
   return choices;
 }
 
-bool have_same_outputs(const Trial& a, const Trial& b) {
+bool have_same_outputs(const TestCase& a, const TestCase& b) {
   return std::ranges::equal(a.formula.outputs, b.formula.outputs, {}, &Output::shape, &Output::shape);
 }
 
 }  // namespace
 
 std::optional<ErrorCurve> error_curve(const Failure& failure, const Generator& generator,
-                                      Examiner& examiner) {
+                                      Executor& executor) {
   const Verdict& verdict = failure.verdict;
-  const Trial& shown = failure.trial;
-  if (verdict.symptom > Symptom::kSmallerPart || verdict.is_of_twins || least_cost(shown) > kCostliestCurve ||
-      failure.exam.cost >
-          kCostliestCurve + examiner.start_cost() + cost_of_form(shown.call, examiner.form_cost()) ||
-      examiner.builds_graphs())
+  const TestCase& shown = failure.test;
+  if ((!is_wrong_element(verdict.symptom) && verdict.symptom != Symptom::kSmallerPart) ||
+      verdict.is_of_twins || least_cost(shown) > kCostliestCurve ||
+      failure.evaluation.cost >
+          kCostliestCurve + executor.start_cost() + cost_to_compile(shown.program, executor.compilation()))
     return std::nullopt;
   const DType dtype = shown.formula.outputs[verdict.subject].dtype;
   const std::span<const Input> inputs = shown.drawn.own_inputs();
@@ -53,29 +53,29 @@ std::optional<ErrorCurve> error_curve(const Failure& failure, const Generator& g
   const auto input = std::ranges::max_element(inputs, {}, telling);
   if (input == inputs.end() || telling(*input) == 0 || !is_inexact(dtype)) return std::nullopt;
 
-  std::map<double, Trial> by_value;
+  std::map<double, TestCase> by_value;
   for (int step = -kCurveSteps; step <= kCurveSteps; ++step) {
     const double place = static_cast<double>(step) / kCurveSteps;
     const Choices scaled =
         with_scaled(shown.drawn.choices, *input, std::exp2(kCurveOctaves * place * std::fabs(place)));
-    std::optional<Trial> trial = replay_trial(generator, shown.binding(), scaled);
-    if (!trial || !have_same_outputs(*trial, shown)) continue;
-    const double value = value_under(trial->drawn.inputs[input - inputs.begin()], verdict.index);
-    if (value != 0 && std::isfinite(value)) by_value.emplace(value, std::move(*trial));
+    std::optional<TestCase> test = replay_case(generator, shown.binding(), scaled);
+    if (!test || !have_same_outputs(*test, shown)) continue;
+    const double value = value_under(test->drawn.inputs[input - inputs.begin()], verdict.index);
+    if (value != 0 && std::isfinite(value)) by_value.emplace(value, std::move(*test));
   }
-  std::vector<const Trial*> trials;
-  for (const auto& [value, trial] : by_value) trials.push_back(&trial);
-  const std::vector<Exam> exams = examiner.examine(trials);
+  std::vector<const TestCase*> tests;
+  for (const auto& [value, test] : by_value) tests.push_back(&test);
+  const std::vector<Evaluation> evaluations = executor.execute(tests);
   const std::size_t target = std::countr_zero(failure.failing());
   ErrorCurve curve{input->name, value_under(*input, verdict.index)};
-  auto exam = exams.begin();
-  for (const auto& [value, trial] : by_value) {
+  auto evaluation = evaluations.begin();
+  for (const auto& [value, test] : by_value) {
     const std::optional<Verdict> element =
-        element_of(trial, (exam++)->observations[target], examiner.infos()[target]->profile, verdict.subject,
-                   verdict.index);
+        element_of(test, (evaluation++)->observations[target], executor.infos()[target]->profile,
+                   verdict.subject, verdict.index);
     if (!element || !is_finite(convert(dtype, element->expected))) continue;
-    const Wide unit = ulp(format_of(dtype), magnitude(element->expected));
-    const Wide error = is_finite(element->observed) ? element->error : kInfinity;
+    const Extended unit = ulp(format_of(dtype), magnitude(element->expected));
+    const Extended error = is_finite(element->observed) ? element->error : kInfinity;
     curve.points.push_back(
         {value, static_cast<double>(error / unit), static_cast<double>(element->allowed.hard / unit)});
   }

@@ -1,12 +1,12 @@
-// How a finding's error and its bound change with an input, which shows how wide the fault is.
+// Measures how a finding's error and bound change with one input, which shows how wide the bug is.
 #pragma once
 
 #include "engine/triage/investigation.h"
 
 namespace ulpfuzz {
 
-// On the first failing target. Empty for a fault with no true float value, with no float input that scaling
-// changes, or whose case is too dear to run dozens of times.
-std::optional<ErrorCurve> error_curve(const Failure& failure, const Generator& generator, Examiner& examiner);
+// Measures the first failing target. Returns nothing if the reference is not a float, if scaling changes no
+// float input, or if the case is too costly to run dozens of times.
+std::optional<ErrorCurve> error_curve(const Failure& failure, const Generator& generator, Executor& executor);
 
 }  // namespace ulpfuzz

@@ -5,51 +5,62 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/call/text.h"
+#include "core/program/text.h"
 
 namespace ulpfuzz {
 namespace {
 
-std::string size_words(const Trial& trial, const Verdict& verdict) {
-  const std::optional<Wide> ulps = error_in_ulps(trial, verdict);
+std::string size_words(const TestCase& test, const Verdict& verdict) {
+  const std::optional<Extended> ulps = error_in_ulps(test, verdict);
   const std::string in_ulps = ulps ? fmt::format("{:.3g} ULP, ", static_cast<double>(*ulps)) : "";
   if (verdict.allowed.hard == 0) return in_ulps + "where no error is allowed";
   if (verdict.ratio() <= 1) return in_ulps + "past the tight bound but inside the hard one";
   return in_ulps + fmt::format("{:.3g} times the bound", static_cast<double>(verdict.ratio()));
 }
 
-std::string element_words(const Trial& trial, const Verdict& verdict) {
-  const DType dtype = observed_dtype(trial, verdict);
+std::string twin_words(const TestCase& test, const Verdict& verdict, const std::string& observed,
+                       const std::string& expected) {
+  constexpr std::array kWrongOnes = {"", "the first is", "the second is", "both are"};
+  const Twin& twin = test.drawn.twin;
+  const auto& [value, blame] = std::get<TwinValue>(verdict.evidence);
+  const std::string both =
+      fmt::format("returns {}, but {} {}", observed, number_text(value, observed_dtype(test, verdict)),
+                  twin.relation == Relation::kForm ? "through " + twin.binding->api
+                                                   : std::string(kind_of(twin.relation).words));
+  if (blame == TwinValue::Blame::kUnknown) return both;
+  return fmt::format("{}, and {} wrong for {}", both, kWrongOnes[static_cast<std::size_t>(blame)], expected);
+}
+
+std::string crash_words(const Crashed& crash) {
+  return crash.cause + (crash.stderr_tail.empty() ? "" : fmt::format(" ({})", crash.stderr_tail));
+}
+
+std::string element_words(const TestCase& test, const Verdict& verdict) {
+  const DType dtype = observed_dtype(test, verdict);
   const std::string observed = number_text(verdict.observed, dtype);
   // Three more digits than a half type holds show how it should have rounded.
   const bool is_shown_whole =
       is_finite(convert(dtype, verdict.expected)) && magnitude(convert(dtype, verdict.expected)) != 0;
   const std::string expected =
-      number_text(verdict.expected, is_shown_whole ? (is_half(dtype) ? DType::kFloat32 : dtype)
-                                                   : expected_dtype(trial, verdict));
-  if (returns_filler(trial, verdict))
+      number_text(verdict.expected, is_shown_whole ? (is_narrow(dtype) ? DType::kFloat32 : dtype)
+                                                   : expected_dtype(test, verdict));
+  if (returns_filler(test, verdict))
     return fmt::format("returns {}, the filler around its inputs, for {}", observed, expected);
   switch (verdict.symptom) {
     case Symptom::kCheck:
-      return fmt::format("breaks {}: {} against {} ({})", trial.formula.checks[verdict.subject].text,
-                         observed, expected, size_words(trial, verdict));
+      return fmt::format("breaks {}: {} against {} ({})", test.formula.checks[verdict.subject].text, observed,
+                         expected, size_words(test, verdict));
     case Symptom::kUnwritten:
       return fmt::format("leaves out= unwritten where {} belongs", expected);
     case Symptom::kDisagrees:
-      return fmt::format("returns {} where {} returns {}", observed, verdict.detail, expected);
-    case Symptom::kRelation: {
-      const Twin& twin = trial.drawn.twin;
-      const std::string both =
-          fmt::format("returns {}, but {} {}", observed, number_text(verdict.twin, dtype),
-                      twin.relation == Relation::kForm ? "through " + twin.binding->api
-                                                       : std::string(kind_of(twin.relation).words));
-      return verdict.detail.empty() ? both
-                                    : fmt::format("{}, and {} wrong for {}", both, verdict.detail, expected);
-    }
+      return fmt::format("returns {} where {} returns {}", observed,
+                         std::get<PeerValue>(verdict.evidence).target, expected);
+    case Symptom::kRelation:
+      return twin_words(test, verdict, observed, expected);
     case Symptom::kSmallerPart:
       return fmt::format("returns {} for {}, right by norm but not in its smaller part", observed, expected);
     case Symptom::kValue:
-      return fmt::format("returns {} for {} ({})", observed, expected, size_words(trial, verdict));
+      return fmt::format("returns {} for {} ({})", observed, expected, size_words(test, verdict));
     default:
       return fmt::format(fmt::runtime(is_finite(convert(dtype, verdict.expected)) ? "returns {} where {} fits"
                                                                                   : "returns {} for {}"),
@@ -66,7 +77,7 @@ std::string values_words(const Input& input) {
   for (std::int64_t i = 0; i < tensor.count() && values.size() <= kListed; ++i) {
     if (magnitude(tensor.at(i)) == 0) continue;
     std::string text = number_text(tensor.at(i), tensor.dtype);
-    if (std::find(values.begin(), values.end(), text) == values.end()) values.push_back(std::move(text));
+    if (std::ranges::count(values, text) == 0) values.push_back(std::move(text));
   }
   return values.size() > kListed ? input.name + " varies"
                                  : fmt::format("{} holds {}", input.name, fmt::join(values, " and "));
@@ -74,8 +85,7 @@ std::string values_words(const Input& input) {
 
 // Whether an argument came from a scalar, or from a choice that is not its simplest.
 bool is_notable(const std::string& name, const Choices& choices) {
-  return choices.data.contains(name) ||
-         std::any_of(choices.values.begin(), choices.values.end(), [&](const auto& entry) {
+  return choices.data.contains(name) || std::ranges::any_of(choices.values, [&](const auto& entry) {
            const auto& [key, choice] = entry;
            const bool is_own = key.starts_with(name) &&
                                (key.size() == name.size() ||
@@ -86,70 +96,74 @@ bool is_notable(const std::string& name, const Choices& choices) {
 
 }  // namespace
 
-DType observed_dtype(const Trial& trial, const Verdict& verdict) {
-  if (verdict.symptom != Symptom::kCheck && !trial.op().is_opaque())
-    return trial.formula.outputs[verdict.subject].dtype;
+DType observed_dtype(const TestCase& test, const Verdict& verdict) {
+  if (verdict.symptom != Symptom::kCheck && test.has_known_form())
+    return test.formula.outputs[verdict.subject].dtype;
   return verdict.observed.im == 0 && verdict.expected.im == 0 ? DType::kFloat64 : DType::kComplex128;
 }
 
-DType expected_dtype(const Trial& trial, const Verdict& verdict) {
-  const DType dtype = observed_dtype(trial, verdict);
+DType expected_dtype(const TestCase& test, const Verdict& verdict) {
+  const DType dtype = observed_dtype(test, verdict);
   if (!is_inexact(dtype)) return dtype;
   return kind_of(dtype) == Kind::kComplex ? DType::kComplex128 : DType::kFloat64;
 }
 
-bool returns_filler(const Trial& trial, const Verdict& verdict) {
+bool returns_filler(const TestCase& test, const Verdict& verdict) {
   const bool is_wrong_number = verdict.symptom == Symptom::kValue || verdict.symptom == Symptom::kFinite;
-  if (!is_wrong_number || !identical(verdict.observed, kSentinel)) return false;
+  if (!is_wrong_number) return false;
+  const Format& format = format_of(observed_dtype(test, verdict));
   // A small error, or one in a single byte, lands on the filler by chance.
-  return size_of(observed_dtype(trial, verdict)) > 1 && verdict.error > kSentinel.re / 10;
+  return identical(verdict.observed, {format.guard}) && format.encoding.bytes > 1 &&
+         verdict.error > format.guard / 10;
 }
 
-std::optional<Wide> error_in_ulps(const Trial& trial, const Verdict& verdict) {
-  if (verdict.symptom != Symptom::kValue || !is_inexact(observed_dtype(trial, verdict)) ||
+std::optional<Extended> error_in_ulps(const TestCase& test, const Verdict& verdict) {
+  if (verdict.symptom != Symptom::kValue || !is_inexact(observed_dtype(test, verdict)) ||
       magnitude(verdict.expected) == 0)
     return std::nullopt;
-  const Wide ulps =
-      verdict.error / ulp(format_of(observed_dtype(trial, verdict)), magnitude(verdict.expected));
+  const Extended ulps =
+      verdict.error / ulp(format_of(observed_dtype(test, verdict)), magnitude(verdict.expected));
   return std::isfinite(static_cast<double>(ulps)) ? std::optional(ulps) : std::nullopt;
 }
 
-std::string fault_words(const Trial& trial, const Verdict& verdict) {
+std::string symptom_text(const TestCase& test, const Verdict& verdict) {
   switch (verdict.symptom) {
     case Symptom::kShape:
     case Symptom::kDType:
-      return "returns " + verdict.detail;
+      return "returns " + std::get<WrongForm>(verdict.evidence).text;
     case Symptom::kChangedInput:
-      return "changes its input " + verdict.detail;
+      return "changes its input " + std::get<BadWrite>(verdict.evidence).operand;
     case Symptom::kStrayWrite:
-      return fmt::format("writes outside {}, at element {} of its storage", verdict.detail,
-                         verdict.index.front());
+      return fmt::format("writes outside {}, at element {} of its storage",
+                         std::get<BadWrite>(verdict.evidence).operand, verdict.index.front());
     case Symptom::kKilled:
-      return (verdict.detail.starts_with(kDeviceLost) ? "leaves the GPU with " : "kills the process with ") +
-             verdict.detail;
+      return (std::get<Crashed>(verdict.evidence).cause == kDeviceLost ? "leaves the GPU with "
+                                                                       : "kills the process with ") +
+             crash_words(std::get<Crashed>(verdict.evidence));
     case Symptom::kHang:
-      return fmt::format("does not return within {} s, a limit that --timeout sets", verdict.detail);
+      return fmt::format("does not return within {:g} s, a limit that --timeout sets",
+                         std::get<TimedOut>(verdict.evidence).seconds);
     case Symptom::kAssert:
-      return "trips an internal assert: " + verdict.detail;
+      return "trips an internal assert: " + std::get<Raised>(verdict.evidence).message;
     case Symptom::kRunsOutOfMemory:
-      return "runs " + verdict.detail;
+      return "runs " + crash_words(std::get<Crashed>(verdict.evidence));
     case Symptom::kDistribution:
       return fmt::format("draws {:.1f}% of its samples at or below {}, where {:.1f}% belong",
-                         static_cast<double>(100 * verdict.observed.re), verdict.detail,
+                         static_cast<double>(100 * verdict.observed.re),
+                         python_number({std::get<Threshold>(verdict.evidence).value}, DType::kFloat64),
                          static_cast<double>(100 * verdict.expected.re));
     case Symptom::kRaises:
-      return "raises " + verdict.detail;
+      return "raises " + std::get<Raised>(verdict.evidence).message;
     default:
       break;
   }
-  return element_words(trial, verdict) +
-         (verdict.has_excuse() ? fmt::format(", but {}", verdict.detail) : "");
+  return element_words(test, verdict) + (verdict.relaxation ? ", but " + verdict.relaxation->reason : "");
 }
 
-std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
-  const Case& drawn = trial.drawn;
+std::vector<std::string> trigger_words(const TestCase& test, bool is_minimal) {
+  const Case& drawn = test.drawn;
   std::vector<std::string> words;
-  if (!trial.spoiled.empty()) words.push_back("with " + trial.spoiled);
+  if (test.variation) words.push_back(test.variation->text);
   for (const Derivative& derivative : drawn.derivatives) {
     words.push_back(fmt::format("{} {} by {}", words.empty() ? "in the" : "then its",
                                 derivative.mode == Derivative::Mode::kReverse ? "gradient" : "tangent",
@@ -157,7 +171,7 @@ std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
   }
   for (const Binding* follower : drawn.followers) words.push_back("then " + follower->api);
   if (drawn.twin.relation == Relation::kAfter) words.emplace_back("only after a call on other values");
-  if (!trial.law.empty()) words.push_back("for " + trial.law);
+  if (!test.law.empty()) words.push_back("for " + test.law);
   for (const Input& input : drawn.inputs) words.push_back(values_words(input));
   const Application& step = drawn.steps.front();
   const std::vector<const Statement*> arguments = step.op->arguments();
@@ -166,23 +180,30 @@ std::vector<std::string> trigger_words(const Trial& trial, bool is_minimal) {
     if (tensors_within(value).empty() && is_notable(arguments[i]->name, drawn.choices))
       words.push_back(fmt::format("{} = {}", arguments[i]->name, value_text(value)));
   }
-  for (std::size_t i = 0; i < trial.call.buffers.size(); ++i) {
-    const Buffer& buffer = trial.call.buffers[i];
+  for (std::size_t i = 0; i < test.program.operands.size(); ++i) {
+    const Operand& operand = test.program.operands[i];
     const LayoutChoice layout = i < drawn.inputs.size() ? drawn.inputs[i].layout : drawn.out_layout;
-    if (buffer.layout != contiguous_layout(buffer.tensor->shape))
-      words.push_back(fmt::format("{} is {}", buffer.name, name_of(layout.form)));
+    if (operand.layout != contiguous_layout(operand.tensor->shape))
+      words.push_back(fmt::format("{} is {}", operand.name, name_of(layout.form)));
   }
-  if (trial.binding().form == CallForm::kInplace) words.emplace_back("in place");
-  if (trial.binding().form == CallForm::kOut) words.emplace_back("with out=");
-  if (drawn.tiling) {
-    const int axis = drawn.tiling->output_axes.front();
-    words.push_back(fmt::format("repeated to {} along axis {} of the result, in tensors of up to {} elements",
-                                trial.formula.outputs.front().shape[axis] * drawn.tiling->repeats, axis,
-                                drawn.tiling->most_elements));
-  } else if (drawn.elements() > 1)
+  if (test.binding().form == CallVariant::kInplace) words.emplace_back("in place");
+  if (test.binding().form == CallVariant::kOut) words.emplace_back("with out=");
+  if (drawn.elements() > 1 && !(test.variation && test.variation->device_elements > 0))
     words.push_back(
         fmt::format("in {} elements{}", drawn.elements(), is_minimal ? ", the fewest found" : ""));
   return words;
+}
+
+ElementFigures figures_of(const TestCase& test, const Verdict& verdict) {
+  const DType dtype = observed_dtype(test, verdict);
+  return {verdict.index,
+          number_text(verdict.observed, dtype),
+          number_text(verdict.expected, expected_dtype(test, verdict)),
+          verdict.error,
+          verdict.allowed.hard,
+          error_in_ulps(test, verdict),
+          std::nullopt,
+          dtype};
 }
 
 }  // namespace ulpfuzz

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "engine/call/error.h"
-#include "engine/triage/cause.h"
+#include "core/base/error.h"
+#include "engine/triage/failure.h"
 
 namespace ulpfuzz {
 namespace {
@@ -19,13 +19,13 @@ bool holds_negative(const Tensor& tensor) {
 
 }  // namespace
 
-ErrorSize error_size(const Trial& trial, const Exam& exam, const Verdict& verdict) {
+ErrorSize error_size(const TestCase& test, const Evaluation& evaluation, const Verdict& verdict) {
   const auto size_of_one = [&](const Verdict& one) {
-    const Wide ulps = capped_ulps(trial, one);
+    const Extended ulps = capped_ulps(test, one);
     return ErrorSize{ulps, std::isfinite(ulps) ? one.error : kInfinity};
   };
   ErrorSize size = size_of_one(verdict);
-  for (const Judgement& judgement : exam.judgements) {
+  for (const Judgement& judgement : evaluation.judgements) {
     if (const Verdict* own = judgement.like(verdict)) size.include(size_of_one(*own));
   }
   return size;
@@ -46,32 +46,40 @@ void widen(Finding& finding, const Finding& other) {
 ErrorSize error_in(const Finding& finding, DType dtype) {
   ErrorSize most;
   for (const auto& [measured, size] : finding.errors) most.include(size);
-  // Its worst error has no dtype on record, as in a report that has only that figure.
+  // The worst error may have no dtype on record, as in a report that holds only that one figure.
   if (finding.errors.empty() || most.ulps < finding.worst_ulps || std::isinf(most.ulps))
     return {finding.worst_ulps, kInfinity};
   const auto own = finding.errors.find(dtype);
   return own == finding.errors.end() ? most : own->second;
 }
 
-bool is_total_loss(Wide ulps, DType dtype) {
+bool is_total_loss(Extended ulps, DType dtype) {
   return std::isinf(ulps) || (is_inexact(dtype) && ulps * ulp(format_of(dtype), 1) >= 1);
 }
 
-std::set<std::string> argument_facts(const Trial& trial) {
+std::set<std::string> argument_facts(const TestCase& test) {
   std::set<std::string> facts;
-  const Application& step = trial.drawn.steps.front();
+  const Application& step = test.drawn.steps.front();
   const std::vector<const Statement*> lines = step.op->arguments();
   for (std::size_t i = 0; i < std::min(lines.size(), step.arguments.size()); ++i) {
     const Value& value = step.arguments[i];
-    const bool is_input = value.is<NodeId>() && value.as<NodeId>().index < std::ssize(trial.drawn.inputs);
+    const bool is_input = value.is<NodeId>() && value.as<NodeId>().index < std::ssize(test.drawn.inputs);
     if ((value.is<double>() && value.number() < 0) ||
-        (is_input && holds_negative(*trial.drawn.inputs[value.as<NodeId>().index].tensor)))
+        (is_input && holds_negative(*test.drawn.inputs[value.as<NodeId>().index].tensor)))
       facts.insert(lines[i]->name + " < 0");
     if (value.is<bool>()) facts.insert(fmt::format("{} = {}", lines[i]->name, value.as<bool>()));
     if (value.is<std::string>())
       facts.insert(fmt::format("{} = {}", lines[i]->name, one_line(value.as<std::string>(), 40)));
   }
   return facts;
+}
+
+std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings) {
+  std::vector<const Finding*> sorted;
+  sorted.reserve(findings.size());
+  for (const Finding& finding : findings) sorted.push_back(&finding);
+  std::ranges::sort(sorted, {}, [](const Finding* each) { return std::tie(each->rank, each->id); });
+  return sorted;
 }
 
 }  // namespace ulpfuzz

@@ -1,4 +1,4 @@
-// One cause: its smallest call, what is wrong with it, and where.
+// A finding describes one cause: its smallest call, what is wrong with that call, and on which targets.
 #pragma once
 
 #include <algorithm>
@@ -10,40 +10,39 @@
 #include <vector>
 
 #include "backends/trace.h"
-#include "engine/generate/trial.h"
-#include "oracles/verdict.h"
+#include "engine/triage/signature.h"
 
 namespace ulpfuzz {
 
-// From the most urgent to the least. docs/findings.md defines them.
+// Ranks go from the most urgent to the least. docs/findings.md defines them.
 enum class Rank : std::uint8_t { kCrash, kRegression, kWrong, kEdge, kMisuse, kSuspect };
 inline constexpr std::array<std::string_view, 6> kRankNames = {"crash", "regression", "wrong",
                                                                "edge",  "misuse",     "suspect"};
 inline std::string_view name_of(Rank rank) { return kRankNames[static_cast<std::size_t>(rank)]; }
 
-// What it is, where the targets are the old and the new side of a comparison.
+// What a finding means in a `diff`, whose targets are an old and a new side.
 enum class Standing : std::uint8_t { kRegression, kFix, kShared, kUnsettled };
 inline constexpr std::array<std::string_view, 4> kStandingNames = {"regression", "fix", "shared",
                                                                    "unsettled"};
 
-// Values are text, as a report shows them.
+// The values are text, as a report shows them.
 struct ElementFigures {
   Index index;
   std::string observed;
   std::string expected;
-  Wide error = 0;
-  Wide bound = 0;
-  std::optional<Wide> ulps;
-  std::optional<Wide> condition;
+  Extended error = 0;
+  Extended bound = 0;
+  std::optional<Extended> ulps;
+  std::optional<Extended> condition;
   DType dtype = DType::kFloat32;
 };
 
 // The error of the failing element as one input is scaled.
 struct ErrorCurve {
   struct Point {
-    // The input's value under that element.
+    // The input's value at the position of the failing element.
     double at = 0;
-    // In ULPs. The error is infinite where the result is wrong in kind, as NaN for a number is.
+    // Both are in ULPs. The error is infinite if the result is of the wrong class, such as NaN for a number.
     double error = 0;
     double bound = 0;
   };
@@ -53,75 +52,73 @@ struct ErrorCurve {
   std::vector<Point> points;
 };
 
-// What triage tells one cause from another by. See cause.h.
-struct Cause {
-  std::string symptom;
-  std::string key;
-  std::uint64_t targets = 0;
-  Plan plan = Plan::kPlain;
-};
-
 // The largest errors among some failures: in ULPs as a ceiling counts them, and as a plain difference.
 struct ErrorSize {
-  Wide ulps = 0;
-  Wide absolute = 0;
+  Extended ulps = 0;
+  Extended absolute = 0;
 
   void include(const ErrorSize& other) {
     *this = {std::max(ulps, other.ulps), std::max(absolute, other.absolute)};
   }
 };
 
+// A finding is plain data, so it can be read back from a report or a database without any descriptions.
 struct Finding {
   std::string id;
   Rank rank = Rank::kSuspect;
-  // Null in a finding that was read back, which needs no descriptions.
-  std::shared_ptr<const Trial> trial;
-  // On the failing target that errs least. Read back, it has only its oracle, symptom and detail.
-  Verdict verdict;
-  // Every spelling and dtype that it was seen with.
+  Signature signature;
+  // These describe the verdict that is shown, which comes from the failing target that errs least.
+  OracleName oracle = OracleName::kReference;
+  Symptom symptom = Symptom::kValue;
+  // Every API and dtype that the bug was seen with.
   std::set<std::string> apis;
   std::set<DType> dtypes;
-  // Target names. One that cannot run the call is in neither.
+  // These hold names of targets. A target that cannot run the call is in neither list.
   std::vector<std::string> failing;
   std::vector<std::string> passing;
   // What is wrong, and the conditions that shrinking could not remove.
-  std::string fault;
+  std::string behaviour;
   std::vector<std::string> trigger;
-  // Of the target whose verdict is shown: the words of its profile, and what the call ran.
+  // The precision flags of the target whose verdict is shown, and what the call ran on that target.
   std::vector<std::string> arithmetic;
   Trace trace;
-  // Python source, which has been seen to fail unless the finding is suspect.
+  // The reproducer is Python source. It has been seen to fail, unless the trigger says otherwise.
   std::string reproducer;
-  // The largest error among all the failures like it, in ULPs. Infinite for a fault with no size.
-  Wide worst_ulps = kInfinity;
-  // The same for each dtype in which errors were measured. See extent.h.
+  // The largest error, in ULPs, among all failures like this one. It is infinite for a bug with no size.
+  Extended worst_ulps = kInfinity;
+  // The largest errors in each dtype that was measured. See extent.h.
   std::map<DType, ErrorSize> errors;
-  // Its class of trigger, in the words of a known-findings file.
+  // The class of trigger, in the words of a known-findings file.
   std::set<std::string> conditions;
-  // What holds of its call's arguments, in the same words: "scale < 0", "is_causal = true".
+  // Facts about the call's arguments, as a known-findings file states them: "scale < 0", "is_causal = true".
   std::set<std::string> arguments;
-  // The reason of the known-findings entry that covers it.
+  // The reason given by the known-findings entry that covers this finding.
   std::optional<std::string> known;
+  // Says why an entry that is about the finding does not cover it. The trigger ends with this too.
+  std::string obstacle;
   // The lines of a script that made the call.
   std::set<std::string> sources;
-  // What `replay` gets. Null for a recorded call that no saved case can hold.
-  std::shared_ptr<const Trial> saved;
-  // The same as it was written, in a finding that was read back.
+  // The case that `replay` gets. It is null for a recorded call that no saved case can hold.
+  std::shared_ptr<const TestCase> saved;
+  // A finding that was read back holds its case as text instead.
   std::string saved_text;
 
-  // What reports show of the trial and the verdict.
-  std::string op;
+  // What reports show of the test case and the verdict.
   DType dtype = DType::kFloat32;
-  std::string relation;
   std::string call;
   std::optional<ElementFigures> element;
   std::optional<ErrorCurve> curve;
 
-  // Of one that a search found. The time is into the campaign.
-  Cause cause;
+  // Tells apart findings with one signature. See `targets_key`.
+  TargetSet targets = 0;
+  // The key under which a search counts the failures that are like this one before shrinking.
+  std::string sighting;
+  // False where shrinking stopped early, so that the trigger may name conditions that the bug does not need.
+  bool has_settled_trigger = true;
+  // The seconds into the campaign, for a finding of a search.
   std::optional<double> found_at;
 
-  // Shared unless the other side is right, and so also where that cannot run the call.
+  // A finding counts as shared unless the other side is right, even if that side cannot run the call.
   [[nodiscard]] Standing standing(const std::string& old_side) const {
     if (passing.empty()) return Standing::kShared;
     // An invalid call may survive by luck.
@@ -130,7 +127,7 @@ struct Finding {
   }
 
   [[nodiscard]] std::string summary() const {
-    std::string text = fault;
+    std::string text = behaviour;
     for (const std::string& condition : trigger)
       text += (&condition == &trigger.front() ? "; " : ", ") + condition;
     return text;

@@ -1,90 +1,79 @@
-// The steps from one failing trial to a finding.
+// The experiments that triage makes on one failure.
 #pragma once
 
 #include <chrono>
 
-#include "engine/call/time_limit.h"
-#include "engine/triage/cause.h"
+#include "core/base/time_limit.h"
+#include "engine/run/executor.h"
+#include "engine/triage/failure.h"
+#include "engine/triage/finding.h"
 #include "engine/triage/shrinker.h"
 
 namespace ulpfuzz {
 
-// A trial with the verdict of one failing target.
-struct Failure {
-  Trial trial;
-  Exam exam;
-  Verdict verdict;
-  // Shrinking ran to its end.
-  bool is_minimal = false;
-  // The fewest elements in which it was seen to fail at all, however slightly.
-  std::int64_t fewest_elements = kMostElements;
-
-  [[nodiscard]] TargetSet failing() const { return failing_targets(exam, verdict); }
-};
-
-// The verdict that matters most, from the first target that has it. Empty where there is none.
-std::optional<Failure> worst_failure(const Trial& trial, const Exam& exam);
-
-// For one thread. Throws Interrupted between two calls after Ctrl-C.
+// An investigation serves one thread. After Ctrl-C, every method throws Interrupted between two calls.
 class Investigation {
  public:
-  // `spellings` are the bindings of the failing op that the campaign may call.
-  Investigation(Examiner& examiner, const Generator& generator, std::vector<const Binding*> spellings)
-      : examiner_(examiner), generator_(generator), spellings_(std::move(spellings)) {}
+  // `bindings` are the bindings of the failing op that the campaign may call.
+  Investigation(Executor& executor, const Generator& generator, std::vector<const Binding*> bindings)
+      : executor_(executor), generator_(generator), bindings_(std::move(bindings)) {}
 
-  // The fewest steps of a chain that fail in any way. Empty where that is all of them.
+  // Returns the fewest steps of a chain that fail in any way, or nothing if every step is needed.
   std::optional<Failure> shorten(const Failure& chain);
-  // Of a derivative that fails: the call itself, where that fails on the same targets.
+  // For a derivative that fails, returns the failure of the call itself, if that is on the same targets.
   std::optional<Failure> without_derivatives(const Failure& failure);
-  // Keeps the symptom and the failing targets. An error that is barely past its bound is made plain.
+  // Returns the failure of another case, if that has a verdict like this one on the same targets.
+  std::optional<Failure> failure_like(const Failure& failure, const TestCase& other);
+  // Keeps the symptom and the failing targets. An error that is barely past its bound is amplified.
   Failure shrink(const Failure& start);
-  // Empty unless the failure repeats in fresh processes, against the multiprecision reference.
+  // Returns nothing unless the failure repeats in fresh processes, against the multiprecision reference.
   std::optional<Failure> confirm(const Failure& failure);
-  // Of a failure that was not confirmed: whether the result that was seen is wrong all the same.
+  // For a failure that was not confirmed, tells whether the result that was seen is wrong all the same.
   bool stands(const Failure& failure);
-  // For a user's kernel, which may keep state: the same case in a fresh process, after a call on other
-  // values.
+  // A user's kernel may keep state, so this runs the case in a fresh process after a call on other values.
   std::optional<Failure> confirm_on_second_call(const Failure& failure);
-  // For a death that does not repeat alone: the same after the fewest of the calls that came before it.
+  // For a crash that does not repeat alone, finds the fewest `recent` calls after which it does repeat.
   std::optional<Failure> confirm_after(const Failure& failure, History recent);
-  // Tries the other spellings and dtypes on the same values, and for a user's kernel the other sizes.
+  // Tries the other bindings and dtypes on the same values, and for a user's kernel the other sizes.
   void generalise(const Failure& failure, Finding& finding);
 
-  // In a comparison: the first case that it tried on the way in which the other side alone was wrong. A
-  // fault that both share may hide one that only the shorter or plainer cases show.
+  // In a comparison, returns the first case tried that failed on one side only, and not as the original did.
+  // A bug that both sides share may hide another that only shorter or plainer cases show.
   [[nodiscard]] const std::optional<Failure>& lead() const { return lead_; }
 
   [[nodiscard]] Cost cost() const { return cost_; }
+  // Whether every try compiles a whole graph, in which case triage must make few tries.
+  [[nodiscard]] bool is_costly() const { return compilation_.is_batched(); }
 
  private:
-  Exam examine(const Trial& trial);
-  // Whether a failure of a user's kernel shows only its pace, or where its reference ends.
-  bool is_excused(const Failure& failure);
+  Evaluation execute(const TestCase& test);
+  // Whether a user's kernel may only be slow, or a control run shows that its reference fails in the same
+  // way.
+  bool is_refuted(const Failure& failure);
   bool is_one_sided_again(const Failure& failure);
   void seek_in_other_half(const Failure& failure, Finding& finding);
   [[nodiscard]] Cost budget(const Failure& failure) const;
-  // Cost is blind to a call that is slow for its size, so a step of many tries has a deadline too.
+  // Cost does not reflect a call that is slow for its size, so a step of many tries has a deadline too.
   void set_deadline(const Failure& failure);
   [[nodiscard]] bool is_overdue() const {
     return std::chrono::steady_clock::now() > deadline_ || is_short_of_time();
   }
-  // A shrinker that moves `best` to each candidate that fails alike, by at least `least_ratio`, and
-  // is no more extreme.
-  Shrinker shrinker_of(Failure& best, const Wide& least_ratio, Cost limit);
+  // Returns a shrinker that replaces `best` with each candidate that fails in the same way, by at least
+  // `least_ratio` times the bound, on values that are no more extreme.
+  Shrinker shrinker_of(Failure& best, const Extended& least_ratio, Cost limit);
 
-  Examiner& examiner_;
+  Executor& executor_;
   const Generator& generator_;
-  std::vector<const Binding*> spellings_;
+  std::vector<const Binding*> bindings_;
+  const Compilation& compilation_ = executor_.compilation();
+  const Preconditions& preconditions_ = generator_.preconditions;
+  const bool has_sides_ = executor_.policy().has_sides();
   Cost cost_ = 0;
-  bool was_excused_ = false;
+  bool was_refuted_ = false;
   std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::time_point::max();
-  // Of the failure being shrunk.
+  // The targets that pass the failure being shrunk.
   TargetSet passing_ = 0;
   std::optional<Failure> lead_;
 };
-
-// Ranks and explains a failure that was just confirmed, and runs its reproducer in that same young
-// process. A campaign's finding is only suspect if its reproducer states the check and yet passes.
-Finding make_finding(std::string id, const Failure& failure, Examiner& examiner, const Dialect& dialect);
 
 }  // namespace ulpfuzz

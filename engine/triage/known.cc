@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <sstream>
 
-#include "engine/call/error.h"
-#include "engine/call/file.h"
-#include "engine/spec/dtype_words.h"
-#include "engine/spec/toml_file.h"
-#include "engine/triage/cause.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/spec/dtype_words.h"
+#include "core/spec/toml_file.h"
 #include "engine/triage/extent.h"
+#include "engine/triage/failure.h"
 
 namespace ulpfuzz {
 namespace {
@@ -20,10 +20,7 @@ constexpr int kKnownFormat = 1;
 const std::vector<std::string> kKnownKeys = {"op",      "library",  "device",     "modes",  "versions",
                                              "oracle",  "kind",     "dtypes",     "when",   "arguments",
                                              "ceiling", "absolute", "regression", "reason", "link"};
-// How the words start that say why an entry does not cover a finding.
-constexpr std::string_view kPastCeiling = "and with up to ";
-constexpr std::string_view kIsNew = "and it passed before, ";
-// The longer before those that they start with.
+// A sign comes before any sign that is its prefix, so that ">=" is not read as ">".
 const std::vector<std::string> kComparisons = {">=", "<=", "==", "!=", ">", "<"};
 
 template <class Names>
@@ -51,9 +48,9 @@ void read_versions(const TomlEntry& setting, KnownEntry& entry) {
   }
 }
 
-Wide positive_number(const TomlEntry& setting, std::string_view otherwise) {
+Extended positive_number(const TomlEntry& setting, std::string_view otherwise) {
   char* end = nullptr;
-  const Wide number = std::strtold(setting.single().c_str(), &end);
+  const Extended number = std::strtold(setting.single().c_str(), &end);
   if (*end != '\0' || !(number > 0)) setting.where.fail(otherwise);
   return number;
 }
@@ -66,7 +63,7 @@ DType dtype_at(const std::string& text, const Location& where) {
   }
 }
 
-// With one space on each side of its sign, as a finding has it.
+// Returns the condition with one space on each side of its sign, as a finding spells it.
 std::string argument_at(const std::string& text, const Location& where) {
   const std::size_t sign = std::min(text.find_first_of("<="), text.size());
   std::string name;
@@ -114,7 +111,7 @@ bool is_glob_for(const std::string& glob, const std::string& text) {
   return fnmatch(glob.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
 }
 
-// The targets on which the finding's call passes, and that come before one on which it fails.
+// Returns the targets that pass the finding's call and are older than a target that fails it.
 std::vector<const TargetInfo*> last_good_targets(const Finding& finding,
                                                  const std::vector<TargetInfo>& targets) {
   std::vector<const TargetInfo*> good;
@@ -128,7 +125,7 @@ std::vector<const TargetInfo*> last_good_targets(const Finding& finding,
   return good;
 }
 
-// Why an entry that is about the finding does not cover it, or nothing.
+// Says why an entry that matches the finding does not cover it. Returns an empty string if it does.
 std::string obstacle_of(const KnownEntry& entry, const Finding& finding, DType dtype,
                         const std::vector<TargetInfo>& targets) {
   const std::string where = one_line(entry.where.text());
@@ -136,13 +133,14 @@ std::string obstacle_of(const KnownEntry& entry, const Finding& finding, DType d
   const auto is_about = [&](const TargetInfo* each) { return entry.is_about(*each); };
   if (!entry.admits_regression && is_regression(finding, targets) &&
       (good.empty() || std::ranges::any_of(good, is_about)))
-    return fmt::format("{}which the entry at {} does not admit without 'regression = true'", kIsNew, where);
+    return fmt::format(
+        "and it passed before, which the entry at {} does not admit without 'regression = true'", where);
   const ErrorSize size = error_in(finding, dtype);
   if (size.ulps > entry.ceiling)
-    return fmt::format("{}{:.3g} ULP it is past the ceiling of {:g} at {}", kPastCeiling,
+    return fmt::format("and with up to {:.3g} ULP it is past the ceiling of {:g} at {}",
                        static_cast<double>(size.ulps), static_cast<double>(entry.ceiling), where);
   if (size.absolute > entry.absolute)
-    return fmt::format("{}{:.3g} of absolute error it is past the {:g} at {}", kPastCeiling,
+    return fmt::format("and with up to {:.3g} of absolute error it is past the {:g} at {}",
                        static_cast<double>(size.absolute), static_cast<double>(entry.absolute), where);
   return "";
 }
@@ -164,14 +162,15 @@ bool KnownEntry::is_about(const std::string& op_name, DType dtype) const {
 
 bool KnownEntry::is_about(const Finding& finding, DType dtype, const TargetInfo& target) const {
   const auto named = std::ranges::find(kSymptomNames, kind);
-  // Which of its symptoms a run meets first is luck.
+  // A misplaced write has several symptoms, and luck decides which of them a run meets first.
   const bool is_same_write = may_be_misplaced_write(finding) && when.contains("strided") &&
                              named != kSymptomNames.end() &&
                              may_be_misplaced_write(static_cast<Symptom>(named - kSymptomNames.begin()));
-  return is_about(target) && is_about(finding.op, dtype) && std::ranges::includes(finding.conditions, when) &&
+  return is_about(target) && is_about(finding.signature.op, dtype) &&
+         std::ranges::includes(finding.conditions, when) &&
          std::ranges::includes(finding.arguments, arguments) &&
-         (is_same_write || ((oracle.empty() || oracle == name_of(finding.verdict.oracle)) &&
-                            (kind.empty() || kind == name_of(finding.verdict.symptom))));
+         (is_same_write || ((oracle.empty() || oracle == name_of(finding.oracle)) &&
+                            (kind.empty() || kind == name_of(finding.symptom))));
 }
 
 KnownIndex::KnownIndex(const std::vector<KnownEntry>& entries) {
@@ -224,7 +223,7 @@ std::vector<KnownEntry> parse_known(std::string_view text, const std::filesystem
       if (!given[i].contains(key))
         entries[i].where.fail(
             fmt::format("this entry has no '{}'; add it{}", key,
-                        key == "ceiling" ? ", in ULPs, or inf for a fault with no size" : ""));
+                        key == "ceiling" ? ", in ULPs, or inf for a bug with no size" : ""));
     }
   }
   return entries;
@@ -236,15 +235,18 @@ bool is_regression(const Finding& finding, const std::vector<TargetInfo>& target
          (finding.rank < Rank::kMisuse && !last_good_targets(finding, targets).empty());
 }
 
+void rank_regression(Finding& finding, const std::vector<TargetInfo>& targets) {
+  if ((finding.rank == Rank::kWrong || finding.rank == Rank::kEdge) && is_regression(finding, targets))
+    finding.rank = Rank::kRegression;
+}
+
 void unmark_known(Finding& finding) {
   finding.known.reset();
-  std::erase_if(finding.trigger, [](const std::string& each) {
-    return each.starts_with(kPastCeiling) || each.starts_with(kIsNew);
-  });
+  std::erase(finding.trigger, std::exchange(finding.obstacle, {}));
 }
 
 void mark_known(Finding& finding, const KnownIndex& entries, const std::vector<TargetInfo>& targets) {
-  std::vector<const KnownEntry*> of_op = entries.about(finding.op);
+  std::vector<const KnownEntry*> of_op = entries.about(finding.signature.op);
   std::ranges::stable_sort(of_op, std::greater{}, &KnownEntry::ceiling);
   const KnownEntry* tightest = nullptr;
   for (const TargetInfo& target : targets) {
@@ -257,7 +259,7 @@ void mark_known(Finding& finding, const KnownIndex& entries, const std::vector<T
         return is_about(each) && obstacle_of(*each, finding, dtype, targets).empty();
       });
       if (covering == of_op.end())
-        return finding.trigger.push_back(obstacle_of(**widest, finding, dtype, targets));
+        return finding.trigger.push_back(finding.obstacle = obstacle_of(**widest, finding, dtype, targets));
       if (tightest == nullptr || (*covering)->ceiling < tightest->ceiling) tightest = *covering;
     }
   }

@@ -6,58 +6,61 @@
 #include <sstream>
 
 #include "backends/arena.h"
-#include "engine/call/error.h"
-#include "engine/call/text.h"
+#include "core/base/error.h"
+#include "core/program/text.h"
+#include "engine/triage/emitter.h"
 #include "engine/triage/explain.h"
-#include "engine/triage/speller.h"
 
 namespace ulpfuzz {
 namespace {
 
 class Script {
  public:
-  Script(const Finding& finding, const TargetInfo& target, const Dialect& dialect)
-      : finding_(finding),
-        trial_(*finding.trial),
-        call_(target.compiles() ? as_function(trial_.call, dialect.dtype_prefix) : trial_.call),
-        verdict_(finding.verdict),
+  Script(const TestCase& test, const Verdict& verdict, const TargetInfo& target, const Dialect& dialect)
+      : test_(test),
+        program_(target.compiles() ? compiled(test_.program, target.setup.compiler) : test_.program),
+        verdict_(verdict),
         target_(target),
         dialect_(dialect),
-        speller_(dialect, target.device) {}
+        emitter_(dialect, target.device) {}
 
-  std::string write(bool has_guards) {
-    header();
-    return body(has_guards);
+  Reproducer write(const Finding& finding, bool has_guards) {
+    header(finding);
+    std::string source = body(has_guards);
+    return {std::move(source), states_check_};
   }
 
   std::string body(bool has_guards) {
     imports();
-    for (const auto& earlier : trial_.history) earlier_call(earlier, has_guards);
-    return statements(has_guards);
+    const std::string preamble = std::exchange(text_, {});
+    for (const auto& earlier : test_.history) earlier_call(earlier, has_guards);
+    const std::string script = statements(has_guards);
+    const std::string functions = dialect_.transforms.source_for(script);
+    return preamble + (functions.empty() || preamble.ends_with("\n\n") ? "" : "\n") + functions + script;
   }
 
  private:
-  // One that raised in the worker did its damage all the same.
-  void earlier_call(const std::shared_ptr<const Trial>& earlier, bool has_guards) {
-    const Finding death{.trial = earlier, .verdict = verdict_};
-    std::istringstream lines(Script(death, target_, dialect_).statements(has_guards));
+  // An earlier call that raised in the worker may still have done damage, so the script ignores its errors.
+  void earlier_call(const std::shared_ptr<const TestCase>& earlier, bool has_guards) {
+    std::istringstream lines(Script(*earlier, verdict_, target_, dialect_).statements(has_guards));
     line("try:");
     for (std::string each; std::getline(lines, each);) line("{}{}", each.empty() ? "" : "    ", each);
     line("except Exception:\n    pass\n");
   }
 
   std::string statements(bool has_guards) {
-    if (call_text(call_, "").find(kDeviceVariable) != std::string::npos)
+    if (call_text(program_, "").find(kDeviceVariable) != std::string::npos)
       line("{} = {}", kDeviceVariable, ulpfuzz::quoted(target_.device));
-    for (std::size_t i = 0; i < call_.buffers.size(); ++i) {
-      const bool is_watched =
-          verdict_.oracle == OracleName::kMemory && verdict_.subject == static_cast<int>(i);
-      for (const std::string& text :
-           speller_.buffer(call_.buffers[i], has_guards || is_watched ? guard_of(i) : 0))
+    const int watched =
+        verdict_.oracle == OracleName::kMemory ? storage_owner(program_, verdict_.subject) : -1;
+    for (int i = 0; i < std::ssize(program_.operands); ++i) {
+      const bool is_guarded = has_guards || storage_owner(program_, i) == watched;
+      for (const std::string& text : emitter_.operand(program_, i, is_guarded ? guard_of(i) : 0))
         line("{}", text);
     }
-    if (!call_.definitions.empty()) text_ += '\n' + call_.definitions;
-    if (target_.compiles()) line("run = {}", filled_template(target_.setup.compiler, {{"f", "run"}}));
+    const std::string definitions = definitions_text(program_, dialect_.dtype_prefix);
+    if (!definitions.empty()) text_ += '\n' + definitions;
+    if (program_.state.seeding) line("{}", state_text(program_.state));
     if (verdict_.oracle == OracleName::kMemory) line("before = {}", watched_element());
     steps();
     assertion();
@@ -70,18 +73,18 @@ class Script {
   }
 
   // Python looks for an encoding in the first two lines, so outside text starts on the third.
-  void header() {
+  void header(const Finding& finding) {
     const auto names = [](const std::vector<std::string>& all) {
       return one_line(fmt::format("{}", fmt::join(all, ", ")), 400);
     };
-    line("# {}: {}", finding_.id, trial_.binding().api);
-    line("# Fails while the fault is present, and exits 0 once it is fixed.");
-    line("# It {}", one_line(finding_.summary(), 400));
+    line("# {}: {}", finding.id, test_.binding().api);
+    line("# Fails while the bug is present, and exits 0 once it is fixed.");
+    line("# It {}", one_line(finding.summary(), 400));
     line("# Seen with {} {} on {}. Fails: {}.{}", target_.library, one_line(target_.version),
-         one_line(target_.device), names(finding_.failing),
-         finding_.passing.empty() ? "" : fmt::format(" Passes: {}.", names(finding_.passing)));
+         one_line(target_.device), names(finding.failing),
+         finding.passing.empty() ? "" : fmt::format(" Passes: {}.", names(finding.passing)));
     if (!target_.arithmetic.empty()) line("# Arithmetic: {}.", names(target_.arithmetic));
-    for (const std::string& kernel : finding_.trace.kernels) line("# Kernel: {}", one_line(kernel, 400));
+    for (const std::string& kernel : finding.trace.kernels) line("# Kernel: {}", one_line(kernel, 400));
   }
 
   void imports() {
@@ -89,9 +92,8 @@ class Script {
     for (const auto& [name, value] : target_.setup.environment)
       line("os.environ[{}] = {}", ulpfuzz::quoted(name), ulpfuzz::quoted(value));
     std::set<std::string> imports(target_.setup.imports.begin(), target_.setup.imports.end());
-    std::set<std::string> callees;
-    add_callees(call_, callees);
-    for (const auto& earlier : trial_.history) add_callees(earlier->call, callees);
+    std::set<std::string> callees = callees_of(program_);
+    for (const auto& earlier : test_.history) callees.merge(callees_of(earlier->program));
     for (const std::string& callee : callees) {
       if (!callee.starts_with(dialect_.api_prefix))
         imports.insert("import " + callee.substr(0, callee.find('.')));
@@ -110,13 +112,14 @@ class Script {
     }
     for (const std::string& statement : imports) line("{}", statement);
     line("");
-    // As in a worker. Backward kernels share out even a few rows between threads.
-    const bool may_use_threads = !call_.definitions.empty() || trial_.drawn.elements() > kLongestShort;
+    // A worker runs on one thread. Backward kernels split even a few rows between threads.
+    const bool may_use_threads = !bodies_of(program_).empty() || test_.drawn.elements() > kLongestShort;
     if (may_use_threads && dialect_.templates.contains("one_thread"))
-      line("{}", speller_.fill("one_thread", {}));
+      line("{}", emitter_.fill("one_thread", {}));
     for (const std::string& statement : target_.setup.statements) line("{}", statement);
     if (verdict_.symptom == Symptom::kHang)
-      line("signal.alarm({:.0f})  # Ends the hang.", std::ceil(std::stod(verdict_.detail)));
+      line("signal.alarm({:.0f})  # Ends the hang.",
+           std::ceil(std::get<TimedOut>(verdict_.evidence).seconds));
     if (verdict_.symptom == Symptom::kRunsOutOfMemory) memory_limit();
   }
 
@@ -134,14 +137,14 @@ class Script {
   }
 
   void steps() {
-    const bool may_be_refused = call_.is_speculative && verdict_.fit == Fit::kFail;
+    const bool may_be_refused = test_.may_be_invalid() && verdict_.outcome == Outcome::kFail;
     const std::string_view indent = may_be_refused ? "    " : "";
     if (may_be_refused) line("try:");
-    for (std::size_t i = 0; i < call_.steps.size(); ++i) {
-      line("{}{} = {}", indent, slot_name(call_, static_cast<int>(call_.buffers.size() + i)),
-           step_text(call_, call_.steps[i], dialect_.dtype_prefix));
+    for (std::size_t i = 0; i < program_.steps.size(); ++i) {
+      line("{}{} = {}", indent, slot_name(program_, static_cast<int>(program_.operands.size() + i)),
+           step_text(program_, program_.steps[i], dialect_.dtype_prefix));
     }
-    if (target_.is_cuda()) line("{}{}", indent, speller_.fill("wait_for_cuda", {}));
+    if (target_.is_cuda()) line("{}{}", indent, emitter_.fill("wait_for_cuda", {}));
     if (!may_be_refused) return;
     line("except Exception as error:  # An orderly refusal is right.");
     std::vector<std::string> phrases;
@@ -153,22 +156,24 @@ class Script {
         "raise");
   }
 
-  [[nodiscard]] std::int64_t guard_of(std::size_t buffer) const {
-    return 2 * guard_count(call_.buffers[buffer].tensor->dtype);
+  [[nodiscard]] std::int64_t guard_of(std::size_t operand) const {
+    return 2 * guard_count(program_.operands[operand].tensor->dtype);
   }
 
   [[nodiscard]] std::string watched_element() const {
     const std::int64_t position = guard_of(verdict_.subject) + verdict_.index.front();
-    return fmt::format("repr({})", speller_.fill("element", {{"x", verdict_.detail + "_storage"},
-                                                             {"index", std::to_string(position)}}));
+    return fmt::format(
+        "repr({})",
+        emitter_.fill("element", {{"x", std::get<BadWrite>(verdict_.evidence).operand + "_storage"},
+                                  {"index", std::to_string(position)}}));
   }
 
   [[nodiscard]] std::vector<std::string> output_names() const {
-    const std::size_t count = trial_.formula.outputs.size() + call_.twin_count;
+    const std::size_t count = test_.formula.outputs.size() + program_.twin_count;
     std::vector<std::string> names;
-    for (const int slot : call_.results) names.push_back(slot_name(call_, slot));
+    for (const int slot : program_.results) names.push_back(slot_name(program_, slot));
     if (names.size() == count) return names;
-    // The last is a tuple of the rest.
+    // The last result is a tuple that holds the remaining outputs.
     const std::string tuple = names.back();
     names.pop_back();
     for (int item = 0; names.size() < count; ++item) names.push_back(fmt::format("{}[{}]", tuple, item));
@@ -177,7 +182,7 @@ class Script {
 
   [[nodiscard]] std::string element_of(const std::string& tensor) const {
     const Index& index = verdict_.index;
-    return speller_.fill(
+    return emitter_.fill(
         "element",
         {{"x", tensor}, {"index", index.empty() ? "()" : fmt::format("{}", fmt::join(index, ", "))}});
   }
@@ -191,21 +196,24 @@ class Script {
       twin_assertion();
     } else if (symptom == Symptom::kDistribution) {
       line("observed = {}",
-           speller_.fill("share_up_to", {{"x", output_names().front()}, {"value", verdict_.detail}}));
+           emitter_.fill(
+               "share_up_to",
+               {{"x", output_names().front()},
+                {"value", python_number({std::get<Threshold>(verdict_.evidence).value}, DType::kFloat64)}}));
       line("expected = {:.6f}  # From the distribution function.", static_cast<double>(verdict_.expected.re));
       line("bound = {:.6f}  # A sound sampler is further off once in 1e12 calls.",
            static_cast<double>(verdict_.allowed.hard));
       line("assert abs(observed - expected) <= bound, (observed, expected)");
     } else if (symptom == Symptom::kShape || symptom == Symptom::kDType) {
-      const Output& output = trial_.formula.outputs[verdict_.subject];
+      const Output& output = test_.formula.outputs[verdict_.subject];
       line("observed = (tuple({0}.shape), {0}.dtype)", output_names()[verdict_.subject]);
       line("assert observed == ({}, {}{}), observed", tuple_text(output.shape), dialect_.dtype_prefix,
            name_of(output.dtype));
     } else if (symptom == Symptom::kCheck) {
       check_assertion();
-    } else if (is_about_element(symptom) && trial_.op().is_opaque()) {
+    } else if (is_about_element(symptom) && test_.formula.outputs.front().is_unknown) {
       line("outputs = {0} if isinstance({0}, (tuple, list)) else [{0}]",
-           slot_name(call_, call_.results.front()));
+           slot_name(program_, program_.results.front()));
       line("observed = {}", element_of(fmt::format("outputs[{}]", verdict_.subject)));
       value_assertion(std::nullopt);
     } else if (is_about_element(symptom)) {
@@ -229,28 +237,31 @@ class Script {
   }
 
   void check_assertion() {
-    const Check& check = trial_.formula.checks[verdict_.subject];
+    const Check& check = test_.formula.checks[verdict_.subject];
     line("# check {}", check.text);
-    const std::optional<std::string> left = speller_.node(trial_, check.left, output_names());
-    if (!left) return line("{}", kCheckLeftOut);
+    const std::optional<std::string> left = emitter_.node(test_, check.left, output_names());
+    states_check_ = left.has_value();
+    if (!left)
+      return line(
+          R"(raise SystemExit("This script cannot state the check; `ulpfuzz replay` judges the saved case."))");
     line("observed = {}", element_of(*left));
-    const std::optional<std::string> right = speller_.node(trial_, check.right, output_names());
+    const std::optional<std::string> right = emitter_.node(test_, check.right, output_names());
     value_assertion(right && is_finite(verdict_.expected) ? std::optional(element_of(*right)) : std::nullopt);
   }
 
   void value_assertion(const std::optional<std::string>& recomputed) {
-    const DType dtype = observed_dtype(trial_, verdict_);
+    const DType dtype = observed_dtype(test_, verdict_);
     const Number rounded = convert(dtype, verdict_.expected);
     const bool is_disagreement = verdict_.symptom == Symptom::kDisagrees;
     const std::string expected =
-        python_number(is_finite(rounded) ? verdict_.expected : rounded, expected_dtype(trial_, verdict_));
-    line("expected = {}{}", recomputed.value_or(expected),
-         recomputed ? ""
-                    : (is_disagreement ? "  # From the other target."
-                       : trial_.drawn.derivatives.empty()
-                           ? "  # The op's formula, evaluated with 200 bits."
-                           : "  # The derivative of the op's formula, evaluated with 200 bits."));
-    const Wide bound =
+        python_number(is_finite(rounded) ? verdict_.expected : rounded, expected_dtype(test_, verdict_));
+    const std::string source = is_disagreement
+                                   ? "From the other target"
+                                   : fmt::format("The {}op's formula, evaluated with {} bits",
+                                                 test_.drawn.derivatives.empty() ? "" : "derivative of the ",
+                                                 verdict_.reference_bits);
+    line("expected = {}", recomputed.value_or(fmt::format("{}  # {}.", expected, source)));
+    const Extended bound =
         verdict_.error > verdict_.allowed.hard ? verdict_.allowed.hard : verdict_.allowed.tight;
     std::string condition = "observed == expected";
     if (!is_finite(rounded)) {
@@ -271,28 +282,27 @@ class Script {
     line("assert {}, (observed, expected)", condition);
   }
 
-  const Finding& finding_;
-  const Trial& trial_;
-  const Call call_;
+  const TestCase& test_;
+  const Program program_;
   const Verdict& verdict_;
   const TargetInfo& target_;
   const Dialect& dialect_;
-  Speller speller_;
+  Emitter emitter_;
   std::string text_;
+  bool states_check_ = true;
 };
 
 }  // namespace
 
-std::string write_reproducer(const Finding& finding, const TargetInfo& target, const Dialect& dialect,
-                             bool has_guards) {
-  return Script(finding, target, dialect).write(has_guards);
+Reproducer write_reproducer(const Finding& finding, const TestCase& test, const Verdict& verdict,
+                            const TargetInfo& target, const Dialect& dialect, bool has_guards) {
+  return Script(test, verdict, target, dialect).write(finding, has_guards);
 }
 
-std::string write_call_script(const Trial& trial, const TargetInfo& target, const Dialect& dialect) {
-  // A death needs no assertion.
-  const Finding death{.trial = std::make_shared<const Trial>(trial),
-                      .verdict = {Fit::kFail, OracleName::kCrash, Symptom::kKilled}};
-  return Script(death, target, dialect).body(false);
+std::string write_call_script(const TestCase& test, const TargetInfo& target, const Dialect& dialect) {
+  // A crash needs no assertion.
+  const Verdict crash{Outcome::kFail, OracleName::kCrash, Symptom::kKilled};
+  return Script(test, crash, target, dialect).body(false);
 }
 
 bool reproduces(const Observation& run, const Verdict& verdict) {

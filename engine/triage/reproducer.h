@@ -8,20 +8,22 @@
 
 namespace ulpfuzz {
 
-// How a line starts that names a folder of the user's modules on this host.
+// This starts each line that names a folder of the user's modules on this host.
 inline constexpr std::string_view kFolderLine = "sys.path.insert(0, ";
 
-// The last line of a script that makes the call, but whose dialect has no template for a step of its check.
-inline constexpr std::string_view kCheckLeftOut =
-    R"(raise SystemExit("This script cannot state the check; `ulpfuzz replay` judges the saved case."))";
+struct Reproducer {
+  std::string source;
+  // False where the dialect has no template for a step of the check, so that the script only makes the call.
+  bool states_check = true;
+};
 
-// For `target`, which fails. With `has_guards`, every buffer gets the guard zones that it had in the
-// worker: a read past its end may need them to show.
-std::string write_reproducer(const Finding& finding, const TargetInfo& target, const Dialect& dialect,
-                             bool has_guards);
+// Writes the script for the failing `target`. With `has_guards`, every operand gets the guard zones that it
+// had in the worker: a read past its end may need them to show.
+Reproducer write_reproducer(const Finding& finding, const TestCase& test, const Verdict& verdict,
+                            const TargetInfo& target, const Dialect& dialect, bool has_guards);
 
 // A script that only makes the call, with each tensor in an allocation of its own.
-std::string write_call_script(const Trial& trial, const TargetInfo& target, const Dialect& dialect);
+std::string write_call_script(const TestCase& test, const TargetInfo& target, const Dialect& dialect);
 
 // Whether a run of the reproducer ended as it must while the verdict holds.
 bool reproduces(const Observation& run, const Verdict& verdict);

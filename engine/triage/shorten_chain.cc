@@ -21,7 +21,7 @@ Choices with_only(Choices choices, std::span<const int> steps) {
   return choices;
 }
 
-// The entries of `step` become the first step's, whose own are dropped.
+// Makes the entries of `step` belong to the first step, and drops the first step's own entries.
 template <class Map>
 Map promoted(const Map& entries, int step) {
   const std::string suffix = step_suffix(step);
@@ -39,10 +39,11 @@ Map promoted(const Map& entries, int step) {
 
 class Shortening {
  public:
-  Shortening(const Trial& chain, const Generator& generator, const std::function<Exam(const Trial&)>& examine)
-      : best_(chain), generator_(generator), examine_(examine) {}
+  Shortening(const TestCase& chain, const Generator& generator,
+             const std::function<Evaluation(const TestCase&)>& execute)
+      : best_(chain), generator_(generator), execute_(execute) {}
 
-  std::optional<std::pair<Trial, Exam>> run() {
+  std::optional<std::pair<TestCase, Evaluation>> run() {
     cut_tail();
     while (best_.drawn.steps.size() > 1 && cut_head()) {
     }
@@ -51,17 +52,17 @@ class Shortening {
       std::erase(others, step);
       attempt(best_.binding(), with_only(best_.drawn.choices, others));
     }
-    return exam_ ? std::optional(std::pair(std::move(best_), std::move(*exam_))) : std::nullopt;
+    return evaluation_ ? std::optional(std::pair(std::move(best_), std::move(*evaluation_))) : std::nullopt;
   }
 
  private:
   bool attempt(const Binding& binding, const Choices& choices) {
-    std::optional<Trial> trial = replay_trial(generator_, binding, choices);
-    if (!trial) return false;
-    Exam exam = examine_(*trial);
-    if (!exam.fails()) return false;
-    best_ = std::move(*trial);
-    exam_ = std::move(exam);
+    std::optional<TestCase> test = replay_case(generator_, binding, choices);
+    if (!test) return false;
+    Evaluation evaluation = execute_(*test);
+    if (!evaluation.fails()) return false;
+    best_ = std::move(*test);
+    evaluation_ = std::move(evaluation);
     return true;
   }
 
@@ -75,8 +76,8 @@ class Shortening {
   // The true result of the first step serves as well as the library's, and costs no call.
   [[nodiscard]] SharedTensor first_result() const {
     const Output& output = best_.formula.step_outputs.front().front();
-    Truth truth(best_, Depth::kWide);
-    const Array<Wide>* values = truth.of(output.truth, {});
+    ReferenceValues reference(best_, Precision::kExtended);
+    const Array<Extended>* values = reference.of(output.reference, {});
     if (values == nullptr) return nullptr;
     Tensor result = filled(output.dtype, output.shape, {});
     std::int64_t next = 0;
@@ -97,22 +98,23 @@ class Shortening {
     }
     const Binding* binding = best_.bindings[1];
     // A chain does not start by overwriting its input.
-    if (binding->form == CallForm::kInplace && best_.drawn.steps.size() > 2)
-      binding = &*std::ranges::find(generator_.catalog.bindings(), binding->spelling, &Binding::spelling);
+    if (binding->form == CallVariant::kInplace && best_.drawn.steps.size() > 2)
+      binding = &*std::ranges::find(generator_.catalog.bindings(), binding->rule, &Binding::rule);
     return attempt(*binding, choices);
   }
 
-  Trial best_;
-  std::optional<Exam> exam_;
+  TestCase best_;
+  std::optional<Evaluation> evaluation_;
   const Generator& generator_;
-  const std::function<Exam(const Trial&)>& examine_;
+  const std::function<Evaluation(const TestCase&)>& execute_;
 };
 
 }  // namespace
 
-std::optional<std::pair<Trial, Exam>> shorten_chain(const Trial& chain, const Generator& generator,
-                                                    const std::function<Exam(const Trial&)>& examine) {
-  return Shortening(chain, generator, examine).run();
+std::optional<std::pair<TestCase, Evaluation>> shorten_chain(
+    const TestCase& chain, const Generator& generator,
+    const std::function<Evaluation(const TestCase&)>& execute) {
+  return Shortening(chain, generator, execute).run();
 }
 
 }  // namespace ulpfuzz

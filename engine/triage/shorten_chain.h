@@ -3,13 +3,14 @@
 
 #include <functional>
 
-#include "engine/search/examiner.h"
+#include "engine/run/executor.h"
 
 namespace ulpfuzz {
 
-// Most chains fail because one step does, and come back as that step alone, on what the steps before gave it.
-// The symptom may change on the way. Empty where nothing shorter fails.
-std::optional<std::pair<Trial, Exam>> shorten_chain(const Trial& chain, const Generator& generator,
-                                                    const std::function<Exam(const Trial&)>& examine);
+// Most chains fail because one step does, and shorten to that step alone, on the values that the earlier
+// steps gave it. The symptom may change on the way. Returns nothing if no shorter chain fails.
+std::optional<std::pair<TestCase, Evaluation>> shorten_chain(
+    const TestCase& chain, const Generator& generator,
+    const std::function<Evaluation(const TestCase&)>& execute);
 
 }  // namespace ulpfuzz

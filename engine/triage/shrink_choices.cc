@@ -17,7 +17,7 @@ using Role = Choice::Role;
 std::vector<std::string> names_with(const Choices& choices, std::initializer_list<Role> roles) {
   std::vector<std::string> names;
   for (const auto& [name, choice] : choices.values) {
-    if (std::find(roles.begin(), roles.end(), choice.role) != roles.end()) names.push_back(name);
+    if (std::ranges::count(roles, choice.role) > 0) names.push_back(name);
   }
   return names;
 }
@@ -28,18 +28,20 @@ Choice current(const Shrinker& shrinker, const std::string& name) {
   return found == shrinker.choices().values.end() ? Choice{0, {0, 0}} : found->second;
 }
 
+bool has_varied_data(const Choices& choices) {
+  return std::ranges::any_of(choices.data, [](const auto& entry) { return !is_uniform(*entry.second); });
+}
+
 bool attempt_value(Shrinker& shrinker, const std::string& name, std::int64_t value) {
   Choices edited = shrinker.choices();
   edited.values[name].value = value;
   if (shrinker.attempt(edited)) return true;
-  const bool has_order = std::any_of(edited.data.begin(), edited.data.end(),
-                                     [](const auto& entry) { return !is_uniform(*entry.second); });
   edited.crops_front = true;
-  return has_order && edited.values[name].role == Role::kSize && shrinker.attempt(edited);
+  return has_varied_data(edited) && edited.values[name].role == Role::kSize && shrinker.attempt(edited);
 }
 
-// Faults begin at a power of two or just past one, and need not hold at every larger size. So this
-// climbs those first, and then bisects the last gap.
+// Bugs tend to begin at a power of two or just past it, and need not show at every larger size. So this tries
+// those sizes from the smallest up, and then bisects the last gap.
 void shrink_size(Shrinker& shrinker, const std::string& name) {
   const Choice start = current(shrinker, name);
   if (start.value == start.simplest() || attempt_value(shrinker, name, start.simplest())) return;
@@ -59,8 +61,7 @@ void shrink_size(Shrinker& shrinker, const std::string& name) {
 // Removes one position from the first axis of each literal that is `length` long.
 Choices without_position(Choices choices, std::int64_t length, std::int64_t position) {
   for (auto& [name, literal] : choices.data) {
-    const auto axis =
-        std::find(literal->shape.begin(), literal->shape.end(), length) - literal->shape.begin();
+    const auto axis = std::ranges::find(literal->shape, length) - literal->shape.begin();
     if (axis == std::ssize(literal->shape)) continue;
     Shape shape = literal->shape;
     --shape[axis];
@@ -76,9 +77,8 @@ Choices without_position(Choices choices, std::int64_t length, std::int64_t posi
 // Cropping takes only the ends, and the elements that matter may lie far apart.
 void shrink_middle(Shrinker& shrinker, const std::string& name) {
   constexpr std::int64_t kLongestThinned = 64;
-  const auto is_varied = [](const auto& entry) { return !is_uniform(*entry.second); };
   if (shrinker.best().drawn.elements() > kLongestShort || current(shrinker, name).value > kLongestThinned ||
-      std::none_of(shrinker.choices().data.begin(), shrinker.choices().data.end(), is_varied))
+      !has_varied_data(shrinker.choices()))
     return;
   for (std::int64_t position = current(shrinker, name).value - 2; position > 0; --position) {
     const std::int64_t length = current(shrinker, name).value;
@@ -142,9 +142,9 @@ Choices with_data_mapped(Choices choices, DType dtype, Map map) {
 
 std::vector<Choices> with_values_carried(const Choices& plain, DType dtype) {
   if (!is_inexact(dtype)) {
-    const auto to_limits = [&](Wide x, DType from) {
-      return x != 0 && x == range_of(from).low ? range_of(dtype).low
-                                               : (x == range_of(from).high ? range_of(dtype).high : x);
+    const auto to_limits = [&](Extended x, DType from) {
+      return x != 0 && x == format_of(from).lowest ? format_of(dtype).lowest
+                                                   : (x == format_of(from).max ? format_of(dtype).max : x);
     };
     return {plain, with_data_mapped(plain, dtype, to_limits)};
   }
@@ -152,8 +152,10 @@ std::vector<Choices> with_values_carried(const Choices& plain, DType dtype) {
     return std::log(format_of(dtype).max) / std::log(format_of(from).max);
   };
   // An argument of exp scales with the range's logarithm, and any other magnitude with its power.
-  const auto as_exponent = [&](Wide x, DType from) { return std::fabs(x) > 4 ? x * range_ratio(from) : x; };
-  const auto as_magnitude = [&](Wide x, DType from) {
+  const auto as_exponent = [&](Extended x, DType from) {
+    return std::fabs(x) > 4 ? x * range_ratio(from) : x;
+  };
+  const auto as_magnitude = [&](Extended x, DType from) {
     return is_ordinary(format_of(DType::kFloat16), x)
                ? x
                : std::copysign(std::pow(std::fabs(x), range_ratio(from)), x);
@@ -185,7 +187,7 @@ std::vector<Choices> retyped(const Choices& choices, DType dtype) {
 
 Choices retyped_nearby(const Choices& choices, DType dtype, Random& random) {
   return with_data_mapped(retyped(choices, dtype).front(), dtype,
-                          [&](Wide x, DType) { return x * std::exp2(random.uniform(-3, 3)); });
+                          [&](Extended x, DType) { return x * std::exp2(random.uniform(-3, 3)); });
 }
 
 void shrink_repeats(Shrinker& shrinker) {
@@ -199,7 +201,7 @@ void shrink_repeats(Shrinker& shrinker) {
 
 void shrink_options(Shrinker& shrinker) {
   constexpr std::int64_t kLowestTried = 8;
-  // A fault that needs no twin, or no second derivative, is the plainer case's.
+  // A bug that needs no twin, or no second derivative, is reported on the case without it.
   for (const std::string& name :
        {kRelationChoice, kOrderChoice, std::string("@mode1"), std::string("@mode2"), std::string("@at")}) {
     const Choice choice = current(shrinker, name);
@@ -220,13 +222,17 @@ void shrink_options(Shrinker& shrinker) {
 
 void shrink_dtypes(Shrinker& shrinker) {
   const std::vector<std::string> names = names_with(shrinker.choices(), {Role::kDType});
-  for (const DType dtype : kAllDTypes) {
+  const auto rank_of = [](DType dtype) { return format_of(dtype).shrink_rank; };
+  std::vector<DType> simplest_first(all_dtypes().begin(), all_dtypes().end());
+  std::ranges::stable_sort(simplest_first, {}, rank_of);
+  for (const DType dtype : simplest_first) {
     const auto value = static_cast<std::int64_t>(dtype);
-    const auto is_simpler = [&](const std::string& name) { return value < current(shrinker, name).value; };
-    if (std::none_of(names.begin(), names.end(), is_simpler)) return;
+    const auto is_simpler = [&](const std::string& name) {
+      return rank_of(dtype) < rank_of(static_cast<DType>(current(shrinker, name).value));
+    };
+    if (std::ranges::none_of(names, is_simpler)) return;
     const std::vector<Choices> ways = retyped(shrinker.choices(), dtype);
-    if (std::any_of(ways.begin(), ways.end(), [&](const Choices& way) { return shrinker.attempt(way); }))
-      return;
+    if (std::ranges::any_of(ways, [&](const Choices& way) { return shrinker.attempt(way); })) return;
     for (const std::string& name : names) {
       if (names.size() > 1 && is_simpler(name)) attempt_value(shrinker, name, value);
     }

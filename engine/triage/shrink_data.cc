@@ -23,25 +23,25 @@ std::vector<Number> distinct_values(const Tensor& tensor) {
   for (std::int64_t i = 0;
        i < (is_uniform(tensor) ? std::min<std::int64_t>(tensor.count(), 1) : tensor.count()); ++i) {
     const Number value = tensor.at(i);
-    if (std::none_of(values.begin(), values.end(), [&](Number seen) { return identical(seen, value); }))
+    if (std::ranges::none_of(values, [&](Number seen) { return identical(seen, value); }))
       values.push_back(value);
     if (values.size() > kMostDistinct) break;
   }
   return values;
 }
 
-Wide with_digits(Wide value, int digits) {
+Extended with_digits(Extended value, int digits) {
   return std::strtold(fmt::format("{:.{}e}", value, digits - 1).c_str(), nullptr);
 }
 
 // Moves one real number to 0, to 1, to fewer digits and then nearer to 1.
 class NumberShrinker {
  public:
-  NumberShrinker(Wide value, DType dtype, std::function<bool(Wide)> attempt)
+  NumberShrinker(Extended value, DType dtype, std::function<bool(Extended)> attempt)
       : value_(value), dtype_(dtype), attempt_(std::move(attempt)) {}
 
   void run() {
-    for (const Wide simple : {0.0L, 1.0L, -1.0L}) {
+    for (const Extended simple : {0.0L, 1.0L, -1.0L}) {
       if (identical({value_}, {simple}) || adopt(simple)) return;
     }
     if (value_ < 0) adopt(-value_);
@@ -52,7 +52,7 @@ class NumberShrinker {
   }
 
  private:
-  bool adopt(Wide value) {
+  bool adopt(Extended value) {
     value = convert(dtype_, {value}).re;
     if (identical({value}, {value_}) || !attempt_(value)) return false;
     value_ = value;
@@ -67,9 +67,9 @@ class NumberShrinker {
 
   void drop_digits() {
     for (int count = 1, all = digits(); count < all; ++count) {
-      const Wide unit = std::pow(10.0L, std::floor(std::log10(std::fabs(value_))) + 1 - count);
-      const Wide nearest = with_digits(value_, count);
-      const Wide other = with_digits(nearest + (nearest < value_ ? unit : -unit), count);
+      const Extended unit = std::pow(10.0L, std::floor(std::log10(std::fabs(value_))) + 1 - count);
+      const Extended nearest = with_digits(value_, count);
+      const Extended other = with_digits(nearest + (nearest < value_ ? unit : -unit), count);
       if (adopt(nearest) || (other != 0 && adopt(other))) return;
     }
   }
@@ -77,17 +77,17 @@ class NumberShrinker {
   void approach_one() {
     constexpr int kBisections = 12;
     const int count = digits();
-    Wide passes = 1;
+    Extended passes = 1;
     for (int i = 0; i < kBisections; ++i) {
-      const Wide middle = convert(dtype_, {with_digits(std::sqrt(passes * std::fabs(value_)), count)}).re;
+      const Extended middle = convert(dtype_, {with_digits(std::sqrt(passes * std::fabs(value_)), count)}).re;
       if (middle == passes || middle == std::fabs(value_) || middle == 0) return;
       if (!adopt(std::copysign(middle, value_))) passes = middle;
     }
   }
 
-  Wide value_;
+  Extended value_;
   DType dtype_;
-  std::function<bool(Wide)> attempt_;
+  std::function<bool(Extended)> attempt_;
 };
 
 class DataShrinker {
@@ -98,7 +98,7 @@ class DataShrinker {
     if (!shrinker_.choices().data.contains(name_) || data()->count() == 0) return;
     if (!is_uniform(*data())) make_uniform();
     if (!is_uniform(*data())) make_periodic();
-    for (const Wide filler : {0.0L, 1.0L}) {
+    for (const Extended filler : {0.0L, 1.0L}) {
       if (!is_uniform(*data()) && (filler == 0 || distinct_values(*data()).size() > kMostDistinct))
         clear_blocks({filler});
     }
@@ -151,8 +151,7 @@ class DataShrinker {
         const Tensor cleared = filled(now->dtype, {length}, filler);
         if (std::equal(cleared.bytes.begin(), cleared.bytes.end(), now->address(start))) continue;
         auto edited = std::make_shared<Tensor>(*now);
-        std::copy(cleared.bytes.begin(), cleared.bytes.end(),
-                  edited->bytes.data() + start * size_of(now->dtype));
+        std::ranges::copy(cleared.bytes, edited->bytes.data() + start * size_of(now->dtype));
         if (!attempt(edited) && ++needed > kMostNeeded) return;
       }
       if (block == 1) return;
@@ -161,8 +160,8 @@ class DataShrinker {
 
   // Changes every element that holds the value, since equal elements may matter.
   void simplify(Number value) {
-    const auto replace_part = [&](Wide Number::*part) {
-      return [&, part](Wide replacement) {
+    const auto replace_part = [&](Extended Number::*part) {
+      return [&, part](Extended replacement) {
         Number next = value;
         next.*part = replacement;
         const SharedTensor now = data();

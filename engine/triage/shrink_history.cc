@@ -4,13 +4,13 @@ namespace ulpfuzz {
 namespace {
 
 constexpr int kMostHistoryTries = 150;
-// With more calls than this left, the tries would not go round.
+// If more calls than this remain, there are too few tries to shrink each of them.
 constexpr std::size_t kMostShrunkCalls = 3;
 
 class HistoryShrinker {
  public:
-  HistoryShrinker(Trial start, const std::function<bool(const Trial&)>& dies)
-      : best_(std::move(start)), dies_(dies) {}
+  HistoryShrinker(TestCase start, const std::function<bool(const TestCase&)>& crashes)
+      : best_(std::move(start)), crashes_(crashes) {}
 
   // Delta debugging: one needed call among n takes about 2 log n tries.
   void drop_calls() {
@@ -23,51 +23,51 @@ class HistoryShrinker {
         if (!attempt(best_, std::move(fewer))) first += run;
       }
     }
-    // The death may come before the last call.
+    // The crash may come before the last call.
     while (best_.history.size() > 1 &&
            attempt(*best_.history.back(), {best_.history.begin(), best_.history.end() - 1})) {
     }
   }
 
   void shrink_calls(const Generator& generator) {
-    const auto shrink = [&](const Trial& start, const std::function<bool(const Trial&)>& adopts) {
-      Shrinker(generator, start, {}, [&](const Trial& trial) {
-        return adopts(trial) ? std::optional(Index{}) : std::nullopt;
+    const auto shrink = [&](const TestCase& start, const std::function<bool(const TestCase&)>& adopts) {
+      Shrinker(generator, start, {}, [&](const TestCase& test) {
+        return adopts(test) ? std::optional(Index{}) : std::nullopt;
       }).run({&start.binding()});
     };
     for (std::size_t i = 0; i < best_.history.size() && best_.history.size() <= kMostShrunkCalls; ++i) {
-      const std::shared_ptr<const Trial> start = best_.history[i];
-      shrink(*start, [&](const Trial& trial) {
+      const std::shared_ptr<const TestCase> start = best_.history[i];
+      shrink(*start, [&](const TestCase& test) {
         History plainer = best_.history;
-        plainer[i] = std::make_shared<const Trial>(trial);
+        plainer[i] = std::make_shared<const TestCase>(test);
         return attempt(best_, std::move(plainer));
       });
     }
-    shrink(Trial(best_), [&](const Trial& trial) { return attempt(trial, best_.history); });
+    shrink(TestCase(best_), [&](const TestCase& test) { return attempt(test, best_.history); });
   }
 
-  Trial take() { return std::move(best_); }
+  TestCase take() { return std::move(best_); }
 
  private:
-  bool attempt(Trial last, History history) {
+  bool attempt(TestCase last, History history) {
     last.history = std::move(history);
-    if (++tries_ >= kMostHistoryTries || !dies_(last)) return false;
+    if (++tries_ >= kMostHistoryTries || !crashes_(last)) return false;
     best_ = std::move(last);
     return true;
   }
 
-  Trial best_;
-  const std::function<bool(const Trial&)>& dies_;
+  TestCase best_;
+  const std::function<bool(const TestCase&)>& crashes_;
   int tries_ = 0;
 };
 
 }  // namespace
 
-std::optional<Trial> shrink_history(Trial last, History recent, const Generator& generator,
-                                    const std::function<bool(const Trial&)>& dies) {
+std::optional<TestCase> shrink_history(TestCase last, History recent, const Generator& generator,
+                                       const std::function<bool(const TestCase&)>& crashes) {
   last.history = std::move(recent);
-  if (last.history.empty() || !dies(last)) return std::nullopt;
-  HistoryShrinker shrinker(std::move(last), dies);
+  if (last.history.empty() || !crashes(last)) return std::nullopt;
+  HistoryShrinker shrinker(std::move(last), crashes);
   shrinker.drop_calls();
   shrinker.shrink_calls(generator);
   return shrinker.take();

@@ -9,16 +9,15 @@ bool same_choices(const Choices& a, const Choices& b) {
   const auto is_recipe = [](const auto& entry) { return entry.second.role == Choice::Role::kRecipe; };
   auto values = a.values;
   std::erase_if(values, is_recipe);
-  return values == b.values && std::equal(a.data.begin(), a.data.end(), b.data.begin(), b.data.end(),
-                                          [](const auto& x, const auto& y) {
-                                            return x.first == y.first && *x.second == *y.second;
-                                          });
+  return values == b.values && std::ranges::equal(a.data, b.data, [](const auto& x, const auto& y) {
+           return x.first == y.first && *x.second == *y.second;
+         });
 }
 
 }  // namespace
 
 bool Shrinker::attempt(const Choices& edited, const Binding& binding) {
-  std::optional<Trial> candidate = replay_trial(generator_, binding, edited);
+  std::optional<TestCase> candidate = replay_case(generator_, binding, edited);
   if (!candidate || (&binding == &best_.binding() && same_choices(choices(), candidate->drawn.choices)))
     return false;
   std::optional<Index> focus = still_fails_(*candidate);
@@ -29,15 +28,14 @@ bool Shrinker::attempt(const Choices& edited, const Binding& binding) {
   return true;
 }
 
-void Shrinker::run(const std::vector<const Binding*>& spellings) {
+void Shrinker::run(const std::vector<const Binding*>& bindings) {
   // One pass can undo another's work, as when a dtype changes the values, so the rounds are counted.
   constexpr int kMostRounds = 5;
-  std::vector<const Binding*> plainest = spellings;
-  std::stable_sort(plainest.begin(), plainest.end(),
-                   [](const Binding* a, const Binding* b) { return a->form < b->form; });
+  std::vector<const Binding*> plainest = bindings;
+  std::ranges::stable_sort(plainest, {}, &Binding::form);
   for (int round = 0, before = -1; round < kMostRounds && before != adopted_; ++round) {
     before = adopted_;
-    // First, since each attempt costs seconds until it succeeds.
+    // This pass comes first, since every attempt costs seconds until the repeats are fewer.
     shrink_repeats(*this);
     spread_focus(*this);
     for (const Binding* binding : plainest) {

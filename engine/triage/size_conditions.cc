@@ -9,7 +9,7 @@
 namespace ulpfuzz {
 namespace {
 
-// Each size costs some thirty calls, and a rule about more than these is hard to read.
+// Each size costs some thirty calls, and a rule about more sizes than this is hard to read.
 constexpr std::size_t kMostSizes = 4;
 constexpr std::int64_t kWidestBlock = 4096;
 
@@ -23,7 +23,7 @@ std::set<std::int64_t> sizes_to_try(const Choice& size) {
   return sizes;
 }
 
-// Empty where every size fails, or no rule fits.
+// Returns an empty string if every size fails, or if no rule fits.
 std::string rule_for(const std::map<std::int64_t, bool>& failed) {
   std::int64_t least = 0;
   for (const auto& [size, fails] : failed) least = least == 0 && fails ? size : least;
@@ -31,7 +31,7 @@ std::string rule_for(const std::map<std::int64_t, bool>& failed) {
     return std::ranges::all_of(failed, [&](const auto& each) { return predicts(each.first) == each.second; });
   };
   if (least == 0 || fits([](std::int64_t) { return true; })) return "";
-  // Only a size whose neighbour was tried is known to be the first.
+  // A size is known to be the smallest that fails only if the size below it was tried.
   const bool has_edge = failed.contains(least - 1);
   if (has_edge && fits([&](std::int64_t size) { return size >= least; }))
     return fmt::format("over {}", least - 1);
@@ -62,7 +62,7 @@ std::vector<std::string> size_conditions(const Choices& choices,
   std::vector<std::string> phrases;
   std::size_t tried = 0;
   for (const auto& [name, choice] : choices.values) {
-    // A name that ends so counts blocks, and is no size itself.
+    // A name that ends in an underscore counts blocks, and is not a size itself.
     if (choice.role != Choice::Role::kSize || name.ends_with('_') || ++tried > kMostSizes) continue;
     std::map<std::int64_t, bool> failed;
     for (const std::int64_t size : sizes_to_try(choice)) {

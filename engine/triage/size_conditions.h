@@ -1,15 +1,15 @@
-// Which sizes show a fault, in words: "only when N is no multiple of 8".
+// Says in words which sizes show a bug, as in "only when N is no multiple of 8".
 #pragma once
 
 #include <functional>
 #include <optional>
 
-#include "engine/generate/choices.h"
+#include "core/cases/choices.h"
 
 namespace ulpfuzz {
 
-// `fails` is empty for choices that give no case. One phrase for each size whose trials all fit a simple
-// rule.
+// Returns one phrase for each size whose results all fit a simple rule. `fails` returns nothing for choices
+// that give no test case.
 std::vector<std::string> size_conditions(const Choices& choices,
                                          const std::function<std::optional<bool>(const Choices&)>& fails);
 

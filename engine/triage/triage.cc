@@ -1,234 +1,216 @@
 #include "engine/triage/triage.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <bit>
-
-#include "engine/search/result_features.h"
+#include "core/base/time_limit.h"
+#include "engine/triage/duplicates.h"
 #include "engine/triage/error_curve.h"
 #include "engine/triage/extent.h"
+#include "engine/triage/known.h"
+#include "engine/triage/make_finding.h"
 
 namespace ulpfuzz {
 namespace {
 
-// Confirming a case at 200 bits takes a hundred times what the search did.
+using Purpose = Throttle::Purpose;
+
+// Confirming a case in multiprecision takes a hundred times what the search did.
 constexpr Cost kCostliestSuspect = 30'000;
 
-// Whether the twin is itself a plain call, which the search makes too.
-bool has_plain_twin(const Failure& failure) {
-  const Relation relation = failure.trial.drawn.twin.relation;
-  return failure.verdict.oracle == OracleName::kMetamorphic &&
-         failure.verdict.symptom == Symptom::kRelation && relation <= Relation::kScalar &&
-         relation != Relation::kVmap;
-}
-
-// Cheap signs that two failures with one symptom may yet have different causes.
-std::string circumstances(const Trial& trial, const Verdict& verdict) {
-  std::string text = fmt::format("{}|{}|{}", static_cast<int>(trial.binding().form) / 2,
-                                 trial.drawn.elements() > kLongestShort, verdict.ratio() > 16);
-  for (const Buffer& buffer : trial.call.buffers) {
-    const Tensor& tensor = *buffer.tensor;
-    text += buffer.layout == contiguous_layout(tensor.shape) ? "|" : "|strided";
-    if (tensor.count() > 0 && is_about_element(verdict.symptom))
-      text += std::to_string(region_of(tensor.at(wrapped_position(verdict.index, tensor.shape))));
-  }
-  return text;
-}
-
-// Failures that differ in this are different findings. In a comparison, the side that passes counts too.
-TargetSet targets_key(const Exam& exam, const Verdict& verdict, const Examiner& examiner) {
-  return failing_targets(exam, verdict) | (examiner.compares() ? passing_targets(exam, verdict) << 2U : 0);
-}
-
-TargetSet targets_key(const Failure& failure, const Examiner& examiner) {
-  return targets_key(failure.exam, failure.verdict, examiner);
-}
-
-// Ends the key under which the memory holds the largest absolute error.
-constexpr const char* kAbsolute = "|absolute";
-
-std::string sighting_key(const std::string& symptom, TargetSet targets, DType dtype) {
-  return fmt::format("{}|{}|{}", symptom, targets, dtype_class(dtype));
-}
-
-// A finding that holds only the APIs and dtypes of a failure, before and after shrinking.
-Finding seen_with(const Failure& original, const Failure& shrunk) {
-  Finding seen;
-  seen.apis = {original.trial.binding().api, shrunk.trial.binding().api};
-  seen.dtypes = {original.trial.drawn.dtype(), shrunk.trial.drawn.dtype()};
+// Describes the shrunk failure, and adds the API and dtype of the original failure.
+Finding describe_shrunk(const Failure& original, const Failure& shrunk, const Policy& policy) {
+  Finding seen = describe_failure(shrunk, policy);
+  seen.apis.insert(original.test.binding().api);
+  seen.dtypes.insert(original.test.drawn.dtype());
+  seen.has_settled_trigger = shrunk.is_minimal;
   return seen;
+}
+
+// A finding that stands for several given calls claims only what holds of all. A known-findings entry for one
+// of the calls would otherwise hide the others.
+void add_given(Finding& finding, const Finding& seen) {
+  const bool has_passed =
+      finding.conditions.contains(kPassedBefore) || seen.conditions.contains(kPassedBefore);
+  std::erase_if(finding.conditions, [&](const std::string& each) { return !seen.conditions.contains(each); });
+  std::erase_if(finding.arguments, [&](const std::string& each) { return !seen.arguments.contains(each); });
+  if (has_passed) finding.conditions.insert(kPassedBefore);
+  if (finding.rank != Rank::kSuspect) finding.rank = std::min(finding.rank, seen.rank);
+  finding.apis.insert(seen.apis.begin(), seen.apis.end());
+  finding.sources.insert(seen.sources.begin(), seen.sources.end());
+  widen(finding, seen);
+}
+
+std::vector<TargetInfo> targets_of(const Policy& policy) {
+  std::vector<TargetInfo> targets;
+  targets.reserve(policy.targets.size());
+  for (const TargetInfo* each : policy.targets) targets.push_back(*each);
+  return targets;
 }
 
 }  // namespace
 
-bool Triage::is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict,
-                         const Examiner& examiner, bool is_last) {
-  const TargetSet targets = targets_key(exam, verdict, examiner);
-  const std::string kind = symptom_key(trial, verdict);
-  const std::string symptom = fmt::format("{}|{}", kind, targets);
-  // A comparison is about what differs. The log of changes has what stays inside the hard bound.
-  const bool is_shared = examiner.compares() && passing_targets(exam, verdict) == 0;
-  if (examiner.compares() && verdict.fit != Fit::kFail && verdict.oracle != OracleName::kDifferential)
-    return false;
-  const std::lock_guard lock(mutex_);
-  if (verdict.fit != Fit::kFail) return !is_last && suspect_credit_ >= 0 && seen_.sightings[symptom]++ == 0;
-  // Each attempt on one of these costs a worker, and they are the least urgent, so one look must do.
-  if (trial.call.is_speculative) return seen_.sightings[symptom]++ == 0;
-  const std::string with_dtype = sighting_key(kind, targets, trial.drawn.dtype());
-  if (const ErrorSize size = error_size(trial, exam, verdict); std::isfinite(size.ulps)) {
-    for (const auto& [key, error] :
-         {std::pair(with_dtype, size.ulps), {with_dtype + kAbsolute, size.absolute}})
-      seen_.worst_ulps[key] = std::max(seen_.worst_ulps[key], error);
-  }
-  if (is_shared) return seen_.sightings[exam.is_unanimous() ? symptom : with_dtype]++ == 0 && !is_last;
-  const bool is_new = seen_.sightings[with_dtype]++ == 0;
-  if (!is_new && (is_last || credit_[&trial.op()] < 0)) return false;
-  // A known cause may hide another, so the same circumstances are looked at again, ever more rarely.
-  const auto seen = static_cast<std::uint64_t>(++seen_.sightings[with_dtype + circumstances(trial, verdict)]);
-  return std::has_single_bit(seen) && std::countr_zero(seen) % 3 == 0;
-}
-
-void Triage::consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last,
+void Triage::consider(const TestCase& test, const Evaluation& evaluation, Executor& executor, bool is_last,
                       const Past& past) {
-  {
-    // Going over old ground gets a quarter of what an op's search costs, and suspects a tenth of it all.
+  const Policy& policy = executor.policy();
+  throttle_.earn(test.op(), evaluation.cost);
+  if (policy.is_asked_about) {
     const std::lock_guard lock(mutex_);
-    credit_[&trial.op()] += exam.cost / 4;
-    suspect_credit_ += exam.cost / 10;
-    chain_credit_ += exam.cost / 4;
-    history_credit_ += exam.cost / 20;
-    if (generator_.promise.is_kernels()) excused_.count(trial, exam, examiner.infos());
+    relaxed_errors_.count(test, evaluation, policy.targets);
   }
-  const bool fails = exam.fails();
-  for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
-    for (const Verdict& verdict : exam.judgements[target].verdicts) {
-      const TargetSet failing = failing_targets(exam, verdict);
-      // Beside a failure, a suspect element is most likely the rim of the same fault.
-      if (static_cast<std::size_t>(std::countr_zero(failing)) != target ||
-          (fails && verdict.fit != Fit::kFail))
-        continue;
-      if (verdict.fit != Fit::kFail && exam.cost > kCostliestSuspect && !examiner.builds_graphs()) continue;
-      const bool is_chain = !trial.drawn.followers.empty();
-      if (is_chain || is_worth_it(trial, exam, verdict, examiner, is_last))
-        consider_failure({trial, exam, verdict}, examiner, is_last, past);
-      if (is_chain) return;
+  const bool is_chain = !test.drawn.followers.empty();
+  // If the case also fails, a suspect element is most likely a milder sign of the same bug.
+  const bool takes_suspects =
+      !evaluation.fails() && evaluation.cost <= kCostliestSuspect + executor.compilation().per_batch_member;
+  for (std::size_t target = 0; target < evaluation.judgements.size(); ++target) {
+    for (const Verdict& verdict : evaluation.judgements[target].verdicts) {
+      const bool is_first_target =
+          static_cast<std::size_t>(std::countr_zero(failing_targets(evaluation, verdict))) == target;
+      if (!is_first_target || (verdict.outcome != Outcome::kFail && !takes_suspects)) continue;
+      // The other failures of the batch must be noted too, so running out of time ends only this one.
+      try {
+        if (is_chain) return consider_chain({test, evaluation, verdict}, executor, is_last);
+        if (throttle_.admits(test, evaluation, verdict, policy, is_last))
+          triage({test, evaluation, verdict}, executor, past);
+      } catch (const OutOfTime&) {
+        leave_unsettled({test, evaluation, verdict}, policy,
+                        "a call failed, and the time ended before that was confirmed; give more --time");
+      }
     }
   }
 }
 
-// The other failures of its batch must be noted too, so running out of time ends only this one.
-void Triage::consider_failure(const Failure& failure, Examiner& examiner, bool is_last, const Past& past) {
-  try {
-    if (failure.trial.drawn.followers.empty()) {
-      investigate(failure, examiner, past);
-    } else {
-      consider_chain(failure, examiner, is_last);
-    }
-  } catch (const OutOfTime&) {
-    leave_unsettled(failure, examiner,
-                    "a call failed, and the time ended before that was confirmed; give more --time");
-  }
-}
-
-void Triage::leave_unsettled(const Failure& failure, const Examiner& examiner, std::string reason) {
-  const Rank rank = rank_of(failure.trial, failure.exam, failure.verdict, examiner.infos());
-  const bool is_new_sides = !examiner.compares() || failure.failing() == TargetSet{2};
-  if (rank > (generator_.promise.is_kernels() ? Rank::kEdge : Rank::kWrong) || !is_new_sides) return;
-  const std::lock_guard lock(mutex_);
-  unsettled_.emplace(failure.trial.binding().api, std::move(reason));
-}
-
-void Triage::consider_chain(const Failure& chain, Examiner& examiner, bool is_last) {
-  {
-    // A suspect chain has a suspect step, and that has cases of its own.
+void Triage::consider_chain(const Failure& chain, Executor& executor, bool is_last) {
+  const auto is_found = [&](const Binding* step) {
     const std::lock_guard lock(mutex_);
-    const auto is_found = [&](const Binding* step) {
-      return std::ranges::any_of(findings_, [&](const Finding& each) {
-        return each.rank != Rank::kSuspect && each.op == step->op->name;
-      });
-    };
-    if (chain.verdict.fit != Fit::kFail || chain_credit_ < 0 ||
-        (is_last && std::ranges::any_of(chain.trial.bindings, is_found)))
-      return;
-    // A compiled chain comes back with each round of its graph.
-    if (examiner.builds_graphs() && seen_.sightings["chain|" + symptom_key(chain.trial, {})]++ > 0) return;
-  }
-  Investigation investigation(examiner, generator_, {});
+    return std::ranges::any_of(findings_, [&](const Finding& each) {
+      return each.rank != Rank::kSuspect && each.signature.op == step->op->name;
+    });
+  };
+  // A suspect chain has a suspect step, and that step has cases of its own.
+  if (chain.verdict.outcome != Outcome::kFail || !throttle_.can_afford(Purpose::kChains) ||
+      (is_last && std::ranges::any_of(chain.test.bindings, is_found)))
+    return;
+  Investigation investigation(executor, generator_, {});
+  // A compiled chain is run again in every round of its graph, so only its first failure is shortened.
+  if (investigation.is_costly() && !throttle_.is_new_chain(chain.test)) return;
   const Failure shortest = investigation.shorten(chain).value_or(chain);
-  {
-    const std::lock_guard lock(mutex_);
-    chain_credit_ -= investigation.cost();
-  }
-  if (is_worth_it(shortest.trial, shortest.exam, shortest.verdict, examiner, false))
-    investigate(shortest, examiner);
+  throttle_.charge(Purpose::kChains, investigation.cost());
+  if (throttle_.admits(shortest.test, shortest.evaluation, shortest.verdict, executor.policy(), false))
+    triage(shortest, executor);
 }
 
-Triage::Id Triage::insist(const Trial& trial, const Exam& exam, Examiner& examiner) {
-  Id first;
-  for (std::size_t target = 0; target < exam.judgements.size(); ++target) {
-    for (const Verdict& verdict : exam.judgements[target].verdicts) {
-      if (verdict.fit != Fit::kFail ||
-          static_cast<std::size_t>(std::countr_zero(failing_targets(exam, verdict))) != target)
-        continue;
-      const Id id = investigate({trial, exam, verdict}, examiner);
-      if (!first) first = id;
-    }
-  }
-  return first;
-}
-
-Triage::Id Triage::join(const Failure& shrunk, TargetSet targets, const std::string& cause,
-                        const Finding& seen) {
-  const std::string symptom = symptom_key(shrunk.trial, shrunk.verdict);
-  const bool is_suspect = shrunk.verdict.fit != Fit::kFail;
-  for (Finding& finding : findings_) {
-    const Cause& group = finding.cause;
-    // A wrong twin is most likely the fault that the reference has already shown.
-    if (has_plain_twin(shrunk) && finding.verdict.oracle == OracleName::kReference &&
-        finding.rank != Rank::kSuspect && finding.op == shrunk.trial.op().name && group.targets == targets &&
-        share_kernels(finding.dtypes, seen.dtypes))
-      return finding.id;
-    // What a call raises, its derivatives and twins raise too.
-    if (shrunk.verdict.symptom == Symptom::kRaises && finding.verdict.symptom == Symptom::kRaises &&
-        finding.op == shrunk.trial.op().name && group.targets == targets &&
-        finding.verdict.detail == shrunk.verdict.detail && shrunk.trial.drawn.plan() != group.plan)
-      return finding.id;
-    // A failure that could not be shrunk to its end has no trigger of its own to go by.
-    if (group.key != cause && (shrunk.is_minimal || group.symptom != symptom)) continue;
-    if (group.targets != targets) {
-      if (is_suspect) return finding.id;
-      continue;
-    }
-    if (depends_on_dtype(shrunk.trial, shrunk.verdict) && !share_kernels(finding.dtypes, seen.dtypes))
-      continue;
-    finding.apis.insert(seen.apis.begin(), seen.apis.end());
-    finding.dtypes.insert(seen.dtypes.begin(), seen.dtypes.end());
-    return finding.id;
-  }
-  return std::nullopt;
-}
-
-Triage::Id Triage::investigate(const Failure& failure, Examiner& examiner, const Past& past) {
-  const Op& op = failure.trial.op();
-  std::vector<const Binding*> spellings;
-  std::copy_if(bindings_.begin(), bindings_.end(), std::back_inserter(spellings),
-               [&](const Binding* each) { return each->op == &op; });
-  Investigation investigation(examiner, generator_, std::move(spellings));
-  {
-    const std::lock_guard lock(mutex_);
-    open_.insert(op.name);
-  }
-  Id id = record(failure, investigation, examiner, past);
-  {
-    const std::lock_guard lock(mutex_);
-    open_.erase(open_.find(op.name));
-    (failure.verdict.fit == Fit::kFail ? credit_[&op] : suspect_credit_) -= investigation.cost();
-  }
+Triage::Id Triage::triage(const Failure& failure, Executor& executor, const Past& past) {
+  const Policy& policy = executor.policy();
+  std::vector<const Binding*> of_op;
+  std::ranges::copy_if(bindings_, std::back_inserter(of_op),
+                       [&](const Binding* each) { return each->op == &failure.test.op(); });
+  Investigation investigation(executor, generator_, std::move(of_op));
+  throttle_.open(failure, policy);
+  Id id = shrink_and_record(failure, investigation, executor, past);
+  throttle_.close(failure, policy, investigation.cost());
   const std::optional<Failure>& lead = investigation.lead();
-  if (lead && is_worth_it(lead->trial, lead->exam, lead->verdict, examiner, true))
-    investigate(*lead, examiner);
+  if (lead && throttle_.admits(lead->test, lead->evaluation, lead->verdict, policy, true))
+    triage(*lead, executor);
   return id;
+}
+
+Triage::Id Triage::shrink_and_record(const Failure& failure, Investigation& investigation, Executor& executor,
+                                     const Past& past) {
+  const Policy& policy = executor.policy();
+  // Shrinking comes first because it is cheaper than a fresh process, and most failures end as duplicates.
+  const Failure shrunk = investigation.shrink(failure);
+  // The derivative of a wrong result is wrong too. The original case is checked as well, since shrinking may
+  // have moved to another bug's values.
+  if (const std::optional<Failure> plain = investigation.without_derivatives(shrunk);
+      plain && investigation.without_derivatives(failure))
+    return triage(*plain, executor);
+  // On simpler values, fewer steps may do.
+  if (!shrunk.test.drawn.followers.empty() && !investigation.is_costly()) {
+    if (const std::optional<Failure> shorter = investigation.shorten(shrunk))
+      return triage(*shorter, executor);
+  }
+  if (Id joined = join(describe_shrunk(failure, shrunk, policy), false)) return joined;
+  const std::optional<Failure> confirmed = confirm(failure, shrunk, investigation, past);
+  if (!confirmed) {
+    note_unconfirmed(failure, investigation, policy);
+    return std::nullopt;
+  }
+  Finding finding = describe_shrunk(failure, *confirmed, policy);
+  if (Id joined = join(finding, false)) return joined;
+  finding.id = id_of(finding.signature);
+  finding.saved = std::make_shared<const TestCase>(confirmed->test);
+  complete(finding, *confirmed, executor);
+  if (finding.rank != Rank::kSuspect && finding.symptom != Symptom::kHang &&
+      confirmed->test.history.empty() && !is_short_of_time()) {
+    try {
+      investigation.generalise(*confirmed, finding);
+      if (!investigation.is_costly()) finding.curve = error_curve(*confirmed, generator_, executor);
+    } catch (const OutOfTime&) {
+      finding.trigger.emplace_back("and perhaps more widely, which there was no time to try");
+    }
+  }
+  // Another job may have found the same cause meanwhile.
+  return join(finding, true);
+}
+
+Triage::Id Triage::triage(const Failure& failure, Executor& executor, const AsGiven& given) {
+  const Policy& policy = executor.policy();
+  const auto describe = [&](const Failure& seen) {
+    Finding described = describe_failure(seen, policy);
+    if (!given.lookalikes.empty() && described.rank != Rank::kSuspect)
+      described.signature = shrunk_signature(seen, described, given.lookalikes, executor);
+    described.has_settled_trigger = given.has_settled_trigger;
+    if (!given.api.empty()) described.apis.insert(given.api);
+    described.sources.insert(given.sources.begin(), given.sources.end());
+    return described;
+  };
+  Finding finding = describe(failure);
+  std::unique_lock lock(mutex_);
+  Finding* earlier = given.saved_as.empty() ? earlier_like(finding) : nullptr;
+  for (auto [each, end] = by_saved_id_.equal_range(given.saved_as); each != end; ++each) {
+    Finding& named = findings_[each->second];
+    if (named.symptom == finding.symptom && named.targets == finding.targets) earlier = &named;
+  }
+  if (earlier != nullptr) {
+    add_given(*earlier, finding);
+    rank_regression(*earlier, targets_of(policy));
+    return earlier->id;
+  }
+  lock.unlock();
+  Investigation investigation(executor, generator_, {});
+  const std::optional<Failure> confirmed = given.needs_confirming ? investigation.confirm(failure) : failure;
+  if (!confirmed) {
+    note_unconfirmed(failure, investigation, policy);
+    return std::nullopt;
+  }
+  if (given.needs_confirming) finding = describe(*confirmed);
+  finding.id = given.saved_as.empty() ? id_of(finding.signature) : given.saved_as;
+  complete(finding, *confirmed, executor, given.script);
+  if (given.case_to_save && finding.rank != Rank::kSuspect) finding.saved = given.case_to_save();
+  if (failure.test.origin != Origin::kRecorded)
+    finding.saved = std::make_shared<const TestCase>(failure.test);
+  lock.lock();
+  if (!given.saved_as.empty()) by_saved_id_.emplace(given.saved_as, findings_.size());
+  return findings_.emplace_back(std::move(finding)).id;
+}
+
+Signature Triage::shrunk_signature(const Failure& failure, const Finding& described,
+                                   const std::vector<TestCase>& lookalikes, Executor& executor) {
+  const auto [known, is_new] =
+      shrunk_signatures_.try_emplace({id_of(described.signature), described.targets}, described.signature);
+  if (!is_new) return known->second;
+  // The user has asked about one function, so the shrinker may call only its other variants, such as its
+  // method.
+  std::vector<const Binding*> variants;
+  for (const Binding& each : generator_.catalog.bindings()) {
+    if (each.rule == failure.test.binding().rule) variants.push_back(&each);
+  }
+  Investigation investigation(executor, generator_, std::move(variants));
+  std::optional<Failure> alike;
+  for (auto each = lookalikes.begin(); each != lookalikes.end() && !alike; ++each)
+    alike = investigation.failure_like(failure, *each);
+  if (!alike) return known->second;
+  if (std::optional<Failure> plain = investigation.without_derivatives(*alike)) alike = std::move(plain);
+  const Failure smallest = investigation.shrink(*alike);
+  return known->second = signature_of(smallest.test, smallest.verdict, smallest.profile(executor.policy()));
 }
 
 std::optional<Failure> Triage::confirm(const Failure& failure, const Failure& shrunk,
@@ -237,134 +219,101 @@ std::optional<Failure> Triage::confirm(const Failure& failure, const Failure& sh
     if (std::optional<Failure> confirmed = investigation.confirm(*each)) return confirmed;
     if (std::optional<Failure> confirmed = investigation.confirm_on_second_call(*each)) return confirmed;
   }
-  std::unique_lock lock(mutex_);
-  if (!past || failure.verdict.symptom != Symptom::kKilled || history_credit_ < 0) return std::nullopt;
-  lock.unlock();
+  if (!past || failure.verdict.symptom != Symptom::kKilled || !throttle_.can_afford(Purpose::kHistories))
+    return std::nullopt;
   const Cost before = investigation.cost();
   std::optional<Failure> confirmed = investigation.confirm_after(failure, past());
-  lock.lock();
-  history_credit_ -= investigation.cost() - before;
+  throttle_.charge(Purpose::kHistories, investigation.cost() - before);
   return confirmed;
 }
 
-Triage::Id Triage::record(const Failure& failure, Investigation& investigation, Examiner& examiner,
-                          const Past& past) {
-  const auto cause_of = [&](const Failure& each) {
-    return cause_key(each.trial, each.verdict, examiner.infos()[std::countr_zero(each.failing())]->profile);
-  };
+void Triage::note_unconfirmed(const Failure& failure, Investigation& investigation, const Policy& policy) {
+  // A library's worker may crash from what earlier calls left behind, and from the probe.
+  if ((policy.is_asked_about || failure.verdict.oracle == OracleName::kReference) &&
+      investigation.stands(failure))
+    leave_unsettled(failure, policy, "a call failed, but not again in a fresh process");
+  const std::lock_guard lock(mutex_);
+  unconfirmed_ += failure.verdict.outcome == Outcome::kFail ? 1 : 0;
+}
 
-  // Shrinking comes first because it is cheaper than a fresh process, and most failures end as repeats.
-  const Failure shrunk = investigation.shrink(failure);
-  // The derivative of a wrong result is wrong too. Shrinking may have moved it to another fault's values.
-  if (const std::optional<Failure> plain = investigation.without_derivatives(shrunk);
-      plain && investigation.without_derivatives(failure))
-    return investigate(*plain, examiner);
-  // On simpler values, fewer steps may do.
-  if (!shrunk.trial.drawn.followers.empty() && !examiner.builds_graphs()) {
-    if (const std::optional<Failure> shorter = investigation.shorten(shrunk))
-      return investigate(*shorter, examiner);
-  }
+void Triage::complete(Finding& finding, const Failure& failure, Executor& executor,
+                      const std::string& script) {
+  const Policy& policy = executor.policy();
   {
-    const std::lock_guard lock(mutex_);
-    if (Id joined = join(shrunk, targets_key(shrunk, examiner), cause_of(shrunk), seen_with(failure, shrunk)))
-      return joined;
+    const std::lock_guard lock(ids_->mutex);
+    finding.id = claim_id(finding.id, ids_->taken);
   }
-  const std::optional<Failure> confirmed = confirm(failure, shrunk, investigation, past);
-  if (!confirmed) {
-    // A library's worker may die of what earlier calls left behind, and of the probe.
-    if ((generator_.promise.is_kernels() || failure.verdict.oracle == OracleName::kReference) &&
-        investigation.stands(failure))
-      leave_unsettled(failure, examiner, "a call failed, but not again in a fresh process");
-    const std::lock_guard lock(mutex_);
-    unconfirmed_ += failure.verdict.fit == Fit::kFail ? 1 : 0;
-    return std::nullopt;
-  }
-  const std::string cause = cause_of(*confirmed);
-  const TargetSet targets = targets_key(*confirmed, examiner);
-  std::string id = finding_id(confirmed->trial, confirmed->verdict, cause + id_salt_);
-  {
-    const std::lock_guard lock(mutex_);
-    if (Id joined = join(*confirmed, targets, cause, seen_with(failure, *confirmed))) return joined;
-    // The same trigger on other targets is another finding, and needs another id.
-    // Two jobs that race to one finding get the same id, and the slower joins the other.
-    for (int twin = 1; taken_ids_.try_emplace(id, targets).first->second != targets; ++twin)
-      id = finding_id(confirmed->trial, confirmed->verdict, fmt::format("{}{}|{}", cause, id_salt_, twin));
-  }
-  Finding finding = make_finding(id, *confirmed, examiner, generator_.dialect());
-  if (finding.rank == Rank::kSuspect)
-    leave_unsettled(*confirmed, examiner, "a call failed twice, but its reproducer did not");
+  if (clock_) finding.found_at = clock_();
+  finding.reproducer = script;
+  if (!script.empty()) return finding.apis.clear();
+  std::string obstacle;
+  // Where the user asks about this very call, its failure counts whatever the reproducer does.
+  if (!add_reproducer(finding, failure, executor, generator_.dialect()) && !policy.is_asked_about)
+    obstacle = "a call failed twice, but its reproducer did not";
   // Drawn arguments of an unknown function may be invalid, or have many right answers, as a factorisation's
   // signs do. Among thousands of such functions, some always differ.
-  if (!has_chosen_apis_ && finding.rank != Rank::kSuspect && finding.verdict.symptom == Symptom::kDisagrees &&
-      confirmed->trial.op().is_opaque()) {
-    finding.rank = Rank::kSuspect;
-    leave_unsettled(*confirmed, examiner,
-                    "the sides differ grossly on a drawn call, and no formula says which is right");
-  }
-  finding.apis.insert(failure.trial.binding().api);
-  finding.dtypes.insert(failure.trial.drawn.dtype());
-  if (finding.rank != Rank::kSuspect && finding.verdict.symptom != Symptom::kHang &&
-      confirmed->trial.history.empty() && !is_short_of_time()) {
-    try {
-      investigation.generalise(*confirmed, finding);
-      finding.curve = error_curve(*confirmed, generator_, examiner);
-    } catch (const OutOfTime&) {
-      finding.trigger.emplace_back("and perhaps more widely, which there was no time to try");
-    }
-  }
-  finding.cause = {symptom_key(confirmed->trial, confirmed->verdict), cause, targets,
-                   confirmed->trial.drawn.plan()};
-  if (clock_) finding.found_at = clock_();
+  if (!has_chosen_apis_ && finding.symptom == Symptom::kDisagrees && !failure.test.has_known_form())
+    obstacle = "the sides differ grossly on a drawn call, and no formula says which is right";
+  if (obstacle.empty()) return rank_regression(finding, targets_of(policy));
+  finding.rank = Rank::kSuspect;
+  leave_unsettled(failure, policy, obstacle);
+}
+
+Finding* Triage::earlier_like(const Finding& seen) {
+  // A suspect is listed once, whichever targets show it.
+  const auto like = std::ranges::find_if(findings_, [&](const Finding& each) {
+    return (each.targets == seen.targets || seen.signature.is_suspect) && same_cause(each, seen);
+  });
+  return like == findings_.end() ? nullptr : &*like;
+}
+
+Triage::Id Triage::join(const Finding& seen, bool keeps) {
   const std::lock_guard lock(mutex_);
-  if (Id joined = join(*confirmed, targets, cause, finding)) return joined;
-  findings_.push_back(std::move(finding));
-  return id;
+  Finding* earlier = earlier_like(seen);
+  if (earlier == nullptr) return keeps ? Id(findings_.emplace_back(seen).id) : std::nullopt;
+  if (earlier->targets == seen.targets && earlier->oracle == seen.oracle) {
+    earlier->apis.insert(seen.apis.begin(), seen.apis.end());
+    earlier->dtypes.insert(seen.dtypes.begin(), seen.dtypes.end());
+  }
+  return earlier->id;
+}
+
+void Triage::leave_unsettled(const Failure& failure, const Policy& policy, std::string reason) {
+  Finding finding = describe_failure(failure, policy);
+  rank_regression(finding, targets_of(policy));
+  const bool is_new = !policy.has_sides() || failure.failing() == TargetSet{2};
+  if (finding.rank > (policy.is_asked_about ? Rank::kEdge : Rank::kWrong) || !is_new) return;
+  const std::lock_guard lock(mutex_);
+  unsettled_.emplace(failure.test.binding().api, std::move(reason));
 }
 
 std::vector<Finding> Triage::findings() const {
   const std::lock_guard lock(mutex_);
   std::vector<Finding> findings = findings_;
-  for (Finding& finding : findings) {
-    for (const DType dtype : finding.dtypes) {
-      const std::string key = sighting_key(finding.cause.symptom, finding.cause.targets, dtype);
-      const auto ulps = seen_.worst_ulps.find(key);
-      const auto absolute = seen_.worst_ulps.find(key + kAbsolute);
-      if (ulps != seen_.worst_ulps.end())
-        note_error(finding, dtype,
-                   {ulps->second, absolute == seen_.worst_ulps.end() ? kInfinity : absolute->second});
-    }
-  }
+  for (Finding& finding : findings) throttle_.add_errors(finding);
   return findings;
-}
-
-Triage::Memory Triage::memory() const {
-  const std::lock_guard lock(mutex_);
-  Memory memory = seen_;
-  // A first sighting may be under investigation just now. If that is cut short, the next must count as new.
-  for (auto& [key, count] : memory.sightings) {
-    const auto is_its_op = [&key = key](const std::string& op) { return key.starts_with(op + '|'); };
-    if (std::ranges::any_of(open_, is_its_op)) count = 0;
-  }
-  return memory;
-}
-
-void Triage::recall(Memory memory, std::vector<Finding> findings) {
-  const std::lock_guard lock(mutex_);
-  seen_ = std::move(memory);
-  findings_ = std::move(findings);
-  for (const Finding& each : findings_) taken_ids_[each.id] = each.cause.targets;
-}
-
-Triage::Unsettled Triage::unsettled() const {
-  const std::lock_guard lock(mutex_);
-  Unsettled all = excused_.too_many();
-  all.insert(unsettled_.begin(), unsettled_.end());
-  return all;
 }
 
 std::int64_t Triage::unconfirmed() const {
   const std::lock_guard lock(mutex_);
   return unconfirmed_;
+}
+
+Triage::Unsettled Triage::unsettled() const {
+  const std::lock_guard lock(mutex_);
+  Unsettled all = relaxed_errors_.too_many();
+  all.insert(unsettled_.begin(), unsettled_.end());
+  return all;
+}
+
+void Triage::recall(Memory memory, std::vector<Finding> findings) {
+  throttle_.recall(std::move(memory));
+  adopt(std::move(findings));
+}
+
+void Triage::adopt(std::vector<Finding> findings) {
+  const std::scoped_lock lock(mutex_, ids_->mutex);
+  for (Finding& each : findings) ids_->taken.insert(findings_.emplace_back(std::move(each)).id);
 }
 
 }  // namespace ulpfuzz

@@ -1,95 +1,113 @@
-// Decides which of a campaign's many failures to investigate, and groups them into findings.
+// Every failure becomes a finding here: it is shrunk, deduplicated, confirmed, ranked and reproduced.
 #pragma once
 
-#include <map>
-#include <mutex>
-
-#include "engine/triage/excused_errors.h"
+#include <functional>
 #include "engine/triage/investigation.h"
+#include "engine/triage/relaxed_errors.h"
+#include "engine/triage/throttle.h"
 
 namespace ulpfuzz {
 
-// Shared between jobs. Each brings its own examiner, and investigates outside the lock.
+// Describes a failure whose case a user or a file has given, and which the finding therefore shows unchanged.
+struct AsGiven {
+  // False where the failure has been seen in a fresh process already, or in the user's own run.
+  bool needs_confirming = false;
+  // Cases that the generator can draw. The first that fails in the same way is shrunk for the signature, so
+  // that the finding has the id which a search would give it.
+  std::vector<TestCase> lookalikes;
+  // False where the case is much larger than its bug needs, and there is no lookalike.
+  bool has_settled_trigger = true;
+  // The id of the finding that the case was saved for. The new finding keeps this id.
+  std::string saved_as;
+  // Returns the case to save for a new finding, or null. Without this, a case is saved unless it was
+  // recorded.
+  std::function<std::shared_ptr<const TestCase>()> case_to_save;
+  // The API as a script spells it, and the script's lines that made the call.
+  std::string api;
+  std::vector<std::string> sources;
+  // A whole script, which is the reproducer where it failed outside any recorded call.
+  std::string script;
+};
+
+// Jobs share one triage. Each brings its own executor, and investigates outside the lock.
 class Triage {
  public:
-  // Besides its findings.
-  struct Memory {
-    std::map<std::string, std::int64_t> sightings;
-    // Of failures that were not investigated too, so that a known slight error cannot hide a large one.
-    std::map<std::string, Wide> worst_ulps;
-  };
-  // The calls that the failing worker made before. Asked for only where a death does not repeat alone.
+  using Memory = Throttle::Memory;
+  // Returns the calls that the failing worker made before. It is asked only where a crash does not repeat
+  // alone.
   using Past = std::function<History()>;
-
-  // Of the finding that a failure became or joined. Empty where it did not repeat.
+  // Names the finding that a failure became or joined. It is empty where the failure did not repeat.
   using Id = std::optional<std::string>;
+  // Each item has an API, and says why a failure of that API that would have failed the run is not a finding.
+  using Unsettled = std::set<std::pair<std::string, std::string>>;
 
-  Triage(const Generator& generator, std::vector<const Binding*> bindings)
+  // Shrinking may move a case to any of `bindings`.
+  explicit Triage(const Generator& generator, std::vector<const Binding*> bindings = {})
       : generator_(generator), bindings_(std::move(bindings)) {}
 
-  // Call it for every trial of the search, failing or not: their cost is what pays for investigations.
-  // `is_last` passes over all but symptoms never seen before.
-  void consider(const Trial& trial, const Exam& exam, Examiner& examiner, bool is_last, const Past& past);
+  // Triages a failure of a drawn case, whatever that costs. The finding shows the smallest case.
+  Id triage(const Failure& failure, Executor& executor, const Past& past = {});
+  Id triage(const Failure& failure, Executor& executor, const AsGiven& given);
+  // Triages the failures of a search's case that the throttle admits. It must be called for every case, since
+  // the cost of the cases pays for investigations. With `is_last`, only new symptoms are triaged.
+  void consider(const TestCase& test, const Evaluation& evaluation, Executor& executor, bool is_last,
+                const Past& past);
 
-  // Investigates each failure of a trial that was picked for failing, whatever it costs.
-  Id insist(const Trial& trial, const Exam& exam, Examiner& examiner);
-
-  // In the order found.
+  // Returns the findings in the order found.
   [[nodiscard]] std::vector<Finding> findings() const;
-  // Failures that did not repeat in a fresh process or at the higher precision.
+  // Counts the failures that did not repeat in a fresh process, or at the higher precision.
   [[nodiscard]] std::int64_t unconfirmed() const;
-
-  // Failures that would have failed the run, and that became no finding: the API, and why.
-  using Unsettled = std::set<std::pair<std::string, std::string>>;
   [[nodiscard]] Unsettled unsettled() const;
+  [[nodiscard]] Memory memory() const { return throttle_.memory(); }
 
-  // Before its first finding: keeps its ids apart from those of another library in the same report.
-  void set_id_salt(std::string salt) { id_salt_ = std::move(salt); }
-  // Before its first finding: whether the user has narrowed the campaign to some APIs.
+  // The remaining public methods must be called before the first failure. Two libraries can write to one
+  // report, so `share_ids_with` keeps the ids of their findings distinct.
+  void share_ids_with(const Triage& other) { ids_ = other.ids_; }
+  // Unless the user chose the APIs, a disagreement that no formula backs is only a suspect.
   void set_has_chosen_apis(bool has_chosen) { has_chosen_apis_ = has_chosen; }
-  // In seconds, for when each finding was found.
+  // The clock gives the seconds at which each finding is found.
   void set_clock(std::function<double()> clock) { clock_ = std::move(clock); }
-
-  [[nodiscard]] Memory memory() const;
-  // Before its first trial.
   void recall(Memory memory, std::vector<Finding> findings);
+  // Takes over findings that were made earlier, so that their bugs are not reported again.
+  void adopt(std::vector<Finding> findings);
 
  private:
-  bool is_worth_it(const Trial& trial, const Exam& exam, const Verdict& verdict, const Examiner& examiner,
-                   bool is_last);
-  void consider_failure(const Failure& failure, Examiner& examiner, bool is_last, const Past& past);
-  void leave_unsettled(const Failure& failure, const Examiner& examiner, std::string reason);
-  void consider_chain(const Failure& chain, Examiner& examiner, bool is_last);
-  Id investigate(const Failure& failure, Examiner& examiner, const Past& past = {});
+  struct Ids {
+    std::mutex mutex;
+    std::set<std::string> taken;
+  };
+
+  void consider_chain(const Failure& chain, Executor& executor, bool is_last);
+  Id shrink_and_record(const Failure& failure, Investigation& investigation, Executor& executor,
+                       const Past& past);
   std::optional<Failure> confirm(const Failure& failure, const Failure& shrunk, Investigation& investigation,
                                  const Past& past);
-  Id record(const Failure& failure, Investigation& investigation, Examiner& examiner, const Past& past);
-  // Adds the APIs and dtypes of `seen` to the finding with this cause, if there is one. The lock is held.
-  Id join(const Failure& shrunk, TargetSet targets, const std::string& cause, const Finding& seen);
+  void note_unconfirmed(const Failure& failure, Investigation& investigation, const Policy& policy);
+  Signature shrunk_signature(const Failure& failure, const Finding& described,
+                             const std::vector<TestCase>& lookalikes, Executor& executor);
+  // Gives a described failure its id, its reproducer and its final rank.
+  void complete(Finding& finding, const Failure& failure, Executor& executor, const std::string& script = "");
+  // Returns the finding that `seen` belongs to, or null. The caller must hold the lock.
+  Finding* earlier_like(const Finding& seen);
+  // Adds the APIs and dtypes of `seen` to its finding. If it has none and `keeps` is set, `seen` becomes one.
+  Id join(const Finding& seen, bool keeps);
+  void leave_unsettled(const Failure& failure, const Policy& policy, std::string reason);
 
   const Generator& generator_;
   std::vector<const Binding*> bindings_;
-
-  std::string id_salt_;
   bool has_chosen_apis_ = true;
   std::function<double()> clock_;
+  std::shared_ptr<Ids> ids_ = std::make_shared<Ids>();
+  Throttle throttle_;
   mutable std::mutex mutex_;
   std::vector<Finding> findings_;
-  std::map<std::string, TargetSet> taken_ids_;
-  Memory seen_;
-  // The ops whose failures are being investigated, or were when a job was stopped.
-  std::multiset<std::string> open_;
-  // For each op, what investigations may still spend.
-  std::map<const Op*, Cost> credit_;
-  // The same for all suspects. It starts with enough for a brief campaign.
-  Cost suspect_credit_ = 1'000'000;
-  // And for shortening chains, most of which turn out to hold one step with a known fault.
-  Cost chain_credit_ = 3'000'000;
-  // And for deaths that do not repeat alone.
-  Cost history_credit_ = 10'000'000;
+  // Maps each id that `AsGiven::saved_as` has named to the indices of the findings that its cases gave.
+  std::multimap<std::string, std::size_t> by_saved_id_;
+  // Maps the id that a given failure has unshrunk, and its targets, to the signature of its lookalike.
+  std::map<std::pair<std::string, TargetSet>, Signature> shrunk_signatures_;
   std::int64_t unconfirmed_ = 0;
   Unsettled unsettled_;
-  ExcusedErrors excused_;
+  RelaxedErrors relaxed_errors_;
 };
 
 }  // namespace ulpfuzz

@@ -15,7 +15,7 @@ Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
 }
 
 template <class Real>
-Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Precision& precision) {
+Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const StepArithmetic& precision) {
   Bounded<Real> term = precision.uses_tf32_units() || precision.dtype == DType::kBFloat16
                            ? multiply(as_factor(a, precision), as_factor(b, precision), precision)
                            : multiply(a, b, precision);
@@ -25,7 +25,7 @@ Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Pre
 }
 
 template <class Real>
-Bounded<Real> as_start(const Bounded<Real>& start, const Precision& precision) {
+Bounded<Real> as_start(const Bounded<Real>& start, const StepArithmetic& precision) {
   return precision.dtype == DType::kBFloat16 ? as_factor(start, precision) : start;
 }
 
@@ -75,7 +75,7 @@ Array<Real> scanned(const Operation<Real>& operation) {
   return result;
 }
 
-// Each place is a sum in any order, since duplicate indices may be added atomically.
+// Each output element is bounded as a sum in any order, since duplicate indices may be added atomically.
 template <class Real>
 Array<Real> scatter_added(const Operation<Real>& operation) {
   const std::int64_t axis = operation.node.attribute(0);
@@ -85,10 +85,10 @@ Array<Real> scatter_added(const Operation<Real>& operation) {
   operation.budget.spend(element_count(index.shape));
   const Profile& profile = operation.precision.profile;
   const bool is_atomic = profile.adds_atomically && operation.node.kind >= Kind::kReal;
-  const Precision adder{profile,
-                        is_atomic ? format_of(operation.precision.dtype) : operation.precision.accumulator};
+  const StepArithmetic adder{
+      profile, is_atomic ? format_of(operation.precision.dtype) : operation.precision.accumulator};
   // An atomic add in float32 flushes subnormals, whatever the kernel was compiled with.
-  const Wide flushed = is_atomic && adder.accumulator.digits == 24 ? 2 * adder.accumulator.min_normal : 0;
+  const Extended flushed = is_atomic && adder.accumulator.digits == 24 ? 2 * adder.accumulator.min_normal : 0;
   std::vector<std::pair<std::int64_t, std::int64_t>> moves;
   walk_together<Real, 3>(lanes_of(index.shape, axis), {result, index, source}, [&](const auto& at) {
     moves.clear();
@@ -104,7 +104,8 @@ Array<Real> scatter_added(const Operation<Real>& operation) {
       sum.take(result[place]);
       for (; move != moves.end() && move->first == place; ++move) sum.take(source[move->second]);
       result[place] = finished(sum.result(), operation);
-      if (!result[place].is_exact()) result[place].error += both(flushed * static_cast<Wide>(sum.terms()));
+      if (!result[place].is_exact())
+        result[place].error += both(flushed * static_cast<Extended>(sum.terms()));
     }
   });
   return result;

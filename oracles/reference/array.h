@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/call/shape.h"
+#include "core/program/shape.h"
 #include "tolerance/bounded.h"
 
 namespace ulpfuzz {
@@ -18,7 +18,7 @@ struct Array {
   std::int64_t offset = 0;
   std::shared_ptr<std::vector<Bounded<Real>>> storage;
 
-  // By position in the storage.
+  // Indexes the storage directly, without the offset or strides.
   [[nodiscard]] Bounded<Real>& operator[](std::int64_t position) const {
     return (*storage)[static_cast<std::size_t>(position)];
   }
@@ -82,7 +82,7 @@ class Budget {
     spent_ += steps;
   }
 
-  // Its elements are to be appended, in row-major order.
+  // Returns an array with empty storage. The caller appends its elements in row-major order.
   template <class Real>
   Array<Real> reserve(Shape shape) {
     const std::int64_t count = element_count(shape);
@@ -108,7 +108,7 @@ class Budget {
   std::int64_t spent_ = 0;
 };
 
-// The operands' one shape, with size 1 wherever none of them varies.
+// The operands' common shape, with size 1 on each axis along which none of them varies.
 template <class Real, std::size_t kCount>
 Shape varying_shape(const std::array<Array<Real>, kCount>& operands) {
   Shape shape = operands[0].shape;
@@ -135,7 +135,7 @@ void walk_together(const Shape& shape, const std::array<Array<Real>, kCount>& ar
   walk_from(shape, arrays, from, visit);
 }
 
-// One position for each line of elements along `axis`.
+// The shape that has one position for each lane, which is a line of elements along `axis`.
 inline Shape lanes_of(Shape shape, std::int64_t axis) {
   shape[axis] = std::min<std::int64_t>(shape[axis], 1);
   return shape;

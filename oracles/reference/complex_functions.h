@@ -20,7 +20,7 @@ class ComplexFunctions {
       const auto [re, im] = of(kLog, x, y);
       return {re / scale, im / scale};
     }
-    // Past 10,000 the small part is below every format's range, and MPC would labour to find it.
+    // Past 10,000 the smaller part underflows in every format, and MPC would be very slow to compute it.
     if (function == kTanh && (x > 1e4 || x < -1e4)) return {Real(x > 0 ? 1 : -1), Real(0)};
     if (function == kTan && (y > 1e4 || y < -1e4)) return {Real(0), Real(y > 0 ? 1 : -1)};
     const Complex value = by_name(function, Complex(x, y));

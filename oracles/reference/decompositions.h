@@ -1,4 +1,4 @@
-// The values of the transforms and factorisations, for Wide and Precise. All entries are finite.
+// Transforms and factorisations without error bounds, for Extended and Precise. All entries must be finite.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@ namespace ulpfuzz {
 
 template <class Real>
 struct Decompositions {
-  // Row by row.
+  // The entries are in row-major order.
   struct Matrix {
     std::int64_t rows = 0;
     std::int64_t columns = 0;
@@ -17,7 +17,7 @@ struct Decompositions {
 
   // Largest first.
   static std::vector<Real> singular_values(const Matrix& matrix);
-  // Smallest first, of a symmetric matrix.
+  // Smallest first. The matrix must be symmetric.
   static std::vector<Real> eigenvalues(const Matrix& matrix);
   static Real determinant(const Matrix& matrix);
   // The forward transform with no scaling, in place. Real and imaginary parts alternate.

@@ -1,4 +1,4 @@
 #include "oracles/reference/decompositions_eigen.h"
-#include "tolerance/dtype.h"
+#include "tolerance/format.h"
 
-template struct ulpfuzz::Decompositions<ulpfuzz::Wide>;
+template struct ulpfuzz::Decompositions<ulpfuzz::Extended>;

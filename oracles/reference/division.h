@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "oracles/reference/functions.h"
-#include "tolerance/dtype.h"
+#include "tolerance/format.h"
 
 namespace ulpfuzz {
 
@@ -18,7 +18,7 @@ template <class Real>
 Real floor_quotient(const Real& a, const Real& b) {
   if (b == 0) return a / b;
   const Real rest = binary_function(Primitive::kFmod, a, b);
-  const Wide truncated = std::rint(static_cast<Wide>((a - rest) / b));
+  const Extended truncated = std::rint(static_cast<Extended>((a - rest) / b));
   return Real(wraps_around(rest, b) ? truncated - 1 : truncated);
 }
 

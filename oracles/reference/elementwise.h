@@ -32,7 +32,7 @@ template <class Real>
 Bounded<Real> unary_element(const Operation<Real>& operation, const Bounded<Real>& x) {
   using enum Primitive;
   const Primitive primitive = operation.node.primitive;
-  const Precision& precision = operation.precision;
+  const StepArithmetic& precision = operation.precision;
   switch (primitive) {
     case kNeg:
       return negated(x);
@@ -86,7 +86,7 @@ Bounded<Real> binary_element(const Operation<Real>& operation, const Bounded<Rea
                              const Bounded<Real>& b) {
   using enum Primitive;
   const Primitive primitive = operation.node.primitive;
-  const Precision& precision = operation.precision;
+  const StepArithmetic& precision = operation.precision;
   switch (primitive) {
     case kAdd:
     case kSub:

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "engine/call/time_limit.h"
+#include "core/base/time_limit.h"
 #include "oracles/reference/along_axes.h"
 #include "oracles/reference/elementwise.h"
 #include "oracles/reference/evaluate.h"
@@ -14,31 +14,39 @@
 
 namespace ulpfuzz {
 
-std::vector<Array<Wide>> evaluate_precisely(const Evaluation& evaluation, const std::vector<NodeId>& roots);
+std::vector<Array<Extended>> evaluate_precisely(const EvaluationContext& evaluation,
+                                                const std::vector<NodeId>& roots);
 
-// Integer arithmetic is exact wherever Wide is.
-inline constexpr Format kIntegerArithmetic{63, 0x1p-63L, 0, 0, kInfinity};
+// Integer arithmetic is exact wherever Extended is.
+inline constexpr Format kIntegerArithmetic{{.digits = 63,
+                                            .unit_roundoff = 0x1p-63L,
+                                            .lowest = -kInfinity,
+                                            .max = kInfinity,
+                                            .overflow = Overflow::kInfinity}};
 
-inline Precision precision_of(const Node& node, const Profile& profile) {
+inline StepArithmetic precision_of(const Node& node, const Profile& profile) {
   if (node.kind <= Kind::kInteger) return {profile, kIntegerArithmetic};
   const bool is_dot = node.primitive == Primitive::kDot || node.primitive == Primitive::kDotOnto;
   const bool is_narrow = node.is_narrow || (profile.accumulates_products_in_float16 && is_dot &&
                                             node.precision == DType::kFloat16);
-  Precision precision{profile, format_of(is_narrow ? node.precision : profile.accumulator_of(node.precision)),
-                      node.precision};
+  StepArithmetic precision{profile,
+                           format_of(is_narrow ? node.precision : profile.accumulator_of(node.precision)),
+                           node.precision};
   precision.routine = node.routine;
   if (profile.uses_cuda_math) {
-    precision.function_ulps =
-        cuda_function_ulps(signature_of(node.primitive).name, precision.accumulator, profile.function_ulps);
+    precision.function_ulps = cuda_function_ulps(primitive_signature(node.primitive).name,
+                                                 precision.accumulator, profile.function_ulps);
   }
   return precision;
 }
 
-// Admits zero for each subnormal element, or part of one.
+// Widens the bound of each subnormal element, or subnormal complex part, to admit zero.
 template <class Real>
 Array<Real> maybe_flushed(Array<Real> array, const Format& format) {
   for (Bounded<Real>& element : *array.storage) {
-    const auto lost = [&](Wide part) { return std::fabs(part) < format.min_normal ? std::fabs(part) : 0; };
+    const auto lost = [&](Extended part) {
+      return std::fabs(part) < format.min_normal ? std::fabs(part) : 0;
+    };
     element.error = larger(element.error, both(lost(element.number().re) + lost(element.number().im)));
   }
   return array;
@@ -54,7 +62,7 @@ Array<Real> array_of(const Tensor& tensor, Budget& budget) {
   return array;
 }
 
-// What the target may make of an input's exact values.
+// Widens an input's bounds for what the target may do to its values as it reads them.
 template <class Real>
 Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
   if (!is_inexact(dtype)) return array;
@@ -69,7 +77,7 @@ Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
 }
 
 template <class Real>
-Array<Real> source(const Node& node, const Precision& precision, const Evaluation& evaluation) {
+Array<Real> source(const Node& node, const StepArithmetic& precision, const EvaluationContext& evaluation) {
   if (node.primitive == Primitive::kInput) {
     const Tensor& input = *evaluation.inputs.at(node.attribute(0));
     return as_read(array_of<Real>(input, evaluation.budget), input.dtype, evaluation.profile);
@@ -101,7 +109,7 @@ Array<Real> with_cuda_bessel_error(const Array<Real>& result, const Operation<Re
       });
 }
 
-// A later call must allow for the error that a fast convolution is excused.
+// The bound of a later call must allow for the norm-wise error of a fast convolution.
 template <class Real>
 void add_fast_convolution_error(Array<Real>& result, DType dtype, const Profile& profile) {
   ResultExtent extent;
@@ -114,12 +122,12 @@ void add_fast_convolution_error(Array<Real>& result, DType dtype, const Profile&
 
 template <class Real>
 Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
-                    const Evaluation& evaluation) {
-  const Precision precision = precision_of(node, evaluation.profile);
+                    const EvaluationContext& evaluation) {
+  const StepArithmetic precision = precision_of(node, evaluation.profile);
   const bool is_complex = std::any_of(node.operands.begin(), node.operands.end(),
                                       [&](NodeId id) { return evaluation.graph[id].kind == Kind::kComplex; });
   const Operation<Real> operation{node, operands, precision, is_complex, evaluation.budget};
-  switch (signature_of(node.primitive).group) {
+  switch (primitive_signature(node.primitive).group) {
     case Group::kSource:
       return source<Real>(node, precision, evaluation);
     case Group::kMovement:
@@ -129,8 +137,9 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
     default:
       break;
   }
-  Array<Real> result = signature_of(node.primitive).group == Group::kAlongAxes ? along_axes(operation)
-                                                                               : elementwise(operation);
+  Array<Real> result = primitive_signature(node.primitive).group == Group::kAlongAxes
+                           ? along_axes(operation)
+                           : elementwise(operation);
   if (precision.profile.uses_cuda_math &&
       (node.primitive == Primitive::kJ0 || node.primitive == Primitive::kJ1))
     result = with_cuda_bessel_error(result, operation);
@@ -147,7 +156,7 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
 
 // Frees each array after its last use, so that memory follows the graph's width and not its length.
 template <class Real>
-std::vector<Array<Real>> evaluate_in(const Evaluation& evaluation, const std::vector<NodeId>& roots) {
+std::vector<Array<Real>> evaluate_in(const EvaluationContext& evaluation, const std::vector<NodeId>& roots) {
   const Graph& graph = evaluation.graph;
   const std::vector<bool> needed = graph.needed_by(roots);
   std::vector<int> last_use(needed.size());

@@ -1,5 +1,5 @@
 // The discrete Fourier transform, by Cooley and Tukey's recursion on the prime factors of its length.
-// Eigen's FFT does not serve: it takes its angles in double, whatever the number type.
+// Eigen's FFT is unsuitable, because it computes its angles in double whatever the number type.
 #pragma once
 
 #include <cstddef>
@@ -36,7 +36,7 @@ class Fourier {
   }
 
  private:
-  // From the transforms at `radix` times `stride` to those at `stride`.
+  // Merges the transforms at stride `radix * stride` into the transforms at `stride`.
   void merge(const std::vector<Real>& from, std::size_t radix, std::size_t stride,
              std::vector<Real>& to) const {
     for (std::size_t bin = 0; bin < length_; bin += stride) {

@@ -13,8 +13,8 @@ namespace {
 using enum Primitive;
 
 struct Interval {
-  Wide low = -kInfinity;
-  Wide high = kInfinity;
+  Extended low = -kInfinity;
+  Extended high = kInfinity;
 };
 
 Interval domain_of(Primitive function) {
@@ -40,9 +40,9 @@ Interval domain_of(Primitive function) {
   }
 }
 
-// Whether something that the ends do not show, a pole or a full swing, may lie within `radius` of x.
-// Around a single turning point, the end that leads away from it moves the furthest.
-bool hides_something(Primitive function, Wide x, Wide radius, Wide value) {
+// Whether a pole or a full oscillation may lie within `radius` of x, where the interval's ends would not show
+// it. A single turning point is harmless: the end that leads away from it moves the furthest.
+bool hides_something(Primitive function, Extended x, Extended radius, Extended value) {
   switch (function) {
     case kSin:
     case kCos:
@@ -51,25 +51,25 @@ bool hides_something(Primitive function, Wide x, Wide radius, Wide value) {
     case kJ1:
       return radius > 0.25L;
     case kTan:
-      return radius * std::max<Wide>(std::fabs(value), 1) > 0.25L;
+      return radius * std::max<Extended>(std::fabs(value), 1) > 0.25L;
     case kLgamma:
     case kDigamma:
     case kTrigamma:
-      return std::ceil(x - radius) <= std::min<Wide>(x + radius, 0);
+      return std::ceil(x - radius) <= std::min<Extended>(x + radius, 0);
     default:
       return false;
   }
 }
 
-Wide distance(Number moved, Number value) {
-  const Wide apart = magnitude({moved.re - value.re, moved.im - value.im});
+Extended distance(Number moved, Number value) {
+  const Extended apart = magnitude({moved.re - value.re, moved.im - value.im});
   return std::isnan(apart) ? kInfinity : apart;
 }
 
-// Where the hard error moves the value by little, the function is linear and the tight one is in proportion.
+// If the hard error barely moves the value, the function is nearly linear, so the tight error is scaled.
 template <class Reach>
-Error both_tiers(Error error, Wide size, Reach reach) {
-  const Wide hard = reach(error.hard);
+Error both_tiers(Error error, Extended size, Reach reach) {
+  const Extended hard = reach(error.hard);
   if (error.tight == error.hard) return both(hard);
   return {hard < size / 1024 ? hard * error.tight / error.hard : reach(error.tight), hard};
 }
@@ -79,30 +79,30 @@ bool is_step(Primitive function) {
          function == kRound;
 }
 
-Wide binary_value(Primitive function, Wide a, Wide b) {
+Extended binary_value(Primitive function, Extended a, Extended b) {
   if (function == kFloorDivide) return floor_quotient(a, b);
   if (function == kMaximum) return std::max(a, b);
   return function == kCopysign ? std::copysign(a, b) : binary_function(function, a, b);
 }
 
 // A remainder is a - q b until q jumps, and then it jumps by b.
-Wide remainder_reach(Wide a, Wide ea, Wide b, Wide eb, Wide value) {
-  const Wide reach = ea + (std::fabs(a / b) + 1) * eb;
+Extended remainder_reach(Extended a, Extended ea, Extended b, Extended eb, Extended value) {
+  const Extended reach = ea + (std::fabs(a / b) + 1) * eb;
   const bool may_jump = std::fabs(value) <= reach || std::fabs(value) + reach >= std::fabs(b) - eb;
   return may_jump ? reach + std::fabs(b) + eb : reach;
 }
 
-Wide binary_reach(Primitive function, Wide a, Wide ea, Wide b, Wide eb, Wide value) {
+Extended binary_reach(Primitive function, Extended a, Extended ea, Extended b, Extended eb, Extended value) {
   const bool divides = function == kFmod || function == kRemainder || function == kFloorDivide;
   if (divides && eb >= std::fabs(b)) return kInfinity;
   if (function == kFmod || function == kRemainder) return remainder_reach(a, ea, b, eb, value);
   if (function == kPow && ((ea > 0 && ea >= std::fabs(a)) || (a < 0 && eb > 0))) return kInfinity;
-  // Its jump across the negative axis is larger than at any corner.
+  // The jump of atan2 across the negative axis is larger than its change at any corner of the intervals.
   if (function == kAtan2 && ea > 0 && ea >= std::fabs(a) && b - eb <= 0)
-    return 2 * std::numbers::pi_v<Wide> + 1;
-  Wide reach = 0;
-  for (const Wide moved_a : {a - ea, ea == 0 ? a : a + ea}) {
-    for (const Wide moved_b : {b - eb, eb == 0 ? b : b + eb}) {
+    return 2 * std::numbers::pi_v<Extended> + 1;
+  Extended reach = 0;
+  for (const Extended moved_a : {a - ea, ea == 0 ? a : a + ea}) {
+    for (const Extended moved_b : {b - eb, eb == 0 ? b : b + eb}) {
       reach = std::max(reach, distance({binary_value(function, moved_a, moved_b)}, {value}));
     }
   }
@@ -111,51 +111,52 @@ Wide binary_reach(Primitive function, Wide a, Wide ea, Wide b, Wide eb, Wide val
 
 }  // namespace
 
-Wide step_function(Primitive function, Wide x) {
+Extended step_function(Primitive function, Extended x) {
   if (function == kSign) return x == 0 || std::isnan(x) ? x : std::copysign(1.0L, x);
   if (function == kFloor) return std::floor(x);
   if (function == kCeil) return std::ceil(x);
   return function == kTrunc ? std::trunc(x) : std::rint(x);
 }
 
-bool may_leave_domain(Primitive function, const Bounded<Wide>& x) {
+bool may_leave_domain(Primitive function, const Bounded<Extended>& x) {
   const Interval domain = domain_of(function);
   return x.re - x.error.hard < domain.low || x.re + x.error.hard > domain.high;
 }
 
-Error real_function_error(Primitive function, const Bounded<Wide>& x, Wide value) {
+Error real_function_error(Primitive function, const Bounded<Extended>& x, Extended value) {
   if (x.is_exact()) return {};
   if (std::isinf(x.error.hard)) return both(kInfinity);
   const Interval domain = domain_of(function);
-  const auto at = [&](Wide end) {
+  const auto at = [&](Extended end) {
     return is_step(function) ? step_function(function, end)
                              : real_function(function, std::clamp(end, domain.low, domain.high));
   };
-  return both_tiers(x.error, is_step(function) ? 0 : std::fabs(value), [&](Wide radius) {
+  return both_tiers(x.error, is_step(function) ? 0 : std::fabs(value), [&](Extended radius) {
     if (hides_something(function, x.re, radius, value)) return kInfinity;
     return std::max(distance({at(x.re - radius)}, {value}), distance({at(x.re + radius)}, {value}));
   });
 }
 
-Error complex_function_error(Primitive function, const Bounded<Wide>& z, Number value) {
+Error complex_function_error(Primitive function, const Bounded<Extended>& z, Number value) {
   if (z.is_exact()) return {};
-  return both_tiers(z.error, magnitude(value), [&](Wide radius) {
-    Wide reach = 0;
+  return both_tiers(z.error, magnitude(value), [&](Extended radius) {
+    Extended reach = 0;
     Number mean;
     for (const Number step : {Number{radius, 0}, Number{-radius, 0}, Number{0, radius}, Number{0, -radius}}) {
-      const auto [re, im] = complex_function<Wide>(function, z.re + step.re, z.im + step.im);
+      const auto [re, im] = complex_function<Extended>(function, z.re + step.re, z.im + step.im);
       reach = std::max(reach, distance({re, im}, value));
       mean = {mean.re + re / 4, mean.im + im / 4};
     }
-    // An analytic function is the mean of its values on a circle, so this one holds a pole or a cut.
+    // An analytic function equals its mean on a circle, so a mismatch shows a pole or a cut inside.
     if (reach > magnitude(value) / 1024 && distance(mean, value) > reach / 8) return kInfinity;
     // Four points stand for the whole circle only while the function is nearly linear in it.
     const bool is_large = radius > 0.25L && reach > magnitude(value) / 4;
-    return is_large ? kInfinity : reach * (1 + std::min<Wide>(radius, 0.5L));
+    return is_large ? kInfinity : reach * (1 + std::min<Extended>(radius, 0.5L));
   });
 }
 
-Error binary_function_error(Primitive function, const Bounded<Wide>& a, const Bounded<Wide>& b, Wide value) {
+Error binary_function_error(Primitive function, const Bounded<Extended>& a, const Bounded<Extended>& b,
+                            Extended value) {
   if (a.is_exact() && b.is_exact()) return {};
   return {binary_reach(function, a.re, a.error.tight, b.re, b.error.tight, value),
           binary_reach(function, a.re, a.error.hard, b.re, b.error.hard, value)};

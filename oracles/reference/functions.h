@@ -1,9 +1,9 @@
-// The values of library functions, for Wide and Precise. Their errors are in function_error.h.
+// The values of library functions, for Extended and Precise. Their errors are in function_error.h.
 #pragma once
 
 #include <utility>
 
-#include "engine/spec/primitive.h"
+#include "core/spec/primitive.h"
 
 namespace ulpfuzz {
 

@@ -2,7 +2,7 @@
 
 #include "oracles/reference/complex_functions.h"
 #include "oracles/reference/real_functions.h"
-#include "tolerance/dtype.h"
+#include "tolerance/format.h"
 
 namespace ulpfuzz {
 namespace {
@@ -10,9 +10,9 @@ namespace {
 using enum Primitive;
 
 struct CLibrary {
-  static Wide fmod(Wide a, Wide b) { return std::fmod(a, b); }
+  static Extended fmod(Extended a, Extended b) { return std::fmod(a, b); }
 
-  static Wide basic(Primitive function, Wide x) {
+  static Extended basic(Primitive function, Extended x) {
     int sign = 0;
     // clang-format off
     switch (function) {
@@ -67,8 +67,8 @@ Real binary_function(Primitive function, const Real& a, const Real& b) {
   return function == kHypot ? std::hypot(a, b) : std::fmod(a, b);
 }
 
-template Wide real_function(Primitive, const Wide&);
-template std::pair<Wide, Wide> complex_function(Primitive, const Wide&, const Wide&);
-template Wide binary_function(Primitive, const Wide&, const Wide&);
+template Extended real_function(Primitive, const Extended&);
+template std::pair<Extended, Extended> complex_function(Primitive, const Extended&, const Extended&);
+template Extended binary_function(Primitive, const Extended&, const Extended&);
 
 }  // namespace ulpfuzz

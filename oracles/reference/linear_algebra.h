@@ -8,14 +8,14 @@
 
 namespace ulpfuzz {
 
-// What a group of elements passes on to every result made from them.
+// The norm, error and flags of a group of elements, which every result computed from them inherits.
 struct Mixture {
-  Wide squares = 0;
+  Extended squares = 0;
   Error errors;
   Flags flags = kRounded;
 
   template <class Real>
-  void take(const Bounded<Real>& element, const Precision& precision) {
+  void take(const Bounded<Real>& element, const StepArithmetic& precision) {
     squares += element.size() * element.size();
     errors += element.error;
     flags |= inherited(element, precision) | complex_flags(element);
@@ -23,8 +23,8 @@ struct Mixture {
 
   [[nodiscard]] bool is_usable() const { return (flags & kUnspecified) == 0; }
 
-  // Of an algorithm whose backward error is `growth` times the usual.
-  [[nodiscard]] Error error(Wide growth, const Precision& precision) const {
+  // The error of an algorithm whose backward error is `growth` times the usual.
+  [[nodiscard]] Error error(Extended growth, const StepArithmetic& precision) const {
     const Error rounding = precision.profile.backward_units * precision.roundings(growth, std::sqrt(squares));
     return errors + rounding + precision.underflow() * growth;
   }
@@ -46,7 +46,7 @@ Array<Real> fourier_transformed(const Operation<Real>& operation) {
   const std::int64_t axis = operation.node.attribute(0);
   Array<Real> result = copy_of(operation.operands[0], operation.budget);
   const std::int64_t length = result.shape[axis];
-  const auto n = static_cast<Wide>(length);
+  const auto n = static_cast<Extended>(length);
   walk(lanes_of(result.shape, axis), result.strides, 0, [&](std::int64_t start) {
     operation.budget.spend(fourier_cost(length));
     const auto element = [&](std::int64_t i) -> Bounded<Real>& {
@@ -90,18 +90,18 @@ typename Decompositions<Real>::Matrix real_matrix(const Bounded<Real>* entries, 
 // Moving each singular value by `shift` moves the determinant by at most prod(s + shift) - prod(s).
 template <class Real>
 Bounded<Real> determinant_of(const typename Decompositions<Real>::Matrix& matrix, Error shift, Flags flags,
-                             const Precision& precision) {
+                             const StepArithmetic& precision) {
   Bounded<Real> determinant{Decompositions<Real>::determinant(matrix), 0, {}, flags};
-  Wide product = 1;
+  Extended product = 1;
   int vanishing = 0;
   for (const Real& each : Decompositions<Real>::singular_values(matrix)) {
-    const auto value = static_cast<Wide>(each);
+    const auto value = static_cast<Extended>(each);
     determinant.error = determinant.error * (both(value) + shift) + shift * product;
     product *= value;
     vanishing += value <= shift.tight ? 1 : 0;
-    // The pivots multiply in an order of the library's choosing. Past the rank, each is the rounding
-    // error of the one before, so they soon underflow.
-    const Wide reach = product + determinant.error.hard;
+    // The library may multiply the pivots in any order. Past the rank, each pivot is the rounding error of
+    // the one before, so the product soon underflows.
+    const Extended reach = product + determinant.error.hard;
     if (vanishing > 2 || reach > precision.accumulator.max || reach < precision.accumulator.min_normal)
       determinant.flags |= kOutOfRange;
   }
@@ -130,7 +130,7 @@ Array<Real> factorised(const Operation<Real>& operation) {
     const Bounded<Real>* entries = &x[item * rows * columns];
     Mixture mixture;
     for (std::int64_t i = 0; i < rows * columns; ++i) mixture.take(entries[i], operation.precision);
-    const Error shift = mixture.error(static_cast<Wide>(std::max(rows, columns)), operation.precision);
+    const Error shift = mixture.error(static_cast<Extended>(std::max(rows, columns)), operation.precision);
     std::fill(values, values + values_each, Bounded<Real>{0, 0, shift, mixture.flags});
     if (!mixture.is_usable()) continue;
     const auto matrix = real_matrix(entries, rows, columns, copies);

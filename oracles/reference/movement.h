@@ -13,7 +13,7 @@ template <class Real>
 Array<Real> reshaped(const Array<Real>& x, const Shape& shape, Budget& budget) {
   Array<Real> view{shape, Strides(shape.size()), x.offset, x.storage};
   if (x.is_uniform() || element_count(shape) == 0) return view;
-  // A view serves where only axes of size 1 come and go.
+  // No copy is needed if the reshape only adds or removes axes of size 1.
   std::size_t from = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -40,11 +40,11 @@ Array<Real> concatenated(const Operation<Real>& operation) {
   return result;
 }
 
-// The position that an index selects along an axis of `size`, or -1.
+// The position that an index selects along an axis of `size`, or -1 if the index is out of range.
 template <class Real>
 std::int64_t position_in(const Bounded<Real>& index, std::int64_t size) {
-  const Wide value = index.number().re;
-  return value >= 0 && value < static_cast<Wide>(size) ? static_cast<std::int64_t>(value) : -1;
+  const Extended value = index.number().re;
+  return value >= 0 && value < static_cast<Extended>(size) ? static_cast<std::int64_t>(value) : -1;
 }
 
 // An index out of range selects NaN, so that a check on a library's own indices fails.

@@ -1,7 +1,7 @@
-// One node with its operands computed: what every group of primitives is given.
+// A node with its computed operands, which is the input to every primitive's implementation.
 #pragma once
 
-#include "engine/spec/graph.h"
+#include "core/spec/graph.h"
 #include "oracles/reference/array.h"
 
 namespace ulpfuzz {
@@ -10,7 +10,7 @@ template <class Real>
 struct Operation {
   const Node& node;
   const std::vector<Array<Real>>& operands;
-  Precision precision;
+  StepArithmetic precision;
   // Whether an operand is complex.
   bool is_complex;
   Budget& budget;
@@ -24,8 +24,8 @@ struct Operation {
 };
 
 template <class Real>
-Bounded<Wide> widened(const Bounded<Real>& x) {
-  return {static_cast<Wide>(x.re), static_cast<Wide>(x.im), x.error, x.flags};
+Bounded<Extended> widened(const Bounded<Real>& x) {
+  return {static_cast<Extended>(x.re), static_cast<Extended>(x.im), x.error, x.flags};
 }
 
 // Libraries do not agree on complex arithmetic with infinities or NaN, and do not document it.

@@ -5,10 +5,10 @@
 
 namespace ulpfuzz {
 
-// In decimal digits. It is fixed in the type, so no precision is ambient.
+// The precision is part of the type, so that no global setting affects it.
 inline constexpr unsigned kPreciseDigits = 60;
 
-// MPFR, not cpp_bin_float: that one loses every digit of sin(1e300).
+// Uses MPFR, because cpp_bin_float loses every digit of sin(1e300).
 using Precise = boost::multiprecision::number<boost::multiprecision::mpfr_float_backend<kPreciseDigits>,
                                               boost::multiprecision::et_off>;
 

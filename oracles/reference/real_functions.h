@@ -1,5 +1,5 @@
-// The real functions that are written alike for both number types.
-// `Library` supplies `basic(function, x)`: what its math library has by name.
+// The real functions that share one implementation for both number types.
+// `Library::basic(function, x)` supplies the functions that the type's own math library has.
 #pragma once
 
 #include <boost/math/constants/constants.hpp>
@@ -10,7 +10,7 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/spec/primitive.h"
+#include "core/spec/primitive.h"
 
 namespace ulpfuzz {
 

@@ -4,25 +4,25 @@
 
 #include <numeric>
 
-#include "engine/spec/result_shape.h"
+#include "core/spec/result_shape.h"
 #include "oracles/reference/evaluator.h"
 
 namespace ulpfuzz {
 
 class Sampler {
  public:
-  // Row-major.
+  // Indices of elements in row-major order.
   using Positions = std::vector<std::int64_t>;
-  // Of one axis, with an element for each position.
-  using Row = Array<Wide>;
+  // A one-dimensional array with an element for each position.
+  using Row = Array<Extended>;
 
-  Sampler(const Evaluation& evaluation, Memo& memo)
+  Sampler(const EvaluationContext& evaluation, Memo& memo)
       : evaluation_(evaluation), graph_(evaluation.graph), memo_(memo), latest_(graph_.size()) {
     memo_.resize(graph_.size());
   }
 
   Row at(NodeId id, const Positions& positions) {
-    // The steps of a formula share operands, and ask for the same elements of them.
+    // Several steps often ask for the same elements of a shared operand, so the latest row is cached.
     if (latest_[id.index].second.storage && latest_[id.index].first == positions)
       return latest_[id.index].second;
     if (++depth_ > kDeepest) throw TooCostly{};
@@ -36,16 +36,16 @@ class Sampler {
 
  private:
   using enum Primitive;
-  // Of the terms of a sum that are held at once.
+  // The number of a sum's terms that are held in memory at once.
   static constexpr std::int64_t kChunk = 2048;
-  // Far inside a thread's stack.
+  // Keeps the recursion well within a thread's stack.
   static constexpr int kDeepest = 1500;
 
   Row new_row(std::size_t count) {
-    return evaluation_.budget.allocate<Wide>({static_cast<std::int64_t>(count)});
+    return evaluation_.budget.allocate<Extended>({static_cast<std::int64_t>(count)});
   }
 
-  static const Bounded<Wide>& item(const Row& row, std::int64_t i) {
+  static const Bounded<Extended>& item(const Row& row, std::int64_t i) {
     return row[row.offset + i * row.strides[0]];
   }
 
@@ -71,7 +71,7 @@ class Sampler {
     return positions;
   }
 
-  // An array with no storage, whose positions are the node's own.
+  // A contiguous view of the node's shape with no storage, for computing positions.
   [[nodiscard]] Row frame_of(NodeId id) const {
     return {graph_[id].shape, contiguous_strides(graph_[id].shape)};
   }
@@ -83,16 +83,16 @@ class Sampler {
     return progression(moved(flat, shape, frame.strides), frame.shape[axis], step);
   }
 
-  // The node's step on rows, along their one axis.
+  // Applies the node's primitive to one-dimensional operands.
   Row on_rows(Node node, const std::vector<Row>& operands) const {
     node.shape = operands.front().shape;
-    if (signature_of(node.primitive).group >= Group::kMovement) node.attributes = {{0}};
+    if (primitive_signature(node.primitive).group >= Group::kMovement) node.attributes = {{0}};
     return compute(node, operands, evaluation_);
   }
 
   Row computed(NodeId id, const Positions& positions) {
     const Node& node = graph_[id];
-    const Group group = signature_of(node.primitive).group;
+    const Group group = primitive_signature(node.primitive).group;
     if (group == Group::kSource) return read(node, positions);
     if (group < Group::kMovement) {
       std::vector<Row> operands;
@@ -107,8 +107,8 @@ class Sampler {
     if (node.primitive == kReshape) return at(node.operands[0], positions);
     if (node.primitive <= kWindows) {
       const std::vector<Row> frames = {frame_of(node.operands[0])};
-      const Row view = movement(
-          Operation<Wide>{node, frames, precision_of(node, evaluation_.profile), false, evaluation_.budget});
+      const Row view = movement(Operation<Extended>{node, frames, precision_of(node, evaluation_.profile),
+                                                    false, evaluation_.budget});
       return at(node.operands[0], moved(positions, node.shape, view.strides, view.offset));
     }
     if (node.primitive == kConcat) return concatenated_at(node, positions);
@@ -123,14 +123,14 @@ class Sampler {
 
   Row read(const Node& node, const Positions& positions) {
     if (node.primitive == kConstant || node.primitive == kPi)
-      return compute<Wide>(node, {}, evaluation_).broadcast({std::ssize(positions)});
+      return compute<Extended>(node, {}, evaluation_).broadcast({std::ssize(positions)});
     const Tensor* tensor = nullptr;
     if (node.primitive == kInput) tensor = evaluation_.inputs.at(node.attribute(0)).get();
     if (node.primitive == kObserved) tensor = &evaluation_.observed->at(node.attribute(0));
     Row row = new_row(positions.size());
     for (std::int64_t i = 0; i < std::ssize(positions); ++i)
-      row[i] = exactly<Wide>(tensor == nullptr ? Number{static_cast<Wide>(positions[i])}
-                                               : tensor->at(positions[i]));
+      row[i] = exactly<Extended>(tensor == nullptr ? Number{static_cast<Extended>(positions[i])}
+                                                   : tensor->at(positions[i]));
     return node.primitive == kInput ? as_read(std::move(row), tensor->dtype, evaluation_.profile) : row;
   }
 
@@ -167,17 +167,17 @@ class Sampler {
     for (std::int64_t i = 0; i < std::ssize(wanted); ++i) {
       const std::int64_t along = position_in(picks[i], frame.shape[axis]);
       wanted[i] += std::max<std::int64_t>(along, 0) * step;
-      picks[i].re = along < 0 ? -1 : static_cast<Wide>(i);
+      picks[i].re = along < 0 ? -1 : static_cast<Extended>(i);
     }
     return on_rows(node, {at(node.operands[0], wanted), picks});
   }
 
-  // Computes an element that depends on many, and with it those that come for free.
+  // Computes and memoises an element that depends on many others, along with any that the same work yields.
   void remember(NodeId id, std::int64_t flat) {
     const Node& node = graph_[id];
     auto& known = memo_[id.index];
     if (is_reduction(node.primitive) || node.primitive == kScatterAdd) {
-      const Bounded<Wide> element = combined(node, flat);
+      const Bounded<Extended> element = combined(node, flat);
       known[flat] = element;
       return;
     }
@@ -195,27 +195,27 @@ class Sampler {
     const Row entries =
         at(node.operands[0], progression(flat / count * element_count(matrix), element_count(matrix), 1));
     node.shape = {count};
-    const Row row = compute<Wide>(node, {reshaped(entries, matrix, evaluation_.budget)}, evaluation_);
+    const Row row = compute<Extended>(node, {reshaped(entries, matrix, evaluation_.budget)}, evaluation_);
     for (std::int64_t i = 0; i < count; ++i) memo_[id.index][flat / count * count + i] = item(row, i);
   }
 
-  Bounded<Wide> combined(const Node& node, std::int64_t flat) {
+  Bounded<Extended> combined(const Node& node, std::int64_t flat) {
     switch (node.primitive) {
       case kSum:
-        return reduced_at<Sum<Wide>>(node, flat);
+        return reduced_at<Sum<Extended>>(node, flat);
       case kProd:
-        return reduced_at<Product<Wide>>(node, flat);
+        return reduced_at<Product<Extended>>(node, flat);
       case kAmax:
-        return reduced_at<Maximum<Wide>>(node, flat);
+        return reduced_at<Maximum<Extended>>(node, flat);
       case kScatterAdd:
         return scattered_at(node, flat);
       default:
-        return reduced_at<ProductSum<Wide>>(node, flat);
+        return reduced_at<ProductSum<Extended>>(node, flat);
     }
   }
 
   template <class Accumulator>
-  Bounded<Wide> reduced_at(const Node& node, std::int64_t flat) {
+  Bounded<Extended> reduced_at(const Node& node, std::int64_t flat) {
     const Shape full = common_shape(graph_, node);
     Shape terms(full.size(), 1);
     for (const std::int64_t axis : node.attributes[0]) terms[axis] = full[axis];
@@ -225,7 +225,7 @@ class Sampler {
       const Strides strides = frame_of(node.operands[which]).broadcast(full).strides;
       return at(node.operands[which], moved(chunk, terms, strides, moved(flat, node.shape, strides)));
     };
-    const Precision precision = precision_of(node, evaluation_.profile);
+    const StepArithmetic precision = precision_of(node, evaluation_.profile);
     Accumulator accumulator(precision);
     if (node.operands.size() == 3) accumulator.take(as_start(item(operand_at(2, {0}), 0), precision));
     for (std::int64_t done = 0; done < count; done += kChunk) {
@@ -241,7 +241,7 @@ class Sampler {
     return (precision.flushes() ? maybe_flushed(result, precision.accumulator) : result)[0];
   }
 
-  Bounded<Wide> scattered_at(const Node& node, std::int64_t flat) {
+  Bounded<Extended> scattered_at(const Node& node, std::int64_t flat) {
     const std::int64_t axis = node.attribute(0);
     const Index place = unflatten(flat, node.shape);
     const Shape& reach = graph_[node.operands[1]].shape;
@@ -262,7 +262,7 @@ class Sampler {
                 0);
   }
 
-  const Evaluation& evaluation_;
+  const EvaluationContext& evaluation_;
   const Graph& graph_;
   Memo& memo_;
   std::vector<std::pair<Positions, Row>> latest_;

@@ -7,11 +7,11 @@
 #include "oracles/reference/division.h"
 #include "oracles/reference/function_error.h"
 #include "oracles/reference/operation.h"
-#include "tolerance/fit.h"
+#include "tolerance/element.h"
 
 namespace ulpfuzz {
 
-// A function of an exact argument is NaN for certain. Otherwise the argument might have been in the domain.
+// A NaN from exact arguments is certain. An inexact argument might have been inside the function's domain.
 template <class Real>
 Bounded<Real> with_certain_nan(Bounded<Real> result, bool arguments_are_exact) {
   if (!arguments_are_exact && !is_finite(result.number())) result.flags |= kIndeterminate;
@@ -19,16 +19,16 @@ Bounded<Real> with_certain_nan(Bounded<Real> result, bool arguments_are_exact) {
 }
 
 template <class Real>
-Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const Precision& precision) {
+Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const StepArithmetic& precision) {
   Bounded<Real> y;
   y.flags = kRounded | inherited(x, precision);
   try {
     y.re = real_function(function, x.re);
     y.error = real_function_error(function, widened(x), y.number().re) + precision.function(y.size());
-    // Where the function has reached its limit, an infinite argument gives the same.
+    // If the function has already reached its limit, an argument that overflowed gives the same result.
     if ((y.flags & kPastRange) != 0 && only_saturates(x) && x.size() > x.error.hard &&
-        std::fabs(static_cast<Wide>(real_function(function, Real(x.re < 0 ? -kInfinity : kInfinity)) -
-                                    y.re)) <= y.error.tight)
+        std::fabs(static_cast<Extended>(real_function(function, Real(x.re < 0 ? -kInfinity : kInfinity)) -
+                                        y.re)) <= y.error.tight)
       y.flags &= ~kPastRange;
   } catch (const std::exception&) {
     y.flags |= kUnspecified;
@@ -41,7 +41,7 @@ Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const Precis
 
 // Libraries build a complex function from two or more real ones, so it gets twice their allowance.
 template <class Real>
-Bounded<Real> complex_step(Primitive function, const Bounded<Real>& z, const Precision& precision) {
+Bounded<Real> complex_step(Primitive function, const Bounded<Real>& z, const StepArithmetic& precision) {
   Bounded<Real> w;
   w.flags = kRounded | inherited(z, precision) | complex_flags(z);
   if ((w.flags & kUnspecified) != 0) return w;
@@ -53,17 +53,17 @@ Bounded<Real> complex_step(Primitive function, const Bounded<Real>& z, const Pre
 
 // Adds no rounding. An inexact argument admits every answer that its interval allows.
 template <class Real>
-Bounded<Real> discrete_step(Primitive function, const Bounded<Real>& x, const Precision& precision) {
-  const Wide value = step_function(function, x.number().re);
+Bounded<Real> discrete_step(Primitive function, const Bounded<Real>& x, const StepArithmetic& precision) {
+  const Extended value = step_function(function, x.number().re);
   const Error error = real_function_error(function, widened(x), value);
-  // A whole number that is certain is stored as it is, so that it stays certain in later steps.
+  // A certain whole number loses kRounded, so that it stays exact in later steps.
   const auto flags = static_cast<Flags>(inherited(x, precision) & (error.hard == 0 ? ~kRounded : ~0U));
   return settled<Real>({Real(value), 0, error, flags}, true);
 }
 
 template <class Real>
 Bounded<Real> binary_step(Primitive function, const Bounded<Real>& a, const Bounded<Real>& b,
-                          const Precision& precision) {
+                          const StepArithmetic& precision) {
   using enum Primitive;
   Bounded<Real> y;
   y.flags = inherited(a, precision) | inherited(b, precision);
@@ -101,24 +101,24 @@ Bounded<Real> binary_step(Primitive function, const Bounded<Real>& a, const Boun
 // A comparison that the errors could flip has an error of 1.
 template <class Real>
 Bounded<Real> comparison_step(Primitive function, const Bounded<Real>& a, const Bounded<Real>& b,
-                              const Precision& precision) {
+                              const StepArithmetic& precision) {
   const bool holds = function == Primitive::kLess ? a.re < b.re : a.re == b.re && a.im == b.im;
-  const Wide reach = a.error.hard + b.error.hard;
-  const bool may_flip =
-      reach > 0 && magnitude({static_cast<Wide>(a.re - b.re), static_cast<Wide>(a.im - b.im)}) <= reach;
+  const Extended reach = a.error.hard + b.error.hard;
+  const bool may_flip = reach > 0 && magnitude({static_cast<Extended>(a.re - b.re),
+                                                static_cast<Extended>(a.im - b.im)}) <= reach;
   const auto flags = static_cast<Flags>((inherited(a, precision) | inherited(b, precision)) & ~kRounded);
   return {Real(holds ? 1 : 0), 0, both(may_flip ? 1 : 0), flags};
 }
 
 template <class Real>
 Bounded<Real> integer_step(Primitive function, const Bounded<Real>& a, const Bounded<Real>& b,
-                           const Precision& precision) {
+                           const StepArithmetic& precision) {
   Bounded<Real> y;
   y.flags = inherited(a, precision) | inherited(b, precision);
-  const IntegerRange range = range_of(DType::kInt64);
-  const Wide wide_a = a.number().re;
-  const Wide wide_b = b.number().re;
-  if (!(wide_a >= range.low && wide_a <= range.high && wide_b >= range.low && wide_b <= range.high)) {
+  const Format& range = format_of(DType::kInt64);
+  const Extended wide_a = a.number().re;
+  const Extended wide_b = b.number().re;
+  if (!(wide_a >= range.lowest && wide_a <= range.max && wide_b >= range.lowest && wide_b <= range.max)) {
     y.flags |= kUnspecified;
     return y;
   }
@@ -131,18 +131,18 @@ Bounded<Real> integer_step(Primitive function, const Bounded<Real>& a, const Bou
   } else {
     y.re = Real(function == Primitive::kBitAnd ? i & j : i | j);
   }
-  const bool are_truths = std::max(a.size(), b.size()) <= 1 && std::max(a.error.hard, b.error.hard) <= 1;
-  if (!a.is_exact() || !b.is_exact()) y.error = both(are_truths ? 1 : kInfinity);
+  const bool are_booleans = std::max(a.size(), b.size()) <= 1 && std::max(a.error.hard, b.error.hard) <= 1;
+  if (!a.is_exact() || !b.is_exact()) y.error = both(are_booleans ? 1 : kInfinity);
   return y;
 }
 
-// `chosen`, with a bound that admits whatever `other` does.
+// Returns `chosen`, with a bound that also admits every value that `other` admits.
 template <class Real>
 Bounded<Real> covering(Bounded<Real> chosen, const Bounded<Real>& other) {
-  const Wide apart =
-      identical(chosen.number(), other.number())
-          ? 0
-          : magnitude({static_cast<Wide>(chosen.re - other.re), static_cast<Wide>(chosen.im - other.im)});
+  const Extended apart = identical(chosen.number(), other.number())
+                             ? 0
+                             : magnitude({static_cast<Extended>(chosen.re - other.re),
+                                          static_cast<Extended>(chosen.im - other.im)});
   chosen.error = larger(chosen.error, other.error + both(apart));
   chosen.flags |= other.flags & (kRounded | kOutOfRange | kUnspecified | kIndeterminate);
   chosen.flags &= ~kSaturated;
@@ -158,7 +158,7 @@ Bounded<Real> select(const Bounded<Real>& condition, const Bounded<Real>& a, con
   return condition.is_exact() ? chosen : covering(chosen, condition.re != 0 ? b : a);
 }
 
-// An operand that a library may or may not convert to `format` before it computes. Both are admitted.
+// A library may or may not convert an operand to `format` before it computes, so the bound admits both.
 template <class Real>
 Bounded<Real> converted(Bounded<Real> x, const Format& format) {
   const Number value = x.number();
@@ -168,16 +168,16 @@ Bounded<Real> converted(Bounded<Real> x, const Format& format) {
     x.flags |= kUnspecified | (only_saturates(x) ? kSaturated : 0);
     return x;
   }
-  const Wide moved = magnitude({rounded.re - value.re, rounded.im - value.im});
+  const Extended moved = magnitude({rounded.re - value.re, rounded.im - value.im});
   if (moved == 0) return x;
-  // A conversion may go through float32 and round twice, which adds at most 2^-13 of the move.
+  // A conversion may go through float32 and round twice, which adds at most 2^-13 of the rounding error.
   x.error = larger(x.error, both(moved * (1 + 0x1p-10L)));
   x.flags |= kRounded;
   return x;
 }
 
 template <class Real>
-Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const Precision& precision) {
+Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
   if (dtype == DType::kBool) {
     Bounded<Real> is_zero = comparison_step(Primitive::kEqual, x, {}, precision);
     is_zero.re = 1 - is_zero.re;
@@ -188,31 +188,31 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const Precision& precision
   x = discrete_step(Primitive::kTrunc, x, precision);
   // An integer zero has no sign.
   if (x.re == 0) x.re = 0;
-  const IntegerRange range = range_of(dtype);
-  if (!(x.number().re >= range.low && x.number().re <= range.high)) x.flags |= kUnspecified;
+  const Format& range = format_of(dtype);
+  if (!(x.number().re >= range.lowest && x.number().re <= range.max)) x.flags |= kUnspecified;
   return x;
 }
 
-// An intermediate stored as `dtype`. That it may overflow there is not excused.
+// An intermediate that is stored as `dtype`. No relaxation covers an overflow in that store.
 template <class Real>
-Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const Precision& precision) {
+Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
   if (!is_inexact(dtype)) return cast_step(x, dtype, precision);
   const Format& format = format_of(dtype);
   const Number value = x.number();
   if (!is_finite(value) ||
       (x.is_exact() && round_to(format, value.re) == value.re && round_to(format, value.im) == value.im))
     return x;
-  const Wide half = value.im == 0 ? 0.5L : 0.75L;
+  const Extended half = value.im == 0 ? 0.5L : 0.75L;
   x.error += Error{ulp(format, x.size() + x.error.tight), ulp(format, x.size() + x.error.hard)} * half;
   x.flags |= kRounded;
   return settled(x, true);
 }
 
-// One call's result as the next one finds it: it may have overflowed, and a zero may have either sign.
+// One call's result as the next call reads it: it may have overflowed, and a zero may have either sign.
 template <class Real>
-Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const Precision& precision) {
+Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
   if (!is_inexact(dtype)) return cast_step(x, dtype, precision);
-  // Whatever that call may return by itself.
+  // Admit every value that the earlier call could return if it were judged alone.
   if (const Error own = allowance(widened(x), dtype, precision.profile);
       is_finite(x.number()) && own != x.error) {
     x.error = own;
@@ -227,11 +227,11 @@ Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const Precision& prec
   return x;
 }
 
-// The allowance of a backward-stable algorithm. A scale that is not finite allows nothing, since it
-// comes from an answer that is not.
+// Adds the allowance of a backward-stable algorithm. An infinite or NaN scale adds nothing, since it comes
+// from a result that is itself not finite.
 template <class Real>
-Bounded<Real> slack_step(Bounded<Real> x, const Bounded<Real>& scale, const Precision& precision) {
-  const Wide size = scale.size();
+Bounded<Real> slack_step(Bounded<Real> x, const Bounded<Real>& scale, const StepArithmetic& precision) {
+  const Extended size = scale.size();
   if (size == 0 || !std::isfinite(size) || !is_finite(x.number())) return x;
   x.error += precision.profile.backward_units * precision.roundings(1, size);
   x.flags = static_cast<Flags>((x.flags | kRounded) & ~kPartwise);

@@ -13,8 +13,7 @@ from typing import Any
 from ulpfuzz.lib import _engine
 from ulpfuzz.results import Accuracy, from_json
 
-PERTURBED_RUNS = 8
-# From the best.
+# From the best verdict to the worst.
 VERDICTS = ("exact", "rounding", "suspect", "undecided", "wrong")
 
 
@@ -53,29 +52,29 @@ def by_float64(
     function: Any,
     given: Sequence[Any],
 ) -> list[tuple[str, str]]:
-    """As the templates `model` and `model_sensitivity` of configs/dialects/torch.toml do in a worker."""
+    """Judges each result by the function in float64, as the `model` relation does in a worker."""
     import torch
 
-    def outputs(change: Callable[[Any], Any]) -> Any:
-        with torch.no_grad():
-            changed = [change(x) if x.is_floating_point() or x.is_complex() else x.clone() for x in given]
-            return worker_module("torch_tracer").tensors_in(function(*changed))
+    transforms = worker_module("torch_transforms")
+    floats = [i for i, x in enumerate(given) if x.is_floating_point() or x.is_complex()]
 
-    def nudged(x: Any, run: int) -> Any:
-        signs = (torch.arange(x.numel(), device=x.device) * run + run).sin().view(x.shape)
-        return x * (1 + 2 * torch.finfo(x.dtype).eps * signs.to(x.dtype))
+    def outputs(*tensors: Any) -> Any:
+        with torch.no_grad():
+            return worker_module("torch_tracer").tensors_in(function(*(x.clone() for x in tensors)))
+
+    def gaps(centres: Sequence[Any], runs: Sequence[Any]) -> list[Any]:
+        return [transforms.largest_gap(centre, others) for centre, *others in zip(centres, *runs)]
 
     try:
-        models = outputs(lambda x: x.to(torch.promote_types(x.dtype, torch.float64), copy=True))
+        models = outputs(*transforms.changed_at(given, floats, transforms.widened))
     except Exception as error:
         raise Undecided(
             f"undecided: the function has no formula, and in float64 it raises: {error}"
         ) from error
-    runs = [outputs(functools.partial(nudged, run=run)) for run in range(PERTURBED_RUNS)]
+    spreads = transforms.sensitivity(outputs, given, floats, transforms.nudged, gaps, transforms.widened)
     inputs = list(map(packed, given))
     answers = []
-    for result, plain, model, *perturbed in zip(results, own, models, *runs):
-        spread = (torch.stack(perturbed) * 1 - model * 1).abs().amax(0)
+    for result, plain, model, spread in zip(results, own, models, spreads):
         # A function that works in float64 does so for its own accuracy.
         is_widened = plain.dtype == torch.float64 and all(x.dtype != torch.float64 for x in given)
         dtype = result.dtype if is_widened and result.is_floating_point() else plain.dtype
@@ -84,7 +83,9 @@ def by_float64(
 
 
 def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) -> Accuracy:
-    judge = _engine.ResultJudge(worker_module("torch_arithmetic").arithmetic_of(str(given[0].device)))
+    judge = _engine.ResultJudge(
+        "torch", worker_module("torch_arithmetic").arithmetic_of(str(given[0].device))
+    )
     lines, inputs, own = worker_module("torch_tracer").trace_call(function, given, json.loads(judge.setup()))
     if len(own) != len(results):
         raise AssertionError(f"wrong: there are {len(results)} results, and the function returns {len(own)}")

@@ -31,13 +31,13 @@ class Element:
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault, shrunk and confirmed."""
+    """One bug that a command found."""
 
     id: str
     #: "crash", "regression", "wrong", "edge" or "suspect".
     rank: str
     summary: str
-    #: What it takes to show the fault, in words.
+    #: What it takes to show the bug, in words.
     trigger: list[str]
     call: str
     apis: list[str]
@@ -49,7 +49,7 @@ class Finding:
     element: Element | None
     #: The reason that a known-findings file gives for it.
     known: str | None
-    #: A script that fails while the fault is present.
+    #: A script that fails while the bug is present.
     reproducer: Path
     #: What `replay` takes, where there is one.
     case: Path | None

@@ -8,7 +8,7 @@ namespace ulpfuzz {
 namespace {
 
 Observation sleep_on(Target& target, double seconds) {
-  const Call call{.steps = {{"time.sleep", false, {{seconds}}}}, .results = {0}};
+  const Program call{.steps = {{"time.sleep", false, {{seconds}}}}, .results = {0}};
   target.submit({&call});
   return target.collect().front().observation;
 }
@@ -23,7 +23,8 @@ TEST(CpuWorker, UsersFunctionGetsLongerOnlyTheFirstTimeInAWorker) {
 
 TEST(CpuWorker, ArenaGrowsForALargeResultAsFarAsItsRoleAllows) {
   constexpr std::int64_t kCount = 20'000'000;
-  const Call call{.steps = {{"torch.ones", false, {{kCount}}}}, .results = {0}, .made_bytes = 2 * 4 * kCount};
+  const Program call{
+      .steps = {{"torch.ones", false, {{kCount}}}}, .results = {0}, .made_bytes = 2 * 4 * kCount};
   const auto outputs_with = [&](std::size_t arena_bytes) {
     WorkerTarget target(torch_server(), std::chrono::minutes(1), {.arena_bytes = arena_bytes});
     target.ensure_worker();

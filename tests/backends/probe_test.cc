@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Run run_on(Target& target, const Trial& trial) {
-  target.submit({&trial.call});
+Run run_on(Target& target, const TestCase& test) {
+  target.submit({&test.program});
   return target.collect().front();
 }
 
@@ -17,10 +17,10 @@ TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
   WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks, Signal::kPython, Signal::kOperators}});
   std::size_t features = 0;
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 2, 256)) {
-      const ulpfuzz::Run run = run_on(probed, trial);
+    for (const TestCase& test : tests_of(binding, 2, 256)) {
+      const ulpfuzz::Run run = run_on(probed, test);
       features += run.features.size();
-      EXPECT_TRUE(is_same(run.observation, run_on_torch(trial.call))) << trial_text(trial);
+      EXPECT_TRUE(is_same(run.observation, run_on_torch(test.program))) << test_text(test);
     }
   }
   EXPECT_GT(features, 50'000U);
@@ -28,9 +28,9 @@ TEST(Probe, ChangesNoBitOfAnyBindingsOutputs) {
 
 TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
   WorkerTarget probed(torch_server(), 2min, {{Signal::kBlocks}});
-  const Trial trial = trials_of(shipped_binding("torch.floor"), 1).front();
+  const TestCase test = tests_of(shipped_binding("torch.floor"), 1).front();
   // No binding calls it, so no other test of this process has.
-  Call unseen = trial.call;
+  Program unseen = test.program;
   unseen.steps.front().callee = "torch.unique_consecutive";
   const auto blocks_of_unseen = [&] {
     probed.refresh();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/call/call.h"
+#include "core/program/program.h"
 
 namespace ulpfuzz {
 

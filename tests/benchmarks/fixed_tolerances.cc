@@ -7,15 +7,16 @@
 #include <cmath>
 #include <set>
 
-#include "engine/app/workbench.h"
-#include "engine/search/scheduler.h"
+#include "engine/cli/api_selection.h"
+#include "engine/fuzz/op_source.h"
+#include "oracles/oracle.h"
 
 namespace ulpfuzz {
 namespace {
 
 struct Tolerance {
-  Wide relative = 0;
-  Wide absolute = 0;
+  Extended relative = 0;
+  Extended absolute = 0;
 };
 
 Tolerance default_tolerance(DType dtype) {
@@ -25,16 +26,17 @@ Tolerance default_tolerance(DType dtype) {
   return is_inexact(dtype) ? Tolerance{1e-7, 1e-7} : Tolerance{};
 }
 
-bool fails_fixed(const Trial& trial, const Returned& returned, const Profile& profile) {
+bool fails_fixed(const TestCase& test, const Returned& returned, const Profile& profile) {
   const Tolerance tolerance = default_tolerance(returned.outputs.front().dtype);
-  Truth truth(trial, Depth::kWide);
+  ReferenceValues reference(test, Precision::kExtended);
   bool fails = false;
   // Where no value can be vouched for, the fixed tolerance is spared too.
-  judge_each_element(
-      trial, returned, profile, truth, [&](std::int64_t, const ElementFit& fit, Number expected) {
-        const Wide allowed = tolerance.absolute + tolerance.relative * std::hypot(expected.re, expected.im);
-        fails = fails || (fit.fit != Fit::kUndecided && fit.error > allowed);
-      });
+  judge_each_element({test, library_policy(), reference, profile, returned},
+                     [&](std::int64_t, const ElementOutcome& outcome, Number expected) {
+                       const Extended allowed =
+                           tolerance.absolute + tolerance.relative * std::hypot(expected.re, expected.im);
+                       fails = fails || (outcome.outcome != Outcome::kUndecided && outcome.error > allowed);
+                     });
   return fails;
 }
 
@@ -44,28 +46,26 @@ struct Count {
 };
 
 void measure(const std::string& target, std::size_t cases, std::uint64_t seed) {
-  Options options;
-  options.targets = {target};
-  options.max_elements = 2048;
-  options.oracles = {OracleName::kReference};
-  Workbench workbench(options);
-  workbench.start_targets();
-  const std::unique_ptr<Examiner> examiner = workbench.make_examiner();
-  Scheduler scheduler(workbench.generator(), workbench.bindings(), seed);
+  const Library library = load_library({parse_target_spec(target)}, "", {}, {});
+  const TargetPool pool = start_targets(library, {});
+  const Generator generator{*library.catalog, 2048};
+  const std::unique_ptr<Executor> executor = pool.make_executor(library_policy({OracleName::kReference}));
+  OpSource source(generator, ApiSelection{library}.bindings(), seed);
   std::map<std::string, Count> counts;
   for (std::size_t i = 0; i < cases; ++i) {
-    const Trial trial = scheduler.next().value().trial;
-    if (trial.drawn.plan() != Plan::kPlain || trial.formula.outputs.size() != 1) continue;
-    if (!trial.formula.outputs.front().truth) continue;
-    const Exam exam = examiner->examine_one(trial);
-    const auto* returned = std::get_if<Returned>(&exam.observations.front());
-    if (returned == nullptr || returned->outputs.empty() || !exam.judgements.front().is_judged()) continue;
-    const bool is_fixed = fails_fixed(trial, *returned, examiner->infos().front()->profile);
-    const bool is_suspect = !exam.fails() && !exam.judgements.front().verdicts.empty();
-    const std::string derived = exam.fails() ? "fails" : (is_suspect ? "suspects" : "passes");
+    const TestCase test = source.draw().value().test;
+    if (test.drawn.plan() != Plan::kPlain || test.formula.outputs.size() != 1) continue;
+    if (!test.formula.outputs.front().reference) continue;
+    const Evaluation evaluation = executor->execute_one(test);
+    const auto* returned = std::get_if<Returned>(&evaluation.observations.front());
+    if (returned == nullptr || returned->outputs.empty() || !evaluation.judgements.front().is_judged())
+      continue;
+    const bool is_fixed = fails_fixed(test, *returned, executor->infos().front()->profile);
+    const bool is_suspect = !evaluation.fails() && !evaluation.judgements.front().verdicts.empty();
+    const std::string derived = evaluation.fails() ? "fails" : (is_suspect ? "suspects" : "passes");
     Count& count = counts[fmt::format("derived {}, fixed {}", derived, is_fixed ? "fails" : "passes")];
     ++count.calls;
-    count.ops.insert(&trial.op());
+    count.ops.insert(&test.op());
   }
   std::vector<std::string> fields;
   fields.reserve(counts.size());

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <chrono>
 
-#include "engine/app/workbench.h"
-#include "engine/search/scheduler.h"
+#include "engine/cli/api_selection.h"
+#include "engine/fuzz/op_source.h"
 #include "tests/backends/same_observation.h"
 
 namespace ulpfuzz {
 namespace {
 
-using Batch = std::vector<Trial>;
+using Batch = std::vector<TestCase>;
 
 constexpr int kRounds = 5;
 
@@ -25,36 +25,38 @@ double seconds_of(Work work) {
 }
 
 std::vector<Run> run(Target& target, const Batch& batch) {
-  std::vector<const Call*> calls;
-  for (const Trial& trial : batch) calls.push_back(&trial.call);
+  std::vector<const Program*> calls;
+  for (const TestCase& test : batch) calls.push_back(&test.program);
   target.submit(calls);
   return target.collect();
 }
 
 // A guided search, so that its cases include the whole corpus, each compared while its traps still fire.
 // Returns the cases that returned.
-std::vector<Batch> compare_outputs(const Workbench& workbench, const Signals& signals, std::size_t cases) {
-  const std::unique_ptr<Examiner> probed = workbench.make_examiner({signals});
-  const std::unique_ptr<WorkerTarget> plain = workbench.make_target(0, {});
-  Guide guide(signals, signals, false);
-  Scheduler scheduler(workbench.generator(), workbench.bindings(), 1, &guide);
+std::vector<Batch> compare_outputs(const Library& library, const TargetPool& pool, const Signals& signals,
+                                   std::size_t cases) {
+  const std::unique_ptr<Executor> probed = pool.make_executor(library_policy(), {signals});
+  const std::unique_ptr<WorkerTarget> plain = pool.make_target(0, {});
+  Feedback feedback(signals, signals, false);
+  const Generator generator{*library.catalog, 2048};
+  OpSource source(generator, ApiSelection{library}.bindings(), 1, &feedback);
   std::vector<Batch> batches(1);
   std::int64_t different = 0;
   for (std::size_t i = 0; i < cases; ++i) {
-    Scheduler::Ticket ticket = scheduler.next().value();
-    const Exam exam = probed->examine_one(ticket.trial);
-    scheduler.settle(ticket, exam);
-    guide.learn(ticket.trial, ticket.origin, exam);
-    if (!is_same(exam.observations.front(), run(*plain, {ticket.trial}).front().observation)) {
+    SampledCase sampled = source.draw().value();
+    const Evaluation evaluation = probed->execute_one(sampled.test);
+    source.settle_case(sampled, evaluation);
+    feedback.learn(sampled.test, sampled.lineage, evaluation);
+    if (!is_same(evaluation.observations.front(), run(*plain, {sampled.test}).front().observation)) {
       ++different;
-      fmt::print("differs: {}, which the oracles {}\n", ticket.trial.binding().api,
-                 exam.fails() ? "fail" : "pass");
+      fmt::print("differs: {}, which the oracles {}\n", sampled.test.binding().api,
+                 evaluation.fails() ? "fail" : "pass");
     }
-    if (exam.fails()) continue;
-    if (batches.back().size() == kBatchTrials) batches.emplace_back();
-    batches.back().push_back(std::move(ticket.trial));
+    if (evaluation.fails()) continue;
+    if (batches.back().size() == kBatchCases) batches.emplace_back();
+    batches.back().push_back(std::move(sampled.test));
   }
-  const Guide::Summary summary = guide.summary();
+  const Feedback::Summary summary = feedback.summary();
   fmt::print("{} cases, a corpus of {}, {} blocks: {} outputs differ\n", cases, summary.corpus,
              summary.features.front(), different);
   return batches;
@@ -79,20 +81,18 @@ void compare_speed(Target& probed, Target& plain, const std::vector<Batch>& batc
 }
 
 void measure(const std::string& target, std::size_t cases) {
-  Options options;
-  options.targets = {target};
-  options.max_elements = 2048;
-  Workbench workbench(options);
-  workbench.start_targets();
-  const auto plain = workbench.make_target(0, {});
-  const auto first = workbench.make_target(0, {options.feedback});
-  const auto later = workbench.make_target(0, {options.feedback});
+  const Library library = load_library({parse_target_spec(target)}, "", {}, {});
+  const TargetPool pool = start_targets(library, {});
+  const Signals signals = SearchOptions{}.feedback;
+  const auto plain = pool.make_target(0, {});
+  const auto first = pool.make_target(0, {signals});
+  const auto later = pool.make_target(0, {signals});
   const double plain_start = seconds_of([&] { plain->ensure_worker(); });
   const double first_start = seconds_of([&] { first->ensure_worker(); });
   fmt::print("a worker starts in {:.3f} s plain, {:.3f} s as the first probed, {:.3f} s as a later one\n",
              plain_start, first_start, seconds_of([&] { later->ensure_worker(); }));
-  compare_speed(*later, *plain, compare_outputs(workbench, options.feedback, cases));
-  for (const std::string& note : workbench.probe_notes()) fmt::print("note: {}\n", note);
+  compare_speed(*later, *plain, compare_outputs(library, pool, signals, cases));
+  for (const std::string& note : pool.probe_notes()) fmt::print("note: {}\n", note);
 }
 
 }  // namespace

@@ -151,8 +151,10 @@ def test_light_and_dark(page):
 
 def test_a_thousand_findings(ulpfuzz, page, campaign):
     finding = next(each for each in campaign.report["findings"] if each["op"] == "log1p")
-    unrelated = finding | {"rank": "wrong", "cause": ""}
-    findings = [unrelated | {"id": f"op{i:03}-0", "op": f"op{i}"} for i in range(1000)]
+    # Findings that share values, operators or an API would be grouped as duplicates.
+    signature = finding["signature"] | {"fingerprint": ""}
+    unrelated = finding | {"rank": "wrong", "signature": signature, "operators": []}
+    findings = [unrelated | {"id": f"op{i:03}-0", "op": f"op{i}", "apis": [f"op{i}"]} for i in range(1000)]
     ulpfuzz.write("report.json", json.dumps({**campaign.report, "findings": findings}))
     assert ulpfuzz.run("report", ".", "--out", "many").returncode == 0
     page.get((ulpfuzz.folder / "many" / "report.html").as_uri())

@@ -7,8 +7,7 @@ import sqlite3
 import pytest
 
 from support.many_faults import many_faults, ops_found, report_in
-from support.program import ROOT
-from support.targets import NUMPY, environment_of, python_of
+from support.targets import NUMPY, environment_of
 
 RESUME = ("fuzz", "--resume", "--out", "out")
 
@@ -105,7 +104,7 @@ SPOILERS = {
     "one-letter": (lambda file: overwrite(file, file.read_bytes().index(b"import numpy"), b"X"), "checksum"),
     "lost-rows": (lambda file: run_sql(file, "DELETE FROM corpus"), "is damaged"),
     "foreign": (make_foreign, "another program's database"),
-    "newer": (lambda file: run_sql(file, "PRAGMA user_version = 2"), "newer format 2"),
+    "newer": (lambda file: run_sql(file, "PRAGMA user_version = 3"), "newer format 3"),
     "missing": (lambda file: file.unlink(), "no campaign to resume"),
 }
 
@@ -140,15 +139,3 @@ def test_upgraded_library_is_refused(ulpfuzz, out):
     before = contents_of(out)
     assert "at 9.0" in ulpfuzz.refusal(*RESUME, "--calls", 700)
     assert contents_of(out) == before
-
-
-def test_first_format_resumes(ulpfuzz):
-    out = ulpfuzz.folder / "out"
-    out.mkdir()
-    shutil.copy(ROOT / "tests" / "fixtures" / "format-1" / "campaign.sqlite", out)
-    ulpfuzz.environment["PATH"] = str(python_of(NUMPY).parent)
-    assert ulpfuzz.run(*RESUME).returncode == 1
-    report = report_in(out)
-    assert (report["totals"]["calls"], report["coverage"]["corpus"]) == (40, 8)
-    assert [each["id"] for each in report["findings"]] == ["log1p-15e960", "log1p-3ed843", "log1p-5f8fa6"]
-    assert ulpfuzz.run(*RESUME, "--calls", 80).returncode == 1

@@ -86,7 +86,7 @@ def test_bad_shard(ulpfuzz, shard, words):
 
 
 def test_folder_with_no_database_merges_whole(shards):
-    earlier = ROOT / "tests" / "fixtures" / "format-1" / "report-only"
+    earlier = ROOT / "tests" / "fixtures" / "c832f96" / "compiled"
     before = report_in(earlier)
     whole, listing = merged(shards, earlier, "s1")
     assert before["findings"]

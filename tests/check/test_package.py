@@ -69,6 +69,13 @@ def test_python_api(installed, tmp_path):
     assert result.returncode == 0, result.stdout
 
 
+def test_frozen_verdicts_of_assert_accurate(installed, tmp_path):
+    for name in ("of_assert_accurate.py", "verdicts.py", "verdicts.json", "../check/user_kernels.py"):
+        shutil.copy(ROOT / "tests" / "frozen" / name, tmp_path)
+    result = run(installed / "pytest", "-q", "of_assert_accurate.py", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout
+
+
 def test_plugin_saves_a_failure_and_replays_it_first(installed, tmp_path):
     shutil.copy(Path(__file__).with_name("user_kernels.py"), tmp_path)
     (tmp_path / "test_mine.py").write_text(

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/generate/random.h"
+#include "core/cases/random.h"
 
 namespace ulpfuzz {
 namespace {

@@ -11,22 +11,22 @@
 namespace ulpfuzz {
 namespace {
 
-testing::AssertionResult is_within(const Trial& trial, std::int64_t max_elements) {
-  if (trial.drawn.elements() > max_elements)
-    return testing::AssertionFailure() << "too large: " << trial_text(trial);
-  for (const Buffer& buffer : trial.call.buffers) {
-    const Tensor& tensor = *buffer.tensor;
-    std::vector<std::int64_t> owners(storage_count(tensor.shape, buffer.layout), -1);
+testing::AssertionResult is_within(const TestCase& test, std::int64_t max_elements) {
+  if (test.drawn.elements() > max_elements)
+    return testing::AssertionFailure() << "too large: " << test_text(test);
+  for (const Operand& operand : test.program.operands) {
+    const Tensor& tensor = *operand.tensor;
+    std::vector<std::int64_t> owners(storage_count(tensor.shape, operand.layout), -1);
     std::int64_t flat = 0;
     bool is_sound = tensor.count() == element_count(tensor.shape);
     // Elements that share a place must be equal, and none may be written.
-    walk(tensor.shape, buffer.layout.strides, buffer.layout.offset, [&](std::int64_t place) {
+    walk(tensor.shape, operand.layout.strides, operand.layout.offset, [&](std::int64_t place) {
       const std::int64_t owner = std::exchange(owners.at(place), flat);
-      if (owner >= 0 && (buffer.is_written || !identical(tensor.at(owner), tensor.at(flat))))
+      if (owner >= 0 && (operand.is_written || !identical(tensor.at(owner), tensor.at(flat))))
         is_sound = false;
       ++flat;
     });
-    if (!is_sound) return testing::AssertionFailure() << buffer.name << " is unsound: " << trial_text(trial);
+    if (!is_sound) return testing::AssertionFailure() << operand.name << " is unsound: " << test_text(test);
   }
   return testing::AssertionSuccess();
 }
@@ -43,8 +43,8 @@ TEST(Generator, EveryOpHasABinding) {
 
 TEST(Generator, ShortCasesOfEveryBindingKeepToTheirLimits) {
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 3)) ASSERT_TRUE(is_within(trial, kLongestShort));
-    for (const Trial& trial : trials_of(binding, 2, 100)) ASSERT_TRUE(is_within(trial, 100));
+    for (const TestCase& test : tests_of(binding, 3)) ASSERT_TRUE(is_within(test, kLongestShort));
+    for (const TestCase& test : tests_of(binding, 2, 100)) ASSERT_TRUE(is_within(test, 100));
   }
 }
 
@@ -52,9 +52,9 @@ TEST(Generator, LongCasesOfEveryOpKeepToTheirLimits) {
   constexpr std::int64_t kLimit = 5000;
   std::int64_t longest = 0;
   for (const Binding* binding : first_bindings()) {
-    for (const Trial& trial : trials_of(*binding, 4, kLimit, Length::kLong)) {
-      ASSERT_TRUE(is_within(trial, kLimit));
-      longest = std::max(longest, trial.drawn.elements());
+    for (const TestCase& test : tests_of(*binding, 4, kLimit, Length::kLong)) {
+      ASSERT_TRUE(is_within(test, kLimit));
+      longest = std::max(longest, test.drawn.elements());
     }
   }
   EXPECT_EQ(longest, kLimit);
@@ -62,15 +62,15 @@ TEST(Generator, LongCasesOfEveryOpKeepToTheirLimits) {
 
 TEST(Generator, OneSeedGivesTheSameBytes) {
   for (const Binding* binding : first_bindings()) {
-    const std::vector<Trial> first = trials_of(*binding, 4);
-    const std::vector<Trial> second = trials_of(*binding, 4);
+    const std::vector<TestCase> first = tests_of(*binding, 4);
+    const std::vector<TestCase> second = tests_of(*binding, 4);
     for (std::size_t i = 0; i < first.size(); ++i) ASSERT_TRUE(is_same_call(first[i], second[i]));
     ASSERT_FALSE(is_same_call(first[0], first[1]) && is_same_call(first[0], first[2])) << binding->api;
   }
 }
 
 // The first outputs of SplitMix64's reference implementation.
-TEST(Generator, ASeedMeansTheSameOnEveryHost) {
+TEST(Generator, RandomBitsAreThoseOfSplitMix64) {
   Random random(0);
   EXPECT_EQ(random.next(), 0xe220a8397b1dcdafU);
   EXPECT_EQ(random.next(), 0x6e789e6aa1b965f4U);
@@ -79,10 +79,10 @@ TEST(Generator, ASeedMeansTheSameOnEveryHost) {
 TEST(Generator, RecordedChoicesGiveTheSameCase) {
   const Generator generator{shipped_catalog()};
   for (const Binding* binding : first_bindings()) {
-    for (const Trial& trial : trials_of(*binding, 20, 256)) {
-      const std::optional<Trial> again = replay_trial(generator, *binding, trial.drawn.choices);
-      if (!again) FAIL() << trial_text(trial);
-      EXPECT_TRUE(is_same_call(trial, *again));
+    for (const TestCase& test : tests_of(*binding, 20, 256)) {
+      const std::optional<TestCase> again = replay_case(generator, *binding, test.drawn.choices);
+      if (!again) FAIL() << test_text(test);
+      EXPECT_TRUE(is_same_call(test, *again));
     }
   }
 }
@@ -93,11 +93,11 @@ TEST(Generator, AnyEditOfAChoiceGivesAValidCaseOrNone) {
   Random random(1);
   for (const Binding* binding : first_bindings()) {
     int valid = 0;
-    for (const Trial& trial : trials_of(*binding, 2, 128)) {
-      for (const auto& [name, choice] : trial.drawn.choices.values) {
-        Choices edited = trial.drawn.choices;
+    for (const TestCase& test : tests_of(*binding, 2, 128)) {
+      for (const auto& [name, choice] : test.drawn.choices.values) {
+        Choices edited = test.drawn.choices;
         edited.values[name].value = random.between(-1, 12);
-        const std::optional<Trial> again = replay_trial(generator, *binding, edited);
+        const std::optional<TestCase> again = replay_case(generator, *binding, edited);
         if (!again) continue;
         ASSERT_TRUE(is_within(*again, kLongestShort)) << name;
         ++valid;
@@ -112,19 +112,19 @@ TEST(Generator, OnlyTheRequestedDTypesAreDrawn) {
   Random random(1);
   std::set<DType> drawn;
   for (int i = 0; i < 100; ++i) {
-    if (const auto trial = draw_trial(generator, shipped_binding("torch.add"), Length::kShort, random))
-      for (const Input& input : trial->drawn.inputs) drawn.insert(input.tensor->dtype);
+    if (const auto test = draw_case(generator, shipped_binding("torch.add"), Length::kShort, random))
+      for (const Input& input : test->drawn.inputs) drawn.insert(input.tensor->dtype);
   }
   EXPECT_EQ(drawn, (std::set{DType::kBFloat16, DType::kInt8}));
-  EXPECT_FALSE(draw_trial(generator, shipped_binding("torch.linalg.det"), Length::kShort, random));
+  EXPECT_FALSE(draw_case(generator, shipped_binding("torch.linalg.det"), Length::kShort, random));
 }
 
 TEST(Generator, DrawsReachHostileLayoutsShapesAndValues) {
   std::set<LayoutChoice::Form> forms;
   std::set<int> classes;
   std::set<std::int64_t> counts;
-  for (const Trial& trial : trials_of(shipped_binding("torch.exp"), 1000)) {
-    const Input& x = trial.drawn.inputs.front();
+  for (const TestCase& test : tests_of(shipped_binding("torch.exp"), 1000)) {
+    const Input& x = test.drawn.inputs.front();
     forms.insert(x.layout.form);
     counts.insert(x.tensor->count());
     for (std::int64_t i = 0; x.tensor->dtype == DType::kFloat32 && i < x.tensor->count(); ++i)

@@ -19,14 +19,14 @@ TEST(Mutate, EveryMutatorChangesCasesAndTheLibraryAcceptsThem) {
     int changed = 0;
     int refused = 0;
     for (const Binding* binding : first_bindings()) {
-      const std::vector<Trial> trials = trials_of(*binding, 2, 64);
+      const std::vector<TestCase> tests = tests_of(*binding, 2, 64);
       std::optional<Case> mutant =
           mutate(short_generator(), *binding->op, static_cast<Mutator>(mutator),
-                 parent_of(trials[0].drawn, {}), parent_of(trials[1].drawn, {}), random);
-      const auto trial = mutant ? prepare(std::move(*mutant), *binding, shipped_catalog()) : std::nullopt;
-      if (!trial || is_same_call(*trial, trials[0])) continue;
+                 parent_of(tests[0].drawn, {}), parent_of(tests[1].drawn, {}), random);
+      const auto test = mutant ? prepare(std::move(*mutant), *binding, shipped_catalog()) : std::nullopt;
+      if (!test || is_same_call(*test, tests[0])) continue;
       ++changed;
-      refused += std::holds_alternative<Raised>(run_on_torch(trial->call)) ? 1 : 0;
+      refused += std::holds_alternative<Raised>(run_on_torch(test->program)) ? 1 : 0;
     }
     EXPECT_GT(changed, 30) << kMutatorNames[mutator];
     EXPECT_LE(20 * refused, changed) << kMutatorNames[mutator];
@@ -36,7 +36,7 @@ TEST(Mutate, EveryMutatorChangesCasesAndTheLibraryAcceptsThem) {
 TEST(Mutate, NeighboursTryEveryOtherValueOfAChoice) {
   Random random(1);
   const Binding& binding = shipped_binding("torch.exp");
-  const Parent parent = parent_of(trials_of(binding, 1, 8).front().drawn, {});
+  const Parent parent = parent_of(tests_of(binding, 1, 8).front().drawn, {});
   std::set<std::int64_t> ranks = {parent.choices.values.at("s.rank").value};
   for (std::int64_t i = 0; i < neighbour_count(parent); ++i) {
     const auto near = neighbour({shipped_catalog()}, *binding.op, parent, i, random);
@@ -48,10 +48,10 @@ TEST(Mutate, NeighboursTryEveryOtherValueOfAChoice) {
 TEST(Mutate, ALongParentHoldsNoLongTensorAndStillDrawsItsOwnCase) {
   const Binding& binding = shipped_binding("torch.exp");
   const Generator generator{shipped_catalog()};
-  for (const Trial& trial : trials_of(binding, 20, 5000, Length::kLong)) {
-    const Parent parent = parent_of(trial.drawn, {});
+  for (const TestCase& test : tests_of(binding, 20, 5000, Length::kLong)) {
+    const Parent parent = parent_of(test.drawn, {});
     for (const auto& [name, literal] : parent.choices.data) EXPECT_LE(literal->count(), kLongestShort);
-    EXPECT_TRUE(is_same_call(replay_trial(generator, binding, parent.choices).value(), trial));
+    EXPECT_TRUE(is_same_call(replay_case(generator, binding, parent.choices).value(), test));
   }
 }
 

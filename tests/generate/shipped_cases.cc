@@ -3,7 +3,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "engine/call/text.h"
+#include "core/program/text.h"
 #include "tests/spec/expression.h"
 
 namespace ulpfuzz {
@@ -13,7 +13,7 @@ const Catalog& shipped_catalog() {
   return catalog;
 }
 
-const Binding& shipped_binding(const std::string& api, CallForm form) {
+const Binding& shipped_binding(const std::string& api, CallVariant form) {
   // An API's plainest op is described first.
   for (const Op& op : shipped_catalog().ops()) {
     for (const Binding& binding : shipped_catalog().bindings()) {
@@ -32,53 +32,48 @@ std::vector<const Binding*> first_bindings() {
   return bindings;
 }
 
-std::vector<Trial> trials_of(const Binding& binding, int count, std::int64_t max_elements, Length length) {
+std::vector<TestCase> tests_of(const Binding& binding, int count, std::int64_t max_elements, Length length) {
   auto seed = static_cast<std::uint64_t>(binding.form);
   for (const unsigned char letter : binding.op->name + binding.api) seed = Random(seed + letter).next();
   Random random(seed);
   const Generator generator{shipped_catalog(), max_elements};
-  std::vector<Trial> trials;
-  for (int misses = 0; std::ssize(trials) < count;) {
-    if (std::optional<Trial> trial = draw_trial(generator, binding, length, random)) {
-      trials.push_back(std::move(*trial));
+  std::vector<TestCase> tests;
+  for (int misses = 0; std::ssize(tests) < count;) {
+    if (std::optional<TestCase> test = draw_case(generator, binding, length, random)) {
+      tests.push_back(std::move(*test));
     } else if (++misses > 5 * count + 10) {
       throw std::runtime_error("too few cases of " + binding.api + " fit its binding and the limits");
     }
   }
-  return trials;
+  return tests;
 }
 
-Trial softmax_of_product(const SharedTensor& x, const SharedTensor& scale) {
+TestCase softmax_of_product(const SharedTensor& x, const SharedTensor& scale) {
   const Binding& product = shipped_binding("torch.mul");
   const Binding& softmax = shipped_binding("torch.softmax");
   Case chain{{{product.op, {{NodeId{0}}, {NodeId{1}}}}, {softmax.op, {{Link{0, 0}}, {std::int64_t{-1}}}}},
              {{"x", x, {LayoutChoice::Form::kTransposed}}, {"scale", scale}}};
   chain.followers = {&softmax};
-  std::optional<Trial> trial = prepare(std::move(chain), product, shipped_catalog());
-  if (!trial) throw std::runtime_error("the bindings do not cover the chain");
-  return std::move(*trial);
+  std::optional<TestCase> test = prepare(std::move(chain), product, shipped_catalog());
+  if (!test) throw std::runtime_error("the bindings do not cover the chain");
+  return std::move(*test);
 }
 
-std::string trial_text(const Trial& trial) {
-  return call_text(trial.call, shipped_catalog().dialect().dtype_prefix);
+std::string test_text(const TestCase& test) {
+  return call_text(test.program, shipped_catalog().dialect().dtype_prefix);
 }
 
-testing::AssertionResult is_same_call(const Trial& a, const Trial& b) {
-  const auto steps_text = [](const Call& call) {
-    std::string text;
-    for (const Step& step : call.steps) text += step_text(call, step, "");
-    return text;
-  };
-  bool is_same = steps_text(a.call) == steps_text(b.call) && a.call.results == b.call.results &&
-                 a.call.buffers.size() == b.call.buffers.size();
-  for (std::size_t i = 0; is_same && i < a.call.buffers.size(); ++i) {
-    const Buffer& one = a.call.buffers[i];
-    const Buffer& other = b.call.buffers[i];
+testing::AssertionResult is_same_call(const TestCase& a, const TestCase& b) {
+  bool is_same = compile_key(a.program) == compile_key(b.program) && a.program.results == b.program.results &&
+                 a.program.operands.size() == b.program.operands.size();
+  for (std::size_t i = 0; is_same && i < a.program.operands.size(); ++i) {
+    const Operand& one = a.program.operands[i];
+    const Operand& other = b.program.operands[i];
     is_same =
         *one.tensor == *other.tensor && one.layout == other.layout && one.is_written == other.is_written;
   }
   if (is_same) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "\n" << trial_text(a) << "\n" << trial_text(b);
+  return testing::AssertionFailure() << "\n" << test_text(a) << "\n" << test_text(b);
 }
 
 }  // namespace ulpfuzz

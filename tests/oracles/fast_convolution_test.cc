@@ -1,8 +1,8 @@
 // The excuse of a fast convolution, on PyTorch's own results with errors put into them.
 #include "oracles/fast_convolution.h"
 
-#include "oracles/oracle.h"
 #include "tests/generate/shipped_cases.h"
+#include "tests/oracles/judgement.h"
 #include "tests/oracles/python.h"
 #include "tolerance/arithmetic.h"
 
@@ -13,11 +13,11 @@ using Alteration = std::function<Number(Number element, const Tensor& result)>;
 
 struct Failures {
   int strict = 0;
-  int with_excuse = 0;
+  int relaxed = 0;
 };
 
-Wide largest_of(const Tensor& tensor) {
-  Wide largest = 0;
+Extended largest_of(const Tensor& tensor) {
+  Extended largest = 0;
   for (std::int64_t i = 0; i < tensor.count(); ++i) largest = std::max(largest, magnitude(tensor.at(i)));
   return largest;
 }
@@ -35,21 +35,18 @@ bool has_ordinary_result(const Observation& observation) {
 // Of drawn calls of the API whose results `change` has altered, how many fail without the excuse and with it.
 Failures failures_of(const std::string& api, const Alteration& change) {
   Failures failures;
-  for (const Trial& trial : trials_of(shipped_binding(api), 60, 200)) {
-    Observation observation = run_on_torch(trial.call);
+  for (const TestCase& test : tests_of(shipped_binding(api), 60, 200)) {
+    Observation observation = run_on_torch(test.program);
     if (!has_ordinary_result(observation)) continue;
     Returned& returned = std::get<Returned>(observation);
     const Tensor result = returned.outputs.front();
     for (std::int64_t i = 0; i < result.count(); ++i)
       returned.outputs.front().set(i, change(result.at(i), result));
     const auto fails_under = [&](const std::vector<std::string>& words) {
-      Truth truth(trial, Depth::kWide);
-      Judgement judgement;
-      judge_by_formula(trial, returned, profile_with(words), truth, judgement);
-      return judgement.fails() ? 1 : 0;
+      return judged(test, returned, Precision::kExtended, profile_with(words)).fails() ? 1 : 0;
     };
     failures.strict += fails_under({});
-    failures.with_excuse += fails_under({"fast-convolutions"});
+    failures.relaxed += fails_under({"fast-convolutions"});
   }
   return failures;
 }
@@ -67,11 +64,11 @@ TEST(FastConvolution, NoiseOfTheResultsSizeIsExcusedOnlyInConvolutions) {
   for (const std::string& api : kConvolutionApis) {
     const Failures failures = failures_of(api, with_noise);
     EXPECT_GT(failures.strict, 5) << api;
-    EXPECT_EQ(failures.with_excuse, 0) << api;
+    EXPECT_EQ(failures.relaxed, 0) << api;
   }
   const Failures of_products = failures_of("torch.matmul", with_noise);
   EXPECT_GT(of_products.strict, 5);
-  EXPECT_EQ(of_products.with_excuse, of_products.strict);
+  EXPECT_EQ(of_products.relaxed, of_products.strict);
 }
 
 TEST(FastConvolution, GrossErrorsAreNeverExcused) {
@@ -86,7 +83,7 @@ TEST(FastConvolution, GrossErrorsAreNeverExcused) {
     for (const auto& [name, change] : changes) {
       const Failures failures = failures_of(api, change);
       EXPECT_GT(failures.strict, 5) << api << ", " << name;
-      EXPECT_EQ(failures.with_excuse, failures.strict) << api << ", " << name;
+      EXPECT_EQ(failures.relaxed, failures.strict) << api << ", " << name;
     }
   }
 }

@@ -1,16 +1,17 @@
-// The reference oracle's word on one observation.
+// Judges one observation by the formula alone.
 #pragma once
 
-#include "oracles/oracle.h"
+#include "oracles/judge.h"
 
 namespace ulpfuzz {
 
-inline Judgement judged(const Trial& trial, const Observation& observation, Depth depth = Depth::kWide) {
-  const TargetInfo target;
-  Truth truth(trial, depth);
-  std::vector<Judgement> judgements(1);
-  reference_oracle()->judge({trial, {&target}, {observation}, truth}, judgements);
-  return judgements.front();
+inline Judgement judged(const TestCase& test, const Observation& observation,
+                        Precision precision = Precision::kExtended, const Profile& profile = {},
+                        Policy policy = library_policy()) {
+  const TargetInfo target{.profile = profile};
+  policy.oracles = {OracleName::kReference, OracleName::kGradient};
+  policy.targets = {&target};
+  return judge(test, {observation}, policy, precision).judgements.front();
 }
 
 }  // namespace ulpfuzz

@@ -14,11 +14,11 @@ namespace ulpfuzz {
 namespace {
 
 // A sixteenth of one float64 rounding, so that the reference's own error cannot move a verdict.
-constexpr Wide kWideError = 0x1p-57L;
+constexpr Extended kExtendedError = 0x1p-57L;
 // The result comes back as Wide: one rounding there, and one in reading mpmath's value.
-constexpr Wide kReturnedError = 0x1p-63L;
+constexpr Extended kReturnedError = 0x1p-63L;
 // What three float64 terms can pin down, less a few bits.
-constexpr Wide kPreciseError = 0x1p-150L;
+constexpr Extended kPreciseError = 0x1p-150L;
 
 struct MpmathCase {
   std::string formula;
@@ -82,12 +82,12 @@ const std::vector<MpmathCase>& mpmath_cases() {
   return cases;
 }
 
-bool is_near(Wide got, Wide wanted, Wide allowed) {
+bool is_near(Extended got, Extended wanted, Extended allowed) {
   if (std::isnan(wanted)) return std::isnan(got);
   return got == wanted || (std::isfinite(wanted) && std::fabs(got - wanted) <= allowed);
 }
 
-bool is_near(Number got, Number wanted, Number scale, Wide relative, Wide floor) {
+bool is_near(Number got, Number wanted, Number scale, Extended relative, Extended floor) {
   return is_near(got.re, wanted.re, scale.re * relative + floor) &&
          is_near(got.im, wanted.im, scale.im * relative + floor);
 }
@@ -106,23 +106,25 @@ std::string miss_text(const MpmathCase& each, std::size_t at, Number got, Number
   return text.str();
 }
 
-void expect_mpmath_values(Depth depth, Wide relative) {
+void expect_mpmath_values(Precision precision, Extended relative) {
   for (const MpmathCase& each : mpmath_cases()) {
     const Expression built = each.built();
     ASSERT_EQ(built.graph[built.root].shape, each.shape) << each.formula;
-    const std::vector<Bounded<Wide>> got = built.elements(depth);
+    const std::vector<Bounded<Extended>> got = built.elements(precision);
     ASSERT_EQ(got.size(), each.values.size()) << each.formula;
     for (std::size_t i = 0; i < got.size(); ++i) {
       if (!is_near(got[i].number(), each.values[i], each.scales[i], relative,
-                   std::numeric_limits<Wide>::min()))
+                   std::numeric_limits<Extended>::min()))
         ADD_FAILURE() << miss_text(each, i, got[i].number(), each.values[i]);
     }
   }
 }
 
-TEST(Primitives, WideValuesMatchMpmath) { expect_mpmath_values(Depth::kWide, kWideError); }
+TEST(Primitives, ExtendedValuesMatchMpmath) { expect_mpmath_values(Precision::kExtended, kExtendedError); }
 
-TEST(Primitives, PreciseValuesMatchMpmath) { expect_mpmath_values(Depth::kPrecise, kReturnedError); }
+TEST(Primitives, PreciseValuesMatchMpmath) {
+  expect_mpmath_values(Precision::kMultiprecision, kReturnedError);
+}
 
 // Subtracting mpmath's value inside the formula shows the digits that a Wide result would drop.
 TEST(Primitives, PreciseValuesMatchMpmathTo150Bits) {
@@ -133,7 +135,7 @@ TEST(Primitives, PreciseValuesMatchMpmathTo150Bits) {
       residual += std::string(" - ") + static_cast<char>('a' + inputs.size());
       inputs.push_back(term);
     }
-    const auto got = expression(residual, inputs, DType::kComplex128).elements(Depth::kPrecise);
+    const auto got = expression(residual, inputs, DType::kComplex128).elements(Precision::kMultiprecision);
     for (std::size_t i = 0; i < got.size(); ++i) {
       const bool fits_float64 = is_finite(each.terms[0]->at(static_cast<std::int64_t>(i)));
       if (fits_float64 && !is_near(got[i].number(), {}, each.scales[i], kPreciseError, 0x1p-1074L))
@@ -155,7 +157,7 @@ TEST(Primitives, EachHasAnMpmathCaseForEachKindThatItTakes) {
       if (needed[i]) (is_complex ? on_complex : on_reals).insert(node.primitive);
     }
   }
-  for (const Signature& signature : signatures()) {
+  for (const PrimitiveSignature& signature : signatures()) {
     // It has no formula of its own: the next test reads one.
     if (signature.primitive == Primitive::kObserved) continue;
     EXPECT_TRUE(on_reals.contains(signature.primitive)) << "add " << signature.name << " to mpmath_cases.py";
@@ -171,10 +173,10 @@ TEST(Primitives, AnObservedOutputIsReadExactly) {
                                         *vector_of(DType::kFloat64, {0.1, -1e300})};
   Graph graph;
   const NodeId node = graph.source(Primitive::kObserved, 1, DType::kFloat64, {2});
-  for (const Depth depth : {Depth::kWide, Depth::kPrecise}) {
+  for (const Precision precision : {Precision::kExtended, Precision::kMultiprecision}) {
     Budget budget;
-    const auto arrays = evaluate({graph, {}, &observed, Profile{}, budget}, {node}, depth);
-    const auto got = arrays ? elements_of(arrays->front()) : std::vector<Bounded<Wide>>{};
+    const auto arrays = evaluate({graph, {}, &observed, Profile{}, budget}, {node}, precision);
+    const auto got = arrays ? elements_of(arrays->front()) : std::vector<Bounded<Extended>>{};
     ASSERT_EQ(got.size(), 2U);
     EXPECT_EQ(got[0].re, 0.1);
     EXPECT_EQ(got[1].re, -1e300);

@@ -57,7 +57,7 @@ Target& torch_target() {
   return target;
 }
 
-Observation run_on_torch(const Call& call) {
+Observation run_on_torch(const Program& call) {
   torch_target().submit({&call});
   return torch_target().collect().front().observation;
 }

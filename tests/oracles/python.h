@@ -14,6 +14,6 @@ std::string python_output(const std::string& script);
 // PyTorch on the CPU, imported once for all tests.
 std::shared_ptr<ForkServer> torch_server();
 Target& torch_target();
-Observation run_on_torch(const Call& call);
+Observation run_on_torch(const Program& call);
 
 }  // namespace ulpfuzz

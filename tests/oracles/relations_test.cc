@@ -6,17 +6,17 @@
 
 #include "backends/worker_target.h"
 #include "engine/generate/plan.h"
-#include "engine/search/examiner.h"
+#include "engine/run/executor.h"
 #include "tests/generate/shipped_cases.h"
 #include "tests/oracles/python.h"
 
 namespace ulpfuzz {
 namespace {
 
-Examiner examiner_with(const std::vector<OracleName>& oracles) {
+Executor executor_with(const std::vector<OracleName>& oracles) {
   std::vector<std::unique_ptr<Target>> targets;
   targets.push_back(std::make_unique<WorkerTarget>(torch_server(), std::chrono::seconds(60)));
-  return {std::move(targets), oracles};
+  return {std::move(targets), library_policy(oracles)};
 }
 
 Generator generator_of(const std::vector<DType>& dtypes) {
@@ -26,10 +26,10 @@ Generator generator_of(const std::vector<DType>& dtypes) {
 }
 
 // The same case, with a normal sample for each element of its float tensors.
-std::optional<Trial> on_randn(const Generator& generator, const Trial& trial, Random& random,
-                              bool keeps_layouts = false) {
-  Choices choices = trial.drawn.choices;
-  for (const Input& input : trial.drawn.inputs) {
+std::optional<TestCase> on_randn(const Generator& generator, const TestCase& test, Random& random,
+                                 bool keeps_layouts = false) {
+  Choices choices = test.drawn.choices;
+  for (const Input& input : test.drawn.inputs) {
     Tensor values = *input.tensor;
     for (std::int64_t i = 0; i < values.count() && is_inexact(values.dtype); ++i)
       values.set(
@@ -38,32 +38,32 @@ std::optional<Trial> on_randn(const Generator& generator, const Trial& trial, Ra
     choices.values[input.name + ".layout"].value *= keeps_layouts ? 1 : 0;
     choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
   }
-  return replay_trial(generator, trial.binding(), choices);
+  return replay_case(generator, test.binding(), choices);
 }
 
-// Calls `judged` for each trial that was.
+// Calls `judged` for each test case that was.
 template <class Judged>
-void expect_passes(Examiner& examiner, const Generator& generator, const Binding& binding, Plan plan,
+void expect_passes(Executor& executor, const Generator& generator, const Binding& binding, Plan plan,
                    int draws, Random& random, Judged judged) {
   for (int i = 0; i < draws; ++i) {
-    std::optional<Trial> trial = draw_trial(generator, binding, Length::kShort, random, plan);
-    if (trial) trial = on_randn(generator, *trial, random, plan == Plan::kRelation);
-    if (!trial) continue;
-    const Exam exam = examiner.examine_one(*trial);
-    EXPECT_FALSE(exam.fails()) << trial_text(*trial);
-    if (exam.judgements.front().is_judged()) judged(*trial);
+    std::optional<TestCase> test = draw_case(generator, binding, Length::kShort, random, plan);
+    if (test) test = on_randn(generator, *test, random, plan == Plan::kRelation);
+    if (!test) continue;
+    const Evaluation evaluation = executor.execute_one(*test);
+    EXPECT_FALSE(evaluation.fails()) << test_text(*test);
+    if (evaluation.judgements.front().is_judged()) judged(*test);
   }
 }
 
 TEST(Relations, EachJudgesAndPassesASoundKernel) {
-  Examiner examiner = examiner_with({OracleName::kMetamorphic, OracleName::kGradient});
+  Executor executor = executor_with({OracleName::kMetamorphic, OracleName::kGradient});
   const Generator generator = generator_of({DType::kFloat32, DType::kFloat64});
   Random random(1);
   std::map<Relation, int> judged;
-  const auto count = [&](const Trial& trial) { ++judged[trial.drawn.twin.relation]; };
+  const auto count = [&](const TestCase& test) { ++judged[test.drawn.twin.relation]; };
   for (const char* api : {"torch.mul", "torch.sub", "torch.sum", "torch.matmul", "torch.softmax"})
-    expect_passes(examiner, generator, shipped_binding(api), Plan::kRelation, 250, random, count);
-  expect_passes(examiner, generator, shipped_binding("torch.linalg.solve"), Plan::kDerivative, 200, random,
+    expect_passes(executor, generator, shipped_binding(api), Plan::kRelation, 250, random, count);
+  expect_passes(executor, generator, shipped_binding("torch.linalg.solve"), Plan::kDerivative, 200, random,
                 count);
   for (std::size_t i = 1; i < kRelations.size(); ++i) {
     const auto relation = static_cast<Relation>(i);
@@ -77,45 +77,45 @@ TEST(Relations, AComplexNegativeZeroIsNotScaled) {
   const Generator generator = generator_of({DType::kComplex64});
   const Binding& binding = shipped_binding("torch.neg");
   Random random(1);
-  std::optional<Trial> plain;
+  std::optional<TestCase> plain;
   while (!plain || plain->drawn.inputs.front().tensor->count() == 0)
-    plain = draw_trial(generator, binding, Length::kShort, random);
-  const auto is_scaled = [&](Wide imaginary) {
+    plain = draw_case(generator, binding, Length::kShort, random);
+  const auto is_scaled = [&](Extended imaginary) {
     const Input& input = plain->drawn.inputs.front();
     Tensor values = *input.tensor;
     for (std::int64_t i = 0; i < values.count(); ++i) values.set(i, {-1, imaginary});
     Choices choices = plain->drawn.choices;
     choices.data[input.name] = std::make_shared<const Tensor>(std::move(values));
     choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kScale);
-    return replay_trial(generator, binding, choices).has_value();
+    return replay_case(generator, binding, choices).has_value();
   };
   EXPECT_TRUE(is_scaled(0.0L));
   EXPECT_FALSE(is_scaled(-0.0L));
 }
 
 TEST(Relations, EveryShippedLawAppliesAndHolds) {
-  Examiner examiner = examiner_with({OracleName::kMetamorphic});
+  Executor executor = executor_with({OracleName::kMetamorphic});
   const Generator generator = generator_of({DType::kFloat32, DType::kComplex64});
   Random random(2);
   for (const Binding* binding : first_bindings()) {
     if (shipped_catalog().laws_of(*binding->op).empty()) continue;
     std::int64_t decided = 0;
     for (int i = 0; i < 20; ++i) {
-      const std::optional<Trial> plain = draw_trial(generator, *binding, Length::kShort, random);
+      const std::optional<TestCase> plain = draw_case(generator, *binding, Length::kShort, random);
       Choices choices = on_randn(generator, plain.value(), random).value().drawn.choices;
       choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kLaw);
-      const std::optional<Trial> trial = replay_trial(generator, *binding, choices);
-      if (!trial) continue;
-      const Exam exam = examiner.examine_one(*trial);
-      EXPECT_FALSE(exam.fails()) << trial_text(*trial);
-      decided += exam.judgements.front().decided;
+      const std::optional<TestCase> test = replay_case(generator, *binding, choices);
+      if (!test) continue;
+      const Evaluation evaluation = executor.execute_one(*test);
+      EXPECT_FALSE(evaluation.fails()) << test_text(*test);
+      decided += evaluation.judgements.front().decided;
     }
     EXPECT_GT(decided, 0) << "the law of " << binding->op->name << " never applied";
   }
 }
 
 TEST(Gradients, CommonLayersPassOnRandn) {
-  Examiner examiner = examiner_with({});
+  Executor executor = executor_with({});
   Random random(3);
   for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
     const Generator generator = generator_of({dtype});
@@ -124,22 +124,22 @@ TEST(Gradients, CommonLayersPassOnRandn) {
                               "avg_pool2d", "mse_loss", "scaled_dot_product_attention"}) {
       const Binding& binding = shipped_binding(std::string("torch.nn.functional.") + layer);
       int backward = 0;
-      expect_passes(examiner, generator, binding, Plan::kPlain, 10, random, [](const Trial&) {});
+      expect_passes(executor, generator, binding, Plan::kPlain, 10, random, [](const TestCase&) {});
       for (int i = 0; i < 30; ++i) {
-        const std::optional<Trial> plain = draw_trial(generator, binding, Length::kShort, random);
+        const std::optional<TestCase> plain = draw_case(generator, binding, Length::kShort, random);
         if (!plain) continue;
         Choices choices = plain->drawn.choices;
         choices.values[kOrderChoice].value = 1;
         choices.values["@mode1"].value = 0;
-        // A real fault: a dilated window can miss the input, and max_pool2d's gradient then writes out of
+        // A real bug: a dilated window can miss the input, and max_pool2d's gradient then writes out of
         // bounds.
         choices.values["dilation"].value = choices.values["dilation#1"].value = 0;
-        std::optional<Trial> trial = replay_trial(generator, binding, choices, &random);
-        if (trial) trial = on_randn(generator, *trial, random);
-        if (!trial) continue;
-        const Exam exam = examiner.examine_one(*trial);
-        EXPECT_FALSE(exam.fails()) << trial_text(*trial);
-        backward += exam.judgements.front().is_judged() ? 1 : 0;
+        std::optional<TestCase> test = replay_case(generator, binding, choices, &random);
+        if (test) test = on_randn(generator, *test, random);
+        if (!test) continue;
+        const Evaluation evaluation = executor.execute_one(*test);
+        EXPECT_FALSE(evaluation.fails()) << test_text(*test);
+        backward += evaluation.judgements.front().is_judged() ? 1 : 0;
       }
       EXPECT_GE(backward, 5) << layer << " in " << name_of(dtype);
     }
@@ -147,7 +147,7 @@ TEST(Gradients, CommonLayersPassOnRandn) {
 }
 
 TEST(Chains, AreValidAndPassOnRandn) {
-  Examiner examiner = examiner_with({});
+  Executor executor = executor_with({});
   Generator generator = generator_of({DType::kFloat32, DType::kBFloat16});
   const std::set<std::string> sound = {"add", "mul",       "relu",      "tanh",    "softmax",
                                        "sum", "transpose", "narrow_to", "convert", "where"};
@@ -159,10 +159,10 @@ TEST(Chains, AreValidAndPassOnRandn) {
   for (const char* api :
        {"torch.matmul", "torch.add", "torch.transpose", "torch.real", "torch.Tensor.sum_to_size"}) {
     expect_passes(
-        examiner, generator, shipped_binding(api), Plan::kChain, 200, random, [&](const Trial& trial) {
-          lengths.insert(trial.drawn.steps.size());
-          in_place += std::ranges::count(trial.bindings, CallForm::kInplace, &Binding::form) > 0 ? 1 : 0;
-          shared += std::ranges::count_if(trial.drawn.steps.back().arguments, &Value::is<Link>) > 1 ? 1 : 0;
+        executor, generator, shipped_binding(api), Plan::kChain, 200, random, [&](const TestCase& test) {
+          lengths.insert(test.drawn.steps.size());
+          in_place += std::ranges::count(test.bindings, CallVariant::kInplace, &Binding::form) > 0 ? 1 : 0;
+          shared += std::ranges::count_if(test.drawn.steps.back().arguments, &Value::is<Link>) > 1 ? 1 : 0;
         });
   }
   EXPECT_EQ(lengths, (std::set<std::size_t>{2, 3, 4, 5, 6, 7, 8}));

@@ -1,12 +1,15 @@
-// No relaxation lets a gross error pass: zeros, a constant or the negated result, where the truth is
+// No relaxation lets a gross error pass: zeros, a constant or the negated result, where the reference is
 // ordinary.
 #include <gtest/gtest.h>
 
-#include "oracles/doubt.h"
-#include "oracles/excuses.h"
+#include <set>
+#include "core/base/file.h"
+#include "oracles/certainty.h"
 #include "oracles/nearness.h"
 #include "oracles/oracle.h"
+#include "oracles/relaxations.h"
 #include "tests/generate/shipped_cases.h"
+#include "tests/oracles/judgement.h"
 #include "tests/spec/expression.h"
 
 namespace ulpfuzz {
@@ -15,28 +18,19 @@ namespace {
 using Corruption = Number (*)(Number);
 const std::array<Corruption, 3> kCorruptions = {[](Number) { return Number{}; },
                                                 [](Number) { return Number{7}; },
-                                                [](Number truth) {
-                                                  return Number{-truth.re, -truth.im};
+                                                [](Number reference) {
+                                                  return Number{-reference.re, -reference.im};
                                                 }};
-
-// The same binding, as a user's kernel that stands in for its API.
-struct AsKernel {
-  explicit AsKernel(const Binding& original) : spelling(*original.spelling), binding(original) {
-    spelling.is_adapted = true;
-    binding.spelling = &spelling;
-  }
-  Spelling spelling;
-  Binding binding;
-};
 
 // How often each relaxation was all that stood between a corrupted result and a failure.
 using Tried = std::map<std::string, int>;
 
-void expect_no_corruption_passes(const Trial& trial, const Profile& profile, Tried& tried) {
-  Truth truth(trial, Depth::kWide);
-  const Output& output = trial.formula.outputs.front();
-  const Array<Wide>* whole = truth.of(output.truth, profile);
-  if (whole == nullptr || trial.formula.outputs.size() != 1 || !is_inexact(output.dtype)) return;
+void expect_no_corruption_passes(const TestCase& test, const Policy& policy, const Profile& profile,
+                                 Tried& tried) {
+  ReferenceValues reference(test, Precision::kExtended);
+  const Output& output = test.formula.outputs.front();
+  const Array<Extended>* whole = reference.of(output.reference, profile);
+  if (whole == nullptr || test.formula.outputs.size() != 1 || !is_inexact(output.dtype)) return;
   for (const Corruption corrupt : kCorruptions) {
     Tensor right = filled(output.dtype, output.shape, {});
     Tensor wrong = right;
@@ -44,20 +38,21 @@ void expect_no_corruption_passes(const Trial& trial, const Profile& profile, Tri
       right.set(i, whole->at(unflatten(i, output.shape)).number());
       wrong.set(i, corrupt(right.at(i)));
     }
-    const Returned returned{{wrong}};
-    const Wide scale = quantile_of(right, kScaleShare);
+    const Observation returned = Returned{{wrong}};
+    const Extended scale = quantile_of(right, kScaleShare);
     bool is_gross = false;
-    judge_each_element(trial, returned, profile, truth,
-                       [&](std::int64_t /*flat*/, const ElementFit& fit, Number expected) {
-                         const Wide size = magnitude(expected);
-                         is_gross = is_gross || (fit.fit == Fit::kSuspect && size > 0x1p-10L &&
-                                                 size < 0x1p10L && fit.error > std::max(size, scale) / 2);
-                       });
+    const Witness witness{test, policy, reference, profile, returned};
+    judge_each_element(witness, [&](std::int64_t /*flat*/, const ElementOutcome& outcome, Number expected) {
+      const Extended size = magnitude(expected);
+      is_gross = is_gross || (outcome.outcome == Outcome::kSuspect && size > 0x1p-10L && size < 0x1p10L &&
+                              outcome.error > std::max(size, scale) / 2);
+    });
     Judgement judgement;
-    judge_by_formula(trial, returned, profile, truth, judgement);
+    judge_by_formula(witness, judgement);
     if (!is_gross || judgement.fails()) continue;
-    EXPECT_FALSE(judgement.is_judged()) << trial_text(trial) << ": " << judgement.verdicts.front().detail;
-    for (const Verdict& verdict : judgement.verdicts) ++tried[verdict.detail];
+    EXPECT_FALSE(judgement.is_judged())
+        << test_text(test) << ": " << judgement.verdicts.front().relaxation_id();
+    for (const Verdict& verdict : judgement.verdicts) ++tried[std::string(verdict.relaxation_id())];
   }
 }
 
@@ -68,93 +63,119 @@ TEST(Relaxations, NoneLetsAGrossErrorPassInAnyShippedOp) {
   flushing.float32 = {true, true};
   Random random(1);
   Tried tried;
+  const std::array policies = {library_policy(), for_own_calls(library_policy()), kernel_policy(),
+                               kernel_policy()};
   for (const Binding* binding : generator.bindings) {
-    const AsKernel kernel(*binding);
     for (const Plan plan : {Plan::kPlain, Plan::kDerivative, Plan::kChain}) {
       for (int round = 0; round < 4; ++round) {
-        std::optional<Trial> trial = draw_trial(generator, *binding, Length::kShort, random, plan);
-        if (!trial || trial->drawn.twin) continue;
-        trial->is_recorded = round == 1;
-        if (round >= 2) trial->bindings.front() = &kernel.binding;
-        expect_no_corruption_passes(*trial, round == 0 ? flushing : Profile{}, tried);
+        std::optional<TestCase> test = draw_case(generator, *binding, Length::kShort, random, plan);
+        if (!test || test->drawn.twin) continue;
+        expect_no_corruption_passes(*test, policies[round], round == 0 ? flushing : Profile{}, tried);
       }
     }
   }
   for (const std::string_view each :
-       {kLeavesRange, kFactorsLeaveRange, kHalfArithmetic, kOtherOrder, kRescaled})
+       {"accepted-1", "range", "derivative-range", "narrow-arithmetic", "other-order", "rescaled"})
     EXPECT_GT(tried[std::string(each)], 0) << each;
-  // The others that it meets are the ops' accepted formulas.
-  EXPECT_GT(tried.size(), 15U);
+  EXPECT_GT(tried["accepted-2"], 0);
 }
 
 // Short random cases never stretch some relaxations as far as a gross error, so each is also granted by hand.
-TEST(Relaxations, EachLeavesAGrossErrorInDoubtAndASlightOneDecided) {
+TEST(Relaxations, EachLeavesAGrossErrorInconclusiveAndASlightOneDecided) {
   Random random(1);
   for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
-    const Trial trial = softmax_of_product(tensor_of(dtype, {1, 2}, {{random.unit()}, {random.unit()}}),
-                                           vector_of(dtype, {1, 2}));
+    const TestCase test = softmax_of_product(tensor_of(dtype, {1, 2}, {{random.unit()}, {random.unit()}}),
+                                             vector_of(dtype, {1, 2}));
     const Profile profile;
-    Truth truth(trial, Depth::kWide);
-    const Number right = truth.at(trial.formula.outputs.front().truth, {0, 0}, profile)->number();
+    ReferenceValues reference(test, Precision::kExtended);
+    const Number right = reference.at(test.formula.outputs.front().reference, {0, 0}, profile)->number();
     const Tensor result = filled(dtype, {1, 2}, right);
-    Doubts doubts(trial, truth, profile, 0, result);
-    for (const std::string_view reason : kRelaxations) {
-      Verdict verdict{Fit::kSuspect,
+    const Policy policy = library_policy();
+    const Observation returned = Returned{{result}};
+    Certainties certainties({test, policy, reference, profile, returned}, 0, result);
+    for (const Relaxation& row : all_relaxations()) {
+      const std::string_view reason = row.id;
+      Verdict verdict{Outcome::kSuspect,
                       OracleName::kReference,
                       Symptom::kValue,
-                      std::string(reason),
+                      {},
                       0,
                       {0, 0},
                       {1.01L * right.re},
                       right};
-      EXPECT_EQ(doubts.of_verdict(verdict), Certainty::kDecided) << reason;
+      verdict.relaxation = {std::string(row.id), ""};
+      EXPECT_EQ(certainties.of_verdict(verdict), Certainty::kDecided) << reason;
       for (const Corruption corrupt : kCorruptions) {
         verdict.observed = corrupt(right);
-        EXPECT_EQ(doubts.of_verdict(verdict), Certainty::kInDoubt) << reason;
+        EXPECT_EQ(certainties.of_verdict(verdict), Certainty::kInconclusive) << reason;
       }
     }
   }
 }
 
-Fit fit_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element,
-           Wide observed) {
-  const DType dtype = inputs.front()->dtype;
-  return fit_element(convert(dtype, {observed}), expression(formula, inputs, dtype).elements().at(element),
-                     dtype, {})
-      .fit;
+TEST(Relaxations, EachRowHasItsOwnIdAndIsInTheManual) {
+  const std::string manual = read_text(ULPFUZZ_SOURCE_DIR "/docs/tolerances.md", 1U << 20U);
+  std::set<std::string_view> ids;
+  for (const Relaxation& row : all_relaxations()) {
+    EXPECT_TRUE(ids.insert(row.id).second) << row.id;
+    EXPECT_NE(manual.find("| `" + std::string(row.id) + "` |"), std::string::npos) << row.id;
+  }
 }
 
-TEST(Relaxations, AMaskAtTheMostNegativeNumberExcusesNothingInItsRow) {
+TEST(Relaxations, ACallOutsideItsDescriptionIsOnlySuspectAndNeverJudged) {
+  TestCase test =
+      softmax_of_product(tensor_of(DType::kFloat32, {1, 2}, {{1}, {1}}), vector_of(DType::kFloat32, {1, 1}));
+  const Returned wrong{{filled(DType::kFloat32, {1, 2}, {7})}};
+  const Returned misshapen{{filled(DType::kFloat32, {2}, {0.5})}};
+  EXPECT_TRUE(judged(test, wrong).fails());
+  EXPECT_TRUE(judged(test, misshapen).fails());
+  test.outside_description = "no description has these sizes";
+  EXPECT_EQ(judged(test, wrong).verdicts.at(0).relaxation_id(), kOutsideDescription);
+  for (const Returned& each : {wrong, misshapen}) {
+    EXPECT_FALSE(judged(test, each).fails());
+    EXPECT_FALSE(judged(test, each).is_judged());
+  }
+}
+
+Outcome outcome_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element,
+                   Extended observed) {
+  const DType dtype = inputs.front()->dtype;
+  return judge_element(convert(dtype, {observed}), expression(formula, inputs, dtype).elements().at(element),
+                       dtype, {})
+      .outcome;
+}
+
+TEST(Relaxations, AMaskAtTheMostNegativeNumberRelaxesNothingInItsRow) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64}) {
     const std::vector inputs = {vector_of(dtype, {0, 0, -40}),
                                 vector_of(dtype, {0, 0, -format_of(dtype).max})};
     for (const std::string scores :
          {"b", "a + b", "handed_on(a + b, dtype(a))", "(a + b) * 1.5", "a + b + b"}) {
       const std::string softmax = "softmax(" + scores + ", 0)";
-      EXPECT_EQ(fit_of(softmax, inputs, 0, 0.5), Fit::kPass) << softmax << " in " << name_of(dtype);
-      EXPECT_EQ(fit_of(softmax, inputs, 2, 0), Fit::kPass) << softmax << " in " << name_of(dtype);
-      for (const Wide wrong : {7.0L, 0.0L, 0.45L, kNan, kInfinity})
-        EXPECT_EQ(fit_of(softmax, inputs, 0, wrong), Fit::kFail)
+      EXPECT_EQ(outcome_of(softmax, inputs, 0, 0.5), Outcome::kPass) << softmax << " in " << name_of(dtype);
+      EXPECT_EQ(outcome_of(softmax, inputs, 2, 0), Outcome::kPass) << softmax << " in " << name_of(dtype);
+      for (const Extended wrong : {7.0L, 0.0L, 0.45L, kNan, kInfinity})
+        EXPECT_EQ(outcome_of(softmax, inputs, 0, wrong), Outcome::kFail)
             << softmax << " in " << name_of(dtype) << " gives " << wrong;
     }
   }
 }
 
-TEST(Relaxations, AnOverflowExcusesOnlyWhatItCanGive) {
+TEST(Relaxations, AnOverflowAdmitsOnlyWhatItCanGive) {
   const std::vector inputs = {vector_of(DType::kFloat32, {1e30, 1e30})};
   const std::string normalised = "a / sqrt(sum(a * a, [0], keep))";
-  for (const Wide given : {0.0L, kNan, kInfinity})
-    EXPECT_EQ(fit_of(normalised, inputs, 0, given), Fit::kSuspect) << given;
-  for (const Wide other : {7.0L, -0.70710678L, 0.7L})
-    EXPECT_EQ(fit_of(normalised, inputs, 0, other), Fit::kFail) << other;
+  for (const Extended given : {0.0L, kNan, kInfinity})
+    EXPECT_EQ(outcome_of(normalised, inputs, 0, given), Outcome::kSuspect) << given;
+  for (const Extended other : {7.0L, -0.70710678L, 0.7L})
+    EXPECT_EQ(outcome_of(normalised, inputs, 0, other), Outcome::kFail) << other;
 
   // A norm whose variance overflows gives its bias.
   const Profile overflowing{.overflows = true};
   Expression with_bias = expression(normalised + " + 2", inputs, DType::kFloat32);
   with_bias.profile = overflowing;
-  const Bounded<Wide> biased = with_bias.elements().front();
-  EXPECT_EQ(fit_element({2}, biased, DType::kFloat32, overflowing).fit, Fit::kPass);
-  EXPECT_EQ(fit_element({7}, biased, DType::kFloat32, overflowing).fit, Fit::kFail);
+  const Bounded<Extended> biased = with_bias.elements().front();
+  EXPECT_EQ(judge_element({2}, biased, DType::kFloat32, overflowing).outcome, Outcome::kPass);
+  EXPECT_EQ(judge_element({7}, biased, DType::kFloat32, overflowing).outcome, Outcome::kFail);
 }
 
 }  // namespace

@@ -3,41 +3,41 @@
 
 #include <numeric>
 
+#include "oracles/reference_values.h"
 #include "oracles/sample_places.h"
-#include "oracles/truth.h"
 #include "tests/generate/shipped_cases.h"
 
 namespace ulpfuzz {
 namespace {
 
 // A constant axis is summed in one step by the one and term by term by the other.
-bool is_nearly(Wide a, Wide b, Wide slack) {
+bool is_nearly(Extended a, Extended b, Extended slack) {
   return identical({a}, {b}) || a == b || std::fabs(a - b) <= slack;
 }
 
-void expect_samples_are_whole(const Trial& trial, int& compared) {
-  const std::vector<SharedTensor> inputs = trial.drawn.tensors();
+void expect_samples_are_whole(const TestCase& test, int& compared) {
+  const std::vector<SharedTensor> inputs = test.drawn.tensors();
   const Profile profile;
-  for (const Output& output : trial.formula.outputs) {
-    Truth truth(trial, Depth::kWide);
-    const Array<Wide>* whole = truth.of(output.truth, profile);
+  for (const Output& output : test.formula.outputs) {
+    ReferenceValues reference(test, Precision::kExtended);
+    const Array<Extended>* whole = reference.of(output.reference, profile);
     const std::int64_t count = element_count(output.shape);
     if (whole == nullptr || count == 0) continue;
     const std::vector<std::int64_t> places = {count - 1, 0, count / 2, count / 3};
     Budget budget;
     Memo memo;
     const auto sampled =
-        evaluate_at({trial.formula.graph, inputs, nullptr, profile, budget}, output.truth, places, memo);
+        evaluate_at({test.formula.graph, inputs, nullptr, profile, budget}, output.reference, places, memo);
     if (!sampled) continue;
     ++compared;
     for (std::size_t i = 0; i < places.size(); ++i) {
-      const Bounded<Wide>& wanted = whole->at(unflatten(places[i], output.shape));
-      const Bounded<Wide>& got = (*sampled)[i];
+      const Bounded<Extended>& wanted = whole->at(unflatten(places[i], output.shape));
+      const Bounded<Extended>& got = (*sampled)[i];
       if ((wanted.flags & kUnspecified) != 0 || !std::isfinite(wanted.error.hard)) continue;
-      const Wide slack = wanted.error.hard / 100;
+      const Extended slack = wanted.error.hard / 100;
       ASSERT_TRUE(is_nearly(got.re, wanted.re, slack) && is_nearly(got.im, wanted.im, slack) &&
                   is_nearly(got.error.hard, wanted.error.hard, slack))
-          << trial_text(trial) << " at " << places[i] << ": " << got.re << " within " << got.error.hard
+          << test_text(test) << " at " << places[i] << ": " << got.re << " within " << got.error.hard
           << ", not " << wanted.re << " within " << wanted.error.hard;
     }
   }
@@ -47,10 +47,10 @@ TEST(Sampler, GivesTheElementsOfEveryShippedFormulaAndOfItsDerivative) {
   const Generator generator{shipped_catalog(), 64};
   int compared = 0;
   for (const Binding* binding : first_bindings()) {
-    for (const Trial& trial : trials_of(*binding, 3, 64)) expect_samples_are_whole(trial, compared);
+    for (const TestCase& test : tests_of(*binding, 3, 64)) expect_samples_are_whole(test, compared);
     Random random(1);
-    if (const auto trial = draw_trial(generator, *binding, Length::kShort, random, Plan::kDerivative))
-      expect_samples_are_whole(*trial, compared);
+    if (const auto test = draw_case(generator, *binding, Length::kShort, random, Plan::kDerivative))
+      expect_samples_are_whole(*test, compared);
   }
   EXPECT_GT(compared, 1500);
 }

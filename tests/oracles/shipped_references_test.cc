@@ -19,28 +19,28 @@ constexpr int kCasesEach = 25;
 // Hostile values leave many cases undecided, but an op that is mostly undecided tests nothing.
 constexpr int kEnough = kCasesEach / 4;
 
-using Elements = std::vector<Bounded<Wide>>;
+using Elements = std::vector<Bounded<Extended>>;
 
 // For each output, its true values; none for an output with no formula.
-std::vector<Elements> true_outputs(const Trial& trial, Depth depth) {
+std::vector<Elements> true_outputs(const TestCase& test, Precision precision) {
   std::vector<Elements> outputs;
-  for (const Output& output : trial.formula.outputs) {
-    const Expression formula{trial.formula.graph, trial.drawn.tensors(), output.truth};
-    outputs.push_back(output.truth ? formula.elements(depth) : Elements{});
+  for (const Output& output : test.formula.outputs) {
+    const Expression formula{test.formula.graph, test.drawn.tensors(), output.reference};
+    outputs.push_back(output.reference ? formula.elements(precision) : Elements{});
   }
   return outputs;
 }
 
 struct Sample {
-  Trial trial;
+  TestCase test;
   std::vector<Elements> precise;
 
   [[nodiscard]] Returned correctly_rounded() const {
     Returned returned;
-    for (const Output& output : trial.formula.outputs) {
-      const Elements& truth = precise[returned.outputs.size()];
+    for (const Output& output : test.formula.outputs) {
+      const Elements& reference = precise[returned.outputs.size()];
       Tensor& tensor = returned.outputs.emplace_back(filled(output.dtype, output.shape, {}));
-      for (std::int64_t i = 0; i < tensor.count(); ++i) tensor.set(i, truth.at(i).number());
+      for (std::int64_t i = 0; i < tensor.count(); ++i) tensor.set(i, reference.at(i).number());
     }
     return returned;
   }
@@ -50,8 +50,8 @@ const std::vector<Sample>& samples_of(const Binding& binding) {
   static std::map<const Binding*, std::vector<Sample>> known;
   std::vector<Sample>& samples = known[&binding];
   if (!samples.empty()) return samples;
-  for (const Trial& trial : trials_of(binding, kCasesEach, kSmall))
-    samples.push_back({trial, true_outputs(trial, Depth::kPrecise)});
+  for (const TestCase& test : tests_of(binding, kCasesEach, kSmall))
+    samples.push_back({test, true_outputs(test, Precision::kMultiprecision)});
   return samples;
 }
 
@@ -67,51 +67,55 @@ void spoil_last_element(Tensor& output) {
 
 TEST(ShippedReferences, EveryFormulaEvaluatesToItsDeclaredShape) {
   for (const Binding* binding : first_bindings()) {
-    for (const Trial& trial : trials_of(*binding, kCasesEach)) {
-      Truth truth(trial, Depth::kWide);
+    for (const TestCase& test : tests_of(*binding, kCasesEach)) {
+      ReferenceValues reference(test, Precision::kExtended);
       const auto expect_shape = [&](NodeId node, const Shape& shape) {
-        const Array<Wide>* array = truth.of(node, {});
-        ASSERT_NE(array, nullptr) << "a short case is too costly: " << trial_text(trial);
-        EXPECT_EQ(array->shape, shape) << trial_text(trial);
+        const Array<Extended>* array = reference.of(node, {});
+        ASSERT_NE(array, nullptr) << "a short case is too costly: " << test_text(test);
+        EXPECT_EQ(array->shape, shape) << test_text(test);
       };
       std::vector<Tensor> zeros;
-      for (const Output& output : trial.formula.outputs) {
+      for (const Output& output : test.formula.outputs) {
         zeros.push_back(filled(output.dtype, output.shape, {}));
-        if (output.truth) expect_shape(output.truth, output.shape);
-        for (const Accepted& accepted : output.accepted) expect_shape(accepted.truth, output.shape);
+        if (output.reference) expect_shape(output.reference, output.shape);
+        for (const Accepted& accepted : output.accepted) expect_shape(accepted.reference, output.shape);
       }
-      for (const Check& check : trial.formula.checks) {
-        const auto sides = truth.given({check.left, check.right}, zeros, {});
-        EXPECT_TRUE(sides && sides->front().shape == sides->back().shape) << trial_text(trial);
+      for (const Check& check : test.formula.checks) {
+        const auto sides = reference.given({check.left, check.right}, zeros, {});
+        EXPECT_TRUE(sides && sides->front().shape == sides->back().shape) << test_text(test);
       }
     }
   }
 }
 
-// Whether the search, which has only the fast reference, would let the precise one's value pass.
-bool agree(const Bounded<Wide>& fast, const Bounded<Wide>& precise, DType dtype) {
+// The search has only the fast reference. That must decide what the precise one decides, and use little of
+// the bound.
+bool agree(const Bounded<Extended>& fast, const Bounded<Extended>& precise, DType dtype) {
   const Format& float64 = format_of(DType::kFloat64);
   // Past every dtype's range, only infinity can be observed.
   const Number value = precise.size() > float64.max ? convert(dtype, precise.number()) : precise.number();
-  return fit_element(value, fast, dtype, {}).fit <= Fit::kUndecided;
+  const ElementOutcome by_fast = judge_element(value, fast, dtype, {});
+  if (by_fast.outcome == Outcome::kUndecided)
+    return judge_element(value, precise, dtype, {}).outcome == Outcome::kUndecided;
+  return by_fast.outcome == Outcome::kPass && by_fast.error <= by_fast.allowed.tight / 8;
 }
 
-void expect_agreement(const Trial& trial, DType dtype, const Elements& fast, const Elements& precise) {
+void expect_agreement(const TestCase& test, DType dtype, const Elements& fast, const Elements& precise) {
   ASSERT_EQ(fast.size(), precise.size());
   for (std::size_t i = 0; i < fast.size(); ++i) {
     ASSERT_TRUE(agree(fast[i], precise[i], dtype))
-        << trial_text(trial) << std::setprecision(21) << "\nelement " << i << " is (" << fast[i].re << ", "
+        << test_text(test) << std::setprecision(21) << "\nelement " << i << " is (" << fast[i].re << ", "
         << fast[i].im << ") within " << fast[i].error.tight << ", but precisely (" << precise[i].re << ", "
         << precise[i].im << ")";
   }
 }
 
-TEST(ShippedReferences, FastAndPreciseAgreeWithinTheTightBound) {
+TEST(ShippedReferences, FastAndPreciseAgreeWithinAnEighthOfTheTightBound) {
   for (const Binding* binding : first_bindings()) {
-    for (const auto& [trial, precise] : samples_of(*binding)) {
-      const std::vector<Elements> fast = true_outputs(trial, Depth::kWide);
+    for (const auto& [test, precise] : samples_of(*binding)) {
+      const std::vector<Elements> fast = true_outputs(test, Precision::kExtended);
       for (std::size_t i = 0; i < fast.size(); ++i)
-        expect_agreement(trial, trial.formula.outputs[i].dtype, fast[i], precise[i]);
+        expect_agreement(test, test.formula.outputs[i].dtype, fast[i], precise[i]);
     }
   }
 }
@@ -121,9 +125,9 @@ TEST(ShippedReferences, TheCorrectlyRoundedAnswerPasses) {
     if (!has_only_formulas(*binding)) continue;
     int decided = 0;
     for (const Sample& sample : samples_of(*binding)) {
-      const Judgement judgement = judged(sample.trial, sample.correctly_rounded());
+      const Judgement judgement = judged(sample.test, sample.correctly_rounded());
       for (const Verdict& verdict : judgement.verdicts) {
-        ADD_FAILURE() << trial_text(sample.trial) << "\n"
+        ADD_FAILURE() << test_text(sample.test) << "\n"
                       << name_of(verdict.symptom) << ": " << verdict.observed.re << " for "
                       << verdict.expected.re;
       }
@@ -142,7 +146,7 @@ TEST(ShippedReferences, OneWrongElementFails) {
       Tensor& output = answer.outputs.front();
       if (output.count() == 0) continue;
       spoil_last_element(output);
-      const Judgement judgement = judged(sample.trial, answer);
+      const Judgement judgement = judged(sample.test, answer);
       if (judgement.fails() &&
           judgement.verdicts.front().index == unflatten(output.count() - 1, output.shape))
         ++caught;
@@ -154,21 +158,21 @@ TEST(ShippedReferences, OneWrongElementFails) {
 // The reference has no answer of its own for such an output, so PyTorch supplies one.
 TEST(ShippedReferences, ChecksPassARealAnswerAndFailASpoiledOne) {
   for (const Binding* binding : first_bindings()) {
-    // One sample says nothing of a sampler. tests/puzzles has its faults.
+    // One sample says nothing of a sampler. tests/puzzles has its bugs.
     if (has_only_formulas(*binding) || binding->op->is_random()) continue;
     std::map<std::string, int> caught;
-    for (const Trial& trial : trials_of(*binding, kCasesEach, kSmall)) {
-      const Observation observation = run_on_torch(trial.call);
-      const Judgement judgement = judged(trial, observation);
+    for (const TestCase& test : tests_of(*binding, kCasesEach, kSmall)) {
+      const Observation observation = run_on_torch(test.program);
+      const Judgement judgement = judged(test, observation);
       const bool passes = judgement.is_judged() && judgement.verdicts.empty();
-      for (std::size_t i = 0; i < trial.formula.outputs.size(); ++i) {
+      for (std::size_t i = 0; i < test.formula.outputs.size(); ++i) {
         // Some outputs are empty in every case.
-        if (element_count(trial.formula.outputs[i].shape) == 0) continue;
-        int& count = caught[trial.formula.outputs[i].name];
+        if (element_count(test.formula.outputs[i].shape) == 0) continue;
+        int& count = caught[test.formula.outputs[i].name];
         if (!passes) continue;
         Returned spoiled = std::get<Returned>(observation);
         spoil_last_element(spoiled.outputs[i]);
-        count += judged(trial, spoiled).fails() ? 1 : 0;
+        count += judged(test, spoiled).fails() ? 1 : 0;
       }
     }
     for (const auto& [output, count] : caught)
@@ -177,10 +181,10 @@ TEST(ShippedReferences, ChecksPassARealAnswerAndFailASpoiledOne) {
 }
 
 TEST(ShippedReferences, AnAnswerOfTheWrongFormFails) {
-  const Trial trial = trials_of(shipped_binding("torch.exp"), 1).front();
-  const Output& wanted = trial.formula.outputs.front();
+  const TestCase test = tests_of(shipped_binding("torch.exp"), 1).front();
+  const Output& wanted = test.formula.outputs.front();
   const auto symptom_of = [&](std::vector<Tensor> outputs) {
-    return judged(trial, Returned{std::move(outputs)}).verdicts.at(0).symptom;
+    return judged(test, Returned{std::move(outputs)}).verdicts.at(0).symptom;
   };
   EXPECT_EQ(symptom_of({}), Symptom::kShape);
   EXPECT_EQ(symptom_of({filled(wanted.dtype, {1001}, {})}), Symptom::kShape);

@@ -18,7 +18,6 @@ CAUGHT_BY = {
     "scale": "relu_has_a_dead_zone",
     "scalar": "mul_rounds_its_scalar",
     "threads": "sum_loses_a_part_with_threads",
-    "repeat": "neg_leaves_its_last_unwritten",
     "meta": "floor_is_wider_on_meta",
     "law": "log1p_rounds_one_plus_x",
 }
@@ -42,9 +41,26 @@ def finding_of(campaign, kernel, relation):
     return next(each for each in found if each.relation == relation)
 
 
+def replayed(program, campaign):
+    result = program.run("replay", campaign.folder, "--target", NEW, "--descriptions", BINDINGS)
+    return dict(line.split()[:2] for line in result.stdout.splitlines() if len(line.split()) > 1)
+
+
 @pytest.mark.parametrize(("relation", "kernel"), CAUGHT_BY.items())
 def test_fault_is_caught(campaign, relation, kernel):
     assert finding_of(campaign, kernel, relation).oracle == "metamorphic"
+
+
+def test_unwritten_output_is_caught_by_repeating(program):
+    """This kernel returns whatever memory held, so in the shared campaign it would change the other draws."""
+    kernel = "neg_leaves_its_last_unwritten"
+    alone = program.fuzz(
+        f"related.{kernel}", calls=2000, max_elements=512, oracles=["metamorphic"], feedback="none"
+    )
+    finding = finding_of(alone, kernel, "repeat")
+    assert finding.oracle == "metamorphic"
+    # Only this relation poisons the memory, which under the others may hold the right value by luck.
+    assert replayed(program, alone)[finding.id] == "FAILS"
 
 
 def test_formula_says_which_side_is_wrong(campaign):
@@ -79,11 +95,8 @@ def test_users_kernel_need_not_survive_the_meta_device(ulpfuzz):
 
 
 def test_every_finding_replays(program, campaign):
-    result = program.run("replay", campaign.folder, "--target", NEW, "--descriptions", BINDINGS)
-    verdicts = dict(line.split()[:2] for line in result.stdout.splitlines() if len(line.split()) > 1)
-    # Memory that is read before it is written holds the right value by luck, unless it was poisoned.
-    certain = [each for each in campaign.above_suspect if each.op != "neg" or each.relation == "repeat"]
-    assert {verdicts[each.id] for each in certain} == {"FAILS"}
+    verdicts = replayed(program, campaign)
+    assert {verdicts[each.id] for each in campaign.above_suspect} == {"FAILS"}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-#include "engine/spec/degree.h"
+#include "core/spec/degree.h"
 
 #include <gtest/gtest.h>
 

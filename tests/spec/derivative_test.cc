@@ -1,5 +1,5 @@
 // Gradients against central differences of the same graph, taken with 200 bits.
-#include "engine/spec/derivative.h"
+#include "core/spec/derivative.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 
 #include "tests/generate/shipped_cases.h"
 #include "tests/spec/expression.h"
-#include "tolerance/fit.h"
+#include "tolerance/element.h"
 
 namespace ulpfuzz {
 namespace {
@@ -19,8 +19,8 @@ using enum Primitive;
 // A difference errs by about the square of the step, and keeps 140 bits.
 constexpr double kStep = 0x1p-60;
 // Both sides come back rounded to Wide.
-constexpr Wide kRelativeError = 0x1p-62L;
-constexpr Wide kAbsoluteError = 0x1p-100L;
+constexpr Extended kRelativeError = 0x1p-62L;
+constexpr Extended kAbsoluteError = 0x1p-100L;
 
 // Away from zero, and from ties.
 SharedTensor generic(DType dtype, const Shape& shape, Random& random) {
@@ -53,8 +53,8 @@ NodeId substituted(Graph& graph, NodeId root, NodeId input, NodeId replacement) 
   return copies.back();
 }
 
-// The slope of real(sum(conj(seed) * root)) as one element of `input` moves in `direction`.
-Wide slope(Expression formula, NodeId seed, NodeId input, std::int64_t element, Number direction) {
+// The derivative of real(sum(conj(seed) * root)) as one element of `input` moves in `direction`.
+Extended slope(Expression formula, NodeId seed, NodeId input, std::int64_t element, Number direction) {
   Graph& graph = formula.graph;
   Tensor step = filled(graph[input].kind == Kind::kComplex ? kComplex128 : kFloat64, graph[input].shape, {});
   step.set(element, {kStep * direction.re, kStep * direction.im});
@@ -65,7 +65,7 @@ Wide slope(Expression formula, NodeId seed, NodeId input, std::int64_t element, 
   for (std::int64_t axis = 0; axis < std::ssize(graph[seed].shape); ++axis) axes.push_back({axis});
   const NodeId change =
       graph.apply(kDot, {{graph.apply(kConj, {{seed}})}, {graph.apply(kSub, {above, below})}, {axes}});
-  return formula.elements(change, Depth::kPrecise).front().re / (2 * kStep);
+  return formula.elements(change, Precision::kMultiprecision).front().re / (2 * kStep);
 }
 
 // Returns the gradient, as a formula that can be differentiated again.
@@ -74,7 +74,7 @@ Expression expect_gradient(Expression formula, NodeId input, Random& random) {
   Expression derived = formula;
   derived.root = gradient(derived.graph, formula.root, seed, input, shipped_catalog());
   EXPECT_EQ(derived.graph[derived.root].shape, formula.graph[input].shape);
-  const std::vector<Bounded<Wide>> grad = derived.elements(Depth::kPrecise);
+  const std::vector<Bounded<Extended>> grad = derived.elements(Precision::kMultiprecision);
   const bool is_complex = formula.graph[input].kind == Kind::kComplex;
   for (std::int64_t i = 0; i < std::ssize(grad); ++i) {
     const Number wanted{slope(formula, seed, input, i, {1, 0}),
@@ -216,20 +216,20 @@ TEST(Derivative, EachRuleMatchesDifferences) {
       if (needed[i]) tried.insert(formula.graph[{i}].primitive);
     }
   }
-  for (const Signature& signature : signatures()) {
+  for (const PrimitiveSignature& signature : signatures()) {
     EXPECT_TRUE(shipped_catalog().derivative_of(signature.primitive) == nullptr ||
                 tried.contains(signature.primitive))
         << "add a formula with " << signature.name << " to this test";
   }
 }
 
-// The trial's first output, with generic values in the place of its floats.
-Expression at_generic_values(const Trial& trial, Random& random) {
-  std::vector<SharedTensor> inputs = trial.drawn.tensors();
+// The test case's first output, with generic values in the place of its floats.
+Expression at_generic_values(const TestCase& test, Random& random) {
+  std::vector<SharedTensor> inputs = test.drawn.tensors();
   for (SharedTensor& input : inputs) {
     if (is_inexact(input->dtype)) input = generic(input->dtype, input->shape, random);
   }
-  return {trial.formula.graph, inputs, trial.formula.outputs.front().truth};
+  return {test.formula.graph, inputs, test.formula.outputs.front().reference};
 }
 
 TEST(Derivative, ShippedOpsMatchDifferences) {
@@ -242,10 +242,10 @@ TEST(Derivative, ShippedOpsMatchDifferences) {
         "torch.nn.functional.scaled_dot_product_attention"}) {
     int checked = 0;
     for (int draw = 0; draw < 200 && checked < 4; ++draw) {
-      const auto trial = draw_trial(generator, shipped_binding(api), Length::kShort, random);
-      if (!trial || trial->drawn.inputs.front().tensor->count() < 4) continue;
-      SCOPED_TRACE(trial_text(*trial));
-      expect_gradients(at_generic_values(*trial, random), random);
+      const auto test = draw_case(generator, shipped_binding(api), Length::kShort, random);
+      if (!test || test->drawn.inputs.front().tensor->count() < 4) continue;
+      SCOPED_TRACE(test_text(*test));
+      expect_gradients(at_generic_values(*test, random), random);
       ++checked;
     }
     EXPECT_EQ(checked, 4) << api;
@@ -266,7 +266,8 @@ TEST(Derivative, SecondDerivativesMatchDifferencesOfTheFirst) {
 
 TEST(Derivative, ATwoStepCaseIsDifferentiatedThroughItsLink) {
   Random random(4);
-  const Trial chain = softmax_of_product(generic(kFloat64, {3, 4}, random), generic(kFloat64, {4}, random));
+  const TestCase chain =
+      softmax_of_product(generic(kFloat64, {3, 4}, random), generic(kFloat64, {4}, random));
   expect_gradients(at_generic_values(chain, random), random);
 }
 
@@ -275,10 +276,11 @@ TEST(Derivative, AGradientHasABoundOfItsOwn) {
   Expression formula = expression("tanh(a)", {vector_of(kFloat32, {6})}, kFloat32);
   const NodeId grad =
       gradient(formula.graph, formula.root, formula.graph.lift({1.0}), {0}, shipped_catalog());
-  const Bounded<Wide> truth = formula.elements(grad, Depth::kWide).front();
+  const Bounded<Extended> reference = formula.elements(grad, Precision::kExtended).front();
   const float y = std::tanh(6.0F);
-  EXPECT_EQ(fit_element({1 / std::cosh(6.0F) / std::cosh(6.0F)}, truth, kFloat32, {}).fit, Fit::kPass);
-  EXPECT_EQ(fit_element({1 - y * y}, truth, kFloat32, {}).fit, Fit::kFail);
+  EXPECT_EQ(judge_element({1 / std::cosh(6.0F) / std::cosh(6.0F)}, reference, kFloat32, {}).outcome,
+            Outcome::kPass);
+  EXPECT_EQ(judge_element({1 - y * y}, reference, kFloat32, {}).outcome, Outcome::kFail);
 }
 
 TEST(Derivative, ANarrowFormulasSumsAreNarrowToo) {
@@ -286,7 +288,7 @@ TEST(Derivative, ANarrowFormulasSumsAreNarrowToo) {
     Expression formula = expression(text, {vector_of(DType::kBFloat16, {1})}, DType::kBFloat16);
     const NodeId grad =
         gradient(formula.graph, formula.root, formula.graph.lift({1.0}), {0}, shipped_catalog());
-    return formula.elements(grad, Depth::kWide).front().error.hard;
+    return formula.elements(grad, Precision::kExtended).front().error.hard;
   };
   EXPECT_LT(bound_of("broadcast(a, [1000])"), 1);
   EXPECT_GT(bound_of("narrow(broadcast(a, [1000]), bfloat16)"), 100);
@@ -296,7 +298,7 @@ TEST(Derivative, ADetachedValueIsAConstant) {
   Expression formula = expression("a * detached(a)", {vector_of(kFloat64, {3})}, kFloat64);
   const NodeId grad =
       gradient(formula.graph, formula.root, formula.graph.lift({1.0}), {0}, shipped_catalog());
-  EXPECT_EQ(formula.elements(grad, Depth::kWide).front().re, 3);
+  EXPECT_EQ(formula.elements(grad, Precision::kExtended).front().re, 3);
 }
 
 TEST(Derivative, APrimitiveWithNoRuleHasNone) {
@@ -305,41 +307,44 @@ TEST(Derivative, APrimitiveWithNoRuleHasNone) {
   EXPECT_FALSE(gradient(formula.graph, formula.root, seed, {0}, shipped_catalog()));
 }
 
-// How `slope` fares as the derivative of a formula at `x`, with a seed of 1.
-Fit fit_of_slope(const std::string& text, Wide x, Wide slope, Derivative::Mode mode) {
+// How `derivative` fares as the derivative of a formula at `x`, with a seed of 1.
+Outcome outcome_of_derivative(const std::string& text, Extended x, Extended slope, Derivative::Mode mode) {
   Expression formula = expression(text, {vector_of(kFloat64, {x}), vector_of(kFloat64, {1})}, kFloat64);
   const Output derived =
       differentiated(formula.graph, {"y", kFloat64, {1}, formula.root}, {mode, 0, 1}, shipped_catalog());
-  return fit_element({slope}, formula.elements(derived.truth, Depth::kWide).front(), kFloat64, {}).fit;
+  return judge_element({slope}, formula.elements(derived.reference, Precision::kExtended).front(), kFloat64,
+                       {})
+      .outcome;
 }
 
 TEST(Derivative, AKinkAdmitsItsSubgradientsAlone) {
   for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
     for (const char* text : {"maximum(a, 0)", "where(a > 0, a, 0)", "(abs(a) + a) / 2"}) {
-      for (const Wide slope : {0.0L, 0.3L, 1.0L})
-        EXPECT_LE(fit_of_slope(text, 0, slope, mode), Fit::kUndecided) << text;
-      for (const Wide slope : {-0.1L, 1.1L, kNan})
-        EXPECT_EQ(fit_of_slope(text, 0, slope, mode), Fit::kFail) << text;
-      EXPECT_EQ(fit_of_slope(text, 1e-300L, 0.9L, mode), Fit::kFail) << text;
+      for (const Extended slope : {0.0L, 0.3L, 1.0L})
+        EXPECT_LE(outcome_of_derivative(text, 0, slope, mode), Outcome::kUndecided) << text;
+      for (const Extended slope : {-0.1L, 1.1L, kNan})
+        EXPECT_EQ(outcome_of_derivative(text, 0, slope, mode), Outcome::kFail) << text;
+      EXPECT_EQ(outcome_of_derivative(text, 1e-300L, 0.9L, mode), Outcome::kFail) << text;
     }
   }
 }
 
 TEST(Derivative, ABranchNotTakenLeavesNoTrace) {
   for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
-    EXPECT_EQ(fit_of_slope("where(a < 1, 3 * a, log(a))", 0, 3, mode), Fit::kPass);
-    EXPECT_EQ(fit_of_slope("where(a < 1, 3 * a, log(a))", 0, kNan, mode), Fit::kFail);
+    EXPECT_EQ(outcome_of_derivative("where(a < 1, 3 * a, log(a))", 0, 3, mode), Outcome::kPass);
+    EXPECT_EQ(outcome_of_derivative("where(a < 1, 3 * a, log(a))", 0, kNan, mode), Outcome::kFail);
   }
 }
 
 TEST(Derivative, NothingIsAskedAtAPatchedPointOrOutsideTheDomain) {
   for (const auto mode : {Derivative::Mode::kReverse, Derivative::Mode::kForward}) {
-    EXPECT_EQ(fit_of_slope("where(a == 0, 1, expm1(a) / a)", 0, 0.5L, mode), Fit::kUndecided);
-    EXPECT_EQ(fit_of_slope("log(a)", -1, kNan, mode), Fit::kUndecided);
+    EXPECT_EQ(outcome_of_derivative("where(a == 0, 1, expm1(a) / a)", 0, 0.5L, mode), Outcome::kUndecided);
+    EXPECT_EQ(outcome_of_derivative("log(a)", -1, kNan, mode), Outcome::kUndecided);
   }
 }
 
-// With the seed g and the tangent v, both <gradient, v> and <g, tangent> are the slope of <g, f> along v.
+// With the seed g and the tangent v, both <gradient, v> and <g, tangent> are the derivative of <g, f> along
+// v.
 TEST(Derivative, TangentsAreTheTransposeOfGradients) {
   Random random(5);
   for (auto& named : rule_formulas(random)) {
@@ -349,10 +354,11 @@ TEST(Derivative, TangentsAreTheTransposeOfGradients) {
     const NodeId v = add_seed(formula, {0}, random);
     const Output output{"y", formula.inputs[2]->dtype, graph[g].shape, formula.root};
     const auto product = [&](Derivative::Mode mode, NodeId seed, const Tensor& other) {
-      const NodeId derived = differentiated(graph, output, {mode, 0, seed.index}, shipped_catalog()).truth;
-      Wide total = 0;
+      const NodeId derived =
+          differentiated(graph, output, {mode, 0, seed.index}, shipped_catalog()).reference;
+      Extended total = 0;
       std::int64_t i = 0;
-      for (const Bounded<Wide>& each : formula.elements(derived, Depth::kWide)) {
+      for (const Bounded<Extended>& each : formula.elements(derived, Precision::kExtended)) {
         total += each.re * other.at(i).re + each.im * other.at(i).im;
         ++i;
       }

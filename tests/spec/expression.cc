@@ -10,22 +10,22 @@ SharedTensor tensor_of(DType dtype, const Shape& shape, const std::vector<Number
   return std::make_shared<const Tensor>(std::move(tensor));
 }
 
-SharedTensor vector_of(DType dtype, const std::vector<Wide>& values) {
+SharedTensor vector_of(DType dtype, const std::vector<Extended>& values) {
   std::vector<Number> numbers;
   numbers.reserve(values.size());
-  for (const Wide value : values) numbers.push_back({value});
+  for (const Extended value : values) numbers.push_back({value});
   return tensor_of(dtype, {std::ssize(values)}, numbers);
 }
 
-std::vector<Bounded<Wide>> elements_of(const Array<Wide>& array) {
-  std::vector<Bounded<Wide>> elements;
+std::vector<Bounded<Extended>> elements_of(const Array<Extended>& array) {
+  std::vector<Bounded<Extended>> elements;
   walk(array.shape, array.strides, array.offset, [&](std::int64_t at) { elements.push_back(array[at]); });
   return elements;
 }
 
-std::vector<Bounded<Wide>> Expression::elements(NodeId node, Depth depth) const {
+std::vector<Bounded<Extended>> Expression::elements(NodeId node, Precision precision) const {
   Budget budget;
-  const auto arrays = evaluate({graph, inputs, nullptr, profile, budget}, {node}, depth);
+  const auto arrays = evaluate({graph, inputs, nullptr, profile, budget}, {node}, precision);
   if (!arrays) throw std::runtime_error("the reference found the formula too costly");
   return elements_of(arrays->front());
 }
@@ -42,7 +42,7 @@ Expression expression(const std::string& text, const std::vector<SharedTensor>& 
   catalog.add_text(source, "expression.ulp");
   step.op = &catalog.ops().back();
   Formula formula = build_formula({step}, inputs, catalog.dialect());
-  return {std::move(formula.graph), inputs, formula.outputs.front().truth};
+  return {std::move(formula.graph), inputs, formula.outputs.front().reference};
 }
 
 }  // namespace ulpfuzz

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/spec/catalog.h"
-#include "engine/spec/formula.h"
+#include "core/spec/catalog.h"
+#include "core/spec/formula.h"
 #include "oracles/reference/evaluate.h"
 
 namespace ulpfuzz {
@@ -13,7 +13,7 @@ namespace ulpfuzz {
 inline constexpr const char* kConfigs = ULPFUZZ_SOURCE_DIR "/configs";
 
 SharedTensor tensor_of(DType dtype, const Shape& shape, const std::vector<Number>& values);
-SharedTensor vector_of(DType dtype, const std::vector<Wide>& values);
+SharedTensor vector_of(DType dtype, const std::vector<Extended>& values);
 
 struct Expression {
   Graph graph;
@@ -22,9 +22,9 @@ struct Expression {
   Profile profile;
 
   // Row by row. Throws where the reference finds the node too costly.
-  [[nodiscard]] std::vector<Bounded<Wide>> elements(NodeId node, Depth depth) const;
-  [[nodiscard]] std::vector<Bounded<Wide>> elements(Depth depth = Depth::kWide) const {
-    return elements(root, depth);
+  [[nodiscard]] std::vector<Bounded<Extended>> elements(NodeId node, Precision precision) const;
+  [[nodiscard]] std::vector<Bounded<Extended>> elements(Precision precision = Precision::kExtended) const {
+    return elements(root, precision);
   }
 };
 
@@ -32,6 +32,6 @@ struct Expression {
 Expression expression(const std::string& text, const std::vector<SharedTensor>& inputs, DType dtype);
 
 // Row by row.
-std::vector<Bounded<Wide>> elements_of(const Array<Wide>& array);
+std::vector<Bounded<Extended>> elements_of(const Array<Extended>& array);
 
 }  // namespace ulpfuzz

@@ -1,8 +1,8 @@
 // The description language as its user meets it: what text means, and how mistakes are reported.
 #include <gtest/gtest.h>
 
-#include "tests/call/refusal.h"
-#include "tests/call/scratch_file.h"
+#include "tests/base/refusal.h"
+#include "tests/base/scratch_file.h"
 #include "tests/generate/shipped_cases.h"
 #include "tests/spec/expression.h"
 
@@ -156,7 +156,7 @@ TEST(Language, AFileOverTheLimitIsRefused) {
 TEST(Language, AFormulaTooLargeToEvaluateIsLeftUndecided) {
   const Expression huge = expression("sum(iota(1000000000000), 0)", {}, DType::kFloat32);
   Budget budget;
-  EXPECT_FALSE(evaluate({huge.graph, {}, nullptr, Profile{}, budget}, {huge.root}, Depth::kWide));
+  EXPECT_FALSE(evaluate({huge.graph, {}, nullptr, Profile{}, budget}, {huge.root}, Precision::kExtended));
 }
 
 std::string respelled(const std::string& text, char letter, const std::string& replacement) {
@@ -182,9 +182,9 @@ TEST(Language, AFileMeansTheSameHoweverItWasSaved) {
   const auto meaning = [](const std::string& bytes) {
     Catalog catalog(kConfigs, "torch");
     catalog.add_file(ScratchFile("saved.ulp", bytes).path());
-    const Trial trial = trials_of(catalog.bindings().back(), 1).front();
-    return trial_text(trial) + " in " + std::to_string(trial.formula.graph.size()) + " nodes, from line " +
-           std::to_string(trial.binding().spelling->where.line);
+    const TestCase test = tests_of(catalog.bindings().back(), 1).front();
+    return test_text(test) + " in " + std::to_string(test.formula.graph.size()) + " nodes, from line " +
+           std::to_string(test.binding().rule->where.line);
   };
   const std::string wanted = meaning(clean);
   EXPECT_TRUE(wanted.starts_with("x.cumsum(dim=") && wanted.ends_with("line 10")) << wanted;
@@ -192,7 +192,7 @@ TEST(Language, AFileMeansTheSameHoweverItWasSaved) {
 }
 
 TEST(Language, OperatorsMeanWhatTheyDoInPython) {
-  const std::vector<std::pair<std::string, Wide>> meanings = {
+  const std::vector<std::pair<std::string, Extended>> meanings = {
       {"1 + 2 * 3 - 4 - 5", -2},
       {"-2 ** 2", -4},
       {"2 ** 3 ** 2", 512},

@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "engine/record/recording.h"
-#include "engine/spec/toml_file.h"
+#include "core/spec/toml_file.h"
 #include "engine/store/json_text.h"
 #include "engine/store/saved_case.h"
-#include "tests/call/refusal.h"
-#include "tests/call/scratch_file.h"
+#include "engine/trace/recording.h"
+#include "tests/base/refusal.h"
+#include "tests/base/scratch_file.h"
 #include "tests/generate/shipped_cases.h"
 
 namespace ulpfuzz {

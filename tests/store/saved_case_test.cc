@@ -2,19 +2,19 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/call/refusal.h"
-#include "tests/call/scratch_file.h"
+#include "tests/base/refusal.h"
+#include "tests/base/scratch_file.h"
 #include "tests/generate/shipped_cases.h"
 #include "tests/spec/expression.h"
 
 namespace ulpfuzz {
 namespace {
 
-Trial loaded(const std::string& json) {
+TestCase loaded(const std::string& json) {
   return load_case(ScratchFile("case.json", json).path(), shipped_catalog());
 }
 
-Trial small_chain() {
+TestCase small_chain() {
   return softmax_of_product(tensor_of(DType::kFloat32, {2, 2}, {{1}, {2}, {kNan}, {-0.0L}}),
                             vector_of(DType::kFloat32, {3, 3}));
 }
@@ -25,10 +25,10 @@ std::string edited(std::string text, const std::string& from, const std::string&
 
 TEST(SavedCase, EveryBindingsCasesLoadAsTheyWereSaved) {
   for (const Binding& binding : shipped_catalog().bindings()) {
-    for (const Trial& trial : trials_of(binding, 2, 128)) {
-      const std::string json = case_json(trial);
-      const Trial again = loaded(json);
-      ASSERT_TRUE(is_same_call(trial, again));
+    for (const TestCase& test : tests_of(binding, 2, 128)) {
+      const std::string json = case_json(test);
+      const TestCase again = loaded(json);
+      ASSERT_TRUE(is_same_call(test, again));
       ASSERT_EQ(case_json(again), json);
     }
   }
@@ -38,15 +38,15 @@ TEST(SavedCase, ALinkSurvives) { EXPECT_TRUE(is_same_call(small_chain(), loaded(
 
 TEST(SavedCase, ALongConstantTensorIsStoredOnce) {
   const auto ones = std::make_shared<const Tensor>(filled(DType::kFloat32, {1000, 1000}, {1}));
-  const Trial trial = softmax_of_product(ones, vector_of(DType::kFloat32, {3}));
-  EXPECT_LT(case_json(trial).size(), 2000U);
-  EXPECT_TRUE(is_same_call(trial, loaded(case_json(trial))));
+  const TestCase test = softmax_of_product(ones, vector_of(DType::kFloat32, {3}));
+  EXPECT_LT(case_json(test).size(), 2000U);
+  EXPECT_TRUE(is_same_call(test, loaded(case_json(test))));
 }
 
 TEST(SavedCase, AnEmptyTensorMayHaveAnAxisPastTheLimitOnElements) {
   const auto empty = std::make_shared<const Tensor>(Tensor{DType::kFloat32, {0, 2 * kMostElements, 1}});
-  const Trial trial = softmax_of_product(empty, vector_of(DType::kFloat32, {3}));
-  EXPECT_TRUE(is_same_call(trial, loaded(case_json(trial))));
+  const TestCase test = softmax_of_product(empty, vector_of(DType::kFloat32, {3}));
+  EXPECT_TRUE(is_same_call(test, loaded(case_json(test))));
 }
 
 TEST(SavedCase, DamageIsRefusedWithTheFileAndTheCause) {
@@ -56,7 +56,7 @@ TEST(SavedCase, DamageIsRefusedWithTheFileAndTheCause) {
       {"[]", "is not a saved case"},
       {good.substr(0, good.size() / 2), "is not a saved case"},
       {std::string(100'000, '['), "nests too deeply"},
-      {edited(good, R"("format": 1)", R"("format": 99)"), "upgrade it"},
+      {edited(good, R"("format": 4)", R"("format": 99)"), "upgrade it"},
       {edited(good, "torch.mul", "torch.gone"), "no description binds torch.gone"},
       {edited(good, "float32", "float3"), "'float3' is no dtype"},
       {edited(good, "function", "Function"), "'Function' is no form of call"},

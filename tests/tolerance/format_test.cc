@@ -5,14 +5,16 @@
 #include <cmath>
 #include <cstring>
 
-#include "engine/generate/random.h"
+#include <set>
+#include "core/cases/random.h"
+#include "tolerance/encoding.h"
 
 namespace ulpfuzz {
 namespace {
 
 using enum DType;
 
-Wide from_bits(DType half, std::uint16_t bits) {
+Extended from_bits(DType half, std::uint16_t bits) {
   std::array<std::byte, 2> bytes{};
   std::memcpy(bytes.data(), &bits, sizeof bits);
   return load(half, bytes.data()).re;
@@ -54,9 +56,9 @@ TEST(Format, HalfPrecisionLimitsAreThoseOfTheBitPatterns) {
 TEST(Format, EveryHalfPrecisionMidpointRoundsToEvenAndItsNeighboursToNearest) {
   for (const DType half : {kFloat16, kBFloat16}) {
     for (std::uint16_t bits = 0; bits + 1 < infinity_bits(half); ++bits) {
-      const Wide low = from_bits(half, bits);
-      const Wide high = from_bits(half, bits + 1);
-      const Wide middle = (low + high) / 2;
+      const Extended low = from_bits(half, bits);
+      const Extended high = from_bits(half, bits + 1);
+      const Extended middle = (low + high) / 2;
       ASSERT_EQ(ulp(format_of(half), low), high - low) << low;
       ASSERT_EQ(ulp(format_of(half), -std::nextafter(high, low)), high - low) << low;
       ASSERT_EQ(convert(half, {low}).re, low);
@@ -70,19 +72,19 @@ TEST(Format, EveryHalfPrecisionMidpointRoundsToEvenAndItsNeighboursToNearest) {
 TEST(Format, RoundingOverflowsFromHalfAnUlpPastTheLargest) {
   for (const DType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
     const Format& format = format_of(dtype);
-    const Wide threshold = format.max + ulp(format, format.max) / 2;
+    const Extended threshold = format.max + ulp(format, format.max) / 2;
     EXPECT_EQ(round_to(format, std::nextafter(threshold, 0.0L)), format.max);
     EXPECT_EQ(round_to(format, threshold), kInfinity);
-    EXPECT_EQ(round_to(format, -std::numeric_limits<Wide>::max()), -kInfinity);
+    EXPECT_EQ(round_to(format, -std::numeric_limits<Extended>::max()), -kInfinity);
   }
 }
 
 TEST(Format, RoundingMatchesTheHardwareOverTheWholeRange) {
   Random random(1);
   for (int i = 0; i < 20'000; ++i) {
-    const Wide significand = random.sign() * std::ldexp(static_cast<Wide>(random.next()), -64);
-    const Wide single = std::ldexp(significand, static_cast<int>(random.between(-155, 127)));
-    const Wide twice = std::ldexp(significand, static_cast<int>(random.between(-1080, 1023)));
+    const Extended significand = random.sign() * std::ldexp(static_cast<Extended>(random.next()), -64);
+    const Extended single = std::ldexp(significand, static_cast<int>(random.between(-155, 127)));
+    const Extended twice = std::ldexp(significand, static_cast<int>(random.between(-1080, 1023)));
     ASSERT_TRUE(identical({round_to(format_of(kFloat32), single)}, {static_cast<float>(single)})) << single;
     ASSERT_TRUE(identical({round_to(format_of(kFloat64), twice)}, {static_cast<double>(twice)})) << twice;
   }
@@ -92,17 +94,53 @@ TEST(Format, SpacingKeepsGrowingPastTheLargest) { EXPECT_EQ(ulp(format_of(kFloat
 
 TEST(Format, AnOrdinaryValueHasASquareInRange) {
   const Format& format = format_of(kFloat32);
-  for (const Wide value : {0.0L, 1.0L, -1e19L, 2e-19L}) EXPECT_TRUE(is_ordinary(format, value)) << value;
-  for (const Wide value : {2e19L, -1e-19L, kInfinity, kNan})
+  for (const Extended value : {0.0L, 1.0L, -1e19L, 2e-19L}) EXPECT_TRUE(is_ordinary(format, value)) << value;
+  for (const Extended value : {2e19L, -1e-19L, kInfinity, kNan})
     EXPECT_FALSE(is_ordinary(format, value)) << value;
 }
 
+// No shipped row overflows to NaN or saturates yet. These are the values of the OCP 8-bit format E4M3.
+TEST(Format, ASmallFloatOverflowsByItsRule) {
+  Format e4m3{{4, 0x1p-4L, 0x1p-9L, 0x1p-6L, -448, 448, Overflow::kNan},
+              kFloat16,
+              "e4m3",
+              Kind::kReal,
+              kSmallFloat<std::uint8_t>};
+  const auto code_of = [&](Extended value) {
+    std::byte code{};
+    e4m3.encoding.store(e4m3, {value}, &code);
+    return std::to_integer<int>(code);
+  };
+  for (int code = 0; code < 256; ++code) {
+    const auto byte = static_cast<std::byte>(code);
+    const Extended value = e4m3.encoding.load(e4m3, &byte).re;
+    EXPECT_EQ(std::isnan(value), code % 128 == 127);
+    EXPECT_EQ(code_of(value), code);
+  }
+  EXPECT_EQ(code_of(1), 0x38);
+  EXPECT_EQ(code_of(-0x1p-9L), 0x81);
+  EXPECT_EQ(code_of(464), 0x7e);
+  EXPECT_EQ(code_of(465), 0x7f);
+  e4m3.overflow = Overflow::kSaturate;
+  EXPECT_EQ(code_of(kInfinity), 0x7e);
+}
+
+TEST(Format, EveryRowHoldsItsGuardExactlyAndHasItsOwnShrinkRank) {
+  std::set<int> ranks;
+  for (const DType dtype : all_dtypes()) {
+    EXPECT_TRUE(identical(convert(dtype, guard_of(dtype)), guard_of(dtype))) << name_of(dtype);
+    EXPECT_TRUE(ranks.insert(format_of(dtype).shrink_rank).second) << name_of(dtype);
+  }
+}
+
 TEST(DTypes, FloatsKeepSpecialValuesAndTheSignOfZero) {
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : all_dtypes()) {
     if (!is_inexact(dtype)) continue;
-    for (const Wide part : {-0.0L, 0.0L, kInfinity, -kInfinity, kNan}) {
+    for (const Extended part : {-0.0L, 0.0L, kInfinity, -kInfinity, kNan}) {
       const Number value{part, kind_of(dtype) == Kind::kComplex ? -part : 0};
-      EXPECT_TRUE(identical(convert(dtype, value), value)) << name_of(dtype) << " " << part;
+      const bool is_lost = std::isinf(part) && format_of(dtype).overflow == Overflow::kNan;
+      EXPECT_TRUE(identical(convert(dtype, value), is_lost ? Number{kNan} : value))
+          << name_of(dtype) << " " << part;
     }
   }
   EXPECT_FALSE(identical({0.0L}, {-0.0L}));
@@ -115,13 +153,13 @@ TEST(DTypes, IntegersTruncateAndSaturate) {
   EXPECT_EQ(convert(kInt16, {kNan}).re, 0);
   EXPECT_EQ(convert(kInt64, {kInfinity}).re, 0x1p63L - 1);
   for (const DType dtype : {kInt64, kInt32, kInt16, kInt8, kUInt8}) {
-    EXPECT_EQ(convert(dtype, {-kInfinity}).re, range_of(dtype).low);
-    EXPECT_EQ(convert(dtype, {kInfinity}).re, range_of(dtype).high);
+    EXPECT_EQ(convert(dtype, {-kInfinity}).re, format_of(dtype).lowest);
+    EXPECT_EQ(convert(dtype, {kInfinity}).re, format_of(dtype).max);
   }
 }
 
 TEST(DTypes, NamesReadBack) {
-  for (const DType dtype : kAllDTypes) EXPECT_EQ(dtype_named(name_of(dtype)), dtype);
+  for (const DType dtype : all_dtypes()) EXPECT_EQ(dtype_named(name_of(dtype)), dtype);
   EXPECT_EQ(dtype_named("float"), std::nullopt);
 }
 

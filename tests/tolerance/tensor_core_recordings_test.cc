@@ -9,16 +9,16 @@
 #include <set>
 #include <sstream>
 
-#include "engine/call/file.h"
-#include "engine/call/process.h"
+#include "core/base/file.h"
+#include "core/base/process.h"
 #include "oracles/reference/along_axes.h"
 #include "tolerance/arithmetic.h"
-#include "tolerance/fit.h"
+#include "tolerance/element.h"
 
 namespace ulpfuzz {
 namespace {
 
-using RecordedDot = std::vector<Wide>;
+using RecordedDot = std::vector<Extended>;
 
 struct RecordedSet {
   std::string name;
@@ -42,14 +42,14 @@ std::vector<RecordedDot> read_dots(const std::filesystem::path& file) {
 }
 
 // The verdict on `observed` as a float32 result, whose own rounding hides least of the sum's error.
-ElementFit fit_of_dot(const RecordedDot& dot, Wide observed, DType dtype, const Profile& profile) {
-  const Precision precision{profile, format_of(profile.accumulator_of(dtype)), dtype};
+ElementOutcome fit_of_dot(const RecordedDot& dot, Extended observed, DType dtype, const Profile& profile) {
+  const StepArithmetic precision{profile, format_of(profile.accumulator_of(dtype)), dtype};
   const std::size_t count = dot.size() / 2 - 1;
-  ProductSum<Wide> sum(precision);
-  sum.take(exactly<Wide>({dot[2 * count]}));
+  ProductSum<Extended> sum(precision);
+  sum.take(exactly<Extended>({dot[2 * count]}));
   for (std::size_t i = 0; i < count; ++i)
-    sum.take(dot_term(exactly<Wide>({dot[i]}), exactly<Wide>({dot[count + i]}), precision));
-  return fit_element({observed}, sum.result(), DType::kFloat32, profile);
+    sum.take(dot_term(exactly<Extended>({dot[i]}), exactly<Extended>({dot[count + i]}), precision));
+  return judge_element({observed}, sum.result(), DType::kFloat32, profile);
 }
 
 class TensorCoreRecordings : public testing::Test {
@@ -77,7 +77,7 @@ class TensorCoreRecordings : public testing::Test {
   template <class Change>
   [[nodiscard]] std::int64_t failures(const RecordedSet& set, Change change) const {
     return std::ranges::count_if(set.dots, [&](const RecordedDot& dot) {
-      return fit_of_dot(dot, change(dot), set.dtype, profile_).fit == Fit::kFail;
+      return fit_of_dot(dot, change(dot), set.dtype, profile_).outcome == Outcome::kFail;
     });
   }
 
@@ -88,11 +88,11 @@ class TensorCoreRecordings : public testing::Test {
 
 TEST_F(TensorCoreRecordings, EveryResultIsInsideTheTightBound) {
   for (const RecordedSet& set : sets_of(supported_)) {
-    Wide worst = 0;
+    Extended worst = 0;
     for (const RecordedDot& dot : set.dots) {
-      const ElementFit fit = fit_of_dot(dot, dot.back(), set.dtype, profile_);
-      EXPECT_EQ(fit.fit, Fit::kPass) << set.name << " gave " << dot.back();
-      worst = std::max(worst, fit.error / fit.allowed.tight);
+      const ElementOutcome outcome = fit_of_dot(dot, dot.back(), set.dtype, profile_);
+      EXPECT_EQ(outcome.outcome, Outcome::kPass) << set.name << " gave " << dot.back();
+      worst = std::max(worst, outcome.error / outcome.allowed.tight);
     }
     fmt::print("{}: {} results, at most {:.3f} of the tight bound\n", set.name, set.dots.size(),
                static_cast<double>(worst));
@@ -102,7 +102,7 @@ TEST_F(TensorCoreRecordings, EveryResultIsInsideTheTightBound) {
 TEST_F(TensorCoreRecordings, ResultsMovedBy256RoundingsFail) {
   const auto moved = [](const RecordedDot& dot) {
     const std::size_t count = dot.size() / 2 - 1;
-    Wide magnitudes = std::fabs(dot[2 * count]);
+    Extended magnitudes = std::fabs(dot[2 * count]);
     for (std::size_t i = 0; i < count; ++i) magnitudes += std::fabs(dot[i] * dot[count + i]);
     return dot.back() + 0x1p-16L * magnitudes;
   };

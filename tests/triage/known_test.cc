@@ -4,8 +4,8 @@
 
 #include "engine/report/drafts.h"
 #include "engine/triage/extent.h"
-#include "tests/call/refusal.h"
-#include "tests/call/scratch_file.h"
+#include "tests/base/refusal.h"
+#include "tests/base/scratch_file.h"
 #include "tests/generate/shipped_cases.h"
 #include "tests/spec/expression.h"
 
@@ -14,13 +14,13 @@ namespace {
 
 const std::string kKnownExp = "[[known]]\nop = 'exp'\nreason = 'upstream knows'\nceiling = 100\n";
 
-bool is_known_with(const std::string& more, const std::string& version = "2.5.1+cu121", Wide ulps = 8,
+bool is_known_with(const std::string& more, const std::string& version = "2.5.1+cu121", Extended ulps = 8,
                    const std::set<std::string>& conditions = {"strided"}) {
-  Finding finding{.dtypes = {DType::kFloat32, DType::kFloat64},
+  Finding finding{.signature = {{"exp"}},
+                  .dtypes = {DType::kFloat32, DType::kFloat64},
                   .failing = {"it"},
                   .worst_ulps = ulps,
-                  .conditions = conditions,
-                  .op = "exp"};
+                  .conditions = conditions};
   mark_known(finding, KnownIndex(parse_known(kKnownExp + more, "known.toml")),
              {{"it", "torch", version, "cuda:1"}});
   return finding.known.has_value();
@@ -67,7 +67,7 @@ TEST(Known, MistakesNameTheirLineAndRemedy) {
 class WrittenEntry : public testing::Test {
  protected:
   static Finding finding_with(std::map<DType, ErrorSize> errors) {
-    Finding finding{.rank = Rank::kWrong, .failing = {"new"}, .worst_ulps = 0, .op = "exp"};
+    Finding finding{.rank = Rank::kWrong, .signature = {{"exp"}}, .failing = {"new"}, .worst_ulps = 0};
     for (const auto& [dtype, size] : errors) {
       finding.dtypes.insert(dtype);
       note_error(finding, dtype, size);
@@ -125,17 +125,17 @@ TEST_F(WrittenEntry, ARegressionNeedsAnEntryOfItsOwn) {
 }
 
 TEST(Known, AFindingHasTheErrorOfItsWorstTargetAndTheSignsOfItsArguments) {
-  const Trial trial =
+  const TestCase test =
       softmax_of_product(tensor_of(DType::kFloat32, {1, 1}, {{1}}), vector_of(DType::kFloat32, {-3}));
-  Verdict slight{Fit::kFail, OracleName::kReference, Symptom::kValue};
+  Verdict slight{Outcome::kFail, OracleName::kReference, Symptom::kValue};
   slight.observed = slight.expected = {1};
   Verdict gross = slight;
   slight.error = 0x1p-20;
   gross.error = 0.5;
-  const ErrorSize size = error_size(trial, {{}, {{{slight}}, {{gross}}}}, slight);
+  const ErrorSize size = error_size(test, {{}, {{{slight}}, {{gross}}}}, slight);
   EXPECT_EQ(size.ulps, 0x1p22);
   EXPECT_EQ(size.absolute, 0.5);
-  EXPECT_EQ(argument_facts(trial), std::set<std::string>{"b < 0"});
+  EXPECT_EQ(argument_facts(test), std::set<std::string>{"b < 0"});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // What came of each op, in each dtype, on each target.
 
+// The columns start in this order, and any other dtype follows.
 const DTYPES = ["float64", "float32", "float16", "bfloat16", "complex128", "complex64",
                 "int64", "int32", "int16", "int8", "uint8", "bool"];
 const MARKS = new Map([
@@ -39,7 +40,8 @@ function matrixRows() {
 function addMatrix() {
   if (!report.matrix.length) return;
   const rows = matrixRows();
-  const dtypes = DTYPES.filter((dtype) => report.matrix.some((each) => each.dtype === dtype));
+  const present = new Set(report.matrix.map((each) => each.dtype));
+  const dtypes = [...new Set([...DTYPES, ...present])].filter((dtype) => present.has(dtype));
   const note = html("p", { id: "cell", class: "faint" }, "Point at a mark for its counts.");
   const mark = (state, more) => html("span", { class: `mark ${state}`, ...more }, MARKS.get(state)[0]);
   const markOf = ({ op, cells }, dtype, target) => {

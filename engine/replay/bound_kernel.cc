@@ -1,0 +1,244 @@
+#include "engine/replay/bound_kernel.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "engine/generate/fill.h"
+#include "engine/generate/relations.h"
+#include "engine/trace/likeness.h"
+#include "engine/trace/pace.h"
+#include "engine/trace/reference.h"
+#include "engine/trace/traced_formula.h"
+
+namespace ulpfuzz {
+namespace {
+
+// Where a reference fails its own traced formula this often, the trace missed something.
+constexpr int kCasesOfReference = 60;
+constexpr int kMostMisfits = 6;
+
+class KernelBinder {
+ public:
+  KernelBinder(const KernelRequest& request, Catalog& catalog, const Harness& harness)
+      : request_(request),
+        catalog_(catalog),
+        harness_(harness),
+        executor_(harness.make_executor()),
+        inspector_(executor_->target(0), catalog_, data_folder() / "worker"),
+        own_(inspector_.signatures_of(request.kernel.api())),
+        results_{request.kernel.api(), request.reference ? request.reference->api() : request.like} {
+    preconditions_.is_contiguous = request.is_contiguous;
+    preconditions_.relations = relations_for_kernels();
+  }
+
+  BoundKernel run() {
+    if (request_.arguments) {
+      bind_to_reference(*request_.arguments);
+    } else {
+      bind_to_description();
+    }
+    const Binding& kernel = drawable_binding(generator());
+    if (request_.caps_slow_sizes)
+      preconditions_.size_caps = slow_sizes(generator(), kernel, executor_->target(0));
+    for (const auto& [key, cap] : preconditions_.size_caps)
+      results_.notes.push_back(fmt::format("the kernel is slow, so the size {} stays within {}",
+                                           key.substr(0, key.find(' ')), cap));
+    return {generator(), results_, gaps_};
+  }
+
+ private:
+  // Returns a generator for the bindings and the preconditions that are known so far.
+  [[nodiscard]] Generator generator() const {
+    Generator generator = harness_.generator;
+    for (const Binding& binding : catalog_.bindings()) {
+      if (binding.api == request_.kernel.api()) generator.bindings.push_back(&binding);
+    }
+    generator.only_backward = true;
+    generator.max_steps = 1;
+    const bool has_twins =
+        preconditions_.model == nullptr && is_chosen(OracleName::kMetamorphic, harness_.policy.oracles);
+    generator.plan_weights = {0.7, request_.has_gradients ? 0.3 : 0, has_twins ? 0.1 : 0, 0};
+    generator.preconditions = preconditions_;
+    return generator;
+  }
+
+  static const Binding& drawable_binding(const Generator& generator) {
+    Random random(0);
+    for (int round = 0; round < 10; ++round) {
+      for (const Binding* binding : generator.bindings) {
+        if (draw_case(generator, *binding, Length::kShort, random)) return *binding;
+      }
+    }
+    throw UserError("no case fits the kernel's parameters, --dtype and --max-elements; widen one of them");
+  }
+
+  [[nodiscard]] std::string variable_for(const std::string& name, std::string_view option) const {
+    if (variables_.contains(name)) return variables_.at(name);
+    std::vector<std::string> names;
+    for (const auto& [each, variable] : variables_) names.push_back(each);
+    throw UserError(fmt::format("{}: the kernel has no tensor '{}'; {}", option, one_line(name, 40),
+                                suggestion(name, names)));
+  }
+
+  // Returns the variables that the kernel may overwrite.
+  std::vector<std::string> read_preconditions() {
+    for (const auto& [name, low, high] : request_.ranges)
+      preconditions_.ranges[name ? variable_for(*name, "--range") : ""] = {Constraint::Rule::kBetween, low,
+                                                                           high};
+    std::vector<std::string> written;
+    for (const std::string& name : request_.written) written.push_back(variable_for(name, "--writes"));
+    return written;
+  }
+
+  void bind_to_description() {
+    const std::vector<const Binding*> originals = plain_bindings(results_.reference, catalog_);
+    const RecordedApi api = inspector_.signatures_of(results_.reference);
+    LikeRules like = rules_for(results_.kernel, own_, {originals, api, catalog_.dialect()});
+    variables_ = like.variables;
+    const std::vector<std::string> written = read_preconditions();
+    for (BindingRule& rule : like.spellings) {
+      const std::vector<const Statement*> lines = catalog_.find_op(rule.op)->arguments();
+      std::ranges::copy_if(written, std::back_inserter(rule.written), [&](const std::string& name) {
+        return std::ranges::count(lines, name, &Statement::name) > 0;
+      });
+      catalog_.add_rule(std::move(rule));
+    }
+  }
+
+  std::vector<KernelArgument> arguments_of_reference(const ArgumentList& list) {
+    const RecordedApi function = inspector_.signatures_of(results_.reference);
+    if (request_.reference) return as_passed(list, function);
+    const std::vector<const Binding*> originals = plain_bindings(results_.reference, catalog_);
+    return arguments_for_api(list, {originals, function, catalog_.dialect()});
+  }
+
+  [[nodiscard]] std::vector<DType> dtypes_to_trace(const ArgumentList& list) const {
+    std::vector<DType> dtypes = list.dtypes;
+    if (dtypes.empty())
+      dtypes = {std::ranges::find_if(list.arguments, &KernelArgument::is_tensor)->dtype.value()};
+    const std::vector<DType>& wanted = harness_.generator.dtypes;
+    std::erase_if(dtypes,
+                  [&](DType each) { return !wanted.empty() && std::ranges::count(wanted, each) == 0; });
+    if (dtypes.empty())
+      throw UserError(
+          "--dtype leaves none of the dtypes in --args; give the choice there, as in 'x: "
+          "float32|float64[N]'");
+    return dtypes;
+  }
+
+  bool fits_its_formula(const Binding& reference) {
+    const Generator drawer = generator();
+    Random random(0);
+    std::vector<TestCase> tests;
+    for (int i = 0; i < kCasesOfReference; ++i) {
+      const Plan plan = request_.has_gradients && i % 2 == 1 ? Plan::kDerivative : Plan::kPlain;
+      if (std::optional<TestCase> test = draw_case(drawer, reference, Length::kShort, random, plan))
+        tests.push_back(std::move(*test));
+    }
+    const auto has_other_values = [&](const TestCase& test) {
+      return std::ranges::any_of(executor_->execute_one(test).judgements.front().verdicts,
+                                 [](const Verdict& each) {
+                                   return each.outcome == Outcome::kFail && each.symptom <= Symptom::kFinite;
+                                 });
+    };
+    if (tests.empty()) throw Untraceable("has a formula that is too costly at these sizes");
+    return std::ranges::count_if(tests, has_other_values) <= kMostMisfits;
+  }
+
+  void bind_to_reference(const ArgumentList& list) {
+    if (!has_tracer(catalog_.dialect()))
+      throw UserError(fmt::format("--ref and --args cannot trace {}; for its kernels, give --like alone",
+                                  catalog_.dialect().library));
+    for (const KernelArgument& each : list.arguments) {
+      if (each.is_tensor) variables_[each.name] = each.variable;
+    }
+    const std::vector<std::string> written = read_preconditions();
+    preconditions_.grain = list.most_elements(list.least_sizes());
+    if (preconditions_.grain > kLargestVaried) {
+      results_.notes.push_back(
+          fmt::format("in all but one call, a tensor of over {} elements holds only one value, which hides "
+                      "most faults; name its sizes, so that they can be smaller",
+                      kLargestVaried));
+    }
+    const std::vector<KernelArgument> passed = arguments_of_reference(list);
+    TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
+    traced.recording = inspector_.trace(results_.reference, list, passed, traced.probes());
+    for (const DType dtype : traced.drop_refused(results_.reference))
+      results_.notes.push_back(
+          fmt::format("the reference does not take {}, which is left out", name_of(dtype)));
+    const std::string& function = request_.kernel.function;
+    std::string op = function.substr(function.rfind('.') + 1);
+    if (is_reserved(op)) op += "_kernel";
+    try {
+      results_.method = KernelResults::Method::kTraced;
+      results_.steps = add_traced_op(op, traced, catalog_);
+      preconditions_.reference = &add_binding(op, results_.reference, passed, written, catalog_);
+      if (!fits_its_formula(*preconditions_.reference))
+        throw Untraceable("does not keep to the formula that its trace gives");
+    } catch (const Untraceable& obstacle) {
+      results_ = {results_.kernel, results_.reference, KernelResults::Method::kFloat64, {},
+                  obstacle.what(), results_.notes};
+      add_modelled_op(op += "_by_float64", traced, catalog_);
+      preconditions_.reference = preconditions_.model =
+          &add_binding(op, results_.reference, passed, written, catalog_);
+      preconditions_.relations = {Relation::kModel};
+      for (std::size_t i = 1; i < traced.recording.calls.front().outputs.size(); ++i)
+        gaps_.push_back(
+            {fmt::format("result {}", i + 1), "with no formula, only the first result is judged"});
+    }
+    add_binding(op, results_.kernel, as_passed(list, own_), written, catalog_);
+  }
+
+  const KernelRequest& request_;
+  Catalog& catalog_;
+  const Harness& harness_;
+  std::unique_ptr<Executor> executor_;
+  Inspector inspector_;
+  RecordedApi own_;
+  KernelResults results_;
+  std::vector<Unjudged> gaps_;
+  Preconditions preconditions_;
+  // This maps each of the kernel's tensors to its name in the op.
+  std::map<std::string, std::string> variables_;
+};
+
+std::set<std::string> variables_of(const KernelRequest& request, const Catalog& catalog) {
+  std::set<std::string> names;
+  for (const Binding* binding :
+       request.reference ? std::vector<const Binding*>{} : plain_bindings(request.like, catalog)) {
+    for (const Statement* line : binding->op->arguments()) names.insert(line->name);
+  }
+  if (!request.arguments) return names;
+  for (const KernelArgument& each : request.arguments->arguments) names.insert(each.variable);
+  return names;
+}
+
+}  // namespace
+
+// The tracer is the recorder that sees the operators inside a call, so only its dialect lists such calls.
+bool has_tracer(const Dialect& dialect) { return dialect.recording.contains("in_parts"); }
+
+KernelRequest import_kernel(KernelRequest request, const Catalog& catalog, TargetRequest& targets) {
+  const std::set<std::string> variables = variables_of(request, catalog);
+  const auto add = [&](Callable& each) {
+    const std::string root = each.alias.substr(0, each.alias.find('.'));
+    if (variables.contains(root) || (is_reserved(root) && !each.folder.empty()))
+      each.alias = root + "_module";
+    if (each.alias != each.module) targets.aliases[each.alias] = each.module;
+    if (std::ranges::count(targets.modules, each.alias) == 0) targets.modules.push_back(each.alias);
+    if (!each.folder.empty() && std::ranges::count(targets.folders, each.folder) == 0)
+      targets.folders.push_back(each.folder);
+  };
+  if (request.reference) add(*request.reference);
+  add(request.kernel);
+  targets.watches_library = false;
+  return request;
+}
+
+BoundKernel bind_kernel(const KernelRequest& request, Catalog& catalog, const Harness& harness) {
+  return KernelBinder(request, catalog, harness).run();
+}
+
+}  // namespace ulpfuzz

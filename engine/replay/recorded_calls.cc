@@ -1,0 +1,119 @@
+#include "engine/replay/recorded_calls.h"
+
+#include <fmt/format.h>
+
+#include "core/program/text.h"
+#include "engine/replay/lookalikes.h"
+#include "engine/trace/nearby.h"
+#include "engine/trace/second_opinion.h"
+#include "engine/triage/explain.h"
+
+namespace ulpfuzz {
+namespace {
+
+// If one side of a `diff` passes and the other misses by more than this many bounds, the failure is reported
+// even for a call that is outside its description.
+constexpr Extended kBeyondLuck = 64;
+
+ElementFigures figures_with_condition(const TestCase& test, const Verdict& verdict, const Profile& profile) {
+  ElementFigures figures = figures_of(test, verdict);
+  figures.condition = condition_at(test, verdict, profile);
+  return figures;
+}
+
+std::string why_undecided(const AsMade& made, const Evaluation& evaluation) {
+  if (made.matches.empty()) return made.caveat;
+  for (const Observation& each : evaluation.observations) {
+    if (!std::holds_alternative<Returned>(each)) return "it " + ending_text(each);
+  }
+  if (made.test.op().is_random()) return "it draws too few samples to tell their distribution";
+  const Judgement& judgement = evaluation.judgements.back();
+  if (judgement.is_inconclusive && !judgement.verdicts.empty())
+    return "it is far from the reference, where only a relaxation admits that";
+  const Formula& formula = made.test.formula;
+  const bool is_large = made.test.drawn.elements() > kLargestVaried ||
+                        formula.graph.work_for(formula.outputs.front().reference) > Budget::kMostWork;
+  const bool is_too_costly = !judgement.is_sampled && judgement.decided == 0 && is_large;
+  return is_too_costly ? "its reference is too costly"
+                       : "any answer is legal here, or the bound is wider than the answer";
+}
+
+}  // namespace
+
+Executor& ScriptExecutors::for_call(const std::string& device, const std::vector<std::string>& modes) {
+  std::unique_ptr<Executor>& executor = executors_[{device, modes}];
+  if (!executor)
+    executor = harness_.pool.make_variant(device, modes, for_own_calls(harness_.policy),
+                                          {.arena_bytes = 4 * kMostRecordedBytes});
+  return *executor;
+}
+
+CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
+                     const Evaluation& evaluation, const Dialect& dialect) {
+  CallVerdict line{"",           call.results.empty() ? call.steps.front().api : "a compiled graph",
+                   "",           gradient_by,
+                   call.sources, call.count};
+  const Program shown = call.results.empty() ? without_transforms(made.test.program) : made.test.program;
+  line.call = (call.results.empty() ? "" : "compiled: ") + call_text(shown, dialect.dtype_prefix);
+  const auto is_decided = [&](std::size_t i) {
+    const Judgement& each = evaluation.judgements[i];
+    return each.is_judged() || each.fails() ||
+           (each.elements == 0 && std::holds_alternative<Returned>(evaluation.observations[i]));
+  };
+  line.is_judged = !made.matches.empty() && !evaluation.judgements.empty() && is_decided(0) &&
+                   is_decided(evaluation.judgements.size() - 1);
+  line.is_sampled = line.is_judged && evaluation.judgements.back().is_sampled;
+  if (!line.is_judged)
+    line.reason = why_undecided(made, evaluation) + (call.inside.empty() ? "" : ", inside " + call.inside);
+  return line;
+}
+
+void state_failure(CallVerdict& line, const TestCase& test, const Verdict& verdict, const Profile& profile) {
+  const CallOutcome if_failed =
+      verdict.oracle == OracleName::kCrash ? CallOutcome::kCrash : CallOutcome::kWrong;
+  line.verdict = verdict.outcome == Outcome::kFail ? if_failed : CallOutcome::kSuspect;
+  line.reason = symptom_text(test, verdict);
+  if (is_about_element(verdict.symptom)) line.element = figures_with_condition(test, verdict, profile);
+}
+
+void state_pass(CallVerdict& line, const TestCase& test, const Evaluation& evaluation,
+                const Profile& profile) {
+  const Accuracy& accuracy = evaluation.accuracies.front();
+  const bool is_exact = accuracy.worst.error == 0 && evaluation.judgements.front().worst_ratio == 0 &&
+                        test.formula.checks.empty();
+  line.verdict = is_exact ? CallOutcome::kExact : CallOutcome::kRounding;
+  line.reason =
+      accuracy.elements == 0 ? "it satisfies what defines it" : "the error is within what rounding explains";
+  if (line.is_sampled)
+    line.reason += fmt::format(", in {} sampled elements", evaluation.judgements.front().elements);
+  if (accuracy.elements > 0) line.element = figures_with_condition(test, accuracy.worst, profile);
+}
+
+std::string why_outside_description(const AsMade& made, const RecordedCall& call,
+                                    const Evaluation& evaluation, Recogniser& recogniser,
+                                    const Generator& generator, Executor& executor) {
+  if (!evaluation.fails() || made.is_drawable() || made.matches.empty()) return "";
+  const Verdict verdict = worst_failure(made.test, evaluation).value().verdict;
+  if (verdict.oracle == OracleName::kCrash) return "";
+  const bool is_one_sided = passing_targets(evaluation, verdict) != 0;
+  if (!made.caveat.empty()) return is_one_sided && verdict.ratio() > kBeyondLuck ? "" : made.caveat;
+  return is_one_sided || description_holds(made, call, recogniser, generator, executor)
+             ? ""
+             : "no description has these sizes or options";
+}
+
+std::string triage_as_made(const AsMade& made, const RecordedCall& call, const Failure& failure,
+                           Triage& triage, const Generator& generator, Executor& executor) {
+  const auto case_to_save = [&]() -> std::shared_ptr<const TestCase> {
+    std::optional<TestCase> saved = respelled(made, generator.catalog);
+    if (!saved || failing_targets(executor.execute_one(*saved), failure.verdict) == 0) return nullptr;
+    return std::make_shared<const TestCase>(std::move(*saved));
+  };
+  const AsGiven given{.lookalikes = lookalikes_of(made, generator),
+                      .case_to_save = case_to_save,
+                      .api = call.steps.back().api,
+                      .sources = call.sources};
+  return triage.triage(failure, executor, given).value();
+}
+
+}  // namespace ulpfuzz

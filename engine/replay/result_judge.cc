@@ -1,0 +1,158 @@
+#include "engine/replay/result_judge.h"
+
+#include <fmt/format.h>
+
+#include "core/base/file.h"
+#include "engine/replay/recorded_calls.h"
+#include "engine/run/data_folder.h"
+#include "engine/trace/reference.h"
+#include "engine/trace/tensor_values.h"
+#include "engine/trace/traced_formula.h"
+#include "oracles/oracle.h"
+#include "tolerance/arithmetic.h"
+
+namespace ulpfuzz {
+namespace {
+
+std::vector<Input> numbered(const std::vector<SharedTensor>& tensors) {
+  std::vector<Input> inputs;
+  inputs.reserve(tensors.size());
+  for (const SharedTensor& each : tensors) inputs.push_back({fmt::format("x{}", inputs.size()), each});
+  return inputs;
+}
+
+ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
+  ArgumentList list;
+  for (const Input& input : inputs) {
+    KernelArgument& argument =
+        list.arguments.emplace_back(KernelArgument{input.name, input.name, true, input.tensor->dtype});
+    for (const std::int64_t size : input.tensor->shape) argument.shape.push_back({{Extent::Term{size}}});
+  }
+  return list;
+}
+
+// A worst-case bound on a long sum is wide enough to hide arithmetic in a narrower format. Sound sums of
+// varied terms stay far inside the bound, and the user's own reference shows how far. Returns the ratio of
+// the result's error to that reference's error, if the ratio is too large.
+std::optional<Extended> excess_over_reference(const TestCase& test, const Evaluation& evaluation,
+                                              const Policy& policy, ReferenceValues& reference) {
+  // Sums in another order differ by up to about 8 times, and the next narrower format by over 100.
+  constexpr Extended kMostExcess = 32;
+  constexpr Extended kUsualShareOfBound = 1.0L / 64;
+  std::array<Extended, 2> squares{};
+  Extended bounds = 0;
+  for (std::size_t side = 0; side < squares.size(); ++side) {
+    const DType dtype = test.formula.outputs.front().dtype;
+    judge_each_element(
+        {test, policy, reference, policy.targets[side]->profile, evaluation.observations[side]},
+        [&](std::int64_t /*flat*/, const ElementOutcome& outcome, Number expected) {
+          if (!is_inexact(dtype) || !std::isfinite(outcome.error) || !is_finite(expected)) return;
+          const Extended rounding = ulp(format_of(dtype), magnitude(expected));
+          squares[side] += outcome.error * outcome.error + rounding * rounding;
+          if (side == 0) bounds += outcome.allowed.tight * outcome.allowed.tight;
+        });
+  }
+  const Extended excess = std::sqrt(squares[0] / squares[1]);
+  return excess > kMostExcess && std::sqrt(squares[0] / bounds) > kUsualShareOfBound ? std::optional(excess)
+                                                                                     : std::nullopt;
+}
+
+CallVerdict verdict_on(const TestCase& test, const Evaluation& evaluation, const Profile& profile) {
+  const Judgement& judgement = evaluation.judgements.front();
+  CallVerdict line{
+
+      .reason =
+          "any answer is legal here, the bound is wider than the answer, or the reference is too costly",
+      .is_judged = judgement.is_judged() || judgement.fails() || judgement.elements == 0,
+      .is_sampled = judgement.is_sampled};
+  if (!line.is_judged) {
+    if (judgement.is_inconclusive)
+      line.reason =
+          "an element is far from the true value or has none, and no bound is narrow enough to decide it";
+    return line;
+  }
+  if (const std::optional<Failure> failure = worst_failure(test, evaluation)) {
+    state_failure(line, test, failure->verdict, profile);
+  } else {
+    state_pass(line, test, evaluation, profile);
+  }
+  if (judgement.decided < judgement.elements)
+    line.reason += fmt::format("; {} of {} elements could not be decided",
+                               judgement.elements - judgement.decided, judgement.elements);
+  return line;
+}
+
+}  // namespace
+
+ResultJudge::ResultJudge(const std::string& library, const std::vector<std::string>& arithmetic)
+    : catalog_(data_folder() / "configs", library), target_{.profile = profile_with(arithmetic)} {}
+
+Policy ResultJudge::policy_for(OracleName oracle, std::size_t results) const {
+  Policy policy = for_own_calls(kernel_policy({oracle}));
+  policy.targets.assign(results, &target_);
+  return policy;
+}
+
+std::string ResultJudge::setup() const {
+  return tracer_setup({.library = catalog_.dialect().library}, catalog_);
+}
+
+CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<SharedTensor>& inputs,
+                                    std::vector<Tensor> results, std::vector<Tensor> own) {
+  const ScratchFolder scratch;
+  write_text(scratch.path() / "trace.jsonl", trace);
+  TestCase test{{{}, numbered(inputs)}};
+  const ArgumentList list = fixed_arguments(test.drawn.inputs);
+  const TracedReference traced{
+      list, {inputs.at(0)->dtype}, {Sizes{}}, read_recording(scratch.path() / "trace.jsonl")};
+  add_traced_op("function", traced, catalog_);
+  test.bindings = {&add_binding("function", "user.function", list.arguments, {}, catalog_)};
+  test.drawn.steps = {{&test.op()}};
+  for (int i = 0; i < std::ssize(inputs); ++i) test.drawn.steps.front().arguments.push_back({NodeId{i}});
+  std::optional<Formula> formula = formula_of(test.drawn, catalog_.dialect());
+  if (!formula) throw Untraceable("has no formula at these sizes");
+  test.formula = std::move(*formula);
+  test.origin = Origin::kRecorded;
+
+  for (std::size_t i = 0; i < own.size(); ++i) own[i] = converted(own[i], test.formula.outputs.at(i).dtype);
+  // The user's reference is judged too. Any sampling starts where the two results differ most.
+  const Policy policy = policy_for(OracleName::kReference, 2);
+  ReferenceValues reference(test, Precision::kMultiprecision, policy.samples);
+  Evaluation evaluation =
+      judge(test, {Returned{std::move(results)}, Returned{std::move(own)}}, policy, reference);
+  if (std::ranges::all_of(evaluation.judgements, &Judgement::fails))
+    throw Untraceable("does not keep to the formula that its trace gives");
+  evaluation.judgements.pop_back();
+  CallVerdict line = verdict_on(test, evaluation, target_.profile);
+  if (!line.is_judged || evaluation.fails() ||
+      std::ranges::any_of(evaluation.judgements.front().verdicts,
+                          [](const Verdict& each) { return each.relaxation.has_value(); }))
+    return line;
+  if (const std::optional<Extended> excess = excess_over_reference(test, evaluation, policy, reference)) {
+    line.verdict = CallOutcome::kUndecided;
+    line.reason =
+        fmt::format("it is inside the worst-case bound, but errs {:.0f} times as much as the reference does",
+                    static_cast<double>(*excess));
+    line.is_judged = false;
+  }
+  return line;
+}
+
+CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,
+                                  Tensor spread) const {
+  const Recording none;
+  TestCase test = Recogniser(none, catalog_).opaque("user.function", false);
+  test.drawn.inputs = numbered(inputs);
+  test.drawn.twin.relation = Relation::kModel;
+  test.formula.outputs.front().dtype = model.dtype;
+  const Returned returned{.outputs = {std::move(result)}, .twins = {std::move(model), std::move(spread)}};
+  CallVerdict line =
+      verdict_on(test, judge(test, {returned}, policy_for(OracleName::kMetamorphic, 1), Precision::kExtended),
+                 target_.profile);
+  if (!line.is(CallOutcome::kExact)) return line;
+  line.verdict = CallOutcome::kRounding;
+  line.reason = "the error is within what perturbing the inputs explains";
+  return line;
+}
+
+}  // namespace ulpfuzz

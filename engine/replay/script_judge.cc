@@ -1,0 +1,245 @@
+#include "engine/replay/script_judge.h"
+
+#include "core/base/interrupt.h"
+#include "core/program/text.h"
+#include "engine/replay/script_gaps.h"
+#include "engine/results/merge.h"
+#include "engine/trace/gradients.h"
+#include "engine/trace/tensor_values.h"
+#include "engine/triage/explain.h"
+#include "engine/triage/investigation.h"
+
+namespace ulpfuzz {
+namespace {
+
+class ScriptJudge {
+ public:
+  ScriptJudge(const Harness& harness, const UserScript& script, const ScriptRun& run, Deadline deadline)
+      : harness_(harness),
+        deadline_(deadline),
+        script_(script),
+        run_(run),
+        recording_(run.recording),
+        results_{0, harness.pool.targets()} {
+    results_.script = {{}, recording_.passed_over};
+  }
+
+  Results run() {
+    for (const RecordedCall& call : recording_.calls) {
+      if (!call.has_ended && (!run_.crash || has_crashed_)) continue;
+      has_crashed_ = has_crashed_ || !call.has_ended;
+      if (interrupted() || std::chrono::steady_clock::now() > deadline_) {
+        results_.add_gap({kWholeRun, "the run was stopped before it had judged these calls"});
+      } else if (fits_in_a_worker(call)) {
+        judge_call(call);
+      } else {
+        results_.script->passed_over.push_back({call.steps.back().api, "tensors that span over 2 GiB", 1});
+      }
+    }
+    judge_ending();
+    add_triaged(results_, triage_);
+    add_script_gaps(results_);
+    return std::move(results_);
+  }
+
+ private:
+  // Has the call's device and precision flags, and compiles nothing.
+  Executor& eager_executor(const RecordedCall& call) {
+    const std::map<std::string, Setup>& setups = catalog_.dialect().modes;
+    std::vector<std::string> modes = call.modes;
+    std::erase_if(modes, [&](const std::string& mode) {
+      return setups.contains(mode) && !setups.at(mode).compiler.empty();
+    });
+    return executors_.for_call(call.device, modes);
+  }
+
+  [[nodiscard]] Observation observation_of(const RecordedCall& call,
+                                           std::span<const RecordedTensor> outputs) const {
+    if (!call.has_ended) return *run_.crash;
+    if (call.failure) return *call.failure;
+    Returned returned;
+    for (const RecordedTensor& each : outputs) returned.outputs.push_back(values_of(each, recording_, 0));
+    return returned;
+  }
+
+  void judge_call(const RecordedCall& call) {
+    const std::vector<SharedTensor> tensors = recogniser_.tensors_of(call, 0);
+    Executor& executor = eager_executor(call);
+    const auto judge_result = [&](AsMade made, std::span<const RecordedTensor> outputs) {
+      // Only a call that its description draws is known to be valid.
+      made.test.set_may_be_invalid(!made.is_drawable() &&
+                                   (!call.has_ended || call.failure || made.matches.empty()));
+      settle(
+          made, call, "",
+          judge(made.test, {observation_of(call, outputs)}, executor.policy(), Precision::kMultiprecision));
+    };
+    for (std::size_t i = 0; i < call.results.size(); ++i) {
+      judge_result(
+          recogniser_.recognise_output(call, tensors, i),
+          std::span(call.outputs).subspan(std::min(i, call.outputs.size()), call.outputs.empty() ? 0 : 1));
+      if (call.outputs.empty()) break;
+    }
+    if (!call.results.empty()) return;
+    if (!call.changed.empty() && !wholes_.settle(call, Wholes::Pass::kForward, false).empty())
+      results_.add_gap({call.steps.front().api, "no description says what it writes to its arguments"});
+    if (call.outputs.empty() && call.has_ended && !call.failure) return;
+    const AsMade forward = recogniser_.recognise(call, tensors);
+    judge_result(forward, call.outputs);
+    for (const RecordedGradient& gradient : call.gradients) {
+      for (const int input : inputs_reached(call, gradient))
+        judge_gradient(gradient_as_made(forward, call, gradient, input, recording_, recogniser_), call,
+                       gradient, input, executor);
+    }
+  }
+
+  // The script's own result is judged where it was recorded. Else a worker computes the gradient again.
+  void judge_gradient(AsMade made, const RecordedCall& call, const RecordedGradient& gradient, int input,
+                      Executor& executor) {
+    Evaluation evaluation;
+    if (!made.matches.empty() && gradient.input_gradients) {
+      Tensor observed = values_of(gradient.input_gradients->at(input), recording_, 0);
+      // A backward pass rounds each gradient to its tensor's own dtype, which automatic casting hides.
+      if (call.cast_to) made.test.formula.outputs.front().dtype = observed.dtype;
+      evaluation =
+          judge(made.test, {Returned{{std::move(observed)}}}, executor.policy(), Precision::kMultiprecision);
+    } else if (!made.matches.empty()) {
+      evaluation = std::move(executor.execute({&made.test}, Precision::kMultiprecision).front());
+    }
+    settle(made, call, made.test.program.operands[input].name, std::move(evaluation));
+  }
+
+  void settle(AsMade& made, const RecordedCall& call, const std::string& gradient_by, Evaluation evaluation) {
+    Executor& executor = eager_executor(call);
+    std::string& outside = made.test.outside_description;
+    outside = why_outside_description(made, call, evaluation, recogniser_, harness_.generator, executor);
+    if (!outside.empty())
+      evaluation =
+          judge(made.test, std::move(evaluation.observations), executor.policy(), Precision::kMultiprecision);
+
+    CallVerdict line = line_for(made, call, gradient_by, evaluation, catalog_.dialect());
+    line.target = results_.targets.front().name;
+    line.verdict = made.matches.empty() ? CallOutcome::kNotJudged : CallOutcome::kUndecided;
+    if (!call.results.empty() && !call.inside.empty()) line.api = call.inside;
+    if (!evaluation.observations.empty()) state_verdict(line, made, call, evaluation);
+    if (!outside.empty()) {
+      line.is_judged = false;
+      if (line.finding.empty()) line.verdict = CallOutcome::kUndecided;
+      line.reason = "it is off a formula that may not apply, since " + outside;
+    }
+    // A gradient that a worker refuses was still computed in the script.
+    const bool has_no_result =
+        gradient_by.empty() && (line.is(CallOutcome::kRaises) || line.is(CallOutcome::kCrash));
+    const bool is_decided = line.is_judged || has_no_result || evaluation.fails();
+    line.gap = wholes_.settle(call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward,
+                              is_decided);
+    if (is_decided || !line.gap.empty() || call.is_draw) results_.script->calls.push_back(std::move(line));
+  }
+
+  void state_verdict(CallVerdict& line, const AsMade& made, const RecordedCall& call,
+                     const Evaluation& evaluation) {
+    Executor& executor = eager_executor(call);
+    results_.count(made.test, evaluation, false);
+    const Profile& profile = executor.infos().front()->profile;
+    if (const std::optional<Failure> failure = worst_failure(made.test, evaluation)) {
+      const Verdict& verdict = failure->verdict;
+      line.finding = triage_as_made(
+          made, call, *failure, triage_, harness_.generator,
+          verdict.outcome == Outcome::kFail ? executors_.for_call(call.device, call.modes) : executor);
+      state_failure(line, made.test, verdict, profile);
+    } else if (!std::holds_alternative<Returned>(evaluation.observations.front())) {
+      line.verdict = CallOutcome::kRaises;
+    } else if (line.is_judged) {
+      state_pass(line, made.test, evaluation, profile);
+    }
+  }
+
+  // Judges a crash or an exception that ended the script outside any recorded call.
+  void judge_ending() {
+    ScriptResults& script = *results_.script;
+    if (run_.was_stopped) {
+      results_.add_gap(
+          {kWholeScript, "the script was stopped at --time, so its later calls were not judged"});
+    } else if (const std::optional<Unjudged> gap = ending_gap(recording_)) {
+      results_.add_gap(*gap);
+    }
+    const bool is_told = !recording_.calls.empty() && recording_.calls.back().failure.has_value();
+    const std::optional<Observation>& ending = run_.crash ? run_.crash : recording_.raised;
+    if (!ending || has_crashed_ || (is_told && !run_.crash)) return;
+    const std::string source = run_.crash ? run_.crash_source : recording_.error_source;
+    TestCase test = recogniser_.opaque(catalog_.dialect().library + ".script", false);
+    Executor& executor = executors_.for_call("", {});
+    const Evaluation evaluation = judge(test, {*ending}, executor.policy(), Precision::kExtended);
+    CallVerdict& line = script.calls.emplace_back(CallVerdict{results_.targets.front().name,
+                                                              "",
+                                                              "a call whose arguments were not recorded",
+                                                              "",
+                                                              {source},
+                                                              1,
+                                                              CallOutcome::kRaises,
+                                                              "it " + ending_text(*ending)});
+    const std::optional<Failure> failure = worst_failure(test, evaluation);
+    if (!failure) return;
+    line.verdict = CallOutcome::kCrash;
+    line.reason = symptom_text(test, failure->verdict);
+    line.finding =
+        triage_.triage(*failure, executor, AsGiven{.sources = {source}, .script = script_.text()}).value();
+  }
+
+  Harness harness_;
+  Deadline deadline_;
+  const UserScript& script_;
+  const ScriptRun& run_;
+  const Recording& recording_;
+  const Catalog& catalog_ = harness_.generator.catalog;
+  Recogniser recogniser_{recording_, catalog_};
+  ScriptExecutors executors_{harness_};
+  Results results_;
+  Triage triage_{harness_.generator};
+  Wholes wholes_;
+  bool has_crashed_ = false;
+};
+
+}  // namespace
+
+Results judge_run(const Harness& harness, const UserScript& script, const ScriptRun& run, Deadline deadline) {
+  return ScriptJudge(harness, script, run, deadline).run();
+}
+
+void add_script_run(Results& all, Results one) {
+  all.targets.push_back(one.targets.front());
+  all.add_counts(one, all.targets.size() - 1);
+  for (Finding& finding : one.findings) {
+    const auto same = std::ranges::find(all.findings, finding.id, &Finding::id);
+    if (same == all.findings.end()) {
+      all.findings.push_back(std::move(finding));
+    } else {
+      fold_into(*same, std::move(finding));
+    }
+  }
+  std::ranges::move(one.script->calls, std::back_inserter(all.script->calls));
+  std::ranges::move(one.script->passed_over, std::back_inserter(all.script->passed_over));
+  std::ranges::move(one.script->notes, std::back_inserter(all.script->notes));
+}
+
+void find_passing_targets(Results& results) {
+  const std::vector<CallVerdict>& calls = results.script->calls;
+  for (Finding& finding : results.findings) {
+    const CallVerdict& failed = *std::ranges::find(calls, finding.id, &CallVerdict::finding);
+    for (const TargetInfo& target : results.targets) {
+      const auto is_same = [&](const CallVerdict& each) {
+        return each.target == target.name && each.api == failed.api && each.sources == failed.sources &&
+               each.gradient_by == failed.gradient_by;
+      };
+      const auto is_bad = [&](const CallVerdict& each) {
+        return is_same(each) && !each.is(CallOutcome::kExact) && !each.is(CallOutcome::kRounding);
+      };
+      // A target that fails the finding on another line does not pass it.
+      if (std::ranges::any_of(calls, is_same) && std::ranges::none_of(calls, is_bad) &&
+          std::ranges::count(finding.failing, target.name) == 0)
+        finding.passing.push_back(target.name);
+    }
+    rank_regression(finding, results.targets);
+  }
+}
+
+}  // namespace ulpfuzz

@@ -1,0 +1,59 @@
+#include "engine/replay/script_reruns.h"
+
+#include <fmt/format.h>
+
+#include "engine/replay/script_gaps.h"
+#include "engine/trace/trail.h"
+
+namespace ulpfuzz {
+
+ScriptReruns::ScriptReruns(const Harness& harness, UserScript script, const TargetInfo& recorder,
+                           const Gate& gate)
+    : harness_(harness), script_(std::move(script)) {
+  const std::vector<TargetInfo> sides = harness.pool.targets();
+  const auto add = [&](const TargetInfo& target, const char* side, const char* gap) {
+    Unjudged omission{gap, fmt::format("the script was not run on {}", side)};
+    const bool is_omitted = gate.allows(omission);
+    reruns_.push_back({target, side, std::move(omission), is_omitted});
+  };
+  if (sides.back().python != recorder.python) add(sides.back(), "NEW", "new-side");
+  if (sides.front().python != recorder.python && sides.front().python != sides.back().python)
+    add(sides.front(), "OLD", "old-side");
+}
+
+std::filesystem::path ScriptReruns::trail() const {
+  return std::ranges::all_of(reruns_, &Rerun::is_omitted) ? "" : scratch_.path() / "recorded trail";
+}
+
+std::vector<Unjudged> ScriptReruns::gaps_beside(const Recording& recording) const {
+  std::vector<Unjudged> gaps;
+  for (const Rerun& each : reruns_) {
+    if (each.is_omitted) {
+      gaps.push_back(each.omission);
+    } else {
+      run(each, recording, gaps);
+    }
+  }
+  return gaps;
+}
+
+void ScriptReruns::run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps) const {
+  fmt::print(stderr, "Running it again with {}\n", rerun.target.python);
+  const RecordingPlan plan{.file = scratch_.path() / (rerun.side + ".jsonl"),
+                           .trail = scratch_.path() / (rerun.side + " trail")};
+  const Recording again =
+      record_script(script_, rerun.target, harness_.generator.catalog, plan, data_folder() / "worker")
+          .recording;
+  if (const std::optional<Unjudged> ending = ending_gap(again))
+    return gaps.push_back({rerun.omission.what, fmt::format("on {}, {}", rerun.side, ending->reason)});
+  for (const PassedOver& each : again.passed_over) {
+    if (std::ranges::count(recording.passed_over, each.api, &PassedOver::api) == 0)
+      gaps.push_back({each.api, fmt::format("on {} it has {}", rerun.side, each.reason), each.count});
+  }
+  if (const std::optional<Divergence> found = first_divergence(trail(), plan.trail)) {
+    gaps.push_back({"differing-calls", fmt::format("at {}, the recorded run {}, and the run on {} {}",
+                                                   found->source, found->first, rerun.side, found->second)});
+  }
+}
+
+}  // namespace ulpfuzz

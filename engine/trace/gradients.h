@@ -1,0 +1,14 @@
+// The gradients that a script's backward passes asked of a recorded call.
+#pragma once
+
+#include "engine/trace/as_made.h"
+
+namespace ulpfuzz {
+
+// The positions of the call's tensors that received a gradient in this backward pass.
+std::vector<int> inputs_reached(const RecordedCall& call, const RecordedGradient& gradient);
+
+AsMade gradient_as_made(const AsMade& forward, const RecordedCall& call, const RecordedGradient& gradient,
+                        int input, const Recording& recording, const Recogniser& recogniser);
+
+}  // namespace ulpfuzz

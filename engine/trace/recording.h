@@ -1,0 +1,135 @@
+// The calls that a script made, as backends/worker/recording.py writes them. docs/upgrades.md has the format.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "core/program/program.h"
+#include "core/spec/value.h"
+
+namespace ulpfuzz {
+
+// A summary of a tensor's values, which is stored when the values themselves are not.
+struct Spread {
+  Extended low = -4;
+  Extended high = 4;
+  Extended middle = 0;
+  Extended width = 1;
+  // Zeros, infinities and markers, each with its share of the elements.
+  std::vector<std::pair<Extended, double>> special;
+};
+
+struct RecordedTensor {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  Layout layout;
+  bool needs_gradient = false;
+  // The offset of the tensor's bytes in the file of values.
+  std::optional<std::int64_t> at;
+  Spread spread;
+};
+
+struct RecordedStep {
+  std::string api;
+  // Slots number the call's tensors and then its steps.
+  Step step;
+  std::vector<RecordedTensor> results;
+  // In a trace: for each result, the slot in which the operators inside this step left it, if known.
+  std::vector<std::optional<Slot>> made_by;
+};
+
+// The gradient that a backward pass delivered to one output of a call.
+struct RecordedGradient {
+  RecordedTensor seed;
+  std::size_t output = 0;
+  // The gradients that the pass computed from `seed`, by tensor index. Unset if they were not recorded.
+  std::optional<std::map<int, RecordedTensor>> input_gradients;
+};
+
+struct RecordedCall {
+  // There is one step, except in a compiled graph.
+  std::vector<RecordedStep> steps;
+  std::vector<RecordedTensor> tensors;
+  std::vector<RecordedTensor> outputs;
+  // For a compiled graph: the step that produced each output, if any.
+  std::vector<std::optional<Slot>> results;
+  std::vector<int> written;
+  // The written tensors that are not also outputs.
+  std::vector<int> changed;
+  std::vector<RecordedGradient> gradients;
+  // The dtype to which automatic casting converted the call's float tensors.
+  std::optional<DType> cast_to;
+  // How the call ended, unless it returned.
+  std::optional<Observation> failure;
+  bool has_ended = false;
+  bool is_random = false;
+  // The call only draws fresh random numbers.
+  bool is_draw = false;
+  // The calls inside this one were recorded too, and their verdicts decide this call's.
+  bool has_parts = false;
+  // The enclosing API, and the enclosing call's `number` if that call was recorded.
+  std::string inside;
+  std::optional<std::size_t> within;
+  std::size_t number = 0;
+  // A reason why the result may be right even if it misses the formula.
+  std::string caveat;
+  std::string device;
+  std::vector<std::string> modes;
+  // "file:line".
+  std::vector<std::string> sources;
+  std::int64_t count = 1;
+};
+
+struct RecordedParameter {
+  std::string name;
+  // One of the kinds of Parameter in engine/learn/survey.h, or empty.
+  std::string kind;
+  std::int64_t length = 0;
+  bool is_named = false;
+  std::optional<Value> default_value;
+  // What None or an empty list stands for: a value, or the value of the parameter named `same_as`.
+  Value for_none;
+  std::string same_as;
+};
+
+struct RecordedApi {
+  // Other APIs whose descriptions also apply to this API.
+  std::vector<std::string> names;
+  std::vector<std::vector<RecordedParameter>> signatures;
+};
+
+struct PassedOver {
+  std::string api;
+  // Completes a sentence that starts "it has".
+  std::string reason;
+  std::int64_t count = 0;
+};
+
+struct Recording {
+  std::string library;
+  std::string version;
+  // Empty where no values were kept.
+  std::filesystem::path values;
+  std::map<std::string, RecordedApi> apis;
+  std::vector<RecordedCall> calls;
+  std::vector<PassedOver> passed_over;
+  // The script ran until it ended or raised.
+  bool is_finished = false;
+  // What the script raised, and where. `raised` is set if the exception came from the library.
+  std::string error;
+  std::string error_source;
+  std::optional<Observation> raised;
+};
+
+// The file of values that goes with a recording.
+std::filesystem::path values_beside(std::filesystem::path recording);
+
+// Throws UserError, with the line, for a file that is damaged or of a newer format.
+Recording read_recording(const std::filesystem::path& file);
+
+// Converts a recorded argument, replacing each slot by `node_of(slot)` and each constant by its name.
+Value value_of(const Argument& argument, const std::function<NodeId(Slot)>& node_of);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,49 @@
+// Runs a user's script under the recorder.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "backends/target.h"
+#include "core/spec/catalog.h"
+#include "engine/trace/recording.h"
+
+namespace ulpfuzz {
+
+struct UserScript {
+  // The script is `file`, or `code` if `file` is empty.
+  std::string file;
+  std::string code;
+  std::vector<std::string> arguments;
+
+  // Throws UserError where the file cannot be read.
+  std::string text() const;
+};
+
+struct RecordingPlan {
+  std::filesystem::path file;
+  bool keeps_values = false;
+  // Records repeated calls and every output too, and ends a call that takes longer than `call_seconds`.
+  bool judges = false;
+  double call_seconds = 0;
+  // The script is stopped after this many seconds.
+  std::optional<double> seconds;
+  // If set, every call is also listed here in order, for engine/trace/trail.h.
+  std::filesystem::path trail;
+};
+
+struct ScriptRun {
+  Recording recording;
+  // If the process crashed: how, and at which line if that is known.
+  std::optional<Observation> crash;
+  std::string crash_source;
+  bool was_stopped = false;
+};
+
+// The settings for backends/worker/recording.py.
+nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, const RecordingPlan& plan);
+
+// The script's output goes to standard error. Throws EnvironmentError if the script cannot start.
+ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
+                        const RecordingPlan& plan, const std::filesystem::path& worker_folder);
+
+}  // namespace ulpfuzz

@@ -1,0 +1,82 @@
+// A test case's reference values, computed when first asked for and shared between targets and oracles.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "core/cases/test_case.h"
+#include "oracles/reference/evaluate.h"
+#include "oracles/verdict.h"
+
+namespace ulpfuzz {
+
+// The oracle that holds a test case's result to its formula.
+inline OracleName oracle_of(const TestCase& test) {
+  return test.drawn.derivatives.empty() ? OracleName::kReference : OracleName::kGradient;
+}
+
+// Elements with their row-major positions.
+using Samples = std::vector<std::pair<std::int64_t, Bounded<Extended>>>;
+
+// The scalar of oracles/reference/precise.h has at least this many bits.
+inline constexpr int kMultiprecisionBits = 200;
+
+class ReferenceValues {
+ public:
+  // With `samples`, an output that is too costly to compute whole is computed at sampled places.
+  ReferenceValues(const TestCase& test, Precision precision, bool samples = false)
+      : test_(test), inputs_(test.drawn.tensors()), precision_(precision), samples_(samples) {}
+
+  // Returns null if the node is unset or too costly. The array lives as long as this object.
+  const Array<Extended>* of(NodeId node, const Profile& profile);
+  // Returns nothing if even that one element is too costly.
+  std::optional<Bounded<Extended>> at(NodeId node, const Index& index, const Profile& profile);
+  // Computes nodes that read one target's outputs, such as the sides of a check.
+  std::optional<std::vector<Array<Extended>>> given(const std::vector<NodeId>& roots,
+                                                    const std::vector<Tensor>& observed,
+                                                    const Profile& profile) {
+    return compute(roots, &observed, profile);
+  }
+
+  // The results in `observations` guide the choice of samples. They must outlive this object.
+  void aim_samples(std::span<const Observation> observations) { observations_ = observations; }
+  // Returns each observation's result for one output, if that result has the formula's shape.
+  [[nodiscard]] std::vector<const Tensor*> results_for(std::size_t output) const;
+  // Samples an output that `of` cannot give, at as many places as about a second of work allows.
+  const Samples& samples_of(std::size_t output, const Profile& profile);
+  // Samples a node that `given` cannot give. Nodes of one shape get the same places, in the same order.
+  Samples samples_given(NodeId node, const std::vector<Tensor>& observed, const Profile& profile);
+
+  // Returns the fewest digits that any value so far was computed with.
+  [[nodiscard]] int bits() const {
+    return has_used_extended_ ? std::numeric_limits<Extended>::digits : kMultiprecisionBits;
+  }
+  // Counts the elements computed so far.
+  [[nodiscard]] std::int64_t work() const { return work_; }
+
+ private:
+  struct OfProfile {
+    Profile profile;
+    std::map<int, std::optional<std::vector<Array<Extended>>>> arrays;
+    std::map<std::size_t, Samples> samples;
+    Memo memo;
+  };
+
+  OfProfile& known_for(const Profile& profile);
+  std::optional<std::vector<Array<Extended>>> compute(const std::vector<NodeId>& roots,
+                                                      const std::vector<Tensor>* observed,
+                                                      const Profile& profile);
+  Samples sample(NodeId node, const std::vector<std::int64_t>& places, const std::vector<Tensor>* observed,
+                 const Profile& profile, Memo& memo);
+
+  const TestCase& test_;
+  std::vector<SharedTensor> inputs_;
+  Precision precision_;
+  bool samples_;
+  bool has_used_extended_ = false;
+  std::span<const Observation> observations_;
+  std::deque<OfProfile> known_;
+  std::int64_t work_ = 0;
+};
+
+}  // namespace ulpfuzz
