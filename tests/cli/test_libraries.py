@@ -41,6 +41,8 @@ REAL_BUGS = {
     "tf.math.special.bessel_k[01]*": "inf for nan; x = -",
     "tf.math.zeta": "; q = -",
     "tf.nn.conv*": "returns shape .* x is empty",
+    # Eigen's kernel pads by a negative amount. It serves float32 only on processors where oneDNN is off.
+    "tf.nn.conv3d": 'padding = "SAME"',
     "tf.nn.max_pool*": r"returns -\S+ for (-inf|nan)",
     "tf.nn.selu": r"; x = -0\.00",
     "tf.raw_ops.Conv2D": "returns shape .* x is empty",
