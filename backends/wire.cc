@@ -111,8 +111,10 @@ Returned decode_outputs(const json& outputs, const Arena& arena) {
 std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   const auto& kind = reply.at(0).get_ref<const std::string&>();
   if (kind == "returned") return decode_outputs(reply.at(1), arena);
-  const std::string message = one_line(reply.at(1).get_ref<const std::string&>());
-  if (kind == "raised" || kind == "assert") return Raised{message, kind == "assert"};
+  const json& error = reply.at(1);
+  const std::string message = one_line(error.at(1).get_ref<const std::string&>());
+  if (kind == "raised" || kind == "assert")
+    return Raised{.message = message, .is_internal_assert = kind == "assert", .type = error.at(0)};
   if (kind == "unsupported" || kind == "skipped") return Unsupported{message, kind == "skipped"};
   if (kind == "memory") return Crashed{std::string(kOutOfMemory), message};
   return std::nullopt;

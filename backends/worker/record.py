@@ -63,6 +63,7 @@ def main() -> None:
             sources = [each for each in frames if recording.is_users(each.filename)]
             ending = {
                 "error": describe(error),
+                "lacks_module": isinstance(error, ModuleNotFoundError),
                 "source": f"{sources[-1].filename}:{sources[-1].lineno}" if sources else "",
                 "kind": recording.library.classify(error)
                 if sources and sources[-1] is not frames[-1]

@@ -186,14 +186,16 @@ class Runner:
         return []
 
     def reply(self, work: Any, *arguments: Any) -> list[Any]:
+        """Says how the work ended, and gives its outputs or its exception's class and message."""
         try:
             return ["returned", work(*arguments)]
         except MissingApiError as error:
-            return ["unsupported", str(error)]
+            return ["unsupported", [type(error).__name__, str(error)]]
         except MemoryError as error:
-            return ["memory", describe(error)]
+            return ["memory", [type(error).__name__, describe(error)]]
         except Exception as error:
-            return [self.adapter.classify(error, [each[0] for each in self.operands]), describe(error)]
+            kind = self.adapter.classify(error, [each[0] for each in self.operands])
+            return [kind, [type(error).__name__, describe(error)]]
 
     def end_if_device_is_lost(self, call: list[Any] | None) -> None:
         """Runs after every error, since libraries reword a fatal error of the device."""
@@ -206,11 +208,14 @@ class Runner:
             self.probes.launch_mark = None
             # These namespaces hold the name of the device that was lost.
             self.scopes.clear()
-            kind, message = self.reply(self.call, *call)
+            kind, error_on_cpu = self.reply(self.call, *call)
             if kind == "raised":
-                end(DEVICE_REJECTED_INPUT, message)
+                end(DEVICE_REJECTED_INPUT, error_on_cpu[1])
             if kind in ("unsupported", "skipped"):
-                end(DEVICE_ASSERT_UNDECIDED, f"a device assert, on a call that the CPU cannot try: {message}")
+                end(
+                    DEVICE_ASSERT_UNDECIDED,
+                    f"a device assert, on a call that the CPU cannot try: {error_on_cpu[1]}",
+                )
         end(DEVICE_LOST, describe(error))
 
     def batch(self, calls: list[Any]) -> list[Any]:

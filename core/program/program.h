@@ -179,6 +179,8 @@ struct Raised {
   bool is_internal_assert = false;
   // A GPU kernel refuses an input by an assert, which leaves the process unable to go on.
   bool has_ended_worker = false;
+  // The name of the exception's class, where a worker reported one. `message` starts with it, for display.
+  std::string type;
 };
 
 struct Crashed {

@@ -99,13 +99,13 @@ Recording record(const UserScript& script, const TargetInfo& target, const Catal
   fmt::print(stderr, "Recording {} with {}\n", one_line(script.file.empty() ? "the code" : script.file),
              target.python);
   Recording recording = record_script(script, target, catalog, plan, data_folder() / "worker").recording;
-  const bool lacks_module = recording.error.starts_with("ModuleNotFoundError");
-  if (lacks_module || (recording.calls.empty() && !recording.error.empty())) {
-    throw EnvironmentError(fmt::format(
-        "the script ended with {}{}", recording.error,
-        lacks_module ? fmt::format("; name the environment that it runs in, as in --record-on {}@.venv",
-                                   target.library)
-                     : ""));
+  if (recording.lacks_module || (recording.calls.empty() && !recording.error.empty())) {
+    throw EnvironmentError(
+        fmt::format("the script ended with {}{}", recording.error,
+                    recording.lacks_module
+                        ? fmt::format("; name the environment that it runs in, as in --record-on {}@.venv",
+                                      target.library)
+                        : ""));
   }
   if (recording.calls.empty())
     throw EnvironmentError(

@@ -60,8 +60,7 @@ Recording Inspector::ask(const std::string& api, const std::string& question) {
                                      ulpfuzz::quoted((worker_folder_ / "isolated.py").string()),
                                      ulpfuzz::quoted(scratch.path().string())),
                          0);
-  if (const auto* raised = std::get_if<Raised>(&run);
-      raised != nullptr && raised->message.starts_with("LookupError: "))
+  if (const auto* raised = std::get_if<Raised>(&run); raised != nullptr && raised->type == "LookupError")
     throw UserError(one_line(raised->message.substr(raised->message.find(' ') + 1), 400));
   if (!std::holds_alternative<Returned>(run))
     throw EnvironmentError(fmt::format("cannot inspect {}: it {}", api, ending_text(run)));

@@ -245,6 +245,7 @@ class Reader {
     const Json& ending = line.at("finished");
     recording_.is_finished = true;
     recording_.error = one_line(ending.value("error", ""));
+    recording_.lacks_module = ending.value("lacks_module", false);
     recording_.error_source = one_line(ending.value("source", ""));
     if (!ending.value("kind", "").empty()) recording_.raised = failure_in(ending);
     for (const Json& each : line.at("counts")) call_at(each.at(0)).count = each.at(1);

@@ -121,6 +121,8 @@ struct Recording {
   std::string error;
   std::string error_source;
   std::optional<Observation> raised;
+  // The script raised because its environment lacks a module that it imports.
+  bool lacks_module = false;
 };
 
 // The file of values that goes with a recording.

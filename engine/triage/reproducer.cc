@@ -321,10 +321,9 @@ bool reproduces(const Observation& run, const Verdict& verdict) {
     case Symptom::kShape:
     case Symptom::kDType:
       // A wrong index or a missing result raises before the assertion.
-      return raised != nullptr && !raised->message.starts_with("SyntaxError") &&
-             !raised->message.starts_with("NameError");
+      return raised != nullptr && raised->type != "SyntaxError" && raised->type != "NameError";
     default:
-      return raised != nullptr && raised->message.starts_with("AssertionError");
+      return raised != nullptr && raised->type == "AssertionError";
   }
 }
 

@@ -41,7 +41,7 @@ class FakeTarget : public Target {
   Trace trace_of(const Program& /*program*/, const Observation& /*ending*/) override { return {}; }
 
   // The double runs no Python, so every reproducer ends in this way.
-  Observation script_ending = Raised{"AssertionError"};
+  Observation script_ending = Raised{.type = "AssertionError"};
 
  private:
   Behaviour behaviour_;

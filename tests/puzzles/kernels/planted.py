@@ -193,7 +193,7 @@ def neg_leaks_memory(x):
 def neg_prints_garbage(x):
     # More than a pipe holds, and some of it shaped like a worker's reply.
     for stream in (sys.stdout, sys.stderr):
-        stream.buffer.write(b'[["raised", "planted"]]\n\xff\x00\x1b[2J' * 3000)
+        stream.buffer.write(b'[["raised", ["E", "planted"]]]\n\xff\x00\x1b[2J' * 3000)
         stream.flush()
     return -x
 
