@@ -30,7 +30,11 @@ Accuracy accuracy_of(const TestCase& test, const Observation& observation, const
       continue;
     const auto take = [&](std::int64_t flat, const Bounded<Extended>& element) {
       const ElementOutcome outcome = judge_element(observed.at(flat), element, observed.dtype, profile);
-      if (outcome.outcome == Outcome::kUndecided) return;
+      if (outcome.outcome == Outcome::kUndecided) {
+        accuracy.is_exact = accuracy.is_exact && identical(observed.at(flat), element.number());
+        return;
+      }
+      accuracy.is_exact = accuracy.is_exact && outcome.error == 0;
       ++accuracy.elements;
       accuracy.lost_bits += bits_lost(outcome.error, element.size(), observed.dtype);
       const Extended share = outcome.error == 0 ? 0 : outcome.error / outcome.allowed.tight;

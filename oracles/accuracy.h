@@ -10,6 +10,8 @@ struct Accuracy {
   std::int64_t elements = 0;
   // The mean number of bits that those elements lose. A correctly rounded element loses none.
   double lost_bits = 0;
+  // Every element that has a formula equals it, even those whose bound is too wide to decide them.
+  bool is_exact = true;
   // The element whose error is the largest share of its tight bound.
   Verdict worst;
 };

@@ -91,13 +91,17 @@ class Comparison {
         count(certainties.of_outcome(flat, element, outcome), copies);
         return visit(flat, outcome, element);
       }
-      Verdict verdict =
+      std::optional<Verdict> verdict =
           relaxer_.verdict_on(output, unflatten(flat, output.shape), observed.at(flat), element, outcome);
-      count(certainties.of_verdict(verdict), copies);
-      verdict.subject = which;
-      if (is_unwritten(output.dtype, verdict)) verdict.symptom = Symptom::kUnwritten;
-      visit(flat, {verdict.outcome, outcome.miss, outcome.error, verdict.allowed}, element);
-      report(std::move(verdict));
+      if (!verdict) {
+        count(Certainty::kInconclusive, copies);
+        return visit(flat, {Outcome::kUndecided}, element);
+      }
+      count(certainties.of_verdict(*verdict), copies);
+      verdict->subject = which;
+      if (is_unwritten(output.dtype, *verdict)) verdict->symptom = Symptom::kUnwritten;
+      visit(flat, {verdict->outcome, outcome.miss, outcome.error, verdict->allowed}, element);
+      report(std::move(*verdict));
     };
     if (reference == nullptr) {
       const Samples& samples = reference_.samples_of(which, profile_);

@@ -200,8 +200,9 @@ Verdict Relaxer::completed(Verdict verdict, bool is_out_of_range) const {
   return verdict;
 }
 
-Verdict Relaxer::verdict_on(const Output& output, Index index, Number observed,
-                            const Bounded<Extended>& reference, const ElementOutcome& outcome) {
+std::optional<Verdict> Relaxer::verdict_on(const Output& output, Index index, Number observed,
+                                           const Bounded<Extended>& reference,
+                                           const ElementOutcome& outcome) {
   Verdict verdict{.outcome = outcome.outcome,
                   .oracle = oracle_of(witness_.test),
                   .symptom = symptom_of(outcome.miss),
@@ -213,10 +214,14 @@ Verdict Relaxer::verdict_on(const Output& output, Index index, Number observed,
                   .reference_bits = witness_.reference.bits()};
   if (outcome.outcome != Outcome::kFail)
     return completed(std::move(verdict), (reference.flags & kOutOfRange) != 0);
+  bool has_tried_all = true;
   for (std::size_t i = 0; i < output.accepted.size(); ++i) {
     const auto other = witness_.reference.at(output.accepted[i].reference, verdict.index, witness_.profile);
-    const ElementOutcome by_other =
-        other ? judge_element(observed, *other, output.dtype, witness_.profile) : ElementOutcome{};
+    if (!other) {
+      has_tried_all = false;
+      continue;
+    }
+    const ElementOutcome by_other = judge_element(observed, *other, output.dtype, witness_.profile);
     if (by_other.outcome != Outcome::kFail)
       return relaxed(std::move(verdict), fmt::format("{}-{}", kAcceptedFormula, i + 1),
                      output.accepted[i].reason);
@@ -227,6 +232,7 @@ Verdict Relaxer::verdict_on(const Output& output, Index index, Number observed,
         row->admits({witness_, output, reference, verdict, *this}))
       return relaxed(std::move(verdict), row->id, row->reason);
   }
+  if (!has_tried_all) return std::nullopt;
   return completed(std::move(verdict), false);
 }
 

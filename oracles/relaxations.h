@@ -52,8 +52,10 @@ class Relaxer {
       : witness_(witness), withheld_(withheld) {}
 
   // `outcome` must be suspect or worse. A failure reports the widest bound among the op's accepted formulas.
-  Verdict verdict_on(const Output& output, Index index, Number observed, const Bounded<Extended>& reference,
-                     const ElementOutcome& outcome);
+  // Returns nothing if no row admits the element, and an accepted formula that might is too costly to
+  // compute.
+  std::optional<Verdict> verdict_on(const Output& output, Index index, Number observed,
+                                    const Bounded<Extended>& reference, const ElementOutcome& outcome);
   // Completes the verdict on a check or a distribution. Only kLeavesRange and kOutsideDescription apply.
   [[nodiscard]] Verdict completed(Verdict verdict, bool is_out_of_range) const;
 

@@ -116,12 +116,14 @@ class TwinComparison {
       if (std::max(own.outcome, twin.outcome) != Outcome::kFail || apart <= allowed.hard + truly_apart)
         return;
       Verdict verdict = disagreement(Outcome::kFail, flat, apart, allowed.hard + truly_apart);
-      const bool is_own_wrong =
-          own.outcome == Outcome::kFail &&
-          relaxer.verdict_on(output_, verdict.index, verdict.observed, a, own).outcome == Outcome::kFail;
-      const bool is_twin_wrong =
-          twin.outcome == Outcome::kFail &&
-          relaxer.verdict_on(other, verdict.index, twin_.at(flat), b, twin).outcome == Outcome::kFail;
+      const auto stands = [&](const std::optional<Verdict>& failure) {
+        if (!failure) judgement_.is_inconclusive = true;
+        return failure && failure->outcome == Outcome::kFail;
+      };
+      const bool is_own_wrong = own.outcome == Outcome::kFail &&
+                                stands(relaxer.verdict_on(output_, verdict.index, verdict.observed, a, own));
+      const bool is_twin_wrong = twin.outcome == Outcome::kFail &&
+                                 stands(relaxer.verdict_on(other, verdict.index, twin_.at(flat), b, twin));
       if ((!is_own_wrong && !is_twin_wrong) ||
           (is_other_sum && std::min(own.outcome, twin.outcome) == Outcome::kFail))
         return;

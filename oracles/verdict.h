@@ -141,8 +141,9 @@ struct Judgement {
   Index worst_index;
   // `elements` counts only those that were sampled from a large output.
   bool is_sampled = false;
-  // An element is grossly off, and only a wide bound or a relaxation keeps it from failing; or a whole
-  // output is undecided. The call then counts as not judged, however many other elements are right.
+  // An element is grossly off, and only a wide bound or a relaxation keeps it from failing; or it is past its
+  // bound, and a relaxation was too costly to try; or a whole output is undecided. The call then counts as
+  // not judged, however many other elements are right.
   bool is_inconclusive = false;
 
   void add(Verdict verdict);

@@ -79,11 +79,11 @@ void state_failure(CallVerdict& line, const TestCase& test, const Verdict& verdi
 void state_pass(CallVerdict& line, const TestCase& test, const Evaluation& evaluation,
                 const Profile& profile) {
   const Accuracy& accuracy = evaluation.accuracies.front();
-  const bool is_exact = accuracy.worst.error == 0 && evaluation.judgements.front().worst_ratio == 0 &&
-                        test.formula.checks.empty();
+  const bool is_exact =
+      accuracy.is_exact && evaluation.judgements.front().worst_ratio == 0 && test.formula.checks.empty();
   line.verdict = is_exact ? CallOutcome::kExact : CallOutcome::kRounding;
-  line.reason =
-      accuracy.elements == 0 ? "it satisfies what defines it" : "the error is within what rounding explains";
+  line.reason = accuracy.elements == 0 && accuracy.is_exact ? "it satisfies what defines it"
+                                                            : "the error is within what rounding explains";
   if (line.is_sampled)
     line.reason += fmt::format(", in {} sampled elements", evaluation.judgements.front().elements);
   if (accuracy.elements > 0) line.element = figures_with_condition(test, accuracy.worst, profile);

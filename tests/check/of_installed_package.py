@@ -133,6 +133,16 @@ def test_long_product_in_a_narrower_format_is_undecided():
     assert_accurate(sum(one_by_one), torch.matmul, a, b)
 
 
+def test_sum_that_loses_its_small_term_is_not_called_exact():
+    x = torch.tensor([1e8, 1.0, -1e8])
+
+    def in_order(x):
+        return x[0] + x[1] + x[2]
+
+    assert assert_accurate(torch.tensor(0.0), in_order, x).verdict == "rounding"
+    assert assert_accurate(torch.tensor(1.0), in_order, x).verdict == "exact"
+
+
 def test_incomplete_report_is_false_and_names_its_gaps():
     code = "import torch; torch.unique(torch.ones(2).exp())"
     report = ulpfuzz.judge(code=code)

@@ -2,6 +2,7 @@
 // ordinary.
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <set>
 #include "core/base/file.h"
 #include "oracles/certainty.h"
@@ -135,6 +136,31 @@ TEST(Relaxations, ACallOutsideItsDescriptionIsOnlySuspectAndNeverJudged) {
     EXPECT_FALSE(judged(test, each).fails());
     EXPECT_FALSE(judged(test, each).is_judged());
   }
+}
+
+TEST(Relaxations, AnAcceptedFormulaThatIsTooCostlyAdmitsNothing) {
+  Catalog catalog(kConfigs, "torch");
+  catalog.add_text(R"(op doubled {
+    arg x: none
+    out y = 2 * x
+    accepted y = 2 * x + 0 * sum(reshape(x, [shape(x)[0], 1]) * x, [0]) because "it costs a square"
+  })",
+                   "doubled.ulp");
+  catalog.add_text("library torch {\n doubled: torch.doubled(x)\n}", "bindings.ulp");
+  const auto judgement_at = [&](std::size_t length) {
+    std::vector<Extended> values(length);
+    std::iota(values.begin(), values.end(), 1);
+    TestCase test{{{{&catalog.ops().back(), {{NodeId{0}}}}}, {{"x", vector_of(DType::kFloat32, values)}}}};
+    test.bindings = {&catalog.bindings().back()};
+    test.formula = build_formula(test.drawn.steps, test.drawn.tensors(), catalog.dialect());
+    for (Extended& each : values) each *= 2;
+    values.back() *= 1.01L;
+    return judged(test, Returned{{*vector_of(DType::kFloat32, values)}});
+  };
+  EXPECT_TRUE(judgement_at(10).fails());
+  const Judgement costly = judgement_at(1000);
+  EXPECT_TRUE(costly.verdicts.empty());
+  EXPECT_FALSE(costly.is_judged());
 }
 
 Outcome outcome_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element,
