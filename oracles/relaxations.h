@@ -16,7 +16,7 @@ class Relaxer;
 struct ElementMiss {
   const Witness& witness;
   const Output& output;
-  // The element's reference value, with its error bound and flags.
+  // The element's reference value, with its error bound and flags. `failure.expected` is the value alone.
   const Bounded<Extended>& reference;
   // The failure that stands if no relaxation admits the element.
   const Verdict& failure;

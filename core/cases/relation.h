@@ -1,6 +1,9 @@
 // A metamorphic relation computes a case's result in a second way, and the two results must agree. The second
 // result is the twin. To add a relation, append its name and its row here, and write the row's function in
 // backends/worker/LIBRARY_transforms.py. Campaigns then draw it for each library that has that function.
+//
+// A twin that raises makes the whole case invalid, and is no finding: libraries may refuse a layout or a
+// transform. Where a refusal is itself the bug, the function must catch it and return a differing value.
 #pragma once
 
 #include <array>
@@ -36,9 +39,10 @@ enum class Relation : std::uint8_t {
 
 struct RelationKind {
   // Says when a relation applies, what is drawn for it, and which keywords its Python function takes after
-  // `f` and `arguments`. engine/generate/relations.cc implements each scheme.
+  // `f` and `arguments`. engine/generate/relations.cc implements each scheme. Under every scheme, the case
+  // is one call, and `f` copies an operand before it writes to it in place (engine/generate/transforms.cc).
   enum class Scheme : std::uint8_t {
-    // Applies to any call that has a tensor, and passes no keywords.
+    // Adds no condition but that the call has a tensor, and passes no keywords.
     kAnyCall,
     // Applies if a tensor is not contiguous, and passes the positions of those tensors as `where`.
     kStridedTensors,
@@ -59,9 +63,8 @@ struct RelationKind {
     kLaw,
     // Calls the user's reference, and passes what kNarrowFloats does.
     kModel,
-    // Applies to a first derivative. The function's name starts with "gradient" or "tangent", and it takes
-    // the
-    // same arguments as the derivative's own.
+    // Applies to a first derivative. The function's name starts with "gradient" or "tangent", and it
+    // takes the same arguments as the derivative's own.
     kDerivative,
   };
 
@@ -107,22 +110,24 @@ struct RelationKind {
 inline constexpr auto kRelations = [] {
   using enum RelationKind::Scheme;
   using enum RelationKind::Trait;
-  constexpr unsigned kOrdinary = kForLibraries | kPlainCall;
+  // Most relations are drawn for libraries, and their twin is a plain call.
+  constexpr unsigned kUsual = kForLibraries | kPlainCall;
   constexpr unsigned kReference = kReplacesFormula | kNeedsModerateValues;
+  // The columns are name, words, function, scheme, traits, runs, place_for_kernels and least_elements.
   return std::to_array<RelationKind>({
       {"none"},
       {"layout", "on contiguous copies", "on_contiguous_copies", kStridedTensors,
-       kOrdinary | kForUndescribed | kAllowsOut, 0, 1},
-      {"form", "through another API", "", kOtherApi, kOrdinary | kAllowsOut | kExcludesDerivatives},
-      {"items", "item by item", "in_pieces", kEachRow, kOrdinary},
-      {"split", "in two parts", "in_pieces", kCutRows, kOrdinary, 1},
-      {"rotate", "with its items rotated", "with_rows_rotated", kCutRows, kOrdinary, 1},
+       kUsual | kForUndescribed | kAllowsOut, 0, 1},
+      {"form", "through another API", "", kOtherApi, kUsual | kAllowsOut | kExcludesDerivatives},
+      {"items", "item by item", "in_pieces", kEachRow, kUsual},
+      {"split", "in two parts", "in_pieces", kCutRows, kUsual, 1},
+      {"rotate", "with its items rotated", "with_rows_rotated", kCutRows, kUsual, 1},
       // Where a library has no batching rule for an op, its vmap loops over the rows.
       {"vmap", "under vmap", "under_vmap", kBatchedRows, kForLibraries, 3},
-      {"wider", "from a wider dtype", "in_wider_dtype", kNarrowFloats, kOrdinary | kForUndescribed},
-      {"scale", "scaled by a power of two", "scaled_by_four", kHomogeneous, kOrdinary | kNeedsModerateValues},
+      {"wider", "from a wider dtype", "in_wider_dtype", kNarrowFloats, kUsual | kForUndescribed},
+      {"scale", "scaled by a power of two", "scaled_by_four", kHomogeneous, kUsual | kNeedsModerateValues},
       {"scalar", "with a 0-d tensor for the scalar", "scalar_tensor_beside", kScalarArgument,
-       kOrdinary | kExcludesDerivatives},
+       kUsual | kExcludesDerivatives},
       // Libraries keep fewer than 256 elements on one thread.
       {"threads", "on several threads", "on_more_threads", kAnyCall, kForLibraries, 20, 3, 256},
       {"repeat", "on a repeat with poisoned memory", "with_poisoned_memory", kAnyCall,
