@@ -67,6 +67,7 @@ inline std::string_view name_of(DType dtype) { return format_of(dtype).name; }
 inline std::size_t size_of(DType dtype) { return format_of(dtype).encoding.bytes; }
 inline Kind kind_of(DType dtype) { return format_of(dtype).kind; }
 inline DType real_dtype(DType dtype) { return format_of(dtype).part; }
+inline bool is_unsigned(const Format& format) { return format.kind == Kind::kInteger && format.lowest == 0; }
 inline Number guard_of(DType dtype) { return {format_of(dtype).guard}; }
 inline bool is_inexact(DType dtype) { return kind_of(dtype) >= Kind::kReal; }
 // A narrow dtype, such as float16, is stored in fewer digits than kernels compute it in.

@@ -30,6 +30,7 @@ class ArrayTensors:
         self.classify = self.adapter.classify
         self.scope = names.imported(setup)
         self.described: list[str] = setup["described"]
+        self.dtypes: list[str] = setup["dtypes"]
 
     def member(self, api: str) -> Any:
         try:
@@ -43,7 +44,7 @@ class ArrayTensors:
         if len(strides) != len(shape) or any(each < 0 for each in strides):
             strides = [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
         return {
-            "dtype": known_dtype(tensor.dtype.name),
+            "dtype": known_dtype(tensor.dtype.name, self.dtypes),
             "shape": shape,
             "strides": strides,
             "device": self.adapter.device.partition(":")[0],
@@ -71,10 +72,12 @@ class ArrayTensors:
             return {"float": str(float(value))}
         # Python's own types stand for whichever dtype is the default.
         if any(value is each for each in (bool, int, float, complex)):
-            return {"dtype": known_dtype(self.adapter.to_tensor(np.zeros((), value)).dtype.name)}
+            return {"dtype": known_dtype(self.adapter.to_tensor(np.zeros((), value)).dtype.name, self.dtypes)}
         if not isinstance(value, type) or value.__module__ != "builtins":
             with contextlib.suppress(TypeError, ValueError):
-                return {"dtype": known_dtype(np.dtype(getattr(value, "as_numpy_dtype", value)).name)}
+                return {
+                    "dtype": known_dtype(np.dtype(getattr(value, "as_numpy_dtype", value)).name, self.dtypes)
+                }
         raise InexpressibleError(f"an argument of type {type(value).__name__}")
 
     def signatures(self, api: str) -> Json:

@@ -8,7 +8,6 @@ import fnmatch
 import json
 import math
 import os
-import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -73,9 +72,9 @@ class Tensors(Protocol):
     def classify(self, error: Exception) -> str: ...
 
 
-def known_dtype(name: str) -> str:
-    """Admits the dtypes whose values the recorders can read. A call on any other counts as not judged."""
-    if not re.fullmatch("b?float16|float(32|64)|complex(64|128)|int(8|16|32|64)|uint8|bool", name):
+def known_dtype(name: str, dtypes: Sequence[str]) -> str:
+    """Admits the `dtypes` that the engine's setup lists. A call on any other counts as not judged."""
+    if name not in dtypes:
         raise InexpressibleError(f"the dtype {name}")
     return name
 

@@ -34,7 +34,8 @@ BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 MODE_CHECKS = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
 
 
-def tensors(_setup: Json) -> TorchTensors:
+def tensors(setup: Json) -> TorchTensors:
+    TENSORS.configure(setup)
     return TENSORS
 
 
@@ -124,7 +125,6 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         self.outermost_calls = 0
         # An operator's result gets its place in the backward graph only after the operator has returned.
         self.unclaimed: list[Any] = []
-        TENSORS.learn_names(recording.described)
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:

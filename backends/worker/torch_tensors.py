@@ -9,7 +9,7 @@ import numbers
 import os
 import pkgutil
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +26,6 @@ OPERATORS = "torch.ops.aten."
 # What PyTorch makes of None for these parameters: a value, or another parameter's.
 FOR_NONE = {"correction": 1, "norm": "backward"}
 SAME_AS = {"stride": "kernel_size"}
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return known_dtype(str(dtype).removeprefix("torch."))
 
 
 def member(path: str) -> Any:
@@ -77,11 +73,17 @@ class TorchTensors:
         self.classify = self.adapter.classify
         # The described names of one function.
         self.names: dict[Any, list[str]] = {}
+        self.dtypes: list[str] = []
 
-    def learn_names(self, described: Iterable[str]) -> None:
+    def dtype_name(self, dtype: torch.dtype) -> str:
+        return known_dtype(str(dtype).removeprefix("torch."), self.dtypes)
+
+    def configure(self, setup: Json) -> None:
+        """Takes the dtypes and the described APIs from the engine. It must come before any other method."""
+        self.dtypes = setup["dtypes"]
         if self.names:
             return
-        for api in sorted(described):
+        for api in sorted(setup["described"]):
             self.names.setdefault(member(api), []).append(api)
         self.names.pop(None, None)
         # Old releases warn as they list their functions, which the first call does.
@@ -108,7 +110,7 @@ class TorchTensors:
         if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
             raise InexpressibleError("a tensor inside vmap or another transform")
         return {
-            "dtype": dtype_name(tensor.dtype),
+            "dtype": self.dtype_name(tensor.dtype),
             "shape": list(tensor.shape),
             "strides": list(tensor.stride()),
             "device": tensor.device.type,
@@ -131,7 +133,7 @@ class TorchTensors:
 
     def constant(self, value: Any) -> Any:
         if isinstance(value, torch.dtype):
-            return {"dtype": dtype_name(value)}
+            return {"dtype": self.dtype_name(value)}
         if isinstance(value, torch.device):
             return {"device": True}
         if isinstance(value, (torch.memory_format, torch.layout)):

@@ -209,7 +209,7 @@ def trace_call(
     function: Any, given: Sequence[torch.Tensor], setup: Json
 ) -> tuple[list[Json], list[torch.Tensor], list[torch.Tensor]]:
     """Returns the recording, its tensors and the results. Runs on copies, which the function may change."""
-    TENSORS.learn_names(setup["described"])
+    TENSORS.configure(setup)
     copies = [each.detach().clone(memory_format=torch.contiguous_format) for each in given]
     trace = Trace(copies, setup, captures=True)
     lines, results = traced(function, trace, 0)
@@ -225,7 +225,7 @@ def stand_in(form: Json, device: str) -> torch.Tensor:
 
 
 def trace_probes(function: Any, probes: list[Json], setup: Json) -> list[Json]:
-    TENSORS.learn_names(setup["described"])
+    TENSORS.configure(setup)
     lines: list[Json] = []
     for number, probe in enumerate(probes):
 

@@ -87,6 +87,21 @@ Function dtype_function(std::string name, DType (*map)(const Dialect&, DType)) {
   });
 }
 
+Function format_function(std::string name, Value (*read)(const Format&)) {
+  return fixed(std::move(name), {"dtype"}, [read](Context& context, Arguments arguments) {
+    return read(format_of(typed(context, arguments[0]).dtype));
+  });
+}
+
+// A draw leaves out the dtypes that its library lacks.
+Value integer_dtypes() {
+  Value::List dtypes;
+  for (const DType dtype : all_dtypes()) {
+    if (kind_of(dtype) == Kind::kInteger) dtypes.push_back({dtype});
+  }
+  return {std::move(dtypes)};
+}
+
 Value find(Context& /*context*/, Arguments arguments) {
   Value::List made;
   const Value::List& items = arguments[0].items(made);
@@ -234,6 +249,11 @@ std::vector<Function> make_builtins() {
                      [](const Dialect& d, DType t) { return is_inexact(t) ? t : d.integer_sum.value_or(t); }),
       dtype_function("real_dtype", [](const Dialect&, DType t) { return real_dtype(t); }),
       dtype_function("complex_dtype", [](const Dialect&, DType t) { return complex_dtype(t); }),
+      constant("integer", integer_dtypes()),
+      format_function("is_unsigned", [](const Format& format) { return Value{is_unsigned(format)}; }),
+      format_function(
+          "bits_in",
+          [](const Format& format) { return Value{static_cast<std::int64_t>(8 * format.encoding.bytes)}; }),
       lowering("stepwise", stepwise),
       lowering("narrow", narrow),
       part_of("in_convolution", Routine::kConvolution),

@@ -41,8 +41,10 @@ DType least_common(const Dialect& dialect, DType a, DType b) {
     if ((least & bit_of(dtype)) != 0 && (!found || kind_of(dtype) < kind_of(*found))) found = dtype;
   }
   if (found) return *found;
-  throw SpecError(fmt::format("{} does not promote {} with {}; exclude the pair with 'when'", dialect.library,
-                              name_of(a), name_of(b)));
+  throw SpecError(
+      fmt::format("{} does not promote {} with {}; exclude the pair with 'when', or add it to the dialect's "
+                  "[promotes_to]",
+                  dialect.library, name_of(a), name_of(b)));
 }
 
 DType dtype_in(const TomlEntry& entry, const std::string& name) {

@@ -108,7 +108,7 @@ Extended draw_value(Family family, DType dtype, Random traits, Random& own) {
   if (family == Family::kSmallIntegers || family == Family::kIntegers) {
     const std::int64_t reach =
         family == Family::kIntegers ? traits.one_of({100, 1000}) : traits.one_of({1, 3, 8});
-    return static_cast<Extended>(own.between(dtype == DType::kUInt8 ? 0 : -reach, reach));
+    return static_cast<Extended>(own.between(is_unsigned(format_of(dtype)) ? 0 : -reach, reach));
   }
   return is_inexact(dtype) ? float_value(family, format_of(dtype), traits, own)
                            : integer_value(family, format_of(dtype), own);

@@ -64,7 +64,12 @@ nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, 
   for (const Binding& binding : catalog.bindings()) {
     if (!binding.rule->applied) described.insert(binding.api);
   }
+  // A script may hold a standard dtype that its library has only through another package.
+  std::set<std::string_view> dtypes;
+  for (const DType dtype : standard_dtypes()) dtypes.insert(name_of(dtype));
+  for (const DType dtype : catalog.dialect().dtypes) dtypes.insert(name_of(dtype));
   return {{"library", target.library},
+          {"dtypes", dtypes},
           {"device", target.device},
           {"statements", statements_for(target, catalog.dialect(), plan.judges)},
           {"imports", target.setup.imports},

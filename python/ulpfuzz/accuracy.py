@@ -86,7 +86,11 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     judge = _engine.ResultJudge(
         "torch", worker_module("torch_arithmetic").arithmetic_of(str(given[0].device))
     )
-    lines, inputs, own = worker_module("torch_tracer").trace_call(function, given, json.loads(judge.setup()))
+    tracer, setup = worker_module("torch_tracer"), json.loads(judge.setup())
+    tracer.TENSORS.configure(setup)
+    for tensor in (*given, *results):
+        form_of(tensor)
+    lines, inputs, own = tracer.trace_call(function, given, setup)
     if len(own) != len(results):
         raise AssertionError(f"wrong: there are {len(results)} results, and the function returns {len(own)}")
     try:
@@ -131,8 +135,6 @@ def assert_accurate(
         raise _engine.UsageError(
             "assert_accurate takes PyTorch tensors: a result, a function, and its arguments"
         )
-    for each in (*given, *results):
-        form_of(each)
 
     def function(*tensors: Any) -> Any:
         others = iter(tensors)

@@ -212,6 +212,24 @@ TEST(Language, OperatorsMeanWhatTheyDoInPython) {
     EXPECT_EQ(expression(text, {}, DType::kFloat64).elements().front().re, value) << text;
 }
 
+TEST(Language, DTypesAreDescribedByTheFormatTable) {
+  const auto value_of = [](const std::string& text) {
+    return expression("a * (" + text + ")", {vector_of(DType::kFloat64, {1})}, DType::kFloat64)
+        .elements()
+        .front()
+        .re;
+  };
+  for (const DType dtype : all_dtypes()) {
+    const std::string name(name_of(dtype));
+    EXPECT_EQ(value_of("1 if " + name + " in integer else 0") == 1, name.find("int") != std::string::npos)
+        << name;
+    EXPECT_EQ(value_of("1 if is_unsigned(" + name + ") else 0") == 1, name.starts_with("uint")) << name;
+  }
+  EXPECT_EQ(value_of("bits_in(int16)"), 16);
+  EXPECT_EQ(value_of("all_ones(uint8)"), 255);
+  EXPECT_EQ(value_of("all_ones(int8)"), -1);
+}
+
 TEST(Language, AccumulateListsEachStateOfARecurrence) {
   const auto value_of = [](const std::string& text) {
     return expression(text, {}, DType::kFloat64).elements().front().re;
