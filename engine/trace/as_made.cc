@@ -158,7 +158,7 @@ AsMade Recogniser::unrecognised(const RecordedCall& recorded, Program program, s
     std::tie(outputs[i].dtype, outputs[i].shape) = std::tie(forms[i].dtype, forms[i].shape);
     if (forms.size() > 1) outputs[i].item = static_cast<int>(i);
   }
-  test.drawn.inputs = inputs_of(program);
+  test.drawn = case_for(program, std::move(test.drawn.steps));
   test.program = std::move(program);
   test.set_may_be_invalid(true);
   return {std::move(test), {}, std::move(reason)};
@@ -199,7 +199,7 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
     Program program = plain;
     name_and_mark(program, match);
     fit_stand_ins(program, recorded, match);
-    AsMade made{{{{{match.binding->op, match.arguments}}, inputs_of(program)}, {match.binding}},
+    AsMade made{{case_for(program, {{match.binding->op, match.arguments}}), {match.binding}},
                 {match},
                 recorded.caveat};
     std::optional<Formula> formula = formula_of(made.test.drawn, dialect);
@@ -268,7 +268,7 @@ AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vec
       links.push_back({static_cast<int>(part.steps.size()) - 1, item});
   }
   Program program = call_for(part, tensors, catalog_.dialect());
-  AsMade made{{{{}, inputs_of(program)}}};
+  AsMade made{{case_for(program, {})}};
   const auto node_of = [&](Slot slot) {
     return NodeId{slot.index < first ? slot.index : first_forms[slot.index - first] + std::max(slot.item, 0)};
   };

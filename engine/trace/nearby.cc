@@ -16,12 +16,6 @@ void set_input(Choices& choices, const std::string& name, const Input& input) {
   set_layout(choices, name, input.layout);
 }
 
-LayoutChoice out_layout_of(const TestCase& test) {
-  if (test.program.operands.size() <= test.drawn.inputs.size()) return {};
-  const Operand& out = test.program.operands[test.drawn.inputs.size()];
-  return nearest_layout(out.tensor->shape, out.layout);
-}
-
 void set_derivative(Choices& choices, const Case& drawn, const Match& match) {
   const int input = drawn.derivatives.front().input;
   // The generator numbers the float tensors in the order of the op's arguments.
@@ -57,7 +51,7 @@ std::optional<TestCase> nearest_case(const AsMade& made, const Generator& genera
   const Case& drawn = made.test.drawn;
   Choices choices = match.choices;
   for (const auto& [index, request] : match.requests) set_input(choices, request.name, drawn.inputs[index]);
-  set_layout(choices, "out", out_layout_of(made.test));
+  set_layout(choices, "out", drawn.out_layout);
   if (!drawn.derivatives.empty()) set_derivative(choices, drawn, match);
   Generator limited = generator;
   limited.max_elements = std::min(generator.max_elements, most_elements);
@@ -72,7 +66,6 @@ std::optional<TestCase> respelled(const AsMade& made, const Catalog& catalog) {
   std::size_t bytes = 0;
   for (const Input& input : drawn.inputs) bytes += input.tensor->bytes.size();
   if (made.matches.empty() || bytes > kMostElements * sizeof(float)) return std::nullopt;
-  drawn.out_layout = out_layout_of(made.test);
   try {
     return prepare(std::move(drawn), made.test.binding(), catalog);
   } catch (const UserError&) {

@@ -58,7 +58,7 @@ Program call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& 
   return program;
 }
 
-std::vector<Input> inputs_of(const Program& program) {
+Case case_for(const Program& program, std::vector<Application> steps) {
   std::size_t count = program.operands.size();
   std::set<int> read;
   Step reading = program.steps.back();
@@ -66,10 +66,12 @@ std::vector<Input> inputs_of(const Program& program) {
       std::erase_if(reading.keywords, [](const auto& each) { return each.first == "out"; }) > 0;
   renumber(reading, [&](int slot) { return *read.insert(slot).first; });
   if (has_out) count = read.empty() ? 0 : std::min<std::size_t>(count, *read.rbegin() + 1);
-  std::vector<Input> inputs;
+  Case made{std::move(steps)};
   for (const Operand& each : std::span(program.operands).first(count))
-    inputs.push_back({each.name, each.tensor, nearest_layout(each.tensor->shape, each.layout)});
-  return inputs;
+    made.inputs.push_back({each.name, each.tensor, nearest_layout(each.tensor->shape, each.layout)});
+  if (count < program.operands.size())
+    made.out_layout = nearest_layout(program.operands[count].tensor->shape, program.operands[count].layout);
+  return made;
 }
 
 bool fits_in_a_worker(const RecordedCall& recorded) {

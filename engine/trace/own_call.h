@@ -15,8 +15,8 @@ Program call_for(const RecordedCall& recorded, const std::vector<SharedTensor>& 
                  const Dialect& dialect);
 // Null where the step has no `out`.
 const Argument* out_of(const Step& step);
-// The program's operands apart from those of `out`, which come last.
-std::vector<Input> inputs_of(const Program& program);
+// The case's inputs are the program's operands apart from those of `out`, which come last.
+Case case_for(const Program& program, std::vector<Application> steps);
 
 // The generator's choice that gives this layout, or else the most similar one.
 LayoutChoice nearest_layout(const Shape& shape, const Layout& layout);

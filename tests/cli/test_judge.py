@@ -66,6 +66,11 @@ def test_figures_of_a_wrong_result(judged):
     assert judged.result.returncode == 1
 
 
+def test_summary_names_the_layout_of_out(judged):
+    (finding,) = (each for each in judged.above_suspect if each.op == "gelu")
+    assert "out is strided" in finding.summary
+
+
 def test_cancellation_is_ill_conditioned(judged):
     assert calls_at(judged, "1000.5")[-1]["element"]["condition"] == pytest.approx(2000.5 / 0.501, rel=0.01)
 
