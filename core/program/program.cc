@@ -54,7 +54,10 @@ std::vector<Argument> first_slots(int count) {
   return slots;
 }
 
-Step call_step(SharedBody body) { return {.arguments = first_slots(body->arity), .body = std::move(body)}; }
+Step call_step(SharedBody body) {
+  const int arity = body->arity;
+  return {.arguments = first_slots(arity), .body = std::move(body)};
+}
 
 int storage_owner(const Program& program, int operand) {
   const std::optional<int> storage = program.operands[operand].storage;
