@@ -5,8 +5,8 @@
 
 namespace ulpfuzz {
 
-// Near misses are cheap and judge no values, so they are also limited to a part of the calls that it
-// observes.
+// Near misses judge no values, so they are limited to a part of the calls that the source observes. Most are
+// cheap, but one that ends its worker or runs out of time costs as much as hundreds, and counts as that many.
 class NearMissSource final : public LearnedSource {
  public:
   NearMissSource(const Generator& valid, const std::vector<const Binding*>& described,
@@ -17,18 +17,25 @@ class NearMissSource final : public LearnedSource {
 
   std::optional<Batch> next() override {
     // There must be room for a whole batch, so that the limit holds whenever the campaign ends.
-    if (static_cast<double>(given_ + kBatchCases) > kMostPerCall * static_cast<double>(observed_))
-      return std::nullopt;
+    if (credit_ < kBatchCases) return std::nullopt;
     std::optional<Batch> batch = LearnedSource::next();
-    given_ += batch ? batch->size() : kBatchCases;
+    credit_ -= static_cast<double>(batch ? batch->size() : kBatchCases);
     return batch;
   }
+  Cost settle(const Batch& batch, const std::vector<Evaluation>& evaluations) override {
+    const Cost cost = LearnedSource::settle(batch, evaluations);
+    credit_ -= static_cast<double>(cost) / kCostOfOneMore;
+    return cost;
+  }
   void observe(const Batch& batch, const std::vector<Evaluation>& /*evaluations*/) override {
-    observed_ += batch.size();
+    credit_ += kMostPerCall * static_cast<double>(batch.size());
   }
 
  private:
   static constexpr double kMostPerCall = 0.08;
+  // A near miss counts as one more for each of these that it costs. However costly near misses are, they then
+  // cost at most 200 for each observed call, which is about the cost of a short call.
+  static constexpr double kCostOfOneMore = 2500;
 
   static Generator spoiling(Generator spoiled) {
     spoiled.plan_weights.assign(static_cast<std::size_t>(Plan::kNearMiss), 0);
@@ -40,8 +47,8 @@ class NearMissSource final : public LearnedSource {
     if (binding.api.starts_with(generator.dialect().api_prefix)) add(binding);
   }
 
-  std::size_t given_ = 0;
-  std::size_t observed_ = 0;
+  // How many near misses may still be given.
+  double credit_ = 0;
 };
 
 }  // namespace ulpfuzz

@@ -10,7 +10,6 @@ namespace {
 
 // The weights of groups, where that of the described ops, which alone have a reference, is 1.
 constexpr double kMostUndescribedWeight = 0.6;
-constexpr double kNearMissWeight = 0.3;
 constexpr double kLargeWeight = 1;
 // Until every API has been learned, learning gets this many times the cost of fuzzing the learned ones.
 constexpr double kLearningWeight = 4;
@@ -148,7 +147,8 @@ class Mixer {
 
   void add_near_misses(std::uint64_t seed) {
     if (!search_.plan.has_near_misses) return;
-    mix_.scheduler.add_group(kNearMissWeight);
+    // The source keeps its own limit, which is tighter than this weight.
+    mix_.scheduler.add_group(1);
     Source& misses =
         add<NearMissSource>(invalid_, 1, generator(), search_.plan.bindings, search_.learning_queue, seed);
     for (Source* each : unspoiled_) each->observers.push_back(&misses);

@@ -47,7 +47,7 @@ class Sources : public testing::Test {
         evaluations.push_back({.observations = {target_.collect().front().observation},
                                .judgements = {Judgement{}},
                                .features = {block},
-                               .cost = 200});
+                               .cost = sampled.test.drawn.near_miss ? near_miss_cost_ : 200});
         feedback_.learn(sampled.test, sampled.lineage, evaluations.back());
       }
       if (!turn->batch.empty()) scheduler_.draw_ahead();
@@ -68,6 +68,7 @@ class Sources : public testing::Test {
   Feedback feedback_{{Signal::kBlocks}, {Signal::kBlocks}, false};
   LearningQueue nothing_to_learn_{{}, shipped_catalog(), 1};
   Observation answer_ = Returned{};
+  Cost near_miss_cost_ = 200;
   bool finds_new_code_ = false;
   std::uint64_t blocks_ = 0;
   FakeTarget target_{[this](const Program&, int) { return answer_; }};
@@ -198,6 +199,19 @@ TEST_F(Sources, NearMissesAreNeverMoreThanOneCallInTwelve) {
     ASSERT_LE(12 * misses, ++calls);
   }
   EXPECT_GT(16 * misses, calls);
+}
+
+TEST_F(Sources, CostlyNearMissesAreRarer) {
+  bindings_ = {&shipped_binding("torch.sum")};
+  near_miss_cost_ = 10'000;
+  OpSource& described = add_described();
+  scheduler_.add_group(100);
+  described.observers.push_back(&add<NearMissSource>(1, generator_, bindings_, nothing_to_learn_, 1));
+  const Batch all = run(600);
+  const auto is_miss = [](const SampledCase& each) { return each.test.drawn.near_miss.has_value(); };
+  // Each near miss counts as five, so one is given for every 62.5 other calls, and not for every 12.5.
+  EXPECT_NEAR(static_cast<double>(std::ranges::count_if(all, is_miss)), std::ssize(all) / 63.5,
+              2 * kBatchCases);
 }
 
 TEST_F(Sources, WhatIsLearnedIsFuzzed) {
