@@ -28,6 +28,8 @@ def campaign(target, seconds, seed, feedback):
     with tempfile.TemporaryDirectory() as out:
         command = [PROGRAM, "fuzz", "--target", target, "--time", seconds, "--seed", str(seed), "--out", out]
         command += ["--feedback", feedback, "--coverage", "blocks", "--fail-on", "none"]
+        # A short campaign does not reach every API that is named.
+        command += ["--allow-unjudged", "*", "--allow-unjudged", "run"]
         command += [word for api in apis_of(seed) for word in ("--api", api)]
         subprocess.run(command, check=True, capture_output=True)
         report = json.loads((Path(out) / "report.json").read_text())

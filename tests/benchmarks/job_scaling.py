@@ -13,6 +13,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from benchmarks.runs import ANY_GAP
 from support.program import BUILT
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -29,6 +30,7 @@ def rate(jobs, calls, seed, words):
             f"--seed={seed}",
             "--out",
             out,
+            *ANY_GAP,
             *words,
         ]
         assert subprocess.run(command, capture_output=True).returncode in (0, 1)

@@ -4,7 +4,6 @@ Usage, from tests/: python3 -m benchmarks.long_campaign FOLDER MINUTES [FUZZ_ARG
 """
 
 import contextlib
-import json
 import resource
 import sqlite3
 import subprocess
@@ -12,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.runs import ANY_GAP, read_report
 from support.processes import descendants_of
 from support.program import BUILT
 
@@ -25,21 +25,26 @@ def megabytes_of(pid):
 
 
 def keep_copy(out, copy):
-    """Returns the cases that it holds, and the calls that made them."""
+    """Copies the database of a running campaign."""
     copy.mkdir()
     with (
         contextlib.closing(sqlite3.connect(out / "campaign.sqlite", timeout=60)) as live,
         contextlib.closing(sqlite3.connect(copy / "campaign.sqlite")) as kept,
     ):
         live.backup(kept)
-        report = json.loads(kept.execute("SELECT json FROM campaign WHERE key = 'report'").fetchone()[0])
-    return report["coverage"]["corpus"], report["totals"]["calls"]
 
 
 def processor_seconds(*words):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    assert subprocess.run([BUILT, *words], capture_output=True).returncode in (0, 1)
+    assert subprocess.run([BUILT, *words, *ANY_GAP], capture_output=True).returncode in (0, 1)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def size_of(copy):
+    """Returns the cases that a copy holds, and the calls that made them."""
+    processor_seconds("report", copy, "--out", copy.with_suffix(".size"))
+    report = read_report(copy.with_suffix(".size"))
+    return report["coverage"]["corpus"], report["totals"]["calls"]
 
 
 def main(folder, minutes, *words):
@@ -52,7 +57,7 @@ def main(folder, minutes, *words):
     processor_seconds("fuzz", "--calls", "1", "--out", folder / "warm-up", *words)
     with (folder / "log").open("w") as log:
         engine = subprocess.Popen(
-            [BUILT, "fuzz", "--time", f"{minutes}m", "--out", out, *words], stdout=log, stderr=log
+            [BUILT, "fuzz", "--time", f"{minutes}m", "--out", out, *ANY_GAP, *words], stdout=log, stderr=log
         )
         start = time.monotonic()
         for mark in marks:
@@ -61,7 +66,8 @@ def main(folder, minutes, *words):
                 own.append(megabytes_of(engine.pid))
                 whole.append(own[-1] + sum(map(megabytes_of, descendants_of(engine.pid))))
                 time.sleep(3)
-            corpus, calls = keep_copy(out, folder / str(mark))
+            keep_copy(out, folder / str(mark))
+            corpus, calls = size_of(folder / str(mark))
             size = (out / "campaign.sqlite").stat().st_size / 2**20
             memory = "".join(
                 f"{sorted(each)[len(each) // 2]:14.0f} {max(each):8.0f}   " for each in (own, whole)
@@ -69,7 +75,7 @@ def main(folder, minutes, *words):
             print(f"{mark:7} {calls:10} {corpus:7} {size:12.1f}{memory}", flush=True)
         assert engine.wait() in (0, 1)
     print("seconds  processor seconds to report, and to resume and end")
-    for mark in [*marks[:4], marks[-1]]:
+    for mark in sorted({*marks[:4], marks[-1]}):
         copy = folder / str(mark)
         reporting = processor_seconds("report", copy, "--out", folder / f"{mark}-report")
         resuming = processor_seconds("fuzz", "--resume", "--out", copy, "--calls", "1")

@@ -7,6 +7,9 @@ import sys
 
 from support.program import BUILT, ROOT
 
+# A campaign with gaps has still been measured. With these, status 3 means that it judged nothing.
+ANY_GAP = ("--allow-unjudged", "*", "--allow-unjudged", "run")
+
 
 @functools.cache
 def python_with_torch(version):
@@ -19,7 +22,7 @@ def campaign(folder, seconds, *words):
     if not has_begun or read_report(folder)["totals"]["seconds"] < seconds:
         words = ["--resume"] if has_begun else [*map(str, words)]
         done = subprocess.run(
-            [BUILT, "fuzz", "--out", folder, "--time", f"{seconds:g}s", *words],
+            [BUILT, "fuzz", "--out", folder, "--time", f"{seconds:g}s", *ANY_GAP, *words],
             capture_output=True,
             text=True,
         )
