@@ -6,7 +6,7 @@
 namespace ulpfuzz {
 
 // Near misses judge no values, so they are limited to a part of the calls that the source observes. Most are
-// cheap, but one that ends its worker or runs out of time costs as much as hundreds, and counts as that many.
+// cheap. A near miss that crashes or runs out of time is not, and counts as many calls against the limit.
 class NearMissSource final : public LearnedSource {
  public:
   NearMissSource(const Generator& valid, const std::vector<const Binding*>& described,
@@ -33,8 +33,8 @@ class NearMissSource final : public LearnedSource {
 
  private:
   static constexpr double kMostPerCall = 0.08;
-  // A near miss counts as one more for each of these that it costs. However costly near misses are, they then
-  // cost at most 200 for each observed call, which is about the cost of a short call.
+  // A near miss counts as 1 + cost / kCostOfOneMore calls. In the long run, near misses then cost at most 200
+  // for each observed call, which is about the cost of a short call.
   static constexpr double kCostOfOneMore = 2500;
 
   static Generator spoiling(Generator spoiled) {

@@ -147,7 +147,7 @@ class Mixer {
 
   void add_near_misses(std::uint64_t seed) {
     if (!search_.plan.has_near_misses) return;
-    // The source keeps its own limit, which is tighter than this weight.
+    // NearMissSource keeps its own limit, which is usually tighter than this weight.
     mix_.scheduler.add_group(1);
     Source& misses =
         add<NearMissSource>(invalid_, 1, generator(), search_.plan.bindings, search_.learning_queue, seed);

@@ -7,7 +7,8 @@ import sys
 
 from support.program import BUILT, ROOT
 
-# A campaign with gaps has still been measured. With these, status 3 means that it judged nothing.
+# A campaign with gaps has still been measured. With these flags, status 3 means that the campaign could not
+# start or judged nothing.
 ANY_GAP = ("--allow-unjudged", "*", "--allow-unjudged", "run")
 
 
