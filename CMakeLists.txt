@@ -103,8 +103,14 @@ target_include_directories(ulpfuzz_base SYSTEM PUBLIC ${BOOST_HEADERS})
 # Each of these holds its own instances of the templates, and some take over a gigabyte to compile.
 file(GLOB references oracles/reference/*.cc)
 set_source_files_properties(${references} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# The screen reads neither errno nor the exception flags, and honouring them would keep it scalar.
-set_source_files_properties(engine/sweep/host_screen.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
+# Vector loops read neither errno nor the exception flags, and honouring them would keep the loops scalar.
+file(GLOB vector_loops oracles/tiles/*.cc engine/sweep/host_screen.cc)
+set_source_files_properties(${vector_loops} PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fopenmp-simd")
+# The program calls one of these only on a processor that has its instructions.
+set_source_files_properties(oracles/tiles/matrix_product_avx2.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+# GCC 12 takes the undefined lanes in its own AVX-512 headers for a mistake.
+set_source_files_properties(oracles/tiles/matrix_product_avx512.cc
+                            PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma;-Wno-uninitialized")
 # The page's parts go into the program, so that a report needs no other file.
 function(read_page_parts variable)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/engine/report/page/)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracles/tiles/scan.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -13,6 +15,28 @@ double bits_lost(Extended error, Extended size, DType dtype) {
   // No element has more to lose than the widest format holds.
   const Extended half_ulps = 2 * error / (is_inexact(dtype) ? ulp(format_of(dtype), size) : 1);
   return half_ulps <= 1 ? 0 : std::log2(static_cast<double>(half_ulps < 0x1p53L ? half_ulps : 0x1p53L));
+}
+
+void take_samples(Accuracy& accuracy, const tiles::Scan& scan, DType dtype) {
+  accuracy.is_exact = accuracy.is_exact && scan.is_exact;
+  for (const auto& [value, error] : scan.samples) {
+    ++accuracy.elements;
+    if (std::isfinite(error)) accuracy.lost_bits += bits_lost(error, std::fabs(value), dtype);
+  }
+}
+
+// A scan knows only the tight bound.
+Verdict closest_of(const TestCase& test, const tiles::Scan& scan, int output, const Tensor& observed) {
+  const Number value = observed.at(scan.closest.place);
+  const Extended error = scan.closest.ratio == 0 ? 0 : std::fabs(value.re - scan.closest_truth);
+  return {.outcome = Outcome::kPass,
+          .oracle = oracle_of(test),
+          .subject = output,
+          .index = unflatten(scan.closest.place, observed.shape),
+          .observed = value,
+          .expected = {scan.closest_truth},
+          .error = error,
+          .allowed = both(error == 0 ? 0 : error / scan.closest.ratio)};
 }
 
 }  // namespace
@@ -51,8 +75,17 @@ Accuracy accuracy_of(const TestCase& test, const Observation& observation, const
                         outcome.error,
                         outcome.allowed};
     };
-    const Array<Extended>* whole = reference.of(outputs[i].reference, profile);
-    if (whole == nullptr) {
+    const tiles::Scan* scan = reference.screening_of(observed);
+    // Doubles cannot tell how many bits a float64 result loses.
+    const bool is_scanned = scan != nullptr && (format_of(observed.dtype).digits <= 24 ||
+                                                reference.of(outputs[i].reference, profile) == nullptr);
+    const Array<Extended>* whole = is_scanned ? nullptr : reference.of(outputs[i].reference, profile);
+    if (is_scanned) {
+      take_samples(accuracy, *scan, observed.dtype);
+      if (scan->closest.ratio <= worst_share) continue;
+      worst_share = scan->closest.ratio;
+      accuracy.worst = closest_of(test, *scan, static_cast<int>(i), observed);
+    } else if (whole == nullptr) {
       for (const auto& [flat, element] : reference.samples_of(i, profile)) take(flat, element);
     } else if (whole->is_uniform() && is_uniform(observed)) {
       take(0, (*whole)[whole->offset]);
@@ -93,6 +126,7 @@ std::optional<Extended> condition_at(const TestCase& test, const Verdict& elemen
   if (!has_floats || !is_inexact(output.dtype) || size == 0 || !std::isfinite(size)) return std::nullopt;
   // Doubling a slight error in the inputs widens the bound only by the formula's response to that error.
   ReferenceValues reference(test, Precision::kExtended, true);
+  if (!reference.is_cheap(output.reference, element.index)) return std::nullopt;
   Profile blurred = profile;
   blurred.input_blur = kBlur;
   const auto before = reference.at(output.reference, element.index, blurred);

@@ -6,7 +6,8 @@
 namespace ulpfuzz {
 
 struct Accuracy {
-  // The decided elements with a formula. A constant result counts as one.
+  // The decided elements with a formula. A constant result counts as one, and a screened one counts its
+  // samples.
   std::int64_t elements = 0;
   // The mean number of bits that those elements lose. A correctly rounded element loses none.
   double lost_bits = 0;
@@ -26,7 +27,7 @@ std::optional<Verdict> element_of(const TestCase& test, const Observation& obser
                                   const Profile& profile, int output, const Index& index);
 
 // Estimates the factor by which the formula magnifies the inputs' relative error in this element. Returns
-// nothing if the element is zero, not finite or not a float.
+// nothing if the element is zero, not finite, not a float, or costly.
 std::optional<Extended> condition_at(const TestCase& test, const Verdict& element, const Profile& profile);
 
 }  // namespace ulpfuzz

@@ -14,7 +14,10 @@ constexpr Extended kUnderTerms = 0x1p-10L;
 Extended Certainties::scale() {
   if (scale_) return *scale_;
   std::vector<Extended> sizes;
-  if (const Array<Extended>* whole = reference_.of(test_.formula.outputs[output_].reference, profile_)) {
+  if (samples_ != nullptr) {
+    for (const auto& [value, error] : *samples_) sizes.push_back(std::fabs(value));
+  } else if (const Array<Extended>* whole =
+                 reference_.of(test_.formula.outputs[output_].reference, profile_)) {
     for (std::int64_t i = 0; i < observed_.count(); i += observed_.count() / kMostSized | 1)
       sizes.push_back(whole->at(unflatten(i, whole->shape)).size());
   } else {

@@ -23,6 +23,8 @@ class Certainties {
         output_(output),
         observed_(observed) {}
 
+  // Takes the result's scale from these true values and errors, so that the whole reference is not needed.
+  void use_samples(const std::vector<std::pair<double, double>>& samples) { samples_ = &samples; }
   // The element must have passed, or been left undecided by its bound.
   Certainty of_outcome(std::int64_t flat, const Bounded<Extended>& reference, const ElementOutcome& outcome);
   // The element must be past its tight bound.
@@ -41,6 +43,7 @@ class Certainties {
   const Profile& profile_;
   std::size_t output_;
   const Tensor& observed_;
+  const std::vector<std::pair<double, double>>* samples_ = nullptr;
   std::optional<Extended> scale_;
   std::optional<Extended> smallest_term_;
   std::optional<std::vector<const Tensor*>> results_;

@@ -72,11 +72,15 @@ Evaluation judge(const TestCase& test, std::vector<Observation> observations, co
   reference.aim_samples(evaluation.observations);
   // A near miss is invalid on purpose, so only its ending and its writes are judged.
   const bool has_right_answer = evaluation.plan != Plan::kNearMiss;
+  const auto is_spare_control = [&](std::size_t i) {
+    return policy.has_control && i + 1 == policy.targets.size() && !evaluation.judgements.front().fails();
+  };
   std::vector<Witness> witnesses;
   for (const TargetInfo* target : policy.targets) {
     Judgement& judgement = evaluation.judgements[witnesses.size()];
     witnesses.push_back(
         {test, policy, reference, target->profile, evaluation.observations[witnesses.size()]});
+    if (is_spare_control(witnesses.size() - 1)) continue;
     // Only the library's own APIs must accept a tensor that has no memory.
     const bool must_survive =
         test.drawn.twin.relation != Relation::kMeta || test.binding().api.starts_with(target->api_prefix);
@@ -91,8 +95,9 @@ Evaluation judge(const TestCase& test, std::vector<Observation> observations, co
   for (std::size_t i = 0; i < witnesses.size(); ++i) {
     judge_lost_call(witnesses[i], *policy.targets[i], evaluation.judgements[i]);
     if (measures)
-      evaluation.accuracies.push_back(
-          accuracy_of(test, evaluation.observations[i], witnesses[i].profile, reference));
+      evaluation.accuracies.push_back(is_spare_control(i) ? Accuracy{}
+                                                          : accuracy_of(test, evaluation.observations[i],
+                                                                        witnesses[i].profile, reference));
   }
   return evaluation;
 }

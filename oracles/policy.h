@@ -21,10 +21,13 @@ struct Policy {
   bool is_asked_about = false;
   // The code may take steps that its formula does not show, as a fused kernel does.
   bool has_hidden_steps = false;
-  // An output that is too large to evaluate whole is judged on samples.
+  // An output that is too large for the scalar steps, and cannot be screened, is judged on samples.
   bool samples = false;
   // The evaluation also says how accurate each result is.
   bool measures_accuracy = false;
+  // The last observation is the result of the user's own reference. It shows what a sound result errs by, and
+  // is judged only if the first fails.
+  bool has_control = false;
   // Each observation has one target. An executor fills this in.
   std::vector<const TargetInfo*> targets;
 

@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
 #include "core/program/text.h"
-#include "oracles/certainty.h"
 #include "oracles/distribution.h"
-#include "oracles/oracle.h"
-#include "oracles/relaxations.h"
+#include "oracles/element_oracle.h"
 
 namespace ulpfuzz {
 namespace {
@@ -33,7 +31,7 @@ class Comparison {
                                   ? judge_distribution(witness_, output, returned_.outputs[i], judgement_)
                                   : !output.reference && are_checks_decided;
       if (is_decided) judgement_.decided += count;
-      if (count > 0) judge_output(static_cast<int>(i));
+      if (count > 0) judge_elements(witness_, static_cast<int>(i), relaxer_, judgement_, visit_);
       // A small output, such as one index for each row, would vanish in the share of undecided elements.
       if (count > 0 && judgement_.decided == decided_before && witness_.policy.is_asked_about)
         judgement_.is_inconclusive = true;
@@ -75,75 +73,6 @@ class Comparison {
     return true;
   }
 
-  void judge_output(int which) {
-    const Output& output = formula_.outputs[which];
-    const Tensor& observed = returned_.outputs[which];
-    const Array<Extended>* reference = reference_.of(output.reference, profile_);
-    Certainties certainties(witness_, which, observed);
-    const auto count = [&](Certainty certainty, std::int64_t copies) {
-      if (certainty == Certainty::kDecided) judgement_.decided += copies;
-      if (certainty == Certainty::kInconclusive) judgement_.is_inconclusive = true;
-    };
-    const auto judge = [&](std::int64_t flat, const Bounded<Extended>& element, std::int64_t copies) {
-      const ElementOutcome outcome = judge_element(observed.at(flat), element, output.dtype, profile_);
-      if (is_new_worst(outcome)) note_worst(outcome.ratio(), unflatten(flat, output.shape));
-      if (outcome.outcome < Outcome::kSuspect) {
-        count(certainties.of_outcome(flat, element, outcome), copies);
-        return visit(flat, outcome, element);
-      }
-      std::optional<Verdict> verdict =
-          relaxer_.verdict_on(output, unflatten(flat, output.shape), observed.at(flat), element, outcome);
-      if (!verdict) {
-        count(Certainty::kInconclusive, copies);
-        return visit(flat, {Outcome::kUndecided}, element);
-      }
-      count(certainties.of_verdict(*verdict), copies);
-      verdict->subject = which;
-      if (is_unwritten(output.dtype, *verdict)) verdict->symptom = Symptom::kUnwritten;
-      visit(flat, {verdict->outcome, outcome.miss, outcome.error, verdict->allowed}, element);
-      report(std::move(*verdict));
-    };
-    if (reference == nullptr) {
-      const Samples& samples = reference_.samples_of(which, profile_);
-      if (samples.empty()) return;
-      judgement_.is_sampled = true;
-      judgement_.elements += std::ssize(samples) - observed.count();
-      for (const auto& [flat, element] : samples) judge(flat, element, 1);
-      return;
-    }
-    if (visit_ == nullptr && reference->is_uniform() && is_uniform(observed))
-      return judge(0, (*reference)[reference->offset], observed.count());
-    std::int64_t flat = 0;
-    walk(reference->shape, reference->strides, reference->offset,
-         [&](std::int64_t position) { judge(flat++, (*reference)[position], 1); });
-  }
-
-  void visit(std::int64_t flat, const ElementOutcome& outcome, const Bounded<Extended>& reference) const {
-    if (visit_ != nullptr) (*visit_)(flat, outcome, reference.number());
-  }
-
-  // A wrong result of one byte would too often equal the filler by chance.
-  [[nodiscard]] bool is_unwritten(DType dtype, const Verdict& verdict) const {
-    return test_.binding().form == CallVariant::kOut && verdict.outcome == Outcome::kFail &&
-           size_of(dtype) > 1 && identical(verdict.observed, guard_of(dtype));
-  }
-
-  [[nodiscard]] bool is_new_worst(const ElementOutcome& outcome) const {
-    return outcome.outcome == Outcome::kPass && outcome.ratio() > judgement_.worst_ratio;
-  }
-
-  void note_worst(Extended ratio, Index index) {
-    judgement_.worst_ratio = ratio;
-    judgement_.worst_index = std::move(index);
-  }
-
-  void report(Verdict verdict) {
-    if (!verdict.relaxation && verdict.symptom != Symptom::kSmallerPart &&
-        verdict.ratio() > judgement_.worst_ratio)
-      note_worst(verdict.ratio(), verdict.index);
-    judgement_.add(std::move(verdict));
-  }
-
   // Returns whether every element was decided.
   bool judge_check(int which) {
     const Check& check = formula_.checks[which];
@@ -155,19 +84,19 @@ class Comparison {
       // A residual does not show whether an overflow caused its error.
       is_decided = is_decided && outcome.outcome != Outcome::kUndecided &&
                    !(is_out_of_range && outcome.outcome == Outcome::kSuspect);
-      if (is_new_worst(outcome)) note_worst(outcome.ratio(), unflatten(flat, shape));
+      judgement_.note(outcome, flat, shape);
       if (outcome.outcome >= Outcome::kSuspect) {
-        report(relaxer_.completed({outcome.outcome,
-                                   oracle_,
-                                   Symptom::kCheck,
-                                   {},
-                                   which,
-                                   unflatten(flat, shape),
-                                   left.number(),
-                                   right.number(),
-                                   outcome.error,
-                                   outcome.allowed},
-                                  is_out_of_range));
+        judgement_.report(relaxer_.completed({outcome.outcome,
+                                              oracle_,
+                                              Symptom::kCheck,
+                                              {},
+                                              which,
+                                              unflatten(flat, shape),
+                                              left.number(),
+                                              right.number(),
+                                              outcome.error,
+                                              outcome.allowed},
+                                             is_out_of_range));
       }
     };
     if (const auto sides = reference_.given({check.left, check.right}, returned_.outputs, profile_)) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 #include "oracles/fused_kernels.h"
+#include "oracles/screening.h"
 
 namespace ulpfuzz {
 namespace {
@@ -95,17 +96,6 @@ bool admits_merged_sums(const ElementMiss& miss) {
          fits_under(miss, miss.output.reference, merged);
 }
 
-// Returns the narrow dtype with the fewest digits among the steps' results.
-std::optional<DType> narrowest_of(const TestCase& test) {
-  std::optional<DType> narrowest;
-  for (const std::vector<Output>& outputs : test.formula.step_outputs) {
-    const DType dtype = outputs.front().dtype;
-    if (is_narrow(dtype) && (!narrowest || format_of(dtype).digits < format_of(*narrowest).digits))
-      narrowest = dtype;
-  }
-  return narrowest;
-}
-
 // A narrow dtype should be computed in its accumulator. Code that computes in the dtype itself is still sound
 // while its functions stay inside the hard bound of that dtype, and its sums inside the tight one.
 bool admits_narrow_arithmetic(const ElementMiss& miss) {
@@ -141,6 +131,7 @@ bool admits_derivative_range(const ElementMiss& miss) {
 }
 
 using enum Relaxation::Scope;
+constexpr bool kInBaseline = true;
 
 // The first row that admits an element names its verdict. The table in docs/tolerances.md lists these rows.
 constexpr auto kRelaxations = std::to_array<Relaxation>({
@@ -158,10 +149,13 @@ constexpr auto kRelaxations = std::to_array<Relaxation>({
      admits_masked_term},
     {"other-order", "the inputs' products leave the range if they are taken in another order", kKernels,
      admits_other_order},
-    {"rescaled", "scaling the terms of a sum, or an exponent, errs as much", kKernels, admits_rescaling},
-    {"long-sum", "a sum of so many terms, one after another, errs as much", kKernels, admits_long_sum},
+    {"rescaled", "scaling the terms of a sum, or an exponent, errs as much", kKernels, admits_rescaling,
+     kInBaseline},
+    {"long-sum", "a sum of so many terms, one after another, errs as much", kKernels, admits_long_sum,
+     kInBaseline},
     {"merged-sums", "adding the terms of every axis in one pass errs as much", kAll, admits_merged_sums},
-    {"narrow-arithmetic", "arithmetic in half precision errs as much", kAll, admits_narrow_arithmetic},
+    {"narrow-arithmetic", "arithmetic in half precision errs as much", kAll, admits_narrow_arithmetic,
+     kInBaseline},
     {kFactorsLeaveRange, "a product of the derivative's factors may leave the range", kAll,
      admits_derivative_range},
     // The test case gives the reason. A call that needs this row counts as not judged.
@@ -198,6 +192,17 @@ Verdict Relaxer::completed(Verdict verdict, bool is_out_of_range) const {
   if (verdict.outcome == Outcome::kFail && !witness_.test.outside_description.empty())
     return relaxed(std::move(verdict), kOutsideDescription, witness_.test.outside_description);
   return verdict;
+}
+
+Verdict Relaxer::verdict_on_region(const Output& output, Verdict failure) {
+  const Bounded<Extended> reference = exactly<Extended>(failure.expected);
+  for (const Relaxation* row : witness_.policy.relaxations) {
+    if (row->admits != nullptr && !row->is_in_baseline &&
+        row->admits({witness_, output, reference, failure, *this}))
+      return relaxed(std::move(failure), row->id, row->reason);
+  }
+  if (witness_.test.outside_description.empty()) return failure;
+  return relaxed(std::move(failure), kOutsideDescription, witness_.test.outside_description);
 }
 
 std::optional<Verdict> Relaxer::verdict_on(const Output& output, Index index, Number observed,

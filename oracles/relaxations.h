@@ -34,6 +34,8 @@ struct Relaxation {
   Scope scope;
   // Must admit only what the reason can produce. It is null for a row that Relaxer applies itself.
   bool (*admits)(const ElementMiss& miss);
+  // The baseline already errs for this reason, so the row does not excuse a region that is past the baseline.
+  bool is_in_baseline = false;
 };
 
 std::span<const Relaxation> all_relaxations();
@@ -56,6 +58,8 @@ class Relaxer {
   // compute.
   std::optional<Verdict> verdict_on(const Output& output, Index index, Number observed,
                                     const Bounded<Extended>& reference, const ElementOutcome& outcome);
+  // Relaxes a failure of the baseline test if a row admits the worst element of its region.
+  Verdict verdict_on_region(const Output& output, Verdict failure);
   // Completes the verdict on a check or a distribution. Only kLeavesRange and kOutsideDescription apply.
   [[nodiscard]] Verdict completed(Verdict verdict, bool is_out_of_range) const;
 

@@ -8,6 +8,7 @@
 
 #include <optional>
 #include <variant>
+#include "core/program/box.h"
 #include "core/program/program.h"
 #include "tolerance/element.h"
 
@@ -87,9 +88,16 @@ struct TwinValue {
   Number value;
   Blame blame = Blame::kUnknown;
 };
+// The errors in this part of the result are `times` the baseline's, by their root mean square.
+struct WrongRegion {
+  Box box;
+  double times = 0;
+  // The verdict's own element is past its derived bound, too.
+  bool is_past_bound = false;
+};
 // What a verdict rests on, besides its element. A call that did not return is its own evidence.
-using Evidence = std::variant<std::monostate, WrongForm, BadWrite, PeerValue, Threshold, TwinValue, Crashed,
-                              TimedOut, Raised>;
+using Evidence = std::variant<std::monostate, WrongForm, BadWrite, PeerValue, Threshold, TwinValue,
+                              WrongRegion, Crashed, TimedOut, Raised>;
 
 // Names the row of oracles/relaxations.cc that makes a miss only suspect.
 struct Relaxed {
@@ -147,6 +155,9 @@ struct Judgement {
   bool is_inconclusive = false;
 
   void add(Verdict verdict);
+  // These two also keep `worst_ratio`. The first is for every element, and the second adds a verdict on one.
+  void note(const ElementOutcome& outcome, std::int64_t flat, const Shape& shape);
+  void report(Verdict verdict);
   // Returns the verdict that is like `other`, or null.
   [[nodiscard]] const Verdict* like(const Verdict& other) const;
   [[nodiscard]] bool fails() const;

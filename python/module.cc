@@ -54,16 +54,17 @@ std::pair<int, py::bytes> run(const std::vector<std::string>& words, const std::
   return {status.get(), transcript};
 }
 
-// A dtype's name, a shape and row-major bytes.
-using Packed = std::tuple<std::string, Shape, std::string_view>;
+// A dtype's name, a shape and row-major bytes. Reading the bytes needs the GIL.
+using Packed = std::tuple<std::string, Shape, py::buffer>;
 
 Tensor unpacked(const Packed& packed) {
-  const auto& [name, shape, bytes] = packed;
+  const auto& [name, shape, buffer] = packed;
+  const py::buffer_info memory = buffer.request();
+  const std::span bytes(static_cast<const std::byte*>(memory.ptr), memory.size * memory.itemsize);
   const std::optional<DType> dtype = dtype_named(name);
   if (!dtype || element_count(shape) * size_of(*dtype) != bytes.size())
     throw UserError("a tensor's bytes do not fit its dtype and shape");
-  const auto view = std::as_bytes(std::span(bytes));
-  return {*dtype, shape, {view.begin(), view.end()}};
+  return {*dtype, shape, {bytes.data(), bytes.data() + bytes.size()}};
 }
 
 std::vector<Tensor> each_unpacked(const std::vector<Packed>& list) {
@@ -87,22 +88,23 @@ void define_judge(py::module_& module) {
   py::class_<ResultJudge>(module, "ResultJudge")
       .def(py::init<const std::string&, const std::vector<std::string>&>(), without_gil)
       .def("setup", &ResultJudge::setup)
-      .def(
-          "by_formula",
-          [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
-             const std::vector<Packed>& results, const std::vector<Packed>& own) {
-            return json_and_text(
-                judge.by_formula(trace, each_shared(inputs), each_unpacked(results), each_unpacked(own)));
-          },
-          without_gil)
-      .def(
-          "by_model",
-          [](const ResultJudge& judge, const std::vector<Packed>& inputs, const Packed& result,
-             const Packed& model, const Packed& spread) {
-            return json_and_text(
-                judge.by_model(each_shared(inputs), unpacked(result), unpacked(model), unpacked(spread)));
-          },
-          without_gil);
+      .def("by_formula",
+           [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
+              const std::vector<Packed>& results, const std::vector<Packed>& own) {
+             const std::vector<SharedTensor> given = each_shared(inputs);
+             std::vector<Tensor> judged = each_unpacked(results);
+             std::vector<Tensor> control = each_unpacked(own);
+             const py::gil_scoped_release released;
+             return json_and_text(judge.by_formula(trace, given, std::move(judged), std::move(control)));
+           })
+      .def("by_model", [](const ResultJudge& judge, const std::vector<Packed>& inputs, const Packed& result,
+                          const Packed& model, const Packed& spread) {
+        const std::vector<SharedTensor> given = each_shared(inputs);
+        std::vector<Tensor> tensors = each_unpacked({result, model, spread});
+        const py::gil_scoped_release released;
+        return json_and_text(
+            judge.by_model(given, std::move(tensors[0]), std::move(tensors[1]), std::move(tensors[2])));
+      });
 }
 
 }  // namespace

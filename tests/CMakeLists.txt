@@ -33,7 +33,7 @@ if(CUDA_HEADERS AND CUPTI_HEADERS)
   set_target_properties(null_device_double PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL ON)
 endif()
 
-foreach(benchmark fixed_tolerances probe_cost)
+foreach(benchmark fixed_tolerances oracle_strength probe_cost)
   add_executable(${benchmark} benchmarks/${benchmark}.cc)
   link_engine(${benchmark} cli)
 endforeach()

@@ -34,6 +34,16 @@ Bounded<Real> as_factor(Bounded<Real> x, const StepArithmetic& precision) {
   return x;
 }
 
+// Returns how many parts of a split sum may be stored in half precision. A part is at least one tensor-core
+// step, and there are no more parts than a GPU has multiprocessors.
+inline std::int64_t half_precision_parts(const StepArithmetic& precision, std::int64_t terms) {
+  constexpr std::int64_t kShortestPart = 16;
+  constexpr std::int64_t kMostParts = 128;
+  const bool reduces_in_half = (precision.dtype == DType::kFloat16 && precision.profile.reduces_in_float16) ||
+                               (precision.dtype == DType::kBFloat16 && precision.profile.reduces_in_bfloat16);
+  return reduces_in_half && terms > kShortestPart ? std::min(terms / kShortestPart + 1, kMostParts) : 0;
+}
+
 template <class Real>
 class ProductSum {
  public:
@@ -54,10 +64,8 @@ class ProductSum {
       const Extended truncated = 2 * precision_.summation(sum_.terms() + 2).hard;
       sum.error += Error{truncated - plain.tight, truncated - plain.hard} * magnitudes;
     }
-    const bool reduces_in_half = (dtype == DType::kFloat16 && profile.reduces_in_float16) ||
-                                 (dtype == DType::kBFloat16 && profile.reduces_in_bfloat16);
-    if (reduces_in_half && sum_.terms() > kShortestSplit && !sum_.is_exact_in(format_of(dtype))) {
-      const auto splits = static_cast<Extended>(std::min(sum_.terms() / kShortestSplit + 1, kMostSplits));
+    const auto splits = static_cast<Extended>(half_precision_parts(precision_, sum_.terms()));
+    if (splits > 0 && !sum_.is_exact_in(format_of(dtype))) {
       sum.error +=
           both(splits * (format_of(dtype).unit_roundoff * magnitudes + format_of(dtype).min_subnormal));
       if (magnitudes > format_of(dtype).max) sum.flags |= kOutOfRange;
@@ -66,11 +74,6 @@ class ProductSum {
   }
 
  private:
-  // A split sum is stored in half precision once for each part. A part is at least one tensor-core step,
-  // and there are no more parts than a GPU has multiprocessors.
-  static constexpr std::int64_t kShortestSplit = 16;
-  static constexpr std::int64_t kMostSplits = 128;
-
   StepArithmetic precision_;
   Sum<Real> sum_;
 };

@@ -22,6 +22,7 @@ struct Node {
   Kind kind = Kind::kReal;
   // Known for inputs, observed outputs, and the results of `cast` and `rounded`.
   std::optional<DType> dtype;
+  // The value of a constant, or the first value of an iota.
   Extended constant = 0;
   // The step is held to the accumulator of this dtype or, if `is_narrow`, to the dtype itself.
   DType precision = DType::kFloat32;

@@ -184,6 +184,7 @@ class KernelProber {
     if (!reference) return Judgement{};
     Policy policy = executor_->policy();
     policy.oracles = {OracleName::kReference};
+    policy.has_control = true;
     policy.targets.assign(2, executor_->infos()[target]);
     const Evaluation both =
         judge(test, {observation, observe(reference->program, target)}, policy, Precision::kExtended);

@@ -8,7 +8,6 @@
 #include "engine/trace/reference.h"
 #include "engine/trace/tensor_values.h"
 #include "engine/trace/traced_formula.h"
-#include "oracles/oracle.h"
 #include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
@@ -29,32 +28,6 @@ ArgumentList fixed_arguments(const std::vector<Input>& inputs) {
     for (const std::int64_t size : input.tensor->shape) argument.shape.push_back({{Extent::Term{size}}});
   }
   return list;
-}
-
-// A worst-case bound on a long sum is wide enough to hide arithmetic in a narrower format. Sound sums of
-// varied terms stay far inside the bound, and the user's own reference shows how far. Returns the ratio of
-// the result's error to that reference's error, if the ratio is too large.
-std::optional<Extended> excess_over_reference(const TestCase& test, const Evaluation& evaluation,
-                                              const Policy& policy, ReferenceValues& reference) {
-  // Sums in another order differ by up to about 8 times, and the next narrower format by over 100.
-  constexpr Extended kMostExcess = 32;
-  constexpr Extended kUsualShareOfBound = 1.0L / 64;
-  std::array<Extended, 2> squares{};
-  Extended bounds = 0;
-  for (std::size_t side = 0; side < squares.size(); ++side) {
-    const DType dtype = test.formula.outputs.front().dtype;
-    judge_each_element(
-        {test, policy, reference, policy.targets[side]->profile, evaluation.observations[side]},
-        [&](std::int64_t /*flat*/, const ElementOutcome& outcome, Number expected) {
-          if (!is_inexact(dtype) || !std::isfinite(outcome.error) || !is_finite(expected)) return;
-          const Extended rounding = ulp(format_of(dtype), magnitude(expected));
-          squares[side] += outcome.error * outcome.error + rounding * rounding;
-          if (side == 0) bounds += outcome.allowed.tight * outcome.allowed.tight;
-        });
-  }
-  const Extended excess = std::sqrt(squares[0] / squares[1]);
-  return excess > kMostExcess && std::sqrt(squares[0] / bounds) > kUsualShareOfBound ? std::optional(excess)
-                                                                                     : std::nullopt;
 }
 
 CallVerdict verdict_on(const TestCase& test, const Evaluation& evaluation, const Profile& profile) {
@@ -114,28 +87,18 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   test.formula = std::move(*formula);
   test.origin = Origin::kRecorded;
 
-  for (std::size_t i = 0; i < own.size(); ++i) own[i] = converted(own[i], test.formula.outputs.at(i).dtype);
-  // The user's reference is judged too. Any sampling starts where the two results differ most.
-  const Policy policy = policy_for(OracleName::kReference, 2);
-  ReferenceValues reference(test, Precision::kMultiprecision, policy.samples);
-  Evaluation evaluation =
-      judge(test, {Returned{std::move(results)}, Returned{std::move(own)}}, policy, reference);
+  for (std::size_t i = 0; i < own.size(); ++i)
+    own[i] = converted(std::move(own[i]), test.formula.outputs.at(i).dtype);
+  Policy policy = policy_for(OracleName::kReference, 2);
+  policy.has_control = true;
+  std::vector<Observation> observations;
+  observations.emplace_back(Returned{std::move(results)});
+  observations.emplace_back(Returned{std::move(own)});
+  Evaluation evaluation = judge(test, std::move(observations), policy, Precision::kMultiprecision);
   if (std::ranges::all_of(evaluation.judgements, &Judgement::fails))
     throw Untraceable("does not keep to the formula that its trace gives");
   evaluation.judgements.pop_back();
-  CallVerdict line = verdict_on(test, evaluation, target_.profile);
-  if (!line.is_judged || evaluation.fails() ||
-      std::ranges::any_of(evaluation.judgements.front().verdicts,
-                          [](const Verdict& each) { return each.relaxation.has_value(); }))
-    return line;
-  if (const std::optional<Extended> excess = excess_over_reference(test, evaluation, policy, reference)) {
-    line.verdict = CallOutcome::kUndecided;
-    line.reason =
-        fmt::format("it is inside the worst-case bound, but errs {:.0f} times as much as the reference does",
-                    static_cast<double>(*excess));
-    line.is_judged = false;
-  }
-  return line;
+  return verdict_on(test, evaluation, target_.profile);
 }
 
 CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,

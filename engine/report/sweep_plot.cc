@@ -106,7 +106,7 @@ std::string bars(const ErrorMap& map) {
   return svg;
 }
 
-std::string tiles(const ErrorMap& map) {
+std::string summary_tiles(const ErrorMap& map) {
   constexpr int kSide = ErrorMap::kSide;
   constexpr double kTileWidth = static_cast<double>(kWidth) / kSide;
   constexpr double kTileHeight = static_cast<double>(kHeight) / kSide;
@@ -144,7 +144,7 @@ std::string sweep_plot(const Subject& subject, const SweepResult& result) {
   svg += svg_text(kLeft + kWidth - 110, 22, "end", "passes", kPassing) +
          svg_text(kLeft + kWidth - 45, 22, "end", "suspect", kSuspect) +
          svg_text(kLeft + kWidth, 22, "end", "fails", kFailing);
-  svg += axes.size() == 1 ? bars(result.map) : tiles(result.map);
+  svg += axes.size() == 1 ? bars(result.map) : summary_tiles(result.map);
   return svg +
          svg_text(kLeft + kWidth / 2.0, kTop + kHeight + 40, "middle",
                   axes[0] + ", with equal room for each float") +

@@ -1,24 +1,11 @@
-#include <cmath>
-
-// glibc has vector forms of these in libmvec, within 4 ULP of a double, but declares them only under
-// -ffast-math.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define ULPFUZZ_FOR_EACH_WIDTH [[gnu::target_clones("avx512f", "avx2", "default")]]
-extern "C" {
-[[gnu::simd("notinbranch")]] double exp(double) noexcept;
-[[gnu::simd("notinbranch")]] double log(double) noexcept;
-}
-#else
-#define ULPFUZZ_FOR_EACH_WIDTH
-#endif
+#include "engine/sweep/host_screen.h"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <exception>
 
-#include "engine/sweep/host_screen.h"
 #include "oracles/reference/functions.h"
+#include "oracles/tiles/vectors.h"
 #include "tolerance/format.h"
 
 namespace ulpfuzz::screen {

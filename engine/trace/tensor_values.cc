@@ -90,7 +90,7 @@ Tensor values_of(const RecordedTensor& recorded, const Recording& recording, std
   return tensor;
 }
 
-Tensor converted(const Tensor& tensor, DType dtype) {
+Tensor converted(Tensor tensor, DType dtype) {
   if (tensor.dtype == dtype) return tensor;
   Tensor result = filled(dtype, tensor.shape, {});
   for (std::int64_t i = 0; i < tensor.count(); ++i) result.set(i, tensor.at(i));

@@ -12,6 +12,6 @@ Tensor stand_in(const RecordedTensor& recorded, std::uint64_t seed);
 // The recorded values if they were kept, or else stand-ins. Throws UserError if their file is missing or cut.
 Tensor values_of(const RecordedTensor& recorded, const Recording& recording, std::uint64_t seed);
 
-Tensor converted(const Tensor& tensor, DType dtype);
+Tensor converted(Tensor tensor, DType dtype);
 
 }  // namespace ulpfuzz

@@ -10,12 +10,29 @@
 namespace ulpfuzz {
 namespace {
 
+// Names a part of the result as Python indexes it.
+std::string region_words(const Box& box, const Shape& shape) {
+  if (box.shape == shape) return "the whole result";
+  std::vector<std::string> ranges;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    ranges.push_back(box.shape[axis] == shape[axis] ? ":"
+                     : box.shape[axis] == 1         ? std::to_string(box.start[axis])
+                                                    : fmt::format("{}:{}", box.start[axis], box.end(axis)));
+  }
+  return fmt::format("the region [{}]", fmt::join(ranges, ", "));
+}
+
 std::string size_words(const TestCase& test, const Verdict& verdict) {
   const std::optional<Extended> ulps = error_in_ulps(test, verdict);
   const std::string in_ulps = ulps ? fmt::format("{:.3g} ULP, ", static_cast<double>(*ulps)) : "";
   if (verdict.allowed.hard == 0) return in_ulps + "where no error is allowed";
   if (verdict.ratio() <= 1) return in_ulps + "past the tight bound but inside the hard one";
-  return in_ulps + fmt::format("{:.3g} times the bound", static_cast<double>(verdict.ratio()));
+  const std::string past_bound = fmt::format("{:.3g} times the bound", static_cast<double>(verdict.ratio()));
+  const auto* region = std::get_if<WrongRegion>(&verdict.evidence);
+  if (region == nullptr) return in_ulps + past_bound;
+  return fmt::format("{}{}{} errs {:.3g} times as much as a sound implementation", in_ulps,
+                     region->is_past_bound ? past_bound + "; " : "and ",
+                     region_words(region->box, test.formula.outputs[verdict.subject].shape), region->times);
 }
 
 std::string twin_words(const TestCase& test, const Verdict& verdict, const std::string& observed,

@@ -1,21 +1,17 @@
-// Arrays of bounded values. They are strided views, so that moving elements is free and a constant
-// axis (stride 0) costs one element however long it is.
+// Arrays of bounded values, which are views of shared storage.
 #pragma once
 
 #include <algorithm>
 #include <memory>
 #include <vector>
 
-#include "core/program/shape.h"
+#include "oracles/reference/view.h"
 #include "tolerance/bounded.h"
 
 namespace ulpfuzz {
 
 template <class Real>
-struct Array {
-  Shape shape;
-  Strides strides;
-  std::int64_t offset = 0;
+struct Array : View {
   std::shared_ptr<std::vector<Bounded<Real>>> storage;
 
   // Indexes the storage directly, without the offset or strides.
@@ -39,30 +35,13 @@ struct Array {
     return (*this)[position];
   }
 
-  [[nodiscard]] bool varies_along(std::size_t axis) const {
-    return shape[axis] != 1 && (strides[axis] != 0 || shape[axis] == 0);
-  }
-
-  [[nodiscard]] bool is_uniform() const {
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (varies_along(axis)) return false;
-    }
-    return true;
-  }
-
   [[nodiscard]] Array broadcast(const Shape& wider) && {
     if (wider != shape) return broadcast(wider);
     for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
     return std::move(*this);
   }
 
-  [[nodiscard]] Array broadcast(const Shape& wider) const& {
-    Array view{wider, Strides(wider.size()), offset, storage};
-    const std::size_t added = wider.size() - shape.size();
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      view.strides[added + axis] = shape[axis] == 1 ? 0 : strides[axis];
-    return view;
-  }
+  [[nodiscard]] Array broadcast(const Shape& wider) const& { return {broadcast_view(*this, wider), storage}; }
 };
 
 // Thrown when a formula outgrows its Budget. The case is then undecided.
@@ -75,7 +54,8 @@ class Budget {
   static constexpr std::int64_t kLargestArray = 300'000;
   static constexpr std::int64_t kMostWork = 8'000'000;
 
-  explicit Budget(std::int64_t most_work = kMostWork) : most_work_(most_work) {}
+  explicit Budget(std::int64_t most_work = kMostWork, std::int64_t largest_array = kLargestArray)
+      : most_work_(most_work), largest_array_(largest_array) {}
 
   void spend(std::int64_t steps) {
     if (steps > most_work_ - spent_) throw TooCostly{};
@@ -86,12 +66,12 @@ class Budget {
   template <class Real>
   Array<Real> reserve(Shape shape) {
     const std::int64_t count = element_count(shape);
-    if (count > kLargestArray) throw TooCostly{};
+    if (count > largest_array_) throw TooCostly{};
     spend(count);
     auto storage = std::make_shared<std::vector<Bounded<Real>>>();
     storage->reserve(count);
     Strides strides = contiguous_strides(shape);
-    return {std::move(shape), std::move(strides), 0, std::move(storage)};
+    return {{std::move(shape), std::move(strides), 0}, std::move(storage)};
   }
 
   template <class Real>
@@ -105,19 +85,9 @@ class Budget {
 
  private:
   std::int64_t most_work_;
+  std::int64_t largest_array_;
   std::int64_t spent_ = 0;
 };
-
-// The operands' common shape, with size 1 on each axis along which none of them varies.
-template <class Real, std::size_t kCount>
-Shape varying_shape(const std::array<Array<Real>, kCount>& operands) {
-  Shape shape = operands[0].shape;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const auto varies = [&](const Array<Real>& operand) { return operand.varies_along(axis); };
-    if (std::none_of(operands.begin(), operands.end(), varies)) shape[axis] = 1;
-  }
-  return shape;
-}
 
 // Walks `shape` over several arrays at once, from the given positions.
 template <class Real, std::size_t kCount, class Visit>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "core/program/tensor.h"
@@ -29,13 +28,14 @@ struct EvaluationContext {
 std::optional<std::vector<Array<Extended>>> evaluate(const EvaluationContext& evaluation,
                                                      const std::vector<NodeId>& roots, Precision precision);
 
-// For each node, the costly elements that have been computed, by row-major position.
-using Memo = std::vector<std::unordered_map<std::int64_t, Bounded<Extended>>>;
+// Computes one element of `root` from only the elements that it depends on, with the same result as
+// `evaluate`. Returns nothing if the budget runs out.
+std::optional<Bounded<Extended>> evaluate_at(const EvaluationContext& evaluation, NodeId root,
+                                             const Index& index, Precision precision);
 
-// Computes only the given elements of `root`, in extended precision, with the same results as `evaluate`.
-// Returns nothing if the budget runs out. `memo` may be reused for the same inputs and profile.
-std::optional<std::vector<Bounded<Extended>>> evaluate_at(const EvaluationContext& evaluation, NodeId root,
-                                                          const std::vector<std::int64_t>& positions,
-                                                          Memo& memo);
+// Applies one step, which is not an input, to arrays. Throws TooCostly.
+Array<Extended> evaluate_step(const Graph& graph, const Node& node,
+                              const std::vector<Array<Extended>>& operands, const Profile& profile,
+                              Budget& budget);
 
 }  // namespace ulpfuzz

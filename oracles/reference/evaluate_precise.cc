@@ -14,7 +14,7 @@ std::vector<Array<Extended>> evaluate_precisely(const EvaluationContext& evaluat
     auto storage = std::make_shared<std::vector<Bounded<Extended>>>();
     storage->reserve(precise.storage->size());
     for (const Bounded<Precise>& element : *precise.storage) storage->push_back(widened(element));
-    results.push_back({precise.shape, precise.strides, precise.offset, std::move(storage)});
+    results.push_back({precise, std::move(storage)});
   }
   return results;
 }

@@ -1,4 +1,5 @@
-#include "oracles/reference/sampler.h"
+#include "oracles/reference/crop.h"
+#include "oracles/reference/evaluator.h"
 
 namespace ulpfuzz {
 
@@ -12,17 +13,30 @@ std::optional<std::vector<Array<Extended>>> evaluate(const EvaluationContext& ev
   }
 }
 
-std::optional<std::vector<Bounded<Extended>>> evaluate_at(const EvaluationContext& evaluation, NodeId root,
-                                                          const std::vector<std::int64_t>& positions,
-                                                          Memo& memo) {
-  try {
-    const Array<Extended> row = Sampler(evaluation, memo).at(root, positions);
-    std::vector<Bounded<Extended>> elements;
-    walk(row.shape, row.strides, row.offset, [&](std::int64_t at) { elements.push_back(row[at]); });
-    return elements;
-  } catch (const TooCostly&) {
-    return std::nullopt;
+std::optional<Bounded<Extended>> evaluate_at(const EvaluationContext& evaluation, NodeId root,
+                                             const Index& index, Precision precision) {
+  const Crop part = crop({evaluation.graph, {root}}, element_box(index));
+  std::vector<SharedTensor> inputs(part.sources.size());
+  std::vector<Tensor> observed(part.sources.size());
+  for (std::size_t i = 0; i < part.sources.size(); ++i) {
+    const auto& [id, box] = part.sources[i];
+    const Node& node = evaluation.graph[id];
+    if (node.primitive == Primitive::kObserved) {
+      observed[i] = cropped(evaluation.observed->at(node.attribute(0)), box);
+    } else {
+      const SharedTensor& whole = evaluation.inputs.at(node.attribute(0));
+      inputs[i] = box.shape == whole->shape ? whole : std::make_shared<const Tensor>(cropped(*whole, box));
+    }
   }
+  const auto arrays =
+      evaluate({part.graph, inputs, &observed, evaluation.profile, evaluation.budget}, part.roots, precision);
+  return arrays ? std::optional(arrays->front()[arrays->front().offset]) : std::nullopt;
+}
+
+Array<Extended> evaluate_step(const Graph& graph, const Node& node,
+                              const std::vector<Array<Extended>>& operands, const Profile& profile,
+                              Budget& budget) {
+  return compute(node, operands, {graph, {}, nullptr, profile, budget});
 }
 
 }  // namespace ulpfuzz

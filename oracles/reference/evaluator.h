@@ -9,6 +9,7 @@
 #include "oracles/reference/evaluate.h"
 #include "oracles/reference/linear_algebra.h"
 #include "oracles/reference/movement.h"
+#include "oracles/reference/step_arithmetic.h"
 #include "tolerance/cuda_math.h"
 #include "tolerance/fast_convolution.h"
 
@@ -16,29 +17,6 @@ namespace ulpfuzz {
 
 std::vector<Array<Extended>> evaluate_precisely(const EvaluationContext& evaluation,
                                                 const std::vector<NodeId>& roots);
-
-// Integer arithmetic is exact wherever Extended is.
-inline constexpr Format kIntegerArithmetic{{.digits = 63,
-                                            .unit_roundoff = 0x1p-63L,
-                                            .lowest = -kInfinity,
-                                            .max = kInfinity,
-                                            .overflow = Overflow::kInfinity}};
-
-inline StepArithmetic precision_of(const Node& node, const Profile& profile) {
-  if (node.kind <= Kind::kInteger) return {profile, kIntegerArithmetic};
-  const bool is_dot = node.primitive == Primitive::kDot || node.primitive == Primitive::kDotOnto;
-  const bool is_narrow = node.is_narrow || (profile.accumulates_products_in_float16 && is_dot &&
-                                            node.precision == DType::kFloat16);
-  StepArithmetic precision{profile,
-                           format_of(is_narrow ? node.precision : profile.accumulator_of(node.precision)),
-                           node.precision};
-  precision.routine = node.routine;
-  if (profile.uses_cuda_math) {
-    precision.function_ulps = cuda_function_ulps(primitive_signature(node.primitive).name,
-                                                 precision.accumulator, profile.function_ulps);
-  }
-  return precision;
-}
 
 // Widens the bound of each subnormal element, or subnormal complex part, to admit zero.
 template <class Real>
@@ -88,7 +66,7 @@ Array<Real> source(const Node& node, const StepArithmetic& precision, const Eval
   }
   Array<Real> array = evaluation.budget.allocate<Real>(node.shape);
   if (node.primitive == Primitive::kIota) {
-    for (std::int64_t i = 0; i < node.shape[0]; ++i) array[i].re = Real(i);
+    for (std::int64_t i = 0; i < node.shape[0]; ++i) array[i].re = Real(node.constant + i);
   } else if (node.primitive == Primitive::kPi) {
     array[0] = {4 * real_function<Real>(Primitive::kAtan, 1), 0, precision.roundings(1, 2), kRounded};
   } else {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "oracles/reference/operation.h"
@@ -11,21 +10,8 @@ namespace ulpfuzz {
 
 template <class Real>
 Array<Real> reshaped(const Array<Real>& x, const Shape& shape, Budget& budget) {
-  Array<Real> view{shape, Strides(shape.size()), x.offset, x.storage};
-  if (x.is_uniform() || element_count(shape) == 0) return view;
-  // No copy is needed if the reshape only adds or removes axes of size 1.
-  std::size_t from = 0;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    while (x.shape[from] == 1) ++from;
-    if (x.shape[from] != shape[axis]) {
-      const bool is_contiguous = x.strides == contiguous_strides(x.shape);
-      const Array<Real> flat = is_contiguous ? x : copy_of(x, budget);
-      return {shape, contiguous_strides(shape), flat.offset, flat.storage};
-    }
-    view.strides[axis] = x.strides[from++];
-  }
-  return view;
+  if (std::optional<View> view = reshaped_view(x, shape)) return {std::move(*view), x.storage};
+  return {contiguous_view(shape), copy_of(x, budget).storage};
 }
 
 template <class Real>
@@ -95,24 +81,9 @@ Array<Real> movement(const Operation<Real>& operation) {
   using enum Primitive;
   const Node& node = operation.node;
   const Array<Real>& x = operation.operands[0];
-  Array<Real> view{node.shape, x.strides, x.offset, x.storage};
   switch (node.primitive) {
     case kReshape:
       return reshaped(x, node.shape, operation.budget);
-    case kBroadcast:
-      return x.broadcast(node.shape);
-    case kPermute:
-      for (std::size_t axis = 0; axis < x.shape.size(); ++axis)
-        view.strides[axis] = x.strides[node.attributes[0][axis]];
-      return view;
-    case kSlice:
-      view.offset += node.attribute(1) * x.strides[node.attribute(0)];
-      view.strides[node.attribute(0)] *= node.attribute(3);
-      return view;
-    case kWindows:
-      view.strides.push_back(x.strides[node.attribute(0)] * node.attribute(3));
-      view.strides[node.attribute(0)] *= node.attribute(2);
-      return view;
     case kConcat:
       return concatenated(operation);
     case kGather:
@@ -120,7 +91,7 @@ Array<Real> movement(const Operation<Real>& operation) {
     case kSort:
       return sorted(operation);
     default:
-      std::abort();
+      return {viewed(node, x), x.storage};
   }
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import json
 import runpy
@@ -35,9 +36,13 @@ def form_of(tensor: Any) -> Any:
         raise _engine.UsageError(f"assert_accurate cannot read {reason}; convert it first") from None
 
 
-def packed(tensor: Any) -> tuple[str, list[int], bytes]:
+def packed(tensor: Any) -> tuple[str, list[int], Any]:
+    """The bytes are the tensor's own where it is contiguous, and keep it alive."""
     form = form_of(tensor)
-    return form["dtype"], form["shape"], worker_module("torch_tracer").TENSORS.dense(tensor)
+    *_, address, size, owner = worker_module("torch_tracer").TENSORS.adapter.export(tensor.detach().cpu())
+    memory: Any = (ctypes.c_char * size).from_address(address)
+    memory.owner = owner
+    return form["dtype"], form["shape"], memory
 
 
 def accuracy_of(answer: tuple[str, str], method: str, remark: str = "") -> Accuracy:

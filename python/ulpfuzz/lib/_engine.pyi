@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 
-_Packed = tuple[str, list[int], bytes]
+from typing_extensions import Buffer
+
+_Packed = tuple[str, list[int], Buffer]
 
 class UsageError(ValueError): ...
 class UnableError(RuntimeError): ...

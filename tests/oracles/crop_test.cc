@@ -1,8 +1,6 @@
 // Elements that are computed one by one are those of the whole array.
 #include <gtest/gtest.h>
 
-#include <numeric>
-
 #include "oracles/reference_values.h"
 #include "oracles/sample_places.h"
 #include "tests/generate/shipped_cases.h"
@@ -24,26 +22,26 @@ void expect_samples_are_whole(const TestCase& test, int& compared) {
     const std::int64_t count = element_count(output.shape);
     if (whole == nullptr || count == 0) continue;
     const std::vector<std::int64_t> places = {count - 1, 0, count / 2, count / 3};
-    Budget budget;
-    Memo memo;
-    const auto sampled =
-        evaluate_at({test.formula.graph, inputs, nullptr, profile, budget}, output.reference, places, memo);
-    if (!sampled) continue;
-    ++compared;
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      const Bounded<Extended>& wanted = whole->at(unflatten(places[i], output.shape));
-      const Bounded<Extended>& got = (*sampled)[i];
+    for (const std::int64_t place : places) {
+      Budget budget;
+      const Index index = unflatten(place, output.shape);
+      const auto element = evaluate_at({test.formula.graph, inputs, nullptr, profile, budget},
+                                       output.reference, index, Precision::kExtended);
+      ASSERT_TRUE(element) << test_text(test);
+      ++compared;
+      const Bounded<Extended>& wanted = whole->at(index);
+      const Bounded<Extended>& got = *element;
       if ((wanted.flags & kUnspecified) != 0 || !std::isfinite(wanted.error.hard)) continue;
       const Extended slack = wanted.error.hard / 100;
       ASSERT_TRUE(is_nearly(got.re, wanted.re, slack) && is_nearly(got.im, wanted.im, slack) &&
                   is_nearly(got.error.hard, wanted.error.hard, slack))
-          << test_text(test) << " at " << places[i] << ": " << got.re << " within " << got.error.hard
-          << ", not " << wanted.re << " within " << wanted.error.hard;
+          << test_text(test) << " at " << place << ": " << got.re << " within " << got.error.hard << ", not "
+          << wanted.re << " within " << wanted.error.hard;
     }
   }
 }
 
-TEST(Sampler, GivesTheElementsOfEveryShippedFormulaAndOfItsDerivative) {
+TEST(Crop, GivesTheElementsOfEveryShippedFormulaAndOfItsDerivative) {
   const Generator generator{shipped_catalog(), 64};
   int compared = 0;
   for (const Binding* binding : first_bindings()) {
@@ -52,10 +50,10 @@ TEST(Sampler, GivesTheElementsOfEveryShippedFormulaAndOfItsDerivative) {
     if (const auto test = draw_case(generator, *binding, Length::kShort, random, Plan::kDerivative))
       expect_samples_are_whole(*test, compared);
   }
-  EXPECT_GT(compared, 1500);
+  EXPECT_GT(compared, 6000);
 }
 
-TEST(Sampler, StartsWhereTwoResultsDifferAndRepeatsNoPlace) {
+TEST(SamplePlaces, StartsWhereTwoResultsDifferAndRepeatsNoPlace) {
   const Tensor before = filled(DType::kFloat32, {1'000'000}, {1});
   Tensor after = before;
   after.set(654'321, {1.001});

@@ -1,0 +1,123 @@
+#include "oracles/screening.h"
+
+#include "core/spec/result_shape.h"
+#include "oracles/reference/array.h"
+
+namespace ulpfuzz {
+namespace {
+
+// Up to this many terms, a sum's tight bound is within a few times its usual error.
+constexpr std::int64_t kLongestShortSum = 16;
+
+bool has_long_sum(const Graph& graph, NodeId root) {
+  const std::vector<bool> needed = graph.needed_by({root});
+  for (int i = 0; i <= root.index; ++i) {
+    const Node& node = graph[{i}];
+    if (!needed[i]) continue;
+    if (node.primitive == Primitive::kCumsum && node.shape[node.attribute(0)] > kLongestShortSum) return true;
+    if (is_reduction(node.primitive) && node.primitive != Primitive::kAmax &&
+        element_count(common_shape(graph, node)) / kLongestShortSum > element_count(node.shape))
+      return true;
+  }
+  return false;
+}
+
+// Returns the baseline's own result, in the output's dtype.
+Tensor simulated(const ScreeningRequest& request, const tiles::Walk& walk, double& cost) {
+  Tensor result = filled(request.observed.dtype, request.observed.shape, {});
+  const Strides strides = contiguous_strides(result.shape);
+  cost += tiles::for_each_tile(
+      {{walk.part.graph, {request.output.reference}, true}, walk.inputs, walk.model, tiles::kSimulated},
+      [&](std::int64_t /*which*/, const Box& box, const std::vector<tiles::Tile>& roots) {
+        const tiles::Tile& tile = roots.front();
+        ulpfuzz::walk<2>(box.shape, {&strides, &tile.strides}, {box.offset(strides), tile.offset},
+                         [&](const auto& at) { result.set(at[0], {tile.values[at[1]]}); });
+      });
+  return result;
+}
+
+// The first scan takes the formula alone, which passes nearly every sound result. A result that it does not
+// pass gets a second one, which also admits the accepted formulas, and the errors of two sound results.
+tiles::Scan scan_twice(const ScreeningRequest& request) {
+  const Graph& graph = request.test.formula.graph;
+  const NodeId root = request.output.reference;
+  const std::optional<DType> narrow = narrowest_of(request.test);
+  const tiles::ErrorModel model{request.profile,
+                                {narrow ? &format_of(*narrow) : nullptr, !request.policy.has_hidden_steps}};
+  const std::vector<SharedTensor> inputs = request.test.drawn.tensors();
+  tiles::Walk walk{{graph, {root}, true}, inputs, model};
+  tiles::ScanOptions options{request.observed, {}, !has_long_sum(graph, root)};
+  tiles::Scan first = tiles::scan(walk, options);
+
+  const bool has_other_formulas =
+      !request.output.accepted.empty() || graph.uses_any({root}, {Primitive::kEither});
+  const bool is_past_baseline = first.regions.worst().has_value();
+  if (!is_past_baseline && !(has_other_formulas && first.open_doubts > 0)) return first;
+  std::optional<Tensor> serial;
+  if (is_past_baseline && is_inexact(request.observed.dtype)) {
+    options.sound_results = {&serial.emplace(simulated(request, walk, first.cost))};
+    if (request.control != nullptr) options.sound_results.push_back(request.control);
+  }
+  walk.part.is_plain = false;
+  for (const Accepted& each : request.output.accepted) walk.part.roots.push_back(each.reference);
+  tiles::Scan second = tiles::scan(walk, options);
+  second.cost += first.cost;
+  return second;
+}
+
+}  // namespace
+
+std::optional<DType> narrowest_of(const TestCase& test) {
+  std::optional<DType> narrowest;
+  for (const std::vector<Output>& outputs : test.formula.step_outputs) {
+    const DType dtype = outputs.front().dtype;
+    if (is_narrow(dtype) && (!narrowest || format_of(dtype).digits < format_of(*narrowest).digits))
+      narrowest = dtype;
+  }
+  return narrowest;
+}
+
+std::optional<tiles::Scan> screen_result(const ScreeningRequest& request) {
+  Subgraph formulas{request.test.formula.graph, {request.output.reference}};
+  for (const Accepted& each : request.output.accepted) formulas.roots.push_back(each.reference);
+  if (kind_of(request.observed.dtype) == Kind::kComplex || !tiles::can_walk(formulas)) return std::nullopt;
+  try {
+    return scan_twice(request);
+  } catch (const TooCostly&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Bounded<Extended>> element_by_tiles(const TestCase& test, NodeId root, const Index& index,
+                                                  const Profile& profile, double& cost) {
+  Graph graph = test.formula.graph;
+  if (!tiles::can_walk({graph, {root}})) return std::nullopt;
+  // In float64, a value's own error is as large as the target's may be.
+  const Extended widening = format_of(graph[root].precision).digits > 24 ? 2 : 1;
+  for (std::int64_t axis = 0; axis < std::ssize(index); ++axis)
+    root =
+        graph.apply(Primitive::kSlice, {{root}, {axis}, {index[axis]}, {std::int64_t{1}}, {std::int64_t{1}}});
+  const std::vector<SharedTensor> inputs = test.drawn.tensors();
+  Bounded<Extended> element;
+  try {
+    for (Extended Error::*tier : {&Error::tight, &Error::hard}) {
+      cost += tiles::for_each_tile(
+          {{graph, {root}}, inputs, {profile, {}, tier}},
+          [&](std::int64_t /*which*/, const Box& /*box*/, const std::vector<tiles::Tile>& roots) {
+            const tiles::Tile& tile = roots.front();
+            const double bound = tile.is_exact() ? 0 : tile.bounds[tile.offset];
+            element.re = tile.values[tile.offset];
+            element.error.*tier = std::isnan(bound) ? kInfinity : widening * bound;
+            // Tiles do not follow an overflow or a NaN to see what it may give.
+            element.flags =
+                static_cast<Flags>((tile.traits.is_rounded ? kRounded : 0) |
+                                   (tile.traits.may_overflow || element.is_nan() ? kIndeterminate : 0));
+          });
+    }
+  } catch (const TooCostly&) {
+    return std::nullopt;
+  }
+  return element;
+}
+
+}  // namespace ulpfuzz
