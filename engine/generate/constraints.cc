@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tolerance/format.h"
+#include "core/program/elements.h"
 
 namespace ulpfuzz {
 namespace {
@@ -49,6 +49,22 @@ Number constrained_by(Number value, DType dtype, const Constraint& constraint) {
       return {made_moderate(value.re), made_moderate(value.im)};
     default:
       return value;
+  }
+}
+
+// A quick test that `constrained_by` would leave a real value alone. It may say no where it would.
+bool plainly_meets(double value, const Constraint& constraint) {
+  switch (constraint.rule) {
+    case Rule::kBetween:
+      return value >= constraint.low && value <= constraint.high;
+    case Rule::kNonzero:
+      return value != 0;
+    case Rule::kFinite:
+      return std::isfinite(value);
+    case Rule::kModerate:
+      return value == 0 || (std::fabs(value) >= 0x1p-21 && std::fabs(value) < 0x1p20);
+    default:
+      return true;
   }
 }
 
@@ -104,6 +120,22 @@ Number constrained(Number value, DType dtype, const std::vector<Constraint>& con
       value = constrained_by(convert(dtype, value), dtype, constraint);
   }
   return value;
+}
+
+void constrain_each(Tensor& tensor, const std::vector<Constraint>& constraints) {
+  if (constraints.empty()) return;
+  const std::int64_t count = tensor.count();
+  const bool is_screened = kind_of(tensor.dtype) != Kind::kComplex && fits_double(tensor.dtype);
+  std::array<double, kElementBlock> block;
+  for (std::int64_t start = 0; start < count; start += std::ssize(block)) {
+    const std::span values = std::span(block).first(std::min(std::ssize(block), count - start));
+    if (is_screened) load_values(tensor.dtype, tensor.address(start), values);
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+      const auto is_met = [&](const Constraint& each) { return plainly_meets(values[i], each); };
+      if (is_screened && std::ranges::all_of(constraints, is_met)) continue;
+      tensor.set(start + i, constrained(tensor.at(start + i), tensor.dtype, constraints));
+    }
+  }
 }
 
 void constrain_together(Tensor& tensor, const std::vector<Constraint>& constraints) {

@@ -15,6 +15,9 @@ bool shapes_matrices(const std::vector<Constraint>& constraints);
 // Applies the constraints on one element.
 Number constrained(Number value, DType dtype, const std::vector<Constraint>& constraints);
 
+// Applies them on every element.
+void constrain_each(Tensor& tensor, const std::vector<Constraint>& constraints);
+
 // Applies the constraints on whole rows and matrices. Throws SpecError where the tensor is no batch of square
 // matrices.
 void constrain_together(Tensor& tensor, const std::vector<Constraint>& constraints);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
+#include "core/program/elements.h"
 #include "engine/generate/constraints.h"
+#include "engine/generate/recipe.h"
 
 namespace ulpfuzz {
 namespace {
@@ -11,31 +14,11 @@ namespace {
 constexpr Choice::Role kRecipe = Choice::Role::kRecipe;
 
 Family fresh_family(Random& random, bool is_hostile) {
-  return static_cast<Family>(
-      random.between(0, is_hostile ? kFamilyCount - 1 : static_cast<int>(Family::kUnit)));
+  using enum Family;
+  if (is_hostile) return static_cast<Family>(random.between(0, static_cast<int>(kSpecial)));
+  return random.one_of(
+      {kNormal, kNormal, kUnit, kUnit, kSmallIntegers, kSmallIntegers, kDominantTerm, kPositionCoded});
 }
-
-struct Recipe {
-  Family family;
-  std::uint64_t seed;
-  bool is_constant;
-  // The probability that an element is a special value instead.
-  double special_chance;
-
-  [[nodiscard]] Number at(std::int64_t coordinate_hash, DType dtype) const {
-    Random traits(seed);
-    Random own(traits.next() ^ static_cast<std::uint64_t>(coordinate_hash));
-    const Family drawn = own.chance(special_chance) ? Family::kSpecial : family;
-    const bool is_positive = traits.chance(0.2);
-    const auto other = static_cast<Family>(traits.between(0, kFamilyCount - 2));
-    const std::int64_t odd_part = traits.between(0, 5);
-    const bool is_complex = kind_of(dtype) == Kind::kComplex;
-    Number value{draw_value(is_complex && odd_part == 0 ? other : drawn, dtype, traits, own)};
-    if (is_complex && odd_part != 2) value.im = draw_value(odd_part == 1 ? other : drawn, dtype, traits, own);
-    if (is_positive) value.re = std::fabs(value.re);
-    return value;
-  }
-};
 
 Recipe choose_recipe(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
   const std::string& name = request.name;
@@ -54,29 +37,77 @@ Recipe choose_recipe(const FillRequest& request, const Swarm& swarm, Chooser& ch
   return recipe;
 }
 
-// The strides are drawn from the last axis on, so that a change of rank keeps the values too. They are small
-// enough not to overflow.
-Strides hashing_strides(const FillRequest& request) {
-  Random random(0);
-  Strides strides(request.shape.size());
-  for (std::size_t axis = strides.size(); axis-- > 0;) {
-    const std::int64_t stride = random.between(1, std::int64_t{1} << 34);
-    strides[axis] = request.strides[axis] == 0 ? 0 : stride;
-  }
-  return strides;
+// The value that the request stores for this one, before its constraints.
+Number held(Number value, const FillRequest& request) {
+  return is_inexact(request.dtype) ? value : convert(request.dtype, value);
 }
 
-// The position in `literal` of the element at `flat`. The same number of elements is a reshape.
-std::int64_t literal_position(const Tensor& literal, const FillRequest& request, std::int64_t flat,
-                              bool crops_front) {
+Tensor constant_tensor(Number value, const FillRequest& request) {
+  return filled(request.stored, request.shape,
+                constrained(held(value, request), request.stored, request.constraints));
+}
+
+// For each axis of the request, the offset in the literal of each coordinate. The same number of elements is
+// a reshape. Otherwise the last axes are aligned, and each coordinate wraps around.
+std::vector<Index> literal_offsets(const Tensor& literal, const FillRequest& request, bool crops_front) {
   const Shape& shape = request.shape;
-  Index index = unflatten(flat, shape);
+  const Shape& source = literal.count() == element_count(shape) ? shape : literal.shape;
+  const Strides strides = contiguous_strides(source);
+  std::vector<Index> offsets(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (request.strides[axis] == 0) index[axis] = 0;
-    if (crops_front && literal.shape.size() == shape.size())
-      index[axis] += std::max<std::int64_t>(literal.shape[axis] - shape[axis], 0);
+    offsets[axis].resize(shape[axis]);
+    if (axis + source.size() < shape.size()) continue;
+    const std::size_t there = axis + source.size() - shape.size();
+    const bool is_cropped = crops_front && literal.shape.size() == shape.size();
+    const std::int64_t first = is_cropped ? std::max<std::int64_t>(literal.shape[axis] - shape[axis], 0) : 0;
+    for (std::int64_t i = 0; i < shape[axis]; ++i)
+      offsets[axis][i] = (first + (request.strides[axis] == 0 ? 0 : i)) % source[there] * strides[there];
   }
-  return wrapped_position(index, literal.count() == element_count(shape) ? shape : literal.shape);
+  return offsets;
+}
+
+// The literal's elements in the request's shape, still in the literal's dtype.
+Tensor rearranged(const Tensor& literal, const FillRequest& request, bool crops_front) {
+  if (literal.shape == request.shape && !is_expanded(request.shape, {request.strides})) return literal;
+  Tensor tensor = zeroed(literal.dtype, request.shape);
+  const std::vector<Index> offsets = literal_offsets(literal, request, crops_front);
+  const std::size_t size = size_of(literal.dtype);
+  std::byte* to = tensor.bytes.data();
+  const auto copy_from = [&](const auto& self, std::size_t axis, std::int64_t at) -> void {
+    if (axis == offsets.size()) {
+      std::memcpy(to, literal.bytes.data() + at * size, size);
+      to += size;
+      return;
+    }
+    for (const std::int64_t offset : offsets[axis]) self(self, axis + 1, at + offset);
+  };
+  copy_from(copy_from, 0, 0);
+  return tensor;
+}
+
+Tensor converted(Tensor tensor, const FillRequest& request) {
+  if (tensor.dtype == request.stored && (request.dtype == request.stored || is_inexact(request.dtype)))
+    return tensor;
+  Tensor result = zeroed(request.stored, tensor.shape);
+  const std::int64_t count = tensor.count();
+  if (kind_of(tensor.dtype) != Kind::kReal || kind_of(request.stored) != Kind::kReal) {
+    for (std::int64_t i = 0; i < count; ++i) result.set(i, held(tensor.at(i), request));
+    return result;
+  }
+  std::array<double, kElementBlock> block;
+  for (std::int64_t start = 0; start < count; start += std::ssize(block)) {
+    const std::span values = std::span(block).first(std::min(std::ssize(block), count - start));
+    load_values(tensor.dtype, tensor.address(start), values);
+    store_values(result.dtype, values, result.bytes.data() + start * size_of(result.dtype));
+  }
+  return result;
+}
+
+// Takes a tensor that has the request's shape.
+Tensor made_legal(Tensor tensor, const FillRequest& request) {
+  tensor = converted(std::move(tensor), request);
+  constrain_each(tensor, request.constraints);
+  return tensor;
 }
 
 }  // namespace
@@ -95,30 +126,18 @@ Swarm draw_swarm(Random& random, std::int64_t elements) {
 
 Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
   if (element_count(request.shape) == 0) return {request.stored, request.shape};
-  const auto legal = [&](Number value) {
-    if (!is_inexact(request.dtype)) value = convert(request.dtype, value);
-    return constrained(value, request.stored, request.constraints);
-  };
   const Choices& previous = chooser.previous();
   const auto found = previous.data.find(request.name);
   Tensor tensor;
   if (found != previous.data.end() && found->second->count() > 0) {
     const Tensor& literal = *found->second;
-    tensor = filled(request.stored, request.shape, legal(literal.at(0)));
-    const bool is_as_it_lies = literal.shape == request.shape && std::ranges::count(request.strides, 0) == 0;
-    for (std::int64_t i = is_uniform(literal) ? tensor.count() : 0; i < tensor.count(); ++i) {
-      const std::int64_t from =
-          is_as_it_lies ? i : literal_position(literal, request, i, previous.crops_front);
-      tensor.set(i, legal(literal.at(from)));
-    }
+    tensor = is_uniform(literal) ? constant_tensor(literal.at(0), request)
+                                 : made_legal(rearranged(literal, request, previous.crops_front), request);
   } else {
     const Recipe recipe = choose_recipe(request, swarm, chooser);
-    tensor = filled(request.stored, request.shape, legal(recipe.at(0, request.dtype)));
-    std::int64_t next = 0;
-    if (!recipe.is_constant) {
-      walk(request.shape, hashing_strides(request), 0,
-           [&](std::int64_t hash) { tensor.set(next++, legal(recipe.at(hash, request.dtype))); });
-    }
+    tensor = drawn_tensor(recipe, request);
+    tensor =
+        recipe.is_constant ? constant_tensor(tensor.at(0), request) : made_legal(std::move(tensor), request);
   }
   constrain_together(tensor, request.constraints);
   return tensor;
