@@ -14,6 +14,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t kLongestNote = 400;
+constexpr std::size_t kUsualCallBytes = 500;
 constexpr std::int64_t kMostDevices = 1024;
 
 template <class Items, class Append>
@@ -24,45 +25,74 @@ void append_each(std::string& line, const Items& items, Append append) {
   }
 }
 
-// Lists are tagged, so that the worker can tell them from slots and dtypes. Python reads NaN and Infinity.
+void append_integer(std::string& line, std::int64_t integer) {
+  const fmt::format_int digits(integer);
+  line.append(digits.data(), digits.size());
+}
+
+template <class Items>
+void append_integers(std::string& line, const Items& integers) {
+  line += '[';
+  append_each(line, integers, [&](std::int64_t integer) { append_integer(line, integer); });
+  line += ']';
+}
+
+void append_quoted(std::string& line, std::string_view text) {
+  const auto is_bare = [](char each) { return each >= ' ' && each <= '~' && each != '"' && each != '\\'; };
+  if (std::ranges::all_of(text, is_bare)) {
+    line.append(1, '"').append(text) += '"';
+  } else {
+    line += ulpfuzz::quoted(text);
+  }
+}
+
+// A whole slot is a list of its number. Other lists are tagged, so that the worker can tell tuples from items
+// of slots and from dtypes. Python reads NaN and Infinity.
 void append_argument(std::string& line, const Argument& argument) {
   const auto& value = argument.value;
   const auto out = std::back_inserter(line);
-  if (const auto* slot = std::get_if<Slot>(&value)) {
-    fmt::format_to(out, R"(["slot",{},{}])", slot->index, slot->item);
+  if (const auto* slot = std::get_if<Slot>(&value); slot != nullptr && slot->item < 0) {
+    append_integers(line, std::array{slot->index});
+  } else if (slot != nullptr) {
+    fmt::format_to(out, R"(["item",{},{}])", slot->index, slot->item);
   } else if (const auto* flag = std::get_if<bool>(&value)) {
     line += *flag ? "true" : "false";
   } else if (const auto* integer = std::get_if<std::int64_t>(&value)) {
-    line += std::to_string(*integer);
+    append_integer(line, *integer);
   } else if (const auto* real = std::get_if<double>(&value)) {
     if (std::isinf(*real)) line += *real > 0 ? "Infinity" : "-Infinity";
     if (std::isnan(*real)) line += "NaN";
     if (std::isfinite(*real)) fmt::format_to(out, "{:.16e}", *real);
   } else if (const auto* text = std::get_if<std::string>(&value)) {
-    line += ulpfuzz::quoted(*text);
+    append_quoted(line, *text);
   } else if (const auto* dtype = std::get_if<DType>(&value)) {
     fmt::format_to(out, R"(["dtype","{}"])", name_of(*dtype));
   } else if (const auto* named = std::get_if<Named>(&value)) {
     fmt::format_to(out, R"(["named",{}])", ulpfuzz::quoted(named->path));
   } else if (const auto* list = std::get_if<std::vector<Argument>>(&value)) {
-    line += R"(["tuple",[)";
+    const auto is_integer = [](const Argument& item) {
+      return std::holds_alternative<std::int64_t>(item.value);
+    };
+    line += std::ranges::all_of(*list, is_integer) ? R"(["integers",[)" : R"(["tuple",[)";
     append_each(line, *list, [&](const Argument& item) { append_argument(line, item); });
     line += "]]";
   } else {
-    line += std::holds_alternative<TargetDevice>(value) ? R"(["device"])" : "null";
+    line += std::holds_alternative<TargetDevice>(value) ? R"(["device",0])" : "null";
   }
 }
 
 void append_step(std::string& line, const Step& step) {
   const auto out = std::back_inserter(line);
   const bool calls_body = step.body && !step.is_transform();
-  fmt::format_to(out, "[{},{},[", ulpfuzz::quoted(calls_body ? step.body->name : step.callee),
-                 step.is_method);
+  line += '[';
+  append_quoted(line, calls_body ? step.body->name : step.callee);
+  line += step.is_method ? ",true,[" : ",false,[";
   if (step.body && !calls_body) fmt::format_to(out, R"(["named",{}],)", ulpfuzz::quoted(step.body->name));
   append_each(line, step.arguments, [&](const Argument& argument) { append_argument(line, argument); });
   line += "],{";
   append_each(line, step.keywords, [&](const auto& keyword) {
-    line += ulpfuzz::quoted(keyword.first) + ':';
+    append_quoted(line, keyword.first);
+    line += ':';
     append_argument(line, keyword.second);
   });
   line += "}]";
@@ -81,8 +111,8 @@ std::int64_t whole_number(const json& number) {
   return number.is_number_integer() ? number.get<std::int64_t>() : -1;
 }
 
-std::vector<std::int64_t> whole_numbers(const json& list) {
-  std::vector<std::int64_t> numbers;
+Integers whole_numbers(const json& list) {
+  Integers numbers;
   for (const json& each : list.get_ref<const json::array_t&>()) numbers.push_back(whole_number(each));
   return numbers;
 }
@@ -196,31 +226,41 @@ Greeting decode_greeting(const std::string& line) {
 
 std::string encode_call(const Program& program, const std::vector<Region>& regions,
                         std::string_view dtype_prefix) {
-  std::string line = "[[";
+  std::string line;
+  line.reserve(kUsualCallBytes);
+  line += "[[";
   auto region = regions.begin();
   append_each(line, program.operands, [&](const Operand& operand) {
     const DType dtype = operand.tensor->dtype;
     // A plain empty tensor has no storage, as a user's has none, so that a read from it faults.
     const bool has_storage = operand.tensor->count() > 0 || operand.storage ||
                              operand.layout != contiguous_layout(operand.tensor->shape);
-    fmt::format_to(std::back_inserter(line), R"(["{}",{},{},[{}],[{}],{}])", name_of(dtype), region->start,
-                   has_storage ? region->count : 0, fmt::join(operand.tensor->shape, ","),
-                   fmt::join(operand.layout.strides, ","), guard_count(dtype) + operand.layout.offset);
+    line.append("[\"").append(name_of(dtype)).append("\",");
+    append_integer(line, static_cast<std::int64_t>(region->start));
+    append_integer(line += ',', has_storage ? region->count : 0);
+    append_integers(line += ',', operand.tensor->shape);
+    append_integers(line += ',', operand.layout.strides);
+    append_integer(line += ',', guard_count(dtype) + operand.layout.offset);
+    line += ']';
     ++region;
   });
   line += "],[";
   append_each(line, program.steps, [&](const Step& step) { append_step(line, step); });
-  fmt::format_to(std::back_inserter(line), "],[{}]", fmt::join(program.results, ","));
+  append_integers(line += "],", program.results);
   const std::string definitions = definitions_text(program, dtype_prefix);
   const std::optional<Seeding>& seeding = program.state.seeding;
   if (!definitions.empty()) line += ',' + line_of(json::array({definitions, callees_of(program)}));
   if (definitions.empty() && seeding) line += ",null";
   if (seeding) line += ',' + line_of(json::array({seeding->function, seeding->seed}));
-  return line + ']';
+  line += ']';
+  return line;
 }
 
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory) {
-  return fmt::format(R"({{"free":{},"memory":{},"calls":[{}]}})", free, memory, fmt::join(calls, ","));
+  std::string line = fmt::format(R"({{"free":{},"memory":{},"calls":[)", free, memory);
+  append_each(line, calls, [&](const std::string& call) { line += call; });
+  line += "]}";
+  return line;
 }
 
 std::string encode_script(const std::string& source, std::int64_t memory) {

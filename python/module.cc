@@ -55,7 +55,7 @@ std::pair<int, py::bytes> run(const std::vector<std::string>& words, const std::
 }
 
 // A dtype's name, a shape and row-major bytes.
-using Packed = std::tuple<std::string, Shape, std::string_view>;
+using Packed = std::tuple<std::string, std::vector<std::int64_t>, std::string_view>;
 
 Tensor unpacked(const Packed& packed) {
   const auto& [name, shape, bytes] = packed;

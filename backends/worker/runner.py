@@ -109,8 +109,12 @@ class Runner:
         if not isinstance(encoded, list):
             return encoded
         tag = encoded[0]
-        if tag == "slot":
-            return slots[encoded[1]] if encoded[2] < 0 else slots[encoded[1]][encoded[2]]
+        if len(encoded) == 1:
+            return slots[tag]
+        if tag == "integers":
+            return tuple(encoded[1])
+        if tag == "item":
+            return slots[encoded[1]][encoded[2]]
         if tag == "device":
             return self.adapter.device
         if tag == "named":
@@ -124,8 +128,14 @@ class Runner:
 
     def step(self, step: list[Any], slots: list[Any], scope: dict[str, Any]) -> Any:
         callee, is_method, positional, named = step
-        arguments = [self.argument(each, slots, scope) for each in positional]
-        keywords = {name: self.argument(each, slots, scope) for name, each in named.items()}
+        # Plain values and whole slots are most arguments, and cost no call here.
+        arguments = [
+            each
+            if type(each) is not list
+            else (slots[each[0]] if len(each) == 1 else self.argument(each, slots, scope))
+            for each in positional
+        ]
+        keywords = named and {name: self.argument(each, slots, scope) for name, each in named.items()}
         if is_method:
             function = getattr(arguments.pop(0), callee, None)
         else:

@@ -37,12 +37,24 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
+// Orders names as std::string does. Most differ in their first letters, where a call of memcmp costs more
+// than this loop.
+struct NameOrder {
+  bool operator()(const std::string& a, const std::string& b) const {
+    const std::size_t shared = std::min(a.size(), b.size());
+    for (std::size_t i = 0; i < shared; ++i) {
+      if (a[i] != b[i]) return static_cast<unsigned char>(a[i]) < static_cast<unsigned char>(b[i]);
+    }
+    return a.size() < b.size();
+  }
+};
+
 struct Choices {
   // The keys are stable names: "t", "s.rank", "s[0]", "stride[1]", "x.layout".
-  std::map<std::string, Choice> values;
+  std::map<std::string, Choice, NameOrder> values;
   // Literal values, which take the place of a tensor's or scalar's recipe. They are converted to the
   // drawn dtype, and cropped or repeated to the drawn shape.
-  std::map<std::string, SharedTensor> data;
+  std::map<std::string, SharedTensor, NameOrder> data;
   // Cropping keeps the last elements of an axis, not the first.
   bool crops_front = false;
 };

@@ -9,7 +9,7 @@ namespace {
 using Form = LayoutChoice::Form;
 
 // `order` lists the axes from the slowest in memory to the fastest.
-Strides dense_in_order(const Shape& shape, const std::vector<std::int64_t>& order) {
+Strides dense_in_order(const Shape& shape, const Integers& order) {
   Strides strides(shape.size());
   std::int64_t stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
@@ -21,8 +21,8 @@ Strides dense_in_order(const Shape& shape, const std::vector<std::int64_t>& orde
 
 }  // namespace
 
-std::vector<std::int64_t> nth_permutation(std::int64_t count, std::int64_t rank) {
-  std::vector<std::int64_t> order(static_cast<std::size_t>(count));
+Integers nth_permutation(std::int64_t count, std::int64_t rank) {
+  Integers order(static_cast<std::size_t>(count));
   std::iota(order.begin(), order.end(), 0);
   for (std::int64_t length = 2; length <= count; ++length) {
     // Puts the digit-th smallest of the last `length` first among them, and keeps the others' order.
@@ -52,8 +52,7 @@ Layout make_layout(const Shape& shape, LayoutChoice choice) {
   const auto rank = static_cast<std::int64_t>(shape.size());
   if (choice.form == Form::kOffset) return {contiguous_strides(shape), 1};
   if (rank == 0) return {};
-  std::vector<std::int64_t> order =
-      nth_permutation(rank, choice.form == Form::kPermuted ? choice.variant : 0);
+  Integers order = nth_permutation(rank, choice.form == Form::kPermuted ? choice.variant : 0);
   if (choice.form == Form::kTransposed && rank >= 2) std::swap(order[rank - 1], order[rank - 2]);
   if (choice.form == Form::kChannelsLast && rank >= 3)
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());

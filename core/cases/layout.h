@@ -34,6 +34,6 @@ Layout make_layout(const Shape& shape, LayoutChoice choice);
 std::string_view name_of(LayoutChoice::Form form);
 
 // The permutation of 0..count-1 with this rank in lexicographic order, which wraps around.
-std::vector<std::int64_t> nth_permutation(std::int64_t count, std::int64_t rank);
+Integers nth_permutation(std::int64_t count, std::int64_t rank);
 
 }  // namespace ulpfuzz

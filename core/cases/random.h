@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <vector>
 
 namespace ulpfuzz {
@@ -36,7 +37,8 @@ class Random {
   }
 
   // A position in `weights`, in proportion to them.
-  std::int64_t weighted(const std::vector<double>& weights) {
+  std::int64_t weighted(std::initializer_list<double> weights) { return weighted(std::span(weights)); }
+  std::int64_t weighted(std::span<const double> weights) {
     double left = 0;
     for (const double weight : weights) left += weight;
     left *= unit();

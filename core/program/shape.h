@@ -4,13 +4,16 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <vector>
+
+#include "core/program/small_vector.h"
 
 namespace ulpfuzz {
 
-using Shape = std::vector<std::int64_t>;
-using Strides = std::vector<std::int64_t>;
-using Index = std::vector<std::int64_t>;
+// Few tensors, and few steps of a formula, have more axes than this.
+using Integers = SmallVector<std::int64_t, 6>;
+using Shape = Integers;
+using Strides = Integers;
+using Index = Integers;
 
 // Saturates at the largest int64.
 std::int64_t element_count(const Shape& shape);

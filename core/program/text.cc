@@ -202,7 +202,7 @@ bool is_dotted_name(std::string_view text) {
   return before != '.';
 }
 
-std::string tuple_text(const std::vector<std::int64_t>& values) {
+std::string tuple_text(const Integers& values) {
   return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
 }
 

@@ -17,7 +17,7 @@ std::string python_number(Number value, DType dtype);
 std::string quoted(std::string_view text);
 // Whether the text is a name, or names with dots between, and so safe to write into Python source.
 bool is_dotted_name(std::string_view text);
-std::string tuple_text(const std::vector<std::int64_t>& values);
+std::string tuple_text(const Integers& values);
 
 // "returned", "raised ValueError: ...", "ended its worker with SIGSEGV".
 std::string ending_text(const Observation& observation);

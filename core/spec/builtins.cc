@@ -22,7 +22,7 @@ Function constant(std::string name, Value value) {
 
 Value without_reduced_axes(Graph& graph, NodeId reduced) {
   Shape shape;
-  const std::vector<std::int64_t>& axes = graph[reduced].attributes[0];
+  const Integers& axes = graph[reduced].attributes[0];
   for (std::size_t axis = 0; axis < graph[reduced].shape.size(); ++axis) {
     if (std::ranges::find(axes, static_cast<std::int64_t>(axis)) == axes.end())
       shape.push_back(graph[reduced].shape[axis]);

@@ -13,7 +13,7 @@ using enum Primitive;
 NodeId fitted_to(Graph& graph, NodeId grad, NodeId operand, bool is_of_dot) {
   const Shape target = graph[operand].shape;
   const Shape shape = broadcast_shapes(graph[grad].shape, target).value_or(target);
-  std::vector<std::int64_t> axes;
+  Integers axes;
   const std::size_t added = shape.size() - target.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != (axis < added ? 1 : target[axis - added]))
@@ -191,7 +191,7 @@ NodeId nearly(Graph& graph, NodeId seed) {
 NodeId one_as_sound_as(Graph& graph, NodeId result, const Shape& shape) {
   NodeId zero = graph.apply(kMul, {{graph.apply(kAbs, {{graph.apply(kDetached, {{result}})}})}, {0.0}});
   if (graph[result].shape != shape || !graph.is_pointwise(result)) {
-    std::vector<std::int64_t> axes(graph[result].shape.size());
+    Integers axes(graph[result].shape.size());
     std::iota(axes.begin(), axes.end(), 0);
     zero = graph.apply(kReshape, {{graph.apply(kSum, {{zero}, list_of(axes)})}, list_of({})});
   }

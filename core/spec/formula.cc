@@ -12,6 +12,7 @@ namespace ulpfuzz {
 namespace {
 
 using Form = Statement::Form;
+using DTypes = SmallVector<DType, 8>;
 
 // Which lines of an op to build. Each level includes the previous one.
 enum class Lines : std::uint8_t { kOutputs, kAccepted, kAcceptedDerivatives };
@@ -51,8 +52,8 @@ class StepBuilder {
  private:
   Value value_of(const Expr& expr) { return evaluate(expr, frame_, context_); }
 
-  [[nodiscard]] std::vector<DType> argument_dtypes() const {
-    std::vector<DType> dtypes;
+  [[nodiscard]] DTypes argument_dtypes() const {
+    DTypes dtypes;
     for (const Value& argument : formula_.arguments.back()) {
       if (!argument.is<NodeId>()) continue;
       if (const std::optional<DType> dtype = graph_[argument.as<NodeId>()].dtype) dtypes.push_back(*dtype);
@@ -81,7 +82,7 @@ class StepBuilder {
 
   DType output_dtype(const Statement& statement) {
     if (statement.extra) return value_of(*statement.extra).as<DType>();
-    const std::vector<DType> dtypes = argument_dtypes();
+    const DTypes dtypes = argument_dtypes();
     if (dtypes.empty())
       throw SpecError("no tensor argument gives the output a dtype; write 'out y: DTYPE = ...'");
     return dtypes.front();
@@ -118,7 +119,7 @@ class StepBuilder {
   }
 
   void add_unknown(const Statement& statement) {
-    const std::vector<DType> dtypes = argument_dtypes();
+    const DTypes dtypes = argument_dtypes();
     const Value item = value_of(statement.value);
     Output& output = formula_.outputs.emplace_back(
         Output{statement.name, dtypes.empty() ? context_.dialect.default_float : dtypes.front()});

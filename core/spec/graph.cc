@@ -11,9 +11,9 @@ namespace ulpfuzz {
 namespace {
 
 constexpr int kMostNodes = 100'000;
-constexpr std::size_t kUsualNodes = 8;
+constexpr std::size_t kUsualNodes = 6;
 
-std::vector<std::int64_t> checked_axes(std::vector<std::int64_t> axes, std::int64_t rank) {
+Integers checked_axes(Integers axes, std::int64_t rank) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     if (*axis < -rank || *axis >= rank) {
       throw SpecError(
@@ -26,7 +26,7 @@ std::vector<std::int64_t> checked_axes(std::vector<std::int64_t> axes, std::int6
   return axes;
 }
 
-std::vector<std::int64_t> attribute_from(const Value& value, Attribute::Type type, std::int64_t rank) {
+Integers attribute_from(const Value& value, Attribute::Type type, std::int64_t rank) {
   switch (type) {
     case Attribute::Type::kInteger:
       return {value.integer()};
@@ -35,7 +35,7 @@ std::vector<std::int64_t> attribute_from(const Value& value, Attribute::Type typ
     case Attribute::Type::kAxis:
       return checked_axes({value.integer()}, rank);
     case Attribute::Type::kAxes:
-      return checked_axes(value.is<std::int64_t>() ? std::vector{value.integer()} : value.integers(), rank);
+      return checked_axes(value.is<std::int64_t>() ? Integers{value.integer()} : value.integers(), rank);
     case Attribute::Type::kDType:
       break;
   }
@@ -91,13 +91,12 @@ NodeId Graph::lift(const Value& value) {
   return add(std::move(constant));
 }
 
-NodeId Graph::apply(Primitive primitive, const Value::List& arguments) {
+NodeId Graph::apply(Primitive primitive, std::span<const Value> arguments) {
   const PrimitiveSignature& signature = primitive_signature(primitive);
   Node node{primitive};
   Kind widest = Kind::kBool;
   std::size_t rank = 0;
   auto argument = arguments.begin();
-  node.operands.reserve(signature.operands.size());
   node.attributes.reserve(signature.attributes.size());
   for (std::size_t i = 0; i < signature.operands.size(); ++i) {
     node.operands.push_back(lift(*argument++));

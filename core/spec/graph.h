@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/program/shape.h"
@@ -14,10 +15,10 @@ namespace ulpfuzz {
 
 struct Node {
   Primitive primitive = Primitive::kConstant;
-  std::vector<NodeId> operands;
+  SmallVector<NodeId, 4> operands;
   // One list for each attribute of the signature. Axes are not negative.
   // An input or observed node holds its position among the inputs or outputs.
-  std::vector<std::vector<std::int64_t>> attributes;
+  std::vector<Integers> attributes;
   Shape shape;
   Kind kind = Kind::kReal;
   // Known for inputs, observed outputs, and the results of `cast` and `rounded`.
@@ -46,7 +47,10 @@ class Graph {
   // A tensor's node, or a new constant for a number.
   NodeId lift(const Value& value);
   // `arguments` are the signature's operands and then its attributes. A reduction keeps its axes.
-  NodeId apply(Primitive primitive, const Value::List& arguments);
+  NodeId apply(Primitive primitive, std::span<const Value> arguments);
+  NodeId apply(Primitive primitive, std::initializer_list<Value> arguments) {
+    return apply(primitive, std::span(arguments));
+  }
 
   // Gives the nodes from `first` on the arithmetic of `dtype`, except those that are already narrow.
   void set_precision(int first, DType dtype, bool is_narrow = false);

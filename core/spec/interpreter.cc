@@ -51,10 +51,6 @@ Value call(const Function& function, Value::List arguments, Context& context) {
                                  : function.builtin(context, arguments);
 }
 
-Value::List take_items(Value value) {
-  return value.is<Value::List>() ? std::move(std::get<Value::List>(value.held)) : value.items();
-}
-
 Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context, std::size_t room = 0) {
   Value::List items;
   items.reserve(std::max(expr.children.size(), room));
@@ -63,8 +59,10 @@ Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context, std
       items.push_back(evaluate(child, frame, context));
       continue;
     }
-    Value::List spread = take_items(evaluate(child.children[0], frame, context));
-    items.insert(items.end(), std::move_iterator(spread.begin()), std::move_iterator(spread.end()));
+    Value made;
+    Value::List made_items;
+    const Value::List& spread = peek(child.children[0], frame, context, made).items(made_items);
+    items.insert(items.end(), spread.begin(), spread.end());
   }
   return items;
 }
@@ -95,7 +93,7 @@ bool holds(const Expr& condition, Frame& frame, Context& context) {
 
 Value comprehend(const Expr& expr, Frame& frame, Context& context) {
   // Results overwrite the items that have been consumed, which saves a second list.
-  Value::List items = take_items(evaluate(expr.children[1], frame, context));
+  Value::List items = evaluate(expr.children[1], frame, context).items();
   std::size_t kept = 0;
   for (Value& item : items) {
     spend(context);
@@ -197,6 +195,7 @@ Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Gr
     return {std::ranges::find(items, a) != items.end()};
   }
   if (a.is<std::int64_t>() && b.is<std::int64_t>()) {
+    if (symbol == "==") return {a.integer() == b.integer()};
     if (const auto result = integer_arithmetic(symbol, a.integer(), b.integer())) return {*result};
   }
   if (a.is_none() || b.is_none() || !(a.is<NodeId>() || b.is<NodeId>())) {
@@ -271,6 +270,7 @@ Value evaluate(const Expr& expr, Frame& frame, Context& context) {
     case Expr::Form::kCall: {
       const Function* function =
           expr.function != nullptr ? expr.function : frame[expr.slot].as<const Function*>();
+      if (function->constant && expr.children.empty()) return *function->constant;
       // Reserve the whole frame, since the list of arguments becomes the def's frame.
       const int room = function->def != nullptr && !function->constant ? function->def->frame_size : 0;
       return call(*function, evaluate_items(expr, frame, context, room), context);

@@ -76,10 +76,10 @@ Shape of_matrices(const Node& node, Shape shape) {
 
 void require_valid(const Shape& shape) {
   constexpr std::size_t kHighestRank = 32;
-  Extended room = 1;
+  double room = 1;
   for (const std::int64_t size : shape)
-    room *= size < 0 ? kInfinity : std::max<Extended>(static_cast<Extended>(size), 1);
-  if (shape.size() > kHighestRank || room > 0x1p60L) {
+    room *= size < 0 ? HUGE_VAL : static_cast<double>(std::max<std::int64_t>(size, 1));
+  if (shape.size() > kHighestRank || room > 0x1p60) {
     throw SpecError(
         fmt::format("{} is not a usable shape; keep sizes from being negative or huge", text(shape)));
   }
@@ -88,6 +88,8 @@ void require_valid(const Shape& shape) {
 Shape common_shape(const Graph& graph, const Node& node) {
   Shape shape;
   for (const NodeId operand : node.operands) {
+    if (shape.empty()) shape = graph[operand].shape;
+    if (graph[operand].shape.empty() || graph[operand].shape == shape) continue;
     std::optional<Shape> next = broadcast_shapes(shape, graph[operand].shape);
     if (!next) {
       throw SpecError(

@@ -9,8 +9,14 @@
 
 namespace ulpfuzz {
 
+bool Held::operator==(const Held& other) const {
+  const auto is_equal = [&]<class T>(const T* own) { return own == nullptr || *own == *other.get_if<T>(); };
+  return plain_ == other.plain_ && is_equal(get_if<std::string>()) && is_equal(get_if<Value::List>()) &&
+         is_equal(get_if<Constraint>()) && is_equal(get_if<Named>());
+}
+
 std::string_view type_name(const Value& value) {
-  constexpr std::array<std::string_view, std::variant_size_v<decltype(value.held)>> kNames = {
+  constexpr std::array<std::string_view, Held::kTypeCount> kNames = {
       "none",   "true or false", "an integer", "a number",     "a string",   "a dtype",  "a range",
       "a list", "a tensor",      "a tensor",   "a constraint", "a function", "a device", "a given object"};
   return kNames[value.held.index()];
@@ -26,8 +32,8 @@ Extended Value::number() const {
   return is<std::int64_t>() ? static_cast<Extended>(integer()) : as<double>();
 }
 
-std::vector<std::int64_t> Value::integers() const {
-  std::vector<std::int64_t> integers;
+Integers Value::integers() const {
+  Integers integers;
   integers.reserve(as<List>().size());
   for (const Value& item : as<List>()) integers.push_back(item.integer());
   return integers;
@@ -35,14 +41,14 @@ std::vector<std::int64_t> Value::integers() const {
 
 Value::List Value::items() const {
   List items;
-  if (const auto* range = std::get_if<Range>(&held)) {
+  if (const auto* range = held.get_if<Range>()) {
     if (static_cast<Extended>(range->high) - static_cast<Extended>(range->low) >= kLongestList) {
       throw SpecError(
           fmt::format("a list holds at most {} items; give the range a nearer end", kLongestList));
     }
     items.reserve(std::max<std::int64_t>(range->high - range->low + 1, 0));
     for (std::int64_t i = 0; i <= range->high - range->low; ++i) items.push_back({range->low + i});
-  } else if (const auto* text = std::get_if<std::string>(&held)) {
+  } else if (const auto* text = held.get_if<std::string>()) {
     for (const char letter : *text) items.push_back({std::string(1, letter)});
   } else {
     items = as<List>();
@@ -50,7 +56,7 @@ Value::List Value::items() const {
   return items;
 }
 
-Value list_of(const std::vector<std::int64_t>& integers) {
+Value list_of(const Integers& integers) {
   Value::List list;
   list.reserve(integers.size());
   for (const std::int64_t integer : integers) list.push_back({integer});
@@ -60,7 +66,7 @@ Value list_of(const std::vector<std::int64_t>& integers) {
 std::vector<NodeId> tensors_within(const Value& value) {
   if (value.is<NodeId>()) return {value.as<NodeId>()};
   std::vector<NodeId> tensors;
-  if (const auto* items = std::get_if<Value::List>(&value.held)) {
+  if (const auto* items = value.held.get_if<Value::List>()) {
     for (const Value& item : *items) std::ranges::copy(tensors_within(item), std::back_inserter(tensors));
   }
   return tensors;

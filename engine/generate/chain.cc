@@ -2,6 +2,7 @@
 // place of its first tensor.
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "engine/generate/plan.h"
 
@@ -65,12 +66,23 @@ class Chain {
   bool add_any(int step) {
     Random* random = chooser_.random();
     const std::vector<const Binding*>& bindings = draft_.generator.bindings;
-    const auto state = std::tuple(made_, chooser_.made(), earlier_);
+    const std::size_t steps = made_.steps.size();
+    const std::size_t inputs = made_.inputs.size();
+    const auto state = std::tuple(chooser_.made().data, earlier_);
+    // A try only adds choices, so those of earlier steps are set aside, and not copied.
+    auto kept = std::exchange(chooser_.made().values, {});
     for (int i = 0; i < kTries && random != nullptr && !bindings.empty(); ++i) {
       if (add(step, random->between(1, std::ssize(bindings))) &&
-          (!is_function_ || 2 * i >= kTries || random->chance(kChanceOfKeepingAFunction)))
+          (!is_function_ || 2 * i >= kTries || random->chance(kChanceOfKeepingAFunction))) {
+        kept.merge(chooser_.made().values);
+        chooser_.made().values = std::move(kept);
         return true;
-      std::tie(made_, chooser_.made(), earlier_) = state;
+      }
+      made_.steps.resize(steps);
+      made_.followers.resize(steps - 1);
+      made_.inputs.resize(inputs);
+      chooser_.made().values.clear();
+      std::tie(chooser_.made().data, earlier_) = state;
     }
     return false;
   }
@@ -161,10 +173,11 @@ class Chain {
 }  // namespace
 
 bool add_steps(Draft& draft) {
-  for (int step = 2; step <= kLongestChain; ++step) {
-    if (draft.planned(step_choice(step)) != 0) return Chain(draft).run();
-  }
-  return true;
+  const auto& values = draft.chooser.previous().values;
+  const auto first = values.lower_bound(step_choice(2));
+  const auto last = values.upper_bound(step_choice(kLongestChain));
+  const auto is_planned = [](const auto& each) { return each.second.value != 0; };
+  return std::none_of(first, last, is_planned) || Chain(draft).run();
 }
 
 }  // namespace ulpfuzz

@@ -14,7 +14,15 @@ using Role = Choice::Role;
 
 constexpr std::int64_t kHighestRank = 7;
 
-struct DoesNotFit {};
+using DTypeList = SmallVector<DType, 16>;
+
+// Returns a name such as "s[2]".
+std::string indexed_name(std::string name, std::size_t index) {
+  name += '[';
+  name += fmt::format_int(index).c_str();
+  name += ']';
+  return name;
+}
 
 // A bare integer is the range of that one value.
 Range range_in(const Value& value, Range otherwise) {
@@ -25,7 +33,7 @@ Range range_in(const Value& value, Range otherwise) {
   return range;
 }
 
-void collect_dtypes(const Value& value, std::vector<DType>& dtypes) {
+void collect_dtypes(const Value& value, DTypeList& dtypes) {
   if (!value.is<Value::List>()) return dtypes.push_back(value.as<DType>());
   for (const Value& item : value.as<Value::List>()) collect_dtypes(item, dtypes);
 }
@@ -49,14 +57,15 @@ class Drawer {
     suffix_ = std::move(suffix);
   }
 
-  Outline run(const Op& op) {
+  std::optional<Outline> run(const Op& op) {
     using Form = Statement::Form;
     outline_.step.op = &op;
+    outline_.step.arguments.reserve(op.body.size());
     Frame frame(op.frame_size);
     for (const Statement& statement : op.body) {
       if (statement.form != Form::kParameter && statement.form != Form::kDraw && statement.form != Form::kArg)
         continue;
-      variable_ = statement.name + suffix_;
+      variable_.assign(statement.name).append(suffix_);
       draws_in_line_ = 0;
       located(statement.where, [&] {
         frame[statement.slot] = evaluate(statement.value, frame, context_);
@@ -65,6 +74,7 @@ class Drawer {
               "'draw' and 'arg' compute only with integers; do other arithmetic in 'let' or 'out'");
         }
       });
+      if (!fits_) return std::nullopt;
       if (statement.form == Form::kArg) outline_.step.arguments.push_back(frame[statement.slot]);
     }
     return std::move(outline_);
@@ -73,7 +83,7 @@ class Drawer {
  private:
   // A line's first draw is named after the line.
   std::string next_name() {
-    return draws_in_line_++ == 0 ? variable_ : fmt::format("{}#{}", variable_, draws_in_line_ - 1);
+    return draws_in_line_++ == 0 ? variable_ : variable_ + '#' + fmt::format_int(draws_in_line_ - 1).c_str();
   }
 
   // A tensor is named after the line even after a draw that decided whether it exists.
@@ -114,9 +124,12 @@ class Drawer {
     return tensor(arguments);
   }
 
-  static DType fitting(const std::vector<DType>& offered, DType wanted) {
-    if (std::ranges::count(offered, wanted) == 0) throw DoesNotFit{};
-    return wanted;
+  // Notes that the op cannot be drawn, and returns a value with which its line can still be finished. A chain
+  // meets this in most tries, and an exception would cost more than the try.
+  template <class T>
+  T misfit(T stand_in) {
+    fits_ = false;
+    return stand_in;
   }
 
   [[nodiscard]] bool awaits_lead() const { return lead_ != nullptr && outline_.tensors.empty(); }
@@ -124,35 +137,39 @@ class Drawer {
   // The dtype and shape are recorded as choices too, so that the step can be drawn again as a case of its
   // own.
   Value shape_of_lead(const std::string& name, Range ranks, Range sizes) {
-    const auto force = [&](const std::string& choice, std::int64_t value, Range range, Role role) {
-      if (value < range.low || value > range.high) throw DoesNotFit{};
-      chooser_.choose(choice, {value, value}, role);
+    const Shape& shape = lead_->shape;
+    const auto is_outside = [](std::int64_t value, Range range) {
+      return value < range.low || value > range.high;
     };
-    force(name + ".rank", std::ssize(lead_->shape), ranks, Role::kRank);
-    for (std::size_t i = 0; i < lead_->shape.size(); ++i)
-      force(fmt::format("{}[{}]", name, i), lead_->shape[i], sizes, Role::kSize);
+    if (is_outside(std::ssize(shape), ranks) ||
+        std::ranges::any_of(shape, [&](std::int64_t size) { return is_outside(size, sizes); }))
+      return misfit(drawn_shape(name, ranks, sizes));
+    chooser_.choose(name + ".rank", {std::ssize(shape), std::ssize(shape)}, Role::kRank);
+    for (std::size_t i = 0; i < shape.size(); ++i)
+      chooser_.choose(indexed_name(name, i), {shape[i], shape[i]}, Role::kSize);
     return list_of(lead_->shape);
   }
 
   DType dtype(Arguments arguments) {
-    std::vector<DType> offered;
-    collect_dtypes({arguments}, offered);
-    if (offered.empty()) throw SpecError("there is no dtype to draw from; list at least one");
-    std::erase_if(offered, [&](DType each) { return !context_.dialect.has(each); });
-    if (offered.empty()) throw DoesNotFit{};
-    if (lead_ != nullptr && !has_dtype_) offered = {fitting(offered, lead_->dtype)};
-    std::vector<DType> options;
-    std::copy_if(offered.begin(), offered.end(), std::back_inserter(options), [&](DType each) {
-      return dtypes_.empty() || std::find(dtypes_.begin(), dtypes_.end(), each) != dtypes_.end();
-    });
-    if (options.empty() && !has_dtype_) throw DoesNotFit{};
+    DTypeList listed;
+    for (const Value& argument : arguments) collect_dtypes(argument, listed);
+    if (listed.empty()) throw SpecError("there is no dtype to draw from; list at least one");
+    const bool follows_lead = lead_ != nullptr && !has_dtype_;
+    DTypeList offered;
+    DTypeList options;
+    for (const DType each : listed) {
+      if (!context_.dialect.has(each) || (follows_lead && each != lead_->dtype)) continue;
+      offered.push_back(each);
+      if (dtypes_.empty() || std::ranges::find(dtypes_, each) != dtypes_.end()) options.push_back(each);
+    }
+    if (offered.empty() || (options.empty() && !has_dtype_)) return misfit(listed.front());
     if (options.empty()) options = offered;
     has_dtype_ = true;
     std::sort(options.begin(), options.end());
     const std::string name = next_name();
     const Range range{static_cast<std::int64_t>(options.front()), static_cast<std::int64_t>(options.back())};
     const auto chosen = static_cast<DType>(chooser_.choose(name, range, Role::kDType, [&](Random& random) {
-      std::vector<double> weights(options.size());
+      SmallVector<double, 16> weights(options.size());
       std::transform(options.begin(), options.end(), weights.begin(), weight_of);
       return static_cast<std::int64_t>(options[random.weighted(weights)]);
     }));
@@ -173,13 +190,16 @@ class Drawer {
   Value shape(Range ranks, Range sizes) {
     const std::string name = next_name();
     ranks = {std::max<std::int64_t>(ranks.low, 0), std::min(ranks.high, kHighestRank)};
-    if (awaits_lead()) return shape_of_lead(name, ranks, sizes);
+    return awaits_lead() ? shape_of_lead(name, ranks, sizes) : drawn_shape(name, ranks, sizes);
+  }
+
+  Value drawn_shape(const std::string& name, Range ranks, Range sizes) {
     const std::int64_t rank = chooser_.choose(name + ".rank", ranks, Role::kRank, [&](Random& random) {
-      const std::vector<double> weights = {2, 12, 10, 6, 4, 1.5, 0.5, 0.3};
-      return ranks.low + random.weighted({weights.begin() + ranks.low, weights.begin() + ranks.high + 1});
+      static constexpr std::array<double, kHighestRank + 1> kWeights = {2, 12, 10, 6, 4, 1.5, 0.5, 0.3};
+      return ranks.low + random.weighted(std::span(kWeights).subspan(ranks.low, ranks.high - ranks.low + 1));
     });
     Shape drawn;
-    for (std::int64_t i = 0; i < rank; ++i) drawn.push_back(size(fmt::format("{}[{}]", name, i), sizes));
+    for (std::int64_t i = 0; i < rank; ++i) drawn.push_back(size(indexed_name(name, i), sizes));
     return list_of(drawn);
   }
 
@@ -200,7 +220,7 @@ class Drawer {
     const std::string name = next_name();
     const std::int64_t set = chooser_.choose(name, {1, (std::int64_t{1} << rank) - 1}, Role::kAxisSet);
     const bool from_end = chooser_.flag(name + ".negative", 0.3);
-    std::vector<std::int64_t> drawn;
+    Integers drawn;
     for (std::int64_t i = 0; i < rank; ++i) {
       if (((set >> i) & 1) != 0)
         drawn.insert(from_end ? drawn.begin() : drawn.end(), from_end ? i - rank : i);
@@ -212,7 +232,7 @@ class Drawer {
     const std::string name = next_name();
     if (shape.empty() || awaits_lead() || !chooser_.flag(name + ".broadcast", 0.25)) return list_of(shape);
     for (std::size_t i = 0; i < shape.size(); ++i) {
-      if (chooser_.flag(fmt::format("{}.one[{}]", name, i), 0.35)) shape[i] = 1;
+      if (chooser_.flag(indexed_name(name + ".one", i), 0.35)) shape[i] = 1;
     }
     const std::int64_t dropped =
         chooser_.choose(name + ".dropped", {0, static_cast<std::int64_t>(shape.size())});
@@ -251,7 +271,7 @@ class Drawer {
   Value tensor(Arguments arguments) {
     const FillRequest& made = outline_.tensors.emplace_back(request(arguments, arguments[1].integers(), 2));
     const bool is_lead = lead_ != nullptr && outline_.tensors.size() == 1;
-    if (is_lead && (Lead{made.dtype, made.shape} != *lead_ || !made.constraints.empty())) throw DoesNotFit{};
+    if (is_lead && (Lead{made.dtype, made.shape} != *lead_ || !made.constraints.empty())) fits_ = false;
     return {graph_.source(Primitive::kInput, graph_.size(), made.dtype, made.shape)};
   }
 
@@ -264,6 +284,7 @@ class Drawer {
   std::string variable_;
   int draws_in_line_ = 0;
   bool has_dtype_ = false;
+  bool fits_ = true;
   const Lead* lead_ = nullptr;
   std::string suffix_;
 };
@@ -272,11 +293,7 @@ class Drawer {
 
 std::optional<Outline> draw_outline(const Op& op, const Dialect& dialect, const std::vector<DType>& dtypes,
                                     const Swarm& swarm, Chooser& chooser) {
-  try {
-    return Drawer(dialect, dtypes, swarm, chooser).run(op);
-  } catch (const DoesNotFit&) {
-    return std::nullopt;
-  }
+  return Drawer(dialect, dtypes, swarm, chooser).run(op);
 }
 
 std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const Lead& lead,
@@ -284,12 +301,9 @@ std::optional<Outline> draw_follower(const Op& op, const Dialect& dialect, const
   const std::vector<DType> any;
   Drawer drawer(dialect, any, swarm, chooser);
   drawer.follow(lead, suffix);
-  try {
-    Outline outline = drawer.run(op);
-    return outline.tensors.empty() ? std::nullopt : std::optional(std::move(outline));
-  } catch (const DoesNotFit&) {
-    return std::nullopt;
-  }
+  std::optional<Outline> outline = drawer.run(op);
+  if (outline && outline->tensors.empty()) outline.reset();
+  return outline;
 }
 
 }  // namespace ulpfuzz

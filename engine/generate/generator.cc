@@ -114,6 +114,7 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   if (random != nullptr)
     swarm = generator.swarm_for(largest_tensor(*outline), draft.planned(kOrderChoice) != 0, *random);
   const std::optional<Constraint> planned = constraint_of_plan(draft);
+  draft.made.inputs.reserve(outline->tensors.size());
   for (FillRequest request : outline->tensors) {
     if (planned && is_inexact(request.dtype))
       request.constraints.insert(request.constraints.begin(), *planned);

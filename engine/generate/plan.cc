@@ -31,8 +31,8 @@ bool is_hermitian(const FillRequest& request) {
 
 std::string mode_choice(int level) { return fmt::format("@mode{}", level); }
 std::string input_choice(int level) { return fmt::format("@input{}", level); }
-std::string step_choice(int step) { return fmt::format("@step{}", step); }
-std::string step_suffix(int step) { return fmt::format("_step{}", step); }
+std::string step_choice(int step) { return "@step" + std::to_string(step); }
+std::string step_suffix(int step) { return "_step" + std::to_string(step); }
 
 std::nullopt_t skip_case() {
   ++skipped_cases;

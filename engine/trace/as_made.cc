@@ -44,8 +44,10 @@ void name_and_mark(Program& program, const Match& match) {
 
 // The nodes from `first` on are the results of a graph's earlier steps.
 void link_results(Value& argument, int first, const std::vector<Link>& links) {
-  if (auto* items = std::get_if<Value::List>(&argument.held)) {
-    for (Value& each : *items) link_results(each, first, links);
+  if (argument.is<Value::List>()) {
+    Value::List items = argument.items();
+    for (Value& each : items) link_results(each, first, links);
+    argument = {std::move(items)};
   } else if (argument.is<NodeId>() && argument.as<NodeId>().index >= first) {
     argument = {links[argument.as<NodeId>().index - first]};
   }

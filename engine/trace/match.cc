@@ -77,7 +77,7 @@ bool unify(const Expr& expr, const Value& value, KnownArguments& known, const Ca
              unify(expr.function->def->body.back().value, value, known, &inner);
     }
     case Expr::Form::kList: {
-      const auto* items = std::get_if<Value::List>(&value.held);
+      const auto* items = value.held.get_if<Value::List>();
       if (items == nullptr || items->size() != expr.children.size()) return false;
       for (std::size_t i = 0; i < items->size(); ++i) unify(expr.children[i], (*items)[i], known, caller);
       return true;
@@ -105,7 +105,7 @@ class Measure {
       attempt_.match.distance += kConversion;
       return value;
     };
-    if (const auto* list = std::get_if<Value::List>(&drawn.held)) {
+    if (const auto* list = drawn.held.get_if<Value::List>()) {
       const bool is_axes = calls(draw, "axes") && !question_.forms.empty();
       // An empty list of axes means all axes to some ops, and none to others.
       if (is_axes && wanted == list_of({})) attempt_.match.distance += kOtherNumber;
@@ -151,8 +151,8 @@ class Measure {
     return kOtherNumber + (drawn < wanted ? kTooSmall : 0) + apart / 1000;
   }
 
-  template <class Item>
-  double gap(const std::vector<Item>& drawn, const std::vector<Item>& wanted) {
+  template <std::ranges::range Items>
+  double gap(const Items& drawn, const Items& wanted) {
     const auto extra = static_cast<double>(std::ssize(drawn) - std::ssize(wanted));
     double total = extra > 0 ? extra * kAxisTooMany : -extra * kAxisTooFew;
     for (std::size_t i = 0; i < std::min(drawn.size(), wanted.size()); ++i) total += gap(drawn[i], wanted[i]);
@@ -306,7 +306,7 @@ class Descent {
   std::vector<const Statement*> lines_;
   KnownArguments known_;
   Correspondence to_verify_;
-  std::map<std::string, SharedTensor> numbers_;
+  std::map<std::string, SharedTensor, NameOrder> numbers_;
   Graph graph_;
   int attempts_ = 0;
 };
