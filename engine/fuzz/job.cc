@@ -1,5 +1,7 @@
 #include "engine/fuzz/job.h"
 
+#include <utility>
+
 #include "core/base/time_limit.h"
 #include "engine/fuzz/source_mix.h"
 #include "engine/results/outcome.h"
@@ -19,14 +21,21 @@ void remember(Batch batch, const std::vector<Evaluation>& evaluations, Recent& r
   }
 }
 
-std::vector<Evaluation> execute(const Batch& batch, const Route& route, Scheduler& scheduler) {
-  if (batch.empty()) return {};
+// A batch between being drawn and being settled.
+struct Underway {
+  Scheduler::Turn turn;
+  const Route* route;
   std::vector<const TestCase*> tests;
-  for (const SampledCase& sampled : batch) tests.push_back(&sampled.test);
+  std::vector<Evaluation> evaluations;
+
+  [[nodiscard]] Executor& executor() const { return *route->workers.search; }
+};
+
+// Waits for the workers, by `work`.
+template <class Work>
+void await(const Route& route, Work work) {
   try {
-    return route.workers.search->execute(tests, Precision::kExtended, [&] {
-      if (route.search.cases_left > 0) scheduler.draw_ahead();
-    });
+    work();
   } catch (const OutOfTime&) {
     if (route.expects_quick_calls)
       route.search.counters.add_gap({kWholeRun,
@@ -55,27 +64,74 @@ void record(const Batch& batch, const std::vector<Evaluation>& evaluations, cons
   }
 }
 
+// While the workers run one batch, the job judges the batch before it and draws the batch after it.
+class Job {
+ public:
+  Job(std::deque<Search>& searches, const RunClock& clock, int job, std::uint64_t seed)
+      : searches_(searches), clock_(clock), mix_(mix_sources(searches, job, seed)) {}
+
+  void run() {
+    // Triage may use up the time while a batch runs. That batch is dropped, and is not taken for a hang.
+    while (!is_past_time_limit()) {
+      std::optional<Underway> next = draw();
+      if (!next && !running_) return;
+      std::optional<Underway> ran = std::exchange(running_, std::nullopt);
+      if (ran) await(*ran->route, [&] { ran->evaluations = ran->executor().collect(ran->tests); });
+      if (next && !next->route->runs_alone) {
+        await(*next->route, [&] { next->executor().submit(next->tests); });
+        running_ = std::exchange(next, std::nullopt);
+      }
+      if (ran) {
+        ran->executor().evaluate(ran->tests, ran->evaluations);
+        settle(*ran);
+      }
+      if (next && !clock_.has_run_out()) run_alone(*next);
+    }
+  }
+
+ private:
+  // Empty where the campaign is over, or no source has anything to do for now.
+  std::optional<Underway> draw() {
+    const auto has_calls = [](const Search& each) { return each.cases_left > 0; };
+    while (!clock_.has_run_out() && std::ranges::any_of(searches_, has_calls)) {
+      std::optional<Scheduler::Turn> turn = mix_.scheduler.next();
+      if (!turn) break;
+      const Route& route = mix_.routes.at(turn->source);
+      const std::int64_t left = route.search.cases_left.fetch_sub(std::ssize(turn->batch));
+      if (left <= 0) {
+        mix_.scheduler.remove_source(*turn);
+        continue;
+      }
+      turn->batch.resize(std::min(left, std::ssize(turn->batch)));
+      Underway drawn{std::move(*turn), &route};
+      for (const SampledCase& sampled : drawn.turn.batch) drawn.tests.push_back(&sampled.test);
+      return drawn;
+    }
+    return std::nullopt;
+  }
+
+  void run_alone(Underway& batch) {
+    if (!batch.tests.empty())
+      await(*batch.route, [&] { batch.evaluations = batch.executor().execute(batch.tests); });
+    settle(batch);
+  }
+
+  void settle(Underway& batch) {
+    mix_.scheduler.settle(batch.turn, batch.evaluations);
+    record(batch.turn.batch, batch.evaluations, *batch.route, clock_);
+    remember(std::move(batch.turn.batch), batch.evaluations, batch.executor().recent());
+  }
+
+  std::deque<Search>& searches_;
+  const RunClock& clock_;
+  SourceMix mix_;
+  std::optional<Underway> running_;
+};
+
 }  // namespace
 
 void run_job(std::deque<Search>& searches, const RunClock& clock, int job, std::uint64_t seed) {
-  SourceMix mix = mix_sources(searches, job, seed);
-  const auto has_calls = [](const Search& each) { return each.cases_left > 0; };
-  while (!clock.has_run_out() && std::ranges::any_of(searches, has_calls)) {
-    std::optional<Scheduler::Turn> turn = mix.scheduler.next();
-    if (!turn) return;
-    Batch& batch = turn->batch;
-    const Route& route = mix.routes.at(turn->source);
-    const std::int64_t left = route.search.cases_left.fetch_sub(std::ssize(batch));
-    if (left <= 0) {
-      mix.scheduler.remove_source();
-      continue;
-    }
-    batch.resize(std::min(left, std::ssize(batch)));
-    const std::vector<Evaluation> evaluations = execute(batch, route, mix.scheduler);
-    mix.scheduler.settle(batch, evaluations);
-    record(batch, evaluations, route, clock);
-    remember(std::move(batch), evaluations, route.workers.search->recent());
-  }
+  Job(searches, clock, job, seed).run();
 }
 
 }  // namespace ulpfuzz

@@ -20,17 +20,15 @@ class LearningSource : public Source {
       : queue_(queue), prober_(std::move(prober)), costs_(costs), feedback_(feedback), counters_(counters) {}
 
   std::optional<Batch> next() override {
-    const Surveyed* api = queue_.take();
-    if (api == nullptr) return std::nullopt;
-    Prober prober = prober_;
-    const Inference inference = learn_api(*api, prober);
-    queue_.add(api->api, inference.descriptions);
-    counters_.count_inference(api->api, inference, prober.experiments, feedback_.cover(prober.features));
-    last_cost_ = (prober.experiments + 1) * costs_.experiment + prober.crashes * costs_.crash;
-    return Batch{};
+    api_ = queue_.take();
+    return api_ == nullptr ? std::nullopt : std::optional(Batch{});
   }
   Cost settle(const Batch& /*batch*/, const std::vector<Evaluation>& /*evaluations*/) override {
-    return last_cost_;
+    Prober prober = prober_;
+    const Inference inference = learn_api(*api_, prober);
+    queue_.add(api_->api, inference.descriptions);
+    counters_.count_inference(api_->api, inference, prober.experiments, feedback_.cover(prober.features));
+    return (prober.experiments + 1) * costs_.experiment + prober.crashes * costs_.crash;
   }
 
  private:
@@ -39,7 +37,7 @@ class LearningSource : public Source {
   Costs costs_;
   Feedback& feedback_;
   Counters& counters_;
-  Cost last_cost_ = 0;
+  const Surveyed* api_ = nullptr;
 };
 
 // Draws from the ops that any job has learned so far.

@@ -11,32 +11,37 @@ void Scheduler::add_group(double weight) {
 
 void Scheduler::add(std::unique_ptr<Source> source, double weight) {
   groups_.back().shares.add(weight);
-  groups_.back().members.push_back({std::move(source)});
+  groups_.back().members.push_back(std::move(source));
 }
 
 std::optional<Scheduler::Turn> Scheduler::next() {
+  Turn turn;
   const auto member_has_batch = [&](std::size_t member) {
-    member_ = member;
-    draw_ahead();
-    return current().drawn.has_value();
+    turn.member = member;
+    turn.source = groups_[turn.group].members[member].get();
+    std::optional<Batch> batch = turn.source->next();
+    if (!batch) return false;
+    turn.batch = std::move(*batch);
+    return true;
   };
   const auto group_has_batch = [&](std::size_t group) {
-    group_ = group;
+    turn.group = group;
     return groups_[group].shares.offer(member_has_batch).has_value();
   };
   if (!shares_.offer(group_has_batch)) return std::nullopt;
-  return Turn{current().source.get(), *std::exchange(current().drawn, std::nullopt)};
+  for (const SampledCase& sampled : turn.batch) turn.advance += least_cost(sampled.test);
+  charge(turn, turn.advance);
+  return turn;
 }
 
-void Scheduler::draw_ahead() {
-  if (!current().drawn) current().drawn = current().source->next();
+void Scheduler::charge(const Turn& turn, Cost cost) {
+  shares_.charge(turn.group, cost);
+  groups_[turn.group].shares.charge(turn.member, cost);
 }
 
-void Scheduler::settle(const Batch& batch, const std::vector<Evaluation>& evaluations) {
-  const Cost cost = current().source->settle(batch, evaluations);
-  shares_.charge(group_, cost);
-  groups_[group_].shares.charge(member_, cost);
-  for (Source* observer : current().source->observers) observer->observe(batch, evaluations);
+void Scheduler::settle(const Turn& turn, const std::vector<Evaluation>& evaluations) {
+  charge(turn, turn.source->settle(turn.batch, evaluations) - turn.advance);
+  for (Source* observer : turn.source->observers) observer->observe(turn.batch, evaluations);
 }
 
 }  // namespace ulpfuzz

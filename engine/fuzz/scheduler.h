@@ -10,8 +10,12 @@ namespace ulpfuzz {
 class Scheduler {
  public:
   struct Turn {
-    const Source* source;
+    Source* source = nullptr;
     Batch batch;
+    std::size_t group = 0;
+    std::size_t member = 0;
+    // What the source was charged as it took the turn.
+    Cost advance = 0;
   };
 
   // A group of infinite weight that is added first runs whenever it has something to do.
@@ -19,30 +23,23 @@ class Scheduler {
   // The source joins the group that was added last.
   void add(std::unique_ptr<Source> source, double weight);
 
-  // Empty once no source has anything to do. The methods below are about the source of this turn.
+  // Empty once no source has anything to do. The source is charged the batch's least cost at once, so the
+  // next turn may be taken before this one is settled.
   std::optional<Turn> next();
-  // Draws the source's next batch, which is best done while the workers run the present one.
-  void draw_ahead();
-  // Charges the source, and tells it and its observers what came of the batch.
-  void settle(const Batch& batch, const std::vector<Evaluation>& evaluations);
-  void remove_source() { groups_[group_].shares.remove(member_); }
+  // Charges the source the rest, and tells it and its observers what came of the batch.
+  void settle(const Turn& turn, const std::vector<Evaluation>& evaluations);
+  void remove_source(const Turn& turn) { groups_[turn.group].shares.remove(turn.member); }
 
  private:
-  struct Member {
-    std::unique_ptr<Source> source;
-    std::optional<Batch> drawn;
-  };
   struct Group {
     FairShares shares;
-    std::vector<Member> members;
+    std::vector<std::unique_ptr<Source>> members;
   };
 
-  Member& current() { return groups_[group_].members[member_]; }
+  void charge(const Turn& turn, Cost cost);
 
   FairShares shares_;
   std::vector<Group> groups_;
-  std::size_t group_ = 0;
-  std::size_t member_ = 0;
 };
 
 }  // namespace ulpfuzz

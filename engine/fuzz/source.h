@@ -24,7 +24,7 @@ class Source {
   virtual ~Source() = default;
 
   // Empty where the source has nothing to do for now. It may be called before the last batch is settled. A
-  // source that ran calls of its own gives a batch with no cases.
+  // source that makes calls of its own gives a batch with no cases, and makes them as that is settled.
   virtual std::optional<Batch> next() = 0;
   // Takes one evaluation for each case of the source's batch, and returns what the batch cost.
   virtual Cost settle(const Batch& /*batch*/, const std::vector<Evaluation>& evaluations) {

@@ -137,7 +137,8 @@ class Mixer {
     const Prober prober(executor.target(search_.harness.pool.newest_target()), generator().dialect(),
                         !search_.feedback.must_repeat() && queue.apis().size() > kFewApis);
     const LearningSource::Costs costs{kExperimentCost + compilation().per_program / 2, executor.start_cost()};
-    add<LearningSource>(invalid_, kLearningWeight, queue, prober, costs, search_.feedback, search_.counters);
+    add<LearningSource>({search_, invalid_.workers, false, true}, kLearningWeight, queue, prober, costs,
+                        search_.feedback, search_.counters);
     // Only a twin or another target can judge the values of a learned op.
     Generator twins = generator();
     twins.plan_weights = {0.4, 0,
@@ -160,7 +161,8 @@ class Mixer {
     if (search_.plan.large_memory == 0) return;
     for (const bool is_huge : {false, true}) {
       mix_.scheduler.add_group(kLargeWeight / 2);
-      add<LargeSource>({search_, valid_.workers}, 1, generator(), search_.plan.bindings, is_huge, seed++);
+      add<LargeSource>({search_, valid_.workers, false, true}, 1, generator(), search_.plan.bindings, is_huge,
+                       seed++);
     }
   }
 
@@ -225,6 +227,8 @@ SourceMix mix_sources(std::deque<Search>& searches, int job, std::uint64_t seed)
     // One job alone makes large calls, so that one budget of memory holds.
     if (job == 0) mixers[i].add_large(~seed);
   }
+  // A compiled program is resampled right after its first run, before the next batch takes its place.
+  for (auto& [source, route] : mix.routes) route.runs_alone = route.runs_alone || !slowest.is_free();
   return mix;
 }
 

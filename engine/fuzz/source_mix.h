@@ -22,6 +22,8 @@ struct Route {
   Workers& workers;
   // Whether a call that outlasts the campaign may be a hang, and is not just slow.
   bool expects_quick_calls = false;
+  // A batch is run and settled while no other is under way.
+  bool runs_alone = false;
 };
 
 struct SourceMix {

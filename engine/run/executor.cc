@@ -45,6 +45,13 @@ void compute_ahead(ReferenceValues& reference, const TestCase& test, const Profi
   }
 }
 
+std::vector<const Program*> programs_of(const std::vector<const TestCase*>& tests) {
+  std::vector<const Program*> programs;
+  programs.reserve(tests.size());
+  for (const TestCase* test : tests) programs.push_back(&test->program);
+  return programs;
+}
+
 std::size_t batch_compile_key(const std::vector<const Program*>& programs) {
   std::size_t hash = 0;
   for (const Program* program : programs) hash = hash * 31 + compile_key(*program);
@@ -119,15 +126,13 @@ void Executor::charge_compiles(const std::vector<const Program*>& programs,
   if (compiled_.size() > kMostCompiledPrograms) refresh();
 }
 
-std::vector<Evaluation> Executor::execute(const std::vector<const TestCase*>& tests, Precision precision,
-                                          const std::function<void()>& meanwhile) {
+std::vector<Evaluation> Executor::execute(const std::vector<const TestCase*>& tests, Precision precision) {
   const auto is_alone = [](const TestCase* test) { return test->history.empty(); };
-  if (std::ranges::all_of(tests, is_alone)) return execute_batch(tests, precision, meanwhile);
-  if (meanwhile) meanwhile();
+  if (std::ranges::all_of(tests, is_alone)) return execute_batch(tests, precision);
   std::vector<Evaluation> evaluations;
   evaluations.reserve(tests.size());
   for (const TestCase* test : tests) {
-    evaluations.push_back(is_alone(test) ? std::move(execute_batch({test}, precision, {}).front())
+    evaluations.push_back(is_alone(test) ? std::move(execute_batch({test}, precision).front())
                                          : execute_after_history(*test));
   }
   return evaluations;
@@ -160,19 +165,11 @@ Evaluation Executor::execute_after_history(const TestCase& test) {
   return evaluation;
 }
 
-std::vector<Evaluation> Executor::execute_batch(const std::vector<const TestCase*>& tests,
-                                                Precision precision, const std::function<void()>& meanwhile) {
-  std::vector<const Program*> programs;
-  programs.reserve(tests.size());
-  for (const TestCase* test : tests) programs.push_back(&test->program);
-  for (const auto& target : targets_) target->submit(programs);
-  if (meanwhile) meanwhile();
-  std::deque<ReferenceValues> references;
-  for (const TestCase* test : tests) {
-    ReferenceValues& reference = references.emplace_back(*test, precision, policy_.samples);
-    if (policy_.uses(OracleName::kReference) && !targets_.empty() && test->drawn.plan() != Plan::kNearMiss)
-      compute_ahead(reference, *test, infos().front()->profile);
-  }
+void Executor::submit(const std::vector<const TestCase*>& tests) {
+  for (const auto& target : targets_) target->submit(programs_of(tests));
+}
+
+std::vector<Evaluation> Executor::collect(const std::vector<const TestCase*>& tests) {
   std::vector<Evaluation> evaluations(tests.size());
   for (const auto& target : targets_) {
     auto evaluation = evaluations.begin();
@@ -182,14 +179,38 @@ std::vector<Evaluation> Executor::execute_batch(const std::vector<const TestCase
       ++evaluation;
     }
   }
-  for (std::size_t i = 0; i < tests.size(); ++i, references.pop_front()) {
-    Evaluation ran = std::move(evaluations[i]);
-    for (Observation& observation : ran.observations) set_twins_apart(observation, tests[i]->program);
-    evaluations[i] = judge(*tests[i], std::move(ran.observations), policy_, references.front());
-    evaluations[i].features = std::move(ran.features);
-    charge(*tests[i], references.front(), evaluations[i]);
+  return evaluations;
+}
+
+void Executor::evaluate_one(const TestCase& test, ReferenceValues& reference, Evaluation& evaluation) const {
+  Features features = std::move(evaluation.features);
+  for (Observation& observation : evaluation.observations) set_twins_apart(observation, test.program);
+  evaluation = judge(test, std::move(evaluation.observations), policy_, reference);
+  evaluation.features = std::move(features);
+  charge(test, reference, evaluation);
+}
+
+void Executor::evaluate(const std::vector<const TestCase*>& tests, std::vector<Evaluation>& evaluations) {
+  for (std::size_t i = 0; i < tests.size(); ++i) {
+    ReferenceValues reference(*tests[i], Precision::kExtended, policy_.samples);
+    evaluate_one(*tests[i], reference, evaluations[i]);
   }
-  charge_compiles(programs, evaluations);
+  charge_compiles(programs_of(tests), evaluations);
+}
+
+std::vector<Evaluation> Executor::execute_batch(const std::vector<const TestCase*>& tests,
+                                                Precision precision) {
+  submit(tests);
+  std::deque<ReferenceValues> references;
+  for (const TestCase* test : tests) {
+    ReferenceValues& reference = references.emplace_back(*test, precision, policy_.samples);
+    if (policy_.uses(OracleName::kReference) && !targets_.empty() && test->drawn.plan() != Plan::kNearMiss)
+      compute_ahead(reference, *test, infos().front()->profile);
+  }
+  std::vector<Evaluation> evaluations = collect(tests);
+  for (std::size_t i = 0; i < tests.size(); ++i, references.pop_front())
+    evaluate_one(*tests[i], references.front(), evaluations[i]);
+  charge_compiles(programs_of(tests), evaluations);
   return evaluations;
 }
 

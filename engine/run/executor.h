@@ -24,13 +24,19 @@ class Executor {
  public:
   Executor(std::vector<std::unique_ptr<Target>> targets, Policy policy);
 
-  // Every target gets the same bytes. `meanwhile` is called while the targets run, and must not use them.
+  // Every target gets the same bytes.
   std::vector<Evaluation> execute(const std::vector<const TestCase*>& tests,
-                                  Precision precision = Precision::kExtended,
-                                  const std::function<void()>& meanwhile = {});
+                                  Precision precision = Precision::kExtended);
   Evaluation execute_one(const TestCase& test) { return std::move(execute({&test}).front()); }
   // Runs the case in fresh processes, and judges it against the multiprecision reference.
   Evaluation confirm(const TestCase& test);
+
+  // These three are `execute` in parts, for test cases with no history. Nothing else may use the targets
+  // between `submit` and `collect`, but one batch may be evaluated while they run the next.
+  void submit(const std::vector<const TestCase*>& tests);
+  // Returns evaluations that hold only observations and features.
+  std::vector<Evaluation> collect(const std::vector<const TestCase*>& tests);
+  void evaluate(const std::vector<const TestCase*>& tests, std::vector<Evaluation>& evaluations);
 
   [[nodiscard]] const std::vector<const TargetInfo*>& infos() const { return policy_.targets; }
   [[nodiscard]] const Policy& policy() const { return policy_; }
@@ -49,8 +55,8 @@ class Executor {
 
  private:
   void refresh();
-  std::vector<Evaluation> execute_batch(const std::vector<const TestCase*>& tests, Precision precision,
-                                        const std::function<void()>& meanwhile);
+  std::vector<Evaluation> execute_batch(const std::vector<const TestCase*>& tests, Precision precision);
+  void evaluate_one(const TestCase& test, ReferenceValues& reference, Evaluation& evaluation) const;
   // Uses fresh processes. A crash in the history counts as the test case's own.
   Evaluation execute_after_history(const TestCase& test);
   // Notes the programs as compiled, and adds the cost of each new program to its evaluation.

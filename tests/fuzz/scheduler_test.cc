@@ -43,9 +43,10 @@ class Scheduling : public testing::Test {
   // Returns how many turns there were.
   int run(int most_turns) {
     int turns = 0;
-    for (; turns < most_turns && scheduler_.next(); ++turns) {
-      scheduler_.draw_ahead();
-      scheduler_.settle({}, {});
+    for (; turns < most_turns; ++turns) {
+      const std::optional<Scheduler::Turn> turn = scheduler_.next();
+      if (!turn) break;
+      scheduler_.settle(*turn, {});
     }
     return turns;
   }
@@ -100,8 +101,9 @@ TEST_F(Scheduling, InfiniteWeightGoesFirstWheneverItCan) {
 TEST_F(Scheduling, ARemovedSourceHasNoMoreTurns) {
   const CostSource& removed = group(1, 10);
   group(1, 10);
-  ASSERT_EQ(scheduler_.next()->source, &removed);
-  scheduler_.remove_source();
+  const Scheduler::Turn turn = scheduler_.next().value();
+  ASSERT_EQ(turn.source, &removed);
+  scheduler_.remove_source(turn);
   EXPECT_EQ(run(10), 10);
   EXPECT_EQ(removed.spent, 0);
 }

@@ -50,8 +50,7 @@ class Sources : public testing::Test {
                                .cost = sampled.test.drawn.near_miss ? near_miss_cost_ : 200});
         feedback_.learn(sampled.test, sampled.lineage, evaluations.back());
       }
-      if (!turn->batch.empty()) scheduler_.draw_ahead();
-      scheduler_.settle(turn->batch, evaluations);
+      scheduler_.settle(*turn, evaluations);
       batches.push_back(std::move(turn->batch));
     }
     return batches;
