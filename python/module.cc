@@ -55,7 +55,7 @@ std::pair<int, py::bytes> run(const std::vector<std::string>& words, const std::
 }
 
 // A dtype's name, a shape and row-major bytes. Reading the bytes needs the GIL.
-using Packed = std::tuple<std::string, Shape, py::buffer>;
+using Packed = std::tuple<std::string, std::vector<std::int64_t>, py::buffer>;
 
 Tensor unpacked(const Packed& packed) {
   const auto& [name, shape, buffer] = packed;
