@@ -29,6 +29,8 @@ struct Greeting {
 // A call's outputs may take a quarter of an arena, and that is four times the most that the generator asks
 // for.
 inline constexpr std::size_t kUsualArenaBytes = std::size_t{256} << 20U;
+// An arena grows to this for a drawn case of real sizes. Pages that no call touches take no memory.
+inline constexpr std::size_t kMostDrawnArenaBytes = std::size_t{4} << 30U;
 
 // What one worker is to be.
 struct WorkerRole {
@@ -39,7 +41,7 @@ struct WorkerRole {
   // Its working folder, if not the engine's.
   std::filesystem::path folder;
   // The most that its arena may grow to, for a call that needs it.
-  std::size_t arena_bytes = kUsualArenaBytes;
+  std::size_t arena_bytes = kMostDrawnArenaBytes;
   // The worker repeats one call for a finding. It lists the operators of every step, and logs its stack if it
   // dies.
   bool is_trace = false;

@@ -7,7 +7,8 @@ namespace ulpfuzz {
 namespace {
 
 // The worst doubts of a screening are judged in scalar steps until they have taken about this much work. The
-// baseline has already decided the sharp ones, so those get less.
+// baseline has already decided the sharp ones, so those get less. A search gets a tenth, since it can go on
+// to another case.
 constexpr std::int64_t kWorkOfSharpDoubts = 20'000;
 constexpr std::int64_t kWorkOfOpenDoubts = 3'000'000;
 
@@ -46,7 +47,8 @@ class ElementOracle {
     const std::int64_t open = scan.open_doubts + (is_baseline_valid ? 0 : scan.sharp_doubts);
     std::int64_t gross = scan.gross_open_doubts;
     judgement_.decided += observed_.count() - open;
-    std::array<std::int64_t, 2> work_left = {kWorkOfOpenDoubts, kWorkOfSharpDoubts};
+    std::array<std::int64_t, 2> work_left = {kWorkOfOpenDoubts / (witness_.policy.samples ? 1 : 10),
+                                             kWorkOfSharpDoubts};
     for (const tiles::Doubt& doubt : scan.doubts) {
       const bool is_decided = doubt.is_sharp && is_baseline_valid;
       if (work_left[is_decided] <= 0) continue;

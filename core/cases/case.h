@@ -13,8 +13,9 @@
 
 namespace ulpfuzz {
 
-// 16 MiB of float32: enough for a sum to lose whole digits, and small enough to keep many in flight.
-inline constexpr std::int64_t kMostElements = std::int64_t{1} << 22;
+// A drawn case's inputs take at most this much together, and so do its outputs.
+inline constexpr std::int64_t kMostCaseBytes = std::int64_t{256} << 20U;
+inline constexpr std::int64_t kMostElements = std::int64_t{1} << 26;
 // A distribution is judged on at least this many samples. With fewer, a quarter of them could be anywhere.
 inline constexpr std::int64_t kFewestSamples = 256;
 

@@ -28,6 +28,17 @@ bool repeats_every(const Tensor& tensor, std::int64_t period) {
   return std::memcmp(tensor.bytes.data(), tensor.bytes.data() + shift, tensor.bytes.size() - shift) == 0;
 }
 
+Tensor repeated(const Tensor& start, std::int64_t period, Shape shape) {
+  const std::size_t total = element_count(shape) * size_of(start.dtype);
+  Tensor tensor{start.dtype, std::move(shape)};
+  tensor.bytes.reserve(total);
+  while (tensor.bytes.size() < total) {
+    const std::size_t count = std::min(period * size_of(start.dtype), total - tensor.bytes.size());
+    tensor.bytes.insert(tensor.bytes.end(), start.bytes.data(), start.bytes.data() + count);
+  }
+  return tensor;
+}
+
 std::int64_t storage_count(const Shape& shape, const Layout& layout) {
   if (element_count(shape) == 0) return layout.offset;
   std::int64_t last = layout.offset;

@@ -35,6 +35,12 @@ void fill_bytes(DType dtype, Number value, std::byte* to, std::int64_t count);
 // Whether the row-major values repeat every `period` elements.
 bool repeats_every(const Tensor& tensor, std::int64_t period);
 inline bool is_uniform(const Tensor& tensor) { return repeats_every(tensor, 1); }
+// These periods are prime, so that no two rows or tiles nearby are equal. A reproducer writes the short one
+// as a list of numbers.
+inline constexpr std::int64_t kShortPeriod = 251;
+inline constexpr std::int64_t kLongPeriod = 65'521;
+// Returns a tensor of `shape` that repeats the first `period` elements of `start`.
+Tensor repeated(const Tensor& start, std::int64_t period, Shape shape);
 
 // In elements. Values must be equal along an axis whose stride is 0.
 struct Layout {

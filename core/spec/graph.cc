@@ -159,7 +159,7 @@ bool Graph::is_convolved(NodeId root) const {
   return convolved.back();
 }
 
-Extended Graph::work_for(NodeId root) const {
+Extended Graph::work_for(NodeId root, Extended term_work) const {
   if (!root) return 0;
   const std::vector<bool> needed = needed_by({root});
   Extended work = 0;
@@ -167,7 +167,10 @@ Extended Graph::work_for(NodeId root) const {
     const Node& node = (*nodes_)[i];
     const bool is_view = node.primitive >= Primitive::kPermute && node.primitive <= Primitive::kWindows;
     if (!needed[i] || is_view) continue;
-    work += element_count(is_reduction(node.primitive) ? common_shape(*this, node) : node.shape);
+    const bool is_product = node.primitive == Primitive::kDot || node.primitive == Primitive::kDotOnto;
+    work += (is_product ? term_work : 1) *
+            static_cast<Extended>(
+                element_count(is_reduction(node.primitive) ? common_shape(*this, node) : node.shape));
   }
   return work;
 }

@@ -34,6 +34,9 @@ struct Node {
   [[nodiscard]] std::int64_t attribute(std::size_t which) const { return attributes[which].front(); }
 };
 
+// In a matrix product on tiles, a term takes this share of the time of an element.
+inline constexpr Extended kWorkOfTiledTerm = 1.0L / 20;
+
 // Operands come before the nodes that use them. Bad shapes and kinds throw SpecError.
 class Graph {
  public:
@@ -66,8 +69,9 @@ class Graph {
   // Whether one of `roots` depends on one of `primitives`.
   [[nodiscard]] bool uses_any(const std::vector<NodeId>& roots,
                               std::initializer_list<Primitive> primitives) const;
-  // About how many elements and terms it takes to compute all of `root`, on inputs that vary.
-  [[nodiscard]] Extended work_for(NodeId root) const;
+  // About how many elements and terms it takes to compute all of `root`, on inputs that vary. A term of a sum
+  // of products counts as `term_work` elements.
+  [[nodiscard]] Extended work_for(NodeId root, Extended term_work = 1) const;
   // Whether each element of `root` depends only on the input elements at the same position.
   [[nodiscard]] bool is_pointwise(NodeId root) const;
 

@@ -134,7 +134,11 @@ Features Feedback::learn(const TestCase& test, const Lineage& lineage, const Eva
       steering_.contains(Signal::kNumeric) ? max_error_of(test, evaluation) : MaxError{};
   const std::lock_guard lock(mutex_);
   Features added = coverage_.add(test.op(), std::move(features));
-  if (steering_.empty() || test.variation) return added;
+  // The mutants of a large varied case would take all of its op's time.
+  const auto is_costly = [](const Input& each) {
+    return each.tensor->count() > kLargestUnrepeated && !is_uniform(*each.tensor);
+  };
+  if (steering_.empty() || test.variation || std::ranges::any_of(test.drawn.inputs, is_costly)) return added;
 
   OpState& state = ops_[&test.op()];
   Lane& lane = state.lane(length_of(test));

@@ -51,11 +51,12 @@ Plan draw_plan(const Generator& generator, Length length, Random& random) {
 }
 
 // Short inputs can make long work in a traced formula. Such cases are drawn less often, the more they cost.
-bool is_thinned_out(const TestCase& test, Random& random) {
-  constexpr Extended kUsualWork = 1 << 15;
+bool is_thinned_out(const TestCase& test, const Preconditions& preconditions, Random& random) {
   if (!test.op().is_partial) return false;
-  const Extended work = test.formula.graph.work_for(test.formula.outputs.front().reference);
-  return work > kUsualWork && !random.chance(static_cast<double>(kUsualWork / work));
+  // Where the sizes are fixed and large, no case costs less.
+  const Extended usual = std::max<Extended>(1 << 15, 64 * static_cast<Extended>(preconditions.grain));
+  const Extended work = test.formula.graph.work_for(test.formula.outputs.front().reference, kWorkOfTiledTerm);
+  return work > usual && !random.chance(std::max(static_cast<double>(usual / work), 0.001));
 }
 
 std::uint64_t hash_of(const TestCase& test) {
@@ -163,7 +164,7 @@ std::optional<SampledCase> OpSource::try_draw(SampledOp& op) {
   std::optional<TestCase> test = is_mutant ? draw_mutant(op, lineage) : draw_fresh(op, length);
   const double skip_chance = test && feedback_ != nullptr ? feedback_->chance_of_skipping(*test) : 0;
   if ((skip_chance > 0 && random_.chance(skip_chance)) || (test && is_always_refused(*test)) ||
-      (test && length == Length::kShort && is_thinned_out(*test, random_))) {
+      (test && length == Length::kShort && is_thinned_out(*test, generator.preconditions, random_))) {
     charge(turn_, length, kSkipCost);
     return std::nullopt;
   }

@@ -30,8 +30,8 @@ Recipe choose_recipe(const FillRequest& request, const Swarm& swarm, Chooser& ch
             swarm.shared ? *swarm.shared : fresh_family(random, swarm.is_hostile && random.chance(0.7)));
       }));
   recipe.seed = static_cast<std::uint64_t>(chooser.choose(name + ".seed", {}, kRecipe));
-  recipe.is_constant =
-      chooser.flag(name + ".constant", swarm.constant_chance, kRecipe) || count > kLargestVaried;
+  recipe.is_constant = chooser.flag(name + ".constant", swarm.constant_chance, kRecipe) ||
+                       (count > kLargestUnrepeated && kind_of(request.dtype) == Kind::kComplex);
   const bool is_mixed = chooser.flag(name + ".mixed", swarm.is_hostile ? 0.12 : 0, kRecipe);
   recipe.special_chance = is_mixed && !recipe.is_constant ? 0.08 : 0;
   return recipe;
@@ -110,6 +110,15 @@ Tensor made_legal(Tensor tensor, const FillRequest& request) {
   return tensor;
 }
 
+Tensor varied_tensor(const Recipe& recipe, const FillRequest& request) {
+  if (element_count(request.shape) <= kLargestUnrepeated || is_expanded(request.shape, {request.strides}))
+    return made_legal(drawn_tensor(recipe, request), request);
+  FillRequest period = request;
+  period.shape = {kLongPeriod};
+  period.strides = {1};
+  return repeated(made_legal(drawn_tensor(recipe, period), period), kLongPeriod, request.shape);
+}
+
 }  // namespace
 
 Swarm draw_swarm(Random& random, std::int64_t elements) {
@@ -118,7 +127,7 @@ Swarm draw_swarm(Random& random, std::int64_t elements) {
   if (random.chance(0.4)) swarm.shared = fresh_family(random, swarm.is_hostile);
   // A long constant tensor is nearly free to judge, and is what makes rounding errors add up.
   // Varied tensors get rarer with length, so that each length costs about the same.
-  constexpr double kMeanVariedElements = 1500;
+  constexpr double kMeanVariedElements = 3000;
   const double varied_chance = std::min(0.92, kMeanVariedElements / static_cast<double>(elements + 1));
   swarm.constant_chance = random.chance(varied_chance) ? 0.05 : 1;
   return swarm;
@@ -135,9 +144,8 @@ Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
                                  : made_legal(rearranged(literal, request, previous.crops_front), request);
   } else {
     const Recipe recipe = choose_recipe(request, swarm, chooser);
-    tensor = drawn_tensor(recipe, request);
-    tensor =
-        recipe.is_constant ? constant_tensor(tensor.at(0), request) : made_legal(std::move(tensor), request);
+    tensor = recipe.is_constant ? constant_tensor(drawn_tensor(recipe, request).at(0), request)
+                                : varied_tensor(recipe, request);
   }
   constrain_together(tensor, request.constraints);
   return tensor;

@@ -28,8 +28,9 @@ struct Swarm {
   double constant_chance = 0;
 };
 
-// The reference holds a tensor past this size only if it is constant, so larger ones always are.
-inline constexpr std::int64_t kLargestVaried = 140'000;
+// A larger tensor repeats every kLongPeriod elements, so that its reproducer and its saved case stay small.
+// It is constant if it is complex, since the reference could not judge it otherwise.
+inline constexpr std::int64_t kLargestUnrepeated = 140'000;
 
 Swarm draw_swarm(Random& random, std::int64_t elements);
 Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser);

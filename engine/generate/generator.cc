@@ -5,69 +5,15 @@
 #include "engine/generate/near_miss.h"
 #include "engine/generate/plan.h"
 #include "engine/generate/relations.h"
+#include "engine/generate/sizes.h"
 #include "engine/generate/tiling.h"
 
 namespace ulpfuzz {
 namespace {
 
-// If the choices hold several dtypes, this is the first by name.
-DType dtype_in(const Choices& choices) {
-  for (const auto& [name, choice] : choices.values) {
-    if (choice.role == Choice::Role::kDType) return static_cast<DType>(choice.value);
-  }
-  return DType::kFloat32;
-}
-
-// Just past a common block size, the reach of 16-bit indices, or what a half type can count to or hold.
-std::int64_t long_length(DType dtype, Random& random) {
-  std::int64_t threshold = random.one_of({256, 512, 1024, 1024, 2048, 4096, 4096, 32768, 65536});
-  if (dtype == DType::kFloat16 && random.chance(0.6)) threshold = random.one_of({2048, 65504, 65536});
-  if (dtype == DType::kBFloat16 && random.chance(0.3)) threshold = 256;
-  if (random.chance(0.02)) return random.between(kMostElements / 4, kMostElements);
-  return threshold + (random.chance(0.5) ? random.between(-1, 2) : random.between(1, threshold));
-}
-
-// Whether a size, named like "s[2]", is that of an axis that the op works along.
-bool is_worked_along(const std::string& size_name, const Choices& choices) {
-  const std::size_t bracket = size_name.rfind('[');
-  if (bracket == std::string::npos) return false;
-  const int axis = std::stoi(size_name.substr(bracket + 1));
-  return std::any_of(choices.values.begin(), choices.values.end(), [&](const auto& entry) {
-    const Choice& choice = entry.second;
-    return (choice.role == Choice::Role::kAxis && choice.value == axis) ||
-           (choice.role == Choice::Role::kAxisSet && ((choice.value >> axis) & 1) != 0);
-  });
-}
-
-// Makes one size long, or two middling, and cuts the others until their product is within `budget`. The
-// first is at least `least`, if that fits.
-void stretch(Choices& choices, Length length, std::int64_t least, std::int64_t budget, Random& random) {
-  std::vector<std::string> sizes;
-  for (const auto& [name, choice] : choices.values) {
-    if (choice.role == Choice::Role::kSize) sizes.push_back(name);
-  }
-  for (std::size_t i = sizes.size(); i > 1; --i) std::swap(sizes[i - 1], sizes[random.next() % i]);
-  // Errors add up along the axis that is reduced or scanned.
-  if (random.chance(0.5)) {
-    std::stable_partition(sizes.begin(), sizes.end(),
-                          [&](const std::string& name) { return is_worked_along(name, choices); });
-  }
-  std::size_t stretched = length == Length::kLong || random.chance(0.7) ? 1 : 0;
-  if (random.chance(0.2)) ++stretched;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    Choice& size = choices.values[sizes[i]];
-    if (i < stretched)
-      size.value = length == Length::kLong && stretched == 1 ? long_length(dtype_in(choices), random)
-                                                             : short_length(random);
-    if (i == 0) size.value = std::max(size.value, least);
-    size.value =
-        std::clamp(std::min(size.value, std::max<std::int64_t>(budget, 1)), size.range.low, size.range.high);
-    budget /= std::max<std::int64_t>(size.value, 1);
-    // A long axis gains nothing from many copies of itself.
-    if (size.value >= kLongestShort)
-      budget = std::min<std::int64_t>(budget, size.value > kLargestVaried ? 1 : 4);
-  }
-}
+// The shares of long cases that have real sizes. A library's many ops each get too little time for more.
+constexpr double kRealSizeShare = 0.03;
+constexpr double kRealSizeShareOfKernel = 0.3;
 
 // Returns false if a size was past its cap.
 bool cap_sizes(Choices& choices, const Preconditions& preconditions) {
@@ -92,7 +38,7 @@ bool fits_in_memory(const Outline& outline) {
   std::size_t bytes = 0;
   for (const FillRequest& tensor : outline.tensors)
     bytes += element_count(tensor.shape) * size_of(tensor.dtype);
-  return bytes <= kMostElements * sizeof(float);
+  return bytes <= kMostCaseBytes;
 }
 
 // A derivative is defined only at finite points, and some relations hold only for moderate values.
@@ -104,7 +50,7 @@ std::optional<Constraint> constraint_of_plan(const Draft& draft) {
 }
 
 std::optional<Case> complete(const Generator& generator, const Op& op, const Choices& choices,
-                             std::int64_t limit, Random* random) {
+                             std::int64_t limit, Random* random, bool has_real_sizes = false) {
   Chooser chooser(choices, random);
   Swarm swarm = random == nullptr ? Swarm{} : draw_swarm(*random, 0);
   std::optional<Outline> outline = draw_outline(op, generator.dialect(), generator.dtypes, swarm, chooser);
@@ -112,7 +58,10 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
   if (!cap_sizes(chooser.made(), generator.preconditions)) return std::nullopt;
   Draft draft{generator, chooser, swarm, limit, {{std::move(outline->step)}}};
   if (random != nullptr)
-    swarm = generator.swarm_for(largest_tensor(*outline), draft.planned(kOrderChoice) != 0, *random);
+    swarm = generator.swarm_for(has_real_sizes ? 0 : largest_tensor(*outline),
+                                draft.planned(kOrderChoice) != 0, *random);
+  // Sizes are what such a case tests, and hostile values would leave much of it undecided.
+  if (has_real_sizes && random->chance(0.7)) swarm = {};
   const std::optional<Constraint> planned = constraint_of_plan(draft);
   draft.made.inputs.reserve(outline->tensors.size());
   for (FillRequest request : outline->tensors) {
@@ -124,8 +73,7 @@ std::optional<Case> complete(const Generator& generator, const Op& op, const Cho
     if (range != ranges.end()) request.constraints.push_back(range->second);
     draft.add_input(std::move(request));
   }
-  if (largest_tensor(*outline) <= kLargestVaried)
-    draft.made.out_layout = choose_layout(chooser, "out", false);
+  if (largest_tensor(*outline) <= kLongestLong) draft.made.out_layout = choose_layout(chooser, "out", false);
   if (!add_derivatives(draft, outline->tensors) || !add_twin(draft, outline->tensors) || !add_steps(draft))
     return std::nullopt;
   add_near_miss(draft);
@@ -140,17 +88,11 @@ std::string size_key(const std::string& name, const Choices& choices) {
   return name + " of " + std::to_string(std::ranges::count_if(choices.values, is_size));
 }
 
-std::int64_t short_length(Random& random) {
-  if (random.chance(0.35)) return random.between(5, 72);
-  const std::int64_t width = random.one_of({8, 8, 16, 16, 32, 32, 64, 64, 128, 256});
-  return width + random.one_of({-1, 0, 0, 1, 1, 3});
-}
-
 Swarm Generator::swarm_for(std::int64_t elements, bool is_derivative, Random& random) const {
   // A derivative's formula is several times as long, so its long tensors are more often constant.
   const std::int64_t weight = is_derivative ? 4 : 1;
   // A whole campaign on one kernel can afford more varied tensors, and only those show a wrong index.
-  const std::int64_t most_weighed = preconditions.is_kernels() ? 10'000 : kMostElements;
+  const std::int64_t most_weighed = preconditions.is_kernels() ? 4000 : kMostElements;
   return draw_swarm(random, weight * std::min(elements, most_weighed));
 }
 
@@ -160,6 +102,18 @@ std::optional<Case> Generator::fresh(const Op& op, Length length, Random& random
   if (!draw_outline(op, dialect(), dtypes, draw_swarm(random, 0), chooser)) return std::nullopt;
   Choices choices{std::move(chooser.made().values)};
   const std::int64_t limit = most_elements(length);
+  if (length == Length::kLong && plan <= Plan::kDerivative && op.is_differentiable() &&
+      random.chance(preconditions.is_kernels() ? kRealSizeShareOfKernel : kRealSizeShare)) {
+    const auto largest_input = [&](const Choices& grown) {
+      Chooser again(grown, nullptr);
+      const std::optional<Outline> outline = draw_outline(op, dialect(), dtypes, {}, again);
+      return outline ? largest_tensor(*outline) : 0;
+    };
+    set_real_sizes(choices, max_elements, largest_input, random);
+    cap_sizes(choices, preconditions);
+    propose(plan, op, length, *this, choices, random);
+    return complete(*this, op, choices, max_elements, &random, true);
+  }
   const bool needs_samples = op.is_random() && limit >= kFewestSamples && random.chance(0.9);
   stretch(choices, length, needs_samples ? kFewestSamples : 0, limit / preconditions.grain, random);
   cap_sizes(choices, preconditions);

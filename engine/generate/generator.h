@@ -13,6 +13,8 @@ namespace ulpfuzz {
 inline constexpr std::int64_t kMostLargeBytes = std::int64_t{1} << 40;
 // A short case has at most this many elements in each tensor.
 inline constexpr std::int64_t kLongestShort = 512;
+// A long case has at most this many, unless it has real sizes. That is enough for a sum to lose whole digits.
+inline constexpr std::int64_t kLongestLong = std::int64_t{1} << 22;
 
 enum class Length : std::uint8_t {
   kShort,  // Around the widths of vectors and their tails.
@@ -66,8 +68,8 @@ struct Generator {
 
   [[nodiscard]] const Dialect& dialect() const { return catalog.dialect(); }
   [[nodiscard]] std::int64_t most_elements(Length length) const {
-    const std::int64_t in_short = std::max(kLongestShort, 8 * preconditions.grain);
-    return length == Length::kShort ? std::min(max_elements, in_short) : max_elements;
+    const std::int64_t usual = length == Length::kShort ? kLongestShort : kLongestLong;
+    return std::min(max_elements, std::max(usual, 8 * preconditions.grain));
   }
 
   // Draws the swarm of a case whose largest tensor has this many elements.

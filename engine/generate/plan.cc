@@ -14,8 +14,10 @@ namespace ulpfuzz {
 namespace {
 
 // A shipped op limits its own sizes. A traced one may have intermediates that grow as a size's square.
+// It may take this much work, or as much for each input element as attention over a real sequence does.
 constexpr Extended kAffordableWork = 0x1p22L;
-constexpr Extended kMostTracedWork = 0x1p26L;
+constexpr Extended kWorkOfElement = 1024;
+constexpr Extended kMostTracedWork = 0x1p34L;
 
 thread_local std::int64_t skipped_cases = 0;
 
@@ -45,9 +47,9 @@ std::optional<Formula> formula_if_any(const Case& drawn, const Dialect& dialect,
   const bool is_partial = drawn.steps.front().op->is_partial;
   try {
     Formula formula = build_formula(drawn.steps, drawn.tensors(), dialect, for_derivatives);
-    const Extended in_proportion = static_cast<Extended>(drawn.elements()) * formula.graph.size();
-    if (is_partial && formula.graph.work_for(formula.outputs.front().reference) >
-                          std::clamp(in_proportion, kAffordableWork, kMostTracedWork))
+    if (is_partial && formula.graph.work_for(formula.outputs.front().reference, kWorkOfTiledTerm) >
+                          std::clamp(static_cast<Extended>(drawn.elements()) * kWorkOfElement,
+                                     kAffordableWork, kMostTracedWork))
       return std::nullopt;
     return formula;
   } catch (const TooManySteps&) {
@@ -86,16 +88,19 @@ void propose(Plan plan, const Op& op, Length length, const Generator& generator,
 }
 
 int Draft::add_input(FillRequest request, bool may_expand) {
-  const bool is_huge = element_count(request.shape) > kLargestVaried;
   // A kernel cannot require a contiguous seed, because autograd chooses that layout.
   const bool is_seed = chooser.made().values.contains(kOrderChoice);
   // The `after` relation uses contiguous inputs, so that only the earlier calls differ between the two runs.
   const bool has_history = planned_relation().has(RelationKind::kTestsHistory);
-  const LayoutChoice layout =
-      is_huge || has_history || !generator.dialect().has_strides ||
-              (generator.preconditions.is_contiguous && !is_seed)
+  LayoutChoice layout =
+      has_history || !generator.dialect().has_strides || (generator.preconditions.is_contiguous && !is_seed)
           ? LayoutChoice{}
           : choose_layout(chooser, request.name, may_expand && !shapes_matrices(request.constraints));
+  if (element_count(request.shape) > kLargestUnrepeated &&
+      storage_count(request.shape, make_layout(request.shape, layout)) *
+              static_cast<std::int64_t>(size_of(request.stored)) >
+          kMostCaseBytes)
+    layout = {};
   request.strides = make_layout(request.shape, layout).strides;
   const auto tensor = std::make_shared<const Tensor>(
       located(made.steps.back().op->where, [&] { return fill(request, swarm, chooser); }));

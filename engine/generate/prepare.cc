@@ -11,12 +11,28 @@
 namespace ulpfuzz {
 namespace {
 
+// A call with fewer bytes than this makes no demands on a worker's time or memory.
+constexpr Extended kMostUsualBytes = 32 << 20;
+
 // Broadcasting and outer products make an output larger than any input.
-bool outputs_fit(const Formula& formula) {
+Extended bytes_of_outputs(const Formula& formula) {
   Extended bytes = 0;
   for (const Output& output : formula.outputs)
     bytes += static_cast<Extended>(element_count(output.shape)) * size_of(output.dtype);
-  return bytes <= kMostElements * sizeof(float);
+  return bytes;
+}
+
+// A fresh case is not drawn with a result that would take far longer to judge than its inputs took to make.
+bool is_in_proportion(const TestCase& test) {
+  return bytes_of_outputs(test.formula) <=
+         std::max<Extended>(kMostUsualBytes / 2, 64 * static_cast<Extended>(test.drawn.elements()));
+}
+
+void set_made_bytes(TestCase& test) {
+  Extended bytes = bytes_of_outputs(test.formula);
+  for (const Input& input : test.drawn.inputs) bytes += static_cast<Extended>(input.tensor->bytes.size());
+  if (!test.drawn.tiling && bytes > kMostUsualBytes)
+    test.program.made_bytes = 2 * static_cast<std::int64_t>(bytes);
 }
 
 // Only the programs of twins and of varied cases depend on the inputs' values.
@@ -59,7 +75,7 @@ std::optional<TestCase> prepare(Case drawn, std::optional<Formula> formula, cons
   TestCase test{std::move(drawn), {&binding}};
   const Case& made = test.drawn;
   test.bindings.insert(test.bindings.end(), made.followers.begin(), made.followers.end());
-  if (!formula || !outputs_fit(*formula)) return std::nullopt;
+  if (!formula || bytes_of_outputs(*formula) > kMostCaseBytes) return std::nullopt;
   test.formula = std::move(*formula);
   std::optional<Program> program =
       lower(made.steps, test.bindings, made.own_inputs(), made.out_layout, test.formula, catalog.dialect());
@@ -72,6 +88,7 @@ std::optional<TestCase> prepare(Case drawn, std::optional<Formula> formula, cons
     return skip_case();
   }
   if (!apply_near_miss(test)) return std::nullopt;
+  set_made_bytes(test);
   test.set_may_be_invalid(made.plan() == Plan::kNearMiss || !test.has_known_form());
   return test;
 }
@@ -83,7 +100,8 @@ std::optional<TestCase> draw_case(const Generator& generator, const Binding& bin
   for (int i = 0; i < tries; ++i) {
     std::optional<Case> drawn = generator.fresh(*binding.op, length, random, plan);
     if (!drawn) continue;
-    if (std::optional<TestCase> test = prepare(std::move(*drawn), binding, generator.catalog)) return test;
+    std::optional<TestCase> test = prepare(std::move(*drawn), binding, generator.catalog);
+    if (test && is_in_proportion(*test)) return test;
   }
   return std::nullopt;
 }
@@ -93,7 +111,8 @@ std::optional<TestCase> replay_case(const Generator& generator, const Binding& b
   std::optional<Case> drawn = generator.replay(*binding.op, choices, random);
   std::optional<TestCase> test =
       drawn ? prepare(std::move(*drawn), binding, generator.catalog) : std::nullopt;
-  return test && test->program.made_bytes <= generator.large_bytes ? test : std::nullopt;
+  return test && (!test->drawn.tiling || test->program.made_bytes <= generator.large_bytes) ? test
+                                                                                            : std::nullopt;
 }
 
 std::optional<TestCase> with_new_values(const Generator& generator, const TestCase& test, Random& random) {
@@ -102,6 +121,19 @@ std::optional<TestCase> with_new_values(const Generator& generator, const TestCa
   for (const Input& input : test.drawn.inputs) choices.data.erase(input.name);
   std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
   return replay_case(generator, test.binding(), choices, &random);
+}
+
+std::optional<TestCase> with_period(const Generator& generator, const TestCase& test, std::int64_t period) {
+  Choices choices = test.drawn.choices;
+  bool has_changed = false;
+  for (auto& [name, tensor] : choices.data) {
+    if (tensor->count() <= kLongPeriod / 16 || repeats_every(*tensor, period) || is_uniform(*tensor))
+      continue;
+    tensor = std::make_shared<const Tensor>(repeated(*tensor, period, tensor->shape));
+    has_changed = true;
+  }
+  std::optional<Case> drawn = has_changed ? generator.replay(test.op(), choices) : std::nullopt;
+  return drawn ? prepare(std::move(*drawn), test.binding(), generator.catalog) : std::nullopt;
 }
 
 TestCase with_inputs(TestCase form, const std::vector<SharedTensor>& tensors) {

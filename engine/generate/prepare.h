@@ -24,6 +24,9 @@ std::optional<TestCase> replay_case(const Generator& generator, const Binding& b
 
 // The same call on tensors that are filled anew.
 std::optional<TestCase> with_new_values(const Generator& generator, const TestCase& test, Random& random);
+// The same call with each large tensor repeating its first `period` elements, so that a reproducer is short.
+// Empty if that changes nothing.
+std::optional<TestCase> with_period(const Generator& generator, const TestCase& test, std::int64_t period);
 // The test case `form`, with these tensors for its inputs.
 TestCase with_inputs(TestCase form, const std::vector<SharedTensor>& tensors);
 

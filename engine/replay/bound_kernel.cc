@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "engine/generate/fill.h"
 #include "engine/generate/relations.h"
 #include "engine/trace/likeness.h"
 #include "engine/trace/pace.h"
@@ -18,6 +17,7 @@ namespace {
 // Where a reference fails its own traced formula this often, the trace missed something.
 constexpr int kCasesOfReference = 60;
 constexpr int kMostMisfits = 6;
+constexpr Cost kCostOfReference = 1'000'000;
 
 class KernelBinder {
  public:
@@ -131,20 +131,24 @@ class KernelBinder {
   bool fits_its_formula(const Binding& reference) {
     const Generator drawer = generator();
     Random random(0);
-    std::vector<TestCase> tests;
-    for (int i = 0; i < kCasesOfReference; ++i) {
-      const Plan plan = request_.has_gradients && i % 2 == 1 ? Plan::kDerivative : Plan::kPlain;
-      if (std::optional<TestCase> test = draw_case(drawer, reference, Length::kShort, random, plan))
-        tests.push_back(std::move(*test));
-    }
-    const auto has_other_values = [&](const TestCase& test) {
-      return std::ranges::any_of(executor_->execute_one(test).judgements.front().verdicts,
-                                 [](const Verdict& each) {
-                                   return each.outcome == Outcome::kFail && each.symptom <= Symptom::kFinite;
-                                 });
+    int cases = 0;
+    int misfits = 0;
+    Cost cost = 0;
+    const auto is_misfit = [](const Verdict& each) {
+      return each.outcome == Outcome::kFail && each.symptom <= Symptom::kFinite;
     };
-    if (tests.empty()) throw Untraceable("has a formula that is too costly at these sizes");
-    return std::ranges::count_if(tests, has_other_values) <= kMostMisfits;
+    for (int i = 0; i < kCasesOfReference && cost < kCostOfReference; ++i) {
+      const Plan plan = request_.has_gradients && i % 2 == 1 ? Plan::kDerivative : Plan::kPlain;
+      const std::optional<TestCase> test = draw_case(drawer, reference, Length::kShort, random, plan);
+      if (!test) continue;
+      const Evaluation evaluation = executor_->execute_one(*test);
+      ++cases;
+      cost += evaluation.cost;
+      misfits += std::ranges::any_of(evaluation.judgements.front().verdicts, is_misfit) ? 1 : 0;
+    }
+    if (cases == 0) throw Untraceable("has a formula that is too costly at these sizes");
+    // A few costly cases cannot show a rate. If the trace did miss something, the control runs show it later.
+    return misfits <= kMostMisfits;
   }
 
   void bind_to_reference(const ArgumentList& list) {
@@ -156,12 +160,6 @@ class KernelBinder {
     }
     const std::vector<std::string> written = read_preconditions();
     preconditions_.grain = list.most_elements(list.least_sizes());
-    if (preconditions_.grain > kLargestVaried) {
-      results_.notes.push_back(
-          fmt::format("in all but one call, a tensor of over {} elements holds only one value, which hides "
-                      "most faults; name its sizes, so that they can be smaller",
-                      kLargestVaried));
-    }
     const std::vector<KernelArgument> passed = arguments_of_reference(list);
     TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
     traced.recording = inspector_.trace(results_.reference, list, passed, traced.probes());

@@ -33,6 +33,8 @@ std::optional<Extended> marker_in(const Graph& graph) {
   return std::nullopt;
 }
 
+bool has_returned(const Observation& observation) { return std::holds_alternative<Returned>(observation); }
+
 Policy with_samples(Policy policy) {
   policy.samples = true;
   return policy;
@@ -61,11 +63,15 @@ class KernelProber {
 
  private:
   void probe_each_dtype() {
-    for (const auto& [dtype, test] : one_of_each_dtype()) {
+    const std::map<DType, TestCase> tests = one_of_each_dtype();
+    double slowest = 0;
+    for (const auto& [dtype, test] : tests) {
       probe_writes(test);
       probe_marker(test);
-      const LargeCases large = large_cases(generator_, test);
+      const LargeCases large = large_cases(generator_, test, kLargeExtent);
+      const double before = seconds_spent();
       for (const TestCase& each : large.tests) probe_large(each);
+      slowest = std::max(slowest, seconds_spent() - before);
       // A size that stays small because of the user's own limit is not a gap.
       for (const std::string& size :
            !probes_.wants_every_size_large ? std::vector<std::string>{} : large.left_small)
@@ -73,6 +79,22 @@ class KernelProber {
             {"large sizes", fmt::format("no case has room for {} past {}; narrow the other sizes with --size",
                                         size, kLargeExtent)});
     }
+    for (const auto& [dtype, test] : tests) {
+      if (has_time_for_real_sizes(slowest)) probe_real_sizes(test);
+    }
+  }
+
+  // The real sizes may take half of the time. A count of calls must decide a check, so it gets none.
+  [[nodiscard]] bool has_time_for_real_sizes(double seconds_of_large) const {
+    constexpr double kSlowdown = 32;
+    return probes_.seconds && triage_.findings().empty() &&
+           seconds_spent() + kSlowdown * seconds_of_large < *probes_.seconds / 2;
+  }
+
+  // The kernel has already run on large sizes, so one that it refuses here is no gap.
+  void probe_real_sizes(const TestCase& small) {
+    const LargeCases real = large_cases(generator_, small, kRealExtent);
+    if (!real.tests.empty()) triage_if_wrong(real.tests.front(), evaluate_large(real.tests.front()));
   }
 
   Observation observe(const Program& program, std::size_t target = 0) {
@@ -175,8 +197,8 @@ class KernelProber {
     }
   }
 
-  // The formula decides samples of a large result, which start where it differs most from the reference's
-  // own. Returns nothing where the reference errs in the same way, which is no evidence against the kernel.
+  // The user's reference runs only if the result does not pass alone. Returns nothing where the reference
+  // errs in the same way, which is no evidence against the kernel.
   std::optional<Judgement> judge_large(const TestCase& test, const Observation& observation,
                                        std::size_t target) {
     const auto* returned = std::get_if<Returned>(&observation);
@@ -184,8 +206,11 @@ class KernelProber {
     if (!reference) return Judgement{};
     Policy policy = executor_->policy();
     policy.oracles = {OracleName::kReference};
+    policy.targets = {executor_->infos()[target]};
+    Judgement alone = judge(test, {observation}, policy, Precision::kExtended).judgements.front();
+    if (alone.is_judged() && !alone.fails()) return alone;
     policy.has_control = true;
-    policy.targets.assign(2, executor_->infos()[target]);
+    policy.targets.push_back(policy.targets.front());
     const Evaluation both =
         judge(test, {observation, observe(reference->program, target)}, policy, Precision::kExtended);
     const auto* own = std::get_if<Returned>(&both.observations.back());
@@ -194,23 +219,40 @@ class KernelProber {
     return both.judgements.front();
   }
 
-  void probe_large(const TestCase& test) {
-    if (is_late())
-      return results_.add_gap({"large sizes", "the kernel is too slow to try them within --time"});
-    const std::size_t targets = executor_->infos().size();
+  Evaluation evaluate_large(const TestCase& test) {
     Evaluation evaluation = test.drawn.twin ? executor_->execute_one(test) : Evaluation{};
-    for (std::size_t i = evaluation.observations.size(); i < targets; ++i) {
+    for (std::size_t i = evaluation.observations.size(); i < executor_->infos().size(); ++i) {
       const Observation& observation = evaluation.observations.emplace_back(observe(test.program, i));
       evaluation.judgements.push_back(judge_large(test, observation, i).value_or(Judgement{{}, 1, 1}));
     }
-    // A crash or a hang at such a size may only be the kernel's limit, which the search would have to
-    // confirm.
-    const auto has_returned = [](const Observation& each) { return std::holds_alternative<Returned>(each); };
-    if (std::ranges::all_of(evaluation.observations, has_returned) && evaluation.fails()) {
-      triage_.triage(*worst_failure(test, evaluation), *executor_, AsGiven{.has_settled_trigger = false});
-      return;
+    return evaluation;
+  }
+
+  // A crash or a hang at such a size may only be the kernel's limit, which the search would have to confirm.
+  static bool is_wrong(const Evaluation& evaluation) {
+    return std::ranges::all_of(evaluation.observations, has_returned) && evaluation.fails();
+  }
+
+  // Reports the call on values with a short period if it is wrong there too, since its reproducer is shorter.
+  bool triage_if_wrong(const TestCase& test, const Evaluation& evaluation) {
+    if (!is_wrong(evaluation)) return false;
+    Failure failure = worst_failure(test, evaluation).value();
+    if (std::optional<TestCase> shorter =
+            is_late() ? std::nullopt : with_period(generator_, test, kShortPeriod)) {
+      shorter->origin = test.origin;
+      const Evaluation again = evaluate_large(*shorter);
+      if (is_wrong(again)) failure = worst_failure(*shorter, again).value();
     }
-    for (std::size_t i = 0; i < targets; ++i) {
+    triage_.triage(failure, *executor_, AsGiven{.has_settled_trigger = false});
+    return true;
+  }
+
+  void probe_large(const TestCase& test) {
+    if (is_late())
+      return results_.add_gap({"large sizes", "the kernel is too slow to try them within --time"});
+    const Evaluation evaluation = evaluate_large(test);
+    if (triage_if_wrong(test, evaluation)) return;
+    for (std::size_t i = 0; i < evaluation.judgements.size(); ++i) {
       if (evaluation.judgements[i].is_judged()) continue;
       const Observation& observation = evaluation.observations[i];
       results_.add_gap(
@@ -224,9 +266,11 @@ class KernelProber {
   // The probes share the time of the search. A count of calls must decide a check, so it has no such limit.
   [[nodiscard]] bool is_late() const {
     if (interrupted()) throw Interrupted{};
-    return probes_.seconds &&
-           std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() >
-               *probes_.seconds;
+    return probes_.seconds && seconds_spent() > *probes_.seconds;
+  }
+
+  [[nodiscard]] double seconds_spent() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
   const KernelProbes& probes_;

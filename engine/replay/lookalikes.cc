@@ -6,7 +6,7 @@ namespace ulpfuzz {
 
 std::vector<TestCase> lookalikes_of(const AsMade& made, const Generator& generator) {
   std::vector<TestCase> lookalikes;
-  for (const std::int64_t most : {kLongestShort, kLargestVaried}) {
+  for (const std::int64_t most : {kLongestShort, kLargestUnrepeated}) {
     if (std::optional<TestCase> test = nearest_case(made, generator, most))
       lookalikes.push_back(std::move(*test));
     if (made.test.drawn.elements() <= most) break;

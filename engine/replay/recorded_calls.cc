@@ -31,7 +31,7 @@ std::string why_undecided(const AsMade& made, const Evaluation& evaluation) {
   if (judgement.is_inconclusive && !judgement.verdicts.empty())
     return "it is far from the reference, where only a relaxation admits that";
   const Formula& formula = made.test.formula;
-  const bool is_large = made.test.drawn.elements() > kLargestVaried ||
+  const bool is_large = made.test.drawn.elements() > Budget::kLargestArray ||
                         formula.graph.work_for(formula.outputs.front().reference) > Budget::kMostWork;
   const bool is_too_costly = !judgement.is_sampled && judgement.decided == 0 && is_large;
   return is_too_costly ? "its reference is too costly"

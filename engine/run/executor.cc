@@ -40,7 +40,8 @@ void compute_ahead(ReferenceValues& reference, const TestCase& test, const Profi
   constexpr std::int64_t kLargestAhead = 4096;
   for (const Output& output : test.formula.outputs) {
     const std::int64_t count = element_count(output.shape);
-    if (count > 0 && count <= kLargestAhead && test.drawn.elements() <= kLargestAhead)
+    if (count > 0 && count <= kLargestAhead && test.drawn.elements() <= kLargestAhead &&
+        !reference.is_screened(output.reference))
       reference.of(output.reference, profile);
   }
 }

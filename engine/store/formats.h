@@ -7,7 +7,7 @@
 
 namespace ulpfuzz {
 
-inline constexpr int kCaseFormat = 4;
+inline constexpr int kCaseFormat = 5;
 inline constexpr int kCorpusFormat = 1;
 inline constexpr int kDatabaseFormat = 2;
 inline constexpr int kReportFormat = 1;

@@ -2,7 +2,7 @@
 //
 // An upgrade happens in memory, so reading changes no file. A resumed database takes the current format in
 // the transaction of its next save. Saved cases need no upgrade, since formats 2 to 4 only added optional
-// keys.
+// keys, and format 5 a shorter form for a tensor that repeats.
 #pragma once
 
 #include "engine/store/database.h"

@@ -17,7 +17,7 @@ namespace {
 
 using Json = OrderedJson;
 
-constexpr std::uintmax_t kLargestFile = std::uintmax_t{40} << 20U;
+constexpr std::uintmax_t kLargestFile = 2 * kMostCaseBytes + (std::uintmax_t{8} << 20U);
 constexpr std::size_t kLongestHistory = 1000;
 // A drawn chain has 8 steps at most, and a script's compiled graph may have many more.
 constexpr std::size_t kMostSavedSteps = 1000;
@@ -51,9 +51,11 @@ LayoutChoice layout_from(const Json& json) {
 
 Json input_json(const Input& input) {
   const Tensor& tensor = *input.tensor;
-  const std::size_t size =
-      is_uniform(tensor) ? std::min(tensor.bytes.size(), size_of(tensor.dtype)) : tensor.bytes.size();
-  const std::string bytes(reinterpret_cast<const char*>(tensor.bytes.data()), size);
+  std::int64_t count = tensor.count();
+  for (const std::int64_t period : {kLongPeriod, kShortPeriod, std::int64_t{1}}) {
+    if (repeats_every(tensor, period)) count = std::min(count, period);
+  }
+  const std::string bytes(reinterpret_cast<const char*>(tensor.bytes.data()), count * size_of(tensor.dtype));
   return {{"name", input.name},
           {"dtype", name_of(tensor.dtype)},
           {"shape", tensor.shape},
@@ -66,15 +68,17 @@ Input input_from(const Json& json, std::int64_t& bytes_left) {
   const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
   const bool is_sound = tensor.shape.size() <= 32 && is_addressable(tensor.shape);
   if (!is_sound || element_count(tensor.shape) > bytes_left / size)
-    throw SpecError("its tensors are past the limit of 16 MiB");
+    throw SpecError("its tensors are past the limit of 256 MiB");
   tensor.bytes.resize(element_count(tensor.shape) * size);
   bytes_left -= std::ssize(tensor.bytes);
   const auto& hex = json.at("bytes").get_ref<const std::string&>();
-  if (hex.size() != 2 * tensor.bytes.size() && std::ssize(hex) != 2 * size)
+  const auto has_elements = [&](std::int64_t count) { return std::ssize(hex) == 2 * size * count; };
+  if (!std::ranges::any_of(std::array{tensor.count(), std::int64_t{1}, kShortPeriod, kLongPeriod},
+                           has_elements))
     throw SpecError("a tensor's bytes do not fill its shape");
   if (hex.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos)
     throw SpecError("a tensor's bytes are not hexadecimal");
-  // A tensor whose elements are all equal is stored as one element.
+  // A tensor that repeats is stored as one period.
   const std::string stored = boost::algorithm::unhex(hex);
   for (std::size_t i = 0; i < tensor.bytes.size(); ++i)
     tensor.bytes[i] = static_cast<std::byte>(stored[i % stored.size()]);
@@ -324,7 +328,7 @@ TestCase load_case(const std::filesystem::path& file, const Catalog& catalog) {
 
 TestCase parse_case(const std::string& text, const std::filesystem::path& file, const Catalog& catalog) {
   try {
-    std::int64_t bytes_left = kMostElements * sizeof(float);
+    std::int64_t bytes_left = kMostCaseBytes;
     Json json = parse_json(text);
     make_numbers_whole(json);
     return test_from(json, catalog, file, bytes_left);

@@ -22,10 +22,11 @@ Choices outline_of(const Choices& choices) {
   return outline;
 }
 
-std::optional<TestCase> test_of(const Generator& generator, const Binding& binding, const Choices& choices) {
+std::optional<TestCase> test_of(const Generator& generator, const Binding& binding, const Choices& choices,
+                                Extended most_work = kInfinity) {
   std::optional<Case> drawn = generator.replay(*binding.op, choices);
   std::optional<Formula> formula = drawn ? formula_of(*drawn, generator.dialect()) : std::nullopt;
-  if (!formula || formula->graph.work_for(formula->outputs.front().reference) > kMostLargeWork)
+  if (!formula || formula->graph.work_for(formula->outputs.front().reference) > most_work)
     return std::nullopt;
   return prepare(std::move(*drawn), std::move(formula), binding, generator.catalog);
 }
@@ -45,14 +46,15 @@ std::int64_t longest_change(const Case& before, const Case& after) {
 // Returns a value for the size choice that makes its axis large, or else the choice's maximum. The value is
 // searched for, since a size may count blocks of any length. Returns nothing if no such case can be drawn.
 std::optional<std::int64_t> large_value(const Generator& generator, const TestCase& least,
-                                        const Choices& choices, const std::string& name) {
+                                        const Choices& choices, const std::string& name,
+                                        std::int64_t extent) {
   Choices grown = choices;
   Choice& size = grown.values.at(name);
   while (size.value < size.range.high) {
     size.value = std::min(size.value + size.value / 2 + 1, size.range.high);
     const std::optional<Case> drawn = generator.replay(least.op(), grown);
     if (!drawn) return std::nullopt;
-    if (longest_change(least.drawn, *drawn) > kLargeExtent) break;
+    if (longest_change(least.drawn, *drawn) > extent) break;
   }
   return size.value;
 }
@@ -70,14 +72,15 @@ std::optional<TestCase> with_varied_values(const Generator& generator, const Bin
     const Spread spread =
         is_inexact(form.dtype) ? Spread{} : Spread{0, form.dtype == DType::kBool ? 1.0L : 100.0L};
     choices.data[input.name] = std::make_shared<const Tensor>(
-        stand_in({form.dtype, form.shape, contiguous_layout(form.shape), false, {}, spread}, ++seed));
+        stand_in({form.dtype, form.shape, contiguous_layout(form.shape), false, {}, spread}, ++seed,
+                 std::clamp<std::int64_t>(form.count(), 1, kLongPeriod)));
   }
   std::optional<TestCase> test = test_of(generator, binding, choices);
   if (test) test->origin = Origin::kRecorded;
   return test;
 }
 
-LargeCases large_cases(const Generator& generator, const TestCase& small) {
+LargeCases large_cases(const Generator& generator, const TestCase& small, std::int64_t extent) {
   Choices choices = outline_of(small.drawn.choices);
   for (auto& [name, choice] : choices.values) {
     if (choice.role == Choice::Role::kSize)
@@ -86,10 +89,13 @@ LargeCases large_cases(const Generator& generator, const TestCase& small) {
   LargeCases cases;
   const std::optional<TestCase> least = test_of(generator, small.binding(), choices);
   if (!least) return cases;
+  // The fixed sizes may be large already, and the free ones then get room in proportion.
+  const Extended most_work =
+      std::max(kMostLargeWork, 256 * least->formula.graph.work_for(least->formula.outputs.front().reference));
   std::map<std::string, std::int64_t> large;
   for (const auto& [name, choice] : choices.values) {
     if (choice.role != Choice::Role::kSize) continue;
-    const std::optional<std::int64_t> value = large_value(generator, *least, choices, name);
+    const std::optional<std::int64_t> value = large_value(generator, *least, choices, name, extent);
     if (value) large[name] = *value;
     if (!value) cases.left_small.push_back(name);
   }
@@ -99,13 +105,15 @@ LargeCases large_cases(const Generator& generator, const TestCase& small) {
     if (!first.empty()) grown.values[first].value = large.at(first);
     for (const auto& [name, value] : large) {
       const std::int64_t before = std::exchange(grown.values[name].value, value);
-      if (test_of(generator, small.binding(), grown)) {
+      if (test_of(generator, small.binding(), grown, most_work)) {
         done.insert(name);
       } else {
         grown.values[name].value = before;
       }
     }
-    std::optional<TestCase> test = with_varied_values(generator, small.binding(), grown);
+    const bool fits = first.empty() || test_of(generator, small.binding(), grown, most_work);
+    std::optional<TestCase> test =
+        fits ? with_varied_values(generator, small.binding(), grown) : std::nullopt;
     if (test) cases.tests.push_back(std::move(*test));
     if (!test && !first.empty()) cases.left_small.push_back(first);
   };

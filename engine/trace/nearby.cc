@@ -65,7 +65,7 @@ std::optional<TestCase> respelled(const AsMade& made, const Catalog& catalog) {
   Case drawn = made.test.drawn;
   std::size_t bytes = 0;
   for (const Input& input : drawn.inputs) bytes += input.tensor->bytes.size();
-  if (made.matches.empty() || bytes > kMostElements * sizeof(float)) return std::nullopt;
+  if (made.matches.empty() || bytes > kLongestLong * sizeof(float)) return std::nullopt;
   try {
     return prepare(std::move(drawn), made.test.binding(), catalog);
   } catch (const UserError&) {

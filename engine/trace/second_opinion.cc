@@ -47,7 +47,7 @@ bool passes_with(const AsMade& made, const RecordedCall& recorded, Recogniser& r
 bool description_holds(const AsMade& made, const RecordedCall& recorded, Recogniser& recogniser,
                        const Generator& generator, Executor& executor) {
   if (made.matches.size() != 1 || !recorded.results.empty()) return false;
-  const std::optional<TestCase> nearest = nearest_case(made, generator, kLargestVaried);
+  const std::optional<TestCase> nearest = nearest_case(made, generator, kLargestUnrepeated);
   if (nearest && executor.execute_one(*nearest).fails()) return true;
   std::uint64_t seed = 0;
   const auto plain = [&](const Operand& each) {

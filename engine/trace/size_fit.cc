@@ -7,6 +7,8 @@
 
 #include "engine/generate/generator.h"
 
+#include "engine/generate/generator.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -116,10 +118,11 @@ std::vector<Sizes> sizes_to_trace(const ArgumentList& list) {
     base[name] = moved(name, steps - 1);
     changed[name] = moved(name, steps + 2);
   }
-  if (list.most_elements(base) > kMostElements) base = list.least_sizes();
+  if (list.most_elements(base) > kLongestLong) base = list.least_sizes();
   std::vector<Sizes> all = {base};
   const auto add = [&](const Sizes& sizes) {
-    if (std::ranges::count(all, sizes) == 0 && list.most_elements(sizes) <= kMostElements)
+    if (std::ranges::count(all, sizes) == 0 &&
+        list.most_elements(sizes) <= std::max(kLongestLong, 8 * list.most_elements(base)))
       all.push_back(sizes);
   };
   for (const auto& [name, range] : list.sizes) {

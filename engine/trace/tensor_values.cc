@@ -15,9 +15,6 @@
 namespace ulpfuzz {
 namespace {
 
-// The largest prime length that a reproducer still writes as a literal.
-constexpr std::int64_t kStandInPeriod = 251;
-
 Extended usual_value(const Spread& spread, DType dtype, Random& random) {
   if (!is_inexact(dtype)) return std::floor(spread.low + (spread.high - spread.low + 1) * random.unit());
   const Extended normal =
@@ -58,24 +55,18 @@ Strides strides_of_identity(const RecordedTensor& recorded) {
 
 }  // namespace
 
-Tensor stand_in(const RecordedTensor& recorded, std::uint64_t seed) {
+Tensor stand_in(const RecordedTensor& recorded, std::uint64_t seed, std::int64_t length) {
   Random random(seed);
-  Tensor period = filled(recorded.dtype, {kStandInPeriod}, {});
-  for (std::int64_t i = 0; i < kStandInPeriod; ++i)
+  Tensor period = filled(recorded.dtype, {length}, {});
+  for (std::int64_t i = 0; i < length; ++i)
     period.set(i, drawn_like(recorded.spread, recorded.dtype, random));
-  Tensor tensor{recorded.dtype, recorded.shape};
-  const std::size_t size = size_of(tensor.dtype);
-  tensor.bytes.resize(element_count(tensor.shape) * size);
+  Tensor tensor = repeated(period, length, recorded.shape);
   const Strides strides = strides_of_identity(recorded);
-  if (strides == contiguous_strides(tensor.shape)) {
-    for (std::size_t at = 0; at < tensor.bytes.size(); at += period.bytes.size())
-      std::memcpy(&tensor.bytes[at], period.bytes.data(),
-                  std::min(period.bytes.size(), tensor.bytes.size() - at));
-    return tensor;
-  }
+  if (strides == contiguous_strides(tensor.shape)) return tensor;
+  const std::size_t size = size_of(tensor.dtype);
   std::byte* next = tensor.bytes.data();
   walk(tensor.shape, strides, 0,
-       [&](std::int64_t at) { next = std::copy_n(period.address(at % kStandInPeriod), size, next); });
+       [&](std::int64_t at) { next = std::copy_n(period.address(at % length), size, next); });
   return tensor;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/hex.hpp>
+
 #include "core/program/text.h"
 
 namespace ulpfuzz {
@@ -56,7 +58,8 @@ std::string Emitter::literal(const Tensor& tensor, std::int64_t count) const {
   const std::string dtype = dialect_.dtype_prefix + std::string(name_of(tensor.dtype));
   if (count > kLongestLiteral) {
     std::string hex;
-    for (const std::byte byte : tensor.bytes) hex += fmt::format("{:02x}", std::to_integer<int>(byte));
+    const auto* bytes = reinterpret_cast<const char*>(tensor.bytes.data());
+    boost::algorithm::hex_lower(bytes, bytes + count * size_of(tensor.dtype), std::back_inserter(hex));
     return fill("from_bytes", {{"hex", ulpfuzz::quoted(hex)}, {"dtype", dtype}});
   }
   std::vector<std::string> items;
@@ -81,7 +84,8 @@ std::vector<std::string> Emitter::values(const std::string& name, const Tensor& 
   }
   std::int64_t period = count <= kShortLiteral ? count : 2;
   while (period <= kLongestLiteral && !repeats_every(tensor, period)) ++period;
-  if (period > kLongestLiteral) period = count;
+  if (period > kLongestLiteral)
+    period = repeats_every(tensor, kLongPeriod) ? std::min(count, kLongPeriod) : count;
   std::string flat = literal(tensor, period);
   if (period < count)
     flat = fill("tiled", {{"x", flat},

@@ -169,7 +169,24 @@ std::optional<Failure> Investigation::failure_like(const Failure& failure, const
   return verdict == nullptr ? std::nullopt : std::optional(Failure{other, evaluation, *verdict});
 }
 
+// Large inputs are made to repeat whatever is left of the budget, or the finding's files would be as large.
 Failure Investigation::shrink(const Failure& start) {
+  Failure best = shrink_within_budget(start);
+  for (const std::int64_t period : {kShortPeriod, kLongPeriod}) {
+    const std::optional<TestCase> test =
+        best.test.drawn.elements() > kLongPeriod / 16 && !best.test.variation && best.test.history.empty()
+            ? with_period(generator_, best.test, period)
+            : std::nullopt;
+    if (std::optional<Failure> shorter = test ? failure_like(best, *test) : std::nullopt) {
+      shorter->is_minimal = best.is_minimal;
+      shorter->fewest_elements = best.fewest_elements;
+      return std::move(*shorter);
+    }
+  }
+  return best;
+}
+
+Failure Investigation::shrink_within_budget(const Failure& start) {
   const bool is_suspect = start.verdict.outcome != Outcome::kFail;
   const ShortTimeout timeout(executor_, start.verdict.symptom == Symptom::kHang);
   passing_ = passing_targets(start.evaluation, start.verdict);
@@ -304,7 +321,8 @@ void Investigation::generalise(const Failure& failure, Finding& finding) {
   const auto fails_with = [&](const Choices& edited) -> std::optional<bool> {
     const std::optional<TestCase> test = replay_case(generator_, failure.test.binding(), edited);
     if (!test || is_short_of_time() ||
-        test->formula.graph.work_for(test->formula.outputs.front().reference) > kMostWorkOfProbe)
+        test->formula.graph.work_for(test->formula.outputs.front().reference, kWorkOfTiledTerm) >
+            kMostWorkOfProbe)
       return std::nullopt;
     const Evaluation evaluation = execute(*test);
     // A bug may fade into the bound as a size grows, which says nothing of its cause.

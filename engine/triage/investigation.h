@@ -46,6 +46,7 @@ class Investigation {
   [[nodiscard]] bool is_costly() const { return compilation_.is_batched(); }
 
  private:
+  Failure shrink_within_budget(const Failure& start);
   Evaluation execute(const TestCase& test);
   // Whether a user's kernel may only be slow, or a control run shows that its reference fails in the same
   // way.

@@ -49,7 +49,7 @@ std::string rule_for(const std::map<std::int64_t, bool>& failed) {
 std::int64_t product_of_sizes(const Choices& choices) {
   std::int64_t product = 1;
   for (const auto& [name, choice] : choices.values) {
-    if (choice.role == Choice::Role::kSize) product = std::min(product * choice.value, kMostElements);
+    if (choice.role == Choice::Role::kSize) product = std::min(product * choice.value, kLongestLong);
   }
   return product;
 }

@@ -171,8 +171,7 @@ class Cropper {
     return made_.graph.add(std::move(node));
   }
 
-  NodeId add_view(Primitive primitive, NodeId operand, Shape shape,
-                  std::vector<std::vector<std::int64_t>> attributes) {
+  NodeId add_view(Primitive primitive, NodeId operand, Shape shape, std::vector<Integers> attributes) {
     if (shape == made_.graph[operand].shape) return operand;
     return made_.graph.add(
         {primitive, {operand}, std::move(attributes), std::move(shape), made_.graph[operand].kind});

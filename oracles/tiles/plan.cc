@@ -13,7 +13,7 @@ using enum Primitive;
 constexpr double kElementBytes = 3 * sizeof(double);
 // These were measured against a vector loop over an array that is in the cache.
 constexpr double kCostOfNode = 1000;
-constexpr double kCostOfTerm = 1.0 / 20;
+constexpr double kCostOfTerm = kWorkOfTiledTerm;
 constexpr double kCostOfPacking = 2;
 constexpr double kCostOfLibraryFunction = 12;
 constexpr double kCostOfScalarStep = 60;
@@ -34,7 +34,7 @@ double cost_of_element(Primitive primitive) {
 }
 
 // Whether a reshape does more than add or remove axes of size 1.
-bool regroups(Shape from, Shape to) {
+bool regroups(std::vector<std::int64_t> from, std::vector<std::int64_t> to) {
   std::erase(from, 1);
   std::erase(to, 1);
   return from != to;

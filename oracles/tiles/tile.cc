@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "core/program/elements.h"
 #include "oracles/reference/array.h"
 #include "oracles/tiles/vectors.h"
-#include "tolerance/encoding.h"
 
 namespace ulpfuzz::tiles {
 namespace {
@@ -12,38 +12,6 @@ namespace {
 thread_local std::multimap<std::int64_t, std::unique_ptr<double[]>> kept_buffers;
 
 constexpr double kZeros[kRun] = {};
-
-// A format of one or two bytes is read through a table of all its values.
-const std::vector<float>& values_of(DType dtype) {
-  static const auto tables = [] {
-    std::vector<std::vector<float>> made;
-    for (const DType each : all_dtypes()) {
-      std::vector<float>& table = made.emplace_back(size_of(each) > 2 ? 0 : 1U << (8 * size_of(each)));
-      for (std::uint32_t code = 0; code < table.size(); ++code)
-        table[code] = static_cast<float>(load(each, reinterpret_cast<const std::byte*>(&code)).re);
-    }
-    return made;
-  }();
-  return tables[static_cast<std::size_t>(dtype)];
-}
-
-ULPFUZZ_FOR_EACH_WIDTH void load_row(DType dtype, const std::byte* from, std::int64_t count,
-                                     double* __restrict to) {
-  const std::size_t size = size_of(dtype);
-  if (dtype == DType::kFloat32) {
-    for (std::int64_t i = 0; i < count; ++i) to[i] = read_as<float>(from + i * 4);
-  } else if (dtype == DType::kFloat64) {
-    std::memcpy(to, from, count * size);
-  } else if (size == 2) {
-    const float* table = values_of(dtype).data();
-    for (std::int64_t i = 0; i < count; ++i) to[i] = table[read_as<std::uint16_t>(from + i * 2)];
-  } else if (size == 1) {
-    const float* table = values_of(dtype).data();
-    for (std::int64_t i = 0; i < count; ++i) to[i] = table[read_as<std::uint8_t>(from + i)];
-  } else {
-    for (std::int64_t i = 0; i < count; ++i) to[i] = static_cast<double>(load(dtype, from + i * size).re);
-  }
-}
 
 ULPFUZZ_FOR_EACH_WIDTH double largest_in(const double* values, int count) {
   double most = 0;
@@ -91,7 +59,7 @@ Tile tile_of(const Tensor& tensor, const Box& box) {
   const std::int64_t length = rows.strides.back() == 1 ? std::exchange(rows.shape.back(), 1) : 1;
   double* next = tile.values.get();
   walk(rows.shape, rows.strides, rows.offset, [&](std::int64_t at) {
-    load_row(tensor.dtype, tensor.address(at), length, next);
+    load_values(tensor.dtype, tensor.address(at), {next, next + length});
     next += length;
   });
   if (size_of(tensor.dtype) == 8 && !is_inexact(tensor.dtype) && largest_size(tile) >= 0x1p53)

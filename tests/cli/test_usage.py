@@ -33,7 +33,7 @@ from support.targets import NEW, NUMPY
         ("fuzz --calls 1e3", "--calls: '1e3'", "whole number"),
         ("fuzz --jobs 0", "--jobs: '0'", "from 1"),
         ("fuzz --seed=-1", "--seed: '-1'", "from 0"),
-        ("fuzz --max-elements 99999999999999999999", "--max-elements", "to 4194304"),
+        ("fuzz --max-elements 99999999999999999999", "--max-elements", "to 67108864"),
         ("fuzz --dtype flaot32", "'flaot32'", "did you mean 'float32'?"),
         ("fuzz --oracle refrence", "'refrence'", "did you mean 'reference'?"),
         ("fuzz --fail-on crash,worng", "'worng'", "did you mean 'wrong'?"),

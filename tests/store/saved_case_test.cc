@@ -56,7 +56,7 @@ TEST(SavedCase, DamageIsRefusedWithTheFileAndTheCause) {
       {"[]", "is not a saved case"},
       {good.substr(0, good.size() / 2), "is not a saved case"},
       {std::string(100'000, '['), "nests too deeply"},
-      {edited(good, R"("format": 4)", R"("format": 99)"), "upgrade it"},
+      {edited(good, R"("format": 5)", R"("format": 99)"), "upgrade it"},
       {edited(good, "torch.mul", "torch.gone"), "no description binds torch.gone"},
       {edited(good, "float32", "float3"), "'float3' is no dtype"},
       {edited(good, "function", "Function"), "'Function' is no form of call"},
