@@ -71,7 +71,14 @@ bool Certainties::is_gross(Number observed, Number expected) {
 Certainty Certainties::of_outcome(std::int64_t flat, const Bounded<Extended>& reference,
                                   const ElementOutcome& outcome) {
   const bool passes = outcome.outcome == Outcome::kPass;
-  if (!policy_.is_asked_about) return passes ? Certainty::kDecided : Certainty::kUndecided;
+  if (passes && outcome.error <= kGrossShare * reference.size()) return Certainty::kDecided;
+  const Certainty certainty = by_nearness(flat, reference, passes);
+  // A search can go on to another case, so there nearness alone decides nothing.
+  return certainty == Certainty::kDecided && !passes && !policy_.is_asked_about ? Certainty::kUndecided
+                                                                                : certainty;
+}
+
+Certainty Certainties::by_nearness(std::int64_t flat, const Bounded<Extended>& reference, bool passes) {
   const Number observed = observed_.at(flat);
   const Number expected = is_inexact(observed_.dtype) && !is_finite(observed)
                               ? convert(observed_.dtype, reference.number())
@@ -89,7 +96,11 @@ Certainty Certainties::of_outcome(std::int64_t flat, const Bounded<Extended>& re
     return Certainty::kDecided;
   // An integer may be off by one if the number that it is rounded from is near a tie.
   const bool is_near_tie = !is_inexact(observed_.dtype) && error <= 1 && observed_.dtype != DType::kBool;
-  return how == Closeness::kGross && !is_near_tie ? Certainty::kInconclusive : Certainty::kUndecided;
+  // Where the op leaves the result open, a search learns nothing from the difference.
+  const bool is_open = !policy_.is_asked_about && (reference.flags & (kUnspecified | kIndeterminate)) != 0;
+  const bool has_overflowed = !policy_.is_asked_about && !is_inexact(observed_.dtype);
+  return how == Closeness::kGross && !is_near_tie && !is_open && !has_overflowed ? Certainty::kInconclusive
+                                                                                 : Certainty::kUndecided;
 }
 
 Certainty Certainties::of_verdict(const Verdict& verdict) {

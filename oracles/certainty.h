@@ -31,6 +31,7 @@ class Certainties {
   Certainty of_verdict(const Verdict& verdict);
 
  private:
+  Certainty by_nearness(std::int64_t flat, const Bounded<Extended>& reference, bool passes);
   bool is_gross(Number observed, Number expected);
   Extended scale();
   Extended smallest_term();

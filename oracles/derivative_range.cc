@@ -34,11 +34,43 @@ Extended binades_of(const Array<Extended>& result, const Index* only, bool is_re
   return most;
 }
 
+// What a function's derivative multiplies its seed by.
+enum class Factors : std::uint8_t { kNone, kOperands, kPowers };
+
+Factors factors_in(const Graph& graph, NodeId root) {
+  using enum Primitive;
+  const std::vector<bool> needed = graph.needed_by({root});
+  Factors most = Factors::kNone;
+  for (int i = 0; i < graph.size(); ++i) {
+    const Primitive primitive = graph[{i}].primitive;
+    const Group group = primitive_signature(primitive).group;
+    // A division by a constant, as in a mean, is a product.
+    const bool scales = primitive == kDiv && graph[graph[{i}].operands[1]].primitive == kConstant;
+    const bool is_product = primitive == kMul || primitive == kDot || primitive == kDotOnto || scales;
+    const bool has_powers =
+        group == Group::kComplexFunction || group == Group::kRealFunction || group == Group::kLinearAlgebra ||
+        (primitive >= kDiv && primitive <= kFloorDivide) || primitive == kProd || primitive == kCumprod ||
+        (primitive == kAbs && graph[graph[{i}].operands[0]].kind == Kind::kComplex);
+    if (needed[i])
+      most = std::max(most, is_product ? Factors::kOperands : has_powers ? Factors::kPowers : Factors::kNone);
+  }
+  return most;
+}
+
+// A factor that leaves the range becomes infinite or loses its digits. That makes a term infinite, NaN or
+// smaller, and never more than a few times larger. The bound of a sum stands for the size of its terms.
+bool can_come_of_lost_factor(const Verdict& miss, const Format& format) {
+  constexpr Extended kMostGrowth = 2;
+  return !is_finite(miss.observed) || !is_finite(miss.expected) ||
+         miss.error <=
+             kMostGrowth * std::max(magnitude(miss.expected), miss.allowed.tight / format.unit_roundoff);
+}
+
 }  // namespace
 
 // A derivative multiplies its seeds by powers of the inputs and of the result, in an order of the library's
 // choosing, and stores each step in the dtype. The k-th derivative takes powers up to 2k + 1 of the inputs,
-// or up to k + 1 of the result.
+// or up to k + 1 of the result. That of a sum of products takes only the other operands.
 DerivativeRange::Reach DerivativeRange::reach_at(const Output& output, const Index& index) {
   if (reach_everywhere_) return *reach_everywhere_;
   const Case& drawn = test_.drawn;
@@ -60,8 +92,10 @@ DerivativeRange::Reach DerivativeRange::reach_at(const Output& output, const Ind
                           element_count(function.shape) <= drawn.inputs.front().tensor->count() &&
                           function.shape != drawn.inputs.front().tensor->shape;
   const auto order = static_cast<Extended>(drawn.derivatives.size());
-  Reach reach{std::max(inputs * (2 * order + 1),
-                       result == nullptr ? 0 : binades_of(*result, only, is_reduced) * (order + 1))};
+  Reach reach{inputs * (order + 1)};
+  if (factors_in(test_.formula.graph, function.reference) == Factors::kPowers)
+    reach = {std::max(inputs * (2 * order + 1),
+                      result == nullptr ? 0 : binades_of(*result, only, is_reduced) * (order + 1))};
   for (const Derivative& each : drawn.derivatives)
     reach.of_seeds += binades_of(*drawn.inputs[each.seed].tensor, only, is_pointwise);
   if (!is_local) reach_everywhere_ = reach;
@@ -69,6 +103,12 @@ DerivativeRange::Reach DerivativeRange::reach_at(const Output& output, const Ind
 }
 
 bool DerivativeRange::may_be_left(const Output& output, const Verdict& miss) {
+  const std::vector<Output>& outputs = test_.formula.step_outputs.front();
+  if (!has_factors_)
+    has_factors_ = factors_in(test_.formula.graph, outputs[main_output(outputs)].reference) != Factors::kNone;
+  // With no factor, only a sum of the seed's elements can overflow.
+  if (!*has_factors_ && is_finite(miss.observed)) return false;
+  if (!can_come_of_lost_factor(miss, format_of(output.dtype))) return false;
   const Reach reach = reach_at(output, miss.index);
   // A result that cancels to nothing is no factor.
   const Extended of_result =

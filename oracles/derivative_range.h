@@ -27,6 +27,7 @@ class DerivativeRange {
   const Profile& profile_;
   // Kept where the reach is the same for every element.
   std::optional<Reach> reach_everywhere_;
+  std::optional<bool> has_factors_;
 };
 
 }  // namespace ulpfuzz

@@ -61,7 +61,7 @@ class ElementOracle {
       // More of the same failure would say nothing new.
       work_left[is_decided] -= (reference_.work() - work_before) * (judgement_.fails() ? 32 : 1) + 1;
     }
-    if (gross > 0 && witness_.policy.is_asked_about) judgement_.is_inconclusive = true;
+    if (gross > 0) judgement_.is_inconclusive = true;
     // Feedback wants to know how near the result came to failing.
     const Index closest = unflatten(scan.closest.place, output_.shape);
     if (scan.closest.ratio > 0 && scan.doubts.empty() && reference_.is_cheap(output_.reference, closest)) {

@@ -8,7 +8,6 @@
 namespace ulpfuzz {
 
 Closeness closeness(Number observed, Number expected, Extended scale, DType dtype) {
-  constexpr Extended kGrossShare = 0.125L;
   if (!is_finite(observed) || !is_finite(expected)) {
     const bool are_nan = std::isnan(magnitude(observed)) && std::isnan(magnitude(expected));
     return are_nan || identical(observed, expected) ? Closeness::kNear : Closeness::kGross;

@@ -15,6 +15,8 @@ enum class Closeness : std::uint8_t {
   kGross,
 };
 
+inline constexpr Extended kGrossShare = 0.125L;
+
 // The difference is relative to the larger of `expected` and `scale`, so that an element that has cancelled
 // is not measured against its own tiny size.
 Closeness closeness(Number observed, Number expected, Extended scale, DType dtype);

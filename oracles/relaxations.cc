@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 #include "oracles/fused_kernels.h"
+#include "oracles/nearness.h"
 #include "oracles/screening.h"
 
 namespace ulpfuzz {
@@ -77,8 +78,14 @@ Profile rescaled(const ElementMiss& miss) {
   return with_rescaled_inputs(miss.witness.test, miss.output, miss.witness.profile);
 }
 
+// The blur also makes each comparison of equal inputs uncertain, which no rescaling does. So it must not
+// admit an error that is both gross and far past the bound.
 bool admits_rescaling(const ElementMiss& miss) {
-  return fits_under(miss, miss.output.reference, rescaled(miss));
+  constexpr Extended kMostBounds = 1024;
+  const Verdict& failure = miss.failure;
+  return failure.error <=
+             std::max(kGrossShare * magnitude(failure.expected), kMostBounds * failure.allowed.hard) &&
+         fits_under(miss, miss.output.reference, rescaled(miss));
 }
 
 // Few kernels are written for rows so long that a sum must be split.

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "core/base/error.h"
+#include "core/base/huge_pages.h"
 #include "core/base/interrupt.h"
 #include "engine/cli/command_line.h"
 #include "engine/replay/result_judge.h"
@@ -64,7 +65,11 @@ Tensor unpacked(const Packed& packed) {
   const std::optional<DType> dtype = dtype_named(name);
   if (!dtype || element_count(shape) * size_of(*dtype) != bytes.size())
     throw UserError("a tensor's bytes do not fit its dtype and shape");
-  return {*dtype, shape, {bytes.data(), bytes.data() + bytes.size()}};
+  Tensor tensor{*dtype, shape};
+  tensor.bytes.reserve(bytes.size());
+  advise_huge_pages(tensor.bytes.data(), bytes.size());
+  tensor.bytes.assign(bytes.data(), bytes.data() + bytes.size());
+  return tensor;
 }
 
 std::vector<Tensor> each_unpacked(const std::vector<Packed>& list) {

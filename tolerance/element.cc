@@ -28,10 +28,12 @@ ElementOutcome judge_distance(Extended distance, Error allowed) {
   return {outcome, Miss::kValue, distance, allowed};
 }
 
-// Infinity stands for every number past the format's largest, so the one nearest to `reference` is judged.
+// Infinity stands for every number that rounds to it, so the one nearest to `reference` is judged. The
+// largest finite number is not among them.
 Extended as_finite(Extended observed, Extended reference, const Format& format) {
   if (!std::isinf(observed)) return observed;
-  return observed > 0 ? std::max(reference, format.max) : std::min(reference, -format.max);
+  const Extended least = format.max + ulp(format, format.max) / 2;
+  return observed > 0 ? std::max(reference, least) : std::min(reference, -least);
 }
 
 ElementOutcome judge_smaller_part(Number observed, const Bounded<Extended>& reference, const Format& format,

@@ -54,8 +54,8 @@ inline Factors factors_of(const Node& node, const Tile& first, const Tile& secon
 // Some consecutive terms of each matrix of a factor in turn.
 class Panel {
  public:
-  // A panel of both factors fits the second-level cache, and is deep enough to amortise Eigen's packing.
-  static constexpr std::int64_t kDepth = 256;
+  // This is deep enough to amortise a pass over the result, and keeps a float32 sum of errors accurate.
+  static constexpr std::int64_t kDepth = 512;
 
   explicit Panel(const Factor& factor)
       : factor_(factor),

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/base/huge_pages.h"
 #include "core/program/elements.h"
 #include "oracles/reference/array.h"
 #include "oracles/tiles/vectors.h"
@@ -31,6 +32,7 @@ Buffer new_buffer(std::int64_t count) {
     kept_buffers.erase(kept);
   } else {
     memory = std::make_unique_for_overwrite<double[]>(count);
+    advise_huge_pages(memory.get(), count * sizeof(double));
   }
   return {memory.release(), [count](double* freed) { kept_buffers.emplace(count, freed); }};
 }

@@ -75,10 +75,10 @@ class Benchmark {
       }
     };
     count("right", "none", truth->right);
-    for (const Corruption& corruption : kCorruptions) {
+    for (const ResultCorruption& corruption : kEveryCorruption) {
       const std::optional<Tensor> wrong = corruption.apply(test, *truth, random_);
       if (wrong && *wrong != truth->right)
-        count(is_gross(*wrong, *truth) ? "gross" : "slight", corruption.name, *wrong);
+        count(is_gross(test, *wrong, *truth) ? "gross" : "slight", corruption.name, *wrong);
     }
   }
 
