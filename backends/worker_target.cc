@@ -45,6 +45,8 @@ constexpr std::int64_t kMostGrowth = std::int64_t{512} << 20U;
 constexpr std::int64_t kMostCostlyGrowth = std::int64_t{4} << 30U;
 // Half of the allowance in worker/runner.py, so that a leak never makes a valid call fail.
 constexpr std::int64_t kMostReservedGrowth = std::int64_t{1} << 30U;
+// Reading a worker's footprint costs as much as a short call, so single calls share one reading as a batch does.
+constexpr std::size_t kCallsPerFootprint = 32;
 // No call sends itself SIGKILL, so that is taken for a person's doing, or the kernel's, until it repeats.
 constexpr int kMostOutsideKills = 3;
 // A start has no call to blame, and giving up ends the campaign.
@@ -133,7 +135,8 @@ void WorkerTarget::ensure_worker() {
 }
 
 void WorkerTarget::end_worker_that_leaks() {
-  if (!channel_ || is_cold_) return;
+  if (!channel_ || is_cold_ || (settled_ && made_bytes_ == 0 && unmeasured_calls_ < kCallsPerFootprint)) return;
+  unmeasured_calls_ = 0;
   const Footprint now = footprint_of(worker_);
   if (!settled_) settled_ = now;
   const bool is_on_cpu = info().is_on_cpu();
@@ -215,6 +218,7 @@ bool WorkerTarget::start_worker(bool may_retry) {
 
 void WorkerTarget::submit(std::vector<const Program*> programs) {
   end_worker_that_leaks();
+  unmeasured_calls_ += programs.size();
   for (const Program* program : programs) make_room(*program);
   programs_ = std::move(programs);
   waiting_.resize(programs_.size());
@@ -257,8 +261,12 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
 }
 
 bool WorkerTarget::may_build_kernels(const Program& program) const {
-  const auto is_users = [&](const std::string& callee) { return !callee.starts_with(info().api_prefix); };
-  return !info().is_on_cpu() || std::ranges::any_of(callees_of(program), is_users);
+  const TargetInfo& target = info();
+  const auto is_users = [&](const std::string& callee) { return !callee.starts_with(target.api_prefix); };
+  const auto is_plain = [&](const Step& step) { return !step.body && (step.is_method || !is_users(step.callee)); };
+  if (!target.is_on_cpu()) return true;
+  // Most programs are settled without listing their callees.
+  return !std::ranges::all_of(program.steps, is_plain) && std::ranges::any_of(callees_of(program), is_users);
 }
 
 std::chrono::milliseconds WorkerTarget::whole_timeout(const Program* program, bool is_cold) const {

@@ -94,6 +94,7 @@ class WorkerTarget : public Target {
   std::set<std::size_t> built_;
   // The worker's memory after its first batch, when the library has made its pools and threads.
   std::optional<Footprint> settled_;
+  std::size_t unmeasured_calls_ = 0;
 
   std::vector<const Program*> programs_;
   // Positions in `programs_` that have no observation yet. The first `in_flight_.size()` are with the worker.

@@ -19,6 +19,7 @@ class BlockCache {
     Bin& bin = bins_[bin_of(size)];
     if (bin.first == nullptr) return take_new(bin_of(size));
     ++bin.room;
+    __builtin_prefetch(bin.first->next, 1);
     return std::exchange(bin.first, bin.first->next);
   }
 

@@ -1,5 +1,11 @@
 #include <cstdio>
 
+#if __has_include(<mimalloc.h>)
+#include <mimalloc.h>
+// The program may be linked without the library.
+#pragma weak mi_option_enable
+#endif
+
 #include "core/base/block_cache.h"
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
@@ -22,6 +28,13 @@ void operator delete(void* block, std::size_t size) noexcept { ulpfuzz::block_ca
 
 namespace {
 
+// Short cases touch scattered blocks, and a virtual machine pays dearly for each page that it must look up.
+void use_huge_pages() {
+#if __has_include(<mimalloc.h>)
+  if (mi_option_enable != nullptr) mi_option_enable(mi_option_large_os_pages);
+#endif
+}
+
 int complain(const char* message, int status) {
   std::fflush(stdout);
   std::fprintf(stderr, "ulpfuzz: %s\n", message);
@@ -33,6 +46,7 @@ int complain(const char* message, int status) {
 int main(int count, char** arguments) {
   using namespace ulpfuzz;
   try {
+    use_huge_pages();
     catch_interrupts();
     guard_streams();
     const int status = run_command({arguments, arguments + count});
