@@ -23,6 +23,8 @@ MOST_SCOPES = 512
 DEVICE_LOST = 170
 DEVICE_REJECTED_INPUT = 171
 DEVICE_ASSERT_UNDECIDED = 172
+# The process's memory from address 1 on. Copying a slice of it costs a fifth of a call of ctypes.memmove.
+MEMORY = memoryview((ctypes.c_ubyte * sys.maxsize).from_address(1))
 
 
 class MissingApiError(Exception):
@@ -77,7 +79,6 @@ class Runner:
         self.functions: dict[str, Any] = {}
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
-        self.base = ctypes.addressof(self.started)
         self.free = 0
         # The operands of the program that ran last.
         self.operands: list[Any] = []
@@ -149,10 +150,12 @@ class Runner:
     def output(self, value: Any) -> list[Any]:
         dtype, shape, address, size, _owner = self.adapter.export(value)
         start = self.free
-        if start + size > len(self.arena):
+        end = start + size
+        if end > len(self.arena):
             return [dtype, shape, len(self.arena)]
-        ctypes.memmove(self.base + start, address, size)
-        self.free += size
+        if size:
+            self.arena[start:end] = MEMORY[address - 1 : address - 1 + size]
+        self.free = end
         if self.reports_strides:
             return [dtype, shape, start, self.adapter.strides(value)]
         return [dtype, shape, start]
@@ -180,6 +183,8 @@ class Runner:
             if mark is not None:
                 mark.value = -1
             self.adapter.finish()
+        if len(results) == 1 and not isinstance(slots[results[0]], (tuple, list)):
+            return [self.output(slots[results[0]])]
         return self.outputs([slots[slot] for slot in results])
 
     def outputs(self, results: list[Any]) -> list[Any]:

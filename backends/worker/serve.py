@@ -14,9 +14,11 @@ from compiled import CompilingRunner
 from probes import Probes
 from runner import Runner, describe
 
+ENCODER = json.JSONEncoder(check_circular=False, separators=(",", ":"))
+
 
 def send(channel: socket.socket, message: Any) -> None:
-    channel.sendall(json.dumps(message).encode() + b"\n")
+    channel.sendall(ENCODER.encode(message).encode() + b"\n")
 
 
 def transforms_of(setup: dict[str, Any]) -> dict[str, Any]:

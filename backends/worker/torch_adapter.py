@@ -47,6 +47,8 @@ INTERNAL_ERRORS = (
     "NVRTC error",
     NO_ENGINE,
 )
+DTYPES = {name: each for name, each in vars(torch).items() if isinstance(each, torch.dtype)}
+DTYPE_NAMES = {each: str(each).removeprefix("torch.") for each in DTYPES.values()}
 
 
 class TorchAdapter:
@@ -120,10 +122,10 @@ class TorchAdapter:
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> torch.Tensor:
         dtype, start, count, shape, strides, offset = buffer
         if count == 0:
-            return torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
+            return torch.empty(shape, dtype=DTYPES[dtype], device=self.device)
         pair = self.storages.get(start)
         if pair is None:
-            storage = torch.frombuffer(arena, dtype=getattr(torch, dtype), count=count, offset=start)
+            storage = torch.frombuffer(arena, dtype=DTYPES[dtype], count=count, offset=start)
             on_device = storage if self.device == "cpu" else storage.to(self.device, copy=True)
             pair = self.storages[start] = storage, on_device
         return pair[1].as_strided(shape, strides, offset)
@@ -142,11 +144,12 @@ class TorchAdapter:
         if value.is_conj() or value.is_neg() or self.device != "cpu":
             value = value.resolve_conj().resolve_neg().cpu()
         dense = value.contiguous()
+        address = dense.data_ptr()
         # Autograd returns a derivative that it knows to be zero without any memory.
-        if dense.data_ptr() == 0:
+        if address == 0:
             dense = torch.zeros(dense.shape, dtype=dense.dtype)
-        name = str(dense.dtype).removeprefix("torch.")
-        return name, list(dense.shape), dense.data_ptr(), dense.numel() * dense.element_size(), dense
+            address = dense.data_ptr()
+        return DTYPE_NAMES[dense.dtype], [*dense.shape], address, dense.numel() * dense.element_size(), dense
 
     def strides(self, value: Any) -> list[int]:
         return list(value.stride()) if isinstance(value, torch.Tensor) else []

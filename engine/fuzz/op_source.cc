@@ -19,8 +19,11 @@ constexpr int kMostDrawsForBatch = 200;
 constexpr Cost kMissCost = 1000;
 // An op starts as if its long cases had cost this much, so a brief campaign gets its short cases first.
 constexpr Cost kLongHandicap = 10'000;
-// About eight short calls. One op's calls in a row find its code in the processor's caches.
-constexpr Cost kTurnCost = 1300;
+// One op's calls in a row find its code in the processor's caches. A turn starts at about eight short calls,
+// so that a brief campaign reaches every op, and grows with what the op has spent to about a batch.
+constexpr Cost kLeastTurnCost = 1300;
+constexpr Cost kMostTurnCost = 8000;
+constexpr Cost kSpentPerTurn = 32;
 // The cost of a test case that is drawn and not run.
 constexpr Cost kSkipCost = 50;
 // A mutant mostly keeps its parent's binding, since the parent's new coverage was mostly in that API's code.
@@ -111,6 +114,7 @@ bool OpSource::is_repeat(const TestCase& test) {
 void OpSource::charge(std::size_t index, Length length, Cost cost) {
   shares_.charge(index, cost);
   ops_[index].lengths.charge(static_cast<std::size_t>(length), cost);
+  ops_[index].spent += cost;
   if (index == turn_) turn_left_ -= cost;
 }
 
@@ -119,7 +123,7 @@ bool OpSource::choose_op() {
   const std::optional<std::size_t> next = shares_.next();
   if (!next) return false;
   turn_ = *next;
-  turn_left_ = kTurnCost;
+  turn_left_ = std::clamp(ops_[turn_].spent / kSpentPerTurn, kLeastTurnCost, kMostTurnCost);
   if (feedback_ != nullptr) shares_.set_weight(turn_, feedback_->weight(*ops_[turn_].op));
   return true;
 }

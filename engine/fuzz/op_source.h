@@ -70,6 +70,7 @@ class OpSource : public Source {
     std::vector<Entry> entries;
     // Its members are numbered as Length is.
     FairShares lengths;
+    Cost spent = 0;
   };
 
   void charge(std::size_t index, Length length, Cost cost);
