@@ -6,55 +6,19 @@
 #include <map>
 #include <string>
 
+#include "core/cases/choice_map.h"
 #include "core/cases/random.h"
 #include "core/program/tensor.h"
 #include "core/spec/value.h"
 
 namespace ulpfuzz {
 
-// A lower value is simpler, except that the simplest size is 1.
-struct Choice {
-  enum class Role : std::uint8_t {
-    kOption,
-    kDType,
-    kRank,
-    kSize,
-    kAxis,
-    kAxisSet,
-    kLayout,
-    kRecipe,
-    kRepeats,
-    // Says what is done with the op, as plan.h explains. These choices are shrunk, but never mutated.
-    kPlan
-  };
-  std::int64_t value = 0;
-  Range range;
-  Role role = Role::kOption;
-
-  [[nodiscard]] std::int64_t simplest() const {
-    return role == Role::kSize ? std::clamp<std::int64_t>(1, range.low, range.high) : range.low;
-  }
-  bool operator==(const Choice&) const = default;
-};
-
-// Orders names as std::string does. Most differ in their first letters, where a call of memcmp costs more
-// than this loop.
-struct NameOrder {
-  bool operator()(const std::string& a, const std::string& b) const {
-    const std::size_t shared = std::min(a.size(), b.size());
-    for (std::size_t i = 0; i < shared; ++i) {
-      if (a[i] != b[i]) return static_cast<unsigned char>(a[i]) < static_cast<unsigned char>(b[i]);
-    }
-    return a.size() < b.size();
-  }
-};
-
 struct Choices {
   // The keys are stable names: "t", "s.rank", "s[0]", "stride[1]", "x.layout".
-  std::map<std::string, Choice, NameOrder> values;
+  ChoiceMap values;
   // Literal values, which take the place of a tensor's or scalar's recipe. They are converted to the
   // drawn dtype, and cropped or repeated to the drawn shape.
-  std::map<std::string, SharedTensor, NameOrder> data;
+  std::map<std::string, SharedTensor> data;
   // Cropping keeps the last elements of an axis, not the first.
   bool crops_front = false;
 };

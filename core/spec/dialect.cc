@@ -186,7 +186,8 @@ void read_file(const std::filesystem::path& file, Dialect& dialect) {
 }  // namespace
 
 bool Dialect::has(DType dtype) const {
-  return std::ranges::count(dtypes.empty() ? standard_dtypes() : std::span(dtypes), dtype) > 0;
+  return dtypes.empty() ? dtype <= standard_dtypes().back()
+                        : std::ranges::find(dtypes, dtype) != dtypes.end();
 }
 
 DType Dialect::floating(DType dtype) const {

@@ -17,13 +17,13 @@ void spend(Context& context) {
 }
 
 // Evaluates `expr` without copying a variable or a literal. Any other value is stored in `made`.
-const Value& peek(const Expr& expr, Frame& frame, Context& context, Value& made) {
+inline const Value& peek(const Expr& expr, Frame& frame, Context& context, Value& made) {
   if (expr.form == Expr::Form::kLiteral) return expr.literal;
   if (expr.form == Expr::Form::kName && expr.function == nullptr) return frame[expr.slot];
   return made = evaluate(expr, frame, context);
 }
 
-Value call_def(const Declaration& def, Frame frame, Context& context) {
+Value call_def(const Declaration& def, Frame& frame, Context& context) {
   if (++context.depth > kDeepestCalls) throw SpecError("calls nest too deeply; a def may not call itself");
   frame.resize(static_cast<std::size_t>(def.frame_size));
   for (const Statement& statement : def.body) {
@@ -38,7 +38,7 @@ Value call_def(const Declaration& def, Frame frame, Context& context) {
   return std::move(frame[def.body.back().slot]);
 }
 
-Value call(const Function& function, Value::List arguments, Context& context) {
+Value call(const Function& function, Value::List&& arguments, Context& context) {
   spend(context);
   if (arguments.size() < function.required ||
       (arguments.size() > function.parameters.size() && !function.is_variadic)) {
@@ -47,7 +47,7 @@ Value call(const Function& function, Value::List arguments, Context& context) {
   }
   if (function.constant) return *function.constant;
   if (arguments.size() < function.parameters.size()) arguments.resize(function.parameters.size());
-  return function.def != nullptr ? call_def(*function.def, std::move(arguments), context)
+  return function.def != nullptr ? call_def(*function.def, arguments, context)
                                  : function.builtin(context, arguments);
 }
 
@@ -55,6 +55,11 @@ Value::List evaluate_items(const Expr& expr, Frame& frame, Context& context, std
   Value::List items;
   items.reserve(std::max(expr.children.size(), room));
   for (const Expr& child : expr.children) {
+    if (child.form == Expr::Form::kLiteral ||
+        (child.form == Expr::Form::kName && child.function == nullptr)) {
+      items.push_back(child.form == Expr::Form::kLiteral ? child.literal : frame[child.slot]);
+      continue;
+    }
     if (child.form != Expr::Form::kSplat) {
       items.push_back(evaluate(child, frame, context));
       continue;
@@ -108,7 +113,8 @@ Value comprehend(const Expr& expr, Frame& frame, Context& context) {
 Value subscript(const Expr& expr, Frame& frame, Context& context) {
   Value made;
   const Value& whole = peek(expr.children[0], frame, context, made);
-  const Value first = evaluate(expr.children[1], frame, context);
+  Value made_first;
+  const Value& first = peek(expr.children[1], frame, context, made_first);
   if (whole.is<NodeId>()) throw SpecError("a tensor cannot be indexed with [ ]; use slice or gather");
   Value::List made_items;
   const Value::List& items = whole.items(made_items);
@@ -130,19 +136,27 @@ Value subscript(const Expr& expr, Frame& frame, Context& context) {
   return items[index];
 }
 
-std::optional<std::int64_t> integer_arithmetic(std::string_view symbol, std::int64_t a, std::int64_t b) {
+// An operator's first two letters, which tell it from every other. Comparing these costs less than strings
+// do.
+using Opcode = unsigned;
+constexpr Opcode opcode(const char* symbol) {
+  return static_cast<unsigned char>(symbol[0]) | static_cast<Opcode>(static_cast<unsigned char>(symbol[1]))
+                                                     << 8U;
+}
+
+std::optional<std::int64_t> integer_arithmetic(Opcode code, std::int64_t a, std::int64_t b) {
   std::int64_t result = 0;
   bool overflows = false;
-  if (symbol == "+") {
+  if (code == opcode("+")) {
     overflows = __builtin_add_overflow(a, b, &result);
-  } else if (symbol == "-") {
+  } else if (code == opcode("-")) {
     overflows = __builtin_sub_overflow(a, b, &result);
-  } else if (symbol == "*") {
+  } else if (code == opcode("*")) {
     overflows = __builtin_mul_overflow(a, b, &result);
-  } else if (symbol == "//" || symbol == "%") {
+  } else if (code == opcode("//") || code == opcode("%")) {
     if (b <= 0) throw SpecError("integer division needs a positive divisor; guard it with 'if'");
     const bool rounds_up = a % b < 0;
-    result = symbol == "%" ? a % b + (rounds_up ? b : 0) : a / b - (rounds_up ? 1 : 0);
+    result = code == opcode("%") ? a % b + (rounds_up ? b : 0) : a / b - (rounds_up ? 1 : 0);
   } else {
     return std::nullopt;
   }
@@ -150,76 +164,82 @@ std::optional<std::int64_t> integer_arithmetic(std::string_view symbol, std::int
   return result;
 }
 
-std::optional<bool> comparison(std::string_view symbol, const Value& a, const Value& b) {
-  if (symbol == "==" || symbol == "!=") {
-    return (a.is_number() && b.is_number() ? a.number() == b.number() : a == b) == (symbol == "==");
-  }
-  if (symbol == "<") return a.number() < b.number();
-  if (symbol == "<=") return a.number() <= b.number();
-  if (symbol == ">") return a.number() > b.number();
-  if (symbol == ">=") return a.number() >= b.number();
+bool are_equal(const Value& a, const Value& b) {
+  if (a.is<std::int64_t>() && b.is<std::int64_t>()) return a.integer() == b.integer();
+  return a.is_number() && b.is_number() ? a.number() == b.number() : a == b;
+}
+
+std::optional<bool> comparison(Opcode code, const Value& a, const Value& b) {
+  if (code == opcode("==")) return are_equal(a, b);
+  if (code == opcode("!=")) return !are_equal(a, b);
+  if (code == opcode("<")) return a.number() < b.number();
+  if (code == opcode("<=")) return a.number() <= b.number();
+  if (code == opcode(">")) return a.number() > b.number();
+  if (code == opcode(">=")) return a.number() >= b.number();
   return std::nullopt;
 }
 
-NodeId formula_step(std::string_view symbol, const Value& a, const Value& b, Graph& graph) {
+NodeId formula_step(Opcode code, const Value& a, const Value& b, Graph& graph) {
   using enum Primitive;
-  constexpr std::array<std::pair<std::string_view, Primitive>, 11> kPlain = {{
-      {"+", kAdd},
-      {"-", kSub},
-      {"*", kMul},
-      {"/", kDiv},
-      {"**", kPow},
-      {"//", kFloorDivide},
-      {"%", kRemainder},
-      {"&", kBitAnd},
-      {"|", kBitOr},
-      {"<", kLess},
-      {"==", kEqual},
+  static constexpr std::array<std::pair<Opcode, Primitive>, 11> kPlain = {{
+      {opcode("+"), kAdd},
+      {opcode("-"), kSub},
+      {opcode("*"), kMul},
+      {opcode("/"), kDiv},
+      {opcode("**"), kPow},
+      {opcode("//"), kFloorDivide},
+      {opcode("%"), kRemainder},
+      {opcode("&"), kBitAnd},
+      {opcode("|"), kBitOr},
+      {opcode("<"), kLess},
+      {opcode("=="), kEqual},
   }};
-  for (const auto& [text, primitive] : kPlain) {
-    if (text == symbol) return graph.apply(primitive, {a, b});
+  for (const auto& [plain, primitive] : kPlain) {
+    if (plain == code) return graph.apply(primitive, {a, b});
   }
-  if (symbol == ">") return graph.apply(kLess, {b, a});
+  if (code == opcode(">")) return graph.apply(kLess, {b, a});
   const Value equal{graph.apply(kEqual, {a, b})};
-  if (symbol == "!=") return graph.apply(kBitXor, {equal, {true}});
-  return graph.apply(kBitOr, {{formula_step(symbol.substr(0, 1), a, b, graph)}, equal});
+  if (code == opcode("!=")) return graph.apply(kBitXor, {equal, {true}});
+  const Opcode strict = code == opcode("<=") ? opcode("<") : opcode(">");
+  return graph.apply(kBitOr, {{formula_step(strict, a, b, graph)}, equal});
 }
 
 // Integers compute at once, as Python's do. Arithmetic on anything else is a step of the formula, with its
 // rounding.
-Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Graph& graph) {
-  if (symbol == "..") return {Range{a.is_none() ? 0 : a.integer(), b.is_none() ? Range::kOpen : b.integer()}};
-  if (symbol == "in") {
+Value apply_operator(Opcode code, const Value& a, const Value& b, Graph& graph) {
+  if (code == opcode(".."))
+    return {Range{a.is_none() ? 0 : a.integer(), b.is_none() ? Range::kOpen : b.integer()}};
+  if (code == opcode("in")) {
     Value::List made;
     const Value::List& items = b.items(made);
     return {std::ranges::find(items, a) != items.end()};
   }
   if (a.is<std::int64_t>() && b.is<std::int64_t>()) {
-    if (symbol == "==") return {a.integer() == b.integer()};
-    if (const auto result = integer_arithmetic(symbol, a.integer(), b.integer())) return {*result};
+    if (const auto result = integer_arithmetic(code, a.integer(), b.integer())) return {*result};
   }
   if (a.is_none() || b.is_none() || !(a.is<NodeId>() || b.is<NodeId>())) {
-    if (const auto result = comparison(symbol, a, b)) return {*result};
+    if (const auto result = comparison(code, a, b)) return {*result};
   }
-  return {formula_step(symbol, a, b, graph)};
+  return {formula_step(code, a, b, graph)};
 }
 
 Value negate(const Value& value, Graph& graph) {
-  if (value.is<std::int64_t>()) return apply_operator("-", {std::int64_t{0}}, value, graph);
+  if (value.is<std::int64_t>()) return apply_operator(opcode("-"), {std::int64_t{0}}, value, graph);
   if (value.is<double>()) return {-value.as<double>()};
   return {graph.apply(Primitive::kNeg, {value})};
 }
 
 Value operate(const Expr& expr, Frame& frame, Context& context) {
-  const std::string_view symbol = expr.name;
+  const Opcode code = opcode(expr.name.c_str());
   const auto reference = [&](std::size_t child) { return holds(expr.children[child], frame, context); };
-  if (symbol == "not") return {!reference(0)};
-  if (symbol == "and") return {reference(0) && reference(1)};
-  if (symbol == "or") return {reference(0) || reference(1)};
-  std::array<Value, 2> made;
-  const Value& left = peek(expr.children[0], frame, context, made[0]);
+  if (code == opcode("not")) return {!reference(0)};
+  if (code == opcode("and")) return {reference(0) && reference(1)};
+  if (code == opcode("or")) return {reference(0) || reference(1)};
+  Value made_left;
+  Value made_right;
+  const Value& left = peek(expr.children[0], frame, context, made_left);
   if (expr.children.size() == 1) return negate(left, context.graph);
-  return apply_operator(symbol, left, peek(expr.children[1], frame, context, made[1]), context.graph);
+  return apply_operator(code, left, peek(expr.children[1], frame, context, made_right), context.graph);
 }
 
 std::optional<Value> constant_in(const Expr& expr) {

@@ -57,9 +57,8 @@ Value::List Value::items() const {
 }
 
 Value list_of(const Integers& integers) {
-  Value::List list;
-  list.reserve(integers.size());
-  for (const std::int64_t integer : integers) list.push_back({integer});
+  Value::List list(integers.size());
+  for (std::size_t i = 0; i < list.size(); ++i) list[i] = {integers[i]};
   return {std::move(list)};
 }
 

@@ -2,7 +2,6 @@
 // place of its first tensor.
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "engine/generate/plan.h"
 
@@ -68,21 +67,15 @@ class Chain {
     const std::vector<const Binding*>& bindings = draft_.generator.bindings;
     const std::size_t steps = made_.steps.size();
     const std::size_t inputs = made_.inputs.size();
-    const auto state = std::tuple(chooser_.made().data, earlier_);
-    // A try only adds choices, so those of earlier steps are set aside, and not copied.
-    auto kept = std::exchange(chooser_.made().values, {});
+    const auto state = std::tuple(chooser_.made(), earlier_);
     for (int i = 0; i < kTries && random != nullptr && !bindings.empty(); ++i) {
       if (add(step, random->between(1, std::ssize(bindings))) &&
-          (!is_function_ || 2 * i >= kTries || random->chance(kChanceOfKeepingAFunction))) {
-        kept.merge(chooser_.made().values);
-        chooser_.made().values = std::move(kept);
+          (!is_function_ || 2 * i >= kTries || random->chance(kChanceOfKeepingAFunction)))
         return true;
-      }
       made_.steps.resize(steps);
       made_.followers.resize(steps - 1);
       made_.inputs.resize(inputs);
-      chooser_.made().values.clear();
-      std::tie(chooser_.made().data, earlier_) = state;
+      std::tie(chooser_.made(), earlier_) = state;
     }
     return false;
   }
@@ -175,7 +168,7 @@ class Chain {
 bool add_steps(Draft& draft) {
   const auto& values = draft.chooser.previous().values;
   const auto first = values.lower_bound(step_choice(2));
-  const auto last = values.upper_bound(step_choice(kLongestChain));
+  const auto last = values.lower_bound(step_choice(kLongestChain + 1));
   const auto is_planned = [](const auto& each) { return each.second.value != 0; };
   return std::none_of(first, last, is_planned) || Chain(draft).run();
 }

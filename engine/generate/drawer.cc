@@ -13,6 +13,7 @@ using Arguments = const Value::List&;
 using Role = Choice::Role;
 
 constexpr std::int64_t kHighestRank = 7;
+constexpr std::size_t kUsualTensors = 3;
 
 using DTypeList = SmallVector<DType, 16>;
 
@@ -61,6 +62,7 @@ class Drawer {
     using Form = Statement::Form;
     outline_.step.op = &op;
     outline_.step.arguments.reserve(op.body.size());
+    outline_.tensors.reserve(kUsualTensors);
     Frame frame(op.frame_size);
     for (const Statement& statement : op.body) {
       if (statement.form != Form::kParameter && statement.form != Form::kDraw && statement.form != Form::kArg)
@@ -158,7 +160,7 @@ class Drawer {
     DTypeList offered;
     DTypeList options;
     for (const DType each : listed) {
-      if (!context_.dialect.has(each) || (follows_lead && each != lead_->dtype)) continue;
+      if ((follows_lead && each != lead_->dtype) || !context_.dialect.has(each)) continue;
       offered.push_back(each);
       if (dtypes_.empty() || std::ranges::find(dtypes_, each) != dtypes_.end()) options.push_back(each);
     }

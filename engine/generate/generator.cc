@@ -42,20 +42,21 @@ bool is_worked_along(const std::string& size_name, const Choices& choices) {
 // Makes one size long, or two middling, and cuts the others until their product is within `budget`. The
 // first is at least `least`, if that fits.
 void stretch(Choices& choices, Length length, std::int64_t least, std::int64_t budget, Random& random) {
-  std::vector<std::string> sizes;
-  for (const auto& [name, choice] : choices.values) {
-    if (choice.role == Choice::Role::kSize) sizes.push_back(name);
+  SmallVector<ChoiceMap::Entry*, 16> sizes;
+  for (ChoiceMap::Entry& each : choices.values) {
+    if (each.second.role == Choice::Role::kSize) sizes.push_back(&each);
   }
   for (std::size_t i = sizes.size(); i > 1; --i) std::swap(sizes[i - 1], sizes[random.next() % i]);
   // Errors add up along the axis that is reduced or scanned.
   if (random.chance(0.5)) {
-    std::stable_partition(sizes.begin(), sizes.end(),
-                          [&](const std::string& name) { return is_worked_along(name, choices); });
+    std::stable_partition(sizes.begin(), sizes.end(), [&](const ChoiceMap::Entry* size) {
+      return is_worked_along(size->first, choices);
+    });
   }
   std::size_t stretched = length == Length::kLong || random.chance(0.7) ? 1 : 0;
   if (random.chance(0.2)) ++stretched;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    Choice& size = choices.values[sizes[i]];
+    Choice& size = sizes[i]->second;
     if (i < stretched)
       size.value = length == Length::kLong && stretched == 1 ? long_length(dtype_in(choices), random)
                                                              : short_length(random);

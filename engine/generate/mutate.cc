@@ -103,7 +103,7 @@ class Mutation {
   bool forget(const std::string& name) { return choices_.values.erase(name) > 0; }
 
   bool resample(const std::string& name) {
-    std::erase_if(choices_.values, [&](const auto& each) {
+    choices_.values.erase_if([&](const auto& each) {
       return each.second.role == Role::kRecipe && each.first.starts_with(name + '.');
     });
     choices_.data.erase(name);
@@ -242,7 +242,7 @@ Parent parent_of(const Case& drawn, const Index& focus) {
     if (is_uniform(tensor))
       parent.choices.data[input.name] = std::make_shared<const Tensor>(filled(tensor.dtype, {}, value));
   }
-  std::erase_if(parent.choices.values, [&](const auto& each) {
+  parent.choices.values.erase_if([&](const auto& each) {
     return each.second.role == Role::kRecipe &&
            parent.choices.data.contains(each.first.substr(0, each.first.rfind('.')));
   });

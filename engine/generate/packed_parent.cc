@@ -107,11 +107,9 @@ std::string packed(const Parent& parent) {
 Parent unpacked_parent(std::string_view bytes) {
   Unpacker next(bytes);
   Parent parent;
-  auto& values = parent.choices.values;
   parent.choices.crops_front = next.up_to(1) == 1;
   for (std::int64_t left = next.count(); left > 0; --left) {
-    // The names were packed in order.
-    Choice& choice = values.try_emplace(values.end(), std::string(next.text()))->second;
+    Choice& choice = parent.choices.values[next.text()];
     choice = {next.integer(),
               {next.integer(), next.integer()},
               static_cast<Choice::Role>(next.up_to(static_cast<std::int64_t>(Choice::Role::kPlan)))};

@@ -100,7 +100,7 @@ std::optional<TestCase> with_new_values(const Generator& generator, const TestCa
   if (is_blind_to_values(test.drawn)) return resampled(generator, test, random);
   Choices choices = test.drawn.choices;
   for (const Input& input : test.drawn.inputs) choices.data.erase(input.name);
-  std::erase_if(choices.values, [](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
+  choices.values.erase_if([](const auto& each) { return each.second.role == Choice::Role::kRecipe; });
   return replay_case(generator, test.binding(), choices, &random);
 }
 

@@ -138,7 +138,7 @@ std::optional<Tiling> find_tiling(const Generator& generator, const Op& op, cons
 }
 
 bool add_repeats(Case& drawn, const Choices& choices, const Generator& generator) {
-  const auto found = choices.values.lower_bound(std::string(kRepeatsPrefix));
+  const auto found = choices.values.lower_bound(kRepeatsPrefix);
   if (found == choices.values.end() || !found->first.starts_with(kRepeatsPrefix)) return true;
   const auto& [name, repeats] = *found;
   if (repeats.value <= 1) return true;

@@ -14,7 +14,7 @@ constexpr std::int64_t kLeastOtherSize = 2;
 // Keeps the sizes, dtypes and options, and fills each tensor with one value, which is cheap.
 Choices outline_of(const Choices& choices) {
   Choices outline{choices.values};
-  std::erase_if(outline.values, [](const auto& each) {
+  outline.values.erase_if([](const auto& each) {
     return each.second.role == Choice::Role::kLayout || each.second.role == Choice::Role::kRecipe;
   });
   for (const auto& [name, tensor] : choices.data)

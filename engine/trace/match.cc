@@ -306,7 +306,7 @@ class Descent {
   std::vector<const Statement*> lines_;
   KnownArguments known_;
   Correspondence to_verify_;
-  std::map<std::string, SharedTensor, NameOrder> numbers_;
+  std::map<std::string, SharedTensor> numbers_;
   Graph graph_;
   int attempts_ = 0;
 };

@@ -31,7 +31,7 @@ std::map<std::string, std::int64_t> slow_sizes(const Generator& generator, const
     const std::optional<TestCase> drawn = draw_case(generator, kernel, Length::kShort, random);
     if (!drawn) continue;
     Choices least{drawn->drawn.choices.values};
-    std::erase_if(least.values, [](const auto& each) { return each.second.role >= Choice::Role::kLayout; });
+    least.values.erase_if([](const auto& each) { return each.second.role >= Choice::Role::kLayout; });
     for (auto& [name, choice] : least.values)
       choice.value = choice.role == Choice::Role::kSize ? choice.simplest() : choice.value;
     for (const auto& [name, choice] : least.values) {

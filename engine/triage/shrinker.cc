@@ -8,7 +8,7 @@ namespace {
 bool same_choices(const Choices& a, const Choices& b) {
   const auto is_recipe = [](const auto& entry) { return entry.second.role == Choice::Role::kRecipe; };
   auto values = a.values;
-  std::erase_if(values, is_recipe);
+  values.erase_if(is_recipe);
   return values == b.values && std::ranges::equal(a.data, b.data, [](const auto& x, const auto& y) {
            return x.first == y.first && *x.second == *y.second;
          });
