@@ -189,16 +189,22 @@ bool stays_whole(const Step& step) {
   return step.holds_integers(step.node.primitive == kMul ? a * b : a + b);
 }
 
+Rounding rounding_of_arithmetic(const Step& step) {
+  Rounding rounding = rounding_of(step, 1);
+  rounding.most_exact = 1 / rounding.relative;
+  return rounding;
+}
+
 std::optional<Rule> rule_of(const Step& step) {
   const Node& node = step.node;
   const double variance = rounding_variance(step.baseline_arithmetic().accumulator);
   switch (node.primitive) {
     case kAdd:
     case kSub:
-      return stays_whole(step) ? Rule{} : Rule{variance, rounding_of(step, 1)};
+      return stays_whole(step) ? Rule{} : Rule{variance, rounding_of_arithmetic(step)};
     case kMul:
       if (stays_whole(step)) return Rule{};
-      return Rule{node.operands[0].index == node.operands[1].index ? 2.0 : 1.0, rounding_of(step, 1)};
+      return Rule{node.operands[0].index == node.operands[1].index ? 2.0 : 1.0, rounding_of_arithmetic(step)};
     case kDiv:
       return Rule{0, rounding_of(step, 2)};
     case kExp:

@@ -244,7 +244,9 @@ ULPFUZZ_FOR_EACH_WIDTH bool round_off(const Rounding& rounding, int count, Resul
     const double variance = results.variances[i] + own.variance_of_power * power * power + own.least_variance;
     const bool is_infinite = size == kEndless;
     const bool is_past = (size > max) & !is_infinite;
-    results.bounds[i] = is_infinite ? 0 : bound;
+    const bool is_exact =
+        (results.bounds[i] == 0) & (size <= own.most_exact) & ((size + 0x1p52) - 0x1p52 == size);
+    results.bounds[i] = is_infinite | is_exact ? 0 : bound;
     results.variances[i] = is_infinite ? 0 : is_past ? size * size : variance;
     overflows |= is_past ? 1 : 0;
   }

@@ -42,6 +42,8 @@ struct Rounding {
   // The variance gains variance_of_power p^2 + least_variance.
   double variance_of_power = 0;
   double least_variance = 0;
+  // An integer up to this size, from exact operands, is exact.
+  double most_exact = -1;
   // A finite value past this may overflow.
   double max = std::numeric_limits<double>::infinity();
 

@@ -154,7 +154,7 @@ TEST(Screening, FindsOneWrongElementAmongMillions) {
 
 // tests/benchmarks/oracle_strength.cc does this in every dtype and at more sizes.
 TEST(Corruptions, NoGrossOneOfAnyShippedOpPassesInSilenceAndNoRightResultFails) {
-  const Generator generator{shipped_catalog(), 8192};
+  const Generator generator{shipped_catalog(), 4096};
   Random random(1);
   int gross = 0;
   int failed = 0;

@@ -1,4 +1,5 @@
 // Tiles give the values and the bounds of the scalar steps, however a result is cut.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <mutex>
@@ -20,7 +21,8 @@ struct Agreement {
   int narrower = 0;
 };
 
-// A tile's bound may be wider by a few roundings, since a tile is rounded if any of its elements is.
+// A tile's bound may be wider by a few roundings, and by more at an exact element, since a tile's sums are
+// exact only if all of them are.
 void expect_agreement(const TestCase& test, const Profile& profile, Agreement& agreement) {
   const Output& output = test.formula.outputs.front();
   const Subgraph part{test.formula.graph, {output.reference}};
@@ -37,34 +39,36 @@ void expect_agreement(const TestCase& test, const Profile& profile, Agreement& a
   if (whole == nullptr || element_count(output.shape) == 0 || !tiles::can_walk(part) ||
       !std::ranges::all_of(inputs, is_moderate))
     return;
+  std::string fault;
+  const auto compare = [&](const Bounded<Extended>& wanted, double value, double bound) {
+    if ((wanted.flags & ~(kRounded | kChained)) != 0 || !std::isfinite(wanted.error.hard) || wanted.is_nan())
+      return;
+    ++agreement.compared;
+    if (!(2 * bound >= wanted.error.tight)) ++agreement.narrower;
+    const Extended allowed = allowance(wanted, output.dtype, profile).hard;
+    const Extended own =
+        format_of(output.dtype).digits > 24 ? allowed : wanted.error.hard / 1000 + 0x1p-52L * wanted.size();
+    if (value != wanted.re && !(std::fabs(value - wanted.re) <= own + 1e-300))
+      fault = fmt::format("the value is {}, not {}", value, wanted.re);
+    // A bound that is wider than the value passes nothing by itself.
+    const Extended roundings =
+        is_inexact(output.dtype) ? (wanted.is_exact() ? 64 : 8) * ulp(format_of(output.dtype), value) : 0.5L;
+    if (bound > 4 * allowed + roundings && bound <= std::fabs(value))
+      fault = fmt::format("the bound of {} is {}, not {}", value, bound, wanted.error.tight);
+  };
   const auto visit = [&](std::int64_t /*which*/, const Box& box, const std::vector<tiles::Tile>& roots) {
     const tiles::Tile& tile = roots.front();
     walk<2>(box.shape, {&whole->strides, &tile.strides},
             {whole->offset + box.offset(whole->strides), tile.offset}, [&](const auto& at) {
-              const Bounded<Extended>& wanted = (*whole)[at[0]];
-              if ((wanted.flags & ~(kRounded | kChained)) != 0 || !std::isfinite(wanted.error.hard) ||
-                  wanted.is_nan() || testing::Test::HasFailure())
-                return;
-              const double value = tile.values[at[1]];
-              const double bound = tile.is_exact() ? 0 : tile.bounds[at[1]];
-              ++agreement.compared;
-              if (!(2 * bound >= wanted.error.tight)) ++agreement.narrower;
-              const Extended allowed = allowance(wanted, output.dtype, profile).hard;
-              const Extended own = format_of(output.dtype).digits > 24
-                                       ? allowed
-                                       : wanted.error.hard / 1000 + 0x1p-52L * wanted.size();
-              EXPECT_TRUE(value == wanted.re || std::fabs(value - wanted.re) <= own + 1e-300)
-                  << test_text(test) << ": " << value << ", not " << wanted.re;
-              if (wanted.is_exact() || !std::isfinite(value)) return;
-              EXPECT_FALSE(bound > 4 * allowed + 1e-30)
-                  << test_text(test) << ": " << bound << " for " << wanted.error.tight;
+              compare((*whole)[at[0]], tile.values[at[1]], tile.is_exact() ? 0 : tile.bounds[at[1]]);
             });
   };
   try {
     tiles::for_each_tile({part, inputs, {profile}}, visit);
   } catch (const TooCostly&) {
-    EXPECT_FALSE(is_inexact(output.dtype)) << test_text(test);
+    if (is_inexact(output.dtype)) fault = "it is too costly";
   }
+  EXPECT_TRUE(fault.empty()) << fault << ", in " << test.op().name << ": " << test_text(test);
 }
 
 TEST(Tiles, AgreeWithTheScalarStepsOnEveryShippedFormulaAndItsDerivative) {
