@@ -1,5 +1,6 @@
 #include "oracles/screening.h"
 
+#include "core/program/elements.h"
 #include "core/spec/result_shape.h"
 #include "oracles/reference/array.h"
 
@@ -24,14 +25,19 @@ bool has_long_sum(const Graph& graph, NodeId root) {
 
 // Returns the baseline's own result, in the output's dtype.
 Tensor simulated(const ScreeningRequest& request, const tiles::Walk& walk, double& cost) {
-  Tensor result = filled(request.observed.dtype, request.observed.shape, {});
+  Tensor result = zeroed(request.observed.dtype, request.observed.shape);
   const Strides strides = contiguous_strides(result.shape);
   cost += tiles::for_each_tile(
       {{walk.part.graph, {request.output.reference}, true}, walk.inputs, walk.model, tiles::kSimulated},
       [&](std::int64_t /*which*/, const Box& box, const std::vector<tiles::Tile>& roots) {
-        const tiles::Tile& tile = roots.front();
-        ulpfuzz::walk<2>(box.shape, {&strides, &tile.strides}, {box.offset(strides), tile.offset},
-                         [&](const auto& at) { result.set(at[0], {tile.values[at[1]]}); });
+        tiles::Reader reader(roots.front());
+        tiles::for_each_row({box.shape, strides, box.offset(strides)},
+                            [&](std::int64_t at, std::int64_t length) {
+                              tiles::for_each_run(length, [&](std::int64_t first, int count) {
+                                store_values(result.dtype, std::span(reader.next(count).values, count),
+                                             &result.bytes[(at + first) * size_of(result.dtype)]);
+                              });
+                            });
       });
   return result;
 }

@@ -63,25 +63,46 @@ class KernelProber {
 
  private:
   void probe_each_dtype() {
-    const std::map<DType, TestCase> tests = one_of_each_dtype();
+    std::map<DType, TestCase> tests;
     double slowest = 0;
-    for (const auto& [dtype, test] : tests) {
-      probe_writes(test);
-      probe_marker(test);
-      const LargeCases large = large_cases(generator_, test, kLargeExtent);
+    Random random(0);
+    // Where the fixed sizes are large, even drawing a case is costly.
+    const int draws = generator_.preconditions.grain > kLargestUnrepeated ? kProbeDraws / 5 : kProbeDraws;
+    for (int draw = 0; draw < draws && !has_lost_worker_; ++draw) {
+      std::optional<TestCase> test = of_new_dtype(tests, draw, random);
+      if (!test) continue;
       const double before = seconds_spent();
-      for (const TestCase& each : large.tests) probe_large(each);
+      probe_large_sizes(*test, tests.empty());
       slowest = std::max(slowest, seconds_spent() - before);
-      // A size that stays small because of the user's own limit is not a gap.
-      for (const std::string& size :
-           !probes_.wants_every_size_large ? std::vector<std::string>{} : large.left_small)
-        results_.add_gap(
-            {"large sizes", fmt::format("no case has room for {} past {}; narrow the other sizes with --size",
-                                        size, kLargeExtent)});
+      probe_writes(*test);
+      probe_marker(*test);
+      tests.emplace(test->drawn.dtype(), std::move(*test));
     }
     for (const auto& [dtype, test] : tests) {
       if (has_time_for_real_sizes(slowest)) probe_real_sizes(test);
     }
+  }
+
+  // The check's first large call is made however late it is, since nothing tells more.
+  void probe_large_sizes(const TestCase& small, bool is_first) {
+    const LargeCases large = large_cases(generator_, small, kLargeExtent);
+    for (const TestCase& each : large.tests) {
+      if (std::exchange(is_first, false) || !is_late()) {
+        probe_large(each);
+      } else {
+        add_late_gap();
+      }
+    }
+    // A size that stays small because of the user's own limit is not a gap.
+    for (const std::string& size :
+         !probes_.wants_every_size_large ? std::vector<std::string>{} : large.left_small)
+      results_.add_gap(
+          {"large sizes", fmt::format("no case has room for {} past {}; narrow the other sizes with --size",
+                                      size, kLargeExtent)});
+  }
+
+  void add_late_gap() {
+    results_.add_gap({"large sizes", "the kernel is too slow to try them within --time"});
   }
 
   // The real sizes may take half of the time. A count of calls must decide a check, so it gets none.
@@ -102,28 +123,25 @@ class KernelProber {
     return std::move(executor_->target(target).collect().front().observation);
   }
 
-  // Returns small cases that have ordinary values and that the kernel accepts.
-  std::map<DType, TestCase> one_of_each_dtype() {
-    std::map<DType, TestCase> tests;
-    Random random(0);
-    for (int draw = 0; draw < kProbeDraws && !is_late(); ++draw) {
-      const Binding& binding = *generator_.bindings[draw % generator_.bindings.size()];
-      std::optional<TestCase> test = draw_case(generator_, binding, Length::kShort, random);
-      if (test && !tests.contains(test->drawn.dtype()))
-        test = with_varied_values(generator_, test->binding(), test->drawn.choices);
-      if (!test || tests.contains(test->drawn.dtype())) continue;
-      const bool is_roomy = std::ranges::all_of(test->drawn.inputs,
-                                                [](const Input& each) { return each.tensor->count() > 0; }) &&
-                            (static_cast<std::size_t>(test->drawn.elements()) >= kFewestProbedElements ||
-                             2 * draw > kProbeDraws);
-      if (!is_roomy) continue;
-      const Observation observation = observe(test->program);
-      // The search reports crashes and hangs, and each of them costs a worker or the whole timeout.
-      if (std::holds_alternative<TimedOut>(observation) || std::holds_alternative<Crashed>(observation))
-        break;
-      if (std::holds_alternative<Returned>(observation)) tests.emplace(test->drawn.dtype(), std::move(*test));
+  // Returns a small case that has ordinary values, that the kernel accepts, and whose dtype is not in
+  // `tests`.
+  std::optional<TestCase> of_new_dtype(const std::map<DType, TestCase>& tests, int draw, Random& random) {
+    const Binding& binding = *generator_.bindings[draw % generator_.bindings.size()];
+    std::optional<TestCase> test = draw_case(generator_, binding, Length::kShort, random);
+    if (!test || tests.contains(test->drawn.dtype())) return std::nullopt;
+    if (draw > 0 && is_late()) {
+      add_late_gap();
+      return std::nullopt;
     }
-    return tests;
+    test = with_varied_values(generator_, test->binding(), test->drawn.choices);
+    const auto has_elements = [](const Input& each) { return each.tensor->count() > 0; };
+    if (!test || !std::ranges::all_of(test->drawn.inputs, has_elements) ||
+        (static_cast<std::size_t>(test->drawn.elements()) < kFewestProbedElements && 2 * draw <= kProbeDraws))
+      return std::nullopt;
+    const Observation observation = observe(test->program);
+    // The search reports crashes and hangs, and each of them costs a worker or the whole timeout.
+    has_lost_worker_ = has_ended_worker(observation);
+    return has_returned(observation) ? test : std::nullopt;
   }
 
   [[nodiscard]] std::optional<TestCase> without_twin(const TestCase& test, const Binding& binding) const {
@@ -248,8 +266,6 @@ class KernelProber {
   }
 
   void probe_large(const TestCase& test) {
-    if (is_late())
-      return results_.add_gap({"large sizes", "the kernel is too slow to try them within --time"});
     const Evaluation evaluation = evaluate_large(test);
     if (triage_if_wrong(test, evaluation)) return;
     for (std::size_t i = 0; i < evaluation.judgements.size(); ++i) {
@@ -279,6 +295,7 @@ class KernelProber {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Triage triage_{generator_};
   Results results_;
+  bool has_lost_worker_ = false;
 };
 
 }  // namespace

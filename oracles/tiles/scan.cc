@@ -103,7 +103,7 @@ ULPFUZZ_FOR_EACH_WIDTH void admit_result(const double* sound, int count, Allowed
 
 [[gnu::always_inline]] inline bool is_sharp(const Allowed& allowed, int i) {
   const double size = kSharpShare * greater(allowed.scale, std::fabs(allowed.values[i]));
-  return allowed.variances[i] <= size * size;
+  return allowed.variances[i] < size * size;
 }
 
 // Sets the ratio of an element that does not plainly pass to NaN, and returns whether there is one.

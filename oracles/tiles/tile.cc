@@ -57,10 +57,8 @@ Tile new_tile(const Shape& shape, bool is_exact) {
 Tile tile_of(const Tensor& tensor, const Box& box) {
   Tile tile = new_tile(box.shape, true);
   const Strides strides = contiguous_strides(tensor.shape);
-  View rows = coalesced({box.shape, strides, box.offset(strides)});
-  const std::int64_t length = rows.strides.back() == 1 ? std::exchange(rows.shape.back(), 1) : 1;
   double* next = tile.values.get();
-  walk(rows.shape, rows.strides, rows.offset, [&](std::int64_t at) {
+  for_each_row({box.shape, strides, box.offset(strides)}, [&](std::int64_t at, std::int64_t length) {
     load_values(tensor.dtype, tensor.address(at), {next, next + length});
     next += length;
   });
@@ -75,10 +73,8 @@ Tile tile_of(const Tensor& tensor, const Box& box) {
 }
 
 void paste(const Tile& from, const Tile& to) {
-  View rows = coalesced(to);
-  const std::int64_t length = rows.strides.back() == 1 ? std::exchange(rows.shape.back(), 1) : 1;
   Reader reader(from);
-  walk(rows.shape, rows.strides, rows.offset, [&](std::int64_t at) {
+  for_each_row(to, [&](std::int64_t at, std::int64_t length) {
     for_each_run(length, [&](std::int64_t first, int count) {
       const Run run = reader.next(count);
       std::copy_n(run.values, count, &to.values[at + first]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "core/program/box.h"
 #include "core/program/tensor.h"
@@ -81,6 +82,15 @@ inline Results results_at(const Tile& tile, std::int64_t first) {
 
 // Returns the same elements in the same order, on as few axes as possible, and on at least one.
 View coalesced(const View& view);
+
+// Calls `visit(position, length)` for each stretch of a view whose elements are consecutive, in row-major
+// order.
+template <class Visit>
+void for_each_row(const View& view, Visit visit) {
+  View rows = coalesced(view);
+  const std::int64_t length = rows.strides.back() == 1 ? std::exchange(rows.shape.back(), 1) : 1;
+  walk(rows.shape, rows.strides, rows.offset, [&](std::int64_t at) { visit(at, length); });
+}
 
 // Reads a tile's elements in row-major order, and copies them only where they are not consecutive.
 class Reader {

@@ -60,7 +60,8 @@ class Benchmark {
     const std::optional<Truth> truth = truth_of(test, test.drawn.tensors());
     if (!truth) return;
     const std::string inputs = has_moderate_values(test) ? "moderate inputs" : "hostile inputs";
-    const auto count = [&](const std::string& size, std::string_view corruption, const Tensor& result) {
+    const auto count = [&](const std::string& size, std::string_view corruption, const Tensor& result,
+                           std::int64_t place) {
       for (const auto& [name, policy] : policies_) {
         const Fate fate = fate_of(test, result, policy);
         const std::string outcome(fate.outcome);
@@ -68,17 +69,20 @@ class Benchmark {
                                          std::string(corruption), std::string(name_of(output.dtype))})
           add(counts[size][group][outcome]);
         if (!fate.relaxation.empty()) add(counts[size]["admitted by"][fate.relaxation]);
-        if (lists_ && size != "slight" && (size == "right") == (outcome == "fails"))
-          fmt::print(stderr, "{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", size, outcome, fate.relaxation, inputs,
-                     name, corruption, test.op().name + (test.drawn.derivatives.empty() ? "" : "'"),
-                     name_of(output.dtype), call_text(test.program, "").substr(0, 200));
+        if (!lists_ || size == "slight" || (size == "right") != (outcome == "fails")) continue;
+        fmt::print(stderr, "{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{} for {} in {}\n", size, outcome,
+                   fate.relaxation, inputs, name, corruption,
+                   test.op().name + (test.drawn.derivatives.empty() ? "" : "'"), name_of(output.dtype),
+                   number_text(result.at(place), output.dtype),
+                   number_text(truth->right.at(place), output.dtype), call_text(test.program, ""));
       }
     };
-    count("right", "none", truth->right);
+    count("right", "none", truth->right, 0);
     for (const ResultCorruption& corruption : kEveryCorruption) {
       const std::optional<Tensor> wrong = corruption.apply(test, *truth, random_);
-      if (wrong && *wrong != truth->right)
-        count(is_gross(test, *wrong, *truth) ? "gross" : "slight", corruption.name, *wrong);
+      if (!wrong || *wrong == truth->right) continue;
+      const std::optional<std::int64_t> gross = gross_element(test, *wrong, *truth);
+      count(gross ? "gross" : "slight", corruption.name, *wrong, gross.value_or(0));
     }
   }
 

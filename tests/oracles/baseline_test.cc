@@ -168,7 +168,7 @@ TEST(Corruptions, NoGrossOneOfAnyShippedOpPassesInSilenceAndNoRightResultFails) 
     EXPECT_NE(fate_of(*test, truth->right, policy).outcome, "fails") << test_text(*test);
     for (const ResultCorruption& corruption : kEveryCorruption) {
       const std::optional<Tensor> wrong = corruption.apply(*test, *truth, random);
-      if (!wrong || !is_gross(*test, *wrong, *truth)) continue;
+      if (!wrong || !gross_element(*test, *wrong, *truth)) continue;
       const std::string_view outcome = fate_of(*test, *wrong, policy).outcome;
       EXPECT_NE(outcome, "passes") << corruption.name << ": " << test_text(*test);
       ++gross;

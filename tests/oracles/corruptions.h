@@ -100,10 +100,11 @@ inline const std::array kEveryCorruption = {
                      }},
 };
 
-// Whether an element is grossly off, as docs/tolerances.md defines that. An element does not count if the op
-// leaves it open, as at a derivative's kink; if its error is under 2^-10 of the inputs, since its terms have
-// cancelled; or if it is infinite for a true value that one rounding could take there.
-inline bool is_gross(const TestCase& test, const Tensor& wrong, const Truth& truth) {
+// Returns an element that is grossly off, as docs/tolerances.md defines that. An element does not count if
+// the op leaves it open, as at a derivative's kink; if its error is under 2^-10 of the inputs, since its
+// terms have cancelled; or if it is infinite for a true value that one rounding could take there.
+inline std::optional<std::int64_t> gross_element(const TestCase& test, const Tensor& wrong,
+                                                 const Truth& truth) {
   const Extended scale = quantile_of(truth.right, kScaleShare);
   const Format& format = format_of(wrong.dtype);
   Extended least = kInfinity;
@@ -127,9 +128,9 @@ inline bool is_gross(const TestCase& test, const Tensor& wrong, const Truth& tru
       continue;
     const auto one_sided =
         test.drawn.derivatives.empty() ? std::nullopt : reference.at(root, index, {.picks_a_side = true});
-    if (!one_sided || 64 * one_sided->error.hard >= element.error.hard) return true;
+    if (!one_sided || 64 * one_sided->error.hard >= element.error.hard) return i;
   }
-  return false;
+  return std::nullopt;
 }
 
 // Names what the oracles make of a result: "fails", "not judged", "suspect", or "passes", which is silence.
