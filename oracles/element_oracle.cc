@@ -70,10 +70,14 @@ class ElementOracle {
     }
   }
 
-  // Returns false if a relaxation shows that the baseline does not hold for this result.
+  // Returns false if the baseline decides no element of this result.
   bool judge_regions(const tiles::Scan& scan) {
     const std::optional<tiles::Region> region = scan.regions.worst();
     if (!region || !is_inexact(output_.dtype)) return true;
+    if (scan.trusts_bound) {
+      region_ = WrongRegion{region->box, region->times(), true};
+      return false;
+    }
     const Number observed = observed_.at(region->top_place);
     const Extended error = std::fabs(observed.re - region->top_truth);
     // A reproducer holds the region's worst element to this, which a sound result is well inside.

@@ -133,8 +133,13 @@ ULPFUZZ_FOR_EACH_WIDTH void exponentials(double rounding, int count, Run x, Resu
   }
 }
 
-// `constant` is the one number that the primitive's rule needs, if it needs one.
-ULPFUZZ_FOR_EACH_WIDTH void apply(Primitive primitive, double constant, int count, const Run* operands,
+// The numbers that a primitive's rule needs for its bound and for its variance, if it needs any.
+struct Constants {
+  double variance = 0;
+  double bound = 0;
+};
+
+ULPFUZZ_FOR_EACH_WIDTH void apply(Primitive primitive, Constants constant, int count, const Run* operands,
                                   Results results) {
 #define ULPFUZZ_RULE(name, ...)                                                                        \
   case name:                                                                                           \
@@ -151,9 +156,9 @@ ULPFUZZ_FOR_EACH_WIDTH void apply(Primitive primitive, double constant, int coun
     ULPFUZZ_RULE(kAbs, {std::fabs(a.value), a.bound, a.variance});
     // A maximum that is detached is a shift, whose error cancels.
     ULPFUZZ_RULE(kDetached, {a.value, a.bound, 0});
-    ULPFUZZ_RULE(kAdd, sum(a, b, constant));
-    ULPFUZZ_RULE(kSub, sum(a, {-b.value, b.bound, b.variance}, constant));
-    ULPFUZZ_RULE(kMul, product(a, b, constant));
+    ULPFUZZ_RULE(kAdd, sum(a, b, constant.variance));
+    ULPFUZZ_RULE(kSub, sum(a, {-b.value, b.bound, b.variance}, constant.variance));
+    ULPFUZZ_RULE(kMul, product(a, b, constant.variance));
     ULPFUZZ_RULE(kDiv, quotient(a, b));
     ULPFUZZ_RULE(kSqrt, square_root(a));
     ULPFUZZ_RULE(kLog, logarithm(a));
@@ -162,19 +167,19 @@ ULPFUZZ_FOR_EACH_WIDTH void apply(Primitive primitive, double constant, int coun
     ULPFUZZ_RULE(kEqual, comparison(a.value == b.value, a, b));
     ULPFUZZ_RULE(kWhere, selected(a, b, c));
     ULPFUZZ_RULE(kEither, covering(a, b));
-    ULPFUZZ_RULE(kSlack, {a.value, a.bound + constant * std::fabs(b.value),
-                          a.variance + constant * constant * b.value * b.value / 4});
+    ULPFUZZ_RULE(kSlack, {a.value, a.bound + constant.bound * std::fabs(b.value),
+                          a.variance + constant.variance * b.value * b.value});
     ULPFUZZ_RULE(kUnspecifiedWhere, {a.value, b.value == 0 && b.bound == 0 ? a.bound : kUnknown,
                                      b.value == 0 && b.bound == 0 ? a.variance : kUnknown});
     default:
-      return exponentials(constant, count, operands[0], results);
+      return exponentials(constant.variance, count, operands[0], results);
   }
 #undef ULPFUZZ_RULE
 }
 
 // How a primitive's result is rounded.
 struct Rule {
-  double constant = 0;
+  Constants constant;
   // An exact primitive has none.
   std::optional<Rounding> rounding;
   // The result is exact if the operands are.
@@ -201,23 +206,32 @@ std::optional<Rule> rule_of(const Step& step) {
   switch (node.primitive) {
     case kAdd:
     case kSub:
-      return stays_whole(step) ? Rule{} : Rule{variance, rounding_of_arithmetic(step)};
+      return stays_whole(step) ? Rule{} : Rule{{variance}, rounding_of_arithmetic(step)};
     case kMul:
       if (stays_whole(step)) return Rule{};
-      return Rule{node.operands[0].index == node.operands[1].index ? 2.0 : 1.0, rounding_of_arithmetic(step)};
+      return Rule{{node.operands[0].index == node.operands[1].index ? 2.0 : 1.0},
+                  rounding_of_arithmetic(step)};
     case kDiv:
-      return Rule{0, rounding_of(step, 2)};
+      return Rule{{}, rounding_of(step, 2)};
     case kExp:
     case kLog:
     case kSqrt:
-      return Rule{variance, rounding_of_function(step)};
+      return Rule{{variance}, rounding_of_function(step)};
     case kSlack: {
       const StepArithmetic precision = precision_of(node, step.model.profile);
-      return Rule{step.model.of(precision.profile.backward_units * precision.roundings(1, 1)), {}, false};
+      const Format& usual =
+          step.storage() != nullptr ? *step.storage() : step.baseline_arithmetic().accumulator;
+      // The tight allowance is taken for two standard deviations.
+      const auto deviation =
+          static_cast<double>(precision.profile.backward_units.tight * usual.unit_roundoff / 2);
+      return Rule{{deviation * deviation,
+                   step.model.of(precision.profile.backward_units * precision.roundings(1, 1))},
+                  {},
+                  false};
     }
     case kEither:
     case kUnspecifiedWhere:
-      return Rule{0, {}, false};
+      return Rule{{}, {}, false};
     case kNeg:
     case kAbs:
     case kDetached:

@@ -272,6 +272,7 @@ Scan scan(const Walk& walk, const ScanOptions& options) {
     whole.merge(std::move(part));
     if (options.observed.count() > Budget::kLargestArray) keep_worst(whole.doubts);
   }
+  whole.trusts_bound = options.trusts_bound;
   std::ranges::sort(whole.doubts, is_more_doubtful);
   return whole;
 }

@@ -32,6 +32,8 @@ struct Scan {
   // True values and errors at evenly spread places.
   std::vector<std::pair<double, double>> samples;
   double cost = 0;
+  // As in ScanOptions. A region past the baseline then only says where to look.
+  bool trusts_bound = false;
 
   void merge(Scan other);
 };

@@ -59,7 +59,7 @@ Tile gathered(const Step& step) {
 
 // `error_of` gives an element's error from its bound and its variance.
 template <class ErrorOf>
-Array<Extended> step_on_arrays(const Step& step, ErrorOf error_of) {
+Array<Extended> step_on_arrays(const Step& step, const Profile& profile, ErrorOf error_of) {
   Budget budget(std::numeric_limits<std::int64_t>::max(), kMostElementsOfScalarStep);
   std::vector<Array<Extended>> arrays;
   for (const Tile& operand : step.operands) {
@@ -72,19 +72,24 @@ Array<Extended> step_on_arrays(const Step& step, ErrorOf error_of) {
     });
     arrays.push_back(array.broadcast(operand.shape));
   }
-  return evaluate_step(step.graph, step.node, arrays, step.model.profile, budget);
+  return evaluate_step(step.graph, step.node, arrays, profile, budget);
 }
 
 // Serves the primitives that have no loop of their own. The variance comes from the step's bound on an
 // interval of six standard deviations, which holds a jump or a kink if a sound implementation can meet one.
 Tile by_scalar_steps(const Step& step) {
+  constexpr Flags kUnknownFlags = kPastRange | kIndeterminate | kPole;
   constexpr double kRadius = 6;
   constexpr double kDeviationsInBound = 3;
+  const Profile& profile = step.model.profile;
   const Array<Extended> bounded =
-      step_on_arrays(step, [](double bound, double /*variance*/) { return bound; });
-  const Array<Extended> usual = std::ranges::all_of(step.operands, &Tile::is_exact)
+      step_on_arrays(step, profile, [](double bound, double /*variance*/) { return bound; });
+  Profile sloppy = profile;
+  if (step.storage() != nullptr && step.model.baseline.accumulates_in_storage)
+    sloppy.narrow_accumulator = step.storage()->dtype;
+  const Array<Extended> usual = sloppy == profile && std::ranges::all_of(step.operands, &Tile::is_exact)
                                     ? bounded
-                                    : step_on_arrays(step, [](double /*bound*/, double variance) {
+                                    : step_on_arrays(step, sloppy, [](double /*bound*/, double variance) {
                                         return kRadius * std::sqrt(variance);
                                       });
   Tile result = new_tile(varying_shape(std::array{View(bounded), View(usual)}), false);
@@ -94,13 +99,13 @@ Tile by_scalar_steps(const Step& step) {
   std::int64_t next = 0;
   walk_together<Extended, 2>(result.shape, {bounded, usual}, [&](const auto& at) {
     const Bounded<Extended>& element = bounded[at[0]];
-    const bool is_known = (usual[at[1]].flags & (kPastRange | kIndeterminate | kPole)) == 0;
+    const bool is_known = (element.flags & kUnknownFlags) == 0;
     const auto value = static_cast<double>(element.re);
     const double deviation = static_cast<double>(usual[at[1]].error.tight) / kDeviationsInBound;
     if (step.node.kind <= Kind::kInteger && std::fabs(value) >= 0x1p53) throw TooCostly{};
     result.values[next] = value;
     result.bounds[next] = is_known ? step.model.of(element.error) : kUnknown;
-    result.variances[next] = is_known ? deviation * deviation : kUnknown;
+    result.variances[next] = (usual[at[1]].flags & kUnknownFlags) == 0 ? deviation * deviation : kUnknown;
     is_exact = is_exact && result.bounds[next] == 0 && result.variances[next] == 0;
     traits.is_whole = traits.is_whole && std::fabs(value) < 0x1p53 && value == std::rint(value);
     traits.is_rounded = traits.is_rounded || (element.flags & kRounded) != 0;
