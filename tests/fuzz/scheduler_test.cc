@@ -108,6 +108,14 @@ TEST_F(Scheduling, ARemovedSourceHasNoMoreTurns) {
   EXPECT_EQ(removed.spent, 0);
 }
 
+TEST_F(Scheduling, SharesHoldWhereATurnIsTakenBeforeTheLastIsSettled) {
+  const CostSource& cheap = group(1, 10);
+  const CostSource& costly = group(0.5, 700);
+  Scheduler::Turn last = scheduler_.next().value();
+  for (int i = 0; i < 50'000; ++i) scheduler_.settle(std::exchange(last, scheduler_.next().value()), {});
+  EXPECT_NEAR(costly.spent / cheap.spent, 0.5, 0.01);
+}
+
 TEST_F(Scheduling, ObserversSeeOnlyTheBatchesOfTheirSource) {
   CostSource& watched = group(1, 10);
   CostSource& observer = group(1, 10);
