@@ -45,7 +45,8 @@ constexpr std::int64_t kMostGrowth = std::int64_t{512} << 20U;
 constexpr std::int64_t kMostCostlyGrowth = std::int64_t{4} << 30U;
 // Half of the allowance in worker/runner.py, so that a leak never makes a valid call fail.
 constexpr std::int64_t kMostReservedGrowth = std::int64_t{1} << 30U;
-// Reading a worker's footprint costs as much as a short call, so single calls share one reading as a batch does.
+// Reading a worker's footprint costs as much as a short call, so single calls share one reading as a batch
+// does.
 constexpr std::size_t kCallsPerFootprint = 32;
 // No call sends itself SIGKILL, so that is taken for a person's doing, or the kernel's, until it repeats.
 constexpr int kMostOutsideKills = 3;
@@ -135,7 +136,8 @@ void WorkerTarget::ensure_worker() {
 }
 
 void WorkerTarget::end_worker_that_leaks() {
-  if (!channel_ || is_cold_ || (settled_ && made_bytes_ == 0 && unmeasured_calls_ < kCallsPerFootprint)) return;
+  if (!channel_ || is_cold_ || (settled_ && made_bytes_ == 0 && unmeasured_calls_ < kCallsPerFootprint))
+    return;
   unmeasured_calls_ = 0;
   const Footprint now = footprint_of(worker_);
   if (!settled_) settled_ = now;
@@ -263,7 +265,9 @@ void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
 bool WorkerTarget::may_build_kernels(const Program& program) const {
   const TargetInfo& target = info();
   const auto is_users = [&](const std::string& callee) { return !callee.starts_with(target.api_prefix); };
-  const auto is_plain = [&](const Step& step) { return !step.body && (step.is_method || !is_users(step.callee)); };
+  const auto is_plain = [&](const Step& step) {
+    return !step.body && (step.is_method || !is_users(step.callee));
+  };
   if (!target.is_on_cpu()) return true;
   // Most programs are settled without listing their callees.
   return !std::ranges::all_of(program.steps, is_plain) && std::ranges::any_of(callees_of(program), is_users);
@@ -288,6 +292,10 @@ std::chrono::milliseconds WorkerTarget::shortened(std::chrono::milliseconds whol
        (program->is_speculative || (programs_.size() > 1 && hung_.contains(hash_of_callees(*program)))));
   // Each hang is followed by a new worker, and only on a GPU does every new worker need longer.
   const auto usual = info().is_cuda() ? whole : whole_timeout(program, false);
+  // A call that may be invalid is only skipped if it runs out of time, so waiting for it again gains nothing.
+  if (program != nullptr && program->is_speculative && outlasted_.contains(hash_of_callees(*program)) &&
+      !info().is_cuda())
+    return usual / 50;
   if (is_likely && !info().is_cuda()) return usual / 10;
   return has_short_timeout_ ? std::min(usual, std::max(usual / 20, kLeastTimeout)) : whole;
 }
@@ -326,6 +334,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
     if (stalled < timeout) throw Interrupted{};
     has_hung_ = has_hung_ || program == nullptr || !program->is_speculative;
     if (program != nullptr && timeout == whole) hung_.insert(hash_of_callees(*program));
+    if (program != nullptr && program->is_speculative) outlasted_.insert(hash_of_callees(*program));
     return TimedOut{std::chrono::duration<double>(whole).count()};
   }
   std::optional<Replies> replies = line ? decode_replies(*line, *arena_) : std::nullopt;

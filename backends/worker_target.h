@@ -105,6 +105,8 @@ class WorkerTarget : public Target {
   bool has_hung_ = false;
   // The `hash_of_callees` of programs that have hung before, and so get less time in a batch.
   std::set<std::size_t> hung_;
+  // The same for programs that may be invalid, which get far less.
+  std::set<std::size_t> outlasted_;
   bool has_short_timeout_ = false;
   bool is_cold_ = true;
   // The `made_bytes` of the request in flight.
