@@ -10,6 +10,11 @@ namespace {
 // Up to this many terms, a sum's tight bound is within a few times its usual error.
 constexpr std::int64_t kLongestShortSum = 16;
 
+// A search of a library gives one case about a second, since it can go on to another.
+constexpr double kMostCostInSearch = 5e8;
+// A result that has had its first scan is worth this many times as much for its accepted formulas.
+constexpr double kMostFormulas = 8;
+
 bool has_long_sum(const Graph& graph, NodeId root) {
   const std::vector<bool> needed = graph.needed_by({root});
   for (int i = 0; i <= root.index; ++i) {
@@ -28,7 +33,11 @@ Tensor simulated(const ScreeningRequest& request, const tiles::Walk& walk, doubl
   Tensor result = zeroed(request.observed.dtype, request.observed.shape);
   const Strides strides = contiguous_strides(result.shape);
   cost += tiles::for_each_tile(
-      {{walk.part.graph, {request.output.reference}, true}, walk.inputs, walk.model, tiles::kSimulated},
+      {{walk.part.graph, {request.output.reference}, true},
+       walk.inputs,
+       walk.model,
+       tiles::kSimulated,
+       walk.most_cost},
       [&](std::int64_t /*which*/, const Box& box, const std::vector<tiles::Tile>& roots) {
         tiles::Reader reader(roots.front());
         tiles::for_each_row({box.shape, strides, box.offset(strides)},
@@ -52,6 +61,7 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
                                 {narrow ? &format_of(*narrow) : nullptr, !request.policy.has_hidden_steps}};
   const std::vector<SharedTensor> inputs = request.test.drawn.tensors();
   tiles::Walk walk{{graph, {root}, true}, inputs, model};
+  if (!request.policy.is_asked_about) walk.most_cost = kMostCostInSearch;
   tiles::ScanOptions options{request.observed, {}, !has_long_sum(graph, root)};
   tiles::Scan first = tiles::scan(walk, options);
 
@@ -65,6 +75,7 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
     if (request.control != nullptr) options.sound_results.push_back(request.control);
   }
   walk.part.is_plain = false;
+  walk.most_cost *= kMostFormulas;
   for (const Accepted& each : request.output.accepted) walk.part.roots.push_back(each.reference);
   tiles::Scan second = tiles::scan(walk, options);
   second.cost += first.cost;

@@ -165,6 +165,8 @@ ULPFUZZ_FOR_EACH_WIDTH void apply(Primitive primitive, Constants constant, int c
     ULPFUZZ_RULE(kMaximum, larger_of(a, b));
     ULPFUZZ_RULE(kLess, comparison(a.value < b.value, a, b));
     ULPFUZZ_RULE(kEqual, comparison(a.value == b.value, a, b));
+    ULPFUZZ_RULE(kBitAnd, {a.value * b.value, wider(a.bound, b.bound), wider(a.variance, b.variance)});
+    ULPFUZZ_RULE(kBitOr, {greater(a.value, b.value), wider(a.bound, b.bound), wider(a.variance, b.variance)});
     ULPFUZZ_RULE(kWhere, selected(a, b, c));
     ULPFUZZ_RULE(kEither, covering(a, b));
     ULPFUZZ_RULE(kSlack, {a.value, a.bound + constant.bound * std::fabs(b.value),
@@ -232,6 +234,9 @@ std::optional<Rule> rule_of(const Step& step) {
     case kEither:
     case kUnspecifiedWhere:
       return Rule{{}, {}, false};
+    case kBitAnd:
+    case kBitOr:
+      return node.kind == Kind::kBool ? std::optional(Rule{}) : std::nullopt;
     case kNeg:
     case kAbs:
     case kDetached:

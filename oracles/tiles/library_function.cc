@@ -18,6 +18,10 @@ Function function_of(Primitive primitive) {
     case kLog2: return [](double x, double) { return std::log2(x); };
     case kSin: return [](double x, double) { return std::sin(x); };
     case kCos: return [](double x, double) { return std::cos(x); };
+    case kAtan: return [](double x, double) { return std::atan(x); };
+    case kSinh: return [](double x, double) { return std::sinh(x); };
+    case kCosh: return [](double x, double) { return std::cosh(x); };
+    case kAsinh: return [](double x, double) { return std::asinh(x); };
     case kTanh: return [](double x, double) { return std::tanh(x); };
     case kErf: return [](double x, double) { return std::erf(x); };
     case kErfc: return [](double x, double) { return std::erfc(x); };
@@ -28,6 +32,8 @@ Function function_of(Primitive primitive) {
 }
 
 }  // namespace
+
+bool is_library_function(Primitive primitive) { return function_of(primitive) != nullptr; }
 
 // The slope comes from a step of one standard deviation. A bound of many such steps needs both of its ends.
 std::optional<Tile> library_function(const Step& step) {

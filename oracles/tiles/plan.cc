@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/spec/result_shape.h"
-#include "oracles/reference/view.h"
+#include "oracles/tiles/step.h"
 
 namespace ulpfuzz::tiles {
 namespace {
@@ -15,8 +15,10 @@ constexpr double kElementBytes = 3 * sizeof(double);
 constexpr double kCostOfNode = 1000;
 constexpr double kCostOfTerm = kWorkOfTiledTerm;
 constexpr double kCostOfPacking = 2;
-constexpr double kCostOfLibraryFunction = 12;
-constexpr double kCostOfScalarStep = 60;
+constexpr double kCostOfIndexing = 6;
+constexpr double kCostOfLibraryFunction = 16;
+constexpr double kCostOfScalarStep = 100;
+constexpr double kCostOfScalarFunction = 400;
 // A plan that costs more than this has at least kFewestTiles, so that threads can share it.
 constexpr double kLeastSharedCost = 4e6;
 constexpr std::int64_t kFewestTiles = 4;
@@ -24,12 +26,14 @@ constexpr std::int64_t kFewestTiles = 4;
 double cost_of_element(Primitive primitive) {
   const Group group = primitive_signature(primitive).group;
   if (primitive == kExp || primitive == kLog || primitive == kSqrt || primitive == kCumsum) return 2;
-  if (group == Group::kComplexFunction || group == Group::kRealFunction || primitive == kPow)
-    return kCostOfLibraryFunction;
+  if (primitive == kGather || primitive == kScatterAdd) return kCostOfIndexing;
+  if (is_library_function(primitive)) return kCostOfLibraryFunction;
+  if (group == Group::kComplexFunction || group == Group::kRealFunction) return kCostOfScalarFunction;
   const bool is_scalar =
       group == Group::kLinearAlgebra || (primitive >= kSign && primitive <= kIsNan) ||
       (primitive >= kAtan2 && primitive <= kFloorDivide) ||
-      std::ranges::count(std::array{kScatterAdd, kProd, kCumprod, kCummax, kSort}, primitive) > 0;
+      std::ranges::count(std::array{kGcd, kBitXor, kCopysign, kProd, kCumprod, kCummax, kSort}, primitive) >
+          0;
   return is_scalar ? kCostOfScalarStep : 1;
 }
 
@@ -71,7 +75,9 @@ Load load_of(const Subgraph& part, const Demands& demands) {
       other += kCostOfTerm * count * terms +
                kCostOfPacking * (count_of(node.operands[0]) + count_of(node.operands[1]));
     } else if (!node.operands.empty() && primitive_signature(node.primitive).group >= Group::kAlongAxes) {
-      count = std::max(count, count_of(node.operands[0]));
+      for (const NodeId operand : node.operands) count = std::max(count, count_of(operand));
+      // A factorisation takes a step for each element and row.
+      if (node.primitive > kFft) count *= static_cast<double>(graph[node.operands[0]].shape.back()) / 4;
     }
     streamed += count * cost_of_element(node.primitive);
   }

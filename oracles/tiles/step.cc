@@ -152,6 +152,8 @@ std::optional<Tile> by_loops(const Step& step) {
       return concatenated(step);
     case kGather:
       return step.operands[1].is_exact() ? std::optional(gathered(step)) : std::nullopt;
+    case kScatterAdd:
+      return step.operands[1].is_exact() ? std::optional(scattered(step)) : std::nullopt;
     case kSum:
       return summed(step);
     case kAmax:

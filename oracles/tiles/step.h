@@ -66,12 +66,15 @@ Tile compute(const Step& step);
 
 // These serve `compute`, each for its own primitives.
 std::optional<Tile> elementwise(const Step& step);
+bool is_library_function(Primitive primitive);
 std::optional<Tile> library_function(const Step& step);
 Tile converted(const Step& step);
 Tile summed(const Step& step);
 Tile maximum_along(const Step& step);
 Tile running_sum(const Step& step);
 Tile sum_of_products(const Step& step);
+// The index must be exact.
+Tile scattered(const Step& step);
 
 // A sum of `terms` terms can be taken in parts. The parts' three arrays are added, and then finished.
 Tile part_of_sum(const Step& step, std::int64_t terms);

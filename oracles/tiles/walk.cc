@@ -177,7 +177,7 @@ class Walker {
 
   void run_tiles(const std::vector<NodeId>& roots, const Plan& plan, const Visitor& visit) {
     cost_ += plan.cost;
-    if (plan.bytes > kMostTileBytes || cost_ > kMostCost) throw TooCostly{};
+    if (plan.bytes > kMostTileBytes || cost_ > walk_.most_cost) throw TooCostly{};
     const Subgraph part = part_for(roots);
     const std::int64_t count = plan.count();
     std::atomic<std::int64_t> next = 0;

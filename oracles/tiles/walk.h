@@ -31,6 +31,7 @@ struct Walk {
   const std::vector<SharedTensor>& inputs;
   const ErrorModel& model;
   const Lane& lane = kWithErrors;
+  double most_cost = kMostCost;
 };
 
 // Whether every node that the roots need is real, and none reads an observed output.
