@@ -81,7 +81,7 @@ std::optional<Bounded<Extended>> ReferenceValues::at(NodeId node, const Index& i
   OfProfile& known = known_for(profile);
   Extended& spent = known.work_of_elements[node.index];
   if (known.arrays.contains(node.index) ||
-      test_.formula.graph.work_for(node) <= spent + kMostWorkOfSmallNode || has_constant_inputs()) {
+      test_.formula.graph.work_for(node) <= spent + kMostWorkOfSmallNode || stays_constant(node)) {
     if (const Array<Extended>* whole = of(node, profile)) return whole->at(index);
   }
   const std::int64_t before = work_;
@@ -115,8 +115,14 @@ std::optional<Bounded<Extended>> ReferenceValues::compute_at(NodeId node, const 
 }
 
 // The scalar steps take a constant axis in one step, however long it is.
+bool ReferenceValues::stays_constant(NodeId node) const {
+  using enum Primitive;
+  return has_constant_inputs() &&
+         !test_.formula.graph.uses_any({node}, {kIota, kConcat, kGather, kScatterAdd, kCumsum, kCummax});
+}
+
 bool ReferenceValues::is_screened(NodeId node) const {
-  return node && test_.formula.graph.work_for(node) >= kLeastScreenedWork && !has_constant_inputs() &&
+  return node && test_.formula.graph.work_for(node) >= kLeastScreenedWork && !stays_constant(node) &&
          tiles::can_walk({test_.formula.graph, {node}});
 }
 
@@ -135,7 +141,7 @@ const tiles::Scan* ReferenceValues::screen(const Tensor& observed, std::size_t o
     const std::vector<const Tensor*> results = results_for(output);
     const Tensor* control = policy.has_control && results.size() > 1 ? results.back() : nullptr;
     if (std::optional<tiles::Scan> made =
-            screen_result({test_, wanted, observed, profile, policy, control})) {
+            screen_result({test_, wanted, observed, profile, policy, control, has_constant_inputs()})) {
       work_ += static_cast<std::int64_t>(made->cost / kTileStepsPerStep);
       scan = std::make_shared<const tiles::Scan>(std::move(*made));
     }

@@ -92,6 +92,7 @@ class ReferenceValues {
                                               const std::vector<Tensor>* observed, const Profile& profile);
   [[nodiscard]] Extended work_at(NodeId node, const Index& index) const;
   [[nodiscard]] bool has_constant_inputs() const;
+  [[nodiscard]] bool stays_constant(NodeId node) const;
 
   const TestCase& test_;
   std::vector<SharedTensor> inputs_;

@@ -62,7 +62,7 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
   const std::vector<SharedTensor> inputs = request.test.drawn.tensors();
   tiles::Walk walk{{graph, {root}, true}, inputs, model};
   if (!request.policy.is_asked_about) walk.most_cost = kMostCostInSearch;
-  tiles::ScanOptions options{request.observed, {}, !has_long_sum(graph, root)};
+  tiles::ScanOptions options{request.observed, {}, request.has_constant_inputs || !has_long_sum(graph, root)};
   tiles::Scan first = tiles::scan(walk, options);
 
   const bool has_other_formulas =

@@ -20,6 +20,8 @@ struct ScreeningRequest {
   const Policy& policy;
   // The result of the user's own reference, or null.
   const Tensor* control = nullptr;
+  // The errors of equal terms all lean one way in any order, so they do come near their bound.
+  bool has_constant_inputs = false;
 };
 
 // Returns nothing if the formula is complex, has an integer that a double cannot hold, or is too costly.
