@@ -16,6 +16,8 @@ struct Run {
   Observation observation;
   // Includes at least the features that no earlier program on this target had.
   Features features;
+  // The processor time of a call that may be invalid, if it was over a millisecond. Otherwise this is 0.
+  std::int64_t microseconds = 0;
 };
 
 // Not thread-safe. A program that crashes or corrupts its process affects only that process.

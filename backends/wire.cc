@@ -15,6 +15,7 @@ using nlohmann::json;
 
 constexpr std::size_t kLongestNote = 400;
 constexpr std::size_t kUsualCallBytes = 500;
+constexpr std::int64_t kMostMicroseconds = 10'000'000;
 constexpr std::int64_t kMostDevices = 1024;
 
 template <class Items, class Append>
@@ -150,10 +151,15 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   return std::nullopt;
 }
 
-// Each item is [kind, name].
+// Each item is [kind, name], or ["microseconds", count].
 void decode_news(const json& news, Replies& replies) {
   for (const json& each : news) {
     const auto& kind = each.at(0).get_ref<const std::string&>();
+    if (kind == "microseconds") {
+      replies.runs.back().microseconds =
+          std::clamp<std::int64_t>(whole_number(each.at(1)), 0, kMostMicroseconds);
+      continue;
+    }
     const auto& name = each.at(1).get_ref<const std::string&>();
     Features& features = replies.runs.back().features;
     if (kind == "line") features.push_back(named_feature(Domain::kPythonLine, name));
@@ -256,8 +262,10 @@ std::string encode_call(const Program& program, const std::vector<Region>& regio
   return line;
 }
 
-std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory) {
-  std::string line = fmt::format(R"({{"free":{},"memory":{},"calls":[)", free, memory);
+std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory,
+                         bool is_timed) {
+  std::string line =
+      fmt::format(R"({{"free":{},"memory":{},"is_timed":{},"calls":[)", free, memory, is_timed);
   append_each(line, calls, [&](const std::string& call) { line += call; });
   line += "]}";
   return line;

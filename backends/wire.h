@@ -67,8 +67,10 @@ Greeting decode_greeting(const std::string& line);
 // definitions are [source, callees], and the seeding is [function, seed].
 std::string encode_call(const Program& program, const std::vector<Region>& regions,
                         std::string_view dtype_prefix);
-// The worker writes outputs from byte `free` on, and may use `memory` more bytes than usual.
-std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory);
+// The worker writes outputs from byte `free` on, and may use `memory` more bytes than usual. With `is_timed`,
+// it says how long each slow call took.
+std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory,
+                         bool is_timed);
 std::string encode_script(const std::string& source, std::int64_t memory);
 // Asks for what a signal has gathered. For the counters, the worker ends, and leaves gcov's data files
 // under `path`.

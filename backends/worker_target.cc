@@ -251,7 +251,8 @@ void WorkerTarget::send_waiting() {
     --to_run_alone_;
     break;
   }
-  send(encode_batch(encoded, arena_->used(), memory_for(made_bytes)), made_bytes);
+  const bool is_timed = std::ranges::any_of(programs_, &Program::is_speculative);
+  send(encode_batch(encoded, arena_->used(), memory_for(made_bytes), is_timed), made_bytes);
 }
 
 void WorkerTarget::send(const std::string& request, std::int64_t made_bytes) {
@@ -403,6 +404,7 @@ std::vector<Run> WorkerTarget::collect() {
       Run& reply = std::get<std::vector<Run>>(outcome)[i];
       Features& features = runs[waiting_[i]].features;
       features.insert(features.end(), reply.features.begin(), reply.features.end());
+      if (programs_[waiting_[i]]->is_speculative) runs[waiting_[i]].microseconds = reply.microseconds;
       Observation& observation = runs[waiting_[i]].observation = std::move(reply.observation);
       if (auto* returned = std::get_if<Returned>(&observation)) {
         returned->damage = arena_->damage(*programs_[waiting_[i]], in_flight_[i]);

@@ -29,8 +29,8 @@ class Probes:
     def __init__(self, adapter: Adapter, setup: dict[str, Any]) -> None:
         self.adapter = adapter
         self.setup = setup
-        # [kind, name] for what was first seen since the last `take_news`.
-        self.news: list[list[str]] = []
+        # [kind, name] for what was first seen since the last `take_news`, or the time of a slow call.
+        self.news: list[list[Any]] = []
         self.modules = {setup["library"]}
         self.user_roots: list[Path] = []
         self.came_with_library = mapped_files() if setup["modules"] else None
@@ -105,7 +105,7 @@ class Probes:
     def note(self, text: str) -> None:
         self.report("note", text)
 
-    def take_news(self) -> list[list[str]]:
+    def take_news(self) -> list[list[Any]]:
         news, self.news = self.news, []
         return news
 

@@ -8,6 +8,7 @@ import mmap
 import os
 import resource
 import sys
+import time
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,6 +20,8 @@ from probes import Probes
 MEMORY_ALLOWANCE = 2 << 30
 LONGEST_MESSAGE = 400
 MOST_SCOPES = 512
+# The engine is told the time of a call that takes longer than this.
+SLOW_MICROSECONDS = 1000
 # Exit statuses that backends/worker_target.cc knows.
 DEVICE_LOST = 170
 DEVICE_REJECTED_INPUT = 171
@@ -80,6 +83,7 @@ class Runner:
         self.arena = mmap.mmap(memory, 0)
         self.started = ctypes.c_int64.from_buffer(self.arena)
         self.free = 0
+        self.is_timed = False
         # The operands of the program that ran last.
         self.operands: list[Any] = []
 
@@ -212,6 +216,14 @@ class Runner:
             kind = self.adapter.classify(error, [each[0] for each in self.operands])
             return [kind, [type(error).__name__, describe(error)]]
 
+    def timed_reply(self, call: list[Any]) -> list[Any]:
+        start = time.process_time_ns()
+        reply = self.reply(self.call, *call)
+        microseconds = (time.process_time_ns() - start) // 1000
+        if microseconds > SLOW_MICROSECONDS:
+            self.probes.news.append(["microseconds", microseconds])
+        return reply
+
     def end_if_device_is_lost(self, call: list[Any] | None) -> None:
         """Runs after every error, since libraries reword a fatal error of the device."""
         error = self.adapter.recover()
@@ -238,7 +250,7 @@ class Runner:
         last = len(calls) - 1
         for index, call in enumerate(calls):
             self.started.value = index
-            replies.append(self.reply(self.call, *call))
+            replies.append(self.timed_reply(call) if self.is_timed else self.reply(self.call, *call))
             if not self.is_on_cpu and replies[-1][0] != "returned":
                 self.end_if_device_is_lost(call)
             if replies[-1][0] == "skipped":
@@ -253,7 +265,7 @@ class Runner:
         if self.memory_limit:
             self.memory_limit.allow(request.get("memory", 0))
         if "calls" in request:
-            self.free = request["free"]
+            self.free, self.is_timed = request["free"], request["is_timed"]
             replies = self.batch(request["calls"])
         elif "script" in request:
             replies = [self.reply(self.script, request["script"])]

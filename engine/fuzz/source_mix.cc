@@ -100,6 +100,8 @@ class Mixer {
         invalid_{search, add_workers(job, scratch_folder())} {
     // A compiler is slow without any bug, but a user's kernel that does not finish must never pass.
     valid_.expects_quick_calls = compilation().is_free() || generator().preconditions.is_kernels();
+    // Some learned APIs, such as the constructors of layers, take a hundred times what their tensors suggest.
+    if (compilation().is_free() && !search.feedback.must_repeat()) invalid_.workers.search->mind_clock();
   }
 
   [[nodiscard]] const Compilation& compilation() const { return valid_.workers.search->compilation(); }

@@ -34,7 +34,7 @@ class Executor {
   // These three are `execute` in parts, for test cases with no history. Nothing else may use the targets
   // between `submit` and `collect`, but one batch may be evaluated while they run the next.
   void submit(const std::vector<const TestCase*>& tests);
-  // Returns evaluations that hold only observations and features.
+  // Returns evaluations that hold only observations, features and any cost by the clock.
   std::vector<Evaluation> collect(const std::vector<const TestCase*>& tests);
   void evaluate(const std::vector<const TestCase*>& tests, std::vector<Evaluation>& evaluations);
 
@@ -46,6 +46,10 @@ class Executor {
   // The cost of replacing the workers of all targets.
   [[nodiscard]] Cost start_cost() const { return start_cost_; }
   [[nodiscard]] bool would_compile(const TestCase& test) const;
+
+  // From now on, a slow call that may be invalid costs at least its microseconds, unless it reached new code.
+  // Nothing else tells what such a call does, but the costs then differ between runs.
+  void mind_clock() { minds_clock_ = true; }
 
   // See Target::use_short_timeout.
   void use_short_timeout(bool is_short);
@@ -68,6 +72,7 @@ class Executor {
   Compilation compilation_;
   Cost start_cost_ = 0;
   bool has_short_timeout_ = false;
+  bool minds_clock_ = false;
   std::set<std::size_t> compiled_;
   Recent recent_;
 };
