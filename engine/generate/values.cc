@@ -46,7 +46,7 @@ inline double normal(const Quantiles& quantiles, Random& random) {
 // As Random::between for a short range, with no division.
 inline double small_between(Random& random, std::int64_t low, std::int64_t high) {
   const auto bits = static_cast<std::int64_t>(random.next() >> 32U);
-  return static_cast<double>(low + bits * (high - low + 1) / (std::int64_t{1} << 32));
+  return static_cast<double>(low + (bits * (high - low + 1) >> 32));
 }
 
 double power_between(Random& random, double low, double high) {
