@@ -39,7 +39,7 @@ def test_half_counter_shrinks_to_the_first_count_that_it_loses(ulpfuzz):
 
 
 def test_half_accumulation_shrinks_to_two_terms(ulpfuzz):
-    campaign = ulpfuzz.fuzz("planted.dot_accumulates_in_half", calls=300, dtypes=["float16"])
+    campaign = ulpfuzz.fuzz("planted.dot_accumulates_in_half", calls=300, dtypes=["float16"], seed=2)
     finding = smallest(campaign.ranked("wrong"), "a")
     assert finding.dtypes == ["float16"]
     assert finding.elements("a") == 2
