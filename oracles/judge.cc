@@ -69,7 +69,7 @@ Evaluation judge(const TestCase& test, std::vector<Observation> observations, co
                         .plan = test.drawn.plan(),
                         .elements = test.drawn.elements(),
                         .large_elements = test.variation ? test.variation->device_elements : 0};
-  reference.aim_samples(evaluation.observations);
+  reference.observe(evaluation.observations);
   // A near miss is invalid on purpose, so only its ending and its writes are judged.
   const bool has_right_answer = evaluation.plan != Plan::kNearMiss;
   const auto is_spare_control = [&](std::size_t i) {

@@ -133,12 +133,14 @@ const tiles::Scan* ReferenceValues::screen(const Tensor& observed, std::size_t o
   const bool is_whole = known != known_for(profile).arrays.end() && known->second;
   if (is_whole && test_.formula.graph.work_for(wanted.reference) < kLeastScreenedWork) return nullptr;
   if (!is_screened(wanted.reference) && of(wanted.reference, profile) != nullptr) return nullptr;
+  // Targets that return the same bytes share one scan. Only the observations are known to be alive.
+  const std::vector<const Tensor*> results = results_for(output);
   const auto same = std::ranges::find_if(screened_, [&](const Screened& each) {
-    return each.output == output && *each.profile == profile && *each.observed == observed;
+    return each.observed != &observed && std::ranges::count(results, each.observed) > 0 &&
+           each.profile == profile && *each.observed == observed;
   });
   std::shared_ptr<const tiles::Scan> scan = same == screened_.end() ? nullptr : same->scan;
   if (same == screened_.end()) {
-    const std::vector<const Tensor*> results = results_for(output);
     const Tensor* control = policy.has_control && results.size() > 1 ? results.back() : nullptr;
     if (std::optional<tiles::Scan> made =
             screen_result({test_, wanted, observed, profile, policy, control, has_constant_inputs()})) {
@@ -146,7 +148,7 @@ const tiles::Scan* ReferenceValues::screen(const Tensor& observed, std::size_t o
       scan = std::make_shared<const tiles::Scan>(std::move(*made));
     }
   }
-  return screened_.emplace_back(Screened{&observed, output, &profile, std::move(scan)}).scan.get();
+  return screened_.emplace_back(Screened{&observed, profile, std::move(scan)}).scan.get();
 }
 
 const tiles::Scan* ReferenceValues::screening_of(const Tensor& observed) const {

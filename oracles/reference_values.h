@@ -40,7 +40,7 @@ class ReferenceValues {
   [[nodiscard]] bool is_cheap(NodeId node, const Index& index) const;
   // Whether results are screened before any of the node is computed in scalar steps.
   [[nodiscard]] bool is_screened(NodeId node) const;
-  // Screens one target's result of an output, which must outlive this object. Returns null if the output is
+  // Screens one target's result of an output. Returns null if the output is
   // left to the scalar steps.
   const tiles::Scan* screen(const Tensor& observed, std::size_t output, const Profile& profile,
                             const Policy& policy);
@@ -53,8 +53,12 @@ class ReferenceValues {
     return compute(roots, &observed, profile);
   }
 
-  // The results in `observations` guide the choice of samples. They must outlive this object.
-  void aim_samples(std::span<const Observation> observations) { observations_ = observations; }
+  // The results in `observations` are the ones to be screened, and guide the choice of samples. They must
+  // outlive this object.
+  void observe(std::span<const Observation> observations) {
+    observations_ = observations;
+    screened_.clear();
+  }
   // Returns each observation's result for one output, if that result has the formula's shape.
   [[nodiscard]] std::vector<const Tensor*> results_for(std::size_t output) const;
   // Samples an output that `of` cannot give, at as many places as about a second of work allows.
@@ -77,8 +81,7 @@ class ReferenceValues {
   };
   struct Screened {
     const Tensor* observed;
-    std::size_t output;
-    const Profile* profile;
+    Profile profile;
     std::shared_ptr<const tiles::Scan> scan;
   };
 

@@ -6,25 +6,11 @@
 #pragma weak mi_option_enable
 #endif
 
-#include "core/base/block_cache.h"
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "core/base/streams.h"
 #include "engine/cli/command_line.h"
 #include "engine/cli/commands.h"
-
-// AddressSanitizer must see every block that is freed.
-#ifndef __SANITIZE_ADDRESS__
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return ulpfuzz::block_cache.take(size);
-}
-void* operator new(std::size_t size) {
-  if (void* block = ulpfuzz::block_cache.take(size)) return block;
-  throw std::bad_alloc();
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t size) noexcept { ulpfuzz::block_cache.give_back(block, size); }
-#endif
 
 namespace {
 

@@ -52,7 +52,9 @@ def wide_product(a, b):
 
 @cases(SOUND, F32, F16, BF16, blas={}, split={"step": 128}, positive={"kind": "positive", "step": 1024})
 @cases(SOUND, F32, serial={"step": 1}, few={"kind": "few", "step": 2}, outliers={"kind": "outliers"})
-@cases(FAULTY, F32, F16, BF16, zero_tile={"fault": "tile"}, last_term={"fault": "term"}, swap={"fault": "swap"})
+@cases(
+    FAULTY, F32, F16, BF16, zero_tile={"fault": "tile"}, last_term={"fault": "term"}, swap={"fault": "swap"}
+)
 @cases(FAULTY, F16, BF16, half_sum={"fault": "half", "step": 16})
 @cases(FAULTY, F32, tf32={"fault": "tf32"}, half_inputs={"fault": "inputs"})
 def product(dtype, size, kind="normal", step=None, fault=None):
@@ -85,7 +87,9 @@ def causal_attention(q, k, v):
 
 @cases(SOUND, F32, F16, BF16, flash={}, written={"reference": written_attention}, wide={"kind": "wide"})
 @cases(SOUND, F16, BF16, unfused={"fault": "unfused"}, offset={"kind": "offset"})
-@cases(FAULTY, F32, F16, BF16, zeros={"fault": "zeros"}, no_rescale={"fault": "rescale"}, peek={"fault": "peek"})
+@cases(
+    FAULTY, F32, F16, BF16, zeros={"fault": "zeros"}, no_rescale={"fault": "rescale"}, peek={"fault": "peek"}
+)
 @cases(FAULTY, F32, F16, BF16, scale={"fault": "scale", "reference": written_attention})
 @cases(FAULTY, F32, half_weights={"fault": "weights"})
 def attention(dtype, size, kind="normal", fault=None, reference=causal_attention):

@@ -107,7 +107,12 @@ def cost(options):
     ]
     judging, float64 = map(min, zip(*times))
     operands = sum(each.nbytes for each in (*inputs, result)) / 2**20
-    return {"seconds": judging, "times float64": judging / float64, "operands MB": operands, "added MB": added}
+    return {
+        "seconds": judging,
+        "times float64": judging / float64,
+        "operands MB": operands,
+        "added MB": added,
+    }
 
 
 def costs(_options):

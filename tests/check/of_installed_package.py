@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 import user_kernels as kernels
+from real_size_cases import FAULTY, SOUND
 
 import ulpfuzz
 from ulpfuzz import assert_accurate
@@ -121,16 +122,31 @@ def test_half_precision_attention_passes_only_if_it_is_near(dtype, keys):
     with_a_hole = right.clone()
     with_a_hole[..., -2:, :] = 0
     for wrong in (right * 0, -right, with_a_hole):
-        with pytest.raises(AssertionError):
+        with pytest.raises(AssertionError, match=r"^wrong"):
             assert_accurate(wrong, attention, *given)
 
 
-def test_long_product_in_a_narrower_format_is_undecided():
+def test_long_product_in_a_narrower_format_is_wrong():
     a, b = torch.randn(8, 4096), torch.randn(4096, 8)
-    with pytest.raises(ulpfuzz.Undecided, match="times as much as the reference"):
+    with pytest.raises(AssertionError, match=r"^wrong.* the whole result errs \d+ times as much"):
         assert_accurate(a.half().float() @ b.half().float(), torch.matmul, a, b)
     one_by_one = (a[:, :, None] * b).unbind(1)
     assert_accurate(sum(one_by_one), torch.matmul, a, b)
+
+
+# The benchmark runs these cases in every dtype, at eight times the size.
+@pytest.mark.filterwarnings("ignore:suspect")
+@pytest.mark.parametrize("name", [each for each in SOUND if "-float16" not in each])
+def test_sound_kernel_passes_on_long_sums(name):
+    result, reference, inputs = SOUND[name](1 / 8)
+    assert assert_accurate(result, reference, *inputs).method == "traced"
+
+
+@pytest.mark.parametrize("name", [each for each in FAULTY if "-float16" not in each])
+def test_faulty_kernel_is_wrong_on_long_sums(name):
+    result, reference, inputs = FAULTY[name](1 / 8)
+    with pytest.raises(AssertionError, match=r"^wrong"):
+        assert_accurate(result, reference, *inputs)
 
 
 def test_sum_that_loses_its_small_term_is_not_called_exact():

@@ -63,8 +63,8 @@ def test_native_libraries_are_bundled(installed):
 
 
 def test_python_api(installed, tmp_path):
-    for name in ("user_kernels.py", "of_installed_package.py"):
-        shutil.copy(Path(__file__).with_name(name), tmp_path)
+    for name in ("user_kernels.py", "of_installed_package.py", "../benchmarks/real_size_cases.py"):
+        shutil.copy(Path(__file__).parent / name, tmp_path)
     result = run(installed / "pytest", "-q", "of_installed_package.py", cwd=tmp_path)
     assert result.returncode == 0, result.stdout
 

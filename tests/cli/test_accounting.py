@@ -217,12 +217,10 @@ torch.nn.LSTM(64, 128)(torch.randn(32, 8, 64))
 """
 
 
-def test_recurrent_layer_is_judged_where_it_is_small_and_a_gap_where_it_is_not(ulpfuzz):
+def test_recurrent_layer_is_judged_with_its_gradient_and_at_a_real_size(ulpfuzz):
     judged = judge(ulpfuzz, NEW, RECURRENT)
     assert [(each.op, each.oracle, each.rank) for each in judged.findings] == [("lstm", "gradient", "wrong")]
-    assert [(each["what"], each["reason"]) for each in judged.report["unjudged"]] == [
-        ("torch.lstm", "its reference is too costly")
-    ]
+    assert judged.report["unjudged"] == []
 
 
 @pytest.mark.parametrize(("value", "ranks"), [(40000, []), (400, ["wrong"])], ids=["overflows", "fits"])

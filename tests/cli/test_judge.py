@@ -23,7 +23,8 @@ torch.tensordot(x[:, :2, :2], x[:, :2, :2], dims=2)  # exact: in its operators
 torch.unique(x)  # not judged
 torch.zeros(70000, dtype=torch.float16).log_softmax(0)  # wrong
 F.gelu(torch.tensor([10.0, 20.0, 30.0]), out=torch.zeros(6)[::2])  # wrong
-torch.randn(300, 700) @ torch.randn(700, 300)  # rounding: on sampled elements
+torch.randn(300, 700) @ torch.randn(700, 300)  # rounding: on every element
+torch.rand(300, 700, dtype=torch.cfloat) @ torch.ones(700, 300, dtype=torch.cfloat)  # rounding: on samples
 with torch.autocast("cpu"): F.linear(x, x[0])  # rounding
 w = x.clone().requires_grad_(); w.sin().backward(x)  # rounding: its gradient
 torch.ones(2) @ torch.ones(3)  # raises
@@ -75,8 +76,9 @@ def test_cancellation_is_ill_conditioned(judged):
     assert calls_at(judged, "1000.5")[-1]["element"]["condition"] == pytest.approx(2000.5 / 0.501, rel=0.01)
 
 
-def test_large_result_is_sampled_and_gradient_is_named(judged):
-    assert calls_at(judged, "randn")[-1]["sampled"]
+def test_large_result_is_sampled_only_if_it_is_complex_and_gradient_is_named(judged):
+    assert not calls_at(judged, "randn")[-1]["sampled"]
+    assert calls_at(judged, "on samples")[-1]["sampled"]
     assert calls_at(judged, "backward")[-1]["gradient_by"] == "x"
 
 

@@ -143,22 +143,22 @@ TEST(Relaxations, AnAcceptedFormulaThatIsTooCostlyAdmitsNothing) {
   catalog.add_text(R"(op doubled {
     arg x: none
     out y = 2 * x
-    accepted y = 2 * x + 0 * sum(reshape(x, [shape(x)[0], 1]) * x, [0]) because "it costs a square"
+    accepted y = 2 * x + 0 * sum(reshape(x, [shape(x)[0], 1]) * x, [0, 1]) because "it costs a square"
   })",
                    "doubled.ulp");
   catalog.add_text("library torch {\n doubled: torch.doubled(x)\n}", "bindings.ulp");
   const auto judgement_at = [&](std::size_t length) {
     std::vector<Extended> values(length);
     std::iota(values.begin(), values.end(), 1);
-    TestCase test{{{{&catalog.ops().back(), {{NodeId{0}}}}}, {{"x", vector_of(DType::kFloat32, values)}}}};
+    TestCase test{{{{&catalog.ops().back(), {{NodeId{0}}}}}, {{"x", vector_of(DType::kComplex64, values)}}}};
     test.bindings = {&catalog.bindings().back()};
     test.formula = build_formula(test.drawn.steps, test.drawn.tensors(), catalog.dialect());
     for (Extended& each : values) each *= 2;
     values.back() *= 1.01L;
-    return judged(test, Returned{{*vector_of(DType::kFloat32, values)}});
+    return judged(test, Returned{{*vector_of(DType::kComplex64, values)}});
   };
   EXPECT_TRUE(judgement_at(10).fails());
-  const Judgement costly = judgement_at(1000);
+  const Judgement costly = judgement_at(8000);
   EXPECT_TRUE(costly.verdicts.empty());
   EXPECT_FALSE(costly.is_judged());
 }
