@@ -1,7 +1,7 @@
 """Sound and faulty results of kernels at real sizes. The kernels are emulated in float32, on any device.
 
-A case is a function of a scale and a device, which returns (result, reference, inputs). A scale of 1 gives the
-real sizes, and the tests use less.
+A case is a function of a scale and a device, which returns (result, reference, inputs). A scale of 1 gives
+the real sizes, and the tests use less.
 """
 
 import functools

@@ -18,6 +18,12 @@ def product_with_a_wrong_large_tile(a, b):
         y[128:] = y[:-128].clone()
     return y
 
+def product_of_the_first_row(a, b):
+    return (a[:1] @ b).expand(len(a), -1).contiguous()
+
+def product_of_half_factors_when_long(a, b):
+    return a.half().float() @ b.half().float() if min(*a.shape, b.shape[1]) >= 256 else a @ b
+
 def loss(x, t):
     return F.cross_entropy(x, t, reduction="sum")
 
@@ -169,3 +175,20 @@ def test_gross_error_that_is_no_finding_is_incomplete(ulpfuzz, kernel, reference
         f"gappy.{kernel}"
     ]
     assert [row["result"] for row in checked.report["check"]["dtypes"]] == ["incomplete"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments"),
+    [
+        ("product_of_the_first_row", "a: float32[512,512], b: float32[512,512]"),
+        ("product_of_half_factors_when_long", FACTORS),
+    ],
+)
+def test_fault_at_large_sizes_is_found_with_its_region_and_a_short_reproducer(ulpfuzz, kernel, arguments):
+    file = ulpfuzz.write("gappy.py", KERNELS)
+    words = ["--ref", f"{file}:product", "--args", arguments]
+    checked = ulpfuzz.check(f"{file}:{kernel}", *words, calls=1, max_elements=2**20, statuses=(1,))
+    finding = checked.above_suspect[0]
+    assert "as much as a sound implementation" in finding.summary
+    assert "AssertionError" in finding.reproduce().stderr
+    assert (checked.folder / finding.reproducer).stat().st_size < 2**21

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "core/program/elements.h"
 #include "engine/generate/constraints.h"
 
@@ -49,6 +51,17 @@ TEST(Fill, CroppingARecipeOrALiteralKeepsTheValuesThatRemain) {
       const Tensor cropped = fill_from_family(static_cast<Family>(family), dtype, {3, 9}, family);
       ASSERT_EQ(cropped, fill_with(literal, dtype, {3, 9})) << name_of(dtype) << ' ' << family;
     }
+  }
+}
+
+TEST(Fill, ALargeTensorHasNoTwoEqualRows) {
+  for (const Family family : {Family::kNormal, Family::kSmallIntegers, Family::kDominantTerm}) {
+    const Tensor tensor = fill_from_family(family, DType::kBFloat16, {1024, 4096}, 1);
+    std::set<std::string_view> rows;
+    for (std::int64_t row = 0; row < 1024; ++row)
+      rows.emplace(reinterpret_cast<const char*>(tensor.address(row * 4096)), 2 * 4096);
+    EXPECT_EQ(rows.size(), 1024U);
+    EXPECT_TRUE(repeats_every(tensor, kLongPeriod));
   }
 }
 

@@ -163,6 +163,17 @@ TEST(Relaxations, AnAcceptedFormulaThatIsTooCostlyAdmitsNothing) {
   EXPECT_FALSE(costly.is_judged());
 }
 
+TEST(Relaxations, InfinityIsNoCopyOfTheLargestNumberButMayBeItsRounding) {
+  const SharedTensor largest = vector_of(DType::kFloat16, {65504});
+  const auto outcome_for = [&](const std::string& formula) {
+    return judge_element({kInfinity}, expression(formula, {largest}, DType::kFloat16).elements().front(),
+                         DType::kFloat16, {})
+        .outcome;
+  };
+  EXPECT_EQ(outcome_for("a"), Outcome::kFail);
+  EXPECT_EQ(outcome_for("a + 0.5"), Outcome::kPass);
+}
+
 Outcome outcome_of(const std::string& formula, const std::vector<SharedTensor>& inputs, std::size_t element,
                    Extended observed) {
   const DType dtype = inputs.front()->dtype;

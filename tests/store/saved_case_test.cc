@@ -43,6 +43,18 @@ TEST(SavedCase, ALongConstantTensorIsStoredOnce) {
   EXPECT_TRUE(is_same_call(test, loaded(case_json(test))));
 }
 
+TEST(SavedCase, ATensorThatRepeatsIsStoredAsOnePeriod) {
+  Tensor start = filled(DType::kFloat32, {kLongPeriod}, {});
+  for (std::int64_t i = 0; i < kLongPeriod; ++i) start.set(i, {static_cast<Extended>(i)});
+  for (const std::int64_t period : {kShortPeriod, kLongPeriod}) {
+    const TestCase test =
+        softmax_of_product(std::make_shared<const Tensor>(repeated(start, period, {1000, 1000})),
+                           vector_of(DType::kFloat32, {3}));
+    EXPECT_LT(std::ssize(case_json(test)), 8 * period + 2000);
+    EXPECT_TRUE(is_same_call(test, loaded(case_json(test))));
+  }
+}
+
 TEST(SavedCase, AnEmptyTensorMayHaveAnAxisPastTheLimitOnElements) {
   const auto empty = std::make_shared<const Tensor>(Tensor{DType::kFloat32, {0, 2 * kMostElements, 1}});
   const TestCase test = softmax_of_product(empty, vector_of(DType::kFloat32, {3}));
