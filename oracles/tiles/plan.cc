@@ -98,7 +98,9 @@ Plan plan_with(const Subgraph& part, Shape tile) {
   Plan plan{part.graph[part.roots.front()].shape, std::move(tile)};
   const Load load = load_of(part, demands_of(part, last_full_box(plan)));
   plan.bytes = load.bytes;
-  plan.cost = load.cost * static_cast<double>(plan.count());
+  // A shorter tile at the end of an axis costs less in proportion.
+  plan.cost = load.cost * static_cast<double>(element_count(plan.whole)) /
+              static_cast<double>(element_count(plan.tile));
   return plan;
 }
 
