@@ -140,6 +140,16 @@ Plan plan_for(const Subgraph& part) {
     if (!best || (plan.bytes <= kUsualBytes && best->cost > plan.cost * (wants_more ? 1.2 : 1))) break;
     plan = std::move(*best);
   }
+  // An early halving may have been needed only while the other axes were long.
+  for (std::size_t axis = plan.tile.size(); axis-- > 0;) {
+    while (plan.tile[axis] < plan.whole[axis] && plan.count() >= 2 * kFewestTiles) {
+      Shape tile = plan.tile;
+      tile[axis] = std::min(2 * tile[axis], plan.whole[axis]);
+      Plan doubled = plan_with(part, std::move(tile));
+      if (doubled.bytes > kUsualBytes || doubled.cost >= plan.cost) break;
+      plan = std::move(doubled);
+    }
+  }
   return plan;
 }
 
