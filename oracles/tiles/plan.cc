@@ -104,6 +104,24 @@ Plan plan_with(const Subgraph& part, Shape tile) {
   return plan;
 }
 
+// A gather may read anywhere along its axis, so each tile would load all of a table, such as the keys of
+// every head. That would also distort the plan by which the other nodes are chosen.
+std::optional<NodeId> table_to_keep(const Subgraph& part, const Demands& demands, double room) {
+  const Graph& graph = part.graph;
+  for (int i = 0; i < std::ssize(demands); ++i) {
+    const Node& node = graph[{i}];
+    if (!demands[i] || part.is_source(i) || node.primitive != kGather) continue;
+    NodeId table = node.operands[0];
+    if (graph[table].shape[node.attribute(0)] <= demands[i]->shape[node.attribute(0)]) continue;
+    while (!part.is_source(table.index) &&
+           (is_view(graph[table].primitive) || graph[table].primitive == kReshape))
+      table = graph[table].operands[0];
+    if (graph[table].primitive == kInput && !part.is_given[table.index] && bytes_of(graph[table]) <= room)
+      return table;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::int64_t Plan::count() const {
@@ -153,11 +171,17 @@ Plan plan_for(const Subgraph& part) {
   return plan;
 }
 
-double bytes_of(const Node& node) { return kElementBytes * static_cast<double>(element_count(node.shape)); }
+double bytes_of(const Node& node) {
+  return (node.primitive == kInput ? sizeof(double) : kElementBytes) *
+         static_cast<double>(element_count(node.shape));
+}
 
 std::optional<NodeId> node_to_keep(const Subgraph& part, const Plan& plan, double room) {
   if (plan.count() == 1 && plan.bytes <= kUsualBytes) return std::nullopt;
   const Demands demands = demands_of(part, last_full_box(plan));
+  if (const std::optional<NodeId> table =
+          plan.count() > 1 ? table_to_keep(part, demands, room) : std::nullopt)
+    return table;
   for (int i = static_cast<int>(demands.size()); i-- > 0;) {
     const Node& node = part.graph[{i}];
     const bool is_root = std::ranges::count(part.roots, i, &NodeId::index) > 0;

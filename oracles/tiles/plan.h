@@ -24,7 +24,7 @@ struct Plan {
 
 Plan plan_for(const Subgraph& part);
 
-// Returns the latest node that is better computed once and kept, if one takes at most `room` bytes: one that
+// Returns a node that is better computed once and kept, if one takes at most `room` bytes: one that
 // many tiles would each compute, or one that stands between the result and arrays too large for a tile.
 std::optional<NodeId> node_to_keep(const Subgraph& part, const Plan& plan, double room);
 

@@ -88,6 +88,8 @@ class Walker {
   }
 
   Tile whole_of(NodeId id) {
+    const Node& node = walk_.part.graph[id];
+    if (node.primitive == Primitive::kInput) return source(id, whole_box(node.shape));
     const Plan plan = settled_plan({id});
     Tile whole = new_tile(plan.whole, false);
     std::mutex mutex;
