@@ -56,7 +56,9 @@ class ElementOracle {
       const auto element = reference_.at(output_.reference, unflatten(doubt.place, output_.shape), profile_);
       if (!element) break;
       const Certainty certainty = judge(doubt.place, *element);
-      if (!is_decided) count(certainty, 1);
+      // The baseline has counted a sharp element already, but vouches for no gross error that is past its
+      // bound.
+      if (!is_decided || (doubt.is_gross && certainty == Certainty::kInconclusive)) count(certainty, 1);
       if (doubt.is_gross && !doubt.is_sharp) --gross;
       // More of the same failure would say nothing new.
       work_left[is_decided] -= (reference_.work() - work_before) * (judgement_.fails() ? 32 : 1) + 1;

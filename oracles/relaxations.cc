@@ -79,13 +79,17 @@ Profile rescaled(const ElementMiss& miss) {
 }
 
 // The blur also makes each comparison of equal inputs uncertain, which no rescaling does. So it must not
-// admit an error that is both gross and far past the bound.
+// admit an error that is gross beside both the value and the inputs, and is far past the bound.
 bool admits_rescaling(const ElementMiss& miss) {
   constexpr Extended kMostBounds = 1024;
   const Verdict& failure = miss.failure;
-  return failure.error <=
-             std::max(kGrossShare * magnitude(failure.expected), kMostBounds * failure.allowed.hard) &&
-         fits_under(miss, miss.output.reference, rescaled(miss));
+  const auto is_lost_in = [&](const Input& input) {
+    return is_inexact(input.tensor->dtype) && kMostBounds * failure.error <= quantile_of(*input.tensor, 1);
+  };
+  const bool is_small = failure.error <= std::max(kGrossShare * magnitude(failure.expected),
+                                                  kMostBounds * failure.allowed.hard) ||
+                        std::ranges::any_of(miss.witness.test.drawn.inputs, is_lost_in);
+  return is_small && fits_under(miss, miss.output.reference, rescaled(miss));
 }
 
 // Few kernels are written for rows so long that a sum must be split.

@@ -15,14 +15,15 @@ constexpr double kMostCostInSearch = 5e8;
 // A result that has had its first scan is worth this many times as much for its accepted formulas.
 constexpr double kMostFormulas = 8;
 
-bool has_long_sum(const Graph& graph, NodeId root) {
+// Whether a sum has more than `terms` terms.
+bool has_sum_of(const Graph& graph, NodeId root, std::int64_t terms) {
   const std::vector<bool> needed = graph.needed_by({root});
   for (int i = 0; i <= root.index; ++i) {
     const Node& node = graph[{i}];
     if (!needed[i]) continue;
-    if (node.primitive == Primitive::kCumsum && node.shape[node.attribute(0)] > kLongestShortSum) return true;
+    if (node.primitive == Primitive::kCumsum && node.shape[node.attribute(0)] > terms) return true;
     if (is_reduction(node.primitive) && node.primitive != Primitive::kAmax &&
-        element_count(common_shape(graph, node)) / kLongestShortSum > element_count(node.shape))
+        element_count(common_shape(graph, node)) / terms > element_count(node.shape))
       return true;
   }
   return false;
@@ -51,6 +52,27 @@ Tensor simulated(const ScreeningRequest& request, const tiles::Walk& walk, doubl
   return result;
 }
 
+Extended squared_distance(const Tensor& a, const Tensor& b) {
+  Extended sum = 0;
+  for (std::int64_t i = 0; i < a.count(); ++i) sum += std::pow(a.at(i).re - b.at(i).re, 2);
+  return sum;
+}
+
+// Few kernels are written for sums so long that they must be split. One that is not split may drift by
+// several per cent, which would hide most faults, so that counts as sound only if the result has the very
+// same drift.
+std::optional<Tensor> unsplit_if_alike(const ScreeningRequest& request, const tiles::Walk& walk,
+                                       const Tensor& split, double& cost) {
+  if (!request.policy.has_hidden_steps || !has_sum_of(walk.part.graph, request.output.reference,
+                                                      static_cast<std::int64_t>(request.profile.sum_cap)))
+    return std::nullopt;
+  Profile profile = request.profile;
+  profile.sum_cap = kMostElements;
+  Tensor unsplit = simulated(request, {walk.part, walk.inputs, {profile, walk.model.baseline}}, cost);
+  const bool is_alike = 4 * squared_distance(request.observed, unsplit) <= squared_distance(unsplit, split);
+  return is_alike ? std::optional(std::move(unsplit)) : std::nullopt;
+}
+
 // The first scan takes the formula alone, which passes nearly every sound result. A result that it does not
 // pass gets a second one, which also admits the accepted formulas, and the errors of two sound results.
 tiles::Scan scan_twice(const ScreeningRequest& request) {
@@ -62,7 +84,8 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
   const std::vector<SharedTensor> inputs = request.test.drawn.tensors();
   tiles::Walk walk{{graph, {root}, true}, inputs, model};
   if (!request.policy.is_asked_about) walk.most_cost = kMostCostInSearch;
-  tiles::ScanOptions options{request.observed, {}, request.has_constant_inputs || !has_long_sum(graph, root)};
+  tiles::ScanOptions options{
+      request.observed, {}, request.has_constant_inputs || !has_sum_of(graph, root, kLongestShortSum)};
   tiles::Scan first = tiles::scan(walk, options);
 
   const bool has_other_formulas =
@@ -70,8 +93,11 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
   const bool is_past_baseline = first.regions.worst().has_value();
   if (!is_past_baseline && !(has_other_formulas && first.open_doubts > 0)) return first;
   std::optional<Tensor> serial;
+  std::optional<Tensor> unsplit;
   if (is_past_baseline && is_inexact(request.observed.dtype)) {
     options.sound_results = {&serial.emplace(simulated(request, walk, first.cost))};
+    unsplit = unsplit_if_alike(request, walk, *serial, first.cost);
+    if (unsplit) options.sound_results.push_back(&*unsplit);
     if (request.control != nullptr) options.sound_results.push_back(request.control);
   }
   walk.part.is_plain = false;

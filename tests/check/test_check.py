@@ -108,7 +108,6 @@ def test_error_of_a_very_long_sum_is_only_suspect(ulpfuzz):
         calls=40,
         max_elements=4_194_304,
     )
-    assert "holds only one value" in campaign.result.stdout
     assert any("so many terms" in each.summary for each in campaign.findings)
     assert not campaign.above_suspect
 

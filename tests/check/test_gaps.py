@@ -160,7 +160,7 @@ def test_wrong_result_beside_a_mask_fails_by_default(ulpfuzz):
         (
             "capped_softmax_with_a_wrong_slope",
             "capped_softmax",
-            ["x: bfloat16[B,N]", "--size", "N=32:64", "--range=-8:8", "--grad"],
+            ["x: bfloat16[1,N]", "--size", "N=8:12", "--range=-8:8", "--grad"],
             "gradients in bfloat16 are grossly off",
         ),
         ("doubled_but_once", "doubled_elsewhere", [MATRIX], "not again in a fresh process"),

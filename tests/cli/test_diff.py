@@ -78,8 +78,8 @@ def test_shared_bug_is_listed_apart_and_fails_no_test(planted):
 def test_calls_are_distinct_and_one_with_no_formula_is_compared(planted):
     calls = [each for each in planted.report["script"]["calls"] if each["api"].endswith("layer_norm")]
     assert [(each["count"], each["gradient_by"], each["sampled"]) for each in calls] == [
-        (3, None, True),
-        (3, "weight", True),
+        (3, None, False),
+        (3, "weight", False),
     ]
     assert [
         each["verdict"] for each in planted.report["script"]["calls"] if each["api"] == "torch.unique"

@@ -29,13 +29,16 @@ print(*(name for name in sys.argv[1:] if not has(name)))
 
 # For each API, a pattern for the summaries of the bugs that its library really has.
 REAL_BUGS = {
-    "numpy.i0": "nan for inf; x = -?inf",
+    "numpy.i0": r"nan for inf; x = -?inf|returns inf where \S+e\+3",
     "numpy.isnan": "out is strided",
     "scipy.special.gammaln": "-inf for inf; x = -inf",
     "scipy.special.i[01]": "nan for -?inf; x = -?inf",
     "scipy.special.j[01]": "nan where 0.0 fits; x = -?inf",
     "scipy.special.powm1": r"returns 0.0 for \S+e\+",
     "tf.math.*bessel_i[01]": r"nan for -?inf; x = -?inf|returns inf where \S+e\+3",
+    # The quotient is flushed to zero before its floor is taken.
+    "tf.experimental.numpy.divmod": r"returns -0.0 for -1.0 .* b = \S+e\+3",
+    "tf.math.igamma": "returns 0.0 for nan; a = -",
     "tf.math.polygamma": r"returns 0.0 for \S+e-3",
     "tf.math.special.bessel_j1": r"nan where 0.0 fits; x = -?inf|returns 0.0 for \S+e-3",
     "tf.math.special.bessel_k[01]*": "inf for nan; x = -",
@@ -44,7 +47,8 @@ REAL_BUGS = {
     # Eigen's kernel pads by a negative amount. It serves float32 only on processors where oneDNN is off.
     "tf.nn.conv3d": 'padding = "SAME"',
     "tf.nn.max_pool*": r"returns -\S+ for (-inf|nan)",
-    "tf.nn.selu": r"; x = -0\.00",
+    "tf.nn.max_pool3d": 'padding = "SAME"',
+    "tf.nn.*elu": r"; x = -0\.00",
     "tf.raw_ops.Conv2D": "returns shape .* x is empty",
 }
 

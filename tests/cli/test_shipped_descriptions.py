@@ -14,13 +14,13 @@ CALLS = 100
 # No other op may fail.
 WRONG_IN_PYTORCH = {
     "an intermediate leaves the range of its dtype": """
-        addr batch_norm_training corrcoef cosine_embedding_loss cosine_similarity cross
+        addr batch_norm_inference batch_norm_training corrcoef cosine_embedding_loss cosine_similarity cross
         cumulative_trapezoid_at embedding_renorm embedding_with_max_norm fmod gaussian_nll_loss gradient
         histc index_mean local_response_norm multilabel_soft_margin_loss nanmean
         normalize number_over number_remainder remainder sigmoid smoothed_cross_entropy trapezoid_at
-        triplet_margin_loss zeta""",
-    "it loses accuracy": "erf floor_divide group_norm igamma igammac polygamma",
-    "it mishandles an infinity, a NaN or an extreme value": "cdist gcd gelu grid_sample3d i0 i1",
+        trapezoid triplet_margin_loss zeta""",
+    "it loses accuracy": "erf floor_divide group_norm group_norm_with_eps igamma igammac polygamma",
+    "it mishandles an infinity, a NaN or an extreme value": "cdist gcd gelu grid_sample3d i0 i1 trunc_divide",
     "it returns a stray NaN in bfloat16": "conv1d conv1d_by_name conv_input_gradient conv_transpose2d",
     "a negative scale turns the causal mask into NaN": "grouped_attention",
     "it mishandles strides or out=": """

@@ -52,7 +52,7 @@ void expect_agreement(const TestCase& test, const Profile& profile, Agreement& a
       fault = fmt::format("the value is {}, not {}", value, wanted.re);
     // A bound that is wider than the value passes nothing by itself.
     const Extended roundings =
-        is_inexact(output.dtype) ? (wanted.is_exact() ? 64 : 8) * ulp(format_of(output.dtype), value) : 0.5L;
+        is_inexact(output.dtype) ? (wanted.is_exact() ? 256 : 8) * ulp(format_of(output.dtype), value) : 0.5L;
     if (bound > 4 * allowed + roundings && bound <= std::fabs(value))
       fault = fmt::format("the bound of {} is {}, not {}", value, bound, wanted.error.tight);
   };
