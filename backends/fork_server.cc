@@ -52,8 +52,8 @@ std::vector<std::string> environment_for(const TargetInfo& target, const std::fi
   added["PYTHONHASHSEED"] = "0";
   // Threads that a case asked for must not spin on afterwards.
   added["OMP_WAIT_POLICY"] = "PASSIVE";
-  // oneDNN searches its whole cache of kernels to drop one, and few cases share a kernel. This size still holds
-  // those of the calls that are run again before a crash.
+  // oneDNN searches its whole cache of kernels to drop one, and few cases share a kernel. This size still
+  // holds those of the calls that are run again before a crash.
   added["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = "128";
   added["TMPDIR"] = std::filesystem::absolute(temporary);
   for (const std::string& name : setup.caches) {
