@@ -106,6 +106,12 @@ ULPFUZZ_FOR_EACH_WIDTH void admit_result(const double* sound, int count, Allowed
   return allowed.variances[i] < size * size;
 }
 
+// Neither a wide bound nor the baseline vouches for an element that has lost half of its size and the
+// result's.
+[[gnu::always_inline]] inline bool is_lost(const Allowed& allowed, int i, double error) {
+  return 2 * error > greater(allowed.scale, std::fabs(allowed.values[i]));
+}
+
 // Sets the ratio of an element that does not plainly pass to NaN, and returns whether there is one.
 ULPFUZZ_FOR_EACH_WIDTH bool compare(const double* observed, const Allowed& allowed, int count,
                                     double* __restrict scores, double* __restrict ratios, double& top_ratio) {
@@ -118,7 +124,7 @@ ULPFUZZ_FOR_EACH_WIDTH bool compare(const double* observed, const Allowed& allow
     const double score = error * error / allowed.variances[i];
     const double ratio = is_equal ? 0 : greater(error / allowed.bounds[i], 1e-300);
     const bool is_decided = is_sharp(allowed, i) | (allowed.bounds[i] <= std::fabs(allowed.values[i]));
-    const bool passes = is_equal | ((ratio <= 1 - kOwnErrorShare) & is_decided);
+    const bool passes = is_equal | ((ratio <= 1 - kOwnErrorShare) & is_decided & !is_lost(allowed, i, error));
     scores[i] = (error < kEndless) & (allowed.variances[i] < kEndless) ? lesser(score, 1e200) : -1;
     ratios[i] = passes ? ratio : kUnknown;
     has_doubt |= passes ? 0 : 1;
@@ -218,7 +224,7 @@ class TileScanner {
     const bool is_finite = error < kEndless;
     const Closeness how = closeness({observed}, {value}, allowed_.scale, dtype);
     const bool is_sharp =
-        is_finite && is_inexact(dtype) &&
+        is_finite && is_inexact(dtype) && !is_lost(allowed_, i, error) &&
         (tiles::is_sharp(allowed_, i) || (how == Closeness::kNear && allowed_.variances[i] < kEndless));
     // The baseline decides an element that has no bound.
     if (is_sharp && !(error > (1 - kOwnErrorShare) * allowed_.bounds[i])) return;
