@@ -88,11 +88,12 @@ ulpfuzz_module(run engine/run USES base program oracles backends generate learn
 ulpfuzz_module(trace engine/trace USES tolerance base program spec cases oracles backends generate run)
 ulpfuzz_module(feedback engine/feedback USES tolerance program spec cases generate run)
 ulpfuzz_module(triage engine/triage USES tolerance base program spec cases oracles backends generate run feedback)
+ulpfuzz_module(programs engine/programs USES tolerance base program spec cases oracles backends generate run triage)
 ulpfuzz_module(sweep engine/sweep USES tolerance base program oracles backends generate)
-ulpfuzz_module(results engine/results USES base program run trace feedback triage)
+ulpfuzz_module(results engine/results USES base program oracles run trace feedback triage)
 ulpfuzz_module(store engine/store USES base spec oracles backends generate learn trace triage results
                LIBRARIES SQLite::SQLite3)
-ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback results store)
+ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback triage programs results store)
 ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
 ulpfuzz_module(report engine/report USES base program spec oracles backends learn run triage sweep results store
                LIBRARIES PkgConfig::elf pugixml::pugixml)
@@ -130,7 +131,7 @@ target_compile_options(ulpfuzz_cli PRIVATE -O0)
 target_compile_definitions(ulpfuzz_cli PRIVATE ULPFUZZ_VERSION="${PROJECT_VERSION}")
 
 # Little of a campaign's time is spent in these, and much of the build's would be.
-foreach(module learn replay report)
+foreach(module learn programs replay report)
   target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 

@@ -151,10 +151,14 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   return std::nullopt;
 }
 
-// Each item is [kind, name], or ["microseconds", count].
+// Each item is [kind, name], ["microseconds", count] or ["answer", value].
 void decode_news(const json& news, Replies& replies) {
   for (const json& each : news) {
     const auto& kind = each.at(0).get_ref<const std::string&>();
+    if (kind == "answer") {
+      replies.answer = each.at(1).dump();
+      continue;
+    }
     if (kind == "microseconds") {
       replies.runs.back().microseconds =
           std::clamp<std::int64_t>(whole_number(each.at(1)), 0, kMostMicroseconds);
@@ -208,6 +212,7 @@ std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& 
                             {"surveys", surveys},
                             {"is_spare", is_spare},
                             {"is_trace", role.is_trace},
+                            {"runs_programs", role.runs_programs},
                             {"folder", role.folder.string()}});
 }
 
@@ -273,6 +278,10 @@ std::string encode_batch(const std::vector<std::string>& calls, std::size_t free
 
 std::string encode_script(const std::string& source, std::int64_t memory) {
   return line_of({{"script", source}, {"memory", memory}});
+}
+
+std::string encode_question(std::string_view ask, const std::string& source, std::size_t free) {
+  return line_of({{"ask", ask}, {"source", source}, {"free", free}});
 }
 
 std::string encode_write_out(Signal signal, const std::filesystem::path& path) {

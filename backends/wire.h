@@ -47,12 +47,16 @@ struct WorkerRole {
   bool is_trace = false;
   // The command can do without this worker, so its start may take only as long as a first call.
   bool is_optional = false;
+  // The worker answers questions about generated programs, and so may compile for a long time.
+  bool runs_programs = false;
 };
 
 struct Replies {
   std::vector<Run> runs;
   std::vector<std::string> notes;
   std::vector<std::string> operators;
+  // The JSON that answers a question. It names the reply's outputs by their numbers.
+  std::string answer;
 };
 
 std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder);
@@ -72,6 +76,8 @@ std::string encode_call(const Program& program, const std::vector<Region>& regio
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory,
                          bool is_timed);
 std::string encode_script(const std::string& source, std::int64_t memory);
+// Has backends/worker/programs.py run the source, and then answer the question that `ask` names.
+std::string encode_question(std::string_view ask, const std::string& source, std::size_t free);
 // Asks for what a signal has gathered. For the counters, the worker ends, and leaves gcov's data files
 // under `path`.
 std::string encode_write_out(Signal signal, const std::filesystem::path& path);

@@ -28,6 +28,8 @@ constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 constexpr int kColdFactor = 4;
 // A graph of a dozen cases can take a minute to compile.
 constexpr int kCompilingFactor = 30;
+// One generated program takes a few seconds to compile for each of its calls.
+constexpr int kGeneratedFactor = 6;
 // A factorisation, and its second derivative, take this many times as long to compile as an elementwise op.
 constexpr std::int64_t kSlowestCallFactor = 25;
 constexpr std::int64_t kSlowestProgramFactor = 200;
@@ -275,6 +277,7 @@ bool WorkerTarget::may_build_kernels(const Program& program) const {
 }
 
 std::chrono::milliseconds WorkerTarget::whole_timeout(const Program* program, bool is_cold) const {
+  if (role_.runs_programs) return timeout_ * kGeneratedFactor;
   if (info().setup.compilation.is_batched()) return timeout_ * kCompilingFactor;
   const bool is_one_call = program != nullptr && program->steps.size() == 1 && !program->steps.front().body;
   const std::int64_t compiling =
@@ -342,6 +345,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   if (replies && replies->runs.size() == count) {
     for (const std::string& note : replies->notes) server_->probes().add_note(note);
     operators_ = std::move(replies->operators);
+    answer_ = std::move(replies->answer);
     return std::move(replies->runs);
   }
   const std::string stderr_tail = channel_->stderr_tail();
@@ -441,6 +445,21 @@ Observation WorkerTarget::run_script(const std::string& source, std::int64_t mad
     auto& crash = std::get<Observation>(outcome);
     if (!is_outside_kill(crash) || kills == kMostOutsideKills) return std::move(crash);
   }
+}
+
+WorkerTarget::Answer WorkerTarget::ask(std::string_view question, const std::string& source) {
+  end_worker_that_leaks();
+  ++unmeasured_calls_;
+  has_hung_ = false;
+  in_flight_.clear();
+  keep_time_limit();
+  ensure_worker();
+  arena_->clear();
+  send(encode_question(question, source, arena_->used()), 0);
+  auto outcome = await(1);
+  auto* runs = std::get_if<std::vector<Run>>(&outcome);
+  return {runs != nullptr ? std::move(runs->front()) : Run{std::move(std::get<Observation>(outcome))},
+          std::exchange(answer_, {}), arena_->started()};
 }
 
 std::vector<Launch> WorkerTarget::last_launches() const {

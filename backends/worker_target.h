@@ -29,6 +29,16 @@ class WorkerTarget : public Target {
   // Starts a worker if none runs. Throws EnvironmentError with the worker's reason, such as a missing device.
   void ensure_worker();
 
+  struct Answer {
+    Run run;
+    // JSON, if the run returned.
+    std::string text;
+    // The worker's progress mark as the run ended.
+    std::int64_t mark = -1;
+  };
+  // The role must run programs. See encode_question.
+  Answer ask(std::string_view question, const std::string& source);
+
   // The launches of the last script, or of the last batch's first program. The role must have
   // Signal::kKernels.
   [[nodiscard]] std::vector<Launch> last_launches() const;
@@ -85,6 +95,7 @@ class WorkerTarget : public Target {
   std::optional<SharedMapping> stack_;
   // The operators of the last batch that returned.
   std::vector<std::string> operators_;
+  std::string answer_;
   std::unique_ptr<Channel> channel_;
   pid_t worker_ = -1;
   // Starting a GPU takes long, so a target that has had to replace a worker keeps the next one started.

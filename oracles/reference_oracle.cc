@@ -8,9 +8,9 @@ namespace ulpfuzz {
 namespace {
 
 // Holds one target's outputs to the formula.
-class Comparison {
+class ReferenceComparison {
  public:
-  Comparison(const Witness& witness, Judgement& judgement, const ElementVisitor* visit = nullptr)
+  ReferenceComparison(const Witness& witness, Judgement& judgement, const ElementVisitor* visit = nullptr)
       : witness_(witness), judgement_(judgement), visit_(visit) {}
 
   void run() {
@@ -129,15 +129,17 @@ class Comparison {
 
 }  // namespace
 
-void judge_by_formula(const Witness& witness, Judgement& judgement) { Comparison(witness, judgement).run(); }
+void judge_by_formula(const Witness& witness, Judgement& judgement) {
+  ReferenceComparison(witness, judgement).run();
+}
 
 void judge_checks(const Witness& witness, Judgement& judgement) {
-  Comparison(witness, judgement).run_checks();
+  ReferenceComparison(witness, judgement).run_checks();
 }
 
 void judge_each_element(const Witness& witness, const ElementVisitor& visit) {
   Judgement judgement;
-  Comparison(witness, judgement, &visit).run();
+  ReferenceComparison(witness, judgement, &visit).run();
 }
 
 }  // namespace ulpfuzz

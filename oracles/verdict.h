@@ -38,13 +38,16 @@ enum class Symptom : std::uint8_t {
   kDisagrees,
   kRelation,
   kDistribution,
+  // Only a compiled call has these two: memory that is shared wrongly, and a wrong Python value.
+  kAliasing,
+  kState,
 };
 
 // Finding ids hash these names, so they never change.
-inline constexpr std::array<std::string_view, 19> kSymptomNames = {
+inline constexpr std::array<std::string_view, 21> kSymptomNames = {
     "value",  "nan",    "infinity",      "finite",      "smaller-part", "unwritten", "check",
     "shape",  "dtype",  "changed-input", "stray-write", "killed",       "hang",      "assert",
-    "memory", "raises", "disagrees",     "relation",    "distribution"};
+    "memory", "raises", "disagrees",     "relation",    "distribution", "aliasing",  "state"};
 
 inline std::string_view name_of(OracleName oracle) { return kOracleNames[static_cast<std::size_t>(oracle)]; }
 inline std::string_view name_of(Symptom symptom) { return kSymptomNames[static_cast<std::size_t>(symptom)]; }

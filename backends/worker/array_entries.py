@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from escapes import DATA_PACKAGES, package_of
-from recording import InexpressibleError, Recording
+from recording import Recording
 from script_view import is_script
 
 WORKER = str(Path(__file__).parent)
@@ -29,14 +29,12 @@ def profiled(function: Any) -> Iterator[None]:
 class Entries:
     """A profile function for one thread. It counts a call into the library that takes or returns a tensor."""
 
-    def __init__(self, recording: Recording, rewritten: set[str], *, is_strict: bool = False) -> None:
+    def __init__(self, recording: Recording, rewritten: set[str]) -> None:
         self.recording = recording
         # NumPy's folder comes last, and NumPy counts as host data unless it is the library under test.
         self.folder = recording.library.folders[0]
         # The script's files whose operators have been rewritten, and so are recorded.
         self.rewritten = rewritten
-        # Whether such a call ends the run before it can change the library's state.
-        self.is_strict = is_strict
         self.outermost: FrameType | None = None
         self.name = ""
         self.takes_tensor = False
@@ -63,7 +61,5 @@ class Entries:
         name = f"{frame.f_globals.get('__name__')}.{code.co_name}"
         is_data = caller is not None and package_of(caller) in DATA_PACKAGES
         is_harmless = is_data or recording.is_listed(name, "unrecorded") or recording.is_listed(name, "draws")
-        if self.is_strict and not is_harmless:
-            raise InexpressibleError(f"a step that is not recorded, {name}")
         self.outermost, self.name = frame, "" if is_harmless or code.co_name == "<module>" else name
         self.takes_tensor = bool(self.name and recording.tensors_in(dict(frame.f_locals)))

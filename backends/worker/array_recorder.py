@@ -15,15 +15,14 @@ from typing import Any
 import numpy as np
 
 import escapes
+from array_compilers import Compilers
 from array_entries import Entries, profiled
 from array_tensors import ArrayTensors
 from recording import InexpressibleError, Json, Operands, Recording
 from script_operators import HOOK, rewritten
-from script_view import Function, View, is_script
+from script_view import View, is_script
 from trail import RAISED, Trail
 
-# A compiled function that runs again and again is judged this many times.
-MOST_RUNS = 4
 KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 
 Arguments = tuple[Any, ...]
@@ -60,17 +59,6 @@ def is_basic(index: Any) -> bool:
     )
 
 
-class Graph:
-    """The steps of a compiled function, recorded by running it uncompiled."""
-
-    def __init__(self, recording: Recording, arguments: Arguments) -> None:
-        self.operands = Operands(recording.library)
-        self.operands.encode(arguments)
-        self.steps: list[Json] = []
-        # Keeps the results alive, so that their ids are not reused.
-        self.results: list[Any] = []
-
-
 class Watcher:
     def __init__(self, recording: Recording, library: ArrayTensors) -> None:
         self.recording = recording
@@ -81,7 +69,7 @@ class Watcher:
         self.thread = threading.get_ident()
         # True while a library call is running, since the library may call back into the script.
         self.is_inside = False
-        self.graph: Graph | None = None
+        self.compilers = Compilers(self, recording)
         self.trail = Trail(recording)
 
     def unwatched(self, function: Any, args: Arguments, kwargs: Json) -> Any:
@@ -152,10 +140,9 @@ class Watcher:
 
     def computation(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
-        if recording.is_listed(api, "compilers") and args and callable(args[0]):
-            return self.compiled(api, args[0], function(*args, **kwargs), kwargs)
-        if self.graph is not None:
-            return self.add_step(self.graph, api, function, args, kwargs)
+        compiled = self.compilers.made_by(api, function, args, kwargs)
+        if compiled is not None:
+            return compiled
         operands = Operands(self.library)
         try:
             step = self.unwatched(self.step, (operands, api, args, kwargs), {})
@@ -196,81 +183,6 @@ class Watcher:
         """Waits for asynchronous work, so that a crash is attributed to the call that caused it."""
         for each in self.recording.tensors_in(result):
             self.library.adapter.to_host(each)
-
-    def add_step(self, graph: Graph, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
-        known = len(graph.operands.tensors)
-        step = graph.operands.step(api, args, kwargs)
-        if len(graph.operands.tensors) > known:
-            raise InexpressibleError("a tensor that is neither an argument nor a recorded call's result")
-        result = self.unwatched(function, args, kwargs)
-        made = self.recording.tensors_in(result)
-        for item, each in enumerate(made):
-            graph.operands.known[id(each)] = {
-                "step": len(graph.steps),
-                "item": -1 if each is result else item,
-            }
-        if made:
-            graph.steps.append({**step, "results": list(map(self.library.form, made))})
-            graph.results += made
-        return result
-
-    def run_aside(self, source: Any, args: Arguments) -> int:
-        """Records the steps of a function that is about to run compiled. Returns the call's number."""
-        recording = self.recording
-        inputs = tuple(self.as_tensor(each, None) for each in args)
-        self.graph = graph = Graph(recording, inputs)
-        try:
-            with profiled(Entries(recording, REWRITTEN, is_strict=True)):
-                results = recording.tensors_in(source(*inputs))
-        finally:
-            self.graph = None
-        slots = [graph.operands.known.get(id(each)) for each in results]
-        if not graph.steps or not slots or None in slots:
-            raise InexpressibleError("a result that no recorded call made")
-        operands = graph.operands
-        recording.require_room(operands.tensors)
-        state = {
-            "device": self.library.adapter.device.partition(":")[0],
-            "modes": ["compile"],
-            "results": slots,
-        }
-        contents = list(map(recording.contents, operands.tensors, operands.forms))
-        return recording.add_call(graph.steps, contents, {**state, "source": recording.source()})
-
-    def compiled(self, api: str, source: Any, real: Any, options: Json) -> Any:
-        recording, runs = self.recording, 0
-
-        def run(_api: str, _function: Any, args: Arguments, kwargs: Json) -> Any:
-            if self.is_inside or self.graph is not None:
-                return (real if self.is_inside else source)(*args, **kwargs)
-            with profiled(None):
-                return judged_run(args, kwargs)
-
-        def judged_run(args: Arguments, kwargs: Json) -> Any:
-            nonlocal runs
-            runs += 1
-            try:
-                if (
-                    not recording.is_judging
-                    or runs > MOST_RUNS
-                    or kwargs
-                    or options.keys() & set(self.rules["static"])
-                ):
-                    raise InexpressibleError("been compiled, which only 'judge' follows, for its first runs")
-                number = self.run_aside(source, args)
-            except Exception as reason:
-                recording.pass_over(api, str(reason).partition("\n")[0])
-                return self.unwatched(real, args, kwargs)
-            with recording.running(number):
-                result = self.unwatched(real, args, kwargs)
-                self.wait_for(result)
-            recording.end(number, result, doubt=self.doubt_about(self.forms_of(args), result))
-            return result
-
-        return Function(api, real, run)
-
-    def forms_of(self, args: Arguments) -> list[Json]:
-        return [self.library.form(self.as_tensor(each, None)) for each in args if each is not None]
 
     def operate(self, name: str, *operands: Any) -> Any:
         """The hook that code rewritten by script_operators.py calls."""

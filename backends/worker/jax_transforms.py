@@ -56,3 +56,20 @@ def largest_gap(centre: Any, others: Tensors) -> Any:
     # Multiplying by 1 turns booleans into integers.
     results = jax.numpy.stack([centre, *others]) * 1
     return abs(results[1:] - results[0]).max(0)
+
+
+def with_gradients(f: Function) -> Function:
+    def is_float(x: Any) -> bool:
+        return isinstance(x, jax.Array) and bool(jax.numpy.issubdtype(x.dtype, jax.numpy.floating))
+
+    def run(*arguments: Any) -> Any:
+        def loss(*inputs: Any) -> Any:
+            outputs = f(*inputs)
+            terms = [y.ravel() * (numpy.arange(y.size) % 5 - 1.5) for y in outputs if is_float(y)]
+            return sum(term.sum() for term in terms), outputs
+
+        by = [i for i, x in enumerate(arguments) if is_float(x) and not x.weak_type]
+        gradients, outputs = jax.grad(loss, by, has_aux=True)(*arguments)
+        return {"outputs": outputs, "gradients": gradients}
+
+    return run

@@ -187,6 +187,8 @@ class Recording:
         self.is_on = True
         # True while a compiler runs. The programs and native code that it uses are not the script's.
         self.is_compiling = False
+        # True while a compiled function's twin runs. Its calls may show a bug, and leave no gap.
+        self.is_aside = False
         # Stop recording in a forked child, such as a data loader's worker, which shares the file.
         os.register_at_fork(after_in_child=lambda: setattr(self, "is_on", False))
         self.write(
@@ -228,7 +230,8 @@ class Recording:
         return 0 if frame is None else id(frame.f_locals["self"])
 
     def pass_over(self, api: str, reason: str) -> None:
-        self.passed_over[api, reason] += 1
+        if not self.is_aside:
+            self.passed_over[api, reason] += 1
 
     def contents(self, tensor: Any, form: Json) -> Json:
         entry = {**form, "offset": self.library.offset(tensor)}
@@ -254,9 +257,8 @@ class Recording:
         `within` is the recorded call that encloses this one. Raises InexpressibleError.
         """
         source = self.source()
-        key = repr(
-            (without_drift(step), operands.forms, state, (source, self.layer()) if self.is_judging else "")
-        )
+        place = (source, self.layer()) if self.is_judging else ""
+        key = repr((without_drift(step), operands.forms, state, place, self.is_aside))
         seen = self.distinct.get(key)
         if seen is None or (
             self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES
@@ -281,7 +283,7 @@ class Recording:
         for api in {step["api"] for step in steps} - self.signed:
             self.signed.add(api)
             self.write(api=api, **self.library.signatures(api))
-        self.write(call=self.count, steps=steps, tensors=tensors, **state)
+        self.write(call=self.count, steps=steps, tensors=tensors, **state, aside=self.is_aside)
         self.count += 1
         return self.count - 1
 
@@ -308,6 +310,14 @@ class Recording:
             yield
         finally:
             self.is_compiling = before
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        before, self.is_aside = self.is_aside, True
+        try:
+            yield
+        finally:
+            self.is_aside = before
 
     def tensors_in(self, result: Any) -> list[Any]:
         """The tensors in any nest of tuples, lists and dicts."""

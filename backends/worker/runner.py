@@ -86,6 +86,8 @@ class Runner:
         self.is_timed = False
         # The operands of the program that ran last.
         self.operands: list[Any] = []
+        # Answers the questions about generated programs, in a worker that is started for them.
+        self.ask: Any = None
 
     def resolve(self, path: str) -> Any:
         if path not in self.functions:
@@ -267,6 +269,10 @@ class Runner:
         if "calls" in request:
             self.free, self.is_timed = request["free"], request["is_timed"]
             replies = self.batch(request["calls"])
+        elif "ask" in request:
+            replies = [[*self.reply(self.ask, request), self.probes.take_news()]]
+            if not self.is_on_cpu:
+                self.end_if_device_is_lost(None)
         elif "script" in request:
             replies = [self.reply(self.script, request["script"])]
             if not self.is_on_cpu:

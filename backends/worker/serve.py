@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import json
 import os
@@ -12,6 +13,7 @@ import names
 from adapter import Adapter
 from compiled import CompilingRunner
 from probes import Probes
+from programs import Programs
 from runner import Runner, describe
 
 ENCODER = json.JSONEncoder(check_circular=False, separators=(",", ":"))
@@ -35,6 +37,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     # The user's modules may take the names of the worker's own, so this comes first.
     transforms = transforms_of(setup)
     try:
+        questions = Programs(setup) if setup["runs_programs"] else None
         if setup.get("folder"):
             os.chdir(setup["folder"])
         # The probes come before the user's modules, to tell the user's native code from the library's.
@@ -56,6 +59,8 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     runner = (CompilingRunner if setup["builds_graphs"] else Runner)(
         adapter, probes, memories["arena"], setup, transforms
     )
+    if questions:
+        runner.ask = functools.partial(questions.answer, runner)
     # The probes start late, so that the first call is not credited with the code of the start.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]

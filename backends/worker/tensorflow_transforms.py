@@ -51,3 +51,18 @@ def nudged(x: Any, run: int) -> Any:
 def largest_gap(centre: Any, others: Tensors) -> Any:
     results = widened(tf.stack([centre, *others]))
     return tf.reduce_max(tf.abs(results[1:] - results[0]), 0)
+
+
+def with_gradients(f: Function) -> Function:
+    def run(*arguments: Any) -> Any:
+        inputs = [x for x in arguments if tf.is_tensor(x) and x.dtype.is_floating]
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = f(*arguments)
+        reached = [y for y in outputs if tf.is_tensor(y) and y.dtype.is_floating]
+        counts = [numpy.arange(tf.size(y)).reshape(y.shape) for y in reached]
+        seeds = [tf.constant(count % 5 - 1.5, y.dtype) for count, y in zip(counts, reached)]
+        slopes = tape.gradient(reached, inputs, seeds, tf.UnconnectedGradients.ZERO)
+        return {"outputs": outputs, "gradients": [tf.convert_to_tensor(each) for each in slopes]}
+
+    return run

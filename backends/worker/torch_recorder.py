@@ -21,10 +21,11 @@ import escapes
 from recording import InexpressibleError, Json, Operands, Recording
 from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
-from torch_graphs import compiled_graphs, recorded_updates
+from torch_compilers import Compilers
 from torch_schedulers import watching_schedulers
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call
 from torch_trail import TorchTrail
+from torch_updates import recorded_updates
 from torch_writes import overlap, shares_memory, stated_targets, version_of
 from trail import RAISED
 
@@ -119,6 +120,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         self.recording = recording
         self.backward = Backward(recording)
         self.trail = TorchTrail(recording)
+        self.compilers = Compilers(self, recording)
         # Maps each function to its API name, or to None if it computes nothing.
         self.apis: dict[Any, str | None] = {}
         self.wholes: list[Whole] = []
@@ -155,13 +157,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
 
     def watched(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function in BACKWARD:
-            self.backward.watch_strays(self.recording.tensors_in(args[:1]))
-            try:
-                # A compiled backward pass is compiled only now.
-                with self.recording.compiling():
-                    return function(*args, **kwargs)
-            finally:
-                self.backward.flush()
+            return self.backward_pass(function, args, kwargs)
         self.outermost_calls += not self.wholes
         api = self.api_of(function)
         if api is not None and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
@@ -171,6 +167,21 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             return self.call(function, api, args, kwargs, is_operator=False)
         finally:
             self.claim_nodes()
+
+    def backward_pass(self, function: Any, args: Any, kwargs: Any) -> Any:
+        self.backward.watch_strays(self.recording.tensors_in(args[:1]))
+        failure = None
+        try:
+            # A compiled backward pass is compiled only now.
+            with self.recording.compiling():
+                return function(*args, **kwargs)
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            self.backward.flush()
+            asked = args[1] if function is torch.autograd.grad and args[1:] else kwargs.get("inputs")
+            self.compilers.end_backward(asked, failure)
 
     def claim_nodes(self) -> None:
         while self.unclaimed:
@@ -383,6 +394,6 @@ def watching(recording: Recording) -> Iterator[None]:
                 stack.enter_context(escapes.replaced(member(owner), name, wrap))
         stack.enter_context(escapes.in_each_thread(lambda: Bystander(watcher)))
         stack.enter_context(watching_schedulers(recording, watcher.trail))
-        with compiled_graphs(watcher, recording), watcher:
+        with watcher.compilers.watching(), watcher:
             yield
         watcher.backward.flush()

@@ -146,3 +146,16 @@ def kernels_profiled_in(work: Function) -> int:
         torch.cuda.synchronize()
     on_gpu = [each.name for each in seen.events() if each.device_type.name == "CUDA"]
     return sum(not name.startswith(("Memcpy", "Memset")) for name in on_gpu)
+
+
+def with_gradients(f: Function) -> Function:
+    def run(*arguments: Any) -> Any:
+        inputs = [x for x in arguments if torch.is_tensor(x) and x.requires_grad]
+        outputs = f(*arguments)
+        reached = [y for y in outputs if torch.is_tensor(y) and y.requires_grad]
+        seeds = [(torch.arange(y.numel()) % 5 - 1.5).to(y).reshape(y.shape) for y in reached]
+        slopes = torch.autograd.grad(reached, inputs, seeds, allow_unused=True)
+        gradients = [torch.zeros_like(x) if slope is None else slope for x, slope in zip(inputs, slopes)]
+        return {"outputs": outputs, "gradients": gradients}
+
+    return run

@@ -94,12 +94,14 @@ TargetInfo recording_target(const Dialect& dialect, const DiffOptions& options) 
   return resolve_target(is_on_path ? parse_target_spec(dialect.library) : options.sides.front(), dialect);
 }
 
-Recording record(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
+ScriptRun record(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
                  const RecordingPlan& plan) {
   fmt::print(stderr, "Recording {} with {}\n", one_line(script.file.empty() ? "the code" : script.file),
              target.python);
-  Recording recording = record_script(script, target, catalog, plan, data_folder() / "worker").recording;
-  if (recording.lacks_module || (recording.calls.empty() && !recording.error.empty())) {
+  ScriptRun run = record_script(script, target, catalog, plan, data_folder() / "worker");
+  const Recording& recording = run.recording;
+  const bool is_empty = recording.calls.empty() && run.compiled.empty();
+  if (recording.lacks_module || (is_empty && !recording.error.empty())) {
     throw EnvironmentError(
         fmt::format("the script ended with {}{}", recording.error,
                     recording.lacks_module
@@ -107,10 +109,10 @@ Recording record(const UserScript& script, const TargetInfo& target, const Catal
                                       target.library)
                         : ""));
   }
-  if (recording.calls.empty())
+  if (is_empty)
     throw EnvironmentError(
         fmt::format("the script makes no call of {} that can be recorded", target.library));
-  return recording;
+  return run;
 }
 
 int record_only(const UserScript& script, const Library& library, const DiffOptions& options,
@@ -118,7 +120,8 @@ int record_only(const UserScript& script, const Library& library, const DiffOpti
   folder.keep();
   const TargetInfo recorder = recording_target(library.dialect(), options);
   const Recording recording =
-      record(script, recorder, *library.catalog, {folder.path() / "recording.jsonl", options.keeps_values});
+      record(script, recorder, *library.catalog, {folder.path() / "recording.jsonl", options.keeps_values})
+          .recording;
   fmt::print("Recorded {} distinct calls in {}/recording.jsonl.\n", recording.calls.size(),
              one_line(folder.path().string()));
   if (const std::optional<Unjudged> gap = ending_gap(recording)) throw EnvironmentError(gap->reason);
@@ -149,13 +152,19 @@ Results compare_script(const std::optional<UserScript>& script, const Library& l
   const Harness harness{pool, generator, library_policy(options.search.oracles)};
   folder.keep();
   std::vector<Unjudged> of_reruns;
+  CompiledSides compiled;
   if (script) {
     const TargetInfo recorder = recording_target(dialect, options);
     ScriptReruns reruns(harness, *script, recorder, options.output.gate);
     RecordingPlan plan{folder.path() / "recording.jsonl", options.keeps_values};
     plan.trail = reruns.trail();
-    recording = record(*script, recorder, *library.catalog, plan);
+    ScriptRun run = record(*script, recorder, *library.catalog, plan);
+    recording = std::move(run.recording);
     if (!ending_gap(recording)) of_reruns = reruns.gaps_beside(recording);
+    compiled = reruns.compiled_sides(run.compiled);
+  } else if (std::ranges::any_of(recording.calls, &RecordedCall::is_aside)) {
+    of_reruns.push_back(
+        {"compiled", "a recording has only the steps of a compiled function; give the script"});
   }
   if (recording.library != dialect.library)
     throw UserError(fmt::format("the recording is of {}, and the targets are {}; give targets of its library",
@@ -176,6 +185,7 @@ Results compare_script(const std::optional<UserScript>& script, const Library& l
   Campaign campaign({pool, nearby, library_policy(search.oracles)}, plan);
   const auto complete = [&](Results& results) {
     comparison.complete(results);
+    if (script) add_compiled_sides(results, compiled, *script);
     for (const Unjudged& gap : of_reruns) results.add_gap(gap);
     reporter.finish(results, search.oracles);
   };

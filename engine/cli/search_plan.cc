@@ -8,6 +8,8 @@ namespace {
 
 // A case that is compiled in a batch is judged a hundred times over, so it stays small.
 constexpr std::int64_t kLongestCompiled = 2100;
+// Past this, a program takes longer to compile and to shrink than two of half its length.
+constexpr std::int64_t kLongestProgram = 30;
 
 // Returns the shares of plain calls, derivatives, relations and chains, in the order of Plan.
 std::vector<double> campaign_weights(const Library& library, const std::vector<OracleName>& oracles,
@@ -110,6 +112,8 @@ LibrarySearch start_search(const ApiSelection& apis, const SelectionOptions& sel
   CampaignPlan plan = campaign_plan(apis, pool, options, coverage);
   plan.undescribed = apis.undescribed(pool);
   plan.shard = selection.shard;
+  if (apis.globs.empty() && selection.max_steps > 1 && is_chosen(OracleName::kDifferential, options.oracles))
+    plan.program_steps = selection.max_steps < kLongestChain ? selection.max_steps : kLongestProgram;
   plan.large_memory = large_memory;
   if (plan.undescribed.empty()) refuse_undrawable(generator);
   return {std::move(generator), std::move(pool), library_policy(options.oracles), std::move(plan)};

@@ -28,6 +28,8 @@ struct CampaignPlan {
   bool has_near_misses = false;
   // The user has narrowed the campaign to some APIs.
   bool has_chosen_apis = false;
+  // The most steps in a generated program, or 0 for no such programs. Only a target that compiles runs them.
+  std::int64_t program_steps = 0;
 };
 
 }  // namespace ulpfuzz

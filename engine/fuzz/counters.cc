@@ -37,6 +37,13 @@ void Counters::count_inference(const std::string& api, const Inference& inferenc
   count_blocks(api, added);
 }
 
+void Counters::count_program(const std::string& api, const std::vector<CompiledVerdict>& verdicts,
+                             std::size_t target) {
+  const std::lock_guard lock(mutex_);
+  ++results_.totals.programs;
+  for (const CompiledVerdict& each : verdicts) results_.count_compiled(api, each, target);
+}
+
 void Counters::count_blocks(const std::string& api, const Features& added) {
   const std::int64_t blocks = std::ranges::count(added, Domain::kBlock, &Feature::domain);
   results_.apis[api].tally.blocks += blocks;

@@ -17,6 +17,9 @@ class Counters {
   void count(const SampledCase& sampled, const Evaluation& evaluation, const Features& added, double seconds);
   void count_inference(const std::string& api, const Inference& inference, std::int64_t experiments,
                        const Features& added);
+  // Counts one generated program, with the verdict on each of its calls.
+  void count_program(const std::string& api, const std::vector<CompiledVerdict>& verdicts,
+                     std::size_t target);
   void add_gap(Unjudged gap);
   // Has a gap for each target on which no backward pass works, which would otherwise pass unjudged.
   [[nodiscard]] Results results() const;

@@ -49,6 +49,7 @@ void Search::recall(LibraryState earlier, const std::vector<Finding>& findings) 
   std::ranges::copy_if(findings, std::back_inserter(own), [&](const Finding& each) {
     return std::ranges::count(targets, each.failing.front(), &TargetInfo::name) > 0;
   });
+  for (const Finding& each : own) programs.recall(each);
   triage.recall(std::move(earlier.triage), std::move(own));
 }
 

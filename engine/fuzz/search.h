@@ -7,6 +7,7 @@
 #include "core/base/interrupt.h"
 #include "engine/fuzz/campaign_plan.h"
 #include "engine/fuzz/counters.h"
+#include "engine/programs/memory.h"
 #include "engine/run/target_pool.h"
 #include "engine/store/state.h"
 
@@ -46,6 +47,7 @@ struct Search {
   Triage triage;
   LearningQueue learning_queue;
   Counters counters;
+  programs::Memory programs;
   // Empty unless the targets are the two sides of a comparison.
   std::optional<ChangeLog> changes;
 };

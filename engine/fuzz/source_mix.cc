@@ -3,6 +3,7 @@
 #include "engine/fuzz/follower_source.h"
 #include "engine/fuzz/large_source.h"
 #include "engine/fuzz/near_miss_source.h"
+#include "engine/fuzz/program_source.h"
 #include "engine/fuzz/resample_source.h"
 
 namespace ulpfuzz {
@@ -11,6 +12,8 @@ namespace {
 // The weights of groups, where that of the described ops, which alone have a reference, is 1.
 constexpr double kMostUndescribedWeight = 0.6;
 constexpr double kLargeWeight = 1;
+// Most bugs of a compiler need more than one call.
+constexpr double kProgramWeight = 12;
 // Until every API has been learned, learning gets this many times the cost of fuzzing the learned ones.
 constexpr double kLearningWeight = 4;
 constexpr Cost kExperimentCost = 200;
@@ -157,6 +160,18 @@ class Mixer {
     for (Source* each : unspoiled_) each->observers.push_back(&misses);
   }
 
+  void add_programs(int job, std::uint64_t seed) {
+    if (search_.plan.program_steps == 0) return;
+    for (std::size_t i = 0; i < search_.targets.size(); ++i) {
+      if (!search_.targets[i].compiles() || !programs::has_rules(search_.targets[i].library)) continue;
+      mix_.scheduler.add_group(kProgramWeight);
+      // Shards share one seed.
+      const auto shard = static_cast<std::uint64_t>(search_.plan.shard.value_or(Shard{}).number);
+      add<ProgramSource>({search_, valid_.workers, false, true}, 1, search_, i, job,
+                         seed + (shard << 32U) + (i << 48U));
+    }
+  }
+
   // Long extents and huge tensors have shares of their own, since one huge call costs as much as a thousand
   // long.
   void add_large(std::uint64_t seed) {
@@ -226,6 +241,7 @@ SourceMix mix_sources(std::deque<Search>& searches, int job, std::uint64_t seed)
     mixers[i].add_described(slowest, others, seed);
     mixers[i].add_undescribed(seed + 2);
     mixers[i].add_near_misses(seed + 3);
+    mixers[i].add_programs(job, seed + 4);
     // One job alone makes large calls, so that one budget of memory holds.
     if (job == 0) mixers[i].add_large(~seed);
   }

@@ -74,7 +74,7 @@ void ScriptComparison::run(double seconds) {
 
 void ScriptComparison::compare_call(const RecordedCall& call) {
   const auto pass_over = [&](const char* reason) {
-    results_.script->passed_over.push_back({call.steps.back().api, reason, call.count});
+    if (!call.is_aside) results_.script->passed_over.push_back({call.steps.back().api, reason, call.count});
   };
   // The script crashed in this call, and the script's ending is already a gap.
   if (!call.has_ended) return;
@@ -162,7 +162,7 @@ void ScriptComparison::compare(AsMade made, const RecordedCall& call, const std:
   if (draws_apart && results_.targets.front().device == results_.targets.back().device) {
     const bool is_named_already = call.within && drawn_apart_.contains(*call.within);
     drawn_apart_.insert(call.number);
-    if (!is_named_already && !evaluation.fails()) {
+    if (!is_named_already && !evaluation.fails() && !call.is_aside) {
       own.gap = call.inside.empty() ? call.steps.front().api : call.inside;
       own.reason = kDrawnApart;
     }

@@ -14,6 +14,7 @@ std::string Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided)
     left_to_parts_.insert({call.number, pass});
     return "";
   }
+  if (call.is_aside) return "";
   if (!call.inside.empty()) return call.inside;
   return call.results.empty() ? call.steps.front().api : "compiled";
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/program/text.h"
+#include "engine/replay/compiled_results.h"
 #include "engine/replay/script_gaps.h"
 #include "engine/results/merge.h"
 #include "engine/trace/gradients.h"
@@ -32,12 +33,13 @@ class ScriptJudge {
         results_.add_gap({kWholeRun, "the run was stopped before it had judged these calls"});
       } else if (fits_in_a_worker(call)) {
         judge_call(call);
-      } else {
+      } else if (!call.is_aside) {
         results_.script->passed_over.push_back({call.steps.back().api, "tensors that span over 2 GiB", 1});
       }
     }
     judge_ending();
     add_triaged(results_, triage_);
+    add_compiled_calls(results_, run_.compiled, script_);
     add_script_gaps(results_);
     return std::move(results_);
   }
@@ -120,7 +122,8 @@ class ScriptJudge {
     line.target = results_.targets.front().name;
     line.verdict = made.matches.empty() ? CallOutcome::kNotJudged : CallOutcome::kUndecided;
     if (!call.results.empty() && !call.inside.empty()) line.api = call.inside;
-    if (!evaluation.observations.empty()) state_verdict(line, made, call, evaluation);
+    if (!evaluation.observations.empty() && (!call.is_aside || evaluation.fails()))
+      state_verdict(line, made, call, evaluation);
     if (!outside.empty()) {
       line.is_judged = false;
       if (line.finding.empty()) line.verdict = CallOutcome::kUndecided;
@@ -132,6 +135,7 @@ class ScriptJudge {
     const bool is_decided = line.is_judged || has_no_result || evaluation.fails();
     line.gap = wholes_.settle(call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward,
                               is_decided);
+    if (call.is_aside && !evaluation.fails()) return;
     if (is_decided || !line.gap.empty() || call.is_draw) results_.script->calls.push_back(std::move(line));
   }
 
@@ -162,7 +166,8 @@ class ScriptJudge {
     } else if (const std::optional<Unjudged> gap = ending_gap(recording_)) {
       results_.add_gap(*gap);
     }
-    const bool is_told = !recording_.calls.empty() && recording_.calls.back().failure.has_value();
+    const bool is_told = (!recording_.calls.empty() && recording_.calls.back().failure.has_value()) ||
+                         (!run_.compiled.empty() && run_.compiled.back().verdict.symptom == Symptom::kRaises);
     const std::optional<Observation>& ending = run_.crash ? run_.crash : recording_.raised;
     if (!ending || has_crashed_ || (is_told && !run_.crash)) return;
     const std::string source = run_.crash ? run_.crash_source : recording_.error_source;

@@ -9,7 +9,7 @@ namespace ulpfuzz {
 
 ScriptReruns::ScriptReruns(const Harness& harness, UserScript script, const TargetInfo& recorder,
                            const Gate& gate)
-    : harness_(harness), script_(std::move(script)) {
+    : harness_(harness), script_(std::move(script)), recorder_(recorder.python) {
   const std::vector<TargetInfo> sides = harness.pool.targets();
   const auto add = [&](const TargetInfo& target, const char* side, const char* gap) {
     Unjudged omission{gap, fmt::format("the script was not run on {}", side)};
@@ -25,7 +25,7 @@ std::filesystem::path ScriptReruns::trail() const {
   return std::ranges::all_of(reruns_, &Rerun::is_omitted) ? "" : scratch_.path() / "recorded trail";
 }
 
-std::vector<Unjudged> ScriptReruns::gaps_beside(const Recording& recording) const {
+std::vector<Unjudged> ScriptReruns::gaps_beside(const Recording& recording) {
   std::vector<Unjudged> gaps;
   for (const Rerun& each : reruns_) {
     if (each.is_omitted) {
@@ -37,13 +37,26 @@ std::vector<Unjudged> ScriptReruns::gaps_beside(const Recording& recording) cons
   return gaps;
 }
 
-void ScriptReruns::run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps) const {
+CompiledSides ScriptReruns::compiled_sides(const std::vector<CompiledCall>& recorded) const {
+  const auto calls_on = [&](const TargetInfo& side) -> std::optional<std::vector<CompiledCall>> {
+    if (side.python == recorder_) return recorded;
+    const auto found = compiled_.find(side.python);
+    return found == compiled_.end() ? std::nullopt : std::optional(found->second);
+  };
+  const std::vector<TargetInfo> sides = harness_.pool.targets();
+  // Where OLD is eager and NEW compiles, a miscompiled call is the difference between them.
+  const bool is_old_eager = sides.back().compiles() && !sides.front().compiles();
+  return {is_old_eager ? std::nullopt : calls_on(sides.front()), calls_on(sides.back())};
+}
+
+void ScriptReruns::run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps) {
   fmt::print(stderr, "Running it again with {}\n", rerun.target.python);
   const RecordingPlan plan{.file = scratch_.path() / (rerun.side + ".jsonl"),
                            .trail = scratch_.path() / (rerun.side + " trail")};
-  const Recording again =
-      record_script(script_, rerun.target, harness_.generator.catalog, plan, data_folder() / "worker")
-          .recording;
+  ScriptRun ran =
+      record_script(script_, rerun.target, harness_.generator.catalog, plan, data_folder() / "worker");
+  compiled_[rerun.target.python] = std::move(ran.compiled);
+  const Recording& again = ran.recording;
   if (const std::optional<Unjudged> ending = ending_gap(again))
     return gaps.push_back({rerun.omission.what, fmt::format("on {}, {}", rerun.side, ending->reason)});
   for (const PassedOver& each : again.passed_over) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/file.h"
+#include "engine/replay/compiled_results.h"
 #include "engine/results/outcome.h"
 #include "engine/run/target_pool.h"
 #include "engine/trace/script.h"
@@ -20,7 +21,9 @@ class ScriptReruns {
   [[nodiscard]] std::filesystem::path trail() const;
   // Reruns the script on each side. The gaps are a run that fails, the first call that differs from the
   // recorded run, and any call that only the rerun passed over.
-  [[nodiscard]] std::vector<Unjudged> gaps_beside(const Recording& recording) const;
+  [[nodiscard]] std::vector<Unjudged> gaps_beside(const Recording& recording);
+  // Takes the compiled calls of the recorded run, and adds those of the reruns so far.
+  [[nodiscard]] CompiledSides compiled_sides(const std::vector<CompiledCall>& recorded) const;
 
  private:
   struct Rerun {
@@ -32,11 +35,14 @@ class ScriptReruns {
     bool is_omitted = false;
   };
 
-  void run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps) const;
+  void run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps);
 
   Harness harness_;
   UserScript script_;
+  std::string recorder_;
   std::vector<Rerun> reruns_;
+  // By the Python that ran them.
+  std::map<std::string, std::vector<CompiledCall>> compiled_;
   ScratchFolder scratch_;
 };
 

@@ -259,6 +259,8 @@ std::string effort_text(const Results& results) {
         fmt::format("Judged {} derivatives, {} relations and {} chains among them.\n",
                     count_text(totals.derivatives), count_text(totals.relations), count_text(totals.chains));
   }
+  if (totals.programs > 0)
+    text += fmt::format("Compiled {} generated programs.\n", count_text(totals.programs));
   if (results.large_memory > 0) {
     text += fmt::format("Judged {} large calls within {:.1f} GiB, on tensors of up to {} elements.\n",
                         count_text(totals.large), std::ldexp(results.large_memory, -30),

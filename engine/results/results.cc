@@ -36,6 +36,20 @@ void Results::count(const TestCase& test, const Evaluation& evaluation, bool is_
   }
 }
 
+void Results::count_compiled(const std::string& api, const CompiledVerdict& verdict, std::size_t target) {
+  const bool has_returned = verdict.symptom != Symptom::kRaises && verdict.site.empty();
+  const Tally tally{.calls = 1,
+                    .valid = has_returned ? 1 : 0,
+                    .judged = has_returned && verdict.is_decided() ? 1 : 0,
+                    .undecided = has_returned && !verdict.is_decided() ? 1 : 0};
+  totals += tally;
+  apis[api].tally += tally;
+  apis[api].source = "programs";
+  std::vector<Cell>& row = cells[{"compiled", DType::kFloat32}];
+  row.resize(targets.size());
+  row[target] += {1, tally.valid, tally.judged, verdict.fails() ? 1 : 0};
+}
+
 void Results::add_gap(Unjudged gap) {
   const auto same = std::ranges::find_if(
       unjudged, [&](const Unjudged& each) { return each.what == gap.what && each.reason == gap.reason; });

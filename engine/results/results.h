@@ -12,6 +12,7 @@
 #include "engine/triage/extent.h"
 #include "engine/triage/finding.h"
 #include "engine/triage/known.h"
+#include "oracles/compiled_oracle.h"
 
 namespace ulpfuzz {
 
@@ -125,6 +126,8 @@ struct Results {
   std::vector<std::string> plots;
 
   void count(const TestCase& test, const Evaluation& evaluation, bool is_repeat);
+  // Counts one call of a compiled function under the name of its compiler.
+  void count_compiled(const std::string& api, const CompiledVerdict& verdict, std::size_t target);
   // Gaps with one name and reason are counted together.
   void add_gap(Unjudged gap);
   // Adds the counts of other calls, whose targets are these results' targets from `first_target` on.

@@ -19,6 +19,8 @@ struct Tally {
   std::int64_t derivatives = 0;
   std::int64_t relations = 0;
   std::int64_t chains = 0;
+  // Generated programs that were compiled. Each makes several calls.
+  std::int64_t programs = 0;
   // Calls that lacked memory or time, or whose formula has too many steps.
   std::int64_t skipped = 0;
   // Judged calls of the large tier, and the largest tensor among them.
@@ -30,9 +32,10 @@ struct Tally {
   std::int64_t elements = 0;
 
   Tally& operator+=(const Tally& other) {
-    for (const auto count : {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged,
-                             &Tally::undecided, &Tally::derivatives, &Tally::relations, &Tally::chains,
-                             &Tally::elements, &Tally::skipped, &Tally::large, &Tally::blocks})
+    for (const auto count :
+         {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged, &Tally::undecided,
+          &Tally::derivatives, &Tally::relations, &Tally::chains, &Tally::programs, &Tally::elements,
+          &Tally::skipped, &Tally::large, &Tally::blocks})
       this->*count += other.*count;
     most_elements = std::max(most_elements, other.most_elements);
     return *this;

@@ -5,6 +5,15 @@
 namespace ulpfuzz {
 namespace {
 
+const std::vector<std::pair<std::string, std::int64_t Tally::*>> kTallyKeys = {
+    {"calls", &Tally::calls},         {"near_misses", &Tally::near_misses},
+    {"valid", &Tally::valid},         {"judged", &Tally::judged},
+    {"undecided", &Tally::undecided}, {"derivatives", &Tally::derivatives},
+    {"relations", &Tally::relations}, {"chains", &Tally::chains},
+    {"programs", &Tally::programs},   {"skipped", &Tally::skipped},
+    {"large", &Tally::large},         {"most_elements", &Tally::most_elements},
+    {"blocks", &Tally::blocks},       {"elements", &Tally::elements}};
+
 using Json = OrderedJson;
 
 // An array of counts is stored as an object, with one name for each count.
@@ -89,6 +98,16 @@ void read_findings(const Json& report, Results& results) {
 }
 
 }  // namespace
+
+void to_json(OrderedJson& json, const Tally& tally) {
+  for (const auto& [key, count] : kTallyKeys) json[key] = tally.*count;
+}
+
+// The released formats have no count of programs.
+void from_json(const OrderedJson& json, Tally& tally) {
+  for (const auto& [key, count] : kTallyKeys)
+    tally.*count = key == "programs" ? json.value(key, std::int64_t{0}) : json.at(key).get<std::int64_t>();
+}
 
 void add_cell(Json& row, const Cell& cell) {
   to_json(row, cell);

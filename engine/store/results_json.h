@@ -17,8 +17,8 @@ ULPFUZZ_JSON_RECORD(Unjudged, what, reason, count)
 ULPFUZZ_JSON_RECORD(Milestone, seconds, calls, blocks)
 ULPFUZZ_JSON_RECORD(CoverageResults, feedback, measured, notes, timeline)
 ULPFUZZ_JSON_RECORD(TargetInfo, name, library, version, device, modes, hardware, arithmetic, python)
-ULPFUZZ_JSON_RECORD(Tally, calls, near_misses, valid, judged, undecided, derivatives, relations, chains,
-                    skipped, large, most_elements, blocks, elements)
+void to_json(OrderedJson& json, const Tally& tally);
+void from_json(const OrderedJson& json, Tally& tally);
 ULPFUZZ_JSON_RECORD(ApiTally, source, ops, experiments)
 ULPFUZZ_JSON_RECORD(Cell, calls, valid, judged, failed)
 

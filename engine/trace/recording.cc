@@ -198,6 +198,7 @@ class Reader {
     call.results = slots_in(line.value("results", Json::array()), call);
     call.number = recording_.calls.size() - 1;
     if (!line.value("within", Json()).is_null()) call.within = line["within"];
+    call.is_aside = line.value("aside", false);
     call.inside = one_line(line.value("inside", ""));
     call.device = plain_name(line.at("device"));
     call.modes = line.at("modes");

@@ -49,11 +49,11 @@ struct RecordedGradient {
 };
 
 struct RecordedCall {
-  // There is one step, except in a compiled graph.
+  // There is one step, except in a graph, such as that of what a call writes to its arguments.
   std::vector<RecordedStep> steps;
   std::vector<RecordedTensor> tensors;
   std::vector<RecordedTensor> outputs;
-  // For a compiled graph: the step that produced each output, if any.
+  // For a graph: the step that produced each output, if any.
   std::vector<std::optional<Slot>> results;
   std::vector<int> written;
   // The written tensors that are not also outputs.
@@ -67,6 +67,8 @@ struct RecordedCall {
   bool is_random = false;
   // The call only draws fresh random numbers.
   bool is_draw = false;
+  // The call is a step of a compiled function, run uncompiled. It may show a bug, and leaves no gap.
+  bool is_aside = false;
   // The calls inside this one were recorded too, and their verdicts decide this call's.
   bool has_parts = false;
   // The enclosing API, and the enclosing call's `number` if that call was recorded.

@@ -90,11 +90,14 @@ std::string UserScript::text() const { return file.empty() ? code + '\n' : read_
 
 ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
                         const RecordingPlan& plan, const std::filesystem::path& worker_folder) {
-  const ScratchFolder scratch;
+  ScratchFolder scratch;
+  for (const char* name : {"comparisons", "compared values"}) scratch.add_nameless(name);
   nlohmann::json setup = recorder_setup(target, catalog, plan);
   setup.update({{"script", script.file},
                 {"code", script.code},
                 {"arguments", script.arguments},
+                {"comparisons", (scratch.path() / "comparisons").string()},
+                {"compared_values", (scratch.path() / "compared values").string()},
                 {"last_words", (scratch.path() / "last words").string()}});
   write_text(scratch.path() / "setup.json",
              setup.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
@@ -116,8 +119,10 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
         "target '{}': {} cannot import {}; install it there, or name another environment with {}@ENV",
         one_line(target.name), target.python, target.library, target.library));
   }
-  ScriptRun run{read_recording(plan.file)};
-  run.was_stopped = std::chrono::steady_clock::now() - start >= timeout;
+  const bool was_stopped = std::chrono::steady_clock::now() - start >= timeout;
+  ScriptRun run{read_recording(plan.file),
+                judge_compiled_calls(scratch.path() / "comparisons", scratch.path() / "compared values")};
+  run.was_stopped = was_stopped;
   const bool is_in_call = std::ranges::count(run.recording.calls, false, &RecordedCall::has_ended) > 0;
   const int signal = *status - 128;
   if (run.was_stopped || (signal <= 0 && (!is_in_call || run.recording.is_finished))) return run;

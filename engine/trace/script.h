@@ -5,6 +5,7 @@
 
 #include "backends/target.h"
 #include "core/spec/catalog.h"
+#include "engine/trace/compiled_calls.h"
 #include "engine/trace/recording.h"
 
 namespace ulpfuzz {
@@ -33,6 +34,7 @@ struct RecordingPlan {
 
 struct ScriptRun {
   Recording recording;
+  std::vector<CompiledCall> compiled;
   // If the process crashed: how, and at which line if that is known.
   std::optional<Observation> crash;
   std::string crash_source;

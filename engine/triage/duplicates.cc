@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/triage/compiled_finding.h"
 #include "engine/triage/extent.h"
 #include "engine/triage/failure.h"
 
@@ -187,6 +188,8 @@ Duplicates duplicates_among(const std::vector<Finding>& findings) {
   for (const Finding* finding : ordered) {
     // A known finding is not listed, so no duplicate can be listed under it.
     if (finding->rank == Rank::kSuspect || finding->known) continue;
+    // All compiled programs share one API, and their own search has deduplicated them by their steps.
+    if (stage_of(finding->signature)) continue;
     Traits traits(*finding);
     const auto like =
         std::ranges::find_if(earlier, [&](const Traits& each) { return traits.duplicates(each); });

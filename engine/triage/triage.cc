@@ -287,6 +287,13 @@ void Triage::leave_unsettled(const Failure& failure, const Policy& policy, std::
   unsettled_.emplace(failure.test.binding().api, std::move(reason));
 }
 
+void Triage::add(Finding finding) {
+  if (clock_) finding.found_at = clock_();
+  const std::scoped_lock lock(mutex_, ids_->mutex);
+  finding.id = claim_id(finding.id, ids_->taken);
+  findings_.push_back(std::move(finding));
+}
+
 std::vector<Finding> Triage::findings() const {
   const std::lock_guard lock(mutex_);
   std::vector<Finding> findings = findings_;

@@ -53,6 +53,9 @@ class Triage {
   void consider(const TestCase& test, const Evaluation& evaluation, Executor& executor, bool is_last,
                 const Past& past);
 
+  // Takes a finding that is already shrunk, deduplicated and confirmed, as a generated program's is.
+  void add(Finding finding);
+
   // Returns the findings in the order found.
   [[nodiscard]] std::vector<Finding> findings() const;
   // Counts the failures that did not repeat in a fresh process, or at the higher precision.

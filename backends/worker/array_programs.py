@@ -1,0 +1,27 @@
+"""What programs.py needs of a library that has an array adapter. Its compiler shows no patterns or counters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def form_of(value: Any) -> dict[str, Any] | None:
+    if not hasattr(value, "dtype"):
+        return None
+    x = np.asarray(value)
+    is_finite = bool(np.isfinite(x).all())
+    return {"dtype": x.dtype.name, "shape": x.shape, "storage": id(value), "is_finite": is_finite}
+
+
+def patterns() -> list[str]:
+    return []
+
+
+def counters() -> list[str]:
+    return []
+
+
+def reset() -> None:
+    return

@@ -1,0 +1,76 @@
+"""Writes the comparisons of a script's compiled calls, as engine/trace/compiled_calls.cc reads them.
+
+They hold the script's values, so they go to temporary files and never into a recording.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from recording import MOST_BYTES, InexpressibleError, Json, Recording
+from twin import Call, Contents, Twin
+
+# The steps of this many calls of a function are each held to their descriptions too.
+MOST_STEPPED_CALLS = 2
+# A function's calls are compared until either limit. After that only a call of a new form is.
+MOST_CALLS = 256
+MOST_REPEATED_BYTES = 256 << 20
+
+
+class Sightings:
+    """The calls of one compiled function so far."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.count = 0
+        self.size = 0
+        self.forms: set[str] = set()
+
+    def are_steps_wanted(self) -> bool:
+        return self.count < MOST_STEPPED_CALLS
+
+    def admit(self, call: Call) -> None:
+        """Raises InexpressibleError for a call that is past the limits."""
+        tensors = self.recording.tensors_in((call.args, call.kwargs))
+        form = repr([(each.dtype, tuple(each.shape)) for each in tensors if not getattr(each, "is_nested", False)])
+        self.count += 1
+        if form in self.forms and (self.count > MOST_CALLS or self.size > MOST_REPEATED_BYTES):
+            raise InexpressibleError("been judged on its first runs only")
+        self.forms.add(form)
+
+
+class Comparisons:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        # The files stay open until the process ends. They are flushed as written, so a crash loses nothing.
+        self.lines = Path(recording.setup["comparisons"]).open("w", buffering=1)  # noqa: SIM115
+        self.values = Path(recording.setup["compared_values"]).open("wb", buffering=0)  # noqa: SIM115
+        self.size = 0
+
+    def heading(self, api: str, call: Call) -> Json:
+        name = getattr(call.plain, "__qualname__", type(call.plain).__name__)
+        return {"api": api, "function": str(name), "source": self.recording.source()}
+
+    def add(self, heading: Json, twin: Twin) -> int:
+        """Returns the bytes of the tensors that it wrote."""
+        tensors: list[Any] = []
+        start = self.size
+
+        def store(contents: Contents) -> int:
+            dtype, shape, data = contents
+            if self.size + len(data) > MOST_BYTES:
+                raise InexpressibleError(f"no room, after {MOST_BYTES >> 30} GiB of values")
+            tensors.append([dtype, shape, self.size])
+            self.size += self.values.write(data)
+            return len(tensors) - 1
+
+        try:
+            with self.recording.aside():
+                comparison = twin.comparison(store)
+        except (InexpressibleError, RuntimeError, TypeError, ValueError) as reason:
+            self.recording.pass_over(heading["api"], f"results that cannot be compared ({reason})")
+        else:
+            self.lines.write(json.dumps({**heading, "tensors": tensors, "comparison": comparison}) + "\n")
+        return self.size - start

@@ -1,0 +1,188 @@
+"""A call of a compiled function beside its twin: the same Python, run uncompiled on a copy of all that it reaches.
+
+`Twin.comparison` gives what backends/comparison_json.cc reads. LIBRARY_twin.py has the class for a library.
+"""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import dataclasses
+import io
+import random
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from python_state import PLAIN, Tensors, World
+from recording import InexpressibleError, Json
+from runner import describe
+from shadow import DivergedError, Noise, WideArrays, shadows_of
+from survey import refuse_effects
+
+# A tensor's dtype, shape and row-major bytes.
+Contents = tuple[str, list[int], bytes]
+Watching = Callable[[], contextlib.AbstractContextManager[Any]]
+RANDOM = "results that depend on random numbers, which a compiler may draw in its own way"
+STALE = "read Python state that has changed since it was traced, which a compiled function does not follow"
+UNSTABLE = "a branch or a shape that one rounding can change"
+OUT_OF_MEMORY = ("out of memory", "allocate memory", "bad_alloc", "MemoryError", "RESOURCE_EXHAUSTED", "No space left")
+
+
+@dataclasses.dataclass
+class Call:
+    plain: Callable[..., Any]
+    compiled: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: Json
+    # The options that the compiler was given.
+    options: Json = dataclasses.field(default_factory=dict)
+    # Set where the function was traced once and for all: the state that it could read then.
+    traced_state: dict[str, Any] | None = None
+
+
+class Isolation:
+    """Keeps uncompiled runs from printing, writing files, starting programs or using up random numbers."""
+
+    def __init__(self) -> None:
+        self.is_on = False
+        self.has_hook = False
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self.is_on:
+            return
+        try:
+            refuse_effects(event, arguments)
+        except PermissionError:
+            # The library may write for itself, as it does to import a module or to compile torch.cond.
+            files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)]
+            if not any("/_dynamo/" in each or "importlib" in each for each in files):
+                raise InexpressibleError(f"an effect that must not happen twice, {event}") from None
+
+    @contextlib.contextmanager
+    def around(self) -> Iterator[None]:
+        if not self.has_hook:
+            self.has_hook = True
+            sys.addaudithook(self.audit)
+        state, was_on, self.is_on = random.getstate(), self.is_on, True
+        try:
+            with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+                warnings.simplefilter("ignore")
+                with contextlib.redirect_stderr(io.StringIO()):
+                    yield
+        finally:
+            self.is_on = was_on
+            random.setstate(state)
+
+
+ISOLATION = Isolation()
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    """The error, and then each one that it wraps."""
+    chain = [error]
+    while (inner := getattr(chain[-1], "inner_exception", None) or chain[-1].__cause__ or chain[-1].__context__):
+        if any(inner is each for each in chain):
+            break
+        chain.append(inner)
+    return chain
+
+
+def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
+    """The `site` is the same for one fault in any program: where it was raised, and its words without numbers."""
+    causes = causes_of(error)
+    # A compiler handles some errors on its way, so the innermost that the message quotes is the fault.
+    cause = [each for each in causes if each is error or str(each).partition("\n")[0] in str(error)][-1]
+    native = re.search(r"\berror: (.*)", str(cause))
+    message = f"{type(cause).__name__}: {native[1]}" if native else describe(cause)
+    frames = traceback.extract_tb(cause.__traceback__)
+    place = f"{Path(frames[-1].filename).name}:{frames[-1].name}" if frames else ""
+    words = re.findall(r"\b[A-Za-z_]+\b", re.sub(r"[(\[<{].*", "", message.partition("\n")[0]))[:8]
+    text = " ".join(f"{type(each).__name__} {each}" for each in (error, cause))
+    kind = "refused" if any(each in text for each in (*refusals, *OUT_OF_MEMORY)) else "raised"
+    return {"error": message, "kind": kind, "site": " ".join([place, *words])}
+
+
+class Twin(abc.ABC):
+    """Making one runs the call uncompiled. It raises InexpressibleError where that cannot be done aside."""
+
+    # Words in an exception's class or text by which the compiler declines a program, as it documents.
+    refusals: tuple[str, ...] = ()
+    tensors: Tensors
+    arrays: WideArrays
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        # Each side is what the call left, by place, or the exception that it raised.
+        self.eager: dict[str, Any] | Exception = {}
+        self.compiled: dict[str, Any] | Exception = {}
+        # Says why a sound compiler may give another result.
+        self.doubt = ""
+        # Whether a Python number may have been computed from a tensor, and so has only its precision.
+        self.reads_values = True
+
+    @abc.abstractmethod
+    def run(self) -> Any:
+        """Makes the real, compiled call, and fills in `compiled`."""
+
+    @abc.abstractmethod
+    def contents(self, tensor: Any) -> Contents: ...
+
+    @abc.abstractmethod
+    def replay(self, noise: Noise) -> dict[str, Any]:
+        """The wide values of the eager side's tensors, by place."""
+
+    def facts_about(self, _side: dict[str, Any]) -> dict[str, Json]:
+        """What else is compared of some places: the place that each "shares" memory with, and more."""
+        return {}
+
+    def random_places(self) -> set[str]:
+        return set()
+
+    def world_of(self, call: Call) -> World:
+        return World({"args": call.args, "kwargs": call.kwargs, "self": call.plain}, self.tensors)
+
+    def leaves_of(self, side: dict[str, Any]) -> dict[str, Json]:
+        facts, leaves = self.facts_about(side), {}
+        for place, value in side.items():
+            if self.tensors.is_tensor(value):
+                leaves[place] = {"tensor": self.contents(value), **facts.get(place, {})}
+            elif type(value) is float:
+                leaves[place] = {"number": value.hex()}
+            else:
+                leaves[place] = {"text": repr(value) if isinstance(value, PLAIN) else str(value)}
+        return leaves
+
+    def comparison(self, store: Callable[[Contents], int]) -> Json:
+        """`store` keeps a tensor, and returns the number by which the comparison names it."""
+        sides = {"eager": self.eager, "compiled": self.compiled}
+        leaves = {name: self.leaves_of(each) for name, each in sides.items() if isinstance(each, dict)}
+        made: Json = {
+            name: error_of(each, self.refusals) for name, each in sides.items() if isinstance(each, Exception)
+        }
+        if not made and leaves["eager"] != leaves["compiled"]:
+            for place, pair in self.shadows().items():
+                if leaves["eager"].get(place) != leaves["compiled"].get(place):
+                    leaves["eager"][place]["shadow"] = [store(self.contents(each)) for each in pair]
+            for place in self.random_places() & leaves["eager"].keys():
+                leaves["eager"][place]["doubt"] = RANDOM
+        for name, own in leaves.items():
+            made[name] = {"leaves": []}
+            for place, leaf in own.items():
+                stored = {"tensor": store(leaf["tensor"])} if "tensor" in leaf else {}
+                made[name]["leaves"].append({**leaf, **stored, "place": place})
+        return {**made, "doubt": self.doubt, "reads_values": self.reads_values}
+
+    def shadows(self) -> dict[str, tuple[Any, Any]]:
+        """It is empty where the call cannot be replayed, and the eager result is then the only reference."""
+        try:
+            return shadows_of(self.replay, self.arrays)
+        except DivergedError:
+            self.doubt = self.doubt or UNSTABLE
+        except (InexpressibleError, RuntimeError, TypeError, ValueError, MemoryError):
+            pass
+        return {}

@@ -1,0 +1,59 @@
+// What one call of a compiled function left, beside what the same Python left when it ran uncompiled.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/program/tensor.h"
+
+namespace ulpfuzz {
+
+// The uncompiled call's values in float64, and how far the replays of backends/worker/shadow.py moved each
+// one. A spread is infinite where a replay gave another integer, or NaN for a number.
+struct Shadow {
+  Tensor values;
+  Tensor spread;
+};
+
+// One result, written argument, gradient or piece of Python state.
+struct Leaf {
+  // Names the leaf as Python would: "result[0]", "args[1]", "self.calls".
+  std::string place;
+  // Anything but a tensor or a Python float is compared as text.
+  std::variant<std::string, double, Tensor> value;
+  // A tensor's dtype, layout and device, in the library's words.
+  std::string kind;
+  // The first place whose memory this tensor shares, or nothing.
+  std::string shares;
+  bool needs_gradient = false;
+  // Only the uncompiled side has these two. A doubt says why a sound compiler may give other values here.
+  std::optional<Shadow> shadow;
+  std::string doubt;
+
+  [[nodiscard]] bool is_gradient() const {
+    return place.find("gradients") != std::string::npos || place.ends_with(".grad");
+  }
+};
+
+struct CallError {
+  std::string message;
+  // Equal for one fault in any program.
+  std::string site;
+  // The compiler declines the program as it documents, or lacks memory.
+  bool is_refusal = false;
+};
+
+using CallEnding = std::variant<std::vector<Leaf>, CallError>;
+
+struct Comparison {
+  CallEnding eager;
+  CallEnding compiled;
+  // Says why a sound compiler may give another result anywhere. It completes a sentence that starts "it has".
+  std::string doubt;
+  // A Python float may have been read from a tensor, and so has only a tensor's precision.
+  bool reads_values = true;
+};
+
+}  // namespace ulpfuzz

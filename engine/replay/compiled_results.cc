@@ -1,0 +1,131 @@
+#include "engine/replay/compiled_results.h"
+
+#include <fmt/format.h>
+
+#include "core/base/error.h"
+#include "engine/results/merge.h"
+#include "engine/triage/compiled_finding.h"
+
+namespace ulpfuzz {
+namespace {
+
+constexpr std::string_view kSharedFormulas =
+    "a compiled call is held to its own Python, so a wrong formula that both share is seen only in a "
+    "described "
+    "step";
+
+CallOutcome outcome_for(const CompiledVerdict& verdict) {
+  using enum CallOutcome;
+  if (verdict.fails() && !verdict.site.empty()) return kCrash;
+  return std::array{
+      kExact, kRounding, kSuspect, kRaises, kUndecided, kWrong}[static_cast<std::size_t>(verdict.agreement)];
+}
+
+CallVerdict compiled_line(const CompiledCall& call, const std::string& target) {
+  const CompiledVerdict& verdict = call.verdict;
+  CallVerdict line{.target = target,
+                   .api = call.api,
+                   .call = fmt::format("{}({})", call.api, call.function),
+                   .gradient_by = call.is_backward ? "its inputs" : "",
+                   .sources = {call.source},
+                   .verdict = outcome_for(verdict),
+                   .reason = verdict.text,
+                   .is_judged = verdict.is_decided()};
+  if (verdict.agreement == Agreement::kIdentical) line.reason = "it is identical to the uncompiled call";
+  if (verdict.agreement == Agreement::kWithinRounding)
+    line.reason = verdict.rung == Rung::kShadow ? "it is within rounding of the same Python in float64"
+                                                : "it agrees with the uncompiled call in half its digits";
+  if (verdict.element) line.element = figures_of(*verdict.element, verdict.rung);
+  if (verdict.agreement == Agreement::kUndecided) line.gap = call.api;
+  return line;
+}
+
+void add_line(ScriptResults& script, CallVerdict line) {
+  const auto same = std::ranges::find_if(script.calls, [&](const CallVerdict& each) {
+    return each.call == line.call && each.sources == line.sources && each.gradient_by == line.gradient_by &&
+           each.verdict == line.verdict && each.finding == line.finding;
+  });
+  if (same == script.calls.end()) return script.calls.push_back(std::move(line));
+  ++same->count;
+}
+
+// Returns the id of the finding, which may be an earlier one.
+std::string add_finding(Results& results, const CompiledCall& call, const UserScript& script,
+                        std::vector<std::string> failing, std::vector<std::string> passing) {
+  Finding finding = compiled_finding(call.verdict, {call.function}, "");
+  finding.apis = {call.api};
+  finding.failing = std::move(failing);
+  finding.passing = std::move(passing);
+  finding.sources = {call.source};
+  finding.call = fmt::format("{}({})", call.api, call.function);
+  if (call.is_backward) finding.trigger = {"in its backward pass"};
+  finding.reproducer =
+      fmt::format("# {}\n# `ulpfuzz judge` fails this script while the bug is present.\n# It {}\n{}",
+                  finding.id, one_line(finding.summary(), 400), script.text());
+  rank_regression(finding, results.targets);
+  const auto same = std::ranges::find(results.findings, finding.id, &Finding::id);
+  if (same == results.findings.end()) return results.findings.emplace_back(std::move(finding)).id;
+  fold_into(*same, std::move(finding));
+  return same->id;
+}
+
+void count_call(Results& results, const CompiledCall& call, std::size_t target) {
+  results.count_compiled(call.api, call.verdict, target);
+  std::vector<std::string>& notes = results.script->notes;
+  if (std::ranges::count(notes, kSharedFormulas) == 0) notes.emplace_back(kSharedFormulas);
+}
+
+// Returns the worst verdict among the calls from the same line and of the same pass, or null.
+const CompiledVerdict* worst_like(const CompiledCall& call, const std::vector<CompiledCall>& others) {
+  const CompiledVerdict* worst = nullptr;
+  for (const CompiledCall& each : others) {
+    const bool is_same = each.source == call.source && each.is_backward == call.is_backward;
+    if (is_same && (worst == nullptr || each.verdict.agreement > worst->agreement)) worst = &each.verdict;
+  }
+  return worst;
+}
+
+}  // namespace
+
+void add_compiled_calls(Results& results, const std::vector<CompiledCall>& calls, const UserScript& script) {
+  const std::string target = results.targets.front().name;
+  for (const CompiledCall& call : calls) {
+    count_call(results, call, 0);
+    CallVerdict line = compiled_line(call, target);
+    if (call.verdict.fails() || call.verdict.agreement == Agreement::kSuspect)
+      line.finding = add_finding(results, call, script, {target}, {});
+    add_line(*results.script, std::move(line));
+  }
+}
+
+void add_compiled_sides(Results& results, const CompiledSides& sides, const UserScript& script) {
+  const std::string old_side = results.targets.front().name;
+  const std::string new_side = results.targets.back().name;
+  const std::vector<CompiledCall> none;
+  const std::vector<CompiledCall>& before = sides.before ? *sides.before : none;
+  const std::vector<CompiledCall>& after = sides.after ? *sides.after : none;
+  for (const CompiledCall& call : before) count_call(results, call, 0);
+  for (const CompiledCall& call : after) {
+    count_call(results, call, results.targets.size() - 1);
+    const CompiledVerdict* earlier = worst_like(call, before);
+    const bool was_wrong = earlier != nullptr && earlier->fails();
+    CallVerdict line = compiled_line(call, new_side);
+    Contrast contrast = call.verdict.is_decided() ? Contrast::kWithinBounds : Contrast::kNotJudged;
+    if (call.verdict.fails()) {
+      contrast = was_wrong ? Contrast::kWrongOnBoth : Contrast::kRegressed;
+      line.finding = was_wrong ? add_finding(results, call, script, {old_side, new_side}, {})
+                               : add_finding(results, call, script, {new_side}, {old_side});
+    } else if (was_wrong && worst_like(call, after)->agreement <= Agreement::kSuspect) {
+      contrast = Contrast::kFixed;
+      CompiledCall mended = call;
+      mended.verdict = *earlier;
+      line.finding = add_finding(results, mended, script, {old_side}, {new_side});
+    }
+    if (!line.gap.empty()) results.add_gap({line.gap, line.reason});
+    line.verdict = contrast;
+    ++results.differences->of_script[static_cast<std::size_t>(contrast)];
+    add_line(*results.script, std::move(line));
+  }
+}
+
+}  // namespace ulpfuzz
