@@ -57,7 +57,11 @@ class Programs:
     def comparisons(self, scope: Json) -> list[Json | None]:
         """The source sets `plain` and `compiled`, and in `calls` the functions that give their arguments."""
         self.library.reset()
-        made = [self.comparison(Call(scope["plain"], scope["compiled"], each(), {})) for each in scope["calls"]]
+        made: list[Json | None] = []
+        for arguments in scope["calls"]:
+            made.append(comparison := self.comparison(Call(scope["plain"], scope["compiled"], arguments(), {})))
+            if comparison is not None and "error" in comparison["compiled"]:
+                break
         for name in self.library.counters():
             self.runner.probes.report("operator", name)
         return made

@@ -260,8 +260,10 @@ def description_of(value: Any) -> Description:
         return Description(f"{name} of {len(value)} with {items}")
     if isinstance(value, (list, tuple, collections.deque)):
         return Description(f"{name} of {len(value)}")
-    is_constant = isinstance(value, (range, slice, type)) or name in ("dtype", "device")
-    return Description(repr(value) if is_constant else name)
+    # An object with no attributes to walk, such as a dtype, a range or a date, is known by its text.
+    is_constant = isinstance(value, type) or not (hasattr(value, "__dict__") or hasattr(value, "__slots__"))
+    text = repr(value) if is_constant and (isinstance(value, type) or not callable(value)) else name
+    return Description(name if " at 0x" in text else text)
 
 
 def items_of(place: str, owner: Any) -> Iterable[tuple[str, Any]]:

@@ -132,7 +132,7 @@ class TensorFlowTwin(ArrayTwin):
         if any("Random" in each.name and not each.name.startswith("Stateless") for each in self.tape):
             self.doubt = RANDOM
 
-    def on_operation(self, name: Any, inputs: Any, attributes: Any, outputs: Any, **_: Any) -> None:
+    def on_operation(self, name: Any, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
         self.tape.append(Operation(str(name), list(inputs), tuple(attributes or ()), list(outputs)))
 
     def run_eagerly(self, plain: Any, args: Any, kwargs: Any, watching: Watching) -> dict[str, Any]:

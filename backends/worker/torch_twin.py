@@ -54,6 +54,8 @@ class TorchWorld:
     def __init__(self) -> None:
         # Maps the id of each copy that needs a gradient to the leaf that receives it.
         self.leaves: dict[int, Any] = {}
+        # The gradients that have reached a copy of a tensor with a history. They go no further.
+        self.cut_off: list[Any] = []
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, torch.Tensor) or is_array(value)
@@ -99,6 +101,8 @@ class TorchWorld:
             with torch.enable_grad():
                 copy = leaf if tensor.is_leaf else Attached.apply(copy.data, leaf)
             self.leaves[id(copy)] = leaf
+            if not tensor.is_leaf:
+                leaf.register_hook(self.cut_off.append)
         return copy
 
 
@@ -205,7 +209,7 @@ class TorchTwin(Twin):
         if self.world_of(call).marks() != self.marks:
             raise InexpressibleError("state that is out of reach, which running it uncompiled has changed")
         self.reads_values = self.tape.reads_values or not self.tape.is_whole
-        self.doubt = self.tape.doubt
+        self.doubt = "a backward pass into a graph that was made before it" if tensors.cut_off else self.tape.doubt
         if any(self.marks.get(place, each) != each for place, each in (call.traced_state or {}).items()):
             self.doubt = STALE
 

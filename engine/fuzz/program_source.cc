@@ -9,7 +9,7 @@ namespace {
 
 // The share of programs that stop at the stage which the rules name as cheap, and which takes a fifth of the
 // time. Faults in capture and in the handling of writes show there already.
-constexpr double kCheapShare = 0.35;
+constexpr double kCheapShare = 0.5;
 
 }  // namespace
 

@@ -8,6 +8,8 @@ namespace {
 
 // A bisection of thirty steps from both ends takes ten tries, and most failures need under twenty in all.
 constexpr int kMostTries = 48;
+// A tensor of more elements is worth a compilation to make smaller.
+constexpr std::int64_t kLongestReadable = 24;
 
 // Returns the number that follows `start` in a place, as in "result[2]".
 std::optional<std::size_t> number_in(const std::string& place, std::string_view start) {
@@ -31,6 +33,7 @@ class Shrinker {
       if (best_.verdict.site.empty()) blame_stage();
       with_own_steps = listing();
       make_steps_plain();
+      shrink_sizes();
       simplify_arguments();
     } catch (const Interrupted&) {
       tries_ = kMostTries;
@@ -66,8 +69,10 @@ class Shrinker {
     for (const Line& line : listing.lines) key += (line.is_inside ? ";" : ",") + line.text;
     for (const Variable each : listing.results) key += name_of_variable(each);
     for (const Source& each : listing.sources) key += each.literal ? "l" : "s";
-    for (const Call& call : listing.calls)
-      key += std::to_string(call.salt + call.sizes.size() + 64 * call.changes.size());
+    for (const Call& call : listing.calls) {
+      key += std::to_string(call.salt + call.changes.size());
+      for (const auto& [from, to] : call.sizes) key += ':' + std::to_string(to);
+    }
     return key;
   }
 
@@ -241,6 +246,21 @@ class Shrinker {
       plain.text = (line.sets ? name_of_variable(*line.sets) + " = " : "") + text;
       if (!text.empty()) accept(std::move(candidate));
     }
+  }
+
+  // Sizes that were equal stay equal, and the others stay apart and in order.
+  void shrink_sizes() {
+    if (listing().calls.size() > 1) return;
+    std::set<std::int64_t> sizes;
+    std::int64_t largest = 0;
+    for (const Source& each : listing().sources) {
+      if (!each.literal) sizes.insert(each.shape.begin(), each.shape.end());
+      if (!each.literal) largest = std::max(largest, element_count(each.shape));
+    }
+    Listing candidate = listing();
+    std::int64_t next = 2;
+    for (const std::int64_t size : sizes) candidate.calls.back().sizes[size] = size > 1 ? next++ : size;
+    if (largest > kLongestReadable) accept(std::move(candidate));
   }
 
   // Replaces the lines that make the arguments by their values.

@@ -96,7 +96,9 @@ std::string Writer::module(const Listing& listing, const Stage& stage) const {
   std::vector<std::string> calls;
   for (std::size_t i = 0; i < listing.calls.size(); ++i)
     calls.push_back(listing.calls.size() > 1 ? fmt::format("arguments{}", i + 1) : "arguments");
-  return fmt::format("{}calls = [{}]\n", definitions(listing, stage), fmt::join(calls, ", "));
+  // A compiler may order its symbols by the names of the arguments, so these are the reproducer's.
+  return with_readable_names(
+      listing, fmt::format("{}calls = [{}]\n", definitions(listing, stage), fmt::join(calls, ", ")));
 }
 
 std::string Writer::summary(const Listing& listing) const {
