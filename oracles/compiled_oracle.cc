@@ -60,7 +60,7 @@ CompiledVerdict judge_leaf(const Leaf& got, const Leaf& eager, bool reads_values
   CompiledVerdict values = is_same_shape ? judge_values(*observed, eager)
                                          : wrong_form(Symptom::kShape, "shape " + tuple_text(observed->shape),
                                                       tuple_text(expected->shape));
-  if (values.agreement != Agreement::kIdentical && !eager.doubt.empty())
+  if (values.agreement > Agreement::kWithinRounding && !eager.doubt.empty())
     values = {.agreement = Agreement::kUndecided, .text = "it has " + eager.doubt};
   if (values.fails()) return values;
   if (got.shares != eager.shares) return judge_aliasing(got, eager);

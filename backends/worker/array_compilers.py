@@ -19,7 +19,9 @@ class Compiled(Function):
 
     def __init__(self, compilers: Compilers, api: str, real: Any, plain: Any, options: Json) -> None:
         super().__init__(api, real, lambda _api, _real, args, kwargs: compilers.call(self, args, kwargs))
-        self.__dict__.update(compilers_=compilers, plain_=plain, options_=options, bound_={}, traced_state_=None)
+        self.__dict__.update(
+            compilers_=compilers, plain_=plain, options_=options, bound_={}, traced_state_=None
+        )
         self.__dict__.update(sightings_=Sightings(compilers.recording))
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -45,11 +47,21 @@ class Compilers:
             inner, rest = args[0], args[1:]
             real, plain = (function(each, *rest, **kwargs) for each in (inner.__wrapped__, inner.plain_))
             return Compiled(self, inner.api_, real, plain, inner.options_)
+        if self.recording.is_listed(api, "transforms") and args:
+            # The function that this makes computes nothing until it is called, perhaps by a compiler.
+            made = Function(api, function(*args, **kwargs), self.call_transformed)
+            made.__dict__["plain_"] = args[0]
+            return made
         if not self.recording.is_listed(api, "compilers"):
             return None
         if not args or not callable(args[0]):
             return lambda plain: self.watcher.call(api, function, (plain,), kwargs)
         return Compiled(self, api, function(*args, **kwargs), args[0], kwargs)
+
+    def call_transformed(self, api: str, function: Any, args: tuple[Any, ...], kwargs: Json) -> Any:
+        if not self.watcher.is_inside:
+            self.recording.pass_over(api, "been called outside a compiled function")
+        return self.watcher.unwatched(function, args, kwargs)
 
     @contextlib.contextmanager
     def watching_steps(self) -> Iterator[None]:
@@ -66,7 +78,9 @@ class Compilers:
             return self.watcher.unwatched(self.compare, (function, args, kwargs), {})
 
     def compare(self, function: Compiled, args: tuple[Any, ...], kwargs: Json) -> Any:
-        call = Call(function.plain_, function.__wrapped__, args, kwargs, function.options_, function.traced_state_)
+        call = Call(
+            function.plain_, function.__wrapped__, args, kwargs, function.options_, function.traced_state_
+        )
         heading, sightings = self.comparisons.heading(function.api_, call), function.sightings_
         try:
             watching = self.watching_steps if sightings.are_steps_wanted() else contextlib.nullcontext

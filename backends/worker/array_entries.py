@@ -35,6 +35,7 @@ class Entries:
         self.folder = recording.library.folders[0]
         # The script's files whose operators have been rewritten, and so are recorded.
         self.rewritten = rewritten
+        self.wrappers = dict(each.split() for each in recording.setup["rules"].get("wrappers", ()))
         self.outermost: FrameType | None = None
         self.name = ""
         self.takes_tensor = False
@@ -59,6 +60,9 @@ class Entries:
         while caller is not None and caller.f_code.co_filename.startswith(WORKER):
             caller = caller.f_back
         name = f"{frame.f_globals.get('__name__')}.{code.co_name}"
+        if code.co_name in self.wrappers:
+            inner = frame.f_locals.get(self.wrappers[code.co_name])
+            name = f"{getattr(inner, '__module__', '')}.{getattr(inner, '__name__', code.co_name)}"
         is_data = caller is not None and package_of(caller) in DATA_PACKAGES
         is_harmless = is_data or recording.is_listed(name, "unrecorded") or recording.is_listed(name, "draws")
         self.outermost, self.name = frame, "" if is_harmless or code.co_name == "<module>" else name

@@ -27,9 +27,14 @@ def wide(dtype: Any) -> Any:
     return np.dtype(np.complex128 if "complex" in str(dtype) else np.float64) if is_inexact(dtype) else dtype
 
 
+def on_host(value: Any) -> Any:
+    """TensorFlow's own conversion fails for a bfloat16 scalar."""
+    return np.asarray(value.numpy() if hasattr(value, "numpy") else value)
+
+
 def contents_of(array: Any) -> Contents:
     """An array of a dtype that the engine lacks is compared as its float32 or int64 values."""
-    x = np.asarray(array)
+    x = on_host(array)
     if x.dtype.kind in "OSU":
         x = np.frombuffer(repr(x.tolist()).encode(), np.uint8)
     elif x.dtype.name not in FORMATS.split():
@@ -48,7 +53,9 @@ class WideArrays:
         return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
 
     def rounded(self, x: Any, dtype: Any) -> Any:
-        return x.astype({"float64": np.float32, "complex128": np.complex64}.get(str(dtype), dtype)).astype(x.dtype)
+        return x.astype({"float64": np.float32, "complex128": np.complex64}.get(str(dtype), dtype)).astype(
+            x.dtype
+        )
 
     def uniform(self, like: Any, seed: int) -> Any:
         return np.random.default_rng(seed).uniform(-1, 1, like.shape)
@@ -73,7 +80,9 @@ def replayed(
 
     def attempt(is_wide: bool) -> list[Any]:
         values = [noise.moved(x, dtype) if is_moved and is_inexact(dtype) else x for x, dtype in inputs]
-        narrow = (np.asarray(x).astype(dtype) if is_inexact(dtype) else x for x, (_, dtype) in zip(values, inputs))
+        narrow = (
+            np.asarray(x).astype(dtype) if is_inexact(dtype) else x for x, (_, dtype) in zip(values, inputs)
+        )
         return [widened(each) for each in run(values if is_wide else list(narrow), is_wide)]
 
     # Some kernels have no float64 form. These run in their own dtypes.
@@ -120,7 +129,9 @@ class ArrayTwin(Twin):
         if call.traced_state is None:
             call.traced_state = state
         try:
-            self.eager = self.aside(lambda plain, args, kwargs: self.run_eagerly(plain, args, kwargs, watching))
+            self.eager = self.aside(
+                lambda plain, args, kwargs: self.run_eagerly(plain, args, kwargs, watching)
+            )
         except InexpressibleError:
             raise
         except Exception as error:
@@ -161,7 +172,9 @@ class ArrayTwin(Twin):
         return contents_of(tensor)
 
     def facts_about(self, side: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        return {place: {"kind": str(each.dtype)} for place, each in side.items() if self.tensors.is_tensor(each)}
+        return {
+            place: {"kind": str(each.dtype)} for place, each in side.items() if self.tensors.is_tensor(each)
+        }
 
     def shadows(self) -> dict[str, tuple[Any, Any]]:
         with np.errstate(all="ignore"):

@@ -34,7 +34,9 @@ class Sightings:
     def admit(self, call: Call) -> None:
         """Raises InexpressibleError for a call that is past the limits."""
         tensors = self.recording.tensors_in((call.args, call.kwargs))
-        form = repr([(each.dtype, tuple(each.shape)) for each in tensors if not getattr(each, "is_nested", False)])
+        form = repr(
+            [(each.dtype, tuple(each.shape)) for each in tensors if not getattr(each, "is_nested", False)]
+        )
         self.count += 1
         if form in self.forms and (self.count > MOST_CALLS or self.size > MOST_REPEATED_BYTES):
             raise InexpressibleError("been judged on its first runs only")

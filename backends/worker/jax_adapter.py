@@ -33,6 +33,10 @@ class JaxAdapter(ArrayAdapter):
     def to_tensor(self, value: Any, dtype: Any = None) -> Any:
         return jnp.asarray(value, dtype)
 
+    def to_host(self, tensor: Any) -> Any:
+        is_key = isinstance(tensor, jax.Array) and jax.dtypes.issubdtype(tensor.dtype, jax.dtypes.prng_key)
+        return np.asarray(jax.random.key_data(tensor) if is_key else tensor)
+
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> Any:
         """`asarray` would compile a copy for each new shape."""
         return jax.device_put(strided(np, self.storage(arena, buffer), *buffer[3:]))

@@ -29,8 +29,43 @@ ROUNDINGS = {
     Rounding.FEW_ULPS: """
         div rem *sqrt cbrt *pow exp* log* sin* cos* tan* asin* acos* atan* erf* *gamma* bessel* zeta""",
 }
+# XLA takes 30 ms to compile a primitive for each new shape, so NumPy replays the commonest.
+IN_NUMPY: dict[str, Any] = {
+    **{
+        name: getattr(np, name)
+        for name in ("add", "exp", "log", "sqrt", "sin", "cos", "tanh", "floor", "square")
+    },
+    "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "max": np.maximum, "min": np.minimum,
+    "neg": np.negative, "eq": np.equal, "ne": np.not_equal, "lt": np.less, "gt": np.greater,
+    "div": lambda a, b: a / b,
+    "select_n": lambda which, *cases: np.choose(np.asarray(which, int), cases),
+}
+WITH_PARAMETERS: dict[str, Any] = {
+    "reshape": lambda x, p: np.transpose(x, p["dimensions"] or range(x.ndim)).reshape(p["new_sizes"]),
+    "transpose": lambda x, p: np.transpose(x, p["permutation"]),
+    "squeeze": lambda x, p: np.squeeze(x, tuple(p["dimensions"])),
+    "rev": lambda x, p: np.flip(x, tuple(p["dimensions"])),
+    "reduce_sum": lambda x, p: np.sum(x, tuple(p["axes"])),
+    "convert_element_type": lambda x, p: x if p["new_dtype"] == x.dtype else None,
+    "slice": lambda x, p: x[
+        tuple(map(slice, p["start_indices"], p["limit_indices"], p["strides"] or [1] * x.ndim))
+    ],
+    "broadcast_in_dim": lambda x, p: np.broadcast_to(
+        np.expand_dims(x, tuple(set(range(len(p["shape"]))) - set(p["broadcast_dimensions"]))), p["shape"]
+    ),
+}
 ON_BITS = ("bitcast_convert_type", "nextafter", "reduce_precision")
-CALLS = ("jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr", "remat2", "checkpoint")
+CALLS = (
+    "jit",
+    "pjit",
+    "closed_call",
+    "core_call",
+    "custom_jvp_call",
+    "custom_vjp_call",
+    "custom_vjp_call_jaxpr",
+    "remat2",
+    "checkpoint",
+)
 
 
 def is_key(value: Any) -> bool:
@@ -44,7 +79,9 @@ def on_host(value: Any) -> Any:
 def evaluate(closed: Any, inputs: Sequence[Any], noise: Noise) -> list[Any]:
     """Runs a jaxpr primitive by primitive, with its loops and branches in Python, so that XLA fuses nothing."""
     jaxpr = getattr(closed, "jaxpr", closed)
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(lifted, getattr(closed, "consts", ())), *inputs]))
+    values = dict(
+        zip([*jaxpr.constvars, *jaxpr.invars], [*map(lifted, getattr(closed, "consts", ())), *inputs])
+    )
 
     def read(atom: Any) -> Any:
         return widened(np.asarray(atom.val, atom.aval.dtype)) if hasattr(atom, "val") else values[atom]
@@ -77,7 +114,15 @@ def apply(equation: Any, inputs: list[Any], noise: Noise) -> Sequence[Any]:
         return []
 
     def run(values: list[Any], is_wide: bool) -> list[Any]:
-        given = {key: wide(each) if is_wide and isinstance(each, np.dtype) else each for key, each in parameters.items()}
+        given = {
+            key: wide(each) if is_wide and isinstance(each, np.dtype) else each
+            for key, each in parameters.items()
+        }
+        if is_wide and values and values[-1].dtype == np.float64:
+            result = IN_NUMPY[name](*values) if name in IN_NUMPY else None
+            result = WITH_PARAMETERS[name](values[0], given) if name in WITH_PARAMETERS else result
+            if result is not None:
+                return [np.asarray(result)]
         results = equation.primitive.bind(*values, **given)
         results = results if equation.primitive.multiple_results else [results]
         return [each if is_key(each) else np.asarray(each) for each in results]
@@ -104,7 +149,10 @@ def scan(parameters: Any, inputs: list[Any], noise: Noise) -> list[Any]:
 
 def as_traced(call: Call, args: Any, kwargs: Any) -> tuple[list[Any], dict[str, Any]]:
     """The arguments as a jitted function sees them, with an array for each number that is not static."""
-    numbers, names = ({*np.atleast_1d(call.options.get(key) if call.options.get(key) is not None else []).tolist()} for key in ("static_argnums", "static_argnames"))
+    numbers, names = (
+        {*np.atleast_1d(call.options.get(key) if call.options.get(key) is not None else []).tolist()}
+        for key in ("static_argnums", "static_argnames")
+    )
     parameters: list[str] = []
     with contextlib.suppress(TypeError, ValueError):
         parameters = list(inspect.signature(call.plain).parameters)
@@ -120,21 +168,34 @@ def as_traced(call: Call, args: Any, kwargs: Any) -> tuple[list[Any], dict[str, 
 
 
 class JaxTwin(ArrayTwin):
-    refusals = ("Concretization", "NonConcrete", "Tracer", "traced array", "static", "UNIMPLEMENTED", "NotImplementedError", "deleted")
+    refusals = (
+        "Concretization",
+        "NonConcrete",
+        "Tracer",
+        "traced array",
+        "static",
+        "UNIMPLEMENTED",
+        "NotImplementedError",
+        "deleted",
+    )
     tensors = ArrayWorld(
         lambda value: isinstance(value, jax.Array),
         lambda value: type(value).__module__.startswith(("jax._src", "jaxlib")) and callable(value),
     )
 
     def __init__(self, call: Call, watching: Watching = contextlib.nullcontext) -> None:
-        if any(isinstance(each, jax.core.Tracer) for each in jax.tree_util.tree_leaves((call.args, call.kwargs))):
+        if any(
+            isinstance(each, jax.core.Tracer) for each in jax.tree_util.tree_leaves((call.args, call.kwargs))
+        ):
             raise InexpressibleError("run inside another transform")
         super().__init__(call, watching)
         self.jaxpr: Any = None
         with contextlib.suppress(Exception):
             self.jaxpr = self.aside(self.traced)
             # The compiled call may be given these arrays to overwrite.
-            constants = [jax.numpy.copy(each) if is_key(each) else np.array(each) for each in self.jaxpr.consts]
+            constants = [
+                jax.numpy.copy(each) if is_key(each) else np.array(each) for each in self.jaxpr.consts
+            ]
             self.jaxpr = type(self.jaxpr)(self.jaxpr.jaxpr, constants)
 
     def traced(self, plain: Any, args: Any, kwargs: Any) -> Any:

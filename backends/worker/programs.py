@@ -59,7 +59,9 @@ class Programs:
         self.library.reset()
         made: list[Json | None] = []
         for arguments in scope["calls"]:
-            made.append(comparison := self.comparison(Call(scope["plain"], scope["compiled"], arguments(), {})))
+            made.append(
+                comparison := self.comparison(Call(scope["plain"], scope["compiled"], arguments(), {}))
+            )
             if comparison is not None and "error" in comparison["compiled"]:
                 break
         for name in self.library.counters():

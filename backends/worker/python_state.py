@@ -204,7 +204,9 @@ class World:
 
     def marks(self) -> dict[str, Any]:
         is_tensor, mark_of = self.tensors.is_tensor, self.tensors.mark_of
-        return {place: mark_of(each) if is_tensor(each) else repr(each) for place, each in self.places.items()}
+        return {
+            place: mark_of(each) if is_tensor(each) else repr(each) for place, each in self.places.items()
+        }
 
     def with_result(self, result: Any) -> World:
         return World({**self.roots, "result": result}, self.tensors)

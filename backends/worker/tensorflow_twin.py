@@ -13,7 +13,7 @@ from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_callbacks
 from tensorflow.python.util import nest
 
-from array_twin import ArrayTwin, ArrayWorld, is_inexact, replayed, wide, widened
+from array_twin import ArrayTwin, ArrayWorld, is_inexact, on_host, replayed, wide, widened
 from array_twin import contents_of as contents_of
 from python_state import Description
 from recording import InexpressibleError
@@ -58,15 +58,18 @@ def rounding_of(name: str) -> Rounding | None:
 
 
 def run_op(operation: Operation, values: list[Any], is_wide: bool) -> list[Any]:
-    attributes = list(operation.attributes)
-    for i in range(0, len(attributes) * is_wide, 2):
-        name, value = attributes[i : i + 2]
+    pairs = zip(operation.attributes[::2], operation.attributes[1::2])
+    attributes = {name: value for name, value in pairs if value is not None}
+    for name, value in attributes.items() if is_wide else ():
         is_type = name[0] == "T" or name.endswith(("T", "type"))
         if is_type and isinstance(value, (int, tf.DType)) and not isinstance(value, bool):
-            attributes[i + 1] = tf.as_dtype(wide(np.dtype(tf.as_dtype(value).as_numpy_dtype))).as_datatype_enum
+            attributes[name] = tf.as_dtype(wide(np.dtype(tf.as_dtype(value).as_numpy_dtype))).as_datatype_enum
+    flat = tuple(each for pair in attributes.items() for each in pair)
     tensors = [tf.convert_to_tensor(each) for each in values]
-    results = execute.execute(operation.name.encode(), len(operation.outputs), tensors, tuple(attributes), context.context())
-    return [np.asarray(each) for each in results]
+    results = execute.execute(
+        operation.name.encode(), len(operation.outputs), tensors, flat, context.context()
+    )
+    return [on_host(each) for each in results]
 
 
 class Replay:
@@ -76,22 +79,26 @@ class Replay:
         self.values: dict[int, Any] = {}
 
     def read(self, tensor: Any) -> Any:
-        return self.values[id(tensor)] if id(tensor) in self.values else widened(np.asarray(tensor))
+        return self.values[id(tensor)] if id(tensor) in self.values else widened(on_host(tensor))
 
     def run(self, operation: Operation) -> None:
         name, inputs, outputs = operation.name, operation.inputs, operation.outputs
         if name == "ReadVariableOp":
             self.values[id(outputs[0])] = self.values.setdefault(id(inputs[0]), self.read(outputs[0]))
         elif name in UPDATES:
-            update, value, dtype = UPDATES[name], self.read(inputs[1]), np.asarray(inputs[1]).dtype
+            update, value, dtype = UPDATES[name], self.read(inputs[1]), on_host(inputs[1]).dtype
             value = value if update is None else np.asarray(update(self.values[id(inputs[0])], value))
-            self.values[id(inputs[0])] = self.noise.result(value, dtype, Rounding.CORRECT) if is_inexact(dtype) else value
+            self.values[id(inputs[0])] = (
+                self.noise.result(value, dtype, Rounding.CORRECT) if is_inexact(dtype) else value
+            )
         elif name.startswith("Resource") and not outputs:
             raise InexpressibleError("an update of a variable that has no replay")
         elif outputs and all(map(is_numeric, (*inputs, *outputs))) and "Random" not in name:
             typed = [(self.read(each), np.dtype(each.dtype.as_numpy_dtype)) for each in inputs]
             dtypes = [np.dtype(each.dtype.as_numpy_dtype) for each in outputs]
-            results = replayed(functools.partial(run_op, operation), typed, dtypes, rounding_of(name), self.noise)
+            results = replayed(
+                functools.partial(run_op, operation), typed, dtypes, rounding_of(name), self.noise
+            )
             for output, result in zip(outputs, results):
                 if tuple(output.shape) != result.shape:
                     raise DivergedError
@@ -108,13 +115,27 @@ class Replay:
 
 class TensorFlowTwin(ArrayTwin):
     refusals = (
-        *("OperatorNotAllowedInGraphError", "Detected unsupported operations", "compile-time constant", "Unimplemented"),
-        *("SymbolicTensor", "symbolic", "singleton tf.Variables", "input_signature", "Binding inputs", "in user code"),
+        *(
+            "OperatorNotAllowedInGraphError",
+            "Detected unsupported operations",
+            "compile-time constant",
+            "Unimplemented",
+        ),
+        *(
+            "SymbolicTensor",
+            "symbolic",
+            "singleton tf.Variables",
+            "input_signature",
+            "Binding inputs",
+            "in user code",
+        ),
     )
     tensors = ArrayWorld(
         is_tensor,
-        lambda value: isinstance(value, (tf.__internal__.tracking.Trackable, tf.DType, tf.TensorShape))
-        or type(value).__module__.startswith("keras"),
+        lambda value: (
+            isinstance(value, (tf.__internal__.tracking.Trackable, tf.DType, tf.TensorShape))
+            or type(value).__module__.startswith("keras")
+        ),
     )
 
     def __init__(self, call: Call, watching: Watching = contextlib.nullcontext) -> None:
@@ -124,7 +145,9 @@ class TensorFlowTwin(ArrayTwin):
         # Tracing makes the variables of a first call, and says which ones the call uses.
         if hasattr(call.compiled, "get_concrete_function"):
             try:
-                self.variables = list(call.compiled.get_concrete_function(*call.args, **call.kwargs).variables)
+                self.variables = list(
+                    call.compiled.get_concrete_function(*call.args, **call.kwargs).variables
+                )
             except Exception as error:
                 raise InexpressibleError(f"Python that cannot be traced ({type(error).__name__})") from None
         self.initial = [tf.identity(each) for each in self.variables]
@@ -141,7 +164,9 @@ class TensorFlowTwin(ArrayTwin):
             return tf.convert_to_tensor(value, getattr(spec, "dtype", None)) if is_converted else value
 
         specs = self.call.options.get("input_signature") or ()
-        args = [converted(x, spec) if isinstance(spec, tf.TensorSpec) else x for x, spec in zip(args, specs)] + list(args[len(specs) :])
+        args = [
+            converted(x, spec) if isinstance(spec, tf.TensorSpec) else x for x, spec in zip(args, specs)
+        ] + list(args[len(specs) :])
         args, kwargs = tf.nest.map_structure(converted, (args, kwargs))
         was_eager = tf.config.functions_run_eagerly()
         tf.config.run_functions_eagerly(True)
@@ -165,7 +190,10 @@ class TensorFlowTwin(ArrayTwin):
         return {place: None if each is None else tf.convert_to_tensor(each) for place, each in places.items()}
 
     def places_of(self, result: Any) -> dict[str, Any]:
-        return {at: Description("None") if each is None else np.array(each) for at, each in self.tensors_of(result).items()}
+        return {
+            at: Description("None") if each is None else on_host(each)
+            for at, each in self.tensors_of(result).items()
+        }
 
     def replay(self, noise: Noise) -> dict[str, Any]:
         replay = Replay(noise)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -68,7 +69,9 @@ class Region:
         outputs: dict[str, Edge] = {}
         for place, each in self.twin.after.items():
             node = getattr(each, "grad_fn", None)
-            is_new = node is not None and not any(edge.is_at(node, each.output_nr) for edge in outputs.values())
+            is_new = node is not None and not any(
+                edge.is_at(node, each.output_nr) for edge in outputs.values()
+            )
             if is_new and not self.is_outside(node):
                 outputs[place] = Edge(node, each.output_nr, None)
                 node.register_prehook(functools.partial(self.on_seed, place, each.output_nr))
@@ -104,9 +107,13 @@ class Region:
 
         def leads_there(edge: Edge) -> bool:
             targets = [(edge.node, edge.output)]
-            targets += [each for node in nodes_from([edge.node], lambda _: False) for each in node.next_functions]
+            targets += [
+                each for node in nodes_from([edge.node], lambda _: False) for each in node.next_functions
+            ]
             goals = [Edge(x.grad_fn, x.output_nr, x) for x in asked]
-            return any(x is edge.leaf for x in asked) or any(goal.is_at(*each) for goal in goals for each in targets)
+            return any(x is edge.leaf for x in asked) or any(
+                goal.is_at(*each) for goal in goals for each in targets
+            )
 
         return [place for place, edge in self.inputs.items() if not asked or leads_there(edge)]
 
@@ -153,8 +160,11 @@ class Compilers:
             recording.pass_over(api, str(reason))
             return call.compiled(*call.args, **call.kwargs)
         region = Region(twin, heading, self.passes)
+        # Inductor draws dropout's masks in its own way, and nothing that follows from them could be compared.
+        config = importlib.import_module("torch._inductor.config")
         try:
-            return twin.run()
+            with config.patch(fallback_random=True) if twin.draws_only_masks() else contextlib.nullcontext():
+                return twin.run()
         finally:
             sightings.size += self.comparisons.add(heading, twin)
             region.follow()
@@ -167,7 +177,9 @@ class Compilers:
                 if not recording.is_on or torch._C._are_functorch_transforms_active():
                     recording.pass_over(api, "run inside vmap or another transform")
                     return compiled(*args, **kwargs)
-                return self.compare(api, Call(plain, compiled, args, kwargs, traced_state=traced_state), sightings)
+                return self.compare(
+                    api, Call(plain, compiled, args, kwargs, traced_state=traced_state), sightings
+                )
 
         @functools.wraps(compiled)
         def run(*args: Any, **kwargs: Any) -> Any:
@@ -198,7 +210,9 @@ class Compilers:
             if model is None:
                 return functools.partial(compile_, **options)
             # Operators such as torch.cond compile their own branches, in a twin too.
-            is_nested = self.recording.is_compiling and not self.recording.is_users(sys._getframe(1).f_code.co_filename)
+            is_nested = self.recording.is_compiling and not self.recording.is_users(
+                sys._getframe(1).f_code.co_filename
+            )
             with self.unwatched():
                 compiled = plain_compile(model, **options)
             if is_nested:
@@ -250,7 +264,10 @@ class Compilers:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         wraps = [(torch, "compile", self.watched_compile), (torch.export, "export", self.watched_export)]
-        wraps += [(torch.export.ExportedProgram, name, self.watched_method) for name in ("module", "run_decompositions")]
+        wraps += [
+            (torch.export.ExportedProgram, name, self.watched_method)
+            for name in ("module", "run_decompositions")
+        ]
         with contextlib.ExitStack() as stack:
             for owner, name, wrap in wraps:
                 if hasattr(owner, name):

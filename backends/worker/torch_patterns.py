@@ -76,7 +76,9 @@ def traced_rule(function: Any, examples: list[Any], *, has_equal_sizes: bool) ->
         if x.numel() > MOST_ELEMENTS:
             raise ValueError("the example is large")
         sizes = ",".join(f"#{each}" for each in x.shape)
-        names[id(x)] = f"{{new{i} {sizes}{' bool' * (x.dtype == torch.bool)}}}" if x.dim() else "{2.0|0.25|8|3.0}"
+        names[id(x)] = (
+            f"{{new{i} {sizes}{' bool' * (x.dtype == torch.bool)}}}" if x.dim() else "{2.0|0.25|8|3.0}"
+        )
     with Lines(names) as written:
         function(*inputs)
     return f"attention (float): {'; '.join(written.lines)}"
@@ -87,7 +89,9 @@ def attention_rules() -> Iterator[str]:
     for name, entry in source._get_sfdp_patterns():
         for has_equal_sizes in (False, True) if "inference" in name and "half" not in name else ():
             with contextlib.suppress(Exception):
-                yield traced_rule(entry["search_fn"], entry["example_inputs"], has_equal_sizes=has_equal_sizes)
+                yield traced_rule(
+                    entry["search_fn"], entry["example_inputs"], has_equal_sizes=has_equal_sizes
+                )
 
 
 class Tree:
@@ -96,7 +100,9 @@ class Tree:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.names: dict[Any, str] = {}
-        self.tensors = itertools.chain(["{x}"], itertools.cycle(["{{y}|{like}|{any}|{new -1,n}}", "{{z}|{new2 -1,-1}}"]))
+        self.tensors = itertools.chain(
+            ["{x}"], itertools.cycle(["{{y}|{like}|{any}|{new -1,n}}", "{{z}|{new2 -1,-1}}"])
+        )
 
     def argument(self, node: Any, parameter: Any) -> str:
         if hasattr(node, "fns"):
@@ -129,7 +135,9 @@ class Tree:
                 if name not in ("layout", "pin_memory")
             ]
             self.names[id(node)] = f"{{t{len(self.lines) + 1}}}"
-            self.lines.append(f"{self.names[id(node)]} = torch.ops.{schema.name.replace('::', '.')}({', '.join(words)})")
+            self.lines.append(
+                f"{self.names[id(node)]} = torch.ops.{schema.name.replace('::', '.')}({', '.join(words)})"
+            )
         return self.names[id(node)]
 
 

@@ -35,8 +35,12 @@ def counters() -> list[str]:
         for name, count in own.items()
         if "cache" not in name and "\n" not in name
     }
-    counts.update({name: each for name, each in vars(torch._inductor.metrics).items() if name.endswith("_count")})
-    return [f"{name} {count.bit_length()}" for name, count in counts.items() if isinstance(count, int) and count]
+    counts.update(
+        {name: each for name, each in vars(torch._inductor.metrics).items() if name.endswith("_count")}
+    )
+    return [
+        f"{name} {count.bit_length()}" for name, count in counts.items() if isinstance(count, int) and count
+    ]
 
 
 def reset() -> None:

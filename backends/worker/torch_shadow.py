@@ -74,7 +74,9 @@ class WideTensors:
         return x.to(torch.complex128 if x.is_complex() else torch.float64)
 
     def rounded(self, x: Any, dtype: Any) -> Any:
-        return x.to({torch.float64: torch.float32, torch.complex128: torch.complex64}.get(dtype, dtype)).to(x.dtype)
+        return x.to({torch.float64: torch.float32, torch.complex128: torch.complex64}.get(dtype, dtype)).to(
+            x.dtype
+        )
 
     def uniform(self, like: Any, seed: int) -> Any:
         generator = torch.Generator(like.device).manual_seed(seed)
@@ -192,14 +194,18 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        is_view = function.is_view or torch.Tag.inplace_view in function.tags or function.namespace == "profiler"
+        is_view = (
+            function.is_view or torch.Tag.inplace_view in function.tags or function.namespace == "profiler"
+        )
         if self.is_whole and not is_view:
             with self.unless_broken():
                 operation = self.begin(function, args, kwargs)
         before = random_state() if torch.Tag.nondeterministic_seeded in function.tags else None
         result = function(*args, **kwargs)
         if self.is_whole and not is_view:
-            is_random = before is not None and (before != random_state() or kwargs.get("generator") is not None)
+            is_random = before is not None and (
+                before != random_state() or kwargs.get("generator") is not None
+            )
             with self.unless_broken():
                 self.end(operation, result, written_by(function, args, kwargs) if is_random else None)
         return result
@@ -218,7 +224,9 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
     def end(self, operation: Operation, result: Any, drawn_into: list[Any] | None) -> None:
         made = []
         for each in tree_flatten(result)[0]:
-            is_new = isinstance(each, torch.Tensor) and is_plain(each) and View(each).storage not in self.storages
+            is_new = (
+                isinstance(each, torch.Tensor) and is_plain(each) and View(each).storage not in self.storages
+            )
             made += [each] * is_new
             view = self.view_of(each, is_made=True) if isinstance(each, torch.Tensor) else each
             operation.results.append(view if is_new or not isinstance(view, View) else None)
@@ -259,10 +267,14 @@ class Replay:
         if view.storage not in self.memory:
             source = self.tape.sources.get(view.storage)
             self.memory[view.storage] = (
-                torch.zeros_like(own, dtype=wide(own.dtype)) if source is None else source.to(wide(own.dtype), copy=True)
+                torch.zeros_like(own, dtype=wide(own.dtype))
+                if source is None
+                else source.to(wide(own.dtype), copy=True)
             )
         storage = self.memory[view.storage]
-        if own.dtype.to_real() == view.dtype.to_real() or not (is_inexact(own.dtype) or is_inexact(view.dtype)):
+        if own.dtype.to_real() == view.dtype.to_real() or not (
+            is_inexact(own.dtype) or is_inexact(view.dtype)
+        ):
             return view.within(storage if own.dtype == view.dtype else recast(storage, wide(view.dtype)))
         if is_written:
             raise InexpressibleError("a write to the bits of a float")
@@ -278,7 +290,9 @@ class Replay:
         if "empty" in operation.function.__name__:
             # What a program reads before it writes may be anything.
             for view in made:
-                self.read(view).fill_(bool(self.noise.amplitude) * (math.nan if is_inexact(view.dtype) else 1))
+                self.read(view).fill_(
+                    bool(self.noise.amplitude) * (math.nan if is_inexact(view.dtype) else 1)
+                )
             return
         rounding = rounding_of(operation.function)
         terms = terms_of([each.count for each in operation.inputs], [each.count for each in outputs[:1]])

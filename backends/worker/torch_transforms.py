@@ -150,7 +150,9 @@ def kernels_profiled_in(work: Function) -> int:
 
 def with_gradients(f: Function) -> Function:
     def run(*arguments: Any) -> Any:
-        arguments = tuple(x.detach().requires_grad_() if getattr(x, "requires_grad", 0) else x for x in arguments)
+        arguments = tuple(
+            x.detach().requires_grad_() if getattr(x, "requires_grad", 0) else x for x in arguments
+        )
         inputs = [x for x in arguments if torch.is_tensor(x) and x.requires_grad]
         outputs = f(*arguments)
         reached = [y for y in outputs if torch.is_tensor(y) and y.requires_grad]

@@ -24,7 +24,11 @@ MOST_BYTES = 2 << 30
 def is_array(value: Any) -> bool:
     """torch.compile traces NumPy too."""
     numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)) and value.dtype.kind in "biufc"
+    return (
+        numpy is not None
+        and isinstance(value, (numpy.ndarray, numpy.generic))
+        and value.dtype.kind in "biufc"
+    )
 
 
 def dense(tensor: Any) -> Any:
@@ -39,7 +43,9 @@ def dense(tensor: Any) -> Any:
     if x._is_zerotensor():
         x = torch.zeros(x.shape, dtype=x.dtype)
     if str(x.dtype).removeprefix("torch.") not in FORMATS.split():
-        x = x.to(torch.complex64 if x.is_complex() else (torch.float32 if x.is_floating_point() else torch.int64))
+        x = x.to(
+            torch.complex64 if x.is_complex() else (torch.float32 if x.is_floating_point() else torch.int64)
+        )
     return x.resolve_conj().resolve_neg().cpu().contiguous()
 
 
@@ -133,7 +139,11 @@ def keeping_global_state() -> Iterator[None]:
     dtype, numpy_random = torch.get_default_dtype(), sys.modules.get("numpy.random")
     state = numpy_random and numpy_random.get_state()
     try:
-        with torch.random.fork_rng(list(gpus)), torch.set_grad_enabled(torch.is_grad_enabled()), ISOLATION.around():
+        with (
+            torch.random.fork_rng(list(gpus)),
+            torch.set_grad_enabled(torch.is_grad_enabled()),
+            ISOLATION.around(),
+        ):
             yield
     finally:
         torch.set_default_dtype(dtype)
@@ -157,7 +167,9 @@ class Aside:
 
     def gradients(self, seeds: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
         """`seeds` has the gradients of outputs, and `inputs` the tensors to differentiate by, all by place."""
-        pairs = [(self.after[place], seed) for place, seed in seeds.items() if self.after[place].requires_grad]
+        pairs = [
+            (self.after[place], seed) for place, seed in seeds.items() if self.after[place].requires_grad
+        ]
         leaves = [self.leaves[place] for place in inputs]
         slopes = [None] * len(leaves)
         if pairs:
@@ -176,8 +188,21 @@ def gradient_place(place: str) -> str:
 
 class TorchTwin(Twin):
     refusals = (
-        *("Unsupported ", "UserError", "GuardOnDataDependentSymNode", "ConstraintViolationError", "RecompileLimit"),
-        *("InvalidCxxCompiler", "TritonMissing", "GPUTooOld", "Guard failed", "Expected input at", "tree spec"),
+        *(
+            "Unsupported ",
+            "UserError",
+            "GuardOnDataDependentSymNode",
+            "ConstraintViolationError",
+            "RecompileLimit",
+        ),
+        *(
+            "InvalidCxxCompiler",
+            "TritonMissing",
+            "GPUTooOld",
+            "Guard failed",
+            "Expected input at",
+            "tree spec",
+        ),
         # These are faults in the script's use of a backward pass.
         *("modified by an inplace operation", "a second time", "donated buffer", "double backward"),
     )
@@ -209,7 +234,9 @@ class TorchTwin(Twin):
         if self.world_of(call).marks() != self.marks:
             raise InexpressibleError("state that is out of reach, which running it uncompiled has changed")
         self.reads_values = self.tape.reads_values or not self.tape.is_whole
-        self.doubt = "a backward pass into a graph that was made before it" if tensors.cut_off else self.tape.doubt
+        self.doubt = (
+            "a backward pass into a graph that was made before it" if tensors.cut_off else self.tape.doubt
+        )
         if any(self.marks.get(place, each) != each for place, each in (call.traced_state or {}).items()):
             self.doubt = STALE
 
@@ -225,6 +252,11 @@ class TorchTwin(Twin):
                 self.choose_places(self.plain)
         return result
 
+    def draws_only_masks(self) -> bool:
+        """Whether the call draws random numbers, and only as dropout does."""
+        drawing = {each.function.__name__ for each in self.tape.operations if each.drawn is not None}
+        return bool(drawing) and drawing <= {"bernoulli_.float", "native_dropout.default"}
+
     def changed(self, after: dict[str, Any], marks: dict[str, Any]) -> list[str]:
         is_tensor, mark_of = self.tensors.is_tensor, self.tensors.mark_of
         now = {place: mark_of(each) if is_tensor(each) else repr(each) for place, each in after.items()}
@@ -232,7 +264,9 @@ class TorchTwin(Twin):
 
     def choose_places(self, plain: Aside) -> None:
         """Compares each place that either side has changed."""
-        places = dict.fromkeys([*self.changed(plain.after, plain.marks), *self.changed(self.after, self.marks)])
+        places = dict.fromkeys(
+            [*self.changed(plain.after, plain.marks), *self.changed(self.after, self.marks)]
+        )
         if self.call.traced_state is not None:
             # An exported program keeps no Python state, and returns what it likes for a constant.
             places = {
@@ -245,7 +279,9 @@ class TorchTwin(Twin):
         self.compiled = {place: self.after.get(place, gone) for place in places}
         self.shadowed = {place: self.taped.after.get(place) for place in places} if self.taped else {}
 
-    def compare_gradients(self, seeds: dict[str, Any], gradients: dict[str, Any] | Exception, inputs: list[str]) -> None:
+    def compare_gradients(
+        self, seeds: dict[str, Any], gradients: dict[str, Any] | Exception, inputs: list[str]
+    ) -> None:
         """From here on the comparison is of a backward pass, which gave `gradients` by place for `seeds`."""
         assert self.plain is not None
         self.compiled = gradients
@@ -272,7 +308,11 @@ class TorchTwin(Twin):
                 continue
             owner = owners.setdefault(View(each).storage, place) if is_plain(each) and each.numel() else place
             kind = f"{each.dtype}, {each.layout}, on {each.device.type}"
-            facts[place] = {"shares": "" if owner == place else owner, "kind": kind, "needs_gradient": each.requires_grad}
+            facts[place] = {
+                "shares": "" if owner == place else owner,
+                "kind": kind,
+                "needs_gradient": each.requires_grad,
+            }
         return facts
 
     def views(self) -> dict[str, View]:
@@ -285,7 +325,11 @@ class TorchTwin(Twin):
     def random_places(self) -> set[str]:
         if self.tape.random and (self.tape.reads_values or not self.tape.is_whole):
             self.doubt = self.doubt or RANDOM
-        return {place for place, each in self.views().items() if each.storage in self.tape.random} if self.tape.is_whole else set()
+        return (
+            {place for place, each in self.views().items() if each.storage in self.tape.random}
+            if self.tape.is_whole
+            else set()
+        )
 
 
 def create(call: Call, watching: Watching = contextlib.nullcontext) -> Twin:

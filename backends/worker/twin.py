@@ -30,7 +30,14 @@ Watching = Callable[[], contextlib.AbstractContextManager[Any]]
 RANDOM = "results that depend on random numbers, which a compiler may draw in its own way"
 STALE = "read Python state that has changed since it was traced, which a compiled function does not follow"
 UNSTABLE = "a branch or a shape that one rounding can change"
-OUT_OF_MEMORY = ("out of memory", "allocate memory", "bad_alloc", "MemoryError", "RESOURCE_EXHAUSTED", "No space left")
+OUT_OF_MEMORY = (
+    "out of memory",
+    "allocate memory",
+    "bad_alloc",
+    "MemoryError",
+    "RESOURCE_EXHAUSTED",
+    "No space left",
+)
 
 
 @dataclasses.dataclass
@@ -85,7 +92,9 @@ ISOLATION = Isolation()
 def causes_of(error: BaseException) -> list[BaseException]:
     """The error, and then each one that it wraps."""
     chain = [error]
-    while (inner := getattr(chain[-1], "inner_exception", None) or chain[-1].__cause__ or chain[-1].__context__):
+    while (
+        inner := getattr(chain[-1], "inner_exception", None) or chain[-1].__cause__ or chain[-1].__context__
+    ):
         if any(inner is each for each in chain):
             break
         chain.append(inner)
@@ -101,7 +110,7 @@ def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
     message = f"{type(cause).__name__}: {native[1]}" if native else describe(cause)
     frames = traceback.extract_tb(cause.__traceback__)
     place = f"{Path(frames[-1].filename).name}:{frames[-1].name}" if frames else ""
-    words = re.findall(r"\b[A-Za-z_]+\b", re.sub(r"[(\[<{].*", "", message.partition("\n")[0]))[:8]
+    words = re.findall(r"\b[A-Za-z_]+\b", re.sub(r"::\w+|[(\[<{].*", "", message.partition("\n")[0]))[:8]
     text = " ".join(f"{type(each).__name__} {each}" for each in (error, cause))
     kind = "refused" if any(each in text for each in (*refusals, *OUT_OF_MEMORY)) else "raised"
     return {"error": message, "kind": kind, "site": " ".join([place, *words])}

@@ -267,12 +267,16 @@ class Grower {
     call.changes.push_back(text);
   }
 
-  // Calls with new values cost no compilation, but a third value of a Python number shows a stale one.
+  // New values cost no compilation. New sizes, strides and Python numbers do, so only some programs get them,
+  // and mostly where the compiler may reuse its code. A third value of a number shows a stale one.
   void add_calls() {
-    const bool varies = random_.chance(0.35);
-    listing_.options = varies || random_.chance(0.3) ? pick(rules_.options, random_) : rules_.options.front();
-    for (int tries = 0; tries < 8 && listing_.calls.size() < 3; ++tries) {
-      Call call{.salt = random_.next()};
+    const bool varies = random_.chance(0.3);
+    const std::span options(rules_.options);
+    const bool is_static = options.size() == 1 || random_.chance(varies ? 0.15 : 0.8);
+    listing_.options = is_static ? options.front() : pick(options.subspan(1), random_);
+    const std::size_t wanted = varies && is_static ? 2 : 3;
+    for (int tries = 0; tries < 8 && listing_.calls.size() < wanted; ++tries) {
+      Call call{.salt = random_.next(), .scalar_salt = varies ? random_.next() : 0};
       for (const Source& source : listing_.sources) {
         for (const std::int64_t size : source.shape) {
           if (varies && tries < 6 && size > 1 && random_.chance(0.3))

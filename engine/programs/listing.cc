@@ -90,7 +90,7 @@ Tensor values_of(const Source& source, const Call& call) {
   };
   Shape shape = source.shape;
   std::ranges::transform(shape, shape.begin(), resized);
-  Random random(source.seed + call.salt);
+  Random random(source.seed + (source.role == Source::Role::kScalar ? call.scalar_salt : call.salt));
   if (source.role == Source::Role::kScalar)
     return filled(source.dtype, {}, scalar_value(source.dtype, random));
   const std::int64_t bound = std::max<std::int64_t>(resized(source.bound), 1);

@@ -51,8 +51,9 @@ struct Line {
 struct Call {
   // Each size of a source that is a key here has the mapped size instead.
   std::map<std::int64_t, std::int64_t> sizes;
-  // The sources' values depend on this.
+  // The values of the tensors depend on the first, and those of the Python numbers on the second.
   std::uint64_t salt = 0;
+  std::uint64_t scalar_salt = 0;
   // These lines run last before the call, and give arguments other strides or one storage.
   std::vector<std::string> changes;
 };

@@ -70,7 +70,7 @@ class Shrinker {
     for (const Variable each : listing.results) key += name_of_variable(each);
     for (const Source& each : listing.sources) key += each.literal ? "l" : "s";
     for (const Call& call : listing.calls) {
-      key += std::to_string(call.salt + call.changes.size());
+      key += std::to_string(call.salt + call.scalar_salt + call.changes.size());
       for (const auto& [from, to] : call.sizes) key += ':' + std::to_string(to);
     }
     return key;
