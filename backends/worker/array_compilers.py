@@ -1,4 +1,4 @@
-"""Runs each call of a script's compiled functions beside its twin, for a library that has an array adapter."""
+"""Runs each call of a script's compiled functions beside its twin, for JAX and TensorFlow."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class Compilers:
         except InexpressibleError as reason:
             self.recording.pass_over(function.api_, str(reason))
             return call.compiled(*args, **kwargs)
-        function.traced_state_ = call.traced_state
+        vars(function).update(traced_state_=call.traced_state)
         try:
             return twin.run()
         finally:

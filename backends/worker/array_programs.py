@@ -1,4 +1,4 @@
-"""What programs.py needs of a library that has an array adapter. Its compiler shows no patterns or counters."""
+"""What programs.py needs of JAX and TensorFlow, whose compilers show no patterns or counters."""
 
 from __future__ import annotations
 

@@ -72,9 +72,9 @@ def replayed(
     rounding: Rounding | None,
     noise: Noise,
 ) -> list[Any]:
-    """Replays one operator, whose `inputs` are wide arrays with their real dtypes and whose results have `dtypes`.
+    """Replays one operator. `inputs` are wide arrays with their real dtypes, and `dtypes` are its results'.
 
-    `run` takes the arrays, and whether they are wide. With no `rounding`, the operator works on a float's bits.
+    `run` takes the arrays, and whether they are wide. An operator with no `rounding` works on bits.
     """
     is_moved = rounding is Rounding.BACKWARD
 

@@ -21,10 +21,11 @@ from twin import Call, Twin, Watching
 # By the primitive's name. Any other is BACKWARD.
 ROUNDINGS = {
     Rounding.NONE: """
-        abs neg sign floor ceil round clamp max min reduce_max reduce_min reduce_and reduce_or reduce_window_m* cumm*
-        argm* eq ne lt le gt ge is_finite select_n and or not xor broadcast_in_dim reshape squeeze transpose rev
-        *slice concatenate stack unstack split pad gather scatter scatter[-_]m[ai][nx] sort top_k copy* iota real imag conj
-        complex stop_gradient device_put tile optimization_barrier""",
+        abs neg sign floor ceil round clamp max min reduce_max reduce_min reduce_and reduce_or
+        reduce_window_m* cumm* argm* eq ne lt le gt ge is_finite select_n and or not xor broadcast_in_dim
+        reshape squeeze transpose rev *slice concatenate stack unstack split pad gather scatter
+        scatter[-_]m[ai][nx] sort top_k copy* iota real imag conj complex stop_gradient device_put tile
+        optimization_barrier""",
     Rounding.CORRECT: "add add_any sub mul square convert_element_type",
     Rounding.FEW_ULPS: """
         div rem *sqrt cbrt *pow exp* log* sin* cos* tan* asin* acos* atan* erf* *gamma* bessel* zeta""",
@@ -35,8 +36,16 @@ IN_NUMPY: dict[str, Any] = {
         name: getattr(np, name)
         for name in ("add", "exp", "log", "sqrt", "sin", "cos", "tanh", "floor", "square")
     },
-    "add_any": np.add, "sub": np.subtract, "mul": np.multiply, "max": np.maximum, "min": np.minimum,
-    "neg": np.negative, "eq": np.equal, "ne": np.not_equal, "lt": np.less, "gt": np.greater,
+    "add_any": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "neg": np.negative,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "gt": np.greater,
     "div": lambda a, b: a / b,
     "select_n": lambda which, *cases: np.choose(np.asarray(which, int), cases),
 }
@@ -77,7 +86,7 @@ def on_host(value: Any) -> Any:
 
 
 def evaluate(closed: Any, inputs: Sequence[Any], noise: Noise) -> list[Any]:
-    """Runs a jaxpr primitive by primitive, with its loops and branches in Python, so that XLA fuses nothing."""
+    """Runs a jaxpr primitive by primitive, with its control flow in Python, so that XLA fuses nothing."""
     jaxpr = getattr(closed, "jaxpr", closed)
     values = dict(
         zip([*jaxpr.constvars, *jaxpr.invars], [*map(lifted, getattr(closed, "consts", ())), *inputs])

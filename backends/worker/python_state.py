@@ -57,7 +57,7 @@ class Description(str):
 
 @dataclasses.dataclass(frozen=True)
 class Variable:
-    """A name whose owner cannot be copied: a global, a closure's cell, or an attribute of a class or module."""
+    """A name whose owner cannot be copied: a global, a closure's cell, or a class's attribute."""
 
     get: Callable[[], Any]
     set: Callable[[Any], None]
@@ -159,7 +159,7 @@ class World:
         if inspect.ismethod(owner):
             return [(f"{place}.__self__", owner.__self__), (f"{place}.__func__", owner.__func__)]
         if isinstance(owner, (staticmethod, classmethod, property)):
-            return [(f"{place}.__func__", getattr(owner, "__func__", None) or owner.fget)]  # type: ignore[union-attr]
+            return [(f"{place}.__func__", owner.fget if isinstance(owner, property) else owner.__func__)]
         if isinstance(owner, functools.partial):
             return [(f"{place}.{name}", getattr(owner, name)) for name in ("func", "args", "keywords")]
         if inspect.ismodule(owner) or inspect.isclass(owner):

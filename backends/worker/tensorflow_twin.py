@@ -23,14 +23,16 @@ from twin import RANDOM, Call, Twin, Watching
 # By the op's name. Any other is BACKWARD.
 ROUNDINGS = {
     Rounding.NONE: """
-        Abs Neg Sign Floor Ceil Round Rint ClipByValue Relu Relu6 Relu*Grad Maximum Minimum Max Min ArgM* *Equal Less
-        Greater Is* Select* Where Identity* _EagerConst StopGradient Reshape Squeeze ExpandDims Transpose Reverse* *Slice*
-        Concat* Pack Unpack Split* *Pad* Tile Broadcast* Gather* Fill *Like TopK* MaxPool MaxPool3D Roll OneHot Matrix*Part*
-        MatrixDiag* MatrixSetDiag* TensorScatterUpdate TensorScatterM* *SegmentM[ai][nx]* Unique* *Bound Bucketize InTopK*
-        Shape* Size Rank Real Imag Complex Conj""",
+        Abs Neg Sign Floor Ceil Round Rint ClipByValue Relu Relu6 Relu*Grad Maximum Minimum Max Min ArgM*
+        *Equal Less Greater Is* Select* Where Identity* _EagerConst StopGradient Reshape Squeeze
+        ExpandDims Transpose Reverse* *Slice* Concat* Pack Unpack Split* *Pad* Tile Broadcast* Gather*
+        Fill *Like TopK* MaxPool MaxPool3D Roll OneHot Matrix*Part* MatrixDiag* MatrixSetDiag*
+        TensorScatterUpdate TensorScatterM* *SegmentM[ai][nx]* Unique* *Bound Bucketize InTopK* Shape*
+        Size Rank Real Imag Complex Conj""",
     Rounding.CORRECT: "Add AddV2 Sub Mul Square Cast BiasAdd Range",
     Rounding.FEW_ULPS: """
-        *Div* *Mod Sqrt Rsqrt Reciprocal Pow Exp Expm1 Log Log1p Sin* Cos* Tan Tanh Asin* Acos* Atan* Erf* Sigmoid *gamma""",
+        *Div* *Mod Sqrt Rsqrt Reciprocal Pow Exp Expm1 Log Log1p Sin* Cos* Tan Tanh Asin* Acos* Atan*
+        Erf* Sigmoid *gamma""",
 }
 ON_BITS = ("Bitcast", "NextAfter")
 UPDATES = {"AssignVariableOp": None, "AssignAddVariableOp": np.add, "AssignSubVariableOp": np.subtract}

@@ -68,7 +68,7 @@ class Region:
     def follow(self) -> None:
         outputs: dict[str, Edge] = {}
         for place, each in self.twin.after.items():
-            node = getattr(each, "grad_fn", None)
+            node: Any = getattr(each, "grad_fn", None)
             is_new = node is not None and not any(
                 edge.is_at(node, each.output_nr) for edge in outputs.values()
             )
@@ -103,7 +103,7 @@ class Region:
             self.add(self.slopes if is_input else self.seeds, place, gradients[i], 1 if is_input else -1)
 
     def inputs_towards(self, asked: Sequence[Any]) -> list[str]:
-        """The inputs whose gradients a pass computes in full, if it is asked only for those of some tensors."""
+        """The inputs whose whole gradients a pass needs, in order to give those of the `asked` tensors."""
 
         def leads_there(edge: Edge) -> bool:
             targets = [(edge.node, edge.output)]

@@ -1,6 +1,6 @@
 """Reads the patterns that the installed Inductor rewrites, and gives each as a rule of a steps file.
 
-docs/compilers.md has the syntax. These are private parts of PyTorch, so a pattern that cannot be read is left out.
+docs/compilers.md has the syntax. These parts of PyTorch are private, so what cannot be read is left out.
 """
 
 from __future__ import annotations

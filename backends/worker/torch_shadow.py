@@ -24,17 +24,18 @@ from shadow import DivergedError, Noise, Rounding, rounding_by_name, terms_of
 # pointwise, and else BACKWARD. Those whose ties may go either way, such as topk, are left to that rule.
 ROUNDINGS = {
     Rounding.NONE: """
-        abs neg sign sgn signbit copysign floor ceil trunc frac relu threshold threshold_backward hardtanh
-        hardtanh_backward hardshrink* clamp* max min amax amin aminmax maximum minimum fmax fmin argmax argmin cummax
-        cummin eq ne lt le gt ge equal is* any all logical_* bitwise_* where masked_select nan_to_num heaviside
-        nonzero* count_nonzero clone cat stack repeat* flip roll tril triu diag_embed *_copy gather take index
-        index_select _unsafe_index embedding *_pad* *pixel_* channel_shuffle im2col *max_pool?d_with_indices
-        adaptive_max_pool?d max_unpool* upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted
-        bucketize select_backward slice_backward diagonal_backward zero* ones* new_zeros new_ones eye
-        _local_scalar_dense complex conj_physical _conj_physical nextafter frexp""",
+        abs neg sign sgn signbit copysign floor ceil trunc frac relu threshold threshold_backward
+        hardtanh hardtanh_backward hardshrink* clamp* max min amax amin aminmax maximum minimum fmax fmin
+        argmax argmin cummax cummin eq ne lt le gt ge equal is* any all logical_* bitwise_* where
+        masked_select nan_to_num heaviside nonzero* count_nonzero clone cat stack repeat* flip roll tril
+        triu diag_embed *_copy gather take index index_select _unsafe_index embedding *_pad* *pixel_*
+        channel_shuffle im2col *max_pool?d_with_indices adaptive_max_pool?d max_unpool*
+        upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted bucketize select_backward
+        slice_backward diagonal_backward zero* ones* new_zeros new_ones eye _local_scalar_dense complex
+        conj_physical _conj_physical nextafter frexp""",
     Rounding.CORRECT: """
-        add sub rsub mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put _index_put_impl
-        put scatter *_scatter arange""",
+        add sub rsub mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put
+        _index_put_impl put scatter *_scatter arange""",
     Rounding.FEW_ULPS: "div sqrt reciprocal pow exp log",
     Rounding.ABSOLUTE: "gelu* mish_backward silu_backward",
     Rounding.BACKWARD: "lerp addcmul addcdiv *_backward logaddexp* logit hardswish hardsigmoid",
@@ -106,7 +107,7 @@ class View:
         return torch.arange(end).as_strided((*shape, size), (*(s * size for s in strides), 1), offset * size)
 
     def clashes_with(self, other: View) -> bool:
-        """Whether writing to this view while `other`, which may be this view, is read has no defined result."""
+        """Whether a write to this view has no defined result, if it reads `other` or that is this view."""
         if self.storage != other.storage or not 0 < min(self.count, other.count) <= MOST_COMPARED:
             return False
         if (self.geometry, self.dtype) == (other.geometry, other.dtype):

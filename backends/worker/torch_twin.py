@@ -166,7 +166,7 @@ class Aside:
         self.leaves = {place: tensors.leaves.get(id(each)) for place, each in self.before.places.items()}
 
     def gradients(self, seeds: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
-        """`seeds` has the gradients of outputs, and `inputs` the tensors to differentiate by, all by place."""
+        """`seeds` has the outputs' gradients by place, and `inputs` the places to differentiate by."""
         pairs = [
             (self.after[place], seed) for place, seed in seeds.items() if self.after[place].requires_grad
         ]
@@ -220,12 +220,16 @@ class TorchTwin(Twin):
         # What the compiled call left, and the tape's own tensors for the places that are compared.
         self.after: dict[str, Any] = {}
         self.shadowed: dict[str, Any] = {}
-        try:
-            self.plain = Aside(self.world, tensors, watching)
-        except InexpressibleError:
-            raise
-        except Exception as error:
-            self.eager = error
+        # A few operators, such as torch.cond, refuse to be watched.
+        for context in dict.fromkeys((watching, contextlib.nullcontext)):
+            try:
+                self.plain, self.eager = Aside(self.world, tensors, context), {}
+                break
+            except InexpressibleError:
+                raise
+            except Exception as error:
+                self.eager = error
+        else:
             return
         try:
             self.taped = Aside(self.world, tensors, lambda: self.tape)

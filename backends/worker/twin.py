@@ -1,4 +1,4 @@
-"""A call of a compiled function beside its twin: the same Python, run uncompiled on a copy of all that it reaches.
+"""A compiled call beside its twin: the same Python, run uncompiled on a copy of all that it reaches.
 
 `Twin.comparison` gives what backends/comparison_json.cc reads. LIBRARY_twin.py has the class for a library.
 """
@@ -30,6 +30,8 @@ Watching = Callable[[], contextlib.AbstractContextManager[Any]]
 RANDOM = "results that depend on random numbers, which a compiler may draw in its own way"
 STALE = "read Python state that has changed since it was traced, which a compiled function does not follow"
 UNSTABLE = "a branch or a shape that one rounding can change"
+# Code under these paths may write for itself, as it does to import a module or to compile torch.cond.
+OWN_EFFECTS = ("importlib", "/_dynamo/", "/_higher_order_ops/", "/_inductor/")
 OUT_OF_MEMORY = (
     "out of memory",
     "allocate memory",
@@ -65,9 +67,8 @@ class Isolation:
         try:
             refuse_effects(event, arguments)
         except PermissionError:
-            # The library may write for itself, as it does to import a module or to compile torch.cond.
             files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)]
-            if not any("/_dynamo/" in each or "importlib" in each for each in files):
+            if not any(part in each for each in files for part in OWN_EFFECTS):
                 raise InexpressibleError(f"an effect that must not happen twice, {event}") from None
 
     @contextlib.contextmanager
@@ -102,7 +103,7 @@ def causes_of(error: BaseException) -> list[BaseException]:
 
 
 def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
-    """The `site` is the same for one fault in any program: where it was raised, and its words without numbers."""
+    """The `site` is the same for one fault in any program: the raising function, and the first words."""
     causes = causes_of(error)
     # A compiler handles some errors on its way, so the innermost that the message quotes is the fault.
     cause = [each for each in causes if each is error or str(each).partition("\n")[0] in str(error)][-1]

@@ -47,18 +47,9 @@ OF_PYTORCH = {
         "torch.optim.lr_scheduler.StepLR(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
     ),
     ("torch.Tensor.neg", "first runs"): "for _ in range(3): torch.ones(1 << 18).neg()",
-    (
-        "torch.compile",
-        "written to an argument",
-    ): "torch.compile(lambda a: a.add_(1) * 2, backend='eager')(x + 0)",
-    ("torch.compile", "in no judged graph"): (
-        "torch.compile(lambda a: torch.compiler.disable(torch.erf)(a + 1), backend='eager')(x)"
-    ),
-    ("torch.compile", "sharing"): (
-        "torch.compile(lambda a: a * 1, backend=lambda *_: lambda a: (a,))(x)  # Planted: gives its input."
-    ),
-    ("CompiledFunctionBackward", "backward pass"): (
-        "torch.compile(lambda a: a.cos() * 3, backend='aot_eager')(w).sum().backward()"
+    ("SquareBackward", "backward pass"): (
+        "type('Square', (torch.autograd.Function,), {'forward': staticmethod(lambda _, a: a * a), "
+        "'backward': staticmethod(lambda _, g: g)}).apply(w).sum().backward()"
     ),
 }
 OF_ARRAYS = {
@@ -79,7 +70,6 @@ OF_ARRAYS = {
         {
             "jax.grad": "jax.grad(jnp.sin)(1.0)",
             "jax.lax.scan": "jax.lax.scan(lambda a, b: (a + b, a), 0.0, x)",
-            "jax.jit": "jax.jit(lambda d: d['x'] + 1)({'x': x})",
             "jax._src.numpy.array_methods.set": "x.at[0].set(2)",
         },
     ),
@@ -196,12 +186,13 @@ torch.compile(tap, backend="eager")(torch.ones(2))
 
 
 @pytest.mark.parametrize("is_lost", [True, False], ids=["planted loss", "sound"])
-def test_side_effect_that_a_compiled_function_loses_is_a_gap(ulpfuzz, is_lost):
+def test_side_effect_that_a_compiled_function_loses_is_wrong(ulpfuzz, is_lost):
     programs = [WITH_SIDE_EFFECT.format(effect=each) for each in SIDE_EFFECTS]
     code = f"import torch\nIS_LOST = {is_lost}\nfor each in {programs!r}: exec(each)"
-    gaps = judge(ulpfuzz, NEW, code).report["unjudged"]
-    expected = [("torch.compile", True, len(SIDE_EFFECTS))] if is_lost else []
-    assert [(each["what"], "side effects" in each["reason"], each["count"]) for each in gaps] == expected
+    report = judge(ulpfuzz, NEW, code).report
+    calls = [each for each in report["script"]["calls"] if each["api"] == "torch.compile"]
+    assert {each["verdict"] for each in calls} == {"wrong" if is_lost else "exact"}
+    assert (sum(each["count"] for each in calls), report["unjudged"]) == (len(SIDE_EFFECTS), [])
 
 
 RECURRENT = """\

@@ -114,9 +114,9 @@ os.abort()
     judged = judge(ulpfuzz, "-c", code)
     calls = judged.report["script"]["calls"]
     assert [(each["api"], each["verdict"]) for each in calls] == [
-        ("a compiled graph", "rounding"),
-        ("a compiled graph", "wrong"),
         ("", "crash"),
+        ("torch.compile", "exact"),
+        ("torch.compile", "wrong"),
     ]
     (death,) = judged.ranked("crash")
     assert (death.sources, (judged.folder / death.reproducer).read_text().strip()) == (

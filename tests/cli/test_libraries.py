@@ -188,7 +188,7 @@ def test_undescribed_api_is_held_to_its_twin(ulpfuzz, target, api):
             {
                 "jax.scipy.stats.chi2.logpdf": "wrong",
                 "jax.numpy.divide": "rounding",
-                "a compiled graph": "rounding",
+                "jax.jit": "exact",
             },
         ),
         (

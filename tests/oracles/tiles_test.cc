@@ -15,7 +15,7 @@
 namespace ulpfuzz {
 namespace {
 
-struct Agreement {
+struct Concord {
   int compared = 0;
   // The tiles' bound is unknown, or under half of the scalar steps', which only sends an element on to those.
   int narrower = 0;
@@ -23,7 +23,7 @@ struct Agreement {
 
 // A tile's bound may be wider by a few roundings, and by more at an exact element, since a tile's sums are
 // exact only if all of them are.
-void expect_agreement(const TestCase& test, const Profile& profile, Agreement& agreement) {
+void expect_agreement(const TestCase& test, const Profile& profile, Concord& agreement) {
   const Output& output = test.formula.outputs.front();
   const Subgraph part{test.formula.graph, {output.reference}};
   ReferenceValues reference(test, Precision::kExtended);
@@ -73,7 +73,7 @@ void expect_agreement(const TestCase& test, const Profile& profile, Agreement& a
 
 TEST(Tiles, AgreeWithTheScalarStepsOnEveryShippedFormulaAndItsDerivative) {
   const Generator generator{shipped_catalog(), 256};
-  Agreement agreement;
+  Concord agreement;
   Random random(1);
   for (const Binding* binding : first_bindings()) {
     for (const TestCase& test : tests_of(*binding, 6, 256)) expect_agreement(test, {}, agreement);

@@ -1,0 +1,102 @@
+#include "oracles/compiled_oracle.h"
+
+#include <gtest/gtest.h>
+
+#include "tests/spec/expression.h"
+
+namespace ulpfuzz {
+namespace {
+
+// One element of a result, which is repeated `count` times.
+struct ComparedElement {
+  Extended compiled;
+  Extended eager;
+  Extended shadow;
+  Extended spread;
+  DType dtype = DType::kFloat32;
+  std::string place = "result";
+  std::size_t count = 1;
+};
+
+Comparison comparison_of(const ComparedElement& element) {
+  const auto all = [&](DType dtype, Extended value) {
+    return *vector_of(dtype, std::vector(element.count, value));
+  };
+  Leaf eager{element.place, all(element.dtype, element.eager)};
+  eager.shadow = Shadow{all(DType::kFloat64, element.shadow), all(DType::kFloat64, element.spread)};
+  return {std::vector{eager}, std::vector{Leaf{element.place, all(element.dtype, element.compiled)}}};
+}
+
+Agreement agreement_of(const ComparedElement& element) { return judge(comparison_of(element)).agreement; }
+
+TEST(CompiledOracle, AllowanceFollowsTheSpread) {
+  EXPECT_EQ(agreement_of({1.001, 1, 1, 1e-3}), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_of({1.001, 1, 1, 1e-7}), Agreement::kFails);
+  EXPECT_EQ(agreement_of({1.000005, 1, 1, 1e-7}), Agreement::kSuspect);
+  EXPECT_EQ(agreement_of({1, 1, 1, 1e-7}), Agreement::kIdentical);
+}
+
+TEST(CompiledOracle, ResultThatIsBetterThanTheEagerOnePasses) {
+  EXPECT_EQ(agreement_of({300, kInfinity, 300, kInfinity, DType::kFloat16}), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_of({2, 7, 2, 1e-7}), Agreement::kWithinRounding);
+}
+
+TEST(CompiledOracle, WrongEagerResultExcusesNoThirdValue) {
+  EXPECT_EQ(agreement_of({5, 7, 2, 1e-7}), Agreement::kFails);
+}
+
+TEST(CompiledOracle, IntegerMayDifferOnlyWhereARoundingFlipsIt) {
+  EXPECT_EQ(agreement_of({4, 3, 3, 0, DType::kInt64}), Agreement::kFails);
+  EXPECT_EQ(agreement_of({4, 3, 3, kInfinity, DType::kInt64}), Agreement::kUndecided);
+}
+
+TEST(CompiledOracle, AllowanceAsWideAsTheValueDecidesNothing) {
+  EXPECT_EQ(agreement_of({0, 1, 1, 0.5}), Agreement::kUndecided);
+  // But a value that cancels to zero is all rounding error.
+  EXPECT_EQ(agreement_of({-1e-8, 1e-8, 1e-17, 1e-8}), Agreement::kWithinRounding);
+}
+
+TEST(CompiledOracle, ManyErrorsNearTheirAllowanceFailTogether) {
+  EXPECT_EQ(agreement_of({1.04, 1, 1, 0.01}), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_of({1.04, 1, 1, 0.01, DType::kFloat32, "result", 64}), Agreement::kFails);
+}
+
+TEST(CompiledOracle, NanIsFreeOnlyWhereAGradientIsNotFinite) {
+  EXPECT_EQ(judge(comparison_of({kNan, 1, 1, 1e-7})).symptom, Symptom::kNan);
+  EXPECT_EQ(judge(comparison_of({0, kNan, kNan, 0})).symptom, Symptom::kFinite);
+  EXPECT_EQ(agreement_of({0, kNan, kNan, 0, DType::kFloat32, "gradients[x]"}), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_of({kNan, 1, 1, 1e-7, DType::kFloat32, "gradients[x]"}), Agreement::kFails);
+}
+
+TEST(CompiledOracle, WithoutAShadowAGrossDifferenceFails) {
+  const auto peers = [](Extended value) {
+    return judge({std::vector{Leaf{"result", *vector_of(DType::kFloat32, {1})}},
+                  std::vector{Leaf{"result", *vector_of(DType::kFloat32, {value})}}});
+  };
+  EXPECT_EQ(peers(1.0001).agreement, Agreement::kWithinRounding);
+  EXPECT_EQ(std::pair(peers(1.01).agreement, peers(1.01).rung), std::pair(Agreement::kFails, Rung::kPeer));
+}
+
+TEST(CompiledOracle, PlaceThatOneSideLacksFails) {
+  const std::vector<Leaf> more = {{"result", "1"}, {"log[0]", 2.0}};
+  const std::vector<Leaf> fewer = {{"result", "1"}};
+  EXPECT_EQ(judge({more, fewer}).place, "log[0]");
+  EXPECT_TRUE(judge({fewer, more}).fails());
+}
+
+TEST(CompiledOracle, ExceptionIsABugOnlyIfEagerRunsAndNothingDocumentsIt) {
+  const CallEnding returned = std::vector<Leaf>{};
+  EXPECT_TRUE(judge({returned, CallError{"KeyError", "site"}}).fails());
+  EXPECT_EQ(judge({returned, CallError{"Unsupported", "site", true}}).agreement, Agreement::kRefused);
+  EXPECT_EQ(judge({CallError{}, CallError{}}).agreement, Agreement::kRefused);
+  EXPECT_EQ(judge({CallError{}, returned}).agreement, Agreement::kUndecided);
+}
+
+TEST(CompiledOracle, DoubtTurnsAFailureIntoAGapAndNeverAPass) {
+  Comparison comparison = comparison_of({2, 1, 1, 0});
+  comparison.doubt = "random numbers";
+  EXPECT_EQ(judge(comparison).agreement, Agreement::kUndecided);
+}
+
+}  // namespace
+}  // namespace ulpfuzz

@@ -1,0 +1,50 @@
+"""Backends for torch.compile with planted faults. None is PyTorch's."""
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+
+
+def replacing(old, new):
+    def backend(graph, _inputs):
+        for node in graph.graph.nodes:
+            node.target = new if node.target is old else node.target
+        graph.recompile()
+        return graph.forward
+
+    return backend
+
+
+def spoiling(change):
+    """`change` takes the graph's first result and its inputs."""
+    return lambda graph, _: lambda *inputs: (change(graph(*inputs)[0], *inputs),)
+
+
+def on_copies(graph, _inputs):
+    return lambda *inputs: graph(*(each.clone() for each in inputs))
+
+
+def keeping_first_result(graph, _inputs):
+    results = []
+    return lambda *inputs: results.append(graph(*inputs)) or results[0]
+
+
+def raising(_graph, _inputs):
+    raise KeyError("planted")
+
+
+def in_backward(backend):
+    return aot_autograd(fw_compiler=lambda graph, _: graph, bw_compiler=backend)
+
+
+def scaled(function, factor):
+    return lambda *args, **kwargs: function(*args, **kwargs) * factor
+
+
+def in_float32(graph, _inputs):
+    """A sound compiler, which keeps its intermediates wider than the program says."""
+    return lambda x: tuple(y.to(x.dtype) if y.is_floating_point() else y for y in graph(x.float()))
+
+
+def by_reciprocal(a, b):
+    """A sound division, which rounds twice."""
+    return a * torch.tensor(b).reciprocal()
