@@ -88,7 +88,7 @@ ulpfuzz_module(run engine/run USES base program oracles backends generate learn
 ulpfuzz_module(trace engine/trace USES tolerance base program spec cases oracles backends generate run)
 ulpfuzz_module(feedback engine/feedback USES tolerance program spec cases generate run)
 ulpfuzz_module(triage engine/triage USES tolerance base program spec cases oracles backends generate run feedback)
-ulpfuzz_module(programs engine/programs USES tolerance base program spec cases oracles backends generate run triage)
+ulpfuzz_module(programs engine/programs USES base program spec cases oracles backends generate run triage)
 ulpfuzz_module(sweep engine/sweep USES tolerance base program oracles backends generate)
 ulpfuzz_module(results engine/results USES base program oracles run trace feedback triage)
 ulpfuzz_module(store engine/store USES base spec oracles backends generate learn trace triage results

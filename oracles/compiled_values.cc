@@ -112,8 +112,11 @@ class ValueJudge {
     const Extended size = is_finite(expected) ? magnitude(expected) : 0;
     const Extended base = allowance_at(i, size);
     const Extended eager_error = apart(eager, expected);
-    const Extended allowed =
-        base + (eager_error <= kMostEagerAllowances * base ? kTimesEager * eager_error : 0);
+    const bool is_eager_sound = eager_error <= kMostEagerAllowances * base;
+    const Extended allowed = base + (is_eager_sound ? kTimesEager * eager_error : 0);
+    // Where the shadow does not explain the uncompiled value, that value is only a peer.
+    const bool is_peer = !is_eager_sound && is_finite(eager);
+    const Extended near_eager = base + (is_peer ? std::sqrt(format_.unit_roundoff) * magnitude(eager) : 0);
     const Extended from_eager = apart(got, eager);
     const Extended error = is_alike(got, convert(observed_.dtype, expected)) ? 0 : apart(got, expected);
     if (std::isfinite(allowed) && error <= allowed && allowed > 0) {
@@ -142,7 +145,7 @@ class ValueJudge {
     const bool is_too_wide = allowed > scale / 2 && scale > kSlightShare * allowed && from_eager > scale / 16;
     if (error > 0 && (std::isinf(allowed) || (error <= allowed && is_too_wide))) {
       undecided_ += is_free ? 0 : 1;
-    } else if (error <= allowed || from_eager <= base || is_free) {
+    } else if (error <= allowed || from_eager <= near_eager || is_free) {
       note(Agreement::kWithinRounding);
     } else {
       const bool is_slight = error <= kSuspectAllowances * allowed && error <= kSlightShare * scale;

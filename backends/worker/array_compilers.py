@@ -9,7 +9,7 @@ from typing import Any
 
 from array_entries import profiled
 from comparisons import Comparisons, Sightings
-from recording import InexpressibleError, Json, Recording
+from recording import Json, Recording
 from script_view import Function
 from twin import Call
 
@@ -87,8 +87,10 @@ class Compilers:
             sightings.admit(call)
             with self.recording.aside():
                 twin = self.twin(call, watching)
-        except InexpressibleError as reason:
-            self.recording.pass_over(function.api_, str(reason))
+        except Exception as error:
+            self.comparisons.pass_over(function.api_, error)
+            twin = None
+        if twin is None:
             return call.compiled(*args, **kwargs)
         vars(function).update(traced_state_=call.traced_state)
         try:

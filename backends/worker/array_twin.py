@@ -76,10 +76,10 @@ def replayed(
 
     `run` takes the arrays, and whether they are wide. An operator with no `rounding` works on bits.
     """
-    is_moved = rounding is Rounding.BACKWARD
+    kind = rounding or Rounding.NONE
 
     def attempt(is_wide: bool) -> list[Any]:
-        values = [noise.moved(x, dtype) if is_moved and is_inexact(dtype) else x for x, dtype in inputs]
+        values = [noise.operand(x, dtype, kind) if is_inexact(dtype) else x for x, dtype in inputs]
         narrow = (
             np.asarray(x).astype(dtype) if is_inexact(dtype) else x for x, (_, dtype) in zip(values, inputs)
         )
@@ -92,10 +92,13 @@ def replayed(
             break
     else:
         raise DivergedError if noise.amplitude else InexpressibleError("an operator with no wide form")
-    terms = terms_of([x.size for x, _ in inputs], [x.size for x in results[:1]]) if is_moved else 1
+    terms = (
+        terms_of([x.size for x, _ in inputs], [x.size for x in results[:1]])
+        if kind is Rounding.BACKWARD
+        else 1
+    )
     return [
-        noise.result(x, dtype, rounding or Rounding.NONE, terms) if is_inexact(dtype) else x
-        for x, dtype in zip(results, dtypes)
+        noise.result(x, dtype, kind, terms) if is_inexact(dtype) else x for x, dtype in zip(results, dtypes)
     ]
 
 
@@ -162,10 +165,14 @@ class ArrayTwin(Twin):
     def run(self) -> Any:
         try:
             result = self.call.compiled(*self.call.args, **self.call.kwargs)
-            self.compiled = self.places_of(result)
         except Exception as error:
             self.compiled = error
             raise
+        try:
+            self.compiled = self.places_of(result)
+        except Exception as error:
+            # An asynchronous call raises only now. The script meets the error when it reads the result.
+            self.compiled = error
         return result
 
     def contents(self, tensor: Any) -> Contents:

@@ -6,10 +6,12 @@ They hold the script's values, so they go to temporary files and never into a re
 from __future__ import annotations
 
 import json
+import threading
 from pathlib import Path
 from typing import Any
 
 from recording import MOST_BYTES, InexpressibleError, Json, Recording
+from runner import describe
 from twin import Call, Contents, Twin
 
 # The steps of this many calls of a function are each held to their descriptions too.
@@ -32,7 +34,9 @@ class Sightings:
         return self.count < MOST_STEPPED_CALLS
 
     def admit(self, call: Call) -> None:
-        """Raises InexpressibleError for a call that is past the limits."""
+        """Raises InexpressibleError for a call that is past the limits, or that could race with its twin."""
+        if threading.current_thread() is not threading.main_thread():
+            raise InexpressibleError("run in another thread")
         tensors = self.recording.tensors_in((call.args, call.kwargs))
         form = repr(
             [(each.dtype, tuple(each.shape)) for each in tensors if not getattr(each, "is_nested", False)]
@@ -55,6 +59,13 @@ class Comparisons:
         name = getattr(call.plain, "__qualname__", type(call.plain).__name__)
         return {"api": api, "function": str(name), "source": self.recording.source()}
 
+    def pass_over(self, api: str, error: Exception) -> None:
+        """Names a call whose twin could not be made. No fault in making one may end the script."""
+        is_worded = isinstance(error, InexpressibleError)
+        self.recording.pass_over(
+            api, str(error) if is_worded else f"state that cannot be read ({describe(error)})"
+        )
+
     def add(self, heading: Json, twin: Twin) -> int:
         """Returns the bytes of the tensors that it wrote."""
         tensors: list[Any] = []
@@ -71,7 +82,7 @@ class Comparisons:
         try:
             with self.recording.aside():
                 comparison = twin.comparison(store)
-        except (InexpressibleError, RuntimeError, TypeError, ValueError) as reason:
+        except Exception as reason:
             self.recording.pass_over(heading["api"], f"results that cannot be compared ({reason})")
         else:
             self.lines.write(json.dumps({**heading, "tensors": tensors, "comparison": comparison}) + "\n")

@@ -26,6 +26,9 @@ class Rounding(enum.Enum):
     NONE = enum.auto()
     # It is correctly rounded, so a result that the dtype holds is exact.
     CORRECT = enum.auto()
+    # It is correctly rounded too, but may see one operand rounded and the other not, as x - max(x) does
+    # where a compiler computes x twice.
+    DIFFERENCE = enum.auto()
     # It is a few ULPs from the true result, even where the dtype holds that.
     FEW_ULPS = enum.auto()
     # Its formula cancels, so it is a few ULPs of its first input from the true result.
@@ -91,10 +94,14 @@ class Noise:
         moved = xp.where(abs(x) > float(limits.max), moved * math.inf, moved)
         return xp.where(abs(x) < float(limits.tiny), moved * 0, moved)
 
+    def operand(self, x: Any, dtype: Any, rounding: Rounding, terms: int = 1) -> Any:
+        is_moved = rounding in (Rounding.BACKWARD, Rounding.DIFFERENCE)
+        return self.result(x, dtype, rounding, terms) if is_moved else x
+
     def result(self, x: Any, dtype: Any, rounding: Rounding, terms: int = 1) -> Any:
         if rounding is Rounding.NONE or not self.amplitude:
             return x
-        if rounding is not Rounding.CORRECT:
+        if rounding not in (Rounding.CORRECT, Rounding.DIFFERENCE):
             return self.moved(x, dtype, terms)
         return self.arrays.functions.where(self.arrays.rounded(x, dtype) == x, x, self.moved(x, dtype))
 

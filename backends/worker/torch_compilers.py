@@ -156,8 +156,10 @@ class Compilers:
                 watching = (lambda: self.watcher) if sightings.are_steps_wanted() else contextlib.nullcontext
                 sightings.admit(call)
                 twin = TorchTwin(call, watching)
-        except InexpressibleError as reason:
-            recording.pass_over(api, str(reason))
+        except Exception as error:
+            self.comparisons.pass_over(api, error)
+            twin = None
+        if twin is None:
             return call.compiled(*call.args, **call.kwargs)
         region = Region(twin, heading, self.passes)
         # Inductor draws dropout's masks in its own way, and nothing that follows from them could be compared.
@@ -183,8 +185,10 @@ class Compilers:
 
         @functools.wraps(compiled)
         def run(*args: Any, **kwargs: Any) -> Any:
-            # Inside another compiled function or its twin, the plain Python is traced or run.
-            return plain(*args, **kwargs) if recording.is_compiling else outermost(args, kwargs)
+            if not recording.is_compiling:
+                return outermost(args, kwargs)
+            # A twin runs the plain Python. An outer compiler traces that too, or else the exported graph.
+            return (plain if api == COMPILE or recording.is_aside else compiled)(*args, **kwargs)
 
         run.__wrapped__ = plain
         return run

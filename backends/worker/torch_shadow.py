@@ -34,8 +34,9 @@ ROUNDINGS = {
         slice_backward diagonal_backward zero* ones* new_zeros new_ones eye _local_scalar_dense complex
         conj_physical _conj_physical nextafter frexp""",
     Rounding.CORRECT: """
-        add sub rsub mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put
+        add mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put
         _index_put_impl put scatter *_scatter arange""",
+    Rounding.DIFFERENCE: "sub rsub",
     Rounding.FEW_ULPS: "div sqrt reciprocal pow exp log",
     Rounding.ABSOLUTE: "gelu* mish_backward silu_backward",
     Rounding.BACKWARD: "lerp addcmul addcdiv *_backward logaddexp* logit hardswish hardsigmoid",
@@ -336,8 +337,8 @@ class Replay:
                 return argument
             is_written = (argument.storage, argument.geometry) in targets
             x = self.read(argument, is_written=is_written)
-            is_moved = rounding is Rounding.BACKWARD and is_inexact(argument.dtype) and not is_written
-            return self.noise.moved(x, argument.dtype, terms) if is_moved else x
+            is_moved = is_inexact(argument.dtype) and not is_written
+            return self.noise.operand(x, argument.dtype, rounding, terms) if is_moved else x
 
         def narrowed(argument: Any) -> Any:
             return widened(argument).to(argument.dtype) if isinstance(argument, View) else argument

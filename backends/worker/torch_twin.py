@@ -221,7 +221,8 @@ class TorchTwin(Twin):
         self.after: dict[str, Any] = {}
         self.shadowed: dict[str, Any] = {}
         # A few operators, such as torch.cond, refuse to be watched.
-        for context in dict.fromkeys((watching, contextlib.nullcontext)):
+        contexts: list[Watching] = [watching, contextlib.nullcontext]
+        for context in dict.fromkeys(contexts):
             try:
                 self.plain, self.eager = Aside(self.world, tensors, context), {}
                 break
@@ -251,9 +252,11 @@ class TorchTwin(Twin):
             self.compiled = error
             raise
         if self.plain is not None:
-            with contextlib.suppress(InexpressibleError):
+            try:
                 self.after = {**self.world.with_result(result).places, **global_state()}
                 self.choose_places(self.plain)
+            except Exception as error:
+                self.obstacle = error
         return result
 
     def draws_only_masks(self) -> bool:

@@ -134,6 +134,8 @@ class Twin(abc.ABC):
         self.doubt = ""
         # Whether a Python number may have been computed from a tensor, and so has only its precision.
         self.reads_values = True
+        # What kept the compiled call's results from being read.
+        self.obstacle: Exception | None = None
 
     @abc.abstractmethod
     def run(self) -> Any:
@@ -169,6 +171,8 @@ class Twin(abc.ABC):
 
     def comparison(self, store: Callable[[Contents], int]) -> Json:
         """`store` keeps a tensor, and returns the number by which the comparison names it."""
+        if self.obstacle is not None:
+            raise InexpressibleError(describe(self.obstacle))
         sides = {"eager": self.eager, "compiled": self.compiled}
         leaves = {name: self.leaves_of(each) for name, each in sides.items() if isinstance(each, dict)}
         made: Json = {

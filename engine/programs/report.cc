@@ -53,7 +53,7 @@ Finding describe(const Shrunk& shrunk, TargetRunner& runner) {
   finding.has_settled_trigger = shrunk.is_finished;
   finding.call = one_line(runner.writer().summary(listing), 1000);
   finding.arithmetic = runner.info().arithmetic;
-  finding.dtype = listing.lines[listing.steps().front()].dtype;
+  if (!verdict.element) finding.dtype = listing.lines[listing.steps().front()].dtype;
   finding.dtypes = {finding.dtype};
   if (std::ranges::any_of(listing.lines, [](const Line& each) { return each.is_inside && !each.sets; }))
     finding.conditions.insert("inplace");

@@ -45,15 +45,7 @@ class ScriptJudge {
   }
 
  private:
-  // Has the call's device and precision flags, and compiles nothing.
-  Executor& eager_executor(const RecordedCall& call) {
-    const std::map<std::string, Setup>& setups = catalog_.dialect().modes;
-    std::vector<std::string> modes = call.modes;
-    std::erase_if(modes, [&](const std::string& mode) {
-      return setups.contains(mode) && !setups.at(mode).compiler.empty();
-    });
-    return executors_.for_call(call.device, modes);
-  }
+  Executor& executor_for(const RecordedCall& call) { return executors_.for_call(call.device, call.modes); }
 
   [[nodiscard]] Observation observation_of(const RecordedCall& call,
                                            std::span<const RecordedTensor> outputs) const {
@@ -66,7 +58,7 @@ class ScriptJudge {
 
   void judge_call(const RecordedCall& call) {
     const std::vector<SharedTensor> tensors = recogniser_.tensors_of(call, 0);
-    Executor& executor = eager_executor(call);
+    Executor& executor = executor_for(call);
     const auto judge_result = [&](AsMade made, std::span<const RecordedTensor> outputs) {
       // Only a call that its description draws is known to be valid.
       made.test.set_may_be_invalid(!made.is_drawable() &&
@@ -111,7 +103,7 @@ class ScriptJudge {
   }
 
   void settle(AsMade& made, const RecordedCall& call, const std::string& gradient_by, Evaluation evaluation) {
-    Executor& executor = eager_executor(call);
+    Executor& executor = executor_for(call);
     std::string& outside = made.test.outside_description;
     outside = why_outside_description(made, call, evaluation, recogniser_, harness_.generator, executor);
     if (!outside.empty())
@@ -141,14 +133,12 @@ class ScriptJudge {
 
   void state_verdict(CallVerdict& line, const AsMade& made, const RecordedCall& call,
                      const Evaluation& evaluation) {
-    Executor& executor = eager_executor(call);
+    Executor& executor = executor_for(call);
     results_.count(made.test, evaluation, false);
     const Profile& profile = executor.infos().front()->profile;
     if (const std::optional<Failure> failure = worst_failure(made.test, evaluation)) {
       const Verdict& verdict = failure->verdict;
-      line.finding = triage_as_made(
-          made, call, *failure, triage_, harness_.generator,
-          verdict.outcome == Outcome::kFail ? executors_.for_call(call.device, call.modes) : executor);
+      line.finding = triage_as_made(made, call, *failure, triage_, harness_.generator, executor);
       state_failure(line, made.test, verdict, profile);
     } else if (!std::holds_alternative<Returned>(evaluation.observations.front())) {
       line.verdict = CallOutcome::kRaises;

@@ -49,7 +49,7 @@ WRONG = {
     "run(unless_compiled(lambda a: setattr(Note, 'count', 2)), x)": "in Note.count",
     "run(unless_compiled(lambda a: torch.set_default_dtype(torch.float64)), x)": "default_dtype",
     "f = torch.compile(lambda a: a.cos(), backend=keeping_first_result); f(x); f(x + 1)": "gives",
-    "run(lambda a: a.sin(), w, backend=in_backward(replacing(aten.cos.default, aten.sin))).sum().backward()": (
+    "run(torch.sin, w, backend=in_backward(replacing(aten.cos.default, aten.sin))).sum().backward()": (
         "gradients[args[0]]"
     ),
 }
@@ -62,10 +62,11 @@ SOUND = [
     "torch.autograd.grad(run(lambda a, b: (a * b).softmax(1)[0], w, w * 2).square().sum(), w)",
     "sum(run(lambda a: (b := a.sin(), b.exp()), w, backend='eager')).sum().backward()",
     "run(lambda a: torch.compiler.disable(torch.erf)(a + 1).log_softmax(0), w).sum().backward()",
-    "run(lambda a: (a / 3 * 3).floor(), torch.arange(99.0).add(0.5).index_fill(0, torch.tensor(3), 15),"
+    "run(lambda a: (a / 3 * 3).floor(), torch.arange(99.0) * 1.0625,"
     " backend=replacing(operator.truediv, by_reciprocal))",
     "run(lambda a: (a * 300).square().sqrt(), x.half(), backend=in_float32)",
     "run(lambda a: (a.exp() * 7).argmax(1), torch.randn(500, 16).bfloat16(), backend=in_float32)",
+    "run(lambda a: (b := a * 7) - b.amax(), x.bfloat16(), backend=with_rounded_maximum)",
     "run(lambda a: nn.functional.gelu(a * 4), x)",
     "run(lambda a, b: (a.add_(1) * b, b[0]), *(y := x + 0, y.t().t()))",
     "run(lambda a: (log.append(a.sum().item()), a + len(log) + random.random())[1], x)",
@@ -76,7 +77,7 @@ SOUND = [
     "torch.export.export(deep, (x,)).run_decompositions().module()(x + 1)",
 ]
 GAPS = {
-    "run(lambda a: a + torch.rand_like(a), x, backend=spoiling(lambda y, a: a + torch.rand_like(a)))": "random",
+    "run(lambda a: a + torch.rand(16), x, backend=spoiling(lambda y, a: a + torch.rand(16)))": "random",
     "rows = iter(each for each in x); run(lambda a: a + next(rows), x)": "cannot be copied",
     "run(lambda a: (open('note', 'a').write('1'), a.sin())[1], x)": "must not happen twice",
     "run(lambda a: (a * 1e9).to(torch.int8), x, backend=spoiling(lambda y, a: y + 1))": "any answer",

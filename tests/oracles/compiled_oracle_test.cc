@@ -43,6 +43,7 @@ TEST(CompiledOracle, ResultThatIsBetterThanTheEagerOnePasses) {
 
 TEST(CompiledOracle, WrongEagerResultExcusesNoThirdValue) {
   EXPECT_EQ(agreement_of({5, 7, 2, 1e-7}), Agreement::kFails);
+  EXPECT_EQ(agreement_of({7.000001, 7, 0, 0}), Agreement::kWithinRounding);
 }
 
 TEST(CompiledOracle, IntegerMayDifferOnlyWhereARoundingFlipsIt) {

@@ -48,3 +48,8 @@ def in_float32(graph, _inputs):
 def by_reciprocal(a, b):
     """A sound division, which rounds twice."""
     return a * torch.tensor(b).reciprocal()
+
+
+def with_rounded_maximum(_graph, _inputs):
+    """A sound compiler of `7 * x - max(7 * x)`, which stores the maximum and fuses the rest in float32."""
+    return lambda x: ((x.float() * 7 - (x * 7).amax()).to(x.dtype),)
