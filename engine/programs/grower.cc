@@ -270,8 +270,8 @@ class Grower {
   // New values cost no compilation. New sizes, strides and Python numbers do, so only some programs get them,
   // and mostly where the compiler may reuse its code. A third value of a number shows a stale one.
   void add_calls() {
-    const bool varies = random_.chance(0.3);
     const std::span options(rules_.options);
+    const bool varies = random_.chance(options.size() > 1 ? 0.3 : 0.1);
     const bool is_static = options.size() == 1 || random_.chance(varies ? 0.15 : 0.8);
     listing_.options = is_static ? options.front() : pick(options.subspan(1), random_);
     const std::size_t wanted = varies && is_static ? 2 : 3;

@@ -149,6 +149,9 @@ std::string Writer::assertion(const CompiledVerdict& verdict) const {
 std::string Writer::reproducer(const Listing& listing, const Stage& stage,
                                const CompiledVerdict& verdict) const {
   std::string script = definitions(listing, stage);
+  // A library may compile the parts of a function unless it is told not to.
+  if (const std::string uncompiled = rules_.spell("uncompiled", {{"f", "plain"}}); !uncompiled.empty())
+    script += fmt::format("plain = {}\n", uncompiled);
   for (std::size_t i = 1; i < listing.calls.size(); ++i)
     script += fmt::format("compiled(*arguments{}())\n", i);
   const std::string last =
