@@ -26,7 +26,7 @@ ROUNDINGS = {
         reshape squeeze transpose rev *slice concatenate stack unstack split pad gather scatter
         scatter[-_]m[ai][nx] sort top_k copy* iota real imag conj complex stop_gradient device_put tile
         optimization_barrier""",
-    Rounding.CORRECT: "add add_any mul square convert_element_type",
+    Rounding.CORRECT: "add mul square convert_element_type",
     Rounding.DIFFERENCE: "sub",
     Rounding.FEW_ULPS: """
         div rem *sqrt cbrt *pow exp* log* sin* cos* tan* asin* acos* atan* erf* *gamma* bessel* zeta""",

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import torch
 import torch._dynamo
+import torch._functorch.config
+import torch._inductor.config
 import torch._inductor.metrics
 
 from torch_patterns import patterns as patterns
@@ -44,7 +47,14 @@ def counters() -> list[str]:
 
 
 def reset() -> None:
-    """Makes the compiler forget the last program. Its caches on disk stay warm."""
+    """Makes the compiler forget the last program. Its cache of built kernels stays warm.
+
+    Its caches of whole graphs are turned off. They take one program's code for another's where only the
+    arguments' aliasing differs, and such a failure would have no reproducer.
+    """
+    torch._inductor.config.fx_graph_cache = False
+    with contextlib.suppress(AttributeError):
+        torch._functorch.config.enable_autograd_cache = False
     torch._dynamo.reset()
     torch._dynamo.utils.counters.clear()
     torch._inductor.metrics.reset()

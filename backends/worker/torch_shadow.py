@@ -122,6 +122,7 @@ class Operation:
     function: Any
     # The positional arguments and the keywords, with a View for each tensor.
     arguments: Any
+    rounding: Rounding
     inputs: list[View]
     written: list[View]
     # Each item is the View of a new tensor, a Python number, or None.
@@ -221,7 +222,10 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
                 self.sources[each.storage] = self.storages[each.storage].clone()
             if len(written) == 1 and any(map(each.clashes_with, inputs)):
                 self.doubt = OVERLAPPING
-        return Operation(function, arguments, inputs, written, [], None)
+        # A backward pass adds up a tensor's gradients in any order.
+        is_accumulation = function.__name__.startswith("add") and torch._C._current_graph_task_id() != -1
+        rounding = Rounding.BACKWARD if is_accumulation else rounding_of(function)
+        return Operation(function, arguments, rounding, inputs, written, [], None)
 
     def end(self, operation: Operation, result: Any, drawn_into: list[Any] | None) -> None:
         made = []
@@ -296,7 +300,7 @@ class Replay:
                     bool(self.noise.amplitude) * (math.nan if is_inexact(view.dtype) else 1)
                 )
             return
-        rounding = rounding_of(operation.function)
+        rounding = operation.rounding
         terms = terms_of([each.count for each in operation.inputs], [each.count for each in outputs[:1]])
         terms = terms if rounding is Rounding.BACKWARD else 1
         for expected, result in zip(operation.results, self.results_of(operation, rounding, terms)):

@@ -111,6 +111,8 @@ def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
     message = f"{type(cause).__name__}: {native[1]}" if native else describe(cause)
     frames = traceback.extract_tb(cause.__traceback__)
     place = f"{Path(frames[-1].filename).name}:{frames[-1].name}" if frames else ""
+    # The file of a generated kernel is named by a hash of its code.
+    place = re.sub(r"\w{32,}", "generated", place)
     words = re.findall(r"\b[A-Za-z_]+\b", re.sub(r"::\w+|[(\[<{].*", "", message.partition("\n")[0]))[:8]
     text = " ".join(f"{type(each).__name__} {each}" for each in (error, cause))
     kind = "refused" if any(each in text for each in (*refusals, *OUT_OF_MEMORY)) else "raised"

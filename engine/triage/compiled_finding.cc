@@ -71,6 +71,11 @@ Finding compiled_finding(const CompiledVerdict& verdict, const std::vector<std::
                         .variation = std::string(kCompiledVariation) + (has_ended ? "" : stage),
                         .followers = has_ended ? std::vector<std::string>{} : steps,
                         .ending = verdict.site}};
+  // A compiler that removes a step which changes nothing returns its operand, whichever step that was.
+  if (verdict.symptom == Symptom::kAliasing)
+    finding.signature.fingerprint =
+        fmt::format("{} {} {}", stage, verdict.text.substr(0, verdict.text.find(' ')),
+                    verdict.other_place.substr(0, verdict.other_place.find('[')));
   finding.id = id_of(finding.signature);
   if (verdict.element) {
     finding.element = figures_of(*verdict.element, verdict.rung);

@@ -137,6 +137,8 @@ struct Traits {
     if (!finding->trace.site.empty() && finding->trace.site == first.trace.site) return true;
     const std::string& fingerprint = finding->signature.fingerprint;
     const bool has_same_fingerprint = !fingerprint.empty() && fingerprint == first.signature.fingerprint;
+    // All compiled programs share one API, and their own search has deduplicated them by their steps.
+    if (stage_of(finding->signature) || stage_of(first.signature)) return has_same_fingerprint;
     if (finding->rank != Rank::kMisuse) {
       return (has_same_fingerprint ||
               (is_equal(common, other.common) && common.kernel_class == other.common.kernel_class &&
@@ -188,8 +190,6 @@ Duplicates duplicates_among(const std::vector<Finding>& findings) {
   for (const Finding* finding : ordered) {
     // A known finding is not listed, so no duplicate can be listed under it.
     if (finding->rank == Rank::kSuspect || finding->known) continue;
-    // All compiled programs share one API, and their own search has deduplicated them by their steps.
-    if (stage_of(finding->signature)) continue;
     Traits traits(*finding);
     const auto like =
         std::ranges::find_if(earlier, [&](const Traits& each) { return traits.duplicates(each); });
