@@ -105,6 +105,19 @@ class ValueJudge {
     return spreads_ * spread + floor + 2 * ulp(format_, size) + flushed;
   }
 
+  // The uncompiled call's largest error that the shadow does not explain. Both sides may then share an
+  // unstable formula, as a normalisation by scale and shift is for a constant group.
+  Extended unexplained_error() {
+    if (unexplained_error_) return *unexplained_error_;
+    Extended largest = 0;
+    for (std::int64_t i = 0; i < eager_.count(); ++i) {
+      const Extended error = apart(eager_.at(i), reference_.at(i));
+      if (std::isfinite(error) && error > kMostEagerAllowances * allowance_at(i, magnitude(reference_.at(i))))
+        largest = std::max(largest, error);
+    }
+    return unexplained_error_.emplace(largest);
+  }
+
   void judge_element(std::int64_t i) {
     const Number got = observed_.at(i);
     const Number eager = eager_.at(i);
@@ -148,7 +161,8 @@ class ValueJudge {
     } else if (error <= allowed || from_eager <= near_eager || is_free) {
       note(Agreement::kWithinRounding);
     } else {
-      const bool is_slight = error <= kSuspectAllowances * allowed && error <= kSlightShare * scale;
+      const bool is_slight = error <= kSlightShare * scale && (error <= kSuspectAllowances * allowed ||
+                                                               error <= kTimesEager * unexplained_error());
       note(is_slight ? Agreement::kSuspect : Agreement::kFails);
     }
   }
@@ -163,6 +177,7 @@ class ValueJudge {
   Extended spreads_;
 
   Agreement agreement_ = Agreement::kWithinRounding;
+  std::optional<Extended> unexplained_error_;
   std::optional<CompiledElement> worst_;
   Extended worst_share_ = 0;
   std::int64_t undecided_ = 0;

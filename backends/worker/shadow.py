@@ -33,6 +33,9 @@ class Rounding(enum.Enum):
     FEW_ULPS = enum.auto()
     # Its formula cancels, so it is a few ULPs of its first input from the true result.
     ABSOLUTE = enum.auto()
+    # It adds multiples of a step to an end, so it is a few ULPs of its largest element from the true result,
+    # unless the dtype holds every element.
+    RAMP = enum.auto()
     # It is the result for inputs that are a few ULPs away, as a sum is.
     BACKWARD = enum.auto()
 
@@ -101,6 +104,11 @@ class Noise:
     def result(self, x: Any, dtype: Any, rounding: Rounding, terms: int = 1) -> Any:
         if rounding is Rounding.NONE or not self.amplitude:
             return x
+        if rounding is Rounding.RAMP:
+            if (self.arrays.rounded(x, dtype) == x).all():
+                return x
+            largest = x * 0 + abs(x).max()
+            return x + (self.moved(largest, dtype) - largest)
         if rounding not in (Rounding.CORRECT, Rounding.DIFFERENCE):
             return self.moved(x, dtype, terms)
         return self.arrays.functions.where(self.arrays.rounded(x, dtype) == x, x, self.moved(x, dtype))

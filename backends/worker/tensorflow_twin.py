@@ -29,7 +29,8 @@ ROUNDINGS = {
         Fill *Like TopK* MaxPool MaxPool3D Roll OneHot Matrix*Part* MatrixDiag* MatrixSetDiag*
         TensorScatterUpdate TensorScatterM* *SegmentM[ai][nx]* Unique* *Bound Bucketize InTopK* Shape*
         Size Rank Real Imag Complex Conj""",
-    Rounding.CORRECT: "Add AddV2 Mul Square Cast BiasAdd Range",
+    Rounding.CORRECT: "Add AddV2 Mul Square Cast BiasAdd",
+    Rounding.RAMP: "Range LinSpace",
     Rounding.DIFFERENCE: "Sub",
     Rounding.FEW_ULPS: """
         *Div* *Mod Sqrt Rsqrt Reciprocal Pow Exp Expm1 Log Log1p Sin* Cos* Tan Tanh Asin* Acos* Atan*

@@ -35,7 +35,8 @@ ROUNDINGS = {
         conj_physical _conj_physical nextafter frexp""",
     Rounding.CORRECT: """
         add mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put
-        _index_put_impl put scatter *_scatter arange""",
+        _index_put_impl put scatter *_scatter""",
+    Rounding.RAMP: "arange linspace",
     Rounding.DIFFERENCE: "sub rsub",
     Rounding.FEW_ULPS: "div sqrt reciprocal pow exp log",
     Rounding.ABSOLUTE: "gelu* mish_backward silu_backward",
@@ -249,6 +250,8 @@ class Replay:
         self.tape = tape
         self.noise = noise
         self.memory: dict[int, Any] = {}
+        # The dtype that each wide storage stands for, which a write to its bits changes.
+        self.dtypes: dict[int, torch.dtype] = {}
 
     def values_of(self, wanted: dict[str, View]) -> dict[str, Any]:
         if not self.tape.is_whole:
@@ -277,14 +280,13 @@ class Replay:
                 if source is None
                 else source.to(wide(own.dtype), copy=True)
             )
-        storage = self.memory[view.storage]
-        if own.dtype.to_real() == view.dtype.to_real() or not (
-            is_inexact(own.dtype) or is_inexact(view.dtype)
-        ):
-            return view.within(storage if own.dtype == view.dtype else recast(storage, wide(view.dtype)))
+        storage, held = self.memory[view.storage], self.dtypes.get(view.storage, own.dtype)
+        if held.to_real() == view.dtype.to_real() or not (is_inexact(held) or is_inexact(view.dtype)):
+            return view.within(storage if held == view.dtype else recast(storage, wide(view.dtype)))
+        storage = recast(storage.to(held), view.dtype).to(wide(view.dtype))
         if is_written:
-            raise InexpressibleError("a write to the bits of a float")
-        return view.within(recast(storage.to(own.dtype), view.dtype)).to(wide(view.dtype))
+            self.memory[view.storage], self.dtypes[view.storage] = storage, view.dtype
+        return view.within(storage)
 
     def run(self, operation: Operation) -> None:
         made = [each for each in operation.results if isinstance(each, View)]
@@ -316,6 +318,17 @@ class Replay:
                 tensor.copy_(self.noise.result(tensor, view.dtype, rounding, terms))
             elif rounding is Rounding.CORRECT and view.dtype != torch.bool and not is_inexact(view.dtype):
                 self.unsettle_casts(operation, tensor)
+            elif rounding is Rounding.RAMP and not operation.inputs:
+                self.unsettle_ramp(operation, tensor)
+
+    def unsettle_ramp(self, operation: Operation, result: Any) -> None:
+        """A fractional step is added in floats, so an element that should be whole may be one less."""
+        args, kwargs = operation.arguments
+        ramp = operation.function(*args, **{**kwargs, "dtype": torch.float64})
+        if ramp.shape == result.shape and not torch.equal(ramp, ramp.trunc()):
+            result += (self.noise.result(ramp, torch.float32, Rounding.RAMP).trunc() != ramp.trunc()).to(
+                result
+            )
 
     def unsettle_casts(self, operation: Operation, result: Any) -> None:
         """A float that an integer dtype cannot hold may become any integer."""

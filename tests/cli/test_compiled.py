@@ -35,6 +35,10 @@ WRONG = {
     "run(lambda a: torch.exp(a), x, backend=replacing(torch.exp, scaled(torch.exp, 1.0003)))": "gives",
     "run(lambda a: torch.expm1(a * 1e-6), x, backend=replacing(torch.expm1, lambda a: a.exp() - 1))": "gives",
     "run(lambda a: torch.round(a), torch.arange(6) / 2, backend=replacing(torch.round, torch.ceil))": "gives",
+    "run(lambda a: torch.linspace(-1, 2, 70), x, backend=spoiling(lambda y, *_: y + 5e-4))": "gives",
+    "run(lambda a: torch.arange(9.0).floor(), x, backend=spoiling(lambda y, *_: y - (y == 4) * 1))": "gives",
+    "run(lambda a: a.neg().view(torch.int32).add_(1), x, backend=spoiling(lambda y, a: y + 1))": "gives",
+    "run(lambda a: torch.linspace(0, 3, 10, dtype=torch.int8), x, backend=spoiling(torch.flipud))": "gives",
     "run(lambda a: a.argmax(), torch.ones(3), backend=spoiling(lambda y, a: y + 2))": "gives 2",
     "run(lambda a: a.sin(), x, backend=spoiling(lambda y, a: y.double()))": "float64",
     "run(lambda a: a.sin(), x, backend=spoiling(lambda y, a: y[None]))": "shape (1, 8, 16)",
@@ -68,6 +72,8 @@ SOUND = [
     "run(lambda a: (a.exp() * 7).argmax(1), torch.randn(500, 16).bfloat16(), backend=in_float32)",
     "run(lambda a: (b := a * 7) - b.amax(), x.bfloat16(), backend=with_rounded_maximum)",
     "run(lambda a: nn.functional.gelu(a * 4), x)",
+    "run(lambda a: torch.linspace(-1.0, 2.0, 70), x)",
+    "run(lambda a: torch.arange(-0.9, 2, 0.1), x, backend=spoiling(lambda _: torch.arange(29) * 0.1 - 0.9))",
     "run(lambda a, b: (a.add_(1) * b, b[0]), *(y := x + 0, y.t().t()))",
     "run(lambda a: (log.append(a.sum().item()), a + len(log) + random.random())[1], x)",
     "run(lambda a: collections.OrderedDict(y=a.view(torch.int32) & 7, n=a.shape[0]), x, dynamic=True)",
@@ -80,6 +86,8 @@ GAPS = {
     "run(lambda a: a + torch.rand(16), x, backend=spoiling(lambda y, a: a + torch.rand(16)))": "random",
     "rows = iter(each for each in x); run(lambda a: a + next(rows), x)": "cannot be copied",
     "run(lambda a: (open('note', 'a').write('1'), a.sin())[1], x)": "must not happen twice",
+    "run(lambda a: (a.tanh() + 1).view(torch.int16).add_(1), x.half(), backend=fusing_tanh)": "rounding can",
+    "run(lambda a: torch.linspace(0, 3, 10, dtype=torch.int8), x, backend=with_low_ramp)": "rounding can",
     "run(lambda a: (a * 1e9).to(torch.int8), x, backend=spoiling(lambda y, a: y + 1))": "any answer",
 }
 
@@ -130,9 +138,10 @@ def test_sound_compilers_pass(ulpfuzz):
 
 
 def test_what_cannot_be_compared_is_a_gap_and_happens_once(ulpfuzz):
-    judged, _ = judge_lines(ulpfuzz, GAPS)
+    judged, calls = judge_lines(ulpfuzz, GAPS)
     reasons = [each["reason"] for each in judged.report["unjudged"] if each["what"] == "torch.compile"]
     assert [words for words in GAPS.values() if not any(words in each for each in reasons)] == []
+    assert [each for each in calls if each["verdict"] == "wrong"] == []
     assert (judged.result.returncode, (ulpfuzz.folder / "note").read_text()) == (3, "1")
 
 

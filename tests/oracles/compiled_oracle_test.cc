@@ -46,6 +46,12 @@ TEST(CompiledOracle, WrongEagerResultExcusesNoThirdValue) {
   EXPECT_EQ(agreement_of({7.000001, 7, 0, 0}), Agreement::kWithinRounding);
 }
 
+TEST(CompiledOracle, SlightErrorLikeTheEagerOneIsOnlySuspect) {
+  EXPECT_EQ(agreement_of({1.0005, 0.9998, 1, 1e-7}), Agreement::kSuspect);
+  EXPECT_EQ(agreement_of({1.0005, 0.99995, 1, 1e-7}), Agreement::kFails);
+  EXPECT_EQ(agreement_of({1.005, 0.998, 1, 1e-7}), Agreement::kFails);
+}
+
 TEST(CompiledOracle, IntegerMayDifferOnlyWhereARoundingFlipsIt) {
   EXPECT_EQ(agreement_of({4, 3, 3, 0, DType::kInt64}), Agreement::kFails);
   EXPECT_EQ(agreement_of({4, 3, 3, kInfinity, DType::kInt64}), Agreement::kUndecided);

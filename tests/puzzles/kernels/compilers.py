@@ -53,3 +53,13 @@ def by_reciprocal(a, b):
 def with_rounded_maximum(_graph, _inputs):
     """A sound compiler of `7 * x - max(7 * x)`, which stores the maximum and fuses the rest in float32."""
     return lambda x: ((x.float() * 7 - (x * 7).amax()).to(x.dtype),)
+
+
+def fusing_tanh(_graph, _inputs):
+    """A sound compiler of the bits of `tanh(x) + 1`, plus one, which rounds the sum alone."""
+    return lambda x: ((x.float().tanh() + 1).half().view(torch.int16) + 1,)
+
+
+def with_low_ramp(_graph, _inputs):
+    """A sound compiler of ten integers from 0 to 3, whose step of a third is rounded down."""
+    return lambda: ((torch.arange(10) * 0.3333333).to(torch.int8),)
