@@ -313,8 +313,15 @@ bool reproduces(const Observation& run, const Verdict& verdict) {
       return std::holds_alternative<Crashed>(run);
     case Symptom::kHang:
       return std::holds_alternative<TimedOut>(run) || std::holds_alternative<Crashed>(run);
-    case Symptom::kAssert:
-      return raised != nullptr && raised->is_internal_assert;
+    case Symptom::kAssert: {
+      // A compiler's exception is internal only because the uncompiled call ran, which a script does not
+      // show. Past its first words, the message has names and paths that differ from run to run.
+      constexpr std::size_t kStableLength = 40;
+      const auto* first = std::get_if<Raised>(&verdict.evidence);
+      return raised != nullptr &&
+             (raised->is_internal_assert ||
+              (first != nullptr && raised->message.starts_with(first->message.substr(0, kStableLength))));
+    }
     case Symptom::kRaises:
       return raised != nullptr || std::holds_alternative<Unsupported>(run);
     case Symptom::kCheck:

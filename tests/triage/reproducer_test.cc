@@ -128,6 +128,13 @@ TestCase writes_through_views() {
   return test;
 }
 
+TEST(Reproducer, CompilersOwnExceptionReproducesItsFinding) {
+  const std::string start = "BackendCompilerFailed: backend='inductor' raised:\n";
+  const Verdict verdict{.symptom = Symptom::kAssert, .evidence = Raised{start + "n=copy_", true}};
+  EXPECT_TRUE(reproduces(Raised{start + "n=copy__1"}, verdict));
+  EXPECT_FALSE(reproduces(Raised{"NameError: name 'run' is not defined"}, verdict));
+}
+
 TEST(SharedStorage, WritesThroughOneViewShowInTheOthers) {
   const TestCase test = writes_through_views();
   // A body must keep the writes, although nothing reads their results.
