@@ -69,6 +69,8 @@ void ProgramSource::triage(programs::Miscompilation failure) {
   if (!is_new) return search_.programs.note_wasted(shrunk.with_own_steps);
   finding.failing = {runner_.info().name};
   try {
+    if (finding.signature.fingerprint.empty())
+      finding.signature.fingerprint = programs::shared_cause_of(shrunk.smallest, runner_);
     if (!programs::add_reproducer(finding, shrunk.smallest, runner_)) {
       finding.rank = Rank::kSuspect;
       finding.trigger.emplace_back("though its reproducer did not fail");

@@ -45,6 +45,32 @@ std::string header_for(const Finding& finding, const TargetInfo& target) {
 
 }  // namespace
 
+std::string shared_cause_of(const Miscompilation& failure, Runner& runner) {
+  const auto& [listing, stage, verdict] = failure;
+  const Forms forms = runner.forms_of(listing, listing.calls.back()).value_or(Forms{});
+  const std::vector<Variable> parameters = listing.parameters();
+  const auto arguments_under = [&](Variable tensor) {
+    return std::ranges::count_if(parameters, [&](Variable each) {
+      return forms.contains(each) && forms.contains(tensor) &&
+             forms.at(each).storage == forms.at(tensor).storage;
+    });
+  };
+  // A compiler merges such arguments into one, and must then make the result again from that.
+  if (listing.calls.size() == 1 &&
+      std::ranges::any_of(listing.results, [&](Variable each) { return arguments_under(each) > 1; }))
+    return stage->name + ": a result is a view of arguments that share memory";
+  const std::vector<std::size_t> steps = listing.steps();
+  if (steps.size() > 1 || listing.lines[steps.front()].sets || !verdict.element ||
+      listing.lines[steps.front()].reads().empty())
+    return "";
+  const std::map<Variable, Tensor> before = runner.arguments_of(listing, listing.calls.back());
+  const auto target = before.find(listing.lines[steps.front()].reads().front());
+  const bool is_lost = target != before.end() && target->second.shape.empty() &&
+                       identical(target->second.at(0), verdict.element->observed);
+  return is_lost ? fmt::format("{}: a write to one {} is lost", stage->name, name_of(target->second.dtype))
+                 : "";
+}
+
 Finding describe(const Shrunk& shrunk, TargetRunner& runner) {
   const auto& [listing, stage, verdict] = shrunk.smallest;
   Finding finding = compiled_finding(verdict, listing.step_names(), stage->name);

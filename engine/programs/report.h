@@ -6,6 +6,9 @@
 
 namespace ulpfuzz::programs {
 
+// Names a cause that many steps can show, so that its findings are listed together. Most failures have none.
+std::string shared_cause_of(const Miscompilation& failure, Runner& runner);
+
 // The finding still lacks its targets and its reproducer.
 Finding describe(const Shrunk& shrunk, TargetRunner& runner);
 

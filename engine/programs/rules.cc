@@ -30,6 +30,14 @@ std::pair<std::string, std::string> head_and_body(std::string_view line, const L
   return {std::string(line.substr(0, colon)), boost::trim_copy(std::string(line.substr(colon + 1)))};
 }
 
+double weight_in(const std::string& word, const Location& where) {
+  char* end = nullptr;
+  const double weight = std::strtod(word.c_str(), &end);
+  if (*end != '\0' || !std::isfinite(weight) || weight < 0)
+    where.fail(fmt::format("'{}' is no weight; write a number such as 0, 5 or 1.5", one_line(word, 40)));
+  return weight;
+}
+
 void add_condition(Rule& rule, const std::string& word) {
   const std::map<std::string, Kind> kinds = {
       {"bool", Kind::kBool}, {"int", Kind::kInteger}, {"float", Kind::kReal}, {"complex", Kind::kComplex}};
@@ -65,7 +73,9 @@ void Rules::add(const std::string& group, std::string_view line, const Location&
   Rule common{.group = group, .where = where};
   for (const std::string& word : words_in(boost::trim_copy_if(head.substr(open), boost::is_any_of("() "))))
     add_condition(common, word);
-  for (const std::string& name : words_in(head.substr(0, open))) {
+  const std::vector<std::string> names = words_in(head.substr(0, open));
+  if (names.empty()) where.fail("the rule has no name; write one before its colon");
+  for (const std::string& name : names) {
     Rule& rule = groups[group].rules.emplace_back(common);
     rule.name = name;
     const std::string text =
@@ -100,7 +110,7 @@ Rules parse_rules(std::string_view text, const std::string& file, const TargetIn
     const std::string kind = section.empty() ? "" : section.front();
     const bool is_of_target = std::ranges::find_first_of(section, target.modes) != section.end();
     if (kind == "steps" && section.size() == 3) {
-      rules.groups[section[1]].weight = std::strtod(section[2].c_str(), nullptr);
+      rules.groups[section[1]].weight = weight_in(section[2], where);
       if (!line.starts_with('[')) rules.add(section[1], line, where);
     } else if (kind != "spellings" && kind != "stages" && kind != "options") {
       where.fail(

@@ -6,8 +6,10 @@
 #include "engine/cli/libraries.h"
 #include "engine/programs/grower.h"
 #include "engine/programs/holes.h"
+#include "engine/programs/report.h"
 #include "engine/programs/shrink.h"
 #include "engine/triage/compiled_finding.h"
+#include "tests/spec/expression.h"
 
 namespace ulpfuzz::programs {
 namespace {
@@ -163,6 +165,26 @@ TEST(Programs, FindingThatNeedsAllStepsOfAnEarlierOneIsADuplicate) {
   EXPECT_TRUE(memory.claim(signature({"view", "sum"}, "autograd")));
 }
 
+TEST(Programs, FailuresOfOneCauseShareAFingerprint) {
+  Runner& runner = eager_torch().runner;
+  // The function writes to v0, which holds 2, and v1 is another argument.
+  const auto cause_of = [&](const std::string& other, const std::vector<Variable>& results,
+                            Extended observed) {
+    Tensor two = *vector_of(DType::kFloat64, {2});
+    two.shape = {};
+    const Listing listing{
+        .sources = {{.dtype = two.dtype, .literal = std::make_shared<const Tensor>(two)}},
+        .lines = {{.text = "v1 = " + other, .sets = 1, .is_inside = false}, {.text = "v0.add_(v1 * 1)"}},
+        .results = results};
+    const CompiledVerdict verdict{.element = CompiledElement{.observed = {observed}}};
+    return shared_cause_of({listing, &runner.rules().stages.back(), verdict}, runner);
+  };
+  EXPECT_TRUE(cause_of("v0.view(())", {1}, 3).ends_with("arguments that share memory"));
+  EXPECT_EQ(cause_of("v0.view(())", {}, 3), "");
+  EXPECT_EQ(cause_of("v0 + 1", {1}, 3), "");
+  EXPECT_TRUE(cause_of("v0 + 1", {}, 2).ends_with("float64 is lost"));
+}
+
 TEST(Programs, KnownFaultOfOneStepIsAvoidedInItsDtypeUntilItRepeats) {
   const auto program = [](DType dtype) { return Listing{.lines = {{.name = "gcd", .dtype = dtype}}}; };
   Memory memory;
@@ -174,8 +196,8 @@ TEST(Programs, KnownFaultOfOneStepIsAvoidedInItsDtypeUntilItRepeats) {
 }
 
 TEST(Programs, MistakeInAStepsFileNamesItsLine) {
-  for (const char* text :
-       {"[steps a 1]\nno colon", "[steps a 1]\nf (wide): {x}", "[steps a 1]\nf: {x", "\nf: {x}"}) {
+  for (const char* text : {"[steps a 1]\nno colon", "[steps a 1]\nf (wide): {x}", "[steps a 1]\nf: {x",
+                           "\nf: {x}", "\n[steps a 1,5]", "\n[steps a -1]", "[steps a 1]\n(float): {x}"}) {
     try {
       parse_rules(text, "own.steps", {});
       ADD_FAILURE() << text;
