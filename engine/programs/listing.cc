@@ -123,7 +123,8 @@ Tensor values_of(const Source& source, const Call& call) {
 void mend(Listing& listing) {
   std::set<Variable> known;
   for (const Source& each : listing.sources) known.insert(each.variable);
-  std::ranges::stable_partition(listing.lines, [](const Line& each) { return !each.is_inside; });
+  std::stable_partition(listing.lines.begin(), listing.lines.end(),
+                        [](const Line& each) { return !each.is_inside; });
   const auto is_unknown = [&](Variable each) { return !known.contains(each); };
   std::erase_if(listing.lines, [&](const Line& line) {
     const bool is_broken = std::ranges::any_of(line.reads(), is_unknown);

@@ -49,6 +49,8 @@ REAL_BUGS = {
     "tf.nn.max_pool*": r"returns -\S+ for (-inf|nan)",
     "tf.nn.max_pool3d": 'padding = "SAME"',
     "tf.nn.*elu": r"; x = -0\.00",
+    # Only oneDNN's kernel does this.
+    "tf.nn.softmax": "returns 0.0 for nan; x holds nan",
     "tf.raw_ops.Conv2D": "returns shape .* x is empty",
 }
 

@@ -21,7 +21,8 @@ WRONG_IN_PYTORCH = {
         trapezoid triplet_margin_loss zeta""",
     "it loses accuracy": "erf floor_divide group_norm group_norm_with_eps igamma igammac polygamma",
     "it mishandles an infinity, a NaN or an extreme value": "cdist gcd gelu grid_sample3d i0 i1 trunc_divide",
-    "it returns a stray NaN in bfloat16": "conv1d conv1d_by_name conv_input_gradient conv_transpose2d",
+    "it returns a stray NaN in bfloat16": """
+        conv1d conv1d_by_name conv2d conv_input_gradient conv_transpose2d""",
     "a negative scale turns the causal mask into NaN": "grouped_attention",
     "it mishandles strides or out=": """
         avg_pool3d avg_pool3d_with_divisor fftfreq fill_diagonal ihfftn lu_solve lu_unpack median median_kept
