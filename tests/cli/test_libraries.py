@@ -50,7 +50,7 @@ REAL_BUGS = {
     "tf.nn.max_pool3d": 'padding = "SAME"',
     "tf.nn.*elu": r"; x = -0\.00",
     # Only oneDNN's kernel does this.
-    "tf.nn.softmax": "returns 0.0 for nan; x holds nan",
+    "tf.*[sS]oftmax": "returns 0.0 for nan; x holds nan",
     "tf.raw_ops.Conv2D": "returns shape .* x is empty",
 }
 
