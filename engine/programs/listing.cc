@@ -123,6 +123,7 @@ Tensor values_of(const Source& source, const Call& call) {
 void mend(Listing& listing) {
   std::set<Variable> known;
   for (const Source& each : listing.sources) known.insert(each.variable);
+  // Clang 14, which lints this file, cannot compile the ranges form against libstdc++ 12.
   std::stable_partition(listing.lines.begin(), listing.lines.end(),
                         [](const Line& each) { return !each.is_inside; });
   const auto is_unknown = [&](Variable each) { return !known.contains(each); };

@@ -55,7 +55,7 @@ std::string shared_cause_of(const Miscompilation& failure, Runner& runner) {
              forms.at(each).storage == forms.at(tensor).storage;
     });
   };
-  // A compiler merges such arguments into one, and must then make the result again from that.
+  // A compiler merges arguments that share memory into one base, and must rebuild their views from it.
   if (listing.calls.size() == 1 &&
       std::ranges::any_of(listing.results, [&](Variable each) { return arguments_under(each) > 1; }))
     return stage->name + ": a result is a view of arguments that share memory";

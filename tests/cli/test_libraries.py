@@ -49,7 +49,7 @@ REAL_BUGS = {
     "tf.nn.max_pool*": r"returns -\S+ for (-inf|nan)",
     "tf.nn.max_pool3d": 'padding = "SAME"',
     "tf.nn.*elu": r"; x = -0\.00",
-    # Only oneDNN's kernel does this.
+    # oneDNN's softmax keeps a NaN from spreading along its row, on the processors where oneDNN is on.
     "tf.*[sS]oftmax": "returns 0.0 for nan; x holds nan",
     "tf.raw_ops.Conv2D": "returns shape .* x is empty",
 }
