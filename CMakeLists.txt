@@ -162,8 +162,15 @@ endif()
 # description needs no build.
 set(data ${PROJECT_BINARY_DIR}/share/ulpfuzz)
 file(MAKE_DIRECTORY ${data})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${data}/configs SYMBOLIC)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/backends/worker ${data}/worker SYMBOLIC)
+foreach(folder configs backends/worker)
+  cmake_path(GET folder FILENAME name)
+  file(REAL_PATH ${PROJECT_SOURCE_DIR}/${folder} wanted)
+  file(REAL_PATH ${data}/${name} present)
+  # CREATE_LINK removes the old link first, and a running program may be reading through it.
+  if(NOT present STREQUAL wanted)
+    file(CREATE_LINK ${wanted} ${data}/${name} SYMBOLIC)
+  endif()
+endforeach()
 
 # A library that runs inside a target's Python. That process has its own libstdc++, of any age, and no
 # sanitizer runtime. Symbols are bound at once, since the loader is not safe to enter from a signal handler.

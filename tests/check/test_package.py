@@ -40,6 +40,14 @@ def installed(tmp_path_factory):
     return home / "bin"
 
 
+def test_configuring_again_leaves_the_data_of_running_programs_in_place():
+    # scripts/build-wheel configures build/ while other tests run its program.
+    links = [ROOT / "build" / "share" / "ulpfuzz" / name for name in ("configs", "worker")]
+    made = [link.lstat().st_ctime_ns for link in links]
+    subprocess.run([ROOT / "scripts" / "configure"], check=True)
+    assert [link.lstat().st_ctime_ns for link in links] == made
+
+
 def test_command_runs_a_campaign_with_coverage_on_its_own_environment(installed, tmp_path):
     # Of an exact op: a campaign on `torch.add` finds real bugs.
     words = ("--api", "torch.neg", "--dtype", "float32", "--calls", "200", "--jobs", "1", "--seed", "1")
