@@ -81,6 +81,7 @@ void fold_into(Finding& kept, Finding other) {
   kept.apis.merge(other.apis);
   widen(kept, other);
   kept.sources.merge(other.sources);
+  for (const std::string& path : other.modules) kept.add_module(path);
   add_missing(kept.failing, other.failing);
   add_missing(kept.passing, other.passing);
   if (!other.known) kept.known.reset();

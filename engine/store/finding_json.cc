@@ -132,7 +132,8 @@ OrderedJson finding_json(const Finding& finding) {
           {"arguments", finding.arguments},
           {"known", finding.known ? Json(*finding.known) : Json()},
           {"obstacle", text_or_null(finding.obstacle)},
-          {"sources", finding.sources}};
+          {"sources", finding.sources},
+          {"modules", finding.modules}};
 }
 
 Finding finding_in(const OrderedJson& json) {
@@ -165,6 +166,7 @@ Finding finding_in(const OrderedJson& json) {
   if (!json.value("known", OrderedJson()).is_null()) finding.known = text_at(json, "known");
   finding.obstacle = text_at(json, "obstacle");
   finding.sources = texts_at<Names>(json, "sources");
+  finding.modules = texts_at(json, "modules");
   return finding;
 }
 

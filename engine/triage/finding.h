@@ -98,6 +98,8 @@ struct Finding {
   std::string obstacle;
   // The lines of a script that made the call.
   std::set<std::string> sources;
+  // The paths of the model's modules in which the bug was seen, in the order of the run.
+  std::vector<std::string> modules;
   // The case that `replay` gets. It is null for a recorded call that no saved case can hold.
   std::shared_ptr<const TestCase> saved;
   // A finding that was read back holds its case as text instead.
@@ -124,6 +126,10 @@ struct Finding {
     // An invalid call may survive by luck.
     if (rank >= Rank::kMisuse) return Standing::kUnsettled;
     return passing.front() == old_side ? Standing::kRegression : Standing::kFix;
+  }
+
+  void add_module(const std::string& path) {
+    if (!path.empty() && std::ranges::count(modules, path) == 0) modules.push_back(path);
   }
 
   [[nodiscard]] std::string summary() const {

@@ -61,6 +61,7 @@ function detailOf(finding) {
     ["Kernels", code(finding.kernels.join(", "))],
     ["Operators", code(finding.operators.join(", "))],
     ["Native stack", finding.stack.length && html("pre", {}, finding.stack.join("\n"))],
+    ["Modules", code(finding.modules.join(", "))],
     ["Called at", finding.sources.join(", ")],
   ];
   const list = html("dl", {}, facts.filter((each) => each[1]).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
