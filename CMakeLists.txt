@@ -95,7 +95,7 @@ ulpfuzz_module(store engine/store USES base spec oracles backends generate learn
                LIBRARIES SQLite::SQLite3)
 ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback triage programs results store)
 ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
-ulpfuzz_module(report engine/report USES base program spec oracles backends learn run triage sweep results store
+ulpfuzz_module(report engine/report USES base program spec oracles backends learn run trace triage sweep results store
                LIBRARIES PkgConfig::elf pugixml::pugixml)
 ulpfuzz_module(cli engine/cli USES base program spec backends learn run trace triage sweep results store fuzz replay report
                LIBRARIES CLI11::CLI11)
@@ -124,7 +124,7 @@ function(read_page_parts variable)
 endfunction()
 read_page_parts(page_frame frame.html)
 read_page_parts(page_style style.css)
-read_page_parts(page_script elements.js plots.js findings.js matrix.js overview.js)
+read_page_parts(page_script elements.js plots.js findings.js matrix.js model.js overview.js)
 configure_file(engine/report/page/parts.inc.in generated/page_parts.inc @ONLY)
 target_include_directories(ulpfuzz_report PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(ulpfuzz_cli PRIVATE -O0)

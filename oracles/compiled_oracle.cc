@@ -23,15 +23,15 @@ std::string leaf_text(const Leaf& leaf) {
 
 // Python computes in float64, but a number that was read from a tensor may have only half of float32's
 // digits.
-CompiledVerdict judge_python(const Leaf& got, const Leaf& eager, bool reads_values) {
+CompiledVerdict judge_python(const Leaf& got, const Leaf& eager, const Comparison& whole) {
   const auto* a = std::get_if<double>(&got.value);
   const auto* b = std::get_if<double>(&eager.value);
   const bool are_numbers = a != nullptr && b != nullptr;
   if (are_numbers ? identical({*a}, {*b}) : got.value == eager.value) return {};
-  if (are_numbers && std::fabs(*a - *b) <= (reads_values ? 0x1p-10 : 0x1p-40) * std::fabs(*b))
+  if (are_numbers && std::fabs(*a - *b) <= (whole.reads_values ? 0x1p-10 : 0x1p-40) * std::fabs(*b))
     return {Agreement::kWithinRounding};
-  return failing(Symptom::kState, fmt::format("leaves {} where the uncompiled call leaves {}, in {}",
-                                              leaf_text(got), leaf_text(eager), eager.place));
+  return failing(Symptom::kState, fmt::format("leaves {} where {} leaves {}, in {}", leaf_text(got),
+                                              whole.reference, leaf_text(eager), eager.place));
 }
 
 CompiledVerdict judge_aliasing(const Leaf& got, const Leaf& eager) {
@@ -45,19 +45,19 @@ CompiledVerdict judge_aliasing(const Leaf& got, const Leaf& eager) {
   return verdict;
 }
 
-CompiledVerdict judge_leaf(const Leaf& got, const Leaf& eager, bool reads_values) {
+CompiledVerdict judge_leaf(const Leaf& got, const Leaf& eager, const Comparison& whole) {
   const auto* observed = std::get_if<Tensor>(&got.value);
   const auto* expected = std::get_if<Tensor>(&eager.value);
-  if (observed == nullptr || expected == nullptr) return judge_python(got, eager, reads_values);
+  if (observed == nullptr || expected == nullptr) return judge_python(got, eager, whole);
   const auto wrong_form = [&](Symptom symptom, std::string_view own, std::string_view right) {
     return failing(symptom,
-                   fmt::format("gives {} where the uncompiled call gives {}, in {}", own, right, got.place));
+                   fmt::format("gives {} where {} gives {}, in {}", own, whole.reference, right, got.place));
   };
   if (observed->dtype != expected->dtype)
     return wrong_form(Symptom::kDType, name_of(observed->dtype), name_of(expected->dtype));
   if (got.kind != eager.kind) return wrong_form(Symptom::kDType, got.kind, eager.kind);
   const bool is_same_shape = observed->shape == expected->shape;
-  CompiledVerdict values = is_same_shape ? judge_values(*observed, eager)
+  CompiledVerdict values = is_same_shape ? judge_values(*observed, eager, whole.reference)
                                          : wrong_form(Symptom::kShape, "shape " + tuple_text(observed->shape),
                                                       tuple_text(expected->shape));
   if (values.agreement > Agreement::kWithinRounding && !eager.doubt.empty())
@@ -70,10 +70,10 @@ CompiledVerdict judge_leaf(const Leaf& got, const Leaf& eager, bool reads_values
 }
 
 CompiledVerdict judge_leaves(const std::vector<Leaf>& compiled, const std::vector<Leaf>& eager,
-                             bool reads_values) {
+                             const Comparison& whole) {
   CompiledVerdict worst;
   const auto compare = [&](const Leaf& got, const Leaf& expected) {
-    CompiledVerdict verdict = judge_leaf(got, expected, reads_values);
+    CompiledVerdict verdict = judge_leaf(got, expected, whole);
     if (verdict.agreement <= worst.agreement) return;
     worst = std::move(verdict);
     worst.place = expected.place;
@@ -98,12 +98,12 @@ CompiledVerdict judge(const Comparison& comparison) {
     return {Agreement::kRefused, Symptom::kRaises, "it raised " + error->message};
   if (eager_error != nullptr)
     return {.agreement = Agreement::kUndecided,
-            .text = "it returned, and uncompiled it raises " + eager_error->message};
+            .text = fmt::format("it returned, and {} raises {}", comparison.reference, eager_error->message)};
   CompiledVerdict verdict =
       error != nullptr
           ? failing(Symptom::kRaises, "runs uncompiled, and compiled it raises " + error->message)
           : judge_leaves(std::get<std::vector<Leaf>>(comparison.compiled),
-                         std::get<std::vector<Leaf>>(comparison.eager), comparison.reads_values);
+                         std::get<std::vector<Leaf>>(comparison.eager), comparison);
   if (error != nullptr) verdict.site = error->site;
   if (verdict.agreement > Agreement::kWithinRounding && !comparison.doubt.empty())
     return {.agreement = Agreement::kUndecided, .text = "it has " + comparison.doubt};

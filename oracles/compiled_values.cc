@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/program/text.h"
+#include "oracles/compiled_norms.h"
 
 namespace ulpfuzz {
 namespace {
@@ -54,9 +55,10 @@ Extended finite_median(const Tensor& tensor) {
 
 class ValueJudge {
  public:
-  ValueJudge(const Tensor& observed, const Leaf& leaf)
+  ValueJudge(const Tensor& observed, const Leaf& leaf, std::string_view twin)
       : observed_(observed),
         leaf_(leaf),
+        twin_(twin),
         eager_(std::get<Tensor>(leaf.value)),
         reference_(leaf.shadow ? leaf.shadow->values : eager_),
         format_(format_of(observed.dtype)),
@@ -73,27 +75,37 @@ class ValueJudge {
       const bool is_slight = std::sqrt(squared_errors_ / measured_) <= kSlightShare * scale_;
       verdict.agreement = is_slight ? Agreement::kSuspect : Agreement::kFails;
     }
-    if (verdict.agreement != Agreement::kFails && 10 * undecided_ > observed_.count()) {
-      verdict.agreement = Agreement::kUndecided;
+    const bool is_too_wide = 10 * undecided_ > observed_.count();
+    if (verdict.agreement != Agreement::kFails && is_too_wide) verdict.agreement = by_norms();
+    if (verdict.agreement == Agreement::kUndecided) {
       verdict.text = fmt::format(
-          "it differs from the uncompiled call in {}, where one rounding can change "
-          "the answer or any answer is legal",
+          "it differs from {} in {}, where one rounding can change the answer or any answer is legal", twin_,
           leaf_.place);
       return verdict;
     }
+    if (verdict.fails() && !worst_)
+      verdict.text = fmt::format("errs far more than {}, in {}", twin_, leaf_.place);
     if (!worst_) return verdict;
     verdict.element = worst_;
     const Number got = worst_->observed;
     if (has_nan(got)) verdict.symptom = Symptom::kNan;
     if (!has_nan(got) && !is_finite(got)) verdict.symptom = Symptom::kInfinity;
     if (is_finite(got) && !is_finite(worst_->eager)) verdict.symptom = Symptom::kFinite;
-    verdict.text = fmt::format("gives {} where the uncompiled call gives {}, in {}{}",
-                               number_text(got, observed_.dtype), number_text(worst_->eager, observed_.dtype),
-                               leaf_.place, worst_->index.empty() ? "" : " at " + tuple_text(worst_->index));
+    verdict.text = fmt::format("gives {} where {} gives {}, in {}{}", number_text(got, observed_.dtype),
+                               twin_, number_text(worst_->eager, observed_.dtype), leaf_.place,
+                               worst_->index.empty() ? "" : " at " + tuple_text(worst_->index));
     return verdict;
   }
 
  private:
+  // One flipped element can outweigh all of another run's errors, so only a long tensor has telling norms.
+  [[nodiscard]] Agreement by_norms() const {
+    if (!leaf_.errors || !std::isfinite(leaf_.errors->spread.largest)) return Agreement::kUndecided;
+    const Agreement agreement = judge_norms(*leaf_.errors, observed_.dtype);
+    const bool is_telling = agreement == Agreement::kWithinRounding || observed_.count() >= kFewestForMean;
+    return is_telling ? std::max(agreement, agreement_) : Agreement::kUndecided;
+  }
+
   // What rounding alone explains at one element, apart from the uncompiled call's own error.
   [[nodiscard]] Extended allowance_at(std::int64_t i, Extended size) const {
     if (!leaf_.shadow) return std::sqrt(format_.unit_roundoff) * std::max(size, scale_);
@@ -169,6 +181,7 @@ class ValueJudge {
 
   const Tensor& observed_;
   const Leaf& leaf_;
+  std::string_view twin_;
   const Tensor& eager_;
   const Tensor& reference_;
   const Format& format_;
@@ -188,9 +201,10 @@ class ValueJudge {
 
 }  // namespace
 
-CompiledVerdict judge_values(const Tensor& observed, const Leaf& eager) {
+CompiledVerdict judge_values(const Tensor& observed, const Leaf& eager, std::string_view reference) {
+  if (eager.sample) return judge_sample(observed, eager, reference);
   if (observed == std::get<Tensor>(eager.value)) return {};
-  return ValueJudge(observed, eager).run();
+  return ValueJudge(observed, eager, reference).run();
 }
 
 }  // namespace ulpfuzz

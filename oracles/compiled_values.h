@@ -6,6 +6,6 @@
 namespace ulpfuzz {
 
 // `eager` must hold a tensor of the same dtype and shape as `observed`.
-CompiledVerdict judge_values(const Tensor& observed, const Leaf& eager);
+CompiledVerdict judge_values(const Tensor& observed, const Leaf& eager, std::string_view reference);
 
 }  // namespace ulpfuzz

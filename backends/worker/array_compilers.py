@@ -59,29 +59,33 @@ class Compilers:
         return Compiled(self, api, function(*args, **kwargs), args[0], kwargs)
 
     def call_transformed(self, api: str, function: Any, args: tuple[Any, ...], kwargs: Json) -> Any:
-        if not self.watcher.is_inside:
+        if not self.watcher.thread.is_inside and not self.watcher.has_parts:
             self.recording.pass_over(api, "been called outside a compiled function")
-        return self.watcher.unwatched(function, args, kwargs)
+        return self.watcher.in_parts(function, args, kwargs)
 
     @contextlib.contextmanager
     def watching_steps(self) -> Iterator[None]:
-        self.watcher.is_inside = False
+        thread = self.watcher.thread
+        thread.is_inside, thread.sees_parts = False, True
         try:
             yield
         finally:
-            self.watcher.is_inside = True
+            thread.is_inside, thread.sees_parts = True, False
 
     def call(self, function: Compiled, args: tuple[Any, ...], kwargs: Json) -> Any:
-        if self.watcher.is_inside or self.recording.is_aside or not self.recording.is_on:
+        if self.watcher.thread.is_inside or self.recording.is_aside or not self.recording.is_on:
             return function.__wrapped__(*args, **kwargs)
-        with profiled(None), self.recording.compiling():
+        if self.watcher.has_parts and self.watcher.is_traced(args, kwargs):
+            return self.watcher.in_parts(function.__wrapped__, args, kwargs)
+        with self.recording.lock, profiled(None), self.recording.compiling():
             return self.watcher.unwatched(self.compare, (function, args, kwargs), {})
 
     def compare(self, function: Compiled, args: tuple[Any, ...], kwargs: Json) -> Any:
         call = Call(
             function.plain_, function.__wrapped__, args, kwargs, function.options_, function.traced_state_
         )
-        heading, sightings = self.comparisons.heading(function.api_, call), function.sightings_
+        name = getattr(call.plain, "__qualname__", type(call.plain).__name__)
+        heading, sightings = self.comparisons.heading(function.api_, str(name)), function.sightings_
         try:
             watching = self.watching_steps if sightings.are_steps_wanted() else contextlib.nullcontext
             sightings.admit(call)
@@ -93,7 +97,9 @@ class Compilers:
         if twin is None:
             return call.compiled(*args, **kwargs)
         vars(function).update(traced_state_=call.traced_state)
+        before = self.comparisons.size
         try:
             return twin.run()
         finally:
-            sightings.size += self.comparisons.add(heading, twin)
+            self.comparisons.add(heading, twin)
+            sightings.size += self.comparisons.size - before

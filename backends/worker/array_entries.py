@@ -29,8 +29,10 @@ def profiled(function: Any) -> Iterator[None]:
 class Entries:
     """A profile function for one thread. It counts a call into the library that takes or returns a tensor."""
 
-    def __init__(self, recording: Recording, rewritten: set[str]) -> None:
+    def __init__(self, recording: Recording, rewritten: set[str], *, has_parts: bool) -> None:
+        """With `has_parts`, the primitives that a package's calls run are judged."""
         self.recording = recording
+        self.has_parts = has_parts
         # NumPy's folder comes last, and NumPy counts as host data unless it is the library under test.
         self.folder = recording.library.folders[0]
         # The script's files whose operators have been rewritten, and so are recorded.
@@ -65,5 +67,7 @@ class Entries:
             name = f"{getattr(inner, '__module__', '')}.{getattr(inner, '__name__', code.co_name)}"
         is_data = caller is not None and package_of(caller) in DATA_PACKAGES
         is_harmless = is_data or recording.is_listed(name, "unrecorded") or recording.is_listed(name, "draws")
+        is_packages = caller is not None and not is_script(caller.f_code.co_filename)
+        is_harmless |= self.has_parts and (is_packages or recording.is_listed(name, "in_parts"))
         self.outermost, self.name = frame, "" if is_harmless or code.co_name == "<module>" else name
         self.takes_tensor = bool(self.name and recording.tensors_in(dict(frame.f_locals)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import importlib.machinery
+import importlib.util
 import inspect
 import operator
 import threading
@@ -59,6 +60,13 @@ def is_basic(index: Any) -> bool:
     )
 
 
+class ThreadState(threading.local):
+    # True while a library call is running, since the library may call back into the script.
+    is_inside = False
+    # Whether the primitives that run are judged, where the library shows them. A described call's are not.
+    sees_parts = True
+
+
 class Watcher:
     def __init__(self, recording: Recording, library: ArrayTensors) -> None:
         self.recording = recording
@@ -66,19 +74,29 @@ class Watcher:
         self.rules = recording.setup["rules"]
         self.places: dict[str, list[Any]] = recording.setup["tensor_places"]
         self.operators: dict[str, str] = dict(each.split() for each in self.rules.get("operators", ()))
-        self.thread = threading.get_ident()
-        # True while a library call is running, since the library may call back into the script.
-        self.is_inside = False
+        self.thread = ThreadState()
+        # Whether the library shows the primitives that a package or a transform runs.
+        self.has_parts = False
         self.compilers = Compilers(self, recording)
         self.trail = Trail(recording)
 
-    def unwatched(self, function: Any, args: Arguments, kwargs: Json) -> Any:
-        before, self.is_inside = self.is_inside, True
+    @contextlib.contextmanager
+    def inside(self, *, sees_parts: bool) -> Iterator[None]:
+        before = self.thread.is_inside, self.thread.sees_parts
+        self.thread.is_inside, self.thread.sees_parts = True, sees_parts
         try:
             with profiled(None):
-                return function(*args, **kwargs)
+                yield
         finally:
-            self.is_inside = before
+            self.thread.is_inside, self.thread.sees_parts = before
+
+    def unwatched(self, function: Any, args: Arguments, kwargs: Json) -> Any:
+        with self.inside(sees_parts=False):
+            return function(*args, **kwargs)
+
+    def in_parts(self, function: Any, args: Arguments, kwargs: Json) -> Any:
+        with self.inside(sees_parts=self.thread.sees_parts):
+            return function(*args, **kwargs)
 
     def as_tensor(self, value: Any, like: Any) -> Any:
         """Makes a tensor. A Python number takes the dtype of `like`, unless its kind is higher."""
@@ -121,20 +139,17 @@ class Watcher:
     def call(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
         is_computation = not recording.is_listed(api, "unrecorded") and not recording.is_listed(api, "draws")
-        if threading.get_ident() != self.thread:
-            if is_computation:
-                recording.pass_over(api, "run in another thread")
-            return function(*args, **kwargs)
-        if self.is_inside or not recording.is_on:
+        if self.thread.is_inside or not recording.is_on:
             return function(*args, **kwargs)
         if not is_computation:
             return self.unwatched(function, args, kwargs)
         result = RAISED
         try:
-            with profiled(None):
+            with recording.lock, profiled(None):
                 result = self.computation(api, function, args, kwargs)
         finally:
-            if self.trail.is_on:
+            # The order of several threads' calls differs between runs.
+            if self.trail.is_on and threading.current_thread() is threading.main_thread():
                 self.unwatched(self.trail.add, (api, args, kwargs, result), {})
         return result
 
@@ -144,11 +159,16 @@ class Watcher:
         if compiled is not None:
             return compiled
         operands = Operands(self.library)
+        is_undescribed = recording.is_listed(api, "in_parts") and api not in recording.described
+        if self.has_parts and (is_undescribed or self.is_traced(args, kwargs)):
+            return self.in_parts(function, args, kwargs)
         try:
             step = self.unwatched(self.step, (operands, api, args, kwargs), {})
             state = {"device": self.library.adapter.device.partition(":")[0], "modes": []}
             seen, is_new = recording.begin(step, operands, state)
         except (InexpressibleError, TypeError, ValueError, OverflowError) as reason:
+            if self.has_parts and recording.is_listed(api, "in_parts"):
+                return self.in_parts(function, args, kwargs)
             result = self.unwatched(function, args, kwargs)
             if self.has_computed(args, result):
                 recording.pass_over(api, str(reason).partition("\n")[0])
@@ -156,7 +176,8 @@ class Watcher:
         if not is_new:
             return self.unwatched(function, args, kwargs)
         with recording.running(seen.number):
-            result = self.unwatched(function, args, kwargs)
+            has_parts = self.has_parts and recording.is_listed(api, "in_parts")
+            result = (self.in_parts if has_parts else self.unwatched)(function, args, kwargs)
             self.wait_for(result)
         if not recording.tensors_in(result) and self.has_computed(args, result):
             recording.pass_over(api, "a result that is no plain tensor")
@@ -167,12 +188,19 @@ class Watcher:
             seen.number,
             result,
             written=written,
+            has_twin=has_parts,
             is_random=recording.is_listed(api, "random"),
             doubt="it writes to memory that it reads"
             if is_aliased
             else self.doubt_about(operands.forms, result),
         )
         return result
+
+    def is_traced(self, args: Arguments, kwargs: Json) -> bool:
+        """Whether an argument stands for values that a transform, such as a package's `grad`, is following."""
+        given = [*args, *kwargs.values()]
+        given += [item for each in given if isinstance(each, (list, tuple)) for item in each]
+        return any("Tracer" in kind.__name__ for each in given for kind in type(each).__mro__)
 
     def has_computed(self, args: Arguments, result: Any) -> bool:
         if self.recording.tensors_in(result):
@@ -206,8 +234,10 @@ class Watcher:
             )
             return (lambda *args, **kwargs: self.unwatched(bound, args, kwargs)) if is_draw else bound
         function = getattr(operator, f"__{name}__")
-        if not has_tensor or self.is_inside:
+        if not has_tensor or self.thread.is_inside:
             return function(*operands)
+        if self.has_parts and self.is_traced(operands, {}):
+            return self.in_parts(function, operands, {})
         if name == "getitem" and is_basic(operands[1]):
             return self.unwatched(self.picked, operands, {})
         plain = name if name in self.operators else name.removeprefix("i")
@@ -269,7 +299,15 @@ def watching(recording: Recording) -> Iterator[None]:
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(escapes.replaced(importlib.machinery.SourceFileLoader, "get_code", rewriting))
-        stack.enter_context(escapes.in_each_thread(lambda: profiled(Entries(recording, REWRITTEN))))
+        steps = f"{recording.setup['library']}_steps"
+        if importlib.util.find_spec(steps):
+            watch_steps = importlib.import_module(steps).watching
+            watcher.has_parts = stack.enter_context(watch_steps(watcher, watcher.compilers.comparisons))
+
+        def entries() -> contextlib.AbstractContextManager[None]:
+            return profiled(Entries(recording, REWRITTEN, has_parts=watcher.has_parts))
+
+        stack.enter_context(escapes.in_each_thread(entries))
         stack.enter_context(View(roots, namespaces, watcher.call).shown())
-        stack.enter_context(profiled(Entries(recording, REWRITTEN)))
+        stack.enter_context(entries())
         yield

@@ -62,6 +62,9 @@ class ArrayTensors:
         # An odd step meets every column of the usual widths.
         return list(flat[:: flat.size // most | 1].tolist())
 
+    def is_finite(self, tensor: Any) -> bool:
+        return bool(np.isfinite(self.adapter.to_host(tensor)).all())
+
     def dense(self, tensor: Any) -> Any:
         return self.adapter.to_host(tensor).tobytes()
 

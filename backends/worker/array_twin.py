@@ -183,6 +183,10 @@ class ArrayTwin(Twin):
             place: {"kind": str(each.dtype)} for place, each in side.items() if self.tensors.is_tensor(each)
         }
 
-    def shadows(self) -> dict[str, tuple[Any, Any]]:
+    def plain_array(self, tensor: Any) -> Any:
+        x = on_host(tensor)
+        return x if x.dtype.name in FORMATS.split() or not is_inexact(x.dtype) else x.astype(np.float32)
+
+    def add_references(self, compiled: dict[str, Any], eager: dict[str, Any]) -> None:
         with np.errstate(all="ignore"):
-            return super().shadows()
+            super().add_references(compiled, eager)

@@ -14,6 +14,7 @@ from recording import MOST_BYTES, InexpressibleError, Json, Recording
 from runner import describe
 from twin import Call, Contents, Twin
 
+UNCOMPILED = "the uncompiled call"
 # The steps of this many calls of a function are each held to their descriptions too.
 MOST_STEPPED_CALLS = 2
 # A function's calls are compared until either limit. After that only a call of a new form is.
@@ -55,9 +56,10 @@ class Comparisons:
         self.values = Path(recording.setup["compared_values"]).open("wb", buffering=0)  # noqa: SIM115
         self.size = 0
 
-    def heading(self, api: str, call: Call) -> Json:
-        name = getattr(call.plain, "__qualname__", type(call.plain).__name__)
-        return {"api": api, "function": str(name), "source": self.recording.source()}
+    def heading(self, api: str, function: str, reference: str = UNCOMPILED, module: str = "") -> Json:
+        """`function` names what a compiler was given, and `reference` is what reports call the twin."""
+        place = {"source": self.recording.source(), "module": module or self.recording.module()}
+        return {"api": api, "function": function, "reference": reference, **place}
 
     def pass_over(self, api: str, error: Exception) -> None:
         """Names a call whose twin could not be made. No fault in making one may end the script."""
@@ -66,10 +68,10 @@ class Comparisons:
             api, str(error) if is_worded else f"state that cannot be read ({describe(error)})"
         )
 
-    def add(self, heading: Json, twin: Twin) -> int:
-        """Returns the bytes of the tensors that it wrote."""
+    def add(self, heading: Json, twin: Twin) -> None:
+        if heading.get("only_backward") and not heading.get("is_backward"):
+            return
         tensors: list[Any] = []
-        start = self.size
 
         def store(contents: Contents) -> int:
             dtype, shape, data = contents
@@ -86,4 +88,3 @@ class Comparisons:
             self.recording.pass_over(heading["api"], f"results that cannot be compared ({reason})")
         else:
             self.lines.write(json.dumps({**heading, "tensors": tensors, "comparison": comparison}) + "\n")
-        return self.size - start

@@ -60,7 +60,7 @@ def counted(recording: Recording, what: str, reason: str) -> Callable[[Any], Any
 
     def wrap(function: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
-            if not recording.is_compiling:
+            if not recording.compiling_threads:
                 recording.pass_over(what, reason)
             return function(*args, **kwargs)
 
@@ -95,7 +95,7 @@ def watching(recording: Recording) -> Iterator[None]:
     native: set[str] = set()
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if not recording.is_on or recording.is_compiling:
+        if not recording.is_on or recording.compiling_threads:
             return
         if event == "import":
             package, file = arguments[0].partition(".")[0], arguments[1]

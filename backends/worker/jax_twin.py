@@ -1,160 +1,27 @@
-"""The twin of a call of a jitted function, and its replay in float64. See twin.py and shadow.py."""
+"""The twin of a call of a jitted function, and of results that JAX has already computed. See twin.py."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from array_twin import ArrayTwin, ArrayWorld, replayed, wide, widened
+from array_twin import ArrayTwin, ArrayWorld
 from array_twin import contents_of as contents_of
+from jax_replay import evaluate, in_float64, is_key
 from python_state import Description
 from recording import InexpressibleError
-from shadow import Noise, Rounding, rounding_by_name
-from twin import Call, Twin, Watching
-
-# By the primitive's name. Any other is BACKWARD.
-ROUNDINGS = {
-    Rounding.NONE: """
-        abs neg sign floor ceil round clamp max min reduce_max reduce_min reduce_and reduce_or
-        reduce_window_m* cumm* argm* eq ne lt le gt ge is_finite select_n and or not xor broadcast_in_dim
-        reshape squeeze transpose rev *slice concatenate stack unstack split pad gather scatter
-        scatter[-_]m[ai][nx] sort top_k copy* iota real imag conj complex stop_gradient device_put tile
-        optimization_barrier""",
-    Rounding.CORRECT: "add mul square convert_element_type",
-    Rounding.DIFFERENCE: "sub",
-    Rounding.FEW_ULPS: """
-        div rem *sqrt cbrt *pow exp* log* sin* cos* tan* asin* acos* atan* erf* *gamma* bessel* zeta""",
-}
-# XLA takes 30 ms to compile a primitive for each new shape, so NumPy replays the commonest.
-IN_NUMPY: dict[str, Any] = {
-    **{
-        name: getattr(np, name)
-        for name in ("add", "exp", "log", "sqrt", "sin", "cos", "tanh", "floor", "square")
-    },
-    "add_any": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-    "neg": np.negative,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "lt": np.less,
-    "gt": np.greater,
-    "div": lambda a, b: a / b,
-    "select_n": lambda which, *cases: np.choose(np.asarray(which, int), cases),
-}
-WITH_PARAMETERS: dict[str, Any] = {
-    "reshape": lambda x, p: np.transpose(x, p["dimensions"] or range(x.ndim)).reshape(p["new_sizes"]),
-    "transpose": lambda x, p: np.transpose(x, p["permutation"]),
-    "squeeze": lambda x, p: np.squeeze(x, tuple(p["dimensions"])),
-    "rev": lambda x, p: np.flip(x, tuple(p["dimensions"])),
-    "reduce_sum": lambda x, p: np.sum(x, tuple(p["axes"])),
-    "convert_element_type": lambda x, p: x if p["new_dtype"] == x.dtype else None,
-    "slice": lambda x, p: x[
-        tuple(map(slice, p["start_indices"], p["limit_indices"], p["strides"] or [1] * x.ndim))
-    ],
-    "broadcast_in_dim": lambda x, p: np.broadcast_to(
-        np.expand_dims(x, tuple(set(range(len(p["shape"]))) - set(p["broadcast_dimensions"]))), p["shape"]
-    ),
-}
-ON_BITS = ("bitcast_convert_type", "nextafter", "reduce_precision")
-CALLS = (
-    "jit",
-    "pjit",
-    "closed_call",
-    "core_call",
-    "custom_jvp_call",
-    "custom_vjp_call",
-    "custom_vjp_call_jaxpr",
-    "remat2",
-    "checkpoint",
-)
-
-
-def is_key(value: Any) -> bool:
-    return isinstance(value, jax.Array) and bool(jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
+from shadow import AMPLITUDES, Noise
+from twin import MODEL_BYTES, MODEL_STEPS, Call, Twin, Watching
 
 
 def on_host(value: Any) -> Any:
     return np.asarray(jax.random.key_data(value) if is_key(value) else value)
-
-
-def evaluate(closed: Any, inputs: Sequence[Any], noise: Noise) -> list[Any]:
-    """Runs a jaxpr primitive by primitive, with its control flow in Python, so that XLA fuses nothing."""
-    jaxpr = getattr(closed, "jaxpr", closed)
-    values = dict(
-        zip([*jaxpr.constvars, *jaxpr.invars], [*map(lifted, getattr(closed, "consts", ())), *inputs])
-    )
-
-    def read(atom: Any) -> Any:
-        return widened(np.asarray(atom.val, atom.aval.dtype)) if hasattr(atom, "val") else values[atom]
-
-    for equation in jaxpr.eqns:
-        values.update(zip(equation.outvars, apply(equation, [read(each) for each in equation.invars], noise)))
-    return [read(each) for each in jaxpr.outvars]
-
-
-def lifted(value: Any) -> Any:
-    return value if is_key(value) else widened(np.asarray(value))
-
-
-def apply(equation: Any, inputs: list[Any], noise: Noise) -> Sequence[Any]:
-    name, parameters = equation.primitive.name, equation.params
-    if name in CALLS:
-        inner = next(parameters[key] for key in ("jaxpr", "call_jaxpr", "fun_jaxpr") if key in parameters)
-        return evaluate(inner, inputs, noise)
-    if name == "cond":
-        return evaluate(parameters["branches"][int(inputs[0])], inputs[1:], noise)
-    if name == "while":
-        tests, ends = parameters["cond_nconsts"], parameters["cond_nconsts"] + parameters["body_nconsts"]
-        carried = inputs[ends:]
-        while evaluate(parameters["cond_jaxpr"], inputs[:tests] + carried, noise)[0]:
-            carried = evaluate(parameters["body_jaxpr"], inputs[tests:ends] + carried, noise)
-        return carried
-    if name == "scan" and parameters["length"] > 0:
-        return scan(parameters, inputs, noise)
-    if equation.effects and not equation.outvars:
-        return []
-
-    def run(values: list[Any], is_wide: bool) -> list[Any]:
-        given = {
-            key: wide(each) if is_wide and isinstance(each, np.dtype) else each
-            for key, each in parameters.items()
-        }
-        if is_wide and values and values[-1].dtype == np.float64:
-            result = IN_NUMPY[name](*values) if name in IN_NUMPY else None
-            result = WITH_PARAMETERS[name](values[0], given) if name in WITH_PARAMETERS else result
-            if result is not None:
-                return [np.asarray(result)]
-        results = equation.primitive.bind(*values, **given)
-        results = results if equation.primitive.multiple_results else [results]
-        return [each if is_key(each) else np.asarray(each) for each in results]
-
-    typed = [(value, atom.aval.dtype) for value, atom in zip(inputs, equation.invars)]
-    return replayed(run, typed, [each.aval.dtype for each in equation.outvars], rounding_of(name), noise)
-
-
-@functools.cache
-def rounding_of(name: str) -> Rounding | None:
-    return None if name in ON_BITS else rounding_by_name(name, ROUNDINGS, Rounding.BACKWARD)
-
-
-def scan(parameters: Any, inputs: list[Any], noise: Noise) -> list[Any]:
-    constants, count = parameters["num_consts"], parameters["num_carry"]
-    carried, rows = inputs[constants : constants + count], {}
-    for i in range(parameters["length"])[:: -1 if parameters["reverse"] else 1]:
-        items = [each[i] for each in inputs[constants + count :]]
-        results = evaluate(parameters["jaxpr"], inputs[:constants] + carried + items, noise)
-        carried, rows[i] = results[:count], results[count:]
-    columns = zip(*(rows[i] for i in sorted(rows)))
-    return carried + [(jax.numpy if is_key(each[0]) else np).stack(each) for each in columns]
 
 
 def as_traced(call: Call, args: Any, kwargs: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -226,12 +93,48 @@ class JaxTwin(ArrayTwin):
     def replay(self, noise: Noise) -> dict[str, Any]:
         if self.jaxpr is None or not isinstance(self.eager, dict):
             raise InexpressibleError("no jaxpr")
-        before = jax.config.jax_enable_x64
-        jax.config.update("jax_enable_x64", True)
-        try:
+        with in_float64():
             return dict(zip(self.eager, map(on_host, evaluate(self.jaxpr, [], noise))))
-        finally:
-            jax.config.update("jax_enable_x64", before)
+
+    def is_model(self) -> bool:
+        equations = [] if self.jaxpr is None else self.jaxpr.eqns
+        count = sum(math.prod(getattr(each.aval, "shape", ())) for own in equations for each in own.outvars)
+        return len(equations) >= MODEL_STEPS and 4 * count >= MODEL_BYTES
+
+
+class ResultTwin(JaxTwin):
+    """Compares results with `expected`, or with none with those of the replay, rounded."""
+
+    def __init__(
+        self,
+        results: Sequence[Any],
+        expected: Sequence[Any] | None,
+        replay: Callable[[Noise], Sequence[Any]],
+        *,
+        is_large: bool = False,
+        place: str = "result",
+    ) -> None:
+        Twin.__init__(self, Call(replay, replay, (), {}))
+        self.is_large = is_large
+        self.has_peer = expected is not None
+        self.compiled = {f"{place}[{i}]": on_host(each) for i, each in enumerate(results)}
+        self.places = list(self.compiled)
+        with np.errstate(all="ignore"):
+            own = self.replay(Noise(self.arrays)).values() if expected is None else map(on_host, expected)
+            self.eager = {at: x.astype(like.dtype) for (at, like), x in zip(self.compiled.items(), own)}
+
+    def replay(self, noise: Noise) -> dict[str, Any]:
+        with in_float64():
+            return dict(zip(self.places, map(on_host, self.call.plain(noise))))
+
+    def is_model(self) -> bool:
+        return self.is_large
+
+    def add_references(self, compiled: dict[str, Any], eager: dict[str, Any]) -> None:
+        """With no other implementation to measure, one rounding of each operand stands for its error."""
+        super().add_references(compiled, eager)
+        for errors in (each["errors"] for each in eager.values() if "errors" in each and not self.has_peer):
+            errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
 
 
 def create(call: Call, watching: Watching = contextlib.nullcontext) -> Twin:

@@ -1,7 +1,8 @@
 """Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
 
 LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`; `watching(recording)`, a context in
-which calls are recorded; and `code_of(source, file, recording)`, which compiles the script.
+which calls are recorded; and `code_of(source, file, recording)`, which compiles the script. So have the
+explainer and the onlooker, which `explain` runs in its place.
 """
 
 from __future__ import annotations
@@ -47,7 +48,7 @@ def main() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     names.prepared(setup, device_=setup["device"])
-    recorder = names.part_of(setup["library"], "recorder")
+    recorder = names.part_of(setup["library"], setup["observer"])
     recording = Recording(recorder.tensors(setup), setup)
     faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}

@@ -5,12 +5,15 @@ from __future__ import annotations
 import collections
 import contextlib
 import fnmatch
+import hashlib
 import json
 import math
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any, Protocol
@@ -18,14 +21,14 @@ from typing import Any, Protocol
 from runner import describe
 
 FORMAT = 1
-MOST_CALLS = 20_000
+# These match engine/trace/recording.h. `diff` records each distinct call, and `judge` every call.
+MOST_DISTINCT_CALLS = 20_000
+MOST_JUDGED_CALLS = 200_000
 MOST_SOURCES = 4
 # Limits on stored tensor values: for one call, and for the whole recording.
 MOST_CALL_BYTES = 2 << 30
 MOST_BYTES = 16 << 30
-# Under `judge`, a line that runs repeatedly is recorded until it passes one of these limits.
-MOST_REPEATS = 1000
-MOST_REPEATED_BYTES = 1 << 20
+SECONDS_BETWEEN_COUNTS = 10
 # The throughput of the slowest legitimate call, such as a product in emulated half precision.
 BYTES_A_SECOND = 100_000
 LONGEST_LIST = 4096
@@ -60,6 +63,8 @@ class Tensors(Protocol):
     def sample(self, tensor: Any, most: int) -> list[Any]:
         """Evenly spread elements, as Python numbers."""
 
+    def is_finite(self, tensor: Any) -> bool: ...
+
     def dense(self, tensor: Any) -> Any:
         """The tensor's row-major bytes, as a buffer."""
 
@@ -77,6 +82,10 @@ def known_dtype(name: str, dtypes: Sequence[str]) -> str:
     if name not in dtypes:
         raise InexpressibleError(f"the dtype {name}")
     return name
+
+
+def digest_of(data: Any) -> bytes:
+    return hashlib.sha1(data, usedforsecurity=False).digest()
 
 
 def power_of_two(value: float, rounding: Any) -> float:
@@ -161,10 +170,14 @@ class Distinct:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.count = 0
-        self.size = 0
+        self.count = 1
         self.sources: set[str] = set()
         self.awaits_gradient = False
+
+
+class ThreadState(threading.local):
+    # True while a compiler, a twin or a backward pass runs. What these call is not wrapped again.
+    is_nested = False
 
 
 class Recording:
@@ -177,17 +190,27 @@ class Recording:
         self.lines = Path(setup["recording"]).open("w", buffering=1)  # noqa: SIM115
         self.values = Path(setup["values"]).open("wb", buffering=0) if setup["values"] else None  # noqa: SIM115
         self.size = 0
+        # Maps the digest of each tensor's bytes to their place. A weight that many calls read is stored once.
+        self.stored: dict[bytes, int] = {}
         self.latest_size = 0
         self.count = 0
+        self.most_calls = MOST_JUDGED_CALLS if self.is_judging else MOST_DISTINCT_CALLS
+        self.counted_at = time.monotonic()
+        # A thread holds this for the whole of a call, so that no other thread changes what it records.
+        self.lock = threading.RLock()
+        # These give the path in its model of the module that is running, and of any object that is a module.
+        self.module: Callable[[], str] = str
+        self.module_of: Callable[[Any], str] = lambda _: ""
         self.distinct: dict[str, Distinct] = {}
         self.listed: dict[tuple[str, str], bool] = {}
         self.signed: set[str] = set()
         self.passed_over: collections.Counter[tuple[str, str]] = collections.Counter()
         self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
         self.is_on = True
-        # True while a compiler runs. The programs and native code that it uses are not the script's.
-        self.is_compiling = False
-        # True while a compiled function's twin runs. Its calls may show a bug, and leave no gap.
+        self.thread = ThreadState()
+        # The threads in which a compiler runs. The programs and native code that it uses are not the script's.
+        self.compiling_threads: list[ThreadState] = []
+        # True while a twin runs. Its calls may show a bug, and leave no gap.
         self.is_aside = False
         # Stop recording in a forked child, such as a data loader's worker, which shares the file.
         os.register_at_fork(after_in_child=lambda: setattr(self, "is_on", False))
@@ -222,13 +245,6 @@ class Recording:
             frame = frame.f_back
         return " from ".join(lines)
 
-    def layer(self) -> int:
-        """The id of the innermost running layer. One source line may make the calls of many layers."""
-        frame: FrameType | None = sys._getframe()
-        while frame is not None and (frame.f_code.co_name != "forward" or "self" not in frame.f_locals):
-            frame = frame.f_back
-        return 0 if frame is None else id(frame.f_locals["self"])
-
     def pass_over(self, api: str, reason: str) -> None:
         if not self.is_aside:
             self.passed_over[api, reason] += 1
@@ -237,16 +253,20 @@ class Recording:
         entry = {**form, "offset": self.library.offset(tensor)}
         if self.values is None:
             return {**entry, "spread": spread_of(self.library.sample(tensor, 4096))}
-        entry["at"] = self.size
-        self.size += self.values.write(self.library.dense(tensor))
-        return entry
+        data = self.library.dense(tensor)
+        digest = digest_of(data)
+        if digest not in self.stored:
+            self.stored[digest] = self.size
+            self.size += self.values.write(data)
+        return {**entry, "at": self.stored[digest]}
 
     def require_room(self, tensors: Sequence[Any]) -> int:
         size = self.latest_size = sum(map(self.library.size, tensors))
         if size >= MOST_CALL_BYTES:
             raise InexpressibleError(f"tensors of over {MOST_CALL_BYTES >> 30} GiB")
-        if self.count >= MOST_CALLS or self.size + size > MOST_BYTES:
-            raise InexpressibleError(f"no room, after {MOST_CALLS} calls or {MOST_BYTES >> 30} GiB of values")
+        if self.count >= self.most_calls or self.size + size > MOST_BYTES:
+            limits = f"{self.most_calls} calls or {MOST_BYTES >> 30} GiB of values"
+            raise InexpressibleError(f"no room, after {limits}")
         return size
 
     def begin(
@@ -257,24 +277,18 @@ class Recording:
         `within` is the recorded call that encloses this one. Raises InexpressibleError.
         """
         source = self.source()
-        place = (source, self.layer()) if self.is_judging else ""
-        key = repr((without_drift(step), operands.forms, state, place, self.is_aside))
+        key = "" if self.is_judging else repr((without_drift(step), operands.forms, state, self.is_aside))
         seen = self.distinct.get(key)
-        if seen is None or (
-            self.is_judging and seen.count < MOST_REPEATS and seen.size < MOST_REPEATED_BYTES
-        ):
-            size = self.require_room(operands.tensors)
+        if seen is None:
+            self.require_room(operands.tensors)
             tensors = list(map(self.contents, operands.tensors, operands.forms))
-            seen = self.distinct.setdefault(key, Distinct(0))
-            seen.number = self.add_call([step], tensors, {**state, "source": source, "within": within})
-            seen.count += 1
-            seen.size += size
+            seen = Distinct(self.add_call([step], tensors, {**state, "source": source, "within": within}))
             seen.sources.add(source)
+            if not self.is_judging:
+                self.distinct[key] = seen
             return seen, True
         seen.count += 1
-        if self.is_judging:
-            self.pass_over(step["api"], "been judged on its first runs only")
-        elif source not in seen.sources and len(seen.sources) < MOST_SOURCES:
+        if source not in seen.sources and len(seen.sources) < MOST_SOURCES:
             seen.sources.add(source)
             self.write(again=seen.number, source=source)
         return seen, False
@@ -283,8 +297,12 @@ class Recording:
         for api in {step["api"] for step in steps} - self.signed:
             self.signed.add(api)
             self.write(api=api, **self.library.signatures(api))
+        state = state if "module" in state else {**state, "module": self.module()}
         self.write(call=self.count, steps=steps, tensors=tensors, **state, aside=self.is_aside)
         self.count += 1
+        if time.monotonic() > self.counted_at + SECONDS_BETWEEN_COUNTS:
+            self.counted_at = time.monotonic()
+            print(f"Recorded {self.count:,} calls", file=sys.__stderr__)
         return self.count - 1
 
     @contextlib.contextmanager
@@ -305,11 +323,13 @@ class Recording:
 
     @contextlib.contextmanager
     def compiling(self) -> Iterator[None]:
-        before, self.is_compiling = self.is_compiling, True
+        before, self.thread.is_nested = self.thread.is_nested, True
+        self.compiling_threads.append(self.thread)
         try:
             yield
         finally:
-            self.is_compiling = before
+            self.compiling_threads.pop()
+            self.thread.is_nested = before
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
@@ -349,7 +369,7 @@ class Recording:
             return {}
 
     def finish(self, ending: Json) -> None:
-        counts = [[each.number, each.count] for each in self.distinct.values() if not self.is_judging]
+        counts = [[each.number, each.count] for each in self.distinct.values()]
         passed_over = [[*key, count] for key, count in self.passed_over.items()]
         self.write(finished=ending, counts=counts, passed_over=passed_over)
         self.is_on = False

@@ -52,6 +52,13 @@ def nodes_from(roots: Iterable[Any], stops: Any) -> Iterator[Any]:
         stack += [each for each, _ in node.next_functions]
 
 
+def leaves_behind(roots: Iterable[Any]) -> list[Any]:
+    """The tensors whose `grad` a backward pass from `roots` can reach, those nearest to the roots first."""
+    nodes = nodes_from((each.grad_fn for each in roots), lambda _: False)
+    ends = (each for node in nodes for each, _ in node.next_functions if hasattr(each, "variable"))
+    return list({id(each.variable): each.variable for each in ends}.values())
+
+
 @dataclasses.dataclass
 class Pass:
     """The gradients that entered and left one call in one backward pass."""

@@ -76,6 +76,8 @@ class ModulePaths:
             self.paths[module] = variable_of(module, frame or sys._getframe(2))
 
     def path_of(self, module: Any) -> str:
+        if not isinstance(module, torch.nn.Module):
+            return ""
         if module not in self.paths:
             self.learn(module)
         return self.paths.setdefault(module, "")
@@ -88,9 +90,12 @@ class ModulePaths:
         # A module that a `forward` makes for one call, such as a loss, counts as the one that made it.
         return next((self.paths[each] for each, _ in running if each in self.paths), "")
 
-    def owners(self) -> dict[int, str]:
-        """Maps the id of each parameter to the path of its module."""
+    def owners(self) -> dict[int, tuple[str, str]]:
+        """Maps the id of each parameter to the path of its module, and to its own full name."""
         for each in list(self.parents):
             self.path_of(each)
-        named = sorted(self.paths.items(), key=lambda item: item[0] not in self.parents)
-        return {id(each): path for module, path in named[::-1] for each in module.parameters(recurse=False)}
+        owners: dict[int, tuple[str, str]] = {}
+        for module, path in list(self.paths.items()):
+            for name, each in module.named_parameters(recurse=False):
+                owners.setdefault(id(each), (path, f"{path}.{name}".lstrip(".")))
+        return owners

@@ -8,26 +8,34 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
+import itertools
 import sys
+import threading
 import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import escapes
-from recording import InexpressibleError, Json, Operands, Recording
+from recording import InexpressibleError, Json, Operands, Recording, digest_of
 from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
 from torch_compilers import Compilers
+from torch_custom import python_of_operator, run_custom, watching_custom_gradients
+from torch_formulas import held_to_formulas
+from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
+from torch_modules import ModulePaths
+from torch_optimizers import Optimizers
+from torch_regions import RecordingMode, Regions
 from torch_schedulers import watching_schedulers
+from torch_shadow import is_plain
 from torch_tensors import OPERATORS, TorchTensors, member, plain_call
 from torch_trail import TorchTrail
-from torch_updates import recorded_updates
-from torch_writes import overlap, shares_memory, stated_targets, version_of
+from torch_writes import overlap, stated_targets, version_of
 from trail import RAISED
+from twin import Call
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
@@ -94,39 +102,35 @@ class Whole:
     computing_parts: int = 0
 
 
-class Bystander(TorchFunctionMode):  # type: ignore[misc]
-    """Reports the calls of another thread as not recorded."""
+class Shared:
+    """What the watchers of all threads and twins have in common."""
 
-    def __init__(self, watcher: Watcher) -> None:
-        super().__init__()
-        self.watcher = watcher
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        api = "torch.autograd.backward" if function in BACKWARD else self.watcher.api_of(function)
-        recording, kwargs = self.watcher.recording, kwargs or {}
-        result = function(*args, **kwargs)
-        if api is not None and not recording.is_listed(api, "draws"):
-            # Loaders take views of weights in threads.
-            results = recording.tensors_in(result)
-            is_view = args and results and all(shares_memory(each, args[0]) for each in results)
-            if not is_view or recording.tensors_in(stated_targets(api, args, kwargs)):
-                recording.pass_over(api, "run in another thread")
-        return result
-
-
-class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, recording: Recording) -> None:
-        super().__init__()
         self.recording = recording
         self.backward = Backward(recording)
-        self.trail = TorchTrail(recording)
-        self.compilers = Compilers(self, recording)
+        self.paths = ModulePaths()
+        self.trail = TorchTrail(recording, self.paths)
+        self.regions = Regions(recording, self.backward, self.trail, lambda: Watcher(self))
         # Maps each function to its API name, or to None if it computes nothing.
         self.apis: dict[Any, str | None] = {}
+        self.outermost_calls = itertools.count()
+
+
+class Watcher(RecordingMode):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__()
+        self.shared = shared
+        self.recording, self.backward, self.regions = shared.recording, shared.backward, shared.regions
+        # The order of several threads' calls differs between runs, so only the main thread leaves a trail.
+        is_main = threading.current_thread() is threading.main_thread()
+        self.trail = shared.trail if is_main else TorchTrail(shared.recording, shared.paths, is_kept=False)
+        self.apis = shared.apis
         self.wholes: list[Whole] = []
-        self.outermost_calls = 0
+        self.outermost_call = 0
         # An operator's result gets its place in the backward graph only after the operator has returned.
         self.unclaimed: list[Any] = []
+        # Whether the running call is compared with a twin too, which decides it where no description does.
+        self.has_twin = False
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:
@@ -158,35 +162,67 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def watched(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function in BACKWARD:
             return self.backward_pass(function, args, kwargs)
-        self.outermost_calls += not self.wholes
-        api = self.api_of(function)
-        if api is not None and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
-            self.recording.pass_over(api, "been captured in a CUDA graph")
-            api = None
+        with self.recording.lock:
+            api = self.api_of(function)
+            if api is not None and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+                self.recording.pass_over(api, "been captured in a CUDA graph")
+                api = None
+            if api is None or not self.recording.is_judging or self.recording.is_aside:
+                return self.public_call(function, api, args, kwargs)
+            return self.beside_twin(function, api, args, kwargs)
+
+    def public_call(self, function: Any, api: str | None, args: Any, kwargs: Any) -> Any:
+        if not self.wholes:
+            self.outermost_call = next(self.shared.outermost_calls)
         try:
             return self.call(function, api, args, kwargs, is_operator=False)
         finally:
             self.claim_nodes()
 
+    def beside_twin(self, function: Any, api: str, args: Any, kwargs: Any) -> Any:
+        """Makes the call, and compares it with other code that computes the same, where there is any."""
+        if (python := python_of_operator(api)) is not None:
+            # The operator's kernel is its Python, whose calls are judged as the script's own are.
+            with torch.no_grad(), self:
+                python(*(each.clone() if torch.is_tensor(each) else each for each in args), **kwargs)
+            return run_custom(self.regions, api, Call(python, function, args, kwargs))
+        unfused = unfused_form(api, kwargs)
+        if unfused is None or not all(map(is_plain, self.recording.tensors_in((args, kwargs)))):
+            return self.public_call(function, api, args, kwargs)
+
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            heading["stands_for"], self.has_twin = self.recording.count, True
+            try:
+                return self.public_call(function, api, args, kwargs)
+            finally:
+                self.has_twin = False
+
+        heading = self.regions.comparisons.heading(api, "", UNFUSED)
+        return run_unfused_too(self.regions, heading, Call(unfused, recorded, args, kwargs))
+
     def backward_pass(self, function: Any, args: Any, kwargs: Any) -> Any:
         self.backward.watch_strays(self.recording.tensors_in(args[:1]))
-        failure = None
+        leaves, failure = self.trail.leaves_behind(self.recording.tensors_in(args[:1])), None
         try:
-            # A compiled backward pass is compiled only now.
-            with self.recording.compiling():
+            # A compiled backward pass is compiled only now. A GPU's pass runs in a thread that needs the lock.
+            turn = contextlib.nullcontext() if torch.cuda.is_initialized() else self.recording.lock
+            with turn, self.recording.compiling():
                 return function(*args, **kwargs)
         except Exception as error:
             failure = error
             raise
         finally:
-            self.backward.flush()
             asked = args[1] if function is torch.autograd.grad and args[1:] else kwargs.get("inputs")
-            self.compilers.end_backward(asked, failure)
+            with self.recording.lock:
+                self.backward.flush()
+                self.regions.end_backward(asked, failure)
+                if leaves:
+                    self.trail.add_gradients(leaves)
 
     def claim_nodes(self) -> None:
         while self.unclaimed:
             outputs, edges, call, is_cast = self.unclaimed.pop(0)
-            nodes = self.backward.claim(outputs, edges, self.outermost_calls)
+            nodes = self.backward.claim(outputs, edges, self.outermost_call)
             if call is not None and nodes:
                 self.backward.follow(call, outputs, edges, nodes, is_cast=is_cast)
 
@@ -209,15 +245,6 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
                 return self.recording.pass_over(
                     module, "a formula of its own, of which only the steps were judged"
                 )
-            layer = frame.f_locals.get("self") if frame.f_code.co_name == "forward" else None
-            # A layer stores why it skipped its fused path. Look for this recorder's mode as the reason.
-            if (
-                isinstance(layer, torch.nn.Module)
-                and any(isinstance(each, str) and MODE_CHECKS[0] in each for each in frame.f_locals.values())
-                and not (torch.is_grad_enabled() and any(each.requires_grad for each in layer.parameters()))
-            ):
-                name = f"torch.nn.{type(layer).__name__}"
-                return self.recording.pass_over(name, "a fused fast path, which recording turns off")
             frame = frame.f_back
         return None
 
@@ -318,7 +345,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         has_effect = self.recording.tensors_in((result, stated_targets(api, args, kwargs))) or "hook" in api
         if (
             has_effect
-            and not self.do_parts_decide(whole, args)
+            and not (self.has_twin or self.do_parts_decide(whole, args))
             and not self.recording.is_listed(api, "draws")
         ):
             self.recording.pass_over(api, reason.partition("\n")[0])
@@ -338,20 +365,22 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         recording, api = self.recording, step["api"]
 
         # Below autograd, in inference mode and in fused kernels, a write does not show in the version.
-        def states() -> list[tuple[int, int]]:
-            return [(version_of(each), hash(TENSORS.dense(each))) for each in operands.tensors]
+        def states() -> list[tuple[int, bytes]]:
+            return [(version_of(each), digest_of(TENSORS.dense(each))) for each in operands.tensors]
 
         before = states()
         random_state = torch.cuda.get_rng_state if device == "cuda" else torch.get_rng_state
         random_before = random_state()
         whole = Whole(api, number)
-        with recorded_updates(api, args, kwargs, self, recording) as updated, recording.running(number):
-            if may_split and (api not in recording.described or recording.is_listed(api, "in_parts")):
+        results: list[Any] = []
+        with held_to_formulas(recording, api, args, kwargs, results) as expected, recording.running(number):
+            if may_split and not (expected or self.has_twin) and (api not in recording.described or recording.is_listed(api, "in_parts")):
                 result = self.in_parts(function, whole, args, kwargs)
             else:
                 result = function(*args, **kwargs)
             if device == "cuda":
                 torch.cuda.synchronize()
+            results += recording.tensors_in(result)
         targets = recording.tensors_in(stated_targets(api, args, kwargs))
         written = [
             i
@@ -362,7 +391,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         if is_random:
             self.trail.keep_parts()
         returned = result if kwargs.get("out") is None else kwargs["out"]
-        shown = [*recording.tensors_in(returned), *updated]
+        shown = [*recording.tensors_in(returned), *recording.tensors_in([each[2] for each in expected])]
         recording.end(
             number,
             returned,
@@ -377,14 +406,15 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             is_random=is_random,
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
+            has_twin=self.has_twin,
+            has_formulas=bool(expected) and api not in recording.described,
             doubt=doubt_about(operands.tensors, written, step, device),
         )
         return result
 
 
 @contextlib.contextmanager
-def watching(recording: Recording) -> Iterator[None]:
-    watcher = Watcher(recording)
+def other_executors_counted(recording: Recording) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for rule in recording.setup["rules"]["other_executors"]:
             path, what = rule.split()
@@ -392,8 +422,23 @@ def watching(recording: Recording) -> Iterator[None]:
             if hasattr(member(owner), name):
                 wrap = escapes.counted(recording, what, "run its operators outside the Python API")
                 stack.enter_context(escapes.replaced(member(owner), name, wrap))
-        stack.enter_context(escapes.in_each_thread(lambda: Bystander(watcher)))
-        stack.enter_context(watching_schedulers(recording, watcher.trail))
-        with watcher.compilers.watching(), watcher:
+        yield
+
+
+@contextlib.contextmanager
+def watching(recording: Recording) -> Iterator[None]:
+    shared = Shared(recording)
+    regions, paths = shared.regions, shared.paths
+    recording.module, recording.module_of = paths.current, paths.path_of
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(other_executors_counted(recording))
+        stack.enter_context(escapes.in_each_thread(lambda: Watcher(shared)))
+        stack.enter_context(paths.watching())
+        stack.enter_context(watching_schedulers(recording, shared.trail))
+        stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
+        stack.enter_context(watching_fast_paths(regions))
+        stack.enter_context(watching_custom_gradients(regions))
+        with Compilers(regions).watching(), Watcher(shared):
             yield
-        watcher.backward.flush()
+        shared.backward.flush()
+        shared.trail.add_weights()

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
@@ -42,8 +43,8 @@ ROUNDINGS = {
     Rounding.ABSOLUTE: "gelu* mish_backward silu_backward",
     Rounding.BACKWARD: "lerp addcmul addcdiv *_backward logaddexp* logit hardswish hardsigmoid",
 }
-# A replay takes up to four times the memory of the tensors that are recorded.
-MOST_BYTES = 2 << 30
+# The limit on all the tensors that a call reads and makes. A replay frees each after its last use.
+MOST_BYTES = 16 << 30
 OVERLAPPING = "a write that overlaps itself or its source, whose result PyTorch leaves undefined"
 # Up to this many elements, an overlap is decided element by element.
 MOST_COMPARED = 1 << 16
@@ -119,6 +120,15 @@ class View:
 
 
 @dataclasses.dataclass
+class Storage:
+    dtype: torch.dtype
+    count: int
+    device: Any
+    # It keeps the storage's address from being reused, and lets its memory go.
+    reference: Any
+
+
+@dataclasses.dataclass
 class Operation:
     function: Any
     # The positional arguments and the keywords, with a View for each tensor.
@@ -131,6 +141,9 @@ class Operation:
     # What a random operator wrote and returned, which a replay takes as it is.
     drawn: list[Any] | None
 
+    def views(self) -> list[View]:
+        return [*self.inputs, *(each for each in self.results if isinstance(each, View))]
+
 
 @functools.cache
 def rounding_of(function: Any) -> Rounding:
@@ -139,6 +152,13 @@ def rounding_of(function: Any) -> Rounding:
         return Rounding.CORRECT
     is_pointwise = torch.Tag.pointwise in function.tags
     return rounding_by_name(name, ROUNDINGS, Rounding.FEW_ULPS if is_pointwise else Rounding.BACKWARD)
+
+
+@functools.cache
+def computes_nothing(function: Any) -> bool:
+    is_about_dtypes = function.overloadpacket.__name__ in ("promote_types", "result_type", "can_cast")
+    is_view = function.is_view or torch.Tag.inplace_view in function.tags
+    return bool(is_view or is_about_dtypes or function.namespace == "profiler")
 
 
 def written_by(function: Any, args: Any, kwargs: Any) -> list[Any]:
@@ -161,10 +181,10 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.operations: list[Operation] = []
-        # Each storage as one vector, which keeps its address from being reused.
-        self.storages: dict[int, Any] = {}
-        # The first contents of the storages that no operation made.
+        self.storages: dict[int, Storage] = {}
+        # The first contents of the storages that no operation made. Each is copied before it is written.
         self.sources: dict[int, Any] = {}
+        self.copied: set[int] = set()
         self.random: set[int] = set()
         self.size = 0
         self.is_whole = True
@@ -180,7 +200,10 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
             raise InexpressibleError("a tensor that is not plain")
         view = View(tensor)
         if view.storage not in self.storages:
-            storage = self.storages[view.storage] = whole_storage(tensor)
+            storage = whole_storage(tensor)
+            self.storages[view.storage] = Storage(
+                storage.dtype, len(storage), storage.device, StorageWeakRef(tensor.untyped_storage())
+            )
             self.size += storage.nbytes
             if self.size > MOST_BYTES:
                 raise InexpressibleError("too large a tape")
@@ -198,9 +221,7 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        is_view = (
-            function.is_view or torch.Tag.inplace_view in function.tags or function.namespace == "profiler"
-        )
+        is_view = computes_nothing(function)
         if self.is_whole and not is_view:
             with self.unless_broken():
                 operation = self.begin(function, args, kwargs)
@@ -219,8 +240,9 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
         inputs = [each for each in tree_flatten(arguments)[0] if isinstance(each, View)]
         written = [View(each) for each in written_by(function, args, kwargs)]
         for each in written:
-            if self.sources.get(each.storage) is self.storages[each.storage]:
-                self.sources[each.storage] = self.storages[each.storage].clone()
+            if each.storage in self.sources and each.storage not in self.copied:
+                self.copied.add(each.storage)
+                self.sources[each.storage] = self.sources[each.storage].clone()
             if len(written) == 1 and any(map(each.clashes_with, inputs)):
                 self.doubt = OVERLAPPING
         # A backward pass adds up a tensor's gradients in any order.
@@ -252,22 +274,24 @@ class Replay:
         self.memory: dict[int, Any] = {}
         # The dtype that each wide storage stands for, which a write to its bits changes.
         self.dtypes: dict[int, torch.dtype] = {}
+        # The storages of the running operator's wide arguments. A cast to float64 returns its argument.
+        self.inputs: set[int] = set()
 
     def values_of(self, wanted: dict[str, View]) -> dict[str, Any]:
         if not self.tape.is_whole:
             raise InexpressibleError("no tape")
         operations, kept = self.tape.operations, {each.storage for each in wanted.values()}
-        last_uses = {view.storage: each for each in operations for view in each.inputs}
+        last_uses = {view.storage: each for each in operations for view in each.views()}
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:
             with torch.no_grad(), torch._C._DisableAutocast():
                 for operation in operations:
                     self.run(operation)
-                    for storage in {each.storage for each in operation.inputs} - kept:
+                    for storage in {each.storage for each in operation.views()} - kept:
                         if last_uses[storage] is operation:
                             self.memory.pop(storage, None)
-                return {place: self.read(each).clone() for place, each in wanted.items()}
+                return {place: self.read(each) for place, each in wanted.items()}
         finally:
             torch.set_default_dtype(default)
 
@@ -276,7 +300,7 @@ class Replay:
         if view.storage not in self.memory:
             source = self.tape.sources.get(view.storage)
             self.memory[view.storage] = (
-                torch.zeros_like(own, dtype=wide(own.dtype))
+                torch.zeros(own.count, dtype=wide(own.dtype), device=own.device)
                 if source is None
                 else source.to(wide(own.dtype), copy=True)
             )
@@ -287,6 +311,17 @@ class Replay:
         if is_written:
             self.memory[view.storage], self.dtypes[view.storage] = storage, view.dtype
         return view.within(storage)
+
+    def keep(self, view: View, result: Any) -> None:
+        """A result that lies as the real one did needs no copy."""
+        own, made = self.tape.storages[view.storage], View(result)
+        is_alike = (made.geometry, made.dtype) == (view.geometry, wide(own.dtype)) and own.dtype == view.dtype
+        is_plain_view = not (view.is_conj or view.is_neg or made.is_conj or made.is_neg)
+        is_fresh = not result._is_view() and not result._is_zerotensor() and made.storage not in self.inputs
+        if is_alike and is_plain_view and is_fresh and len(whole := whole_storage(result)) == own.count:
+            self.memory[view.storage] = whole
+        else:
+            self.read(view).copy_(result)
 
     def run(self, operation: Operation) -> None:
         made = [each for each in operation.results if isinstance(each, View)]
@@ -307,7 +342,7 @@ class Replay:
         terms = terms if rounding is Rounding.BACKWARD else 1
         for expected, result in zip(operation.results, self.results_of(operation, rounding, terms)):
             if isinstance(expected, View) and tuple(result.shape) == expected.geometry[0]:
-                self.read(expected).copy_(result)
+                self.keep(expected, result)
             elif isinstance(expected, View) or (isinstance(expected, int) and result != expected):
                 raise DivergedError
         for view in outputs if self.noise.amplitude else ():
@@ -363,6 +398,8 @@ class Replay:
         # Some kernels have no float64 form. These run in their own dtypes.
         for convert in (widened,) if targets else (widened, narrowed):
             args, kwargs = tree_map(convert, operation.arguments)
+            tensors = filter(torch.is_tensor, tree_flatten((args, kwargs))[0])
+            self.inputs = {View(each).storage for each in tensors}
             with contextlib.suppress(RuntimeError, IndexError, ValueError):
                 return list(tree_flatten(operation.function(*args, **kwargs))[0])
         raise DivergedError if self.noise.amplitude else InexpressibleError("an operator with no wide form")

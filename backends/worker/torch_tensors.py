@@ -25,6 +25,7 @@ from torch_survey import schemas_of
 OPERATORS = "torch.ops.aten."
 # What PyTorch makes of None for these parameters: a value, or another parameter's.
 FOR_NONE = {"correction": 1, "norm": "backward"}
+SIZED = (".zeros", ".ones", "_zeros", "_ones", ".view", ".expand", ".arange", "Tensor.reshape")
 SAME_AS = {"stride": "kernel_size"}
 
 
@@ -53,11 +54,22 @@ def public_names(operator: str) -> list[str]:
     ]
 
 
+def plain_size(size: Any) -> Any:
+    if isinstance(size, (tuple, list)):
+        return [plain_size(each) for each in size]
+    is_number = isinstance(size, torch.Tensor) and size.dim() == 0 and size.dtype == torch.int64
+    return int(size) if is_number and not size.is_meta else size
+
+
 def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
     """The arguments as a recording has them."""
     if api == "torch.Tensor.to":
         # Of its many forms, only the conversion computes.
         args, kwargs = (args[0], torch._C._nn._parse_to(*args[1:], **kwargs)[1] or args[0].dtype), {}
+    if api.endswith(SIZED):
+        # A size may be a tensor of one integer.
+        first = int(api.startswith("torch.Tensor."))
+        args = (*args[:first], *map(plain_size, args[first:]))
     given = {name: each for name, each in kwargs.items() if each is not None or name != "out"}
     if given.get("device") is not None:
         given["device"] = torch.device(given["device"])
@@ -127,9 +139,14 @@ class TorchTensors:
         # An odd step meets every column of the usual widths.
         return list(tensor.detach().reshape(-1)[:: tensor.numel() // most | 1].tolist())
 
+    def is_finite(self, tensor: Any) -> bool:
+        return bool(tensor.detach().isfinite().all())
+
     def dense(self, tensor: Any) -> Any:
-        _, _, address, size, _owner = self.adapter.export(tensor.detach().cpu())
-        return ctypes.string_at(address, size)
+        _, _, address, size, owner = self.adapter.export(tensor.detach().cpu())
+        memory = (ctypes.c_char * size).from_address(address)
+        vars(memory)["owner"] = owner
+        return memory
 
     def constant(self, value: Any) -> Any:
         if isinstance(value, torch.dtype):

@@ -13,12 +13,13 @@ import torch
 from python_state import Copy, Description, World
 from recording import InexpressibleError, Json
 from shadow import Noise
+from torch_masks import Masks
 from torch_shadow import Replay, Tape, View, WideTensors, is_plain, whole_storage
-from twin import ISOLATION, RANDOM, STALE, Call, Contents, Twin, Watching
+from twin import ISOLATION, MODEL_BYTES, MODEL_STEPS, RANDOM, STALE, Call, Contents, Twin, Watching
 
 # The engine's formats. A tensor of any other dtype is compared as its float32 or int64 values.
 FORMATS = "float32 float64 float16 bfloat16 complex64 complex128 int64 int32 int16 int8 uint8 bool"
-MOST_BYTES = 2 << 30
+MOST_BYTES = 4 << 30
 
 
 def is_array(value: Any) -> bool:
@@ -220,6 +221,7 @@ class TorchTwin(Twin):
         # What the compiled call left, and the tape's own tensors for the places that are compared.
         self.after: dict[str, Any] = {}
         self.shadowed: dict[str, Any] = {}
+        self.has_same_draws = False
         # A few operators, such as torch.cond, refuse to be watched.
         contexts: list[Watching] = [watching, contextlib.nullcontext]
         for context in dict.fromkeys(contexts):
@@ -246,18 +248,30 @@ class TorchTwin(Twin):
             self.doubt = STALE
 
     def run(self) -> Any:
+        drawn = [each for each in self.tape.operations if each.drawn is not None]
+        masks = Masks([((each.arguments[0][1:] or [0.5])[0], each.drawn[0]) for each in drawn if each.drawn])
+        hands_over = {each.function.__name__ for each in drawn} == {"bernoulli_.float"}
         try:
-            result = self.call.compiled(*self.call.args, **self.call.kwargs)
+            with masks.handed_over() if hands_over else contextlib.nullcontext():
+                result = self.call.compiled(*self.call.args, **self.call.kwargs)
         except Exception as error:
             self.compiled = error
             raise
+        self.has_same_draws = hands_over and masks.were_handed_over()
         if self.plain is not None:
             try:
-                self.after = {**self.world.with_result(result).places, **global_state()}
-                self.choose_places(self.plain)
+                with torch._C.DisableTorchFunction():
+                    self.after = {**self.world.with_result(result).places, **global_state()}
+                    self.choose_places(self.plain)
             except Exception as error:
                 self.obstacle = error
         return result
+
+    def forget_results(self) -> None:
+        self.after, self.compiled, self.eager, self.shadowed = {}, {}, {}, {}
+
+    def is_model(self) -> bool:
+        return len(self.tape.operations) >= MODEL_STEPS and self.tape.size >= MODEL_BYTES
 
     def draws_only_masks(self) -> bool:
         """Whether the call draws random numbers, and only as dropout does."""
@@ -305,6 +319,9 @@ class TorchTwin(Twin):
     def contents(self, tensor: Any) -> Contents:
         return contents_of(tensor)
 
+    def plain_array(self, tensor: Any) -> Any:
+        return dense(tensor).to(tensor.device if isinstance(tensor, torch.Tensor) and is_plain(tensor) else "cpu")
+
     def facts_about(self, side: dict[str, Any]) -> dict[str, Json]:
         everything = self.after if side is self.compiled or self.plain is None else self.plain.after
         owners: dict[int, str] = {}
@@ -330,6 +347,8 @@ class TorchTwin(Twin):
         return Replay(self.tape, noise).values_of(self.views())
 
     def random_places(self) -> set[str]:
+        if self.has_same_draws:
+            return set()
         if self.tape.random and (self.tape.reads_values or not self.tape.is_whole):
             self.doubt = self.doubt or RANDOM
         return (

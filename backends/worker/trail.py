@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from recording import LONGEST_LIST, InexpressibleError, Json, Recording
+from value_log import ValueLog
 
 # A line takes about 200 bytes of temporary file.
 MOST_CALLS = 1_000_000
@@ -24,12 +25,13 @@ RAISED = object()
 
 
 class Trail:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, *, is_kept: bool = True) -> None:
         self.recording = recording
         self.library = recording.library
         file = recording.setup["trail"]
         # Lines are written whole, so that a forked child has none of them to write again.
-        self.lines = Path(file).open("w", buffering=1) if file else None  # noqa: SIM115
+        self.lines = Path(file).open("w", buffering=1) if file and is_kept else None  # noqa: SIM115
+        self.values = ValueLog(recording, is_kept=is_kept)
         self.count = 0
         # Maps each tensor's id to a number, given in order of appearance.
         self.numbers: dict[int, int] = {}

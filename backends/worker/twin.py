@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from error_norms import Errors, measure_errors
 from python_state import PLAIN, Tensors, World
 from recording import InexpressibleError, Json
 from runner import describe
@@ -32,6 +33,9 @@ STALE = "read Python state that has changed since it was traced, which a compile
 UNSTABLE = "a branch or a shape that one rounding can change"
 # Code under these paths may write for itself, as it does to import a module or to compile torch.cond.
 OWN_EFFECTS = ("importlib", "/_dynamo/", "/_higher_order_ops/", "/_inductor/")
+# A call is a whole model if it has both this many steps and this many bytes of tensors.
+MODEL_STEPS = 200
+MODEL_BYTES = 32 << 20
 OUT_OF_MEMORY = (
     "out of memory",
     "allocate memory",
@@ -119,6 +123,11 @@ def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
     return {"error": message, "kind": kind, "site": " ".join([place, *words])}
 
 
+def plain_place(place: str) -> str:
+    """Spells a module's members as attributes."""
+    return re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", place)
+
+
 class Twin(abc.ABC):
     """Making one runs the call uncompiled. It raises InexpressibleError where that cannot be done aside."""
 
@@ -147,6 +156,10 @@ class Twin(abc.ABC):
     def contents(self, tensor: Any) -> Contents: ...
 
     @abc.abstractmethod
+    def plain_array(self, tensor: Any) -> Any:
+        """The tensor's values, in an array that can be combined with those of a replay."""
+
+    @abc.abstractmethod
     def replay(self, noise: Noise) -> dict[str, Any]:
         """The wide values of the eager side's tensors, by place."""
 
@@ -160,11 +173,15 @@ class Twin(abc.ABC):
     def world_of(self, call: Call) -> World:
         return World({"args": call.args, "kwargs": call.kwargs, "self": call.plain}, self.tensors)
 
+    def is_model(self) -> bool:
+        """Whether the call's float tensors are judged by the norms of their errors alone."""
+        return False
+
     def leaves_of(self, side: dict[str, Any]) -> dict[str, Json]:
         facts, leaves = self.facts_about(side), {}
         for place, value in side.items():
             if self.tensors.is_tensor(value):
-                leaves[place] = {"tensor": self.contents(value), **facts.get(place, {})}
+                leaves[place] = {"tensor": value, **facts.get(place, {})}
             elif type(value) is float:
                 leaves[place] = {"number": value.hex()}
             else:
@@ -180,25 +197,56 @@ class Twin(abc.ABC):
         made: Json = {
             name: error_of(each, self.refusals) for name, each in sides.items() if isinstance(each, Exception)
         }
-        if not made and leaves["eager"] != leaves["compiled"]:
-            for place, pair in self.shadows().items():
-                if leaves["eager"].get(place) != leaves["compiled"].get(place):
-                    leaves["eager"][place]["shadow"] = [store(self.contents(each)) for each in pair]
-            for place in self.random_places() & leaves["eager"].keys():
-                leaves["eager"][place]["doubt"] = RANDOM
+        if not made:
+            self.add_references(leaves["compiled"], leaves["eager"])
         for name, own in leaves.items():
             made[name] = {"leaves": []}
             for place, leaf in own.items():
-                stored = {"tensor": store(leaf["tensor"])} if "tensor" in leaf else {}
-                made[name]["leaves"].append({**leaf, **stored, "place": place})
+                stored = {"tensor": store(self.contents(leaf["tensor"]))} if "tensor" in leaf else {}
+                if "shadow" in leaf:
+                    leaf["shadow"] = [store(self.contents(each)) for each in leaf["shadow"]]
+                made[name]["leaves"].append({**leaf, **stored, "place": plain_place(place)})
         return {**made, "doubt": self.doubt, "reads_values": self.reads_values}
 
-    def shadows(self) -> dict[str, tuple[Any, Any]]:
-        """It is empty where the call cannot be replayed, and the eager result is then the only reference."""
+    def add_references(self, compiled: dict[str, Json], eager: dict[str, Json]) -> None:
+        """Gives the uncompiled leaves what judges the tensors that differ. A model's are cut to one element."""
+        pairs, is_model, differs = {}, self.is_model(), compiled.keys() != eager.keys()
+        for place in (each for each in eager if each in compiled):
+            a, b = compiled[place], eager[place]
+            if "tensor" not in a or "tensor" not in b:
+                differs |= a != b if "tensor" not in {**a, **b} else True
+                continue
+            own, other = self.contents(a["tensor"]), self.contents(b["tensor"])
+            differs |= own != other
+            if own[:2] == other[:2] and own != other:
+                pairs[place] = self.plain_array(a["tensor"]), self.plain_array(b["tensor"])
+            elif own == other and is_model:
+                a["tensor"] = b["tensor"] = self.plain_array(a["tensor"]).reshape(-1)[:1]
+        floats = {place: pair for place, pair in pairs.items() if self.arrays.is_inexact(pair[0])}
+        if pairs and is_model and len(floats) == len(pairs):
+            errors, wide = self.replayed(lambda: measure_errors(self.replay, self.arrays, floats)) or ({}, {})
+            for place, each in errors.items():
+                own, other, true = (x.reshape(-1)[each.worst] for x in (*floats[place], wide[place]))
+                compiled[place]["tensor"] = own
+                sample = {"at": each.worst, "shape": list(wide[place].shape)}
+                eager[place].update(tensor=other, shadow=(true, true * 0), errors=each.entry(), sample=sample)
+        elif pairs:
+            shadows = self.replayed(lambda: shadows_of(self.replay, self.arrays)) or {}
+            for place in pairs.keys() & shadows.keys():
+                eager[place]["shadow"] = shadows[place]
+                if place in floats and tuple(shadows[place][0].shape) == tuple(floats[place][0].shape):
+                    measured = Errors(self.arrays, *floats[place], shadows[place][0])
+                    measured.widen(shadows[place][1], 1)
+                    eager[place]["errors"] = measured.entry()
+        for place in self.random_places() & eager.keys() if differs else ():
+            eager[place]["doubt"] = RANDOM
+
+    def replayed(self, measure: Callable[[], Any]) -> Any:
+        """It is None where the call cannot be replayed, and the eager result is then the only reference."""
         try:
-            return shadows_of(self.replay, self.arrays)
+            return measure()
         except DivergedError:
             self.doubt = self.doubt or UNSTABLE
         except (InexpressibleError, RuntimeError, TypeError, ValueError, MemoryError):
             pass
-        return {}
+        return None

@@ -17,6 +17,20 @@ struct Shadow {
   Tensor spread;
 };
 
+// The root mean square and the largest of a tensor's magnitudes.
+struct Norms {
+  double mean = 0;
+  double largest = 0;
+};
+
+// The norms of the two sides' errors against the shadow, of the shadow's spread, and of its values.
+struct ErrorNorms {
+  Norms compiled;
+  Norms eager;
+  Norms spread;
+  Norms value;
+};
+
 // One result, written argument, gradient or piece of Python state.
 struct Leaf {
   // Names the leaf as Python would: "result[0]", "args[1]", "self.calls".
@@ -28,9 +42,13 @@ struct Leaf {
   // The first place whose memory this tensor shares, or nothing.
   std::string shares;
   bool needs_gradient = false;
-  // Only the uncompiled side has these two. A doubt says why a sound compiler may give other values here.
+  // Only the uncompiled side has the rest. A doubt says why a sound compiler may give other values here.
   std::optional<Shadow> shadow;
   std::string doubt;
+  std::optional<ErrorNorms> errors;
+  // If this is set, both sides and the shadow hold only the element at this index, where the error is
+  // largest.
+  std::optional<Index> sample;
 
   [[nodiscard]] bool is_gradient() const {
     return place.find("gradients") != std::string::npos || place.ends_with(".grad");
@@ -54,6 +72,8 @@ struct Comparison {
   std::string doubt;
   // A Python float may have been read from a tensor, and so has only a tensor's precision.
   bool reads_values = true;
+  // What a verdict calls the uncompiled side.
+  std::string reference = "the uncompiled call";
 };
 
 }  // namespace ulpfuzz

@@ -50,6 +50,7 @@ struct Invocation {
 Subcommand fuzz_command();
 Subcommand diff_command();
 Subcommand judge_command();
+Subcommand explain_command();
 Subcommand check_command();
 Subcommand report_command();
 Subcommand sweep_command();

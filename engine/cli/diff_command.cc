@@ -21,8 +21,6 @@ const Flag kOldSide("old", "OLD", kPositional, parse_target_spec,
                     "The target that you have, such as torch@.venv");
 const Flag kNewSide("new", "NEW", kPositional, parse_target_spec,
                     "The one to compare with it, such as torch@2.14.1");
-const Flag kKeepValuesFlag("keep-values", "", kCommandLine, parse_switch,
-                           "Store the script's tensor values, and run those instead of stand-ins");
 const Flag kRecordOnlyFlag("record-only", "", kCommandLine, parse_switch,
                            "Only write recording.jsonl, to compare on another host");
 const Flag kRecordOnFlag("record-on", "SPEC", kCommandLine, as_text,
@@ -153,15 +151,17 @@ Results compare_script(const std::optional<UserScript>& script, const Library& l
   folder.keep();
   std::vector<Unjudged> of_reruns;
   CompiledSides compiled;
+  std::optional<RunComparison> runs;
   if (script) {
     const TargetInfo recorder = recording_target(dialect, options);
     ScriptReruns reruns(harness, *script, recorder, options.output.gate);
     RecordingPlan plan{folder.path() / "recording.jsonl", options.keeps_values};
-    plan.trail = reruns.trail();
+    reruns.add_logs(plan);
     ScriptRun run = record(*script, recorder, *library.catalog, plan);
     recording = std::move(run.recording);
     if (!ending_gap(recording)) of_reruns = reruns.gaps_beside(recording);
     compiled = reruns.compiled_sides(run.compiled);
+    runs = reruns.compare_values();
   } else if (std::ranges::any_of(recording.calls, &RecordedCall::is_aside)) {
     of_reruns.push_back(
         {"compiled", "a recording has only the steps of a compiled function; give the script"});
@@ -186,6 +186,7 @@ Results compare_script(const std::optional<UserScript>& script, const Library& l
   const auto complete = [&](Results& results) {
     comparison.complete(results);
     if (script) add_compiled_sides(results, compiled, *script);
+    if (runs) add_run_comparison(results, *runs, *script);
     for (const Unjudged& gap : of_reruns) results.add_gap(gap);
     reporter.finish(results, search.oracles);
   };

@@ -12,8 +12,6 @@ namespace {
 // A script's calls may be far larger than a campaign's.
 constexpr double kScriptTimeoutFactor = 6;
 
-const Flag kCodeFlag("c", "CODE", kCommandLine, as_text, "Python code to run in the place of a script");
-
 struct JudgeOptions {
   OptionReader read;
   std::vector<TargetSpec> targets = read(kTargetFlag);
@@ -22,6 +20,7 @@ struct JudgeOptions {
   // whether the call was valid or not.
   OutputOptions output{read, {Rank::kEdge, Rank::kMisuse}};
   LibraryOptions library{read};
+  bool keeps_values = read(kKeepValuesFlag);
   std::string code = read(kCodeFlag);
 };
 
@@ -40,16 +39,14 @@ Results judge_on_target(const UserScript& script, const Library& library, const 
   const Deadline deadline = options.seconds ? std::chrono::steady_clock::now() +
                                                   std::chrono::duration_cast<Deadline::duration>(allowed)
                                             : Deadline::max();
-  return judge_run({pool, Generator{*library.catalog}, library_policy()}, script, run, deadline);
+  return judge_run({pool, Generator{*library.catalog}, library_policy()}, script, run,
+                   {deadline, options.keeps_values});
 }
 
 int run_judge(Invocation& invocation) {
   const JudgeOptions options{invocation.reader()};
   const Host& host = invocation.host;
-  std::vector<std::string> words = invocation.script_words.value_or(std::vector<std::string>{});
-  if (!options.code.empty()) words.insert(words.begin(), {"-c", options.code});
-  if (words.empty()) throw UserError("judge needs a script, -m MODULE or -c CODE; give one");
-  const auto [script, source] = parse_script(std::move(words));
+  const auto [script, source] = script_of("judge", invocation.script_words, options.code);
   OutputFolder folder(options.output.folder, options.output.gate);
   const std::string imported = library_of_script(source.text());
   const Reporter reporter(options.output, host, options.library.descriptions);

@@ -46,4 +46,13 @@ ScriptWords parse_script(std::vector<std::string> words) {
   return {script, first == "-c" ? script : source_of(words[1])};
 }
 
+ScriptWords script_of(std::string_view command, const std::optional<std::vector<std::string>>& given,
+                      const std::string& code) {
+  std::vector<std::string> words = given.value_or(std::vector<std::string>{});
+  if (!code.empty()) words.insert(words.begin(), {"-c", code});
+  if (words.empty())
+    throw UserError(fmt::format("{} needs a script, -m MODULE or -c CODE; give one", command));
+  return parse_script(std::move(words));
+}
+
 }  // namespace ulpfuzz

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/base/error.h"
-#include "engine/results/merge.h"
+#include "engine/replay/script_findings.h"
 #include "engine/triage/compiled_finding.h"
 
 namespace ulpfuzz {
@@ -11,8 +11,13 @@ namespace {
 
 constexpr std::string_view kSharedFormulas =
     "a compiled call is held to its own Python, so a wrong formula that both share is seen only in a "
-    "described "
-    "step";
+    "described step";
+
+bool is_compiled(const CompiledCall& call) { return !call.function.empty(); }
+
+std::string compiled_text(const CompiledCall& call) {
+  return is_compiled(call) ? fmt::format("{}({})", call.api, call.function) : call.api;
+}
 
 CallOutcome outcome_for(const CompiledVerdict& verdict) {
   using enum CallOutcome;
@@ -25,16 +30,18 @@ CallVerdict compiled_line(const CompiledCall& call, const std::string& target) {
   const CompiledVerdict& verdict = call.verdict;
   CallVerdict line{.target = target,
                    .api = call.api,
-                   .call = fmt::format("{}({})", call.api, call.function),
+                   .call = compiled_text(call),
                    .gradient_by = call.is_backward ? "its inputs" : "",
                    .sources = {call.source},
                    .verdict = outcome_for(verdict),
                    .reason = verdict.text,
-                   .is_judged = verdict.is_decided()};
-  if (verdict.agreement == Agreement::kIdentical) line.reason = "it is identical to the uncompiled call";
+                   .is_judged = verdict.is_decided(),
+                   .module = call.module};
+  if (verdict.agreement == Agreement::kIdentical) line.reason = "it is identical to " + call.reference;
   if (verdict.agreement == Agreement::kWithinRounding)
-    line.reason = verdict.rung == Rung::kShadow ? "it is within rounding of the same Python in float64"
-                                                : "it agrees with the uncompiled call in half its digits";
+    line.reason = verdict.rung == Rung::kShadow
+                      ? fmt::format("it is within rounding of {} in float64", call.reference)
+                      : fmt::format("it agrees with {} in half its digits", call.reference);
   if (verdict.element) line.element = figures_of(*verdict.element, verdict.rung);
   if (verdict.agreement == Agreement::kUndecided) line.gap = call.api;
   return line;
@@ -43,7 +50,7 @@ CallVerdict compiled_line(const CompiledCall& call, const std::string& target) {
 void add_line(ScriptResults& script, CallVerdict line) {
   const auto same = std::ranges::find_if(script.calls, [&](const CallVerdict& each) {
     return each.call == line.call && each.sources == line.sources && each.gradient_by == line.gradient_by &&
-           each.verdict == line.verdict && each.finding == line.finding;
+           each.verdict == line.verdict && each.finding == line.finding && each.module == line.module;
   });
   if (same == script.calls.end()) return script.calls.push_back(std::move(line));
   ++same->count;
@@ -52,34 +59,31 @@ void add_line(ScriptResults& script, CallVerdict line) {
 // Returns the id of the finding, which may be an earlier one.
 std::string add_finding(Results& results, const CompiledCall& call, const UserScript& script,
                         std::vector<std::string> failing, std::vector<std::string> passing) {
-  Finding finding = compiled_finding(call.verdict, {call.function}, "");
+  Finding finding = compiled_finding(
+      call.verdict, {is_compiled(call) ? call.function : call.api.substr(call.api.rfind('.') + 1)}, "");
   finding.apis = {call.api};
   finding.failing = std::move(failing);
   finding.passing = std::move(passing);
   finding.sources = {call.source};
-  finding.call = fmt::format("{}({})", call.api, call.function);
+  finding.call = compiled_text(call);
+  finding.add_module(call.module);
   if (call.is_backward) finding.trigger = {"in its backward pass"};
-  finding.reproducer =
-      fmt::format("# {}\n# `ulpfuzz judge` fails this script while the bug is present.\n# It {}\n{}",
-                  finding.id, one_line(finding.summary(), 400), script.text());
-  rank_regression(finding, results.targets);
-  const auto same = std::ranges::find(results.findings, finding.id, &Finding::id);
-  if (same == results.findings.end()) return results.findings.emplace_back(std::move(finding)).id;
-  fold_into(*same, std::move(finding));
-  return same->id;
+  return add_script_finding(results, std::move(finding), script);
 }
 
 void count_call(Results& results, const CompiledCall& call, std::size_t target) {
   results.count_compiled(call.api, call.verdict, target);
   std::vector<std::string>& notes = results.script->notes;
-  if (std::ranges::count(notes, kSharedFormulas) == 0) notes.emplace_back(kSharedFormulas);
+  if (is_compiled(call) && std::ranges::count(notes, kSharedFormulas) == 0)
+    notes.emplace_back(kSharedFormulas);
 }
 
 // Returns the worst verdict among the calls from the same line and of the same pass, or null.
 const CompiledVerdict* worst_like(const CompiledCall& call, const std::vector<CompiledCall>& others) {
   const CompiledVerdict* worst = nullptr;
   for (const CompiledCall& each : others) {
-    const bool is_same = each.source == call.source && each.is_backward == call.is_backward;
+    const bool is_same =
+        each.source == call.source && each.module == call.module && each.is_backward == call.is_backward;
     if (is_same && (worst == nullptr || each.verdict.agreement > worst->agreement)) worst = &each.verdict;
   }
   return worst;

@@ -50,11 +50,15 @@ Executor& ScriptExecutors::for_call(const std::string& device, const std::vector
 
 CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
                      const Evaluation& evaluation, const Dialect& dialect) {
-  CallVerdict line{"",           call.results.empty() ? call.steps.front().api : "a compiled graph",
-                   "",           gradient_by,
-                   call.sources, call.count};
-  const Program shown = call.results.empty() ? without_transforms(made.test.program) : made.test.program;
-  line.call = (call.results.empty() ? "" : "compiled: ") + call_text(shown, dialect.dtype_prefix);
+  const bool is_formula = !call.results.empty();
+  CallVerdict line{.api = is_formula ? call.inside : call.steps.front().api,
+                   .call = is_formula
+                               ? fmt::format("{}, in {}", call.inside, call.about)
+                               : call_text(without_transforms(made.test.program), dialect.dtype_prefix),
+                   .gradient_by = gradient_by,
+                   .sources = call.sources,
+                   .count = call.count,
+                   .module = call.module};
   const auto is_decided = [&](std::size_t i) {
     const Judgement& each = evaluation.judgements[i];
     return each.is_judged() || each.fails() ||
@@ -103,8 +107,10 @@ std::string why_outside_description(const AsMade& made, const RecordedCall& call
 }
 
 std::string triage_as_made(const AsMade& made, const RecordedCall& call, const Failure& failure,
-                           Triage& triage, const Generator& generator, Executor& executor) {
+                           Triage& triage, const Generator& generator, Executor& executor,
+                           const std::string& script) {
   const auto case_to_save = [&]() -> std::shared_ptr<const TestCase> {
+    if (!script.empty()) return nullptr;
     std::optional<TestCase> saved = respelled(made, generator.catalog);
     if (!saved || failing_targets(executor.execute_one(*saved), failure.verdict) == 0) return nullptr;
     return std::make_shared<const TestCase>(std::move(*saved));
@@ -112,7 +118,8 @@ std::string triage_as_made(const AsMade& made, const RecordedCall& call, const F
   const AsGiven given{.lookalikes = lookalikes_of(made, generator),
                       .case_to_save = case_to_save,
                       .api = call.steps.back().api,
-                      .sources = call.sources};
+                      .sources = call.sources,
+                      .script = script};
   return triage.triage(failure, executor, given).value();
 }
 

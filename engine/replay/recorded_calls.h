@@ -36,8 +36,10 @@ void state_pass(CallVerdict& line, const TestCase& test, const Evaluation& evalu
 std::string why_outside_description(const AsMade& made, const RecordedCall& call,
                                     const Evaluation& evaluation, Recogniser& recogniser,
                                     const Generator& generator, Executor& executor);
-// Returns the id of the finding, which shows the call as the script made it.
+// Returns the id of the finding, which shows the call as the script made it. A `script` is the reproducer
+// in the place of that call.
 std::string triage_as_made(const AsMade& made, const RecordedCall& call, const Failure& failure,
-                           Triage& triage, const Generator& generator, Executor& executor);
+                           Triage& triage, const Generator& generator, Executor& executor,
+                           const std::string& script = "");
 
 }  // namespace ulpfuzz

@@ -224,7 +224,9 @@ void ScriptComparison::complete(Results& results) const {
   for (const CallVerdict& line : results_.script->calls) {
     ++differences.of_script[static_cast<std::size_t>(std::get<Contrast>(line.verdict))];
     for (Finding& finding : results.findings) {
-      if (finding.id == line.finding) finding.sources.insert(line.sources.begin(), line.sources.end());
+      if (finding.id != line.finding) continue;
+      finding.sources.insert(line.sources.begin(), line.sources.end());
+      finding.add_module(line.module);
     }
   }
 }

@@ -14,9 +14,8 @@ std::string Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided)
     left_to_parts_.insert({call.number, pass});
     return "";
   }
-  if (call.is_aside) return "";
-  if (!call.inside.empty()) return call.inside;
-  return call.results.empty() ? call.steps.front().api : "compiled";
+  if (call.is_aside || call.has_twin || (call.has_formulas && pass == Pass::kForward)) return "";
+  return call.inside.empty() ? call.steps.front().api : call.inside;
 }
 
 std::optional<Unjudged> ending_gap(const Recording& recording) {

@@ -1,8 +1,11 @@
 #include "engine/replay/script_judge.h"
 
+#include <fmt/format.h>
+
 #include "core/base/interrupt.h"
 #include "core/program/text.h"
 #include "engine/replay/compiled_results.h"
+#include "engine/replay/script_findings.h"
 #include "engine/replay/script_gaps.h"
 #include "engine/results/merge.h"
 #include "engine/trace/gradients.h"
@@ -13,11 +16,20 @@
 namespace ulpfuzz {
 namespace {
 
+constexpr auto kBetweenProgressLines = std::chrono::seconds(10);
+
+bool is_of_model(const ScriptRun& run) {
+  const auto has_module = [](const auto& each) { return !each.module.empty(); };
+  return std::ranges::any_of(run.recording.calls, has_module) ||
+         std::ranges::any_of(run.compiled, has_module);
+}
+
 class ScriptJudge {
  public:
-  ScriptJudge(const Harness& harness, const UserScript& script, const ScriptRun& run, Deadline deadline)
+  ScriptJudge(const Harness& harness, const UserScript& script, const ScriptRun& run, const JudgingPlan& plan)
       : harness_(harness),
-        deadline_(deadline),
+        deadline_(plan.deadline),
+        withholds_values_(!plan.keeps_values && is_of_model(run)),
         script_(script),
         run_(run),
         recording_(run.recording),
@@ -27,6 +39,7 @@ class ScriptJudge {
 
   Results run() {
     for (const RecordedCall& call : recording_.calls) {
+      show_progress(call);
       if (!call.has_ended && (!run_.crash || has_crashed_)) continue;
       has_crashed_ = has_crashed_ || !call.has_ended;
       if (interrupted() || std::chrono::steady_clock::now() > deadline_) {
@@ -39,12 +52,30 @@ class ScriptJudge {
     }
     judge_ending();
     add_triaged(results_, triage_);
-    add_compiled_calls(results_, run_.compiled, script_);
+    for (Finding& each : of_formulas_) add_script_finding(results_, std::move(each), script_);
+    std::vector<CompiledCall> compiled = run_.compiled;
+    std::erase_if(compiled, [&](const CompiledCall& each) {
+      return each.stands_for && is_described(*each.stands_for, each.is_backward);
+    });
+    add_compiled_calls(results_, compiled, script_);
+    add_modules(results_);
+    if (withholds_values_) withhold_values(results_, script_);
     add_script_gaps(results_);
     return std::move(results_);
   }
 
  private:
+  void show_progress(const RecordedCall& call) {
+    if (std::chrono::steady_clock::now() - shown_ < kBetweenProgressLines) return;
+    shown_ = std::chrono::steady_clock::now();
+    fmt::print(stderr, "Judged {} of {} calls\n", call.number, recording_.calls.back().number + 1);
+  }
+
+  [[nodiscard]] bool is_described(std::size_t number, bool is_backward) const {
+    const auto found = described_.find({number, is_backward});
+    return found != described_.end() && found->second;
+  }
+
   Executor& executor_for(const RecordedCall& call) { return executors_.for_call(call.device, call.modes); }
 
   [[nodiscard]] Observation observation_of(const RecordedCall& call,
@@ -80,6 +111,11 @@ class ScriptJudge {
     const AsMade forward = recogniser_.recognise(call, tensors);
     judge_result(forward, call.outputs);
     for (const RecordedGradient& gradient : call.gradients) {
+      // The twin has the script's own gradients of a call with several outputs, which the recording lacks.
+      if (call.has_twin && !gradient.input_gradients) {
+        described_[{call.number, true}] = false;
+        continue;
+      }
       for (const int input : inputs_reached(call, gradient))
         judge_gradient(gradient_as_made(forward, call, gradient, input, recording_, recogniser_), call,
                        gradient, input, executor);
@@ -111,9 +147,10 @@ class ScriptJudge {
           judge(made.test, std::move(evaluation.observations), executor.policy(), Precision::kMultiprecision);
 
     CallVerdict line = line_for(made, call, gradient_by, evaluation, catalog_.dialect());
+    if (withholds_values_ && call.results.empty())
+      line.call = call_without_values(without_transforms(made.test.program), catalog_.dialect().dtype_prefix);
     line.target = results_.targets.front().name;
     line.verdict = made.matches.empty() ? CallOutcome::kNotJudged : CallOutcome::kUndecided;
-    if (!call.results.empty() && !call.inside.empty()) line.api = call.inside;
     if (!evaluation.observations.empty() && (!call.is_aside || evaluation.fails()))
       state_verdict(line, made, call, evaluation);
     if (!outside.empty()) {
@@ -127,7 +164,11 @@ class ScriptJudge {
     const bool is_decided = line.is_judged || has_no_result || evaluation.fails();
     line.gap = wholes_.settle(call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward,
                               is_decided);
+    if (call.has_twin)
+      described_.try_emplace({call.number, !gradient_by.empty()}, true).first->second &= is_decided;
     if (call.is_aside && !evaluation.fails()) return;
+    // A model's initialisers would outnumber its other calls, and their inputs are uninitialised memory.
+    if (withholds_values_ && call.is_draw && line.finding.empty()) return;
     if (is_decided || !line.gap.empty() || call.is_draw) results_.script->calls.push_back(std::move(line));
   }
 
@@ -138,7 +179,10 @@ class ScriptJudge {
     const Profile& profile = executor.infos().front()->profile;
     if (const std::optional<Failure> failure = worst_failure(made.test, evaluation)) {
       const Verdict& verdict = failure->verdict;
-      line.finding = triage_as_made(made, call, *failure, triage_, harness_.generator, executor);
+      line.finding = call.results.empty()
+                         ? triage_as_made(made, call, *failure, triage_, harness_.generator, executor,
+                                          withholds_values_ ? script_.text() : "")
+                         : of_formulas_.emplace_back(formula_finding(*failure, executor.policy(), call)).id;
       state_failure(line, made.test, verdict, profile);
     } else if (!std::holds_alternative<Returned>(evaluation.observations.front())) {
       line.verdict = CallOutcome::kRaises;
@@ -182,6 +226,7 @@ class ScriptJudge {
 
   Harness harness_;
   Deadline deadline_;
+  bool withholds_values_;
   const UserScript& script_;
   const ScriptRun& run_;
   const Recording& recording_;
@@ -192,12 +237,17 @@ class ScriptJudge {
   Triage triage_{harness_.generator};
   Wholes wholes_;
   bool has_crashed_ = false;
+  std::vector<Finding> of_formulas_;
+  // For each call with a twin, and each of its passes: whether descriptions have decided all of it.
+  std::map<std::pair<std::size_t, bool>, bool> described_;
+  std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
 
-Results judge_run(const Harness& harness, const UserScript& script, const ScriptRun& run, Deadline deadline) {
-  return ScriptJudge(harness, script, run, deadline).run();
+Results judge_run(const Harness& harness, const UserScript& script, const ScriptRun& run,
+                  const JudgingPlan& plan) {
+  return ScriptJudge(harness, script, run, plan).run();
 }
 
 void add_script_run(Results& all, Results one) {

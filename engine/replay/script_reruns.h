@@ -6,6 +6,7 @@
 
 #include "core/base/file.h"
 #include "engine/replay/compiled_results.h"
+#include "engine/replay/run_comparison.h"
 #include "engine/results/outcome.h"
 #include "engine/run/target_pool.h"
 #include "engine/trace/script.h"
@@ -17,13 +18,15 @@ class ScriptReruns {
   // `recorder` is the target whose Python makes the recording. A side whose gap the gate allows is not run.
   ScriptReruns(const Harness& harness, UserScript script, const TargetInfo& recorder, const Gate& gate);
 
-  // Returns the file in which the recorded run must log its calls, or an empty path if no rerun follows.
-  [[nodiscard]] std::filesystem::path trail() const;
+  // Adds the logs that the recorded run must keep, if a rerun follows.
+  void add_logs(RecordingPlan& plan) const;
   // Reruns the script on each side. The gaps are a run that fails, the first call that differs from the
   // recorded run, and any call that only the rerun passed over.
   [[nodiscard]] std::vector<Unjudged> gaps_beside(const Recording& recording);
   // Takes the compiled calls of the recorded run, and adds those of the reruns so far.
   [[nodiscard]] CompiledSides compiled_sides(const std::vector<CompiledCall>& recorded) const;
+  // Compares the values of the two sides' runs. It returns nothing unless both have run and succeeded.
+  [[nodiscard]] std::optional<RunComparison> compare_values() const;
 
  private:
   struct Rerun {
@@ -35,6 +38,8 @@ class ScriptReruns {
     bool is_omitted = false;
   };
 
+  // `python` names the run that keeps the log.
+  [[nodiscard]] std::filesystem::path log_of(const std::string& python, const char* kind) const;
   void run(const Rerun& rerun, const Recording& recording, std::vector<Unjudged>& gaps);
 
   Harness harness_;
@@ -43,6 +48,8 @@ class ScriptReruns {
   std::vector<Rerun> reruns_;
   // By the Python that ran them.
   std::map<std::string, std::vector<CompiledCall>> compiled_;
+  // The Pythons under which the script has run to its end.
+  std::set<std::string> succeeded_;
   ScratchFolder scratch_;
 };
 

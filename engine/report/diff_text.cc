@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/error.h"
+#include "engine/report/model_text.h"
 #include "engine/report/outcome_text.h"
 #include "engine/report/terminal.h"
 
@@ -62,6 +63,7 @@ Sorted sorted_findings(const Results& results) {
     sorted.blocking += standing == Standing::kRegression ? 1 : 0;
     rows->push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
                      finding->summary() + (standing == Standing::kRegression ? other_dtypes(*finding) : "") +
+                         (finding->modules.empty() ? "" : "; first in " + finding->modules.front()) +
                          at_sources(finding->sources)});
   }
   return sorted;
@@ -114,6 +116,7 @@ std::string diff_text(const Results& results, const Gate& gate, const std::strin
     text = fmt::format("Verdict: {}\n", incomplete_text(results, gate));
   if (results.script) {
     const std::vector<CallVerdict>& calls = results.script->calls;
+    if (results.script->runs) text += runs_text(*results.script->runs);
     text += contrasts_text("distinct calls of the script", differences.of_script);
     const std::int64_t judged = std::ranges::count(calls, true, &CallVerdict::is_judged);
     text += fmt::format("A reference judged {} of them ({}), {} on sampled elements.\n", count_text(judged),

@@ -38,9 +38,21 @@ std::string figures_text(const ElementFigures& element) {
 }
 
 std::string call_entry(const CallVerdict& call) {
-  return fmt::format("{}  {}{}\n    {}", fmt::join(call.sources, ", "),
+  return fmt::format("{}{}  {}{}\n    {}", call.module.empty() ? "" : call.module + ", ",
+                     fmt::join(call.sources, ", "),
                      call.gradient_by.empty() ? "" : fmt::format("gradient by {} of ", call.gradient_by),
                      one_line(call.call, 300), verdict_text(call));
+}
+
+// A script that has no modules is short enough for its calls to be listed.
+std::string first_place_text(const Results& results, const Finding& finding) {
+  const auto first = std::ranges::find(results.script->calls, finding.id, &CallVerdict::finding);
+  if (finding.modules.empty() || first == results.script->calls.end()) return "";
+  const std::size_t others = finding.modules.size() - 1;
+  return fmt::format(
+      "\nFirst bad place: {}{}, at {}{}.", finding.modules.front(),
+      first->gradient_by.empty() ? "" : ", backward", fmt::join(first->sources, ", "),
+      others == 0 ? "" : fmt::format("; {} more module{} it", others, others == 1 ? " has" : "s have"));
 }
 
 std::string headline(const Results& results, const Gate& gate) {
@@ -53,10 +65,11 @@ std::string headline(const Results& results, const Gate& gate) {
   });
   if (!bugs.empty()) {
     const Finding& worst = *bugs.front();
-    return fmt::format("A bug{}{}: {} {}.",
+    return fmt::format("A bug{}{}: {} {}.{}",
                        outcome == RunOutcome::kFail ? "" : " that does not fail this run",
                        bugs.size() > 1 ? fmt::format(", and {} more", bugs.size() - 1) : "",
-                       worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.behaviour);
+                       worst.apis.empty() ? "the script" : *worst.apis.begin(), worst.behaviour,
+                       first_place_text(results, worst));
   }
   std::map<std::string, std::int64_t> counts;
   for (const CallVerdict& call : results.script->calls) ++counts[std::string(call.verdict_name())];
@@ -82,8 +95,10 @@ std::string judge_text(const Results& results, const Gate& gate, const std::stri
   std::set<std::string> shown;
   std::int64_t left_out = 0;
   for (const CallVerdict& call : calls) {
-    const bool is_notable = call.is(CallOutcome::kRaises) ||
-                            (!call.finding.empty() && shown.insert(call.target + call.finding).second);
+    // A whole model has a few suspects that the library's own choices explain, and they would bury a bug.
+    const bool is_notable =
+        call.is(CallOutcome::kRaises) || (!call.finding.empty() && !call.is(CallOutcome::kSuspect) &&
+                                          shown.insert(call.target + call.finding).second);
     if (calls.size() > kMostShownCalls && !is_notable) {
       ++left_out;
       continue;
@@ -93,9 +108,9 @@ std::string judge_text(const Results& results, const Gate& gate, const std::stri
     text += call_entry(call);
   }
   if (left_out > 0)
-    text +=
-        fmt::format("{} calls are right, repeat a finding or are counted below; {}.\n", count_text(left_out),
-                    folder.empty() ? "--out saves them all" : "the report has them all");
+    text += fmt::format("{} calls are right or only suspect, repeat a finding or are counted below; {}.\n",
+                        count_text(left_out),
+                        folder.empty() ? "--out saves them all" : "the report has them all");
   text += '\n' + findings_text(results) + versions_text(results) + notes_text(*results.script) +
           known_text(results) + targets_text(results);
   return text + (folder.empty() ? "" : folder_text(folder));

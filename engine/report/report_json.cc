@@ -1,6 +1,7 @@
 #include "engine/report/report_json.h"
 
 #include "engine/report/check_text.h"
+#include "engine/report/model_text.h"
 #include "engine/store/finding_json.h"
 #include "engine/store/formats.h"
 #include "engine/store/results_json.h"
@@ -46,6 +47,7 @@ Json call_json(const CallVerdict& call) {
           {"call", call.call},
           {"gradient_by", text_or_null(call.gradient_by)},
           {"sources", call.sources},
+          {"module", call.module},
           {"count", call.count},
           {"verdict", call.verdict_name()},
           {"reason", call.reason},
@@ -134,6 +136,9 @@ std::string report_json(const Results& results, const Gate& gate) {
     json["known_unseen"].push_back(
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (results.script) json["script"] = script_json(*results.script);
+  if (results.script && results.script->explanation)
+    json["explain"] = explanation_json(*results.script->explanation);
+  if (results.script && results.script->runs) json["script"]["runs"] = runs_json(*results.script->runs);
   if (results.kernel) json["check"] = kernel_json(results, *results.kernel, gate);
   const std::string head = json_text(json, 2);
   return head.substr(0, head.rfind('\n')) + lists + "\n}\n";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/results/changes.h"
+#include "engine/results/model_results.h"
 #include "engine/trace/recording.h"
 #include "engine/triage/finding.h"
 
@@ -45,6 +46,8 @@ struct CallVerdict {
   std::string finding;
   // The name of the call's gap, or empty if the call leaves no gap.
   std::string gap;
+  // The path of the model's module that made the call.
+  std::string module;
 
   [[nodiscard]] bool is(CallOutcome outcome) const { return verdict == decltype(verdict)(outcome); }
   [[nodiscard]] std::string_view verdict_name() const {
@@ -57,6 +60,8 @@ struct ScriptResults {
   std::vector<PassedOver> passed_over;
   // Sentences about the script as a whole.
   std::vector<std::string> notes;
+  std::optional<Explanation> explanation;
+  std::optional<RunComparison> runs;
 };
 
 inline std::string notes_text(const ScriptResults& script) {

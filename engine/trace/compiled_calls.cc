@@ -21,8 +21,18 @@ CompiledCall judged_line(const nlohmann::json& line, const Recording& holder) {
                      holder, 0);
   };
   const auto text_at = [&](const char* key) { return one_line(line.at(key).get<std::string>()); };
-  return {text_at("api"), text_at("function"), text_at("source"), line.value("is_backward", false),
-          judge(comparison_in(line.at("comparison"), tensor_at))};
+  Comparison comparison = comparison_in(line.at("comparison"), tensor_at);
+  comparison.reference = text_at("reference");
+  CompiledCall call{.api = text_at("api"),
+                    .function = text_at("function"),
+                    .source = text_at("source"),
+                    .module = text_at("module"),
+                    .is_backward = line.value("is_backward", false),
+                    .is_aside = line.value("is_aside", false),
+                    .reference = comparison.reference,
+                    .verdict = judge(comparison)};
+  if (line.contains("stands_for")) call.stands_for = line["stands_for"];
+  return call;
 }
 
 }  // namespace
@@ -33,8 +43,10 @@ std::vector<CompiledCall> judge_compiled_calls(const std::filesystem::path& line
   std::vector<CompiledCall> calls;
   std::ifstream file(lines);
   try {
-    for (std::string line; std::getline(file, line) && !file.eof();)
-      calls.push_back(judged_line(nlohmann::json::parse(line), holder));
+    for (std::string line; std::getline(file, line) && !file.eof();) {
+      CompiledCall call = judged_line(nlohmann::json::parse(line), holder);
+      if (!call.is_aside || call.verdict.fails()) calls.push_back(std::move(call));
+    }
   } catch (const std::exception& error) {
     throw EnvironmentError(fmt::format(
         "the script's compiled calls cannot be read back ({}); make room among the temporary files",

@@ -1,4 +1,5 @@
-// The verdicts on the calls that a script made of its compiled functions.
+// The verdicts on a script's calls that ran beside a twin: compiled functions, fused operators, fast paths
+// and custom gradients.
 #pragma once
 
 #include <filesystem>
@@ -8,12 +9,20 @@
 namespace ulpfuzz {
 
 struct CompiledCall {
-  // The compiler, such as "torch.compile", and the name of the function that it was given.
+  // The compiler, such as "torch.compile", and the name of the function that it was given. For a call that
+  // no compiler made, this is its own API and no name.
   std::string api;
   std::string function;
   // "file:line".
   std::string source;
+  std::string module;
   bool is_backward = false;
+  // The call is a step of another's twin. It may show a bug, and leaves no gap.
+  bool is_aside = false;
+  // What the call was compared with, such as "the uncompiled call".
+  std::string reference;
+  // The call's number in the recording, where a description may decide it instead.
+  std::optional<std::size_t> stands_for;
   CompiledVerdict verdict;
 };
 

@@ -18,8 +18,6 @@ using Json = OrderedJson;
 
 constexpr int kFormat = 1;
 constexpr std::uintmax_t kLargestRecording = std::uintmax_t{256} << 20U;
-// Must match the limit in backends/worker/recording.py.
-constexpr std::size_t kMostRecordedCalls = 20'000;
 constexpr Extended kLargestStorage = 0x1p40L;
 
 void require(bool holds, const char* otherwise) {
@@ -126,7 +124,7 @@ Observation failure_in(const Json& json) {
 
 class Reader {
  public:
-  explicit Reader(fs::path file) : file_(std::move(file)) {}
+  Reader(fs::path file, std::size_t most_calls) : file_(std::move(file)), most_calls_(most_calls) {}
 
   void add(const Json& line) {
     if (recording_.library.empty()) return add_header(line);
@@ -179,9 +177,9 @@ class Reader {
   }
 
   void add_call(const Json& line) {
-    if (recording_.calls.size() == kMostRecordedCalls)
-      throw UserError(fmt::format("{} is past the limit of {} calls; record a shorter run", file_.string(),
-                                  kMostRecordedCalls));
+    if (recording_.calls.size() == most_calls_)
+      throw UserError(
+          fmt::format("{} is past the limit of {} calls; record a shorter run", file_.string(), most_calls_));
     RecordedCall& call = recording_.calls.emplace_back();
     call.tensors = tensors_in(line.at("tensors"));
     for (const Json& each : line.at("steps")) {
@@ -200,6 +198,8 @@ class Reader {
     if (!line.value("within", Json()).is_null()) call.within = line["within"];
     call.is_aside = line.value("aside", false);
     call.inside = one_line(line.value("inside", ""));
+    call.about = one_line(line.value("about", ""));
+    call.module = one_line(line.value("module", ""));
     call.device = plain_name(line.at("device"));
     call.modes = line.at("modes");
     call.sources = {line_in(line.at("source"))};
@@ -225,6 +225,8 @@ class Reader {
     call.is_draw = line.value("is_draw", false);
     call.is_random = line.value("is_random", false);
     call.has_parts = line.value("has_parts", false);
+    call.has_twin = line.value("has_twin", false);
+    call.has_formulas = line.value("has_formulas", false);
     call.caveat = one_line(line.value("doubt", ""));
     // Automatic casting converts the float inputs to the dtype of the result.
     const bool is_cast = is_cast_[line["end"].get<std::size_t>()] && call.written.empty();
@@ -255,6 +257,7 @@ class Reader {
   }
 
   fs::path file_;
+  std::size_t most_calls_;
   Recording recording_;
   std::vector<bool> is_cast_;
 };
@@ -263,9 +266,9 @@ class Reader {
 
 fs::path values_beside(fs::path recording) { return recording.replace_extension(".values"); }
 
-Recording read_recording(const fs::path& file) {
-  std::istringstream lines(read_text(file, kLargestRecording));
-  Reader reader(file);
+Recording read_recording(const fs::path& file, std::size_t most_calls) {
+  std::istringstream lines(read_text(file, kLargestRecording * most_calls / kMostDistinctCalls));
+  Reader reader(file, most_calls);
   int number = 0;
   try {
     for (std::string line; std::getline(lines, line);) {

@@ -11,6 +11,10 @@
 
 namespace ulpfuzz {
 
+// These must match the limits in backends/worker/recording.py. Only `judge` records repeated calls.
+inline constexpr std::size_t kMostDistinctCalls = 20'000;
+inline constexpr std::size_t kMostJudgedCalls = 200'000;
+
 // A summary of a tensor's values, which is stored when the values themselves are not.
 struct Spread {
   Extended low = -4;
@@ -71,6 +75,12 @@ struct RecordedCall {
   bool is_aside = false;
   // The calls inside this one were recorded too, and their verdicts decide this call's.
   bool has_parts = false;
+  // The call was compared with a twin too, which decides it where no description does.
+  bool has_twin = false;
+  // The graphs before this call's end state each of its results, and their verdicts decide this call's.
+  bool has_formulas = false;
+  // For a graph: the tensor that it states, such as "exp_avg of head.weight".
+  std::string about;
   // The enclosing API, and the enclosing call's `number` if that call was recorded.
   std::string inside;
   std::optional<std::size_t> within;
@@ -81,6 +91,8 @@ struct RecordedCall {
   std::vector<std::string> modes;
   // "file:line".
   std::vector<std::string> sources;
+  // The path of the model's module that made the call first.
+  std::string module;
   std::int64_t count = 1;
 };
 
@@ -131,7 +143,7 @@ struct Recording {
 std::filesystem::path values_beside(std::filesystem::path recording);
 
 // Throws UserError, with the line, for a file that is damaged or of a newer format.
-Recording read_recording(const std::filesystem::path& file);
+Recording read_recording(const std::filesystem::path& file, std::size_t most_calls = kMostDistinctCalls);
 
 // Converts a recorded argument, replacing each slot by `node_of(slot)` and each constant by its name.
 Value value_of(const Argument& argument, const std::function<NodeId(Slot)>& node_of);

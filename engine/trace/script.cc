@@ -79,6 +79,10 @@ nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, 
           {"recording", plan.file.string()},
           {"values", plan.keeps_values ? values_beside(plan.file).string() : ""},
           {"trail", plan.trail.string()},
+          {"value_log", plan.value_log.string()},
+          {"nudge", plan.nudge},
+          {"observer", plan.observer},
+          {"steps", plan.steps.string()},
           {"judges", plan.judges},
           {"patience", std::llround(std::ceil(plan.call_seconds))},
           {"described", described},
@@ -120,7 +124,7 @@ ScriptRun record_script(const UserScript& script, const TargetInfo& target, cons
         one_line(target.name), target.python, target.library, target.library));
   }
   const bool was_stopped = std::chrono::steady_clock::now() - start >= timeout;
-  ScriptRun run{read_recording(plan.file),
+  ScriptRun run{read_recording(plan.file, plan.judges ? kMostJudgedCalls : kMostDistinctCalls),
                 judge_compiled_calls(scratch.path() / "comparisons", scratch.path() / "compared values")};
   run.was_stopped = was_stopped;
   const bool is_in_call = std::ranges::count(run.recording.calls, false, &RecordedCall::has_ended) > 0;

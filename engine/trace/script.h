@@ -30,6 +30,14 @@ struct RecordingPlan {
   std::optional<double> seconds;
   // If set, every call is also listed here in order, for engine/trace/trail.h.
   std::filesystem::path trail;
+  // If set, samples of its tensors are written here, for engine/trace/value_log.h.
+  std::filesystem::path value_log;
+  // Moves each result by about this many roundings, which shows how far rounding can carry the script.
+  int nudge = 0;
+  // The worker's part that watches the script. An "explainer" writes `steps`, and an "onlooker" only its
+  // values.
+  std::string observer = "recorder";
+  std::filesystem::path steps;
 };
 
 struct ScriptRun {

@@ -184,6 +184,7 @@ Triage::Id Triage::triage(const Failure& failure, Executor& executor, const AsGi
   if (given.needs_confirming) finding = describe(*confirmed);
   finding.id = given.saved_as.empty() ? id_of(finding.signature) : given.saved_as;
   complete(finding, *confirmed, executor, given.script);
+  if (!given.script.empty() && given.api.empty()) finding.apis.clear();
   if (given.case_to_save && finding.rank != Rank::kSuspect) finding.saved = given.case_to_save();
   if (failure.test.origin != Origin::kRecorded)
     finding.saved = std::make_shared<const TestCase>(failure.test);
@@ -245,7 +246,7 @@ void Triage::complete(Finding& finding, const Failure& failure, Executor& execut
   }
   if (clock_) finding.found_at = clock_();
   finding.reproducer = script;
-  if (!script.empty()) return finding.apis.clear();
+  if (!script.empty()) return;
   std::string obstacle;
   // Where the user asks about this very call, its failure counts whatever the reproducer does.
   if (!add_reproducer(finding, failure, executor, generator_.dialect()) && !policy.is_asked_about)

@@ -29,13 +29,14 @@ function addList(id, title, heads, rows) {
 }
 
 fillHeader();
+if (report.explain) addExplanation(report.explain);
 addFindings();
 addList("unjudged", "Not judged", ["What", "Count", "Why"],
         report.unjudged.map((each) => [each.what, counted(each.count), (each.allowed ? "(allowed) " : "") + each.reason]));
 addList("changes", "Other changes", ["Kind", "Op", "What changed"],
         report.diff?.changes.map((each) => [each.kind, each.op, each.what]));
-addList("calls", "The script's calls", ["Verdict", "API", "Made at", "Reason"],
-        report.script?.calls.map((each) => [each.verdict, each.api, each.sources.join(", "), each.reason]));
+addList("calls", "The script's calls", ["Verdict", "API", "Module", "Made at", "Reason"],
+        report.script?.calls.map((each) => [each.verdict, each.api, each.module, each.sources.join(", "), each.reason]));
 if (files.plots.length) {
   const image = (each) => html("img", { src: `data:image/svg+xml,${encodeURIComponent(each)}`, alt: "Error against input" });
   addSection("sweep", "Error against input", files.plots.map(image));

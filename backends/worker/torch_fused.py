@@ -1,0 +1,97 @@
+"""Compares eager calls that fuse many steps with those steps: list and recurrent operators, and fast paths."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+import escapes
+from recording import Json
+from torch_regions import Regions
+from torch_twin import TorchTwin
+from torch_unfused import COMPUTING, MOVING
+from twin import Call
+
+UNFUSED = "its unfused form"
+SLOW_PATH = "its slow path"
+# These layers have one kernel for inference, which they skip while any function mode is on.
+WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerEncoder")
+
+
+class UnfusedTwin(TorchTwin):
+    def choose_places(self, plain: Any) -> None:
+        """Under autocast, a fused kernel chooses the dtypes of its results in its own way."""
+        super().choose_places(plain)
+        if torch._C._is_any_autocast_enabled() and self.call.plain in COMPUTING.values():
+            assert isinstance(self.eager, dict)
+            for place, each in self.after.items():
+                if place.startswith("result") and torch.is_tensor(each):
+                    self.eager[place] = plain.after[place] = plain.after[place].to(each.dtype)
+
+
+def unfused_form(api: str, kwargs: Any) -> Callable[..., Any] | None:
+    owner, _, name = api.rpartition(".")
+    is_plain = owner in ("torch", "torch.Tensor", "torch.functional") and kwargs.get("out") is None
+    return (MOVING.get(name) or COMPUTING.get(name)) if is_plain else None
+
+
+def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
+    watching = contextlib.nullcontext if call.plain in MOVING.values() else regions.watcher
+    twin = regions.twin_for(heading, lambda: UnfusedTwin(call, watching))
+    return call.compiled(*call.args, **call.kwargs) if twin is None else regions.run(twin, heading)
+
+
+def without_padding(layer: Any, args: Any, kwargs: Any, result: Any) -> Any:
+    """An encoder's fast path leaves zeros at the padded positions, and its slow path computes them."""
+    padding = kwargs.get("src_key_padding_mask", args[2] if args[2:] else None)
+    if not isinstance(layer, torch.nn.TransformerEncoder) or padding is None or result.is_nested:
+        return result
+    is_padded = padding if padding.dtype == torch.bool else padding.isinf()
+    return result.masked_fill(is_padded[..., None], 0) if result.shape[:-1] == padding.shape else result
+
+
+def with_fast_path(regions: Regions, api: str, plain_forward: Any) -> Any:
+    recording = regions.recording
+
+    def slow(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with torch.overrides.BaseTorchFunctionMode():
+            return without_padding(layer, args, kwargs, plain_forward(layer, *args, **kwargs))
+
+    @functools.wraps(plain_forward)
+    def forward(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if recording.thread.is_nested or not recording.is_on or layer.training:
+            return plain_forward(layer, *args, **kwargs)
+        with regions.unwatched():
+            tensors = [*layer.parameters(), *recording.tensors_in((args, kwargs))]
+            is_inference = not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors))
+        if not is_inference:
+            return plain_forward(layer, *args, **kwargs)
+        results = []
+
+        def fast(_layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+            results.append(plain_forward(layer, *args, **kwargs))
+            return without_padding(layer, args, kwargs, results[0])
+
+        heading = regions.comparisons.heading(api, "", SLOW_PATH, recording.module_of(layer))
+        call = Call(slow, fast, (layer, *args), kwargs)
+        twin = regions.twin_for(heading, lambda: TorchTwin(call, regions.watcher))
+        with regions.unwatched():
+            if twin is None:
+                return plain_forward(layer, *args, **kwargs)
+            regions.run(twin, heading)
+        return results[0]
+
+    return forward
+
+
+@contextlib.contextmanager
+def watching_fast_paths(regions: Regions) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for name in WITH_FAST_PATH:
+            wrap = functools.partial(with_fast_path, regions, f"torch.nn.{name}")
+            stack.enter_context(escapes.replaced(getattr(torch.nn, name), "forward", wrap))
+        yield

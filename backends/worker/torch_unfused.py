@@ -1,0 +1,147 @@
+"""What some of PyTorch's calls compute, in small steps that each have a description.
+
+A call of one of these is compared with its steps, forward and backward, as a compiled call is with its twin.
+The steps must not use the kernel that they stand for.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F  # noqa: N812
+
+Cell = Callable[[Any, Any, list[Any]], list[Any]]
+
+
+def pieces(x: Any, lengths: Sequence[int], dim: int) -> tuple[Any, ...]:
+    starts = itertools.accumulate(lengths, initial=0)
+    return tuple(x.narrow(dim, start, length) for start, length in zip(starts, lengths))
+
+
+def split(tensor: Any, split_size_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Any, ...]:
+    size = named.get("split_size", named.get("split_sizes", split_size_or_sections))
+    if not isinstance(size, int):
+        return pieces(tensor, size, dim)
+    whole = tensor.shape[dim]
+    return pieces(tensor, [min(size, whole - at) for at in range(0, whole, size)] or [0], dim)
+
+
+def chunk(input: Any, chunks: int, dim: int = 0) -> tuple[Any, ...]:
+    whole = input.shape[dim]
+    return split(input, -(-whole // chunks), dim) if whole else pieces(input, [0] * chunks, dim)
+
+
+def unbind(input: Any, dim: int = 0) -> tuple[Any, ...]:
+    return tuple(input.select(dim, i) for i in range(input.shape[dim]))
+
+
+def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
+    dim = dim if axis is None else axis
+    dtype = tensors[0].dtype
+    for each in tensors:
+        dtype = torch.promote_types(dtype, each.dtype)
+    # An empty vector fits any shape.
+    kept = [each for each in tensors if each.shape != (0,)] or tensors[:1]
+    shape = list(kept[0].shape)
+    shape[dim] = sum(each.shape[dim] for each in kept)
+    result, start = kept[0].new_zeros(shape, dtype=dtype), 0
+    for each in kept:
+        result.narrow(dim, start, each.shape[dim]).copy_(each)
+        start += each.shape[dim]
+    return result
+
+
+def stack(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
+    dim = dim if axis is None else axis
+    return cat([each.unsqueeze(dim) for each in tensors], dim)
+
+
+def grouped_mm(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None) -> Any:
+    """`offs` has the end of each group along the axis that the groups share."""
+    with torch._C._DisableAutocast():
+        if offs is None:
+            return stack([x @ y for x, y in zip(a, b)]).to(out_dtype or a.dtype)
+        groups = [slice(*each) for each in itertools.pairwise([0, *offs.tolist()])]
+        if a.dim() == b.dim():
+            result = stack([a[:, each] @ b[each] for each in groups])
+        elif a.dim() == 2:
+            result = cat([a[each] @ y for each, y in zip(groups, b)])
+        else:
+            result = cat([x @ b[:, each] for each, x in zip(groups, a)], 1)
+        return (result if bias is None else result + bias).to(out_dtype or a.dtype)
+
+
+def lstm_cell(from_input: Any, from_state: Any, state: list[Any]) -> list[Any]:
+    keep, forget, candidate, show = chunk(from_input + from_state, 4, -1)
+    memory = forget.sigmoid() * state[1] + keep.sigmoid() * candidate.tanh()
+    return [show.sigmoid() * memory.tanh(), memory]
+
+
+def gru_cell(from_input: Any, from_state: Any, state: list[Any]) -> list[Any]:
+    x, h = chunk(from_input, 3, -1), chunk(from_state, 3, -1)
+    reset, update = (x[0] + h[0]).sigmoid(), (x[1] + h[1]).sigmoid()
+    return [(1 - update) * (x[2] + reset * h[2]).tanh() + update * state[0]]
+
+
+def scanned(
+    cell: Cell, rows: Sequence[Any], state: list[Any], weights: Sequence[Any], *, has_biases: bool
+) -> tuple[list[Any], list[Any]]:
+    """Runs one layer one way. A row that is shorter than the batch leaves the other sequences as they are."""
+    biases = weights[2:4] if has_biases else (None, None)
+    outputs = []
+    for row in rows:
+        own = [each[: len(row)] for each in state]
+        new = cell(F.linear(row, weights[0], biases[0]), F.linear(own[0], weights[1], biases[1]), own)
+        if len(weights) % 2:
+            new[0] = F.linear(new[0], weights[-1])
+        state = [a if len(a) == len(b) else cat([a, b[len(a) :]]) for a, b in zip(new, state)]
+        outputs.append(new[0])
+    return outputs, state
+
+
+def recurrent(cell: Cell) -> Callable[..., Any]:
+    def run(x: Any, *rest: Any) -> tuple[Any, ...]:
+        is_packed = not isinstance(rest[2], bool)
+        first, weights, has_biases, layers, dropout, is_training, is_two_way = rest[is_packed:][:7]
+        first = list(first) if isinstance(first, (list, tuple)) else [first]
+        is_batch_first = not is_packed and rest[7]
+        x = x.transpose(0, 1) if is_batch_first else x
+        ways = 1 + is_two_way
+        count, last = len(weights) // (layers * ways), []
+        for layer in range(layers):
+            rows = pieces(x, rest[0].tolist(), 0) if is_packed else unbind(x)
+            outputs = []
+            for i, order in zip(range(layer * ways, (layer + 1) * ways), (1, -1)):
+                own = weights[i * count : (i + 1) * count]
+                made, state = scanned(cell, rows[::order], [s[i] for s in first], own, has_biases=has_biases)
+                outputs.append((cat if is_packed else stack)(made[::order]))
+                last.append(state)
+            x = cat(outputs, -1)
+            if dropout and is_training and layer < layers - 1:
+                x = F.dropout(x, dropout)
+        return x.transpose(0, 1) if is_batch_first else x, *map(stack, zip(*last))
+
+    return run
+
+
+# These only move elements, so their steps need no verdicts of their own.
+MOVING: dict[str, Callable[..., Any]] = {
+    "cat": cat,
+    "concat": cat,
+    "concatenate": cat,
+    "stack": stack,
+    "split": split,
+    "split_with_sizes": split,
+    "chunk": chunk,
+    "unbind": unbind,
+}
+COMPUTING: dict[str, Callable[..., Any]] = {
+    "_grouped_mm": grouped_mm,
+    "lstm": recurrent(lstm_cell),
+    "gru": recurrent(gru_cell),
+    "rnn_tanh": recurrent(lambda x, h, _: [(x + h).tanh()]),
+    "rnn_relu": recurrent(lambda x, h, _: [(x + h).relu()]),
+}

@@ -1,0 +1,107 @@
+"""Small healthy pieces of training and inference scripts, which `judge` must pass with nothing unjudged."""
+
+PRELUDE = """\
+import threading
+import torch
+import torch.nn.functional as F
+from torch import nn
+torch.manual_seed(0)
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Sequential(nn.Linear(6, 6), nn.Tanh()) for _ in range(3))
+        self.unused = nn.Linear(2, 2)
+    def forward(self, x):
+        for each in self.layers:
+            x = each(x)
+        return x
+def train(kind, steps=2, dtype=torch.float32, **options):
+    net = Net().to(dtype)
+    optimizer = getattr(torch.optim, kind)(net.parameters(), lr=0.05, **options)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        net(torch.randn(4, 6, dtype=dtype)).square().mean().backward()
+        optimizer.step()
+    return net, optimizer
+x = torch.randn(2, 5, 8)
+padding = torch.arange(5) >= torch.tensor([[5], [3]])
+"""
+
+OPTIMIZERS = [
+    "train('SGD')",
+    "train('SGD', momentum=0.9, dampening=0.1, weight_decay=0.01, maximize=True, foreach=True)",
+    "train('SGD', momentum=0.9, nesterov=True, fused=True)",
+    "train('Adam', amsgrad=True, weight_decay=0.1, foreach=True)",
+    "train('Adam', fused=True, betas=(0.3, 0.9999))",
+    "train('AdamW', fused=True, maximize=True)",
+    "train('AdamW', dtype=torch.bfloat16)",
+    "train('AdamW', dtype=torch.float64, foreach=True)",
+    "train('NAdam', steps=3, weight_decay=0.1, decoupled_weight_decay=True)",
+    "train('RAdam', steps=7, weight_decay=0.1)",
+    "train('Adamax', weight_decay=0.1)",
+    "train('RMSprop', centered=True, momentum=0.5, foreach=True)",
+    "train('Adagrad', lr_decay=0.1, initial_accumulator_value=0.5)",
+    "train('Adadelta')",
+    """\
+net, optimizer = train('Adam', steps=1)
+def closure():
+    loss = net(x[0, :, :6]).sum()
+    loss.backward()
+    nn.utils.clip_grad_norm_(net.parameters(), 0.1, foreach=True)
+    nn.utils.clip_grad_value_(net.parameters(), 0.01, foreach=True)
+    return loss
+assert optimizer.step(closure).grad_fn""",
+    "torch._foreach_lerp_([x.clone()], [x * 2], 0.1); torch._foreach_addcdiv([x], [x], [x.exp()], 0.5)",
+]
+LAYERS = [
+    "sum(each.sum() for each in nn.LSTM(8, 4, 2, dropout=0.2, bidirectional=True)(x)[1]).backward()",
+    "out, (h, c) = nn.LSTM(8, 6, proj_size=3, bias=False)(x); (out.sum() + c.square().sum()).backward()",
+    "nn.GRU(8, 4, 2, dropout=0.2, batch_first=True)(x)[0].sum().backward()",
+    "nn.RNN(8, 4, 3, nonlinearity='relu', dropout=0.1)(x)[0].sum().backward()",
+    """\
+packed = nn.utils.rnn.PackedSequence(torch.randn(7, 8), torch.tensor([3, 2, 2]))
+nn.GRU(8, 4, bidirectional=True)(packed)[1].sum().backward()""",
+    "with torch.autocast('cpu'): nn.LSTM(8, 8, 2, dropout=0.1)(x)[0].float().sum().backward()",
+    "w = x.clone().requires_grad_(); torch.cat([a * 2 for a in w.split([1, 2, 2, 3], 2)], 2).sum().backward()",
+    "w = x.clone().requires_grad_(); torch.stack(w.unbind(1)).chunk(5)[1].exp().sum().backward()",
+    "nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)(x).square().sum().backward()",
+    """\
+layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+with torch.no_grad():
+    layer(x, src_key_padding_mask=padding)
+    nn.TransformerEncoder(layer, 2).eval()(x, src_key_padding_mask=padding)
+with torch.inference_mode():
+    layer.self_attn(x, x, x)""",
+    "nn.BatchNorm1d(5)(x.bfloat16())",
+    "for _ in range(3): torch.ones(1 << 18).neg()",
+    "thread = threading.Thread(target=train, args=('Adam',)); thread.start(); train('SGD'); thread.join()",
+]
+GRADIENTS = [
+    """\
+class Swish(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, scale):
+        ctx.save_for_backward(x)
+        ctx.scale = scale
+        return x * x.sigmoid() * scale
+    @staticmethod
+    def backward(ctx, grad):
+        (x,) = ctx.saved_tensors
+        s = x.sigmoid()
+        return grad * s * (1 + x * (1 - s)) * ctx.scale, None
+Swish.apply(nn.Linear(8, 8)(x), 2.0).sum().backward()""",
+    """\
+@torch.library.custom_op("parts::cube", mutates_args=())
+def cube(x: torch.Tensor) -> torch.Tensor:
+    return x * x * x
+cube.register_autograd(
+    lambda ctx, grad: grad * 3 * ctx.saved_tensors[0] ** 2,
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+)
+cube(nn.Linear(8, 8)(x)).sum().backward()""",
+    """\
+from torch.utils.checkpoint import checkpoint
+for is_reentrant in (True, False):
+    checkpoint(Net(), nn.Linear(8, 6)(x), use_reentrant=is_reentrant).sum().backward()""",
+]
+ALL = OPTIMIZERS + LAYERS + GRADIENTS
