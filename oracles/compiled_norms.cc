@@ -11,9 +11,10 @@ namespace {
 // and the second at the worst element. Errors in a deep graph are correlated, so neither is near 1.
 constexpr double kTimesEagerMean = 4;
 constexpr double kTimesEagerLargest = 8;
-// An error under this share of the values is only suspect, up to this many allowances.
-constexpr double kSlightError = 0x1p-12;
-constexpr double kSuspectExcess = 8;
+// An error under this share of the values is only suspect, up to this many allowances. The drift of one long
+// sum, such as a softmax's over a vocabulary, can make up all the error of a model's gradients.
+constexpr double kSlightError = 0x1p-11;
+constexpr double kSuspectExcess = 16;
 
 struct Allowance {
   double mean = 0;

@@ -60,16 +60,25 @@ Extended squared_distance(const Tensor& a, const Tensor& b) {
 
 // Few kernels are written for sums so long that they must be split. One that is not split may drift by
 // several per cent, which would hide most faults, so that counts as sound only if the result has the very
-// same drift.
+// same drift. A library's sum in a few vector lanes has a part of that drift, as PyTorch's norm of a weight
+// has, and counts as sound until that costs it kMostLaneDrift of its size.
 std::optional<Tensor> unsplit_if_alike(const ScreeningRequest& request, const tiles::Walk& walk,
                                        const Tensor& split, double& cost) {
-  if (!request.policy.has_hidden_steps || !has_sum_of(walk.part.graph, request.output.reference,
-                                                      static_cast<std::int64_t>(request.profile.sum_cap)))
+  constexpr Extended kMostLaneDrift = 0x1p-10L;
+  const bool is_librarys = !request.policy.has_hidden_steps;
+  if (!has_sum_of(walk.part.graph, request.output.reference,
+                  static_cast<std::int64_t>(request.profile.sum_cap)))
+    return std::nullopt;
+  const Extended own_drift = squared_distance(request.observed, split);
+  if (is_librarys && own_drift > kMostLaneDrift * kMostLaneDrift *
+                                     squared_distance(split, filled(split.dtype, split.shape, {})))
     return std::nullopt;
   Profile profile = request.profile;
   profile.sum_cap = kMostElements;
   Tensor unsplit = simulated(request, {walk.part, walk.inputs, {profile, walk.model.baseline}}, cost);
-  const bool is_alike = 4 * squared_distance(request.observed, unsplit) <= squared_distance(unsplit, split);
+  const Extended left = squared_distance(request.observed, unsplit);
+  const Extended drift = squared_distance(unsplit, split);
+  const bool is_alike = is_librarys ? std::max(left, own_drift) <= drift : 4 * left <= drift;
   return is_alike ? std::optional(std::move(unsplit)) : std::nullopt;
 }
 

@@ -5,8 +5,10 @@ They hold the script's values, so they go to temporary files and never into a re
 
 from __future__ import annotations
 
+import contextlib
 import json
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,8 @@ class Sightings:
         self.count = 0
         self.size = 0
         self.forms: set[str] = set()
+        # What narrowing its first failure down has added to the heading.
+        self.narrowing: Json | None = None
 
     def are_steps_wanted(self) -> bool:
         return self.count < MOST_STEPPED_CALLS
@@ -68,7 +72,8 @@ class Comparisons:
             api, str(error) if is_worded else f"state that cannot be read ({describe(error)})"
         )
 
-    def add(self, heading: Json, twin: Twin) -> None:
+    def add(self, heading: Json, twin: Twin, narrow: Callable[[Json], Json] | None = None) -> None:
+        """`narrow` takes the heading of a call that is grossly off, and returns more of it."""
         if heading.get("only_backward") and not heading.get("is_backward"):
             return
         tensors: list[Any] = []
@@ -87,4 +92,8 @@ class Comparisons:
         except Exception as reason:
             self.recording.pass_over(heading["api"], f"results that cannot be compared ({reason})")
         else:
+            if narrow is not None and twin.is_grossly_off:
+                # Whatever goes wrong in the search for a culprit, the call itself is still judged.
+                with contextlib.suppress(Exception), self.recording.aside():
+                    heading = {**heading, **narrow(heading)}
             self.lines.write(json.dumps({**heading, "tensors": tensors, "comparison": comparison}) + "\n")

@@ -13,10 +13,11 @@ from typing import Any
 from recording import Json
 from shadow import AMPLITUDES, Noise, Rounding, WideArrays, distance
 
-# Errors within these shares of the uncompiled call's, or of the spread, pass oracles/compiled_norms.cc. More
-# replays can only widen the spread, so they would change nothing.
-SETTLING_EAGERS = 2
-SETTLING_SPREADS = 0.25
+# For the root mean square and the largest error: how many times the uncompiled call's, or the spread's, passes
+# oracles/compiled_norms.cc. More replays can only widen the spread, so they would then change nothing.
+TIMES_EAGER = (4, 8)
+TIMES_SPREAD = (1, 2)
+GROSS = 16
 # A tensor of more elements gets its noise in one pass, from a tile of this prime length.
 TILE = 65_537
 
@@ -70,8 +71,12 @@ class Errors:
         self.spread = [max(old, new * scale) for old, new in zip(self.spread, norms_of(distances))]
 
     def is_settled(self) -> bool:
-        triples = zip(self.compiled, self.eager, self.spread)
-        return all(own <= max(SETTLING_EAGERS * eager, SETTLING_SPREADS * s) for own, eager, s in triples)
+        return all(
+            self.compiled[i] <= max(TIMES_EAGER[i] * self.eager[i], TIMES_SPREAD[i] * self.spread[i]) for i in (0, 1)
+        )
+
+    def is_gross(self) -> bool:
+        return not all(self.compiled[i] <= GROSS * max(self.eager[i], self.spread[i]) for i in (0, 1))
 
     def entry(self) -> Json:
         """Each number is hexadecimal text, since JSON has no infinity."""

@@ -14,7 +14,8 @@ import torch
 import escapes
 from comparisons import Sightings
 from python_state import World
-from recording import InexpressibleError
+from recording import InexpressibleError, Json
+from torch_narrowing import narrowed
 from torch_regions import Regions
 from torch_twin import TorchTwin, TorchWorld
 from twin import Call
@@ -37,6 +38,7 @@ class Compilers:
         self.regions = regions
         self.recording = regions.recording
         self.graphs = 0
+        self.plain_compile = torch.compile
 
     @contextlib.contextmanager
     def unwatched(self) -> Iterator[None]:
@@ -63,9 +65,23 @@ class Compilers:
         # Inductor draws dropout's masks in its own way, and nothing that follows from them could be compared.
         config = importlib.import_module("torch._inductor.config")
         before = regions.comparisons.size
+
+        def narrow(heading: Json) -> Json:
+            """Only the first failure of a function is narrowed down."""
+            if api == COMPILE and sightings.narrowing is None:
+                sightings.narrowing = {}
+                compile_ = functools.partial(self.plain_compile, **call.options)
+                before = graph_count()
+                try:
+                    with config.patch(fallback_random=True):
+                        sightings.narrowing = narrowed(self.recording, twin, compile_, heading)
+                finally:
+                    self.graphs += (graph_count() - before) * bool(heading.get("is_backward"))
+            return sightings.narrowing or {}
+
         try:
             with config.patch(fallback_random=True) if twin.draws_only_masks() else contextlib.nullcontext():
-                return regions.run(twin, heading)
+                return regions.run(twin, heading, narrow)
         finally:
             sightings.size += regions.comparisons.size - before
 
@@ -74,7 +90,7 @@ class Compilers:
         with self.recording.aside(), self.regions.watcher():
             return call.plain(*call.args, **call.kwargs)
 
-    def checked(self, api: str, compiled: Any, plain: Any, traced_state: Any = None) -> Callable[..., Any]:
+    def checked(self, api: str, compiled: Any, plain: Any, traced_state: Any = None, options: Any = None) -> Callable[..., Any]:
         recording, sightings = self.recording, Sightings(self.recording)
 
         def outermost(args: Any, kwargs: Any) -> Any:
@@ -82,7 +98,7 @@ class Compilers:
                 if not recording.is_on or torch._C._are_functorch_transforms_active():
                     recording.pass_over(api, "run inside vmap or another transform")
                     return compiled(*args, **kwargs)
-                call = Call(plain, compiled, args, kwargs, traced_state=traced_state)
+                call = Call(plain, compiled, args, kwargs, options or {}, traced_state)
                 result = self.nudged(call) if recording.setup["nudge"] else self.compare(api, call, sightings)
                 self.regions.trail.add_results(api, recording.tensors_in(result))
                 return result
@@ -111,8 +127,8 @@ class Compilers:
             if is_nested:
                 return functools.partial(self.run_unwatched, compiled)
             if not isinstance(compiled, torch.nn.Module):
-                return self.checked(COMPILE, compiled, model)
-            compiled.forward = self.checked(COMPILE, compiled.forward, model)
+                return self.checked(COMPILE, compiled, model, options=options)
+            compiled.forward = self.checked(COMPILE, compiled.forward, model, options=options)
             return compiled
 
         return compile_

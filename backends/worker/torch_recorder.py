@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import inspect
 import itertools
+import os
 import sys
 import threading
 import types
@@ -44,6 +45,8 @@ MODE_CHECKS = ("has_torch_function", "has_torch_function_unary", "has_torch_func
 
 
 def tensors(setup: Json) -> TorchTensors:
+    # Twins and replays make many large tensors, whose page faults would take a third of the time.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     TENSORS.configure(setup)
     return TENSORS
 
@@ -164,6 +167,8 @@ class Watcher(RecordingMode):
             return self.backward_pass(function, args, kwargs)
         with self.recording.lock:
             api = self.api_of(function)
+            if api == "torch.Tensor.view" and isinstance([*args, *kwargs.values()][-1], torch.dtype):
+                api = None  # The same memory as another dtype, as a loader of weights takes it.
             if api is not None and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
                 self.recording.pass_over(api, "been captured in a CUDA graph")
                 api = None

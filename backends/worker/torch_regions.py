@@ -16,6 +16,8 @@ from torch_trail import TorchTrail
 from torch_twin import TorchTwin, gradient_place
 from twin import Watching
 
+Narrow = Callable[[Json], Json]
+
 
 class RecordingMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """The base of the recorder's modes, which must not be on while a compiler or a fast path runs."""
@@ -51,6 +53,7 @@ class Region:
         self.seeds: dict[str, Any] = {}
         self.slopes: dict[str, Any] = {}
         self.is_closed = True
+        self.narrow: Narrow | None = None
 
     def is_outside(self, node: Any) -> bool:
         return bool(node._sequence_nr() < self.first_node)
@@ -145,16 +148,17 @@ class Regions:
             self.comparisons.pass_over(heading["api"], error)
             return None
 
-    def run(self, twin: TorchTwin, heading: Json) -> Any:
+    def run(self, twin: TorchTwin, heading: Json, narrow: Narrow | None = None) -> Any:
         """Makes the real call, and writes its comparison."""
         region = Region(twin, heading, self.passes)
+        region.narrow = narrow
         try:
             return twin.run()
         finally:
             with self.unwatched():
                 # An eager call that raises is judged as any call is.
                 if heading["function"] or not isinstance(twin.compiled, Exception):
-                    self.comparisons.add(heading, twin)
+                    self.comparisons.add(heading, twin, narrow)
                 region.follow()
 
     def end_backward(self, asked: Any, error: Exception | None) -> None:
@@ -170,5 +174,5 @@ class Regions:
                 recording.pass_over(region.heading["api"], str(reason))
             else:
                 with self.unwatched():
-                    self.comparisons.add({**region.heading, "is_backward": True}, region.twin)
+                    self.comparisons.add({**region.heading, "is_backward": True}, region.twin, region.narrow)
                     region.twin.forget_results()

@@ -147,6 +147,8 @@ class Twin(abc.ABC):
         self.reads_values = True
         # What kept the compiled call's results from being read.
         self.obstacle: Exception | None = None
+        # Whether the last comparison has an error that no verdict can pass, and so is worth narrowing down.
+        self.is_grossly_off = False
 
     @abc.abstractmethod
     def run(self) -> Any:
@@ -223,6 +225,7 @@ class Twin(abc.ABC):
             elif own == other and is_model:
                 a["tensor"] = b["tensor"] = self.plain_array(a["tensor"]).reshape(-1)[:1]
         floats = {place: pair for place, pair in pairs.items() if self.arrays.is_inexact(pair[0])}
+        errors: dict[str, Errors] = {}
         if pairs and is_model and len(floats) == len(pairs):
             errors, wide = self.replayed(lambda: measure_errors(self.replay, self.arrays, floats)) or ({}, {})
             for place, each in errors.items():
@@ -235,11 +238,12 @@ class Twin(abc.ABC):
             for place in pairs.keys() & shadows.keys():
                 eager[place]["shadow"] = shadows[place]
                 if place in floats and tuple(shadows[place][0].shape) == tuple(floats[place][0].shape):
-                    measured = Errors(self.arrays, *floats[place], shadows[place][0])
+                    measured = errors[place] = Errors(self.arrays, *floats[place], shadows[place][0])
                     measured.widen(shadows[place][1], 1)
                     eager[place]["errors"] = measured.entry()
+        self.is_grossly_off = any(each.is_gross() for each in errors.values()) and not self.doubt
         for place in self.random_places() & eager.keys() if differs else ():
-            eager[place]["doubt"] = RANDOM
+            eager[place]["doubt"], self.is_grossly_off = RANDOM, False
 
     def replayed(self, measure: Callable[[], Any]) -> Any:
         """It is None where the call cannot be replayed, and the eager result is then the only reference."""

@@ -68,6 +68,7 @@ std::string add_finding(Results& results, const CompiledCall& call, const UserSc
   finding.call = compiled_text(call);
   finding.add_module(call.module);
   if (call.is_backward) finding.trigger = {"in its backward pass"};
+  if (!call.narrowing.empty()) finding.trigger.push_back(call.narrowing);
   return add_script_finding(results, std::move(finding), script);
 }
 

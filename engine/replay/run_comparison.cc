@@ -14,6 +14,8 @@ constexpr double kTimesNudged = 16;
 // A smaller difference is within what one library function may err by, whatever follows from it.
 constexpr double kLeastUnexplained = 0x1p-14;
 
+constexpr double kGrossDifference = 0.5;
+
 using Role = LoggedValue::Role;
 
 struct Difference {
@@ -58,7 +60,9 @@ RunComparison compare_runs(const ValueLog& before, const ValueLog& after,
     if (!has_chosen_apart && !each.is_explained()) open.push_back(each);
   }
   for (const int nudge : kNudges) {
-    if (open.empty()) break;
+    // A flipped branch seldom moves a whole tensor so far, so the wider nudges are not worth their runs.
+    if (open.empty() || (std::abs(nudge) > kNudges[0] && open.front().parting.difference > kGrossDifference))
+      break;
     const ValueLog moved = nudged(nudge);
     for (Difference& each : open) {
       // A run that rounding sends down another branch has no such tensor.

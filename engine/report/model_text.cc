@@ -136,7 +136,8 @@ std::string runs_text(const RunComparison& runs) {
         place_text(runs.unexplained->place), runs.unexplained->difference, runs.unexplained->by_rounding);
   } else if (runs.choice) {
     text += fmt::format(
-        "Rounding explains the differences up to {}, where the sides choose or draw differently.\n",
+        "Rounding explains any difference before {}. That call draws or chooses, so later values are only "
+        "measured.\n",
         place_text(runs.choice->place));
   } else {
     text += "Rounding explains every difference.\n";

@@ -30,6 +30,7 @@ CompiledCall judged_line(const nlohmann::json& line, const Recording& holder) {
                     .is_backward = line.value("is_backward", false),
                     .is_aside = line.value("is_aside", false),
                     .reference = comparison.reference,
+                    .narrowing = one_line(line.value("narrowing", "")),
                     .verdict = judge(comparison)};
   if (line.contains("stands_for")) call.stands_for = line["stands_for"];
   return call;

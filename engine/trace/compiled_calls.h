@@ -21,6 +21,8 @@ struct CompiledCall {
   bool is_aside = false;
   // What the call was compared with, such as "the uncompiled call".
   std::string reference;
+  // What compiling its modules alone has shown of a failure, as the end of a sentence.
+  std::string narrowing;
   // The call's number in the recording, where a description may decide it instead.
   std::optional<std::size_t> stands_for;
   CompiledVerdict verdict;
