@@ -13,7 +13,8 @@ import escapes
 from recording import Json
 from torch_regions import Regions
 from torch_twin import TorchTwin
-from torch_unfused import COMPUTING, MOVING
+from torch_unfused import COMPUTING
+from torch_unfused_moves import moving_form
 from twin import Call
 
 UNFUSED = "its unfused form"
@@ -33,14 +34,17 @@ class UnfusedTwin(TorchTwin):
                     self.eager[place] = plain.after[place] = plain.after[place].to(each.dtype)
 
 
-def unfused_form(api: str, kwargs: Any) -> Callable[..., Any] | None:
+def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     owner, _, name = api.rpartition(".")
-    is_plain = owner in ("torch", "torch.Tensor", "torch.functional") and kwargs.get("out") is None
-    return (MOVING.get(name) or COMPUTING.get(name)) if is_plain else None
+    is_public = owner in ("torch", "torch.Tensor", "torch.functional", "torch.nn.functional")
+    if not is_public or kwargs.get("out") is not None:
+        return None
+    return COMPUTING.get(name) or moving_form(name, args, kwargs)
 
 
 def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
-    watching = contextlib.nullcontext if call.plain in MOVING.values() else regions.watcher
+    # Steps that only move elements need no verdicts of their own.
+    watching = regions.watcher if call.plain in COMPUTING.values() else contextlib.nullcontext
     twin = regions.twin_for(heading, lambda: UnfusedTwin(call, watching))
     return call.compiled(*call.args, **call.kwargs) if twin is None else regions.run(twin, heading)
 

@@ -27,6 +27,7 @@ from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_custom, watching_custom_gradients
 from torch_formulas import held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
+from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
 from torch_optimizers import Optimizers
 from torch_regions import RecordingMode, Regions
@@ -191,7 +192,7 @@ class Watcher(RecordingMode):
             with torch.no_grad(), self:
                 python(*(each.clone() if torch.is_tensor(each) else each for each in args), **kwargs)
             return run_custom(self.regions, api, Call(python, function, args, kwargs))
-        unfused = unfused_form(api, kwargs)
+        unfused = unfused_form(api, args, kwargs)
         if unfused is None or not all(map(is_plain, self.recording.tensors_in((args, kwargs)))):
             return self.public_call(function, api, args, kwargs)
 
@@ -306,7 +307,7 @@ class Watcher(RecordingMode):
             return result
         outer = self.wholes[-1] if self.wholes else None
         may_split = not is_operator and not api.startswith(OPERATORS)
-        is_cast = torch._C._is_any_autocast_enabled() and not is_operator
+        is_cast = torch._C._is_any_autocast_enabled() and not is_operator and not recording.is_listed(api, "uncast")
         try:
             step = self.step(operands, api, args, kwargs)
             device = device_of(operands.forms, kwargs)
@@ -441,6 +442,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(paths.watching())
         stack.enter_context(watching_schedulers(recording, shared.trail))
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
+        stack.enter_context(watching_truncated_normals(regions))
         stack.enter_context(watching_fast_paths(regions))
         stack.enter_context(watching_custom_gradients(regions))
         with Compilers(regions).watching(), Watcher(shared):

@@ -13,50 +13,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F  # noqa: N812
 
+from torch_unfused_moves import cat, chunk, pieces, stack, unbind
+
 Cell = Callable[[Any, Any, list[Any]], list[Any]]
-
-
-def pieces(x: Any, lengths: Sequence[int], dim: int) -> tuple[Any, ...]:
-    starts = itertools.accumulate(lengths, initial=0)
-    return tuple(x.narrow(dim, start, length) for start, length in zip(starts, lengths))
-
-
-def split(tensor: Any, split_size_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Any, ...]:
-    size = named.get("split_size", named.get("split_sizes", split_size_or_sections))
-    if not isinstance(size, int):
-        return pieces(tensor, size, dim)
-    whole = tensor.shape[dim]
-    return pieces(tensor, [min(size, whole - at) for at in range(0, whole, size)] or [0], dim)
-
-
-def chunk(input: Any, chunks: int, dim: int = 0) -> tuple[Any, ...]:
-    whole = input.shape[dim]
-    return split(input, -(-whole // chunks), dim) if whole else pieces(input, [0] * chunks, dim)
-
-
-def unbind(input: Any, dim: int = 0) -> tuple[Any, ...]:
-    return tuple(input.select(dim, i) for i in range(input.shape[dim]))
-
-
-def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
-    dim = dim if axis is None else axis
-    dtype = tensors[0].dtype
-    for each in tensors:
-        dtype = torch.promote_types(dtype, each.dtype)
-    # An empty vector fits any shape.
-    kept = [each for each in tensors if each.shape != (0,)] or tensors[:1]
-    shape = list(kept[0].shape)
-    shape[dim] = sum(each.shape[dim] for each in kept)
-    result, start = kept[0].new_zeros(shape, dtype=dtype), 0
-    for each in kept:
-        result.narrow(dim, start, each.shape[dim]).copy_(each)
-        start += each.shape[dim]
-    return result
-
-
-def stack(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
-    dim = dim if axis is None else axis
-    return cat([each.unsqueeze(dim) for each in tensors], dim)
 
 
 def grouped_mm(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None) -> Any:
@@ -127,17 +86,6 @@ def recurrent(cell: Cell) -> Callable[..., Any]:
     return run
 
 
-# These only move elements, so their steps need no verdicts of their own.
-MOVING: dict[str, Callable[..., Any]] = {
-    "cat": cat,
-    "concat": cat,
-    "concatenate": cat,
-    "stack": stack,
-    "split": split,
-    "split_with_sizes": split,
-    "chunk": chunk,
-    "unbind": unbind,
-}
 COMPUTING: dict[str, Callable[..., Any]] = {
     "_grouped_mm": grouped_mm,
     "lstm": recurrent(lstm_cell),

@@ -1,0 +1,132 @@
+"""What PyTorch's calls that only pick and place elements compute, in simpler ones. See torch_unfused.py."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+
+def pieces(x: Any, lengths: Sequence[int], dim: int) -> tuple[Any, ...]:
+    starts = itertools.accumulate(lengths, initial=0)
+    return tuple(x.narrow(dim, start, length) for start, length in zip(starts, lengths))
+
+
+def split(tensor: Any, split_size_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Any, ...]:
+    size = named.get("split_size", named.get("split_sizes", split_size_or_sections))
+    if not isinstance(size, int):
+        return pieces(tensor, size, dim)
+    whole = tensor.shape[dim]
+    return pieces(tensor, [min(size, whole - at) for at in range(0, whole, size)] or [0], dim)
+
+
+def chunk(input: Any, chunks: int, dim: int = 0) -> tuple[Any, ...]:
+    whole = input.shape[dim]
+    return split(input, -(-whole // chunks), dim) if whole else pieces(input, [0] * chunks, dim)
+
+
+def unbind(input: Any, dim: int = 0) -> tuple[Any, ...]:
+    return tuple(input.select(dim, i) for i in range(input.shape[dim]))
+
+
+def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
+    dim = dim if axis is None else axis
+    dtype = tensors[0].dtype
+    for each in tensors:
+        dtype = torch.promote_types(dtype, each.dtype)
+    # An empty vector fits any shape.
+    kept = [each for each in tensors if each.shape != (0,)] or tensors[:1]
+    shape = list(kept[0].shape)
+    shape[dim] = sum(each.shape[dim] for each in kept)
+    result, start = kept[0].new_zeros(shape, dtype=dtype), 0
+    for each in kept:
+        result.narrow(dim, start, each.shape[dim]).copy_(each)
+        start += each.shape[dim]
+    return result
+
+
+def stack(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Any:
+    dim = dim if axis is None else axis
+    return cat([each.unsqueeze(dim) for each in tensors], dim)
+
+
+def tensor_split(input: Any, where: Any, dim: int = 0) -> tuple[Any, ...]:
+    whole, where = input.shape[dim], where.tolist() if torch.is_tensor(where) else where
+    if isinstance(where, int):
+        return pieces(input, [whole // where + (i < whole % where) for i in range(where)], dim)
+    spans = (range(whole)[a:b] for a, b in zip([0, *where], [*where, whole]))
+    return tuple(input.narrow(dim, each.start, len(each)) for each in spans)
+
+
+def nonzero(input: Any, *, as_tuple: bool = False) -> Any:
+    is_zero = input.reshape(-1) == 0
+    flat = is_zero.byte().sort(stable=True).indices[: len(is_zero) - int(is_zero.sum())]
+    columns = [flat // math.prod(input.shape[axis + 1 :]) % size for axis, size in enumerate(input.shape)]
+    if as_tuple:
+        # They are the columns of one matrix.
+        return unbind(stack(columns or [flat], 1), 1)
+    return stack(columns, 1) if columns else flat.new_zeros(len(flat), 0)
+
+
+def is_picking(item: Any) -> bool:
+    """Whether an item of an index picks elements one by one, where a slice or a number gives a view."""
+    return isinstance(item, list) or (isinstance(item, torch.Tensor) and item.dim() > 0)
+
+
+def picked(x: Any, index: Any) -> Any:
+    """Indexing with tensors. Their broadcast axes come first unless the tensors stand side by side."""
+    items: list[Any] = []
+    for item in index if isinstance(index, tuple) else (index,):
+        own = torch.as_tensor(item, device=x.device) if is_picking(item) else item
+        is_mask = is_picking(own) and own.dtype in (torch.bool, torch.uint8)
+        items += nonzero(own, as_tuple=True) if is_mask else [own]
+    spare = x.dim() - sum(each is not None and each is not Ellipsis for each in items)
+    items = [each for item in items for each in ([slice(None)] * spare if item is Ellipsis else [item])]
+    view = x[tuple(slice(None) if is_picking(each) else each for each in items)]
+    items = [each for each in items if each is None or isinstance(each, slice) or is_picking(each)]
+    axes = [axis for axis, each in enumerate(items) if is_picking(each)]
+    flat: Any = 0
+    for axis in axes:
+        flat = flat * view.shape[axis] + items[axis].long() % max(view.shape[axis], 1)
+    first = axes[0] if axes == list(range(axes[0], axes[-1] + 1)) else 0
+    others = [axis for axis in range(view.dim()) if axis not in axes]
+    view = view.permute(*others[:first], *axes, *others[first:]).flatten(first, first + len(axes) - 1)
+    shape = (*view.shape[:first], *flat.shape, *view.shape[first + 1 :])
+    return view.index_select(first, flat.reshape(-1)).reshape(shape)
+
+
+def padded_embedding(input: Any, weight: Any, padding_idx: int, **_options: Any) -> Any:
+    """The padding's row gets no gradient."""
+    rows = weight.index_select(0, input.reshape(-1)).reshape(*input.shape, weight.shape[1])
+    return torch.where((input == padding_idx % len(weight))[..., None], rows.detach(), rows)
+
+
+BY_NAME: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("cat", "concat", "concatenate"), cat),
+    **dict.fromkeys(("split", "split_with_sizes"), split),
+    "stack": stack,
+    "chunk": chunk,
+    "unbind": unbind,
+    "tensor_split": tensor_split,
+    "nonzero": nonzero,
+    "argwhere": nonzero,
+    "masked_select": lambda x, mask: picked(*torch.broadcast_tensors(x, mask)),
+}
+
+
+def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
+    if name == "__getitem__":
+        items = args[1] if isinstance(args[1], tuple) else (args[1],)
+        # A lone truth value adds an axis, and a bare list of lists may stand for a tuple.
+        is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
+        is_odd |= isinstance(args[1], list) and not all(isinstance(each, int) for each in args[1])
+        return picked if any(map(is_picking, items)) and not is_odd else None
+    if name == "where" and len(args) == 1 and not kwargs:
+        return lambda condition: nonzero(condition, as_tuple=True)
+    if name == "embedding" and kwargs.get("padding_idx") is not None:
+        has_options = any(kwargs.get(each) for each in ("max_norm", "scale_grad_by_freq", "sparse"))
+        return None if has_options else padded_embedding
+    return BY_NAME.get(name)
