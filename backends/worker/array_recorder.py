@@ -197,7 +197,7 @@ class Watcher:
         return result
 
     def is_traced(self, args: Arguments, kwargs: Json) -> bool:
-        """Whether an argument stands for values that a transform, such as a package's `grad`, is following."""
+        """Whether an argument stands for values that a transform, such as `grad`, is following."""
         given = [*args, *kwargs.values()]
         given += [item for each in given if isinstance(each, (list, tuple)) for item in each]
         return any("Tracer" in kind.__name__ for each in given for kind in type(each).__mro__)

@@ -13,10 +13,11 @@ from typing import Any
 from recording import Json
 from shadow import AMPLITUDES, Noise, Rounding, WideArrays, distance
 
-# For the root mean square and the largest error: how many times the uncompiled call's, or the spread's, passes
-# oracles/compiled_norms.cc. More replays can only widen the spread, so they would then change nothing.
+# The multiples of the uncompiled call's error and of the spread that oracles/compiled_norms.cc passes, by
+# root mean square and at the worst element. More replays only widen the spread, and change nothing then.
 TIMES_EAGER = (4, 8)
 TIMES_SPREAD = (1, 2)
+# An error of this many times both fails any verdict.
 GROSS = 16
 # A tensor of more elements gets its noise in one pass, from a tile of this prime length.
 TILE = 65_537
@@ -52,7 +53,7 @@ def apart(arrays: WideArrays, a: Any, wide: Any) -> Any:
 
 
 class Errors:
-    """The norms of one tensor's errors on both sides, and the element at which the compiled side errs most."""
+    """The norms of one tensor's errors on both sides, and the element where the compiled side errs most."""
 
     def __init__(self, arrays: WideArrays, compiled: Any, eager: Any, wide: Any) -> None:
         xp = arrays.functions
@@ -63,7 +64,9 @@ class Errors:
             own, others = xp.where(is_shared, 0.0, own), xp.where(is_shared, 0.0, others)
         self.compiled, self.eager = norms_of(own), norms_of(others)
         size = abs(wide)
-        self.value = norms_of(size if math.isfinite(float(size.sum())) else xp.where(size < math.inf, size, 0))
+        self.value = norms_of(
+            size if math.isfinite(float(size.sum())) else xp.where(size < math.inf, size, 0)
+        )
         self.spread = [0.0, 0.0]
         self.worst = int(own.argmax()) if math.prod(own.shape) else 0
 
@@ -72,7 +75,8 @@ class Errors:
 
     def is_settled(self) -> bool:
         return all(
-            self.compiled[i] <= max(TIMES_EAGER[i] * self.eager[i], TIMES_SPREAD[i] * self.spread[i]) for i in (0, 1)
+            self.compiled[i] <= max(TIMES_EAGER[i] * self.eager[i], TIMES_SPREAD[i] * self.spread[i])
+            for i in (0, 1)
         )
 
     def is_gross(self) -> bool:
@@ -87,7 +91,7 @@ class Errors:
 def measure_errors(
     replay: Callable[[Noise], dict[str, Any]], arrays: WideArrays, pairs: dict[str, tuple[Any, Any]]
 ) -> tuple[dict[str, Errors], dict[str, Any]]:
-    """`pairs` has the compiled and the uncompiled tensor of each place. The float64 values are returned too."""
+    """`pairs` has the compiled and the uncompiled tensor of each place. It also returns the wide values."""
     plain = replay(Noise(arrays))
     errors = {place: Errors(arrays, *pair, plain[place]) for place, pair in pairs.items() if place in plain}
     for seed, amplitude in enumerate(AMPLITUDES):

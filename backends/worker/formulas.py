@@ -33,7 +33,7 @@ def given(recording: Recording, tensor: Any) -> Term:
 
 
 def record_formula(recording: Recording, term: Term, observed: Any, **state: Any) -> None:
-    """Records that `observed` should be `term`. `state` has the API, as `inside`. Raises InexpressibleError."""
+    """Records that `observed` should be `term`. `state` has the API as `inside`. It may raise."""
     tensors: list[Json] = []
     steps: list[Json] = []
     known: dict[Term, Json] = {}

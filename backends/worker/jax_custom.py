@@ -44,7 +44,9 @@ class Rules:
         self.watcher = watcher
         self.add = add
 
-    def compare(self, custom: Any, plain: Any, primals: Any, got: Callable[[], Any], right: Callable[[], Any]) -> None:
+    def compare(
+        self, custom: Any, plain: Any, primals: Any, got: Callable[[], Any], right: Callable[[], Any]
+    ) -> None:
         """`got` and `right` give lists of derivatives, by the rule and by autodiff. None stands for zero."""
         name = getattr(custom.fun, "__name__", "a custom rule")
         with self.watcher.inside(sees_parts=False), jax.disable_jit(False):
@@ -54,10 +56,13 @@ class Rules:
                 own = [jax.numpy.zeros_like(b) if a is None else a for a, b in zip(got(), expected)]
                 twin = ResultTwin(own, expected, lambda noise: evaluate(closed, [], noise), place="gradients")
             except Exception as error:
-                return self.watcher.recording.pass_over(name, f"a plain function that JAX cannot differentiate ({error})")
+                self.watcher.recording.pass_over(
+                    name, f"a plain function that JAX cannot differentiate ({error})"
+                )
+                return
             if steps <= PASSING or any(part in each for each in steps for part in STEPS):
                 twin.doubt = OWN_GRADIENT
-            return self.add(name, "", AUTODIFF, twin)
+            self.add(name, "", AUTODIFF, twin)
 
     def checked_vjp(self, custom: Any, forward: Any, backward: Any) -> tuple[Any, Any]:
         count = len(custom.nondiff_argnums)
@@ -65,7 +70,10 @@ class Rules:
         @functools.wraps(forward)
         def keep_inputs(*args: Any) -> Any:
             result, saved = forward(*args)
-            return result, (saved, tuple(each for i, each in enumerate(args) if i not in custom.nondiff_argnums))
+            return result, (
+                saved,
+                tuple(each for i, each in enumerate(args) if i not in custom.nondiff_argnums),
+            )
 
         @functools.wraps(backward)
         def check(*args: Any) -> Any:
@@ -79,7 +87,11 @@ class Rules:
                     return [each for i in floats for each in leaves_like(gradients[i], primals[i])]
 
                 self.compare(
-                    custom, plain, primals, got, lambda: leaves([jax.vjp(plain, *primals)[1](seed)[i] for i in floats])
+                    custom,
+                    plain,
+                    primals,
+                    got,
+                    lambda: leaves([jax.vjp(plain, *primals)[1](seed)[i] for i in floats]),
                 )
             return gradients
 
@@ -89,10 +101,15 @@ class Rules:
         @functools.wraps(rule)
         def check(*args: Any) -> Any:
             *fixed, primals, _ = args
-            if self.watcher.thread.sees_parts and are_concrete(primals) and all(map(is_float, leaves(primals))):
+            if (
+                self.watcher.thread.sees_parts
+                and are_concrete(primals)
+                and all(map(is_float, leaves(primals)))
+            ):
                 plain, random = with_fixed(custom, fixed), np.random.default_rng(0)
                 tangents = jax.tree_util.tree_map(
-                    lambda each: random.normal(size=np.shape(each)).astype(jax.numpy.result_type(each)), primals
+                    lambda each: random.normal(size=np.shape(each)).astype(jax.numpy.result_type(each)),
+                    primals,
                 )
                 self.compare(
                     custom,
@@ -151,5 +168,8 @@ def watching_custom_rules(watcher: Any, add: Add) -> Iterator[None]:
 
         return define
 
-    with escapes.replaced(jax.custom_vjp, "defvjp", wrap_vjp), escapes.replaced(jax.custom_jvp, "defjvp", wrap_jvp):
+    with (
+        escapes.replaced(jax.custom_vjp, "defvjp", wrap_vjp),
+        escapes.replaced(jax.custom_jvp, "defjvp", wrap_jvp),
+    ):
         yield

@@ -43,7 +43,9 @@ def current_place(recording: Recording) -> Json:
     # A module's method other than `__call__` has the scope "module.method".
     names = [each.partition(".")[0] for each in scopes[1:]]
     path = [name for i, name in enumerate(names) if "." not in scopes[i + 1] or name != scopes[i]]
-    is_backward = any(each.name == "transpose" and not isinstance(each, source_info_util.Scope) for each in stack)
+    is_backward = any(
+        each.name == "transpose" and not isinstance(each, source_info_util.Scope) for each in stack
+    )
     frames = [each for each in getattr(info.traceback, "frames", ()) if recording.is_users(each.file_name)]
     own = [each for each in frames if is_script(each.file_name)]
     lines = [f"{each.file_name.rpartition('-packages/')[2]}:{each.line_num}" for each in frames[:1] + own[:1]]
@@ -113,7 +115,9 @@ def watching(recording: Recording, observer: Observer) -> Iterator[None]:
         return execute
 
     # A program that has no fast path comes back to Python at each call.
-    with escapes.replaced(pjit, "_get_fastpath_data", lambda _: lambda *_, **__: None):
-        with escapes.replaced(pjit, "_pjit_call_impl_python", wrap):
-            jax.clear_caches()
-            yield
+    with (
+        escapes.replaced(pjit, "_get_fastpath_data", lambda _: lambda *_, **__: None),
+        escapes.replaced(pjit, "_pjit_call_impl_python", wrap),
+    ):
+        jax.clear_caches()
+        yield

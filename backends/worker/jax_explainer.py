@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -49,7 +50,9 @@ class Explainer(Onlooker):
             return {}
         self.steps.note_read([entry.step])
         norm = self.steps.norm(lifted(array))
-        return {"error": self.steps.norm(entry.deviation) / norm if norm and entry.deviation is not None else 0.0}
+        return {
+            "error": self.steps.norm(entry.deviation) / norm if norm and entry.deviation is not None else 0.0
+        }
 
     def program(self, name: str, closed: Any, inputs: Sequence[Any], run: Callable[[], Any]) -> Any:
         if closed.effects:
@@ -96,13 +99,20 @@ class Explainer(Onlooker):
             for x, dtype, entry in zip(values, dtypes, entries)
             if is_inexact(dtype) and x.size
         ]
-        heading = {**current_place(self.recording), "api": api, "call": self.steps.count, "is_auxiliary": False}
+        heading = {
+            **current_place(self.recording),
+            "api": api,
+            "call": self.steps.count,
+            "is_auxiliary": False,
+        }
         for array, *runs in zip(made[0], local, wide):
             if is_inexact(array.dtype) and array.size:
                 is_cast = equation.primitive.name == "convert_element_type"
                 name = f"the cast to {array.dtype}" if is_cast else equation.primitive.name
-                step, deviation = self.steps.add({**heading, "name": name}, operands, Result(np.asarray(array), *runs))
-                reference = weakref.ref(array, lambda _, key=id(array): self.entries.pop(key, None))
+                step, deviation = self.steps.add(
+                    {**heading, "name": name}, operands, Result(np.asarray(array), *runs)
+                )
+                reference = weakref.ref(array, functools.partial(self.entries.pop, id(array)))
                 self.entries[id(array)] = Entry(reference, step, deviation)
         return made
 

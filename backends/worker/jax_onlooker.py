@@ -32,7 +32,9 @@ class Onlooker:
     def add(self, name: str, closed: Any, results: Sequence[Any]) -> None:
         """JAX jits its own functions too, but these fuse too little to be worth a second run."""
         origin = str(getattr(closed.jaxpr.debug_info, "func_src_info", ""))
-        for each in results if " at " in origin and self.recording.is_users(origin.partition(" at ")[2]) else ():
+        for each in (
+            results if " at " in origin and self.recording.is_users(origin.partition(" at ")[2]) else ()
+        ):
             if not is_key(each):
                 self.log.add(RESULT, f"jax.jit({name})", each, **self.facts_about(each))
 

@@ -1,6 +1,6 @@
 """JAX's primitives in NumPy, so that a reference shares no kernel with XLA.
 
-Each takes the primitive's parameters and then its operands. It returns None for a form that it does not cover.
+Each takes the primitive's parameters and then its operands. It returns None for a form that it lacks.
 """
 
 from __future__ import annotations
@@ -84,7 +84,13 @@ def reduce_window(combine: Any, fill: float, p: Any, x: Any) -> Any:
 
 
 def positions(
-    shape: Any, indices: Any, picked: Sequence[int], window_axes: Any, lone_axes: Any, starts: Any, batches: Any
+    shape: Any,
+    indices: Any,
+    picked: Sequence[int],
+    window_axes: Any,
+    lone_axes: Any,
+    starts: Any,
+    batches: Any,
 ) -> tuple[list[Any], list[Any]]:
     """For each element of a gather's result or a scatter's updates, its window's start and its place in that.
 
@@ -107,7 +113,9 @@ def positions(
 def gather(p: Any, x: Any, indices: Any) -> Any:
     numbers, sizes = p["dimension_numbers"], p["slice_sizes"]
     batches = list(
-        zip(getattr(numbers, "operand_batching_dims", ()), getattr(numbers, "start_indices_batching_dims", ()))
+        zip(
+            getattr(numbers, "operand_batching_dims", ()), getattr(numbers, "start_indices_batching_dims", ())
+        )
     )
     lone = (*numbers.collapsed_slice_dims, *(each for each, _ in batches))
     picked = list(indices.shape[:-1])
@@ -126,7 +134,10 @@ def scatter(combine: Any, p: Any, x: Any, indices: Any, updates: Any) -> Any:
     """Updates that meet with nothing to `combine` them may land in any order."""
     numbers = p["dimension_numbers"]
     batches = list(
-        zip(getattr(numbers, "operand_batching_dims", ()), getattr(numbers, "scatter_indices_batching_dims", ()))
+        zip(
+            getattr(numbers, "operand_batching_dims", ()),
+            getattr(numbers, "scatter_indices_batching_dims", ()),
+        )
     )
     axes = (numbers.update_window_dims, numbers.inserted_window_dims, numbers.scatter_dims_to_operand_dims)
     first, within = positions(x.shape, indices, updates.shape, *axes, batches)
@@ -174,14 +185,29 @@ def rounded(p: Any, x: Any) -> Any:
     return np.rint(x) if p["rounding_method"].name == "TO_NEAREST_EVEN" else None
 
 
+NAMED_ALIKE = "add exp exp2 expm1 log log1p sqrt cbrt floor ceil square abs sign real imag"
+TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 ELEMENTWISE: dict[str, Any] = {
-    **{name: getattr(np, name) for name in "add exp exp2 expm1 log log1p sqrt cbrt floor ceil square".split()},
-    **{name: getattr(np, name) for name in "sin cos tan sinh cosh tanh abs sign real imag".split()},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh tan2".split()},
-    **{"add_any": np.add, "sub": np.subtract, "mul": np.multiply, "div": divide, "pow": np.power},
-    **{"max": np.maximum, "min": np.minimum, "neg": np.negative, "is_finite": np.isfinite},
-    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater},
-    **{"ge": np.greater_equal, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
+    **{name: getattr(np, name) for name in (*NAMED_ALIKE.split(), *TRIGONOMETRIC)},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in (*TRIGONOMETRIC, "tan2")},
+    "add_any": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": divide,
+    "pow": np.power,
+    "max": np.maximum,
+    "min": np.minimum,
+    "neg": np.negative,
+    "is_finite": np.isfinite,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
     **{name: np.vectorize(getattr(math, name), [np.float64]) for name in ("erf", "erfc")},
     "not": np.invert,
     "logistic": lambda x: 1 / (1 + np.exp(-x)),

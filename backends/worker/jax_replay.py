@@ -105,7 +105,9 @@ def rounding_of(name: str) -> Rounding | None:
 
 
 def inner_jaxpr(equation: Any) -> Any:
-    return next(equation.params[key] for key in ("jaxpr", "call_jaxpr", "fun_jaxpr") if key in equation.params)
+    return next(
+        equation.params[key] for key in ("jaxpr", "call_jaxpr", "fun_jaxpr") if key in equation.params
+    )
 
 
 def stacked(rows: Sequence[Any]) -> Any:
@@ -115,7 +117,7 @@ def stacked(rows: Sequence[Any]) -> Any:
 def run_control_flow(
     name: str, parameters: Any, inputs: list[Any], run: Callable[[Any, list[Any]], list[Any]], stack: Any
 ) -> list[Any]:
-    """Runs a `cond`, a `while` or a `scan` in Python. `run` takes one of its jaxprs, and that one's inputs."""
+    """Runs a `cond`, a `while` or a `scan` in Python. `run` takes one of its jaxprs, and inputs."""
     if name == "cond":
         return run(parameters["branches"][int(inputs[0])], inputs[1:])
     if name == "while":

@@ -60,7 +60,9 @@ class Steps:
                 return made
             is_large = any(math.prod(each.aval.shape) > TILE for each in equation.outvars)
             try:
-                twin = ResultTwin(made[0], None, lambda noise: apply(equation, wide, noise), is_large=is_large)
+                twin = ResultTwin(
+                    made[0], None, lambda noise: apply(equation, wide, noise), is_large=is_large
+                )
                 self.add(api, "", "its formula", twin)
             except InexpressibleError as reason:
                 self.recording.pass_over(api, str(reason))

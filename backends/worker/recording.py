@@ -208,7 +208,7 @@ class Recording:
         self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
         self.is_on = True
         self.thread = ThreadState()
-        # The threads in which a compiler runs. The programs and native code that it uses are not the script's.
+        # The threads in which a compiler runs. The programs that it starts are not the script's.
         self.compiling_threads: list[ThreadState] = []
         # True while a twin runs. Its calls may show a bug, and leave no gap.
         self.is_aside = False

@@ -90,7 +90,9 @@ class Compilers:
         with self.recording.aside(), self.regions.watcher():
             return call.plain(*call.args, **call.kwargs)
 
-    def checked(self, api: str, compiled: Any, plain: Any, traced_state: Any = None, options: Any = None) -> Callable[..., Any]:
+    def checked(
+        self, api: str, compiled: Any, plain: Any, traced_state: Any = None, options: Any = None
+    ) -> Callable[..., Any]:
         recording, sightings = self.recording, Sightings(self.recording)
 
         def outermost(args: Any, kwargs: Any) -> Any:

@@ -127,7 +127,9 @@ class Explainer(Onlooker):
         if not is_draw:
             local, full = self.both_wide_results(operator, args, kwargs, values, deviations, place)
         result = operator(*args, **kwargs)
-        self.has_drawn |= self.recording.thread.is_nested and torch.Tag.nondeterministic_seeded in operator.tags
+        self.has_drawn |= (
+            self.recording.thread.is_nested and torch.Tag.nondeterministic_seeded in operator.tags
+        )
         returned = tree_flatten(result)[0]
         if not any(map(torch.is_tensor, (*targets, *returned))):
             self.steps.note_read([step for each in operands for step in each.makers])
@@ -249,6 +251,6 @@ def observed(explainer: Explainer) -> Iterator[None]:
 @contextlib.contextmanager
 def watching(recording: Recording) -> Iterator[None]:
     explainer = Explainer(recording)
-    with explainer.watching(), other_executors_counted(recording):
-        with escapes.in_each_thread(lambda: observed(explainer)), observed(explainer):
-            yield
+    in_threads = escapes.in_each_thread(lambda: observed(explainer))
+    with explainer.watching(), other_executors_counted(recording), in_threads, observed(explainer):
+        yield

@@ -1,4 +1,4 @@
-"""Formulas for what PyTorch's calls on lists compute, and for what a normalisation writes to its arguments."""
+"""Formulas for what PyTorch's calls on lists compute, and for a batch norm's running statistics."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Compares eager calls that fuse many steps with those steps: list and recurrent operators, and fast paths."""
+"""Compares an eager call that fuses many steps with those steps, and a fast path with the slow one."""
 
 from __future__ import annotations
 

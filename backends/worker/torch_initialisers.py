@@ -1,4 +1,4 @@
-"""Holds `trunc_normal_` to its law, as a uniform draw: that is what the law's CDF must make of its samples."""
+"""Holds `trunc_normal_` to its law, whose CDF must make a uniform draw of its samples."""
 
 from __future__ import annotations
 
@@ -46,7 +46,9 @@ def watching_truncated_normals(regions: Regions) -> contextlib.AbstractContextMa
                         shares = shares_below(tensor, mean, std, a, b)
                         step = {"api": "torch.rand", "arguments": [[len(shares)]], "keywords": {}}
                         state = {"device": "cpu", "modes": [], "source": recording.source(), "inside": API}
-                        recording.end(recording.add_call([step], [], state), shares, is_random=True, is_draw=True)
+                        recording.end(
+                            recording.add_call([step], [], state), shares, is_random=True, is_draw=True
+                        )
                 except InexpressibleError as reason:
                     recording.pass_over(API, str(reason))
             return result

@@ -11,7 +11,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from recording import Json, Recording
-from torch_twin import Aside, TorchTwin, gradient_place, keeping_global_state
+from torch_twin import Aside, TorchTwin, TorchWorld, gradient_place, keeping_global_state
 from twin import Call
 
 # Each takes seconds.
@@ -45,7 +45,8 @@ class ModuleCalls(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __enter__(self) -> Any:
         def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             with torch._C.DisableTorchFunction():
-                own = ModuleCall(module, *tree_map(as_leaf, (args, kwargs)), self.recording.module_of(module))
+                inputs, options = tree_map(as_leaf, (args, kwargs))
+            own = ModuleCall(module, inputs, options, self.recording.module_of(module))
             self.stack[-1].inner.append(own)
             self.stack.append(own)
             try:
@@ -78,7 +79,9 @@ def is_wrong_alone(call: ModuleCall, compile_: Callable[[Any], Any], *, is_backw
         inputs = differentiable(twin.world.places)
         results = {at: each for at, each in differentiable(twin.after).items() if at.startswith("result")}
         seeds = {at: torch.randn_like(each) for at, each in results.items()}
-        slopes = torch.autograd.grad([*results.values()], [*inputs.values()], [*seeds.values()], allow_unused=True)
+        slopes = torch.autograd.grad(
+            [*results.values()], [*inputs.values()], [*seeds.values()], allow_unused=True
+        )
         got = {
             gradient_place(at): torch.zeros_like(x) if slope is None else slope
             for (at, x), slope in zip(inputs.items(), slopes)
@@ -91,11 +94,12 @@ def is_wrong_alone(call: ModuleCall, compile_: Callable[[Any], Any], *, is_backw
 def narrowed(recording: Recording, twin: TorchTwin, compile_: Callable[[Any], Any], heading: Json) -> Json:
     """Returns the "module" to blame, and in "narrowing" what compiling the modules alone has shown."""
     calls = ModuleCalls(recording)
-    Aside(twin.world, twin.tensors, lambda: calls)
+    Aside(twin.world, TorchWorld(), lambda: calls)
     (root,), prefix = calls.stack, heading["module"]
     if isinstance(twin.call.plain, torch.nn.Module):
         (root,) = root.inner
-    found, candidates, tried = None, list(root.inner), set()
+    found, candidates = None, list(root.inner)
+    tried: set[str] = set()
     while candidates and len(tried) < MOST_COMPILATIONS:
         call = candidates.pop(0)
         forms = [(each.dtype, each.shape) for each in recording.tensors_in((call.args, call.kwargs))]
@@ -110,7 +114,11 @@ def narrowed(recording: Recording, twin: TorchTwin, compile_: Callable[[Any], An
     steps = ", ".join(dict.fromkeys((found or root).steps))
     if found is None:
         is_whole = tried and not candidates
-        return {"narrowing": "and the fault vanishes when each of its modules is compiled alone"} if is_whole else {}
+        return (
+            {"narrowing": "and the fault vanishes when each of its modules is compiled alone"}
+            if is_whole
+            else {}
+        )
     path = ".".join(filter(None, (prefix, found.path)))
     own = f", whose own steps are {steps}" if steps else ""
     return {"module": path, "narrowing": f"and also in {path or 'its module'} compiled alone{own}"}

@@ -1,6 +1,6 @@
-"""Logs what a script's compiled and fused calls give, and its gradients, and changes nothing that it computes.
+"""Logs what a script's compiled and fused calls give, and its gradients, and changes none of them.
 
-torch_explainer.py runs those calls in steps and logs the same tensors, so the two logs show what observing hides.
+torch_explainer.py runs those calls in steps and logs the same tensors, which shows what observing hides.
 """
 
 from __future__ import annotations

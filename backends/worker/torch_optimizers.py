@@ -55,7 +55,7 @@ class Step:
         return self.value(self.after[name])
 
     def rounded(self, number: float) -> Value:
-        """A number that a fused kernel may hold in its own precision, which shows where 1 - number cancels."""
+        """A fused kernel may round such a number to its own precision, which shows in 1 - number."""
         dtype = torch.promote_types(self.parameter.dtype, torch.float32)
         return self.value(torch.ones((), dtype=dtype, device="cpu")) * number
 
@@ -247,7 +247,7 @@ class Optimizers:
 
         def wrap(plain_patch: Any) -> Any:
             def patch(optimizer: Any) -> None:
-                kind = next((each for each in type(optimizer).__mro__ if each in RULES), None)
+                kind: Any = next((each for each in type(optimizer).__mro__ if each in RULES), None)
                 if kind is not None and kind not in self.wrapped:
                     self.wrapped.add(kind)
                     step = kind.step.__wrapped__ if getattr(kind.step, "hooked", False) else kind.step

@@ -210,7 +210,7 @@ class Watcher(RecordingMode):
         self.backward.watch_strays(self.recording.tensors_in(args[:1]))
         leaves, failure = self.trail.leaves_behind(self.recording.tensors_in(args[:1])), None
         try:
-            # A compiled backward pass is compiled only now. A GPU's pass runs in a thread that needs the lock.
+            # A compiled backward pass is compiled only now. A GPU's own thread may need the lock.
             turn = contextlib.nullcontext() if torch.cuda.is_initialized() else self.recording.lock
             with turn, self.recording.compiling():
                 return function(*args, **kwargs)
@@ -307,7 +307,9 @@ class Watcher(RecordingMode):
             return result
         outer = self.wholes[-1] if self.wholes else None
         may_split = not is_operator and not api.startswith(OPERATORS)
-        is_cast = torch._C._is_any_autocast_enabled() and not is_operator and not recording.is_listed(api, "uncast")
+        is_cast = (
+            torch._C._is_any_autocast_enabled() and not is_operator and not recording.is_listed(api, "uncast")
+        )
         try:
             step = self.step(operands, api, args, kwargs)
             device = device_of(operands.forms, kwargs)
@@ -380,7 +382,11 @@ class Watcher(RecordingMode):
         whole = Whole(api, number)
         results: list[Any] = []
         with held_to_formulas(recording, api, args, kwargs, results) as expected, recording.running(number):
-            if may_split and not (expected or self.has_twin) and (api not in recording.described or recording.is_listed(api, "in_parts")):
+            if (
+                may_split
+                and not (expected or self.has_twin)
+                and (api not in recording.described or recording.is_listed(api, "in_parts"))
+            ):
                 result = self.in_parts(function, whole, args, kwargs)
             else:
                 result = function(*args, **kwargs)

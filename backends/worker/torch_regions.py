@@ -1,4 +1,4 @@
-"""Runs a call beside its twin, and compares the gradients that the script's backward passes take through it."""
+"""Runs a call beside its twin, and compares the gradients that backward passes take through it."""
 
 from __future__ import annotations
 
@@ -124,7 +124,9 @@ class Region:
 
 
 class Regions:
-    def __init__(self, recording: Recording, backward: Backward, trail: TorchTrail, watcher: Watching) -> None:
+    def __init__(
+        self, recording: Recording, backward: Backward, trail: TorchTrail, watcher: Watching
+    ) -> None:
         """`watcher` makes a context in which a twin's calls are recorded."""
         self.recording = recording
         self.backward = backward

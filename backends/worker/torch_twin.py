@@ -320,7 +320,9 @@ class TorchTwin(Twin):
         return contents_of(tensor)
 
     def plain_array(self, tensor: Any) -> Any:
-        return dense(tensor).to(tensor.device if isinstance(tensor, torch.Tensor) and is_plain(tensor) else "cpu")
+        return dense(tensor).to(
+            tensor.device if isinstance(tensor, torch.Tensor) and is_plain(tensor) else "cpu"
+        )
 
     def facts_about(self, side: dict[str, Any]) -> dict[str, Json]:
         everything = self.after if side is self.compiled or self.plain is None else self.plain.after

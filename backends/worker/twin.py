@@ -211,7 +211,7 @@ class Twin(abc.ABC):
         return {**made, "doubt": self.doubt, "reads_values": self.reads_values}
 
     def add_references(self, compiled: dict[str, Json], eager: dict[str, Json]) -> None:
-        """Gives the uncompiled leaves what judges the tensors that differ. A model's are cut to one element."""
+        """Gives the uncompiled leaves what judges the tensors that differ. A model's keep one element."""
         pairs, is_model, differs = {}, self.is_model(), compiled.keys() != eager.keys()
         for place in (each for each in eager if each in compiled):
             a, b = compiled[place], eager[place]

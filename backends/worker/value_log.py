@@ -17,7 +17,14 @@ RESULT, GRADIENT, OUTPUT, WEIGHT = range(4)
 SAMPLES = 128
 # A line takes about 3 kB. Past this many, only outputs and weights are logged.
 MOST_RESULTS = 100_000
-FRACTION_BITS = {"float16": 11, "bfloat16": 8, "float32": 24, "complex64": 24, "float64": 53, "complex128": 53}
+FRACTION_BITS = {
+    "float16": 11,
+    "bfloat16": 8,
+    "float32": 24,
+    "complex64": 24,
+    "float64": 53,
+    "complex128": 53,
+}
 
 
 class ValueLog:

@@ -1,7 +1,7 @@
 """Finds wrong results in deep-learning libraries and in your own kernels, with no tolerance to choose."""
 
 from ulpfuzz.accuracy import Undecided, assert_accurate
-from ulpfuzz.commands import check, fuzz, judge
+from ulpfuzz.commands import check, explain, fuzz, judge
 from ulpfuzz.lib._engine import UnableError, UsageError
 from ulpfuzz.results import Accuracy, CallVerdict, DTypeRow, Element, Finding, Report, Unjudged
 
@@ -18,6 +18,7 @@ __all__ = [
     "UsageError",
     "assert_accurate",
     "check",
+    "explain",
     "fuzz",
     "judge",
 ]

@@ -103,6 +103,14 @@ def fuzz(*apis: str, **options: Any) -> Report:
     return run("fuzz", options, list(flags_of({"api": apis})))
 
 
+def script_words(
+    command: str, script: str | os.PathLike[str] | None, args: Sequence[str], code: str | None
+) -> list[str]:
+    if (script is None) == (code is None):
+        raise _engine.UsageError(f"{command} takes one thing; give a script's file, or code=")
+    return ["--", *(["-c", str(code)] if script is None else [os.fspath(script)]), *args]
+
+
 def judge(
     script: str | os.PathLike[str] | None = None, *args: str, code: str | None = None, **options: Any
 ) -> Report:
@@ -113,7 +121,14 @@ def judge(
         code: Python to run in the place of a file.
         **options: Such as `target="torch@2.5.1"`.
     """
-    if (script is None) == (code is None):
-        raise _engine.UsageError("judge takes one thing; give a script's file, or code=")
-    last = ["-c", str(code)] if script is None else [os.fspath(script)]
-    return run("judge", options, ["--", *last, *args])
+    return run("judge", options, script_words("judge", script, args, code))
+
+
+def explain(
+    script: str | os.PathLike[str] | None = None, *args: str, code: str | None = None, **options: Any
+) -> Report:
+    """Says where a script's error, or its NaN, comes from. `Report.data["explain"]` has the places.
+
+    It takes the same arguments as `judge`.
+    """
+    return run("explain", options, script_words("explain", script, args, code))

@@ -47,6 +47,8 @@ class Finding:
     failing: list[str]
     passing: list[str]
     element: Element | None
+    #: The paths of the model's modules in which it was seen, in the order of the run.
+    modules: list[str]
     #: The reason that a known-findings file gives for it.
     known: str | None
     #: A script that fails while the bug is present.

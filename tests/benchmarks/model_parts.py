@@ -62,7 +62,7 @@ LAYERS = [
 packed = nn.utils.rnn.PackedSequence(torch.randn(7, 8), torch.tensor([3, 2, 2]))
 nn.GRU(8, 4, bidirectional=True)(packed)[1].sum().backward()""",
     "with torch.autocast('cpu'): nn.LSTM(8, 8, 2, dropout=0.1)(x)[0].float().sum().backward()",
-    "w = x.clone().requires_grad_(); torch.cat([a * 2 for a in w.split([1, 2, 2, 3], 2)], 2).sum().backward()",
+    "w = x.clone().requires_grad_(); torch.cat([-a for a in w.split([1, 2, 2, 3], 2)], 2).sum().backward()",
     "w = x.clone().requires_grad_(); torch.stack(w.unbind(1)).chunk(5)[1].exp().sum().backward()",
     "nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)(x).square().sum().backward()",
     """\
@@ -72,7 +72,19 @@ with torch.no_grad():
     nn.TransformerEncoder(layer, 2).eval()(x, src_key_padding_mask=padding)
 with torch.inference_mode():
     layer.self_attn(x, x, x)""",
-    "nn.BatchNorm1d(5)(x.bfloat16())",
+    "with torch.autocast('cpu'): nn.BatchNorm1d(5)(nn.Linear(8, 8)(x)).float().square().sum().backward()",
+    "nn.Embedding(5, 3, padding_idx=-1)(torch.tensor([[4, 1, 1, 0]])).square().sum().backward()",
+    """\
+w, rows = x.clone().requires_grad_(), torch.tensor([[1], [-1]])
+picks = [w[rows, :, [0, 7, 7]], w[:, rows, 2], w[padding], w[..., [1, 2], None], w[0, padding.nonzero()[0]]]
+picks += [*w.tensor_split([2, 9], 1), w.masked_select(w > 0)]
+sum(each.square().sum() for each in picks).backward()
+torch.where(padding)""",
+    "nn.init.trunc_normal_(torch.empty(100, 100), std=0.5, a=-1, b=0.25)",
+    "torch.linalg.vector_norm(torch.randn(1500, 1000) * torch.randn(1500, 1).exp())",
+    """\
+a, b = torch.randn(12, 8, requires_grad=True), torch.randn(3, 8, 4, requires_grad=True)
+torch._grouped_mm(a, b, torch.tensor([4, 4, 12], dtype=torch.int32)).square().sum().backward()""",
     "for _ in range(3): torch.ones(1 << 18).neg()",
     "thread = threading.Thread(target=train, args=('Adam',)); thread.start(); train('SGD'); thread.join()",
 ]
@@ -105,3 +117,23 @@ for is_reentrant in (True, False):
     checkpoint(Net(), nn.Linear(8, 6)(x), use_reentrant=is_reentrant).sum().backward()""",
 ]
 ALL = OPTIMIZERS + LAYERS + GRADIENTS
+
+JAX_PRELUDE = """\
+import jax, jax.numpy as jnp, numpy as np
+from jax import lax
+x = jnp.asarray(np.random.default_rng(0).normal(size=(2, 4, 6, 3)), jnp.float32)
+rows = jnp.asarray([1, 3, 1, 7])
+def differentiate(function):
+    return jax.grad(lambda a: jnp.sum(jnp.square(function(a))))(x)
+"""
+# Each is a function of `a`, which runs under `jax.grad` and so outside any compiled function.
+JAX_FUNCTIONS = [
+    "jax.nn.softmax(jnp.einsum('bijc,bkjc->bik', a, a)) + jax.nn.gelu(a, approximate=False).mean()",
+    "lax.conv_general_dilated(a, a[:, :2, :2], (2, 1), 'SAME', None, (1, 2), feature_group_count=2)",
+    "lax.reduce_window(a, 0.0, lax.add, (1, 2, 3, 1), (1, 2, 1, 1), 'SAME')",
+    "jnp.take(a, rows, 1, fill_value=0) + jnp.take_along_axis(a, jnp.argsort(a, 2), 2)",
+    "a.at[:, rows].add(a * 2).at[0, 1].set(3.0)",
+    "lax.pad(a, 0.5, [(0, 1, 0), (-1, 2, 1), (0, -2, 0), (1, 0, 2)]).cumsum(1) + lax.top_k(a, 2)[0].sum()",
+    "lax.scan(lambda total, row: (jnp.tanh(total + row), total), a[0], a)[1]",
+    "lax.cond(a.sum() > 0, jnp.sin, jnp.cos, lax.dynamic_slice(a, (0, 3, 1, 0), (2, 2, 2, 3)))",
+]

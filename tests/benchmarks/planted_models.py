@@ -49,7 +49,9 @@ def main(torch, jax, folder=OWN, *names):
         counts.update([f"planted: {planted['outcome']}", f"healthy: {healthy['outcome']}"])
         counts["blamed rightly"] += is_right
         blamed = first and (first["call"].partition(";")[0][:50], first["modules"][:2])
-        words = f"{planted['outcome']:10} {'right' if is_right else 'WRONG':5} healthy {healthy['outcome']:10}"
+        words = (
+            f"{planted['outcome']:10} {'right' if is_right else 'WRONG':5} healthy {healthy['outcome']:10}"
+        )
         print(words, fault["name"], blamed, flush=True)
     print(dict(counts))
 

@@ -11,26 +11,23 @@ PRELUDE = healthy_scripts.PRELUDE + "x = torch.linspace(1, 2, 4)\nw = x.clone().
 OF_PYTORCH = {
     ("torch.unique", "describes"): "torch.unique(x)",
     ("torch.Tensor.to_sparse", "sparse"): "x.to_sparse()",
-    ("torch.Tensor.sinh", "thread"): "import threading; threading.Thread(target=x.sinh).start()",
     ("multiprocessing", "process"): (
         "import multiprocessing as m; p = m.get_context('fork').Process(target=int); p.start(); p.join()"
     ),
     ("subprocess", "process"): "import subprocess; subprocess.run(['true'])",
     ("ctypes", "runtime"): "import ctypes; ctypes.CDLL('libm.so.6')",
     ("torch.jit", "outside the Python API"): "torch.jit.trace(torch.cos, x, check_trace=False)(x)",
-    ("torch._fused_adam_", "writes"): (
-        "v = nn.Parameter(x.clone()); v.grad = x.clone(); torch.optim.Adam([v], fused=True).step()"
+    ("torch._fused_sgd_", "writes"): (
+        "torch._fused_sgd_([x.clone()], [x], [], weight_decay=0, momentum=0, lr=0.1, dampening=0, "
+        "nesterov=False, maximize=False, is_first_step=True)"
     ),
     ("torch.nn.functional.instance_norm", "writes"): (
         "nn.InstanceNorm1d(1, track_running_stats=True)(x.view(1, 1, 4))"
     ),
-    ("torch.nn.TransformerEncoderLayer", "fast path"): (
-        "with torch.no_grad(): nn.TransformerEncoderLayer(4, 2, 4, batch_first=True).eval()(x.view(1, 1, 4))"
-    ),
-    ("DoubledBackward", "backward pass"): (
-        "class Doubled(torch.autograd.Function):\n"
-        "    forward = backward = staticmethod(lambda _, a: a * 2)\n"
-        "Doubled.apply(w).sum().backward()"
+    ("Reversal", "its own design"): (
+        "class Reversal(torch.autograd.Function):\n"
+        "    forward, backward = staticmethod(lambda _, a: a.clone()), staticmethod(lambda _, g: -g)\n"
+        "Reversal.apply(w).sum().backward()"
     ),
     ("CosBackward0", "backward pass"): (
         "torch.autograd.grad(w.sin().sum(), w, create_graph=True)[0].sum().backward()"
@@ -46,9 +43,8 @@ OF_PYTORCH = {
     ("torch.optim.lr_scheduler", "Python's floats"): (
         "torch.optim.lr_scheduler.StepLR(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
     ),
-    ("torch.Tensor.neg", "first runs"): "for _ in range(3): torch.ones(1 << 18).neg()",
-    ("SquareBackward", "backward pass"): (
-        "type('Square', (torch.autograd.Function,), {'forward': staticmethod(lambda _, a: a * a), "
+    ("Detached", "its own design"): (
+        "type('Detached', (torch.autograd.Function,), {'forward': staticmethod(lambda _, a: a * a.detach()), "
         "'backward': staticmethod(lambda _, g: g)}).apply(w).sum().backward()"
     ),
 }
@@ -61,16 +57,14 @@ OF_ARRAYS = {
             "numpy.sort": "x.copy().sort()",
             "numpy.polynomial._polybase.__call__": "np.polynomial.Polynomial([1, 2])(x)",
             "an update in place": "x[:1] *= 3",
-            "numpy.cos": "import threading; threading.Thread(target=np.cos, args=(x,)).start()",
             "scipy": "import scipy.special",
         },
     ),
     JAX: (
         "import jax, jax.numpy as jnp\nx = jnp.exp(jnp.ones(3))\n",
         {
-            "jax.grad": "jax.grad(jnp.sin)(1.0)",
-            "jax.lax.scan": "jax.lax.scan(lambda a, b: (a + b, a), 0.0, x)",
-            "jax._src.numpy.array_methods.set": "x.at[0].set(2)",
+            "jax.numpy.unique": "jnp.unique(x)",
+            "jax.lax.population_count": "jax.vmap(jax.lax.population_count)(jnp.arange(3))",
         },
     ),
 }

@@ -57,6 +57,28 @@ TEST(CompiledOracle, IntegerMayDifferOnlyWhereARoundingFlipsIt) {
   EXPECT_EQ(agreement_of({4, 3, 3, kInfinity, DType::kInt64}), Agreement::kUndecided);
 }
 
+// A model's tensor whose values have the norm 1, with these errors. Each largest is five times the mean.
+Agreement agreement_by_norms(double compiled, double eager, double spread) {
+  Comparison comparison = comparison_of({1.5, 1, 1, 0});
+  Leaf& leaf = std::get<std::vector<Leaf>>(comparison.eager).front();
+  leaf.errors = {{compiled, 5 * compiled}, {eager, 5 * eager}, {spread, 5 * spread}, {1, 5}};
+  leaf.sample = Index{7};
+  return judge(comparison).agreement;
+}
+
+TEST(CompiledOracle, TensorOfAModelIsHeldToTheUncompiledCallsError) {
+  EXPECT_EQ(agreement_by_norms(0.03, 0.01, 0), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_by_norms(0.05, 0.01, 0.02), Agreement::kFails);
+  EXPECT_EQ(agreement_by_norms(1e-3, 1e-6, 1e-5), Agreement::kFails);
+  EXPECT_EQ(agreement_by_norms(1e-4, 1e-5, 1e-5), Agreement::kSuspect);
+  EXPECT_EQ(agreement_by_norms(INFINITY, 1e-6, 1e-5), Agreement::kFails);
+}
+
+TEST(CompiledOracle, SpreadAloneVouchesOnlyForAnErrorThatLeavesDigits) {
+  EXPECT_EQ(agreement_by_norms(0.05, 1e-6, 0.1), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_by_norms(0.9, 0.1, 2), Agreement::kUndecided);
+}
+
 TEST(CompiledOracle, AllowanceAsWideAsTheValueDecidesNothing) {
   EXPECT_EQ(agreement_of({0, 1, 1, 0.5}), Agreement::kUndecided);
   // But a value that cancels to zero is all rounding error.

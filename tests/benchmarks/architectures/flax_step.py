@@ -1,6 +1,6 @@
 """One training step of a Flax transformer. The hub has no weights for a model that Flax alone defines.
 
-Usage: flax_step.py [compiled] [autocast]. JAX has no autocast, so that word makes each layer compute in bfloat16.
+Usage: flax_step.py [compiled] [autocast]. With autocast, each layer computes in bfloat16.
 """
 
 import sys

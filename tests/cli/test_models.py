@@ -1,0 +1,215 @@
+"""`judge` and `diff` decide whole training scripts, and name the module that a planted fault is in."""
+
+import struct
+
+import pytest
+
+from benchmarks import model_parts
+from support.campaign import Campaign
+from support.targets import JAX, NEW
+
+PLANTING = """\
+planted = torch.library.Library("aten", "IMPL")
+def spoil(name, change, overload="default"):
+    operator = getattr(getattr(torch.ops.aten, name), overload)
+    kernel = torch.library.get_kernel(operator, "CPU")
+    def spoiled(keys, *args, **kwargs):
+        return change(kernel.call_boxed(keys, *args, **kwargs), *args)
+    planted.impl(operator, spoiled, "CPU", with_keyset=True)
+"""
+# Each planted fault by the API and the first module of its finding.
+FAULTS = {
+    ("torch.tanh", "layers.1.1"): """\
+calls = iter(range(100))
+spoil("tanh", lambda y, _: y * 1.001 if next(calls) == 7 else y)
+train("SGD", steps=3)""",
+    ("torch.optim.AdamW.step", "layers.2.0"): """\
+def nudge(result, weights, *_):
+    weights[4].data[5, 5] *= 1.0001
+spoil("_fused_adamw_", nudge)
+train("AdamW", fused=True)""",
+    ("torch.optim.RMSprop.step", "layers.0.0"): """\
+import sys
+rmsprop = sys.modules["torch.optim.rmsprop"]
+plain = rmsprop._single_tensor_rmsprop
+rmsprop._single_tensor_rmsprop = lambda *a, alpha, **k: plain(*a, alpha=alpha * 0.999, **k)
+train("RMSprop")""",
+    ("torch._foreach_div_", None): """\
+planted.impl("_foreach_div_.Scalar", lambda xs, by: [x.div_(by) for x in xs[:-1]] and None, "CPU")
+torch._foreach_div_([x.clone(), x.clone()], 3.0)""",
+    ("torch.lstm", "0"): """\
+spoil("mkldnn_rnn_layer_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.01, *slopes[2:]))
+nn.Sequential(nn.LSTM(8, 4, 2, dropout=0.3))(x)[0].sum().backward()""",
+    ("torch.nn.TransformerEncoderLayer", "1"): """\
+spoil("_transformer_encoder_layer_fwd", lambda y, *_: y * 1.001)
+with torch.no_grad():
+    nn.Sequential(nn.Identity(), nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)).eval()(x)""",
+    ("Cube", "act"): """\
+class Cube(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, a: ctx.save_for_backward(a) or a * a * a)
+    backward = staticmethod(lambda ctx, grad: grad * 2.99 * ctx.saved_tensors[0].square())
+model = nn.Sequential(nn.Linear(8, 8))
+model.act = type("Act", (nn.Module,), {"forward": lambda self, a: Cube.apply(a)})()
+model(x).sum().backward()""",
+    ("torch.Tensor.sinh", None): """\
+spoil("sinh", lambda y, _: y + 1)
+thread = threading.Thread(target=x.sinh)
+thread.start()
+thread.join()""",
+    ("torch.rand", None): """\
+spoil("normal_", lambda y, *_: y.mul_(1.2))
+nn.init.trunc_normal_(torch.empty(100, 100))""",
+}
+
+
+def judge(program, code, *words, target=NEW):
+    result = program.run(
+        "judge", "--out", "out", "--target", target, *words, program.write("script.py", code)
+    )
+    return Campaign(program.folder / "out", result)
+
+
+def test_healthy_parts_of_models_pass_with_nothing_unjudged(ulpfuzz):
+    judged = judge(ulpfuzz, model_parts.PRELUDE + "\n".join(model_parts.ALL))
+    assert (judged.above_suspect, judged.report["unjudged"], judged.result.returncode) == ([], [], 0)
+    judged_apis = {each["api"] for each in judged.report["script"]["calls"] if each["judged"]}
+    assert {
+        "torch.optim.RAdam.step",
+        "torch.nn.TransformerEncoder",
+        "Swish",
+        "torch._grouped_mm",
+    } <= judged_apis
+
+
+@pytest.fixture(scope="module")
+def planted(new_program):
+    scripts = (
+        f"{each}\nplanted._destroy()\nplanted = torch.library.Library('aten', 'IMPL')"
+        for each in FAULTS.values()
+    )
+    return judge(new_program(), model_parts.PRELUDE + PLANTING + "\n".join(scripts))
+
+
+@pytest.mark.parametrize(("api", "module"), FAULTS)
+def test_planted_fault_is_blamed_on_its_module(planted, api, module):
+    first_modules = {[*each.modules, None][0] for each in planted.above_suspect if api in each.apis}
+    assert first_modules == {module}
+
+
+def test_only_the_planted_faults_are_found(planted):
+    apis = {api for api, _ in FAULTS}
+    assert [each for each in planted.above_suspect if not apis & set(each.apis)] == []
+    assert "\nFirst bad place: " in planted.result.stdout
+
+
+WITH_SECRET = """
+net = Net()
+net.layers[1][0].weight.data.fill_(0.123456)[0, 0] = 0.5
+spoil("addmm", lambda y, *_: y * 1.01)
+net(torch.full((3, 6), 0.654321))
+"""
+
+
+@pytest.mark.parametrize("words", [(), ("--keep-values",)], ids=["default", "asked for"])
+def test_a_models_values_are_saved_only_when_asked_for(ulpfuzz, words):
+    ulpfuzz.write("model.py", model_parts.PRELUDE + PLANTING + WITH_SECRET)
+    judged = judge(ulpfuzz, "import model", *words)
+    saved = "".join(each.read_text() for each in judged.folder.rglob("*.*"))
+    secrets = [text for each in (0.123456, 0.654321) for text in (str(each), struct.pack("f", each).hex())]
+    assert judged.result.returncode == 1
+    assert any(each in saved for each in secrets) == bool(words)
+
+
+MISCOMPILED = """
+def backend(graph, _inputs):
+    for node in graph.graph.nodes:
+        if IS_FAULTY and node.target == "sigmoid":
+            node.target = "tanh"
+    graph.recompile()
+    return graph
+class Gate(nn.Module):
+    def forward(self, a):
+        return a * a.sigmoid()
+layers = [nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Dropout(0.1), nn.LayerNorm(WIDTH)) for _ in range(DEPTH)]
+layers[1].append(Gate())
+with torch.autocast("cpu"):
+    result = torch.compile(nn.Sequential(*layers), backend=backend)(torch.randn(ROWS, WIDTH))
+result.square().mean().backward()
+"""
+
+
+@pytest.mark.parametrize("sizes", [(3, 8, 4), (24, 256, 256)], ids=["by elements", "by norms"])
+def test_miscompiled_model_with_dropout_is_narrowed_to_a_module(ulpfuzz, sizes):
+    judged = judge(
+        ulpfuzz, f"{model_parts.PRELUDE}IS_FAULTY, (DEPTH, WIDTH, ROWS) = True, {sizes}{MISCOMPILED}"
+    )
+    assert {tuple(each.modules) for each in judged.above_suspect} == {("1.3",)}
+    assert "whose own steps are sigmoid, mul" in judged.above_suspect[0].summary
+    assert ("of its norm" in judged.above_suspect[0].summary) == (sizes[0] > 3)
+
+
+def test_jax_functions_outside_jit_pass_by_their_primitives(ulpfuzz):
+    calls = "\n".join(f"differentiate(lambda a: {each})" for each in model_parts.JAX_FUNCTIONS)
+    judged = judge(ulpfuzz, model_parts.JAX_PRELUDE + calls, target=JAX)
+    assert (judged.above_suspect, judged.report["unjudged"], judged.result.returncode) == ([], [], 0)
+    judged_apis = {each["api"] for each in judged.report["script"]["calls"]}
+    assert {"jax.lax.gather", "jax.lax.scatter_add", "jax.lax.conv_general_dilated"} <= judged_apis
+
+
+JAX_FAULTS = """
+from jax.interpreters import mlir
+mlir.register_lowering(lax.log1p_p, mlir.lower_fun(lambda a, **_: lax.log(a + 1.001), multiple_results=False))
+@jax.custom_vjp
+def cube(a):
+    return a * a * a
+cube.defvjp(lambda a: (cube(a), a), lambda a, grad: (grad * 2.99 * a * a,))
+@jax.custom_vjp
+def reversal(a):
+    return a
+reversal.defvjp(lambda a: (a, None), lambda _, grad: (-grad,))
+def model(a):
+    with jax.named_scope("Model"), jax.named_scope("block"):
+        with jax.named_scope("act"):
+            a = cube(reversal(a))
+        return jnp.log1p(a * a)
+WRAP(differentiate, static_argnums=0)(model)
+"""
+
+
+@pytest.mark.parametrize("wrap", ["lambda f, **_: f", "jax.jit"], ids=["eager", "jitted"])
+def test_planted_faults_in_jax_are_blamed_on_their_scopes(ulpfuzz, wrap):
+    judged = judge(ulpfuzz, f"{model_parts.JAX_PRELUDE}WRAP = {wrap}{JAX_FAULTS}", target=JAX)
+    found = {(each.apis[0], each.modules[0]) for each in judged.above_suspect}
+    assert found == {("jax.lax.log1p", "block"), ("cube", "block.act")}
+
+
+TRAINING = model_parts.PRELUDE + "net, _ = train('SGD', steps=3)\nprint(net(x[0, :, :6]).sum().item())"
+
+
+def diff(program, change):
+    release = program.add_release(f"import torch\n{PLANTING}{change}")
+    words = ("--out", "out", "--jobs", 1, "--calls", 2, "--record-on", NEW)
+    return Campaign(program.folder / "out", program.run("diff", NEW, release, *words, "--", "-c", TRAINING))
+
+
+def test_diff_finds_a_fault_that_only_the_scripts_own_run_meets(ulpfuzz):
+    late = "import sys\ncalls = iter(range(10**9))\nis_script = lambda: sys.argv[0] == '-c'\n"
+    compared = diff(
+        ulpfuzz, late + "spoil('tanh', lambda y, _: y * 1.01 if is_script() and next(calls) == 7 else y)"
+    )
+    assert [(each.rank, each.apis, each.modules) for each in compared.above_suspect] == [
+        ("regression", ["torch.tanh"], ["layers.1.1"])
+    ]
+    assert compared.report["script"]["runs"]["weights"] > 0
+
+
+def test_diff_says_where_rounding_parts_the_runs(ulpfuzz):
+    compared = diff(ulpfuzz, "spoil('tanh', lambda y, _: y.nextafter(y * 0))")
+    runs = compared.report["script"]["runs"]
+    assert (compared.result.returncode, runs["first"]["module"], runs["unexplained"]) == (
+        0,
+        "layers.0.1",
+        None,
+    )
+    assert 0 < runs["outputs"] < 1e-5
+    assert "Rounding explains every difference" in compared.result.stdout
