@@ -21,7 +21,7 @@ from array_entries import Entries, profiled
 from array_tensors import ArrayTensors
 from recording import InexpressibleError, Json, Operands, Recording
 from script_operators import HOOK, rewritten
-from script_view import View, is_script
+from script_view import Function, View, is_script
 from trail import RAISED, Trail
 
 KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
@@ -51,6 +51,10 @@ def is_plain(result: Any) -> bool:
     if isinstance(result, (tuple, list)):
         return all(map(is_plain, result))
     return isinstance(result, (bool, int, str, np.dtype, type))
+
+
+def real_function(value: Any) -> Any:
+    return value.__wrapped__ if type(value) is Function and "plain_" not in vars(value) else value
 
 
 def is_basic(index: Any) -> bool:
@@ -139,6 +143,9 @@ class Watcher:
     def call(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
         is_computation = not recording.is_listed(api, "unrecorded") and not recording.is_listed(api, "draws")
+        if not recording.is_listed(api, "compilers"):
+            # The library knows its own functions by their identity, as `reduce_window` knows `add`.
+            args = tuple(map(real_function, args))
         if self.thread.is_inside or not recording.is_on:
             return function(*args, **kwargs)
         if not is_computation:

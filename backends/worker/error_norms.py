@@ -17,8 +17,8 @@ from shadow import AMPLITUDES, Noise, Rounding, WideArrays, distance
 # root mean square and at the worst element. More replays only widen the spread, and change nothing then.
 TIMES_EAGER = (4, 8)
 TIMES_SPREAD = (1, 2)
-# An error of this many times both fails any verdict.
-GROSS = 16
+# A smaller error, as a share of the values, is at worst suspect.
+SLIGHT = 2.0**-11
 # A tensor of more elements gets its noise in one pass, from a tile of this prime length.
 TILE = 65_537
 
@@ -80,7 +80,7 @@ class Errors:
         )
 
     def is_gross(self) -> bool:
-        return not all(self.compiled[i] <= GROSS * max(self.eager[i], self.spread[i]) for i in (0, 1))
+        return not self.is_settled() and self.compiled[1] > SLIGHT * self.value[1]
 
     def entry(self) -> Json:
         """Each number is hexadecimal text, since JSON has no infinity."""

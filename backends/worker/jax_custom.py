@@ -21,12 +21,17 @@ OWN_GRADIENT = "a gradient of its own design, which its plain function does not 
 STEPS = ("round", "floor", "ceil", "sign", "stop_gradient", "callback")
 # So does one with no other steps than these, such as a gradient reversal or a straight-through clip.
 PASSING = {"copy", "convert_element_type", "clamp", "max", "min", "gt", "ge", "lt", "le", "jit", "pjit"}
+STABILISING = ("/jax/_src/nn/", "/jax/_src/ops/special", "/optax/")
 Add = Callable[[str, str, str, ResultTwin], None]
 
 
 def primitives_in(jaxpr: Any) -> Iterator[str]:
     for equation in jaxpr.eqns:
-        yield equation.primitive.name
+        frames = getattr(equation.source_info.traceback, "frames", ())
+        # A softmax stops the gradient of the maximum that it subtracts, which changes no slope.
+        is_librarys = any(part in each.file_name for each in frames for part in STABILISING)
+        if equation.primitive.name != "stop_gradient" or not is_librarys:
+            yield equation.primitive.name
         for inner in jax.core.jaxprs_in_params(equation.params):
             yield from primitives_in(inner)
 
@@ -56,9 +61,9 @@ class Rules:
                 own = [jax.numpy.zeros_like(b) if a is None else a for a, b in zip(got(), expected)]
                 twin = ResultTwin(own, expected, lambda noise: evaluate(closed, [], noise), place="gradients")
             except Exception as error:
-                self.watcher.recording.pass_over(
-                    name, f"a plain function that JAX cannot differentiate ({error})"
-                )
+                self.watcher.recording.passed_over[
+                    name, f"a plain function with no derivative ({error})"
+                ] += 1
                 return
             if steps <= PASSING or any(part in each for each in steps for part in STEPS):
                 twin.doubt = OWN_GRADIENT

@@ -18,7 +18,7 @@ from array_entries import profiled
 from array_twin import is_inexact
 from comparisons import Comparisons
 from error_norms import TILE
-from jax_custom import watching_custom_rules
+from jax_custom import AUTODIFF, watching_custom_rules
 from jax_executions import current_place, in_steps
 from jax_references import REFERENCES
 from jax_replay import apply, evaluate, is_key, lifted
@@ -44,7 +44,9 @@ class Steps:
 
     def add(self, api: str, function: str, reference: str, twin: ResultTwin) -> None:
         heading = {**self.comparisons.heading(api, function, reference), **current_place(self.recording)}
-        self.comparisons.add({**heading, "is_aside": self.recording.is_aside}, twin)
+        # A compiled call and its twin share a custom rule, so their agreement does not decide it.
+        is_aside = self.recording.is_aside and reference != AUTODIFF
+        self.comparisons.add({**heading, "is_aside": is_aside}, twin)
 
     def primitive(self, equation: Any, inputs: Sequence[Any], run: Callable[[], Any]) -> Any:
         name = equation.primitive.name

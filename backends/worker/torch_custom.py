@@ -20,7 +20,7 @@ from twin import Call
 AUTOGRAD = "autograd on its forward"
 OWN_GRADIENT = "a gradient of its own design, which its forward does not define"
 # A function with one of these steps has a true slope of zero, so its `backward` gives a surrogate on purpose.
-STEPS = {"round", "floor", "ceil", "trunc", "sign", "sgn", "heaviside", "bernoulli", "floor_divide"}
+STEPS = {"round", "floor", "ceil", "trunc", "sign", "sgn", "heaviside", "floor_divide"}
 # So does one with no other steps than these, such as a gradient reversal or a straight-through clamp.
 PASSING = {"clone", "copy", "_to_copy", "clamp", "clamp_min", "clamp_max", "hardtanh", "empty_like"}
 
@@ -66,8 +66,15 @@ class CustomTwin(TorchTwin):
         self.is_differentiable = self.tape.is_whole and not finder.has_cut
         self.is_surrogate = bool(names & STEPS) or names <= PASSING
 
-    def choose_places(self, _plain: Any) -> None:
-        """The forward's own calls are judged as any are, so only the gradients are compared."""
+    def choose_places(self, plain: Any) -> None:
+        """The forward's own calls are judged as any are, so its results only show that both drew alike."""
+        results = {at: each for at, each in self.after.items() if at.startswith("result")}
+        mark_of, is_tensor = self.tensors.mark_of, self.tensors.is_tensor
+        self.has_same_draws = all(
+            is_tensor(plain.after.get(at)) and mark_of(plain.after[at])[:3] == mark_of(each)[:3]
+            for at, each in results.items()
+            if is_tensor(each)
+        )
 
     def compare_gradients(self, seeds: Any, gradients: Any, inputs: list[str]) -> None:
         super().compare_gradients(seeds, gradients, inputs)

@@ -11,6 +11,7 @@ import torch
 
 from formulas import Term, given, record_formula
 from recording import InexpressibleError, Recording
+from torch_modules import ModulePaths
 
 FOREACH = "torch._foreach_"
 # The per-tensor function of each `_foreach_` call that is not named after it.
@@ -108,7 +109,7 @@ def formulas_for(api: str) -> Callable[..., Expected] | None:
 
 @contextlib.contextmanager
 def held_to_formulas(
-    recording: Recording, api: str, args: Any, kwargs: Any, results: list[Any]
+    recording: Recording, paths: ModulePaths, api: str, args: Any, kwargs: Any, results: list[Any]
 ) -> Iterator[Expected]:
     """Yields what the enclosed call is held to. The call must put its tensors into `results`."""
     formulas = formulas_for(api) if recording.is_judging else None
@@ -117,10 +118,12 @@ def held_to_formulas(
         with contextlib.suppress(InexpressibleError, TypeError, IndexError):
             expected = formulas(functools.partial(given, recording), *args, **kwargs)
     yield expected
+    owners = paths.owners() if expected and api.startswith(FOREACH) else {}
     try:
-        for about, term, tensor in expected:
+        for i, (item, term, tensor) in enumerate(expected):
+            module, about = (owners and owners.get(id(args[0][i]))) or (recording.module(), item)
             observed = results[tensor] if isinstance(tensor, int) else tensor
             last = Term(recording.library.form(observed), term.api, term.arguments, term.keywords)
-            record_formula(recording, last, observed, inside=api, about=about)
+            record_formula(recording, last, observed, inside=api, module=module, about=about)
     except (InexpressibleError, IndexError) as reason:
         recording.pass_over(api, str(reason))

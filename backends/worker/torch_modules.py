@@ -91,11 +91,14 @@ class ModulePaths:
         return next((self.paths[each] for each, _ in running if each in self.paths), "")
 
     def owners(self) -> dict[int, tuple[str, str]]:
-        """Maps the id of each parameter to the path of its module, and to its own full name."""
+        """Maps the id of each parameter, and of its gradient, to its module's path and its own full name."""
         for each in list(self.parents):
             self.path_of(each)
         owners: dict[int, tuple[str, str]] = {}
         for module, path in list(self.paths.items()):
             for name, each in module.named_parameters(recurse=False):
-                owners.setdefault(id(each), (path, f"{path}.{name}".lstrip(".")))
+                full = f"{path}.{name}".lstrip(".")
+                owners.setdefault(id(each), (path, full))
+                if each.is_leaf and each.grad is not None:
+                    owners.setdefault(id(each.grad), (path, f"the gradient of {full}"))
         return owners

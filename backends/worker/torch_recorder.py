@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -23,6 +23,7 @@ import escapes
 from recording import InexpressibleError, Json, Operands, Recording, digest_of
 from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
+from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, without_mode_checks
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_custom, watching_custom_gradients
 from torch_formulas import held_to_formulas
@@ -41,8 +42,6 @@ from twin import Call
 
 TENSORS = TorchTensors()
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-# Python functions call these to decide whether to dispatch to a mode.
-MODE_CHECKS = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
 
 
 def tensors(setup: Json) -> TorchTensors:
@@ -54,44 +53,6 @@ def tensors(setup: Json) -> TorchTensors:
 
 def code_of(source: bytes | str, file: str, _recording: Recording) -> types.CodeType:
     return compile(source, file, "exec", dont_inherit=True)
-
-
-def doubt_about(tensors: Sequence[Any], written: Sequence[int], step: Json, device: str) -> str:
-    """Returns a reason why the result may be right even if it misses the formula."""
-    is_read_too = "out" in step["keywords"] and step["keywords"]["out"] in step["arguments"]
-    if is_read_too or any(i != j and overlap(tensors[i], b) for i in written for j, b in enumerate(tensors)):
-        return "it writes to memory that it reads"
-    is_default_used = (
-        not all(each.is_floating_point() or each.is_complex() for each in tensors) or not tensors
-    )
-    if is_default_used and torch.get_default_dtype() != torch.float32:
-        return "the script has changed the default dtype"
-    with contextlib.suppress(RuntimeError):
-        if device == "cpu" and torch.get_float32_matmul_precision() != "highest":
-            return "the script has lowered the precision of products"
-    return ""
-
-
-def device_of(forms: Sequence[Json], kwargs: Json) -> str:
-    # A mode that sets the default device adds its keyword only after this one has seen the call.
-    default = torch.empty(0).device if not forms else "cpu"
-    devices = {each["device"] for each in forms} | {torch.device(kwargs.get("device") or default).type}
-    return str(max(devices, key=lambda each: each != "cpu"))
-
-
-def is_plain_index(index: Any) -> bool:
-    """Whether indexing passes this index to its operators unchanged. It rearranges any other mix first."""
-    items = list(index) if isinstance(index, tuple) else [index]
-    picks = [isinstance(each, list) or (torch.is_tensor(each) and each.dim() > 0) for each in items]
-    is_whole = [each is Ellipsis or (isinstance(each, slice) and each == slice(None)) for each in items]
-    return not any(picks) or all(a or b for a, b in zip(picks, is_whole))
-
-
-def without_mode_checks(function: Any) -> Any:
-    scope = {**function.__globals__, **dict.fromkeys(MODE_CHECKS, lambda *_: False)}
-    copy = types.FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
 
 
 @dataclasses.dataclass
@@ -381,7 +342,10 @@ class Watcher(RecordingMode):
         random_before = random_state()
         whole = Whole(api, number)
         results: list[Any] = []
-        with held_to_formulas(recording, api, args, kwargs, results) as expected, recording.running(number):
+        with (
+            held_to_formulas(recording, self.shared.paths, api, args, kwargs, results) as expected,
+            recording.running(number),
+        ):
             if (
                 may_split
                 and not (expected or self.has_twin)

@@ -37,6 +37,9 @@ train("RMSprop")""",
     ("torch._foreach_div_", None): """\
 planted.impl("_foreach_div_.Scalar", lambda xs, by: [x.div_(by) for x in xs[:-1]] and None, "CPU")
 torch._foreach_div_([x.clone(), x.clone()], 3.0)""",
+    ("torch._foreach_norm", "layers.1.0"): """\
+spoil("_foreach_norm", lambda norms, *_: [*norms[:3], norms[3] * 1.01, *norms[4:]], "Scalar")
+nn.utils.clip_grad_norm_(train("SGD")[0].parameters(), 1.0, foreach=True)""",
     ("torch.lstm", "0"): """\
 spoil("mkldnn_rnn_layer_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.01, *slopes[2:]))
 nn.Sequential(nn.LSTM(8, 4, 2, dropout=0.3))(x)[0].sum().backward()""",
@@ -51,13 +54,17 @@ class Cube(torch.autograd.Function):
 model = nn.Sequential(nn.Linear(8, 8))
 model.act = type("Act", (nn.Module,), {"forward": lambda self, a: Cube.apply(a)})()
 model(x).sum().backward()""",
+    ("Noisy", None): """\
+class Noisy(torch.autograd.Function):
+    forward = backward = staticmethod(lambda _, a: a * torch.rand_like(a))
+Noisy.apply(x.clone().requires_grad_()).sum().backward()""",
     ("torch.Tensor.sinh", None): """\
 spoil("sinh", lambda y, _: y + 1)
 thread = threading.Thread(target=x.sinh)
 thread.start()
 thread.join()""",
     ("torch.rand", None): """\
-spoil("normal_", lambda y, *_: y.mul_(1.2))
+spoil("normal_", lambda y, *_: y.mul_(1.5))
 nn.init.trunc_normal_(torch.empty(100, 100))""",
 }
 
@@ -104,9 +111,9 @@ def test_only_the_planted_faults_are_found(planted):
 
 WITH_SECRET = """
 net = Net()
-net.layers[1][0].weight.data.fill_(0.123456)[0, 0] = 0.5
+net.layers[0][0].weight.data = torch.tensor([[0.123456, 1, 2, 3, 4, 5]] * 6)
 spoil("addmm", lambda y, *_: y * 1.01)
-net(torch.full((3, 6), 0.654321))
+net(torch.tensor([[0.654321, 1, 2, 3, 4, 5]] * 3))
 """
 
 
@@ -161,7 +168,7 @@ from jax.interpreters import mlir
 mlir.register_lowering(lax.log1p_p, mlir.lower_fun(lambda a, **_: lax.log(a + 1.001), multiple_results=False))
 @jax.custom_vjp
 def cube(a):
-    return a * a * a
+    return a * a * a * jax.nn.softmax(a).sum(-1, keepdims=True)
 cube.defvjp(lambda a: (cube(a), a), lambda a, grad: (grad * 2.99 * a * a,))
 @jax.custom_vjp
 def reversal(a):
@@ -181,6 +188,7 @@ def test_planted_faults_in_jax_are_blamed_on_their_scopes(ulpfuzz, wrap):
     judged = judge(ulpfuzz, f"{model_parts.JAX_PRELUDE}WRAP = {wrap}{JAX_FAULTS}", target=JAX)
     found = {(each.apis[0], each.modules[0]) for each in judged.above_suspect}
     assert found == {("jax.lax.log1p", "block"), ("cube", "block.act")}
+    assert [each["what"] for each in judged.report["unjudged"]] == ["reversal"]
 
 
 TRAINING = model_parts.PRELUDE + "net, _ = train('SGD', steps=3)\nprint(net(x[0, :, :6]).sum().item())"
