@@ -147,7 +147,7 @@ class Twin(abc.ABC):
         self.reads_values = True
         # What kept the compiled call's results from being read.
         self.obstacle: Exception | None = None
-        # Whether the last comparison has an error that rounding does not explain, and so is worth narrowing down.
+        # Whether the last comparison has an error past rounding, and so is worth narrowing down.
         self.is_grossly_off = False
 
     @abc.abstractmethod
