@@ -104,9 +104,13 @@ Certainty Certainties::by_nearness(std::int64_t flat, const Bounded<Extended>& r
 }
 
 Certainty Certainties::of_verdict(const Verdict& verdict) {
-  if (verdict.outcome == Outcome::kFail || !is_finite(verdict.expected) ||
-      !is_gross(verdict.observed, verdict.expected))
+  if (verdict.outcome == Outcome::kFail || !is_gross(verdict.observed, verdict.expected))
     return Certainty::kDecided;
+  // Drawn values often overflow in sound code. A user who got infinity or zero for a number still has no
+  // answer.
+  if (policy_.has_given_values && !has_peer(wrapped_position(verdict.index, observed_.shape)))
+    return Certainty::kInconclusive;
+  if (!is_finite(verdict.expected)) return Certainty::kDecided;
   const bool is_extreme = !is_ordinary(
       format_of(is_inexact(observed_.dtype) ? profile_.accumulator_of(observed_.dtype) : DType::kFloat64),
       magnitude(verdict.expected));

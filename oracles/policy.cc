@@ -31,7 +31,7 @@ Policy kernel_policy(std::vector<OracleName> oracles) {
 }
 
 Policy for_own_calls(Policy policy) {
-  policy.is_asked_about = policy.samples = policy.measures_accuracy = true;
+  policy.is_asked_about = policy.has_given_values = policy.samples = policy.measures_accuracy = true;
   return policy;
 }
 

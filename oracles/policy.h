@@ -19,6 +19,8 @@ struct Policy {
   // The user asks about this very result, so every output must be decided and a failure always counts. A
   // campaign can go on to another case.
   bool is_asked_about = false;
+  // The user chose the values, so a result must be shown to be right at the ends of the range too.
+  bool has_given_values = false;
   // The code may take steps that its formula does not show, as a fused kernel does.
   bool has_hidden_steps = false;
   // An output that is too large for the scalar steps, and cannot be screened, is judged on samples.

@@ -11,7 +11,7 @@ import user_kernels as kernels
 from real_size_cases import FAULTY, SOUND
 
 import ulpfuzz
-from ulpfuzz import assert_accurate
+from ulpfuzz import Undecided, assert_accurate
 
 BUDGET = {"calls": 200, "seed": 1, "jobs": 1, "max_elements": 256}
 
@@ -83,7 +83,6 @@ def test_assert_accurate_is_right_where_assert_close_is_not():
 @pytest.mark.parametrize(
     ("kernel", "reference", "values", "reason"),
     [
-        ("weighted_mean_scaled_late", "weighted_mean", [[[2e38, 2e38]], [0.0, 0.0]], "another order"),
         ("mean_of_scaled_terms", "row_mean", [[[2.0, -3.0, 1.0] + [0.0] * 4]], "scaling the terms"),
         ("exp_in_base_two", "exp", [[k / 8 for k in range(480, 640)]], "scaling the terms"),
         (
@@ -101,6 +100,12 @@ def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, v
         assert assert_accurate(result, getattr(kernels, reference), *given).verdict == "suspect"
     with pytest.raises(AssertionError, match=reason):
         assert_accurate(result, getattr(kernels, reference), *given, strict=True)
+
+
+def test_infinity_from_another_order_is_undecided():
+    given = torch.tensor([[2e38, 2e38]]), torch.zeros(2)
+    with pytest.raises(Undecided):
+        assert_accurate(kernels.weighted_mean_scaled_late(*given), kernels.weighted_mean, *given)
 
 
 @pytest.mark.parametrize("wrong", [2.0, 0.0, torch.inf, torch.nan])
