@@ -50,4 +50,14 @@ Error cuda_bessel_error(Extended x, const Format& accumulator) {
   return {0, accumulator.digits > 24 ? 5e-12L : 2.2e-6L};
 }
 
+// The guide's figure holds outside an interval, and the error is "larger inside". There the reflection
+// lgamma(x) = log(pi / |x sin(pi x)|) - lgamma(-x) cancels, so the figure is applied to the term lgamma(-x).
+Error cuda_lgamma_error(Extended x, const Format& accumulator) {
+  const bool is_double = accumulator.digits > 24;
+  const bool is_inside = x >= (is_double ? -23.0001L : -10.001L) && x <= (is_double ? -2.2637L : -2.264L);
+  if (!is_inside) return {};
+  const Extended term = std::log(std::tgamma(-x));
+  return {0, cuda_function_ulps("lgamma", accumulator, {}).hard * ulp(accumulator, term)};
+}
+
 }  // namespace ulpfuzz

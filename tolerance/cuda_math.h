@@ -11,8 +11,9 @@ namespace ulpfuzz {
 // may not compute the op with a single call of NVIDIA's function.
 Error cuda_function_ulps(std::string_view function, const Format& accumulator, Error usual);
 
-// From |x| = 8 on, NVIDIA states only an absolute error for j0 and j1. It goes into the hard bound alone,
-// since some libraries have Bessel functions of their own.
+// Around the zeros of j0, j1 and lgamma, NVIDIA states no relative error. These two return the absolute error
+// that is allowed there. It goes into the hard bound alone, since some libraries have functions of their own.
 Error cuda_bessel_error(Extended x, const Format& accumulator);
+Error cuda_lgamma_error(Extended x, const Format& accumulator);
 
 }  // namespace ulpfuzz

@@ -77,12 +77,13 @@ Array<Real> source(const Node& node, const StepArithmetic& precision, const Eval
 }
 
 template <class Real>
-Array<Real> with_cuda_bessel_error(const Array<Real>& result, const Operation<Real>& operation) {
+Array<Real> with_cuda_error(const Array<Real>& result, const Operation<Real>& operation,
+                            Error (*error_at)(Extended, const Format&)) {
   const std::vector<Array<Real>> operands = {result, operation.operands.front()};
   return map_elements<2>(
       Operation<Real>{operation.node, operands, operation.precision, false, operation.budget},
       [&](Bounded<Real> value, const Bounded<Real>& x) {
-        value.error += cuda_bessel_error(x.size(), operation.precision.accumulator);
+        value.error += error_at(x.number().re, operation.precision.accumulator);
         return value;
       });
 }
@@ -120,7 +121,9 @@ Array<Real> compute(const Node& node, const std::vector<Array<Real>>& operands,
                            : elementwise(operation);
   if (precision.profile.uses_cuda_math &&
       (node.primitive == Primitive::kJ0 || node.primitive == Primitive::kJ1))
-    result = with_cuda_bessel_error(result, operation);
+    result = with_cuda_error(result, operation, cuda_bessel_error);
+  if (precision.profile.uses_cuda_math && node.primitive == Primitive::kLgamma)
+    result = with_cuda_error(result, operation, cuda_lgamma_error);
   if (precision.profile.overflows) {
     for (Bounded<Real>& element : *result.storage) {
       if (element.im == 0 && (element.flags & kRounded) != 0 &&
