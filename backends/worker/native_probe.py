@@ -26,7 +26,11 @@ def mapped_files() -> set[Path]:
 class NativeProbe:
     def __init__(self, setup: dict[str, Any], note: Callable[[str], None], earlier: set[Path] | None) -> None:
         """`earlier` lists the files mapped before the user's modules. Raises OSError if loading fails."""
+        without_probe = mapped_files()
         self.library = ctypes.CDLL(str(Path(setup["probes"], "libulpfuzz_probe.so")))
+        # A bundle keeps the probe's decoder outside the system's folders. A breakpoint in it would recurse.
+        if earlier is not None:
+            earlier = earlier | (mapped_files() - without_probe)
         for name in ("open", "watch_blocks", "watch_counters", "exit_with_gcov_data"):
             getattr(self.library, f"ulpfuzz_{name}").restype = ctypes.c_char_p
         self.library.ulpfuzz_has_counters.restype = ctypes.c_bool

@@ -32,3 +32,10 @@ def test_moved_bundle_is_small_and_uses_its_own_libraries(ulpfuzz):
     campaign = ulpfuzz.fuzz("planted.log1p_rounds_one_plus_x", calls=100)
     assert campaign.ranked("wrong")
     assert campaign.totals["blocks"] > 0
+    # Beside a user's native code, the probe must not take the bundle's own libraries for more of it.
+    ulpfuzz.write("native.c", "int one(void) { return 1; }")
+    subprocess.run(["gcc", "-shared", "native.c", "-o", "native.so"], cwd=ulpfuzz.folder, check=True)
+    loading = f"import ctypes\nNATIVE = ctypes.CDLL({str(ulpfuzz.folder / 'native.so')!r})\n"
+    ulpfuzz.write("kernel.py", f"{loading}def negated(x): return -x if NATIVE.one() else x")
+    checked = ulpfuzz.check("kernel.py:negated", "--like", "torch.neg", "--dtype", "float32", calls=10)
+    assert (checked.totals["valid"], checked.totals["blocks"] > 0) == (10, True)
