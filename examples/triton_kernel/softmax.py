@@ -4,7 +4,6 @@ ulpfuzz check softmax.py:faulty --like torch.softmax --args 'x: float32[B,N]' --
 """
 
 import os
-from typing import Any
 
 import torch
 
@@ -17,7 +16,7 @@ import triton.language as tl
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def softmax_row(x: Any, y: Any, n: Any, padding: tl.constexpr, block: tl.constexpr) -> None:
+def softmax_row(x: tl.tensor, y: tl.tensor, n: tl.tensor, padding: tl.constexpr, block: tl.constexpr) -> None:
     columns = tl.arange(0, block)
     places = tl.program_id(0) * n + columns
     row = tl.load(x + places, mask=columns < n, other=padding)

@@ -10,6 +10,7 @@ import pytest
 
 from support.program import ROOT
 from support.targets import NEW, TRITON, include_folder_of
+from support.worker_code import answer_of
 
 NVCC = shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
 
@@ -41,6 +42,19 @@ def test_cpp_extension_feeds_coverage(ulpfuzz):
 def test_triton_kernel(ulpfuzz):
     ulpfuzz.environment["PYTHONPATH"] = str(TRITON)
     check_both(ulpfuzz, prepared(ulpfuzz, "triton_kernel/softmax.py"), calls=300, max_elements=16)
+
+
+def test_triton_kernel_compiles_for_a_gpu(tmp_path):
+    # The interpreter takes annotations that the compiler refuses.
+    code = """
+import runpy, torch, triton
+torch.cuda.is_available = lambda: True
+kinds = {"x": "*fp32", "y": "*fp32", "n": "i32", "padding": "constexpr", "block": "constexpr"}
+source = triton.compiler.ASTSource(runpy.run_path(given)["softmax_row"], kinds, {"padding": 0.0, "block": 8})
+answer = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", 90, 32)).asm["ptx"]
+"""
+    environment = {**os.environ, "PYTHONPATH": str(TRITON), "TRITON_CACHE_DIR": str(tmp_path)}
+    assert "ex2.approx" in answer_of(NEW, code, str(ROOT / "examples/triton_kernel/softmax.py"), environment)
 
 
 @pytest.mark.skipif(NVCC is None, reason="there is no nvcc")
