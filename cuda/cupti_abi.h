@@ -21,6 +21,7 @@ inline constexpr int kDriverDomain = 1;
 inline constexpr int kStateDomain = 6;
 inline constexpr std::uint32_t kFatalError = 1;
 inline constexpr int kEnter = 0;
+inline constexpr int kKernelActivity = 10;
 
 // Callback ids of the launch functions, each followed by its variant for per-thread streams.
 inline constexpr std::array<std::uint32_t, 4> kPlainLaunches = {307, 442, 477, 478};

@@ -21,6 +21,8 @@ InstructionCounter::InstructionCounter(const Library& driver, const Library& cup
   driver.require("cuDevicePrimaryCtxRetain", &context_, handle);
   driver.require("cuCtxSetCurrent", context_);
 
+  // Without this, CUPTI 13.0 on an H100 patches only the first kernel. The activity records are never read.
+  cupti.require("cuptiActivityEnable", kKernelActivity);
   Header start{sizeof(Header)};
   cupti.require("cuptiProfilerInitialize", &start);
   ChipName chip{.device = static_cast<std::size_t>(device)};

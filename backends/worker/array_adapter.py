@@ -160,9 +160,11 @@ class ArrayAdapter(abc.ABC):
 
     def classify(self, error: Exception, dtypes: list[str] | None = None) -> str:
         text = f"{type(error).__name__}: {error}"
-        if isinstance(error, MemoryError) or any(phrase in text for phrase in OUT_OF_MEMORY):
+        if any(phrase in text for phrase in OUT_OF_MEMORY):
             # Other processes share a GPU's memory, so running out of it says nothing about the call.
             return "skipped" if self.is_cuda else "memory"
+        if isinstance(error, MemoryError):
+            return "memory"
         if isinstance(error, NotImplementedError) or any(phrase in text for phrase in self.unsupported):
             return "unsupported"
         return "assert" if any(phrase in text for phrase in self.internal_errors) else "raised"

@@ -212,10 +212,11 @@ class Runner:
             return ["returned", work(*arguments)]
         except MissingApiError as error:
             return ["unsupported", [type(error).__name__, str(error)]]
-        except MemoryError as error:
-            return ["memory", [type(error).__name__, describe(error)]]
         except Exception as error:
             kind = self.adapter.classify(error, [each[0] for each in self.operands])
+            # CuPy raises a MemoryError for the device's memory too, and that call is only skipped.
+            if isinstance(error, MemoryError) and kind != "skipped":
+                kind = "memory"
             return [kind, [type(error).__name__, describe(error)]]
 
     def timed_reply(self, call: list[Any]) -> list[Any]:

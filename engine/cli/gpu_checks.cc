@@ -274,7 +274,9 @@ class Checklist {
     const std::string of_one = replay_for_instructions(pool_, 0, std::span(tests).first(1), folder_);
     const std::string of_all = replay_for_instructions(pool_, 0, tests, folder_);
     write_text(folder_ / "instructions.tsv", of_all);
-    if (of_one == of_all) throw EnvironmentError("one call and many showed the same instructions");
+    // The calls differ in API or dtype, so they cannot all run the kernels of the first.
+    if (std::ranges::count(of_all, '\n') <= std::ranges::count(of_one, '\n'))
+      throw EnvironmentError("many calls showed no more kernels than one, so CUPTI leaves kernels out");
     return fmt::format("{} calls ran {} kernels, in {:.0f} s", tests.size(), std::ranges::count(of_all, '\n'),
                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }

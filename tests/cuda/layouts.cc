@@ -22,6 +22,7 @@ static_assert(int{kMultipleSubscribers} == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_
 static_assert(int{kVirtualizedDevice} == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES);
 static_assert(kDriverDomain == CUPTI_CB_DOMAIN_DRIVER_API && kStateDomain == CUPTI_CB_DOMAIN_STATE);
 static_assert(kFatalError == CUPTI_CBID_STATE_FATAL_ERROR && kEnter == CUPTI_API_ENTER);
+static_assert(kKernelActivity == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 static_assert(kPlainLaunches ==
               std::array<std::uint32_t, 4>{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                                            CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,

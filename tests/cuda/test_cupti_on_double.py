@@ -93,6 +93,12 @@ def test_checklist_fails_on_products_that_lose_bits(ulpfuzz):
     assert (result.returncode, failed) == (3, ["launches", "products"])
 
 
+def test_checklist_notes_that_only_the_first_kernel_is_counted(ulpfuzz):
+    with_gpu_double(ulpfuzz, "first-kernel-only").environment["DOUBLE_IS_SOUND"] = "1"
+    last = ulpfuzz.run("doctor", "--gpu", "--target", NEW_GPU).stdout.splitlines()[-1]
+    assert (last.split()[0], "CUPTI leaves kernels out" in last) == ("note", True)
+
+
 def test_checklist_shows_and_saves_each_step_before_a_later_one_hangs(ulpfuzz):
     with_gpu_double(ulpfuzz, "hang-at-start").environment["DOUBLE_IS_SOUND"] = "1"
     with ulpfuzz.start("doctor", "--gpu", "--target", NEW_GPU, "--out", "seen") as doctor:
@@ -113,5 +119,6 @@ def test_checklist_runs_for_a_library_with_no_shortcuts_and_fewer_checks(ulpfuzz
     )
     checks = json.loads((ulpfuzz.folder / "seen" / "gpu-1" / "gpu.json").read_text())["checks"]
     assert (checks["profile"]["passed"], checks["products"]["passed"]) == (True, True), result.stdout
+    assert checks["out of memory"]["passed"]
     assert "products with shortcuts" not in checks
     assert not checks["screen on the device"]["failed"]

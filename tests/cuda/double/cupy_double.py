@@ -20,8 +20,19 @@ class Device:
         pass
 
 
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+def empty(shape, dtype=float):
+    if shape == 1 << 42:
+        raise OutOfMemoryError("Out of memory allocating 4,398,046,511,104 bytes")
+    return numpy.empty(shape, dtype)
+
+
 def install():
     cupy = types.ModuleType("cupy")
+    cupy.empty = empty
     cupy.__getattr__ = lambda name: getattr(numpy, name)
     cupy.asarray = cupy.asnumpy = numpy.array
     cupy.get_default_memory_pool = lambda: types.SimpleNamespace(free_all_blocks=lambda: None)

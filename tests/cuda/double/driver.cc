@@ -21,6 +21,7 @@ std::set<CUpti_CallbackId> enabled;
 bool has_driver = false;
 bool has_launched = false;
 bool counts_instructions = false;
+bool records_kernels = false;
 // For each kernel, how many of its instructions ran.
 std::map<std::string, unsigned> instructions;
 constexpr unsigned kKernelLength = 8;
@@ -63,7 +64,9 @@ extern "C" {
 // Once from each of several threads, each through another of the driver's functions.
 void double_launch(const char* kernel, unsigned blocks, int threads) {
   has_launched = true;
-  if (counts_instructions)
+  // As on an H100, later kernels are patched only while their activity is recorded.
+  const bool is_patched = records_kernels || instructions.empty() || instructions.contains(kernel);
+  if (counts_instructions && is_patched)
     instructions[kernel] = std::max(instructions[kernel], std::min(blocks, kKernelLength));
   if (threads == 1) return launch(kernel, blocks, 0);
   std::vector<std::jthread> launchers;
@@ -105,6 +108,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
   if (on != 0 && domain == CUPTI_CB_DOMAIN_DRIVER_API) enabled.insert(id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  records_kernels = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && fault() != "first-kernel-only";
   return CUPTI_SUCCESS;
 }
 
