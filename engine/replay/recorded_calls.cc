@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "core/base/error.h"
 #include "core/program/text.h"
 #include "engine/replay/lookalikes.h"
 #include "engine/trace/nearby.h"
+#include "engine/trace/own_call.h"
 #include "engine/trace/second_opinion.h"
 #include "engine/triage/explain.h"
 
@@ -100,6 +102,24 @@ std::string why_outside_description(const AsMade& made, const RecordedCall& call
   return is_one_sided || description_holds(made, call, recogniser, generator, executor)
              ? ""
              : "no description has these sizes or options";
+}
+
+bool fits_on_cpu(const AsMade& made, const RecordedCall& call, const Evaluation& evaluation,
+                 ScriptExecutors& executors) {
+  if (!executors.for_call(call.device, call.modes).infos().front()->is_cuda() || !call.results.empty() ||
+      !fits_in_a_worker(call))
+    return false;
+  // Under any other caveat the result may be undefined, and the CPU's then fits only by chance.
+  const bool is_only_converted = made.caveat == kConvertedAsWritten && call.caveat.empty() &&
+                                 worst_failure(made.test, evaluation).value().verdict.ratio() > kBeyondLuck;
+  if (!made.caveat.empty() && !is_only_converted) return false;
+  try {
+    const Judgement on_cpu = executors.for_call("cpu", {}).execute_one(made.test).judgements.front();
+    return on_cpu.is_judged() && !on_cpu.fails();
+  } catch (const EnvironmentError&) {
+    // The library has no CPU, or none in the target's modes.
+    return false;
+  }
 }
 
 std::string triage_as_made(const AsMade& made, const RecordedCall& call, const Failure& failure,

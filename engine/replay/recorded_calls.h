@@ -36,6 +36,10 @@ void state_pass(CallVerdict& line, const TestCase& test, const Evaluation& evalu
 std::string why_outside_description(const AsMade& made, const RecordedCall& call,
                                     const Evaluation& evaluation, Recogniser& recogniser,
                                     const Generator& generator, Executor& executor);
+// Whether a call that failed on a GPU fits its formula on the library's CPU, which shows that the formula
+// applies to it.
+bool fits_on_cpu(const AsMade& made, const RecordedCall& call, const Evaluation& evaluation,
+                 ScriptExecutors& executors);
 // Returns the id of the finding, which shows the call as the script made it.
 std::string triage_as_made(const AsMade& made, const RecordedCall& call, const Failure& failure,
                            Triage& triage, const Generator& generator, Executor& executor);

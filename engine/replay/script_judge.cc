@@ -106,6 +106,7 @@ class ScriptJudge {
     Executor& executor = executor_for(call);
     std::string& outside = made.test.outside_description;
     outside = why_outside_description(made, call, evaluation, recogniser_, harness_.generator, executor);
+    if (!outside.empty() && fits_on_cpu(made, call, evaluation, executors_)) outside.clear();
     if (!outside.empty())
       evaluation =
           judge(made.test, std::move(evaluation.observations), executor.policy(), Precision::kMultiprecision);

@@ -211,7 +211,7 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
     if (!recorded.written.empty() && formula->outputs.size() == 1 && recorded.outputs.size() == 1 &&
         std::exchange(formula->outputs.front().dtype, recorded.outputs.front().dtype) !=
             recorded.outputs.front().dtype)
-      made.caveat = "its result is converted as it is written";
+      made.caveat = kConvertedAsWritten;
     const bool is_certain =
         made.is_drawable() && !(match.has_converted_number && !recorded.outputs.empty() &&
                                 formula->outputs.front().dtype != recorded.outputs.front().dtype);

@@ -8,6 +8,9 @@
 
 namespace ulpfuzz {
 
+// The caveat of a call that writes its result to a tensor of another dtype.
+inline constexpr std::string_view kConvertedAsWritten = "its result is converted as it is written";
+
 struct AsMade {
   TestCase test;
   // The match of each step. With no matches, the test case has no formula, and `caveat` says why.

@@ -283,6 +283,9 @@ void Triage::leave_unsettled(const Failure& failure, const Policy& policy, std::
   rank_regression(finding, targets_of(policy));
   const bool is_new = !policy.has_sides() || failure.failing() == TargetSet{2};
   if (finding.rank > (policy.is_asked_about ? Rank::kEdge : Rank::kWrong) || !is_new) return;
+  // No finding is listed, so only the gap can say where to look.
+  if (policy.targets.size() > 1 && !policy.has_sides() && std::has_single_bit(failure.failing()))
+    reason += ", on " + policy.targets[std::countr_zero(failure.failing())]->name;
   const std::lock_guard lock(mutex_);
   unsettled_.emplace(failure.test.binding().api, std::move(reason));
 }

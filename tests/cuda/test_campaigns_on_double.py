@@ -180,3 +180,19 @@ def test_tests_for_a_real_gpu_need_no_other_environment(ulpfuzz):
         [sys.executable, *words], cwd=ROOT, env=environment, capture_output=True, check=False
     )
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize(("wrong_on", "status"), [("gpu", 1), ("both", 3)])
+def test_miss_outside_a_description_is_a_finding_if_the_cpu_fits(ulpfuzz, wrong_on, status):
+    with_gpu_double(ulpfuzz).environment["DOUBLE_LINSPACE"] = wrong_on
+    code = "import torch; torch.linspace(0, 7, 50, dtype=torch.int64, device='cuda')"
+    result = ulpfuzz.run("judge", "--target", NEW_GPU, "-c", code)
+    assert (result.returncode, "true value  4" in result.stdout) == (status, True), result.stdout
+
+
+def test_failure_that_does_not_repeat_names_its_target(ulpfuzz):
+    with_gpu_double(ulpfuzz).environment["DOUBLE_WRONG_ONCE"] = str(ulpfuzz.folder / "was-wrong")
+    words = ["--api", "torch.abs", "--dtype", "float32", "--calls", 100, "--jobs", 1, "--oracle", "reference"]
+    result = ulpfuzz.run("fuzz", "--target", NEW, "--target", NEW_GPU, *words)
+    assert result.returncode == 3, result.stdout
+    assert f"but not again in a fresh process, on {NEW_GPU}\n" in result.stdout

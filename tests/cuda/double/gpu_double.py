@@ -6,6 +6,7 @@ A process is a GPU's from its first mention of one. Errors and hangs show at the
 import ctypes
 import os
 import time
+from pathlib import Path
 
 import torch
 from convolution_doubles import CONVOLUTIONS
@@ -88,6 +89,10 @@ def plant_faults(name, x, result):
         Gpu.error = "an illegal memory access was encountered"
     if name == "acos" and count >= 5:
         Gpu.error = "device-side assert triggered"
+    mark = Path(os.environ.get("DOUBLE_WRONG_ONCE", "/"))
+    if name == "abs" and not mark.exists() and count and 0.1 < result.min() <= result.max() < 100:
+        mark.touch()
+        result.neg_()
     if name == "tan" and count == 3:
         Gpu.is_hung = True
     if name == "exp" and count and x.is_contiguous():
@@ -121,6 +126,10 @@ class AsGpu(TorchFunctionMode):
         if name == "device":
             return function(*arguments, **keywords)
         arguments = tuple(map(on_host, arguments))
+        if name == "linspace" and os.environ.get("DOUBLE_LINSPACE") in ("both", "gpu" * Gpu.is_in_use):
+            # As on an H100, element 28 of 50 from 0 to 7 is cut down to 3.
+            result = function(*arguments, **keywords)
+            return result - (torch.arange(len(result)) == 28).to(result.dtype) * (arguments[:2] == (0, 7))
         # After a sticky error, only the CPU still computes.
         if not Gpu.is_in_use or Gpu.error:
             return function(*arguments, **keywords)
@@ -128,6 +137,7 @@ class AsGpu(TorchFunctionMode):
 
 
 def install():
+    torch.set_default_device = on_host
     torch.cuda.synchronize = wait
     torch.cuda.set_device = set_device
     torch.cuda.current_device = lambda: Gpu.number
