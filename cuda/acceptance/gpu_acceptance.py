@@ -24,7 +24,9 @@ from step_runner import FAIL, INCOMPLETE, PASS, Result, Step, last_line, run_ste
 MOST_SECONDS = 520
 # The share of a campaign's step that goes to searching. The rest is for start-up and shrinking.
 SEARCH_SHARE = 0.3
-# A GPU-only finding in these APIs is as likely a false alarm as a bug, and fails the step.
+KNOWN_FINDINGS = Path(__file__).absolute().with_name("known_findings.toml")
+RUN_INCOMPLETE = 3
+# A GPU-only finding in these APIs is as likely a false alarm as a bug, and fails the step unless it is known.
 COMMON_APIS = (
     "torch.add",
     "torch.exp",
@@ -50,6 +52,7 @@ class Acceptance:
     def __init__(self, program: Path, python: str) -> None:
         self.program = program
         self.python = python
+        self.cpu = f"torch:cpu@{python}"
         self.gpu = f"torch:cuda@{python}"
 
     def run(self, words: Sequence[object], folder: Path, deadline: float) -> int | None:
@@ -78,12 +81,13 @@ class Acceptance:
         """Fuzzes `apis`. If that is empty, fuzzes all APIs and only lists the findings, since real bugs
         exist."""
         seconds = max(1, round(SEARCH_SHARE * (deadline - time.monotonic())))
-        words = ["fuzz", "--target", f"torch:cpu@{self.python}", "--seed", 1, "--time", f"{seconds}s"]
+        words = ["fuzz", "--target", self.cpu, "--seed", 1, "--time", f"{seconds}s"]
         words += ["--described-only", "--fail-on", "none", *(f"--api={api}" for api in apis)]
-        status = self.run(words, folder, deadline)
-        if status != 0:
+        status = self.run([*words, "--known", KNOWN_FINDINGS], folder, deadline)
+        saved = folder / "out" / "report.json"
+        if status not in (0, RUN_INCOMPLETE) or not saved.exists():
             return unfinished(status, folder / "log")
-        report = json.loads((folder / "out" / "report.json").read_text())
+        report = json.loads(saved.read_text())
         on_cpu, on_gpu = (
             sum(row["judged"] for row in report["matrix"] if row["target"] == place) for place in (0, 1)
         )
@@ -92,10 +96,16 @@ class Acceptance:
         own = [
             each for each in report["findings"] if each["rank"] != "suspect" and each["failing"] == [self.gpu]
         ]
-        text += f"{findings_text(report)}; {len(own)} above suspect on the GPU alone"
-        if apis and own:
+        known = sum(each["known"] is not None for each in own)
+        text += f"{findings_text(report)}; {len(own)} above suspect on the GPU alone, {known} of them known"
+        gaps = report["unjudged"]
+        text += "".join(f"; {each['what']} was not judged ({each['reason']})" for each in gaps)
+        if apis and len(own) > known:
             return Result(FAIL, text)
-        return Result(PASS if on_cpu and on_gpu and kernels else INCOMPLETE, text)
+        # A failure of the CPU alone that does not repeat says nothing of the GPU.
+        are_of_cpu = bool(gaps) and all(each["reason"].endswith(f", on {self.cpu}") for each in gaps)
+        is_whole = on_cpu and on_gpu and kernels and (status == 0 or are_of_cpu)
+        return Result(PASS if is_whole else INCOMPLETE, text)
 
     def sweep(self, more: Sequence[str], folder: Path, deadline: float) -> Result:
         status = self.run(["sweep", *more, "--dtype", "float32"], folder, deadline)
@@ -112,7 +122,7 @@ class Acceptance:
             Step("checklist", 110, self.checklist),
             Step("short-campaign", 80, functools.partial(self.campaign, COMMON_APIS)),
             Step("sweep-exp", 40, functools.partial(self.sweep, ["torch.exp"])),
-            # NVIDIA states no error for lgamma in this range.
+            # NVIDIA states no relative error for lgamma in most of this range.
             Step("sweep-lgamma", 40, functools.partial(self.sweep, ["torch.lgamma", "--range=-11:-2"])),
             Step("known-cases", 130, functools.partial(known_cases, self.program, self.python)),
             Step("wide-campaign", 120, functools.partial(self.campaign, ())),

@@ -21,11 +21,16 @@ judged = [{"target": 0, "judged": 9}, {"target": 1, "judged": 0 if "nothing is j
 coverage = {"features": {"kernels": 0 if "no kernel is seen" in faults else 9}}
 method = "screened" if "the sweep is on the host" in faults else "screened-on-device"
 gpu = [each for each in sys.argv if each.startswith("torch:cuda")]
-findings = [{"rank": "wrong", "failing": gpu if "only the GPU fails" in faults else ["torch:cpu", *gpu]}]
+cpu = [each for each in sys.argv if each.startswith("torch:cpu")]
+known = "a reason" if "the bug is known" in faults and "--known" in sys.argv else None
+failing = gpu if "only the GPU fails" in faults else [*cpu, *gpu]
+findings = [{"rank": "wrong", "failing": failing, "known": known}]
+flaky = cpu if "the CPU is flaky" in faults else gpu if "the GPU is flaky" in faults else []
+gaps = [{"what": "torch.add", "reason": f"a call failed, but not again, on {each}"} for each in flaky]
 pathlib.Path("out/gpu-1").mkdir(parents=True)
 for name, content in {
     "gpu-1/gpu.json": {"checks": {"products": check}},
-    "report.json": {"findings": findings, "matrix": judged, "coverage": coverage},
+    "report.json": {"findings": findings, "matrix": judged, "coverage": coverage, "unjudged": gaps},
     "sweep.json": {"targets": [{"inputs": 9, "method": method}]},
 }.items():
     pathlib.Path("out", name).write_text(json.dumps(content))
@@ -84,6 +89,8 @@ SWEEPS = ["sweep-exp", "sweep-lgamma"]
             3,
             [*CAMPAIGNS, *SWEEPS, "known-cases"],
         ),
+        ("only the GPU fails, the bug is known, the CPU is flaky, fuzz exits 3", 0, []),
+        ("the GPU is flaky, fuzz exits 3", 3, CAMPAIGNS),
         ("judge exits 1, sweep exits 1", 1, [*SWEEPS, "known-cases"]),
         ("a value is wrong, only the GPU fails", 1, ["short-campaign", "known-cases"]),
     ],
@@ -98,3 +105,11 @@ def test_step_that_hangs_is_cut_short_and_the_next_ones_run(tmp_path):
     status, results = accept(tmp_path, "doctor hangs", "--seconds", "15")
     assert (status, "cut short" in results["checklist"]["text"]) == (3, True)
     assert results["wide-campaign"]["outcome"] == "pass"
+
+
+@pytest.mark.parametrize(("version", "is_known"), [("2.11.0", True), ("2.12.0", False)])
+def test_bugs_seen_on_an_h100_are_known_in_that_version_only(ulpfuzz, version, is_known):
+    recorded = (ROOT / "tests" / "fixtures" / "h100" / "short-campaign" / "report.json").read_text()
+    ulpfuzz.write("report.json", recorded.replace("2.11.0", version))
+    result = ulpfuzz.run("report", ".", "--known", SOURCES / "known_findings.toml")
+    assert [line.startswith("known") for line in result.stdout.splitlines()[1:6]] == [is_known] * 5
