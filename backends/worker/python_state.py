@@ -219,7 +219,10 @@ class World:
             for each in self.compiled:
                 memo[id(each)] = copy.deepcopy(self.tensors.uncompiled(each), memo)
             values = [(each, copy.deepcopy(each.get(), memo)) for each in self.variables.values()]
-            return Copy(copy.deepcopy(self.roots, memo), values, self.owners)
+            roots = copy.deepcopy(self.roots, memo)
+            # The memo keeps each original alive in a list under its own id.
+            pairs = [(each, memo[id(each)]) for each in memo.get(id(memo), ()) if id(each) in memo]
+            return Copy(roots, values, self.owners, pairs)
         except Exception as error:
             raise InexpressibleError(f"state that cannot be copied to run it uncompiled ({error})") from None
 
@@ -229,6 +232,8 @@ class Copy:
     roots: dict[str, Any]
     values: list[tuple[Variable, Any]]
     owners: list[Any]
+    # Each object that was copied, with its copy.
+    pairs: list[tuple[Any, Any]]
 
     def swap(self) -> None:
         for i, (variable, value) in enumerate(self.values):

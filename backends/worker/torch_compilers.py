@@ -51,15 +51,17 @@ class Compilers:
 
     def compare(self, api: str, call: Call, sightings: Sightings) -> Any:
         regions = self.regions
-        name = getattr(call.plain, "__qualname__", type(call.plain).__name__)
+        # `Module.compile` compiles this method of the module.
+        named = call.plain.__self__ if getattr(call.plain, "__name__", "") == "_call_impl" else call.plain
+        name = getattr(named, "__qualname__", type(named).__name__)
         heading = regions.comparisons.heading(api, str(name), module=self.recording.module_of(call.plain))
 
-        def make() -> TorchTwin:
+        def make(call: Call) -> TorchTwin:
             watching = regions.watcher if sightings.are_steps_wanted() else contextlib.nullcontext
             sightings.admit(call)
             return TorchTwin(call, watching)
 
-        twin = regions.twin_for(heading, make)
+        twin = regions.twin_for(heading, call, make)
         if twin is None:
             return call.compiled(*call.args, **call.kwargs)
         # Inductor draws dropout's masks in its own way, and nothing that follows from them could be compared.

@@ -89,7 +89,7 @@ def run_custom(regions: Regions, api: str, call: Call) -> Any:
     with regions.unwatched():
         has_backward = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
     heading = {**regions.comparisons.heading(api, "", AUTOGRAD), "only_backward": True}
-    twin = regions.twin_for(heading, lambda: CustomTwin(call)) if has_backward else None
+    twin = regions.twin_for(heading, call, CustomTwin) if has_backward else None
     if twin is None or twin.plain is None:
         return call.compiled(*call.args, **call.kwargs)
     return regions.run(twin, heading)

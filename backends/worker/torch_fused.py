@@ -45,7 +45,7 @@ def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
 def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
     # Steps that only move elements need no verdicts of their own.
     watching = regions.watcher if call.plain in COMPUTING.values() else contextlib.nullcontext
-    twin = regions.twin_for(heading, lambda: UnfusedTwin(call, watching))
+    twin = regions.twin_for(heading, call, functools.partial(UnfusedTwin, watching=watching))
     return call.compiled(*call.args, **call.kwargs) if twin is None else regions.run(twin, heading)
 
 
@@ -82,7 +82,7 @@ def with_fast_path(regions: Regions, api: str, plain_forward: Any) -> Any:
 
         heading = regions.comparisons.heading(api, "", SLOW_PATH, recording.module_of(layer))
         call = Call(slow, fast, (layer, *args), kwargs)
-        twin = regions.twin_for(heading, lambda: TorchTwin(call, regions.watcher))
+        twin = regions.twin_for(heading, call, functools.partial(TorchTwin, watching=regions.watcher))
         with regions.unwatched():
             if twin is None:
                 return plain_forward(layer, *args, **kwargs)

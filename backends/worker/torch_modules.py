@@ -7,6 +7,7 @@ layer's fast path.
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 import weakref
 from collections.abc import Iterator
@@ -76,11 +77,17 @@ class ModulePaths:
             self.paths[module] = variable_of(module, frame or sys._getframe(2))
 
     def path_of(self, module: Any) -> str:
+        """A module's method stands for the module."""
+        module = module.__self__ if inspect.ismethod(module) else module
         if not isinstance(module, torch.nn.Module):
             return ""
         if module not in self.paths:
             self.learn(module)
         return self.paths.setdefault(module, "")
+
+    def name_copy(self, original: Any, copy: Any) -> None:
+        if isinstance(original, torch.nn.Module):
+            self.paths[copy] = self.path_of(original)
 
     def current(self) -> str:
         """The path of the innermost module that is running."""

@@ -94,8 +94,8 @@ def is_wrong_alone(call: ModuleCall, compile_: Callable[[Any], Any], *, is_backw
 def narrowed(recording: Recording, twin: TorchTwin, compile_: Callable[[Any], Any], heading: Json) -> Json:
     """Returns the "module" to blame, and in "narrowing" what compiling the modules alone has shown."""
     calls = ModuleCalls(recording)
-    Aside(twin.world, TorchWorld(), lambda: calls)
-    (root,), prefix = calls.stack, heading["module"]
+    Aside(twin.call, twin.world, TorchWorld(), lambda: calls)
+    (root,) = calls.stack
     if isinstance(twin.call.plain, torch.nn.Module):
         (root,) = root.inner
     found, candidates = None, list(root.inner)
@@ -119,6 +119,6 @@ def narrowed(recording: Recording, twin: TorchTwin, compile_: Callable[[Any], An
             if is_whole
             else {}
         )
-    path = ".".join(filter(None, (prefix, found.path)))
+    path = found.path
     own = f", whose own steps are {steps}" if steps else ""
     return {"module": path, "narrowing": f"and also in {path or 'its module'} compiled alone{own}"}

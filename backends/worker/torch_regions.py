@@ -14,7 +14,7 @@ from recording import InexpressibleError, Json, Recording
 from torch_backward import OWNER, WATCHED, Backward, Edge, edges_of, nodes_from
 from torch_trail import TorchTrail
 from torch_twin import TorchTwin, gradient_place
-from twin import Watching
+from twin import Call, Watching
 
 Narrow = Callable[[Json], Json]
 
@@ -141,11 +141,12 @@ class Regions:
         with self.recording.lock, without_recording_modes(), self.recording.compiling():
             yield
 
-    def twin_for(self, heading: Json, make: Callable[[], TorchTwin]) -> TorchTwin | None:
+    def twin_for(self, heading: Json, call: Call, make: Callable[[Call], TorchTwin]) -> TorchTwin | None:
         """Returns None where the twin cannot be made, which is then a gap."""
+        call.on_copy = self.trail.paths.name_copy
         try:
             with self.unwatched(), self.recording.aside():
-                return make()
+                return make(call)
         except Exception as error:
             self.comparisons.pass_over(heading["api"], error)
             return None

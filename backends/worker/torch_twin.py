@@ -155,8 +155,10 @@ def keeping_global_state() -> Iterator[None]:
 class Aside:
     """One uncompiled run, on its own copy of the world."""
 
-    def __init__(self, world: World, tensors: TorchWorld, watching: Watching) -> None:
+    def __init__(self, call: Call, world: World, tensors: TorchWorld, watching: Watching) -> None:
         self.copy: Copy = world.copy()
+        for pair in self.copy.pairs:
+            call.on_copy(*pair)
         self.watching = watching
         with self.copy.installed(), keeping_global_state():
             self.before = World(self.copy.roots, tensors)
@@ -226,7 +228,7 @@ class TorchTwin(Twin):
         contexts: list[Watching] = [watching, contextlib.nullcontext]
         for context in dict.fromkeys(contexts):
             try:
-                self.plain, self.eager = Aside(self.world, tensors, context), {}
+                self.plain, self.eager = Aside(call, self.world, tensors, context), {}
                 break
             except InexpressibleError:
                 raise
@@ -235,7 +237,7 @@ class TorchTwin(Twin):
         else:
             return
         try:
-            self.taped = Aside(self.world, tensors, lambda: self.tape)
+            self.taped = Aside(call, self.world, tensors, lambda: self.tape)
         except Exception:
             self.tape.is_whole = False
         if self.world_of(call).marks() != self.marks:

@@ -56,6 +56,8 @@ class Call:
     options: Json = dataclasses.field(default_factory=dict)
     # Set where the function was traced once and for all: the state that it could read then.
     traced_state: dict[str, Any] | None = None
+    # It is told of each object that a twin copies, and of the copy.
+    on_copy: Callable[[Any, Any], None] = lambda *_: None
 
 
 class Isolation:
