@@ -60,26 +60,35 @@ Extended squared_distance(const Tensor& a, const Tensor& b) {
 
 // Few kernels are written for sums so long that they must be split. One that is not split may drift by
 // several per cent, which would hide most faults, so that counts as sound only if the result has the very
-// same drift. A library's sum in a few vector lanes has a part of that drift, as PyTorch's norm of a weight
-// has, and counts as sound until that costs it kMostLaneDrift of its size.
+// same drift.
 std::optional<Tensor> unsplit_if_alike(const ScreeningRequest& request, const tiles::Walk& walk,
                                        const Tensor& split, double& cost) {
-  constexpr Extended kMostLaneDrift = 0x1p-10L;
-  const bool is_librarys = !request.policy.has_hidden_steps;
-  if (!has_sum_of(walk.part.graph, request.output.reference,
-                  static_cast<std::int64_t>(request.profile.sum_cap)))
-    return std::nullopt;
-  const Extended own_drift = squared_distance(request.observed, split);
-  if (is_librarys && own_drift > kMostLaneDrift * kMostLaneDrift *
-                                     squared_distance(split, filled(split.dtype, split.shape, {})))
+  if (!request.policy.has_hidden_steps || !has_sum_of(walk.part.graph, request.output.reference,
+                                                      static_cast<std::int64_t>(request.profile.sum_cap)))
     return std::nullopt;
   Profile profile = request.profile;
   profile.sum_cap = kMostElements;
   Tensor unsplit = simulated(request, {walk.part, walk.inputs, {profile, walk.model.baseline}}, cost);
-  const Extended left = squared_distance(request.observed, unsplit);
-  const Extended drift = squared_distance(unsplit, split);
-  const bool is_alike = is_librarys ? std::max(left, own_drift) <= drift : 4 * left <= drift;
+  const bool is_alike = 4 * squared_distance(request.observed, unsplit) <= squared_distance(unsplit, split);
   return is_alike ? std::optional(std::move(unsplit)) : std::nullopt;
+}
+
+// A library may take a very long sum in a few vector lanes, as PyTorch does the norm of a weight. Each lane
+// then loses its small terms, as a serial sum does. Until that costs this share, the sum is left to its
+// bound.
+bool is_lane_drift(const ScreeningRequest& request, const Tensor& split) {
+  constexpr Extended kMostDrift = 0x1p-10L;
+  constexpr Extended kFewestLanes = 4;
+  const auto terms = static_cast<std::int64_t>(kFewestLanes * request.profile.sum_cap);
+  if (request.policy.has_hidden_steps ||
+      !has_sum_of(request.test.formula.graph, request.output.reference, terms))
+    return false;
+  for (std::int64_t i = 0; i < split.count(); ++i) {
+    const Extended size = std::fabs(split.at(i).re);
+    const Extended loss = (split.at(i).re - request.observed.at(i).re) * (split.at(i).re < 0 ? -1 : 1);
+    if (!(loss >= 0 && loss <= kMostDrift * size)) return false;
+  }
+  return true;
 }
 
 // The first scan takes the formula alone, which passes nearly every sound result. A result that it does not
@@ -95,7 +104,10 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
   if (!request.policy.is_asked_about) walk.most_cost = kMostCostInSearch;
   tiles::ScanOptions options{
       request.observed, {}, request.has_constant_inputs || !has_sum_of(graph, root, kLongestShortSum)};
+  options.decides_cancelled =
+      request.policy.is_asked_about && !request.policy.has_hidden_steps && !narrow && !options.trusts_bound;
   tiles::Scan first = tiles::scan(walk, options);
+  options.decides_cancelled = false;
 
   const bool has_other_formulas =
       !request.output.accepted.empty() || graph.uses_any({root}, {Primitive::kEither});
@@ -107,6 +119,7 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
     options.sound_results = {&serial.emplace(simulated(request, walk, first.cost))};
     unsplit = unsplit_if_alike(request, walk, *serial, first.cost);
     if (unsplit) options.sound_results.push_back(&*unsplit);
+    if (is_lane_drift(request, *serial)) options.sound_results.push_back(&request.observed);
     if (request.control != nullptr) options.sound_results.push_back(request.control);
   }
   walk.part.is_plain = false;

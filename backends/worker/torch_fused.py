@@ -13,9 +13,9 @@ import escapes
 from recording import Json
 from torch_regions import Regions
 from torch_twin import TorchTwin
-from torch_unfused import COMPUTING
+from torch_unfused import COMPUTING, attention
 from torch_unfused_moves import moving_form
-from twin import Call
+from twin import MODEL_BYTES, Call
 
 UNFUSED = "its unfused form"
 SLOW_PATH = "its slow path"
@@ -24,10 +24,14 @@ WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerE
 
 
 class UnfusedTwin(TorchTwin):
+    def is_model(self) -> bool:
+        """A model makes such calls in each layer, so eleven replays of a large one would take too long."""
+        return self.call.plain is attention or self.tape.size >= MODEL_BYTES
+
     def choose_places(self, plain: Any) -> None:
         """Under autocast, a fused kernel chooses the dtypes of its results in its own way."""
         super().choose_places(plain)
-        if torch._C._is_any_autocast_enabled() and self.call.plain in COMPUTING.values():
+        if torch._C._is_any_autocast_enabled() and self.call.plain in (attention, *COMPUTING.values()):
             assert isinstance(self.eager, dict)
             for place, each in self.after.items():
                 if place.startswith("result") and torch.is_tensor(each):
@@ -39,6 +43,10 @@ def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     is_public = owner in ("torch", "torch.Tensor", "torch.functional", "torch.nn.functional")
     if not is_public or kwargs.get("out") is not None:
         return None
+    if name == "scaled_dot_product_attention":
+        # The description decides the result, but seldom the gradients of a trained layer in half precision.
+        has_gradient = torch.is_grad_enabled() and any(getattr(each, "requires_grad", 0) for each in args)
+        return attention if has_gradient and not kwargs.get("dropout_p", [*args[4:5], 0][0]) else None
     return COMPUTING.get(name) or moving_form(name, args, kwargs)
 
 

@@ -153,8 +153,10 @@ class Watcher(RecordingMode):
             with torch.no_grad(), self:
                 python(*(each.clone() if torch.is_tensor(each) else each for each in args), **kwargs)
             return run_custom(self.regions, api, Call(python, function, args, kwargs))
-        unfused = unfused_form(api, args, kwargs)
-        if unfused is None or not all(map(is_plain, self.recording.tensors_in((args, kwargs)))):
+        are_plain = all(map(is_plain, self.recording.tensors_in((args, kwargs))))
+        is_plain_call = are_plain and not torch._C._are_functorch_transforms_active()
+        unfused = unfused_form(api, args, kwargs) if is_plain_call else None
+        if unfused is None:
             return self.public_call(function, api, args, kwargs)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:

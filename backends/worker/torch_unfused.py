@@ -33,6 +33,29 @@ def grouped_mm(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dtype: An
         return (result if bias is None else result + bias).to(out_dtype or a.dtype)
 
 
+def attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    if enable_gqa:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        scores = scores.masked_fill(~torch.ones_like(scores, dtype=torch.bool).tril(), -torch.inf)
+    if attn_mask is not None:
+        is_boolean = attn_mask.dtype == torch.bool
+        scores = scores.masked_fill(~attn_mask, -torch.inf) if is_boolean else scores + attn_mask
+    # A query that may see no key gets zeros.
+    is_blind = (scores == -torch.inf).all(-1, keepdim=True)
+    return scores.masked_fill(is_blind, 0).softmax(-1).masked_fill(is_blind, 0).to(scores.dtype) @ value
+
+
 def lstm_cell(from_input: Any, from_state: Any, state: list[Any]) -> list[Any]:
     keep, forget, candidate, show = chunk(from_input + from_state, 4, -1)
     memory = forget.sigmoid() * state[1] + keep.sigmoid() * candidate.tanh()

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+MOST_KINKS = 100
+
 
 def pieces(x: Any, lengths: Sequence[int], dim: int) -> tuple[Any, ...]:
     starts = itertools.accumulate(lengths, initial=0)
@@ -104,6 +106,25 @@ def padded_embedding(input: Any, weight: Any, padding_idx: int, **_options: Any)
     return torch.where((input == padding_idx % len(weight))[..., None], rows.detach(), rows)
 
 
+def rectified(input: Any, inplace: bool = False) -> Any:
+    """The slope at zero is zero, as PyTorch defines it."""
+    result = torch.where(input <= 0, torch.zeros_like(input), input)
+    return input.copy_(result) if inplace else result
+
+
+def max_pooled(input: Any, *args: Any, return_indices: bool = False, **kwargs: Any) -> Any:
+    """At a tie, the gradient goes to the element that the library says it has picked."""
+    _, indices = torch.nn.functional.max_pool2d(input.detach(), *args, **kwargs, return_indices=True)
+    result = input.flatten(-2).gather(-1, indices.flatten(-2)).view(indices.shape).clone()
+    return (result, indices) if return_indices else result
+
+
+def has_many_kinks(name: str, x: Any) -> bool:
+    """A description takes either slope at a kink or a tie, but can look into only so many of them."""
+    is_followed = torch.is_grad_enabled() and x.requires_grad
+    return bool(is_followed and (name == "max_pool2d" or (x == 0).sum() > MOST_KINKS))
+
+
 BY_NAME: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("cat", "concat", "concatenate"), cat),
     **dict.fromkeys(("split", "split_with_sizes"), split),
@@ -129,4 +150,6 @@ def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     if name == "embedding" and kwargs.get("padding_idx") is not None:
         has_options = any(kwargs.get(each) for each in ("max_norm", "scale_grad_by_freq", "sparse"))
         return None if has_options else padded_embedding
+    if name in ("relu", "max_pool2d") and args and has_many_kinks(name, args[0]):
+        return rectified if name == "relu" else max_pooled
     return BY_NAME.get(name)

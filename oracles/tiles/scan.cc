@@ -222,6 +222,9 @@ class TileScanner {
     if (std::isinf(observed) && round_to(format_of(dtype), value) == observed) return;
     const double error = std::fabs(observed - value);
     const bool is_finite = error < kEndless;
+    if (options_.decides_cancelled && error <= allowed_.bounds[i] && allowed_.bounds[i] < kEndless &&
+        allowed_.variances[i] < kEndless)
+      return;
     const Closeness how = closeness({observed}, {value}, allowed_.scale, dtype);
     const bool is_sharp =
         is_finite && is_inexact(dtype) && !is_lost(allowed_, i, error) &&

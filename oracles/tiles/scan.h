@@ -44,6 +44,9 @@ struct ScanOptions {
   std::vector<const Tensor*> sound_results;
   // The bound is so tight that it should decide alone, so the baseline is taken to reach it.
   bool trusts_bound = false;
+  // The baseline also decides an element that is inside its bound and smaller than the baseline's error. In
+  // full precision that is a sum whose terms cancel, of which no implementation has a digit.
+  bool decides_cancelled = false;
 };
 
 // The first root is the formula. The errors also admit each later root. Throws TooCostly.

@@ -81,7 +81,12 @@ picks += [*w.tensor_split([2, 9], 1), w.masked_select(w > 0)]
 sum(each.square().sum() for each in picks).backward()
 torch.where(padding)""",
     "nn.init.trunc_normal_(torch.empty(100, 100), std=0.5, a=-1, b=0.25)",
-    "torch.linalg.vector_norm(torch.randn(1500, 1000) * torch.randn(1500, 1).exp())",
+    "torch.linalg.vector_norm(torch.randn(768, 21) @ torch.randn(21, 3072) * torch.randn(768, 1).exp())",
+    "F.gelu(torch.linspace(-3.6, -2.9, 200_000))",
+    "F.max_pool2d(F.relu(torch.randn(2, 8, 32, 32, requires_grad=True).relu()), 3, 2).sum().backward()",
+    """\
+keys = nn.Linear(64, 64)(torch.randn(400, 64))
+((torch.randn(400, 64) * torch.randn(400, 1).mul(3).exp() / 8) @ keys.T).softmax(1)[:, :9].sum().backward()""",
     """\
 a, b = torch.randn(12, 8, requires_grad=True), torch.randn(3, 8, 4, requires_grad=True)
 torch._grouped_mm(a, b, torch.tensor([4, 4, 12], dtype=torch.int32)).square().sum().backward()""",
