@@ -15,6 +15,11 @@ constexpr double kTimesEagerLargest = 8;
 // sum, such as a softmax's over a vocabulary, can make up all the error of a model's gradients.
 constexpr double kSlightError = 0x1p-11;
 constexpr double kSuspectExcess = 16;
+// Where rounding has taken most digits, many causes add up, and sound errors differ by under this factor.
+constexpr double kTimesBluntEager = 1.5;
+constexpr double kBluntShare = 1.0 / 8;
+// Rounding adds to a tensor's norm, so one that has lost half of it is wrong however large the errors are.
+constexpr double kLeastSizeRatio = 0.5;
 
 struct Allowance {
   double mean = 0;
@@ -32,6 +37,11 @@ Allowance allowance_for(const ErrorNorms& errors, DType dtype) {
 
 }  // namespace
 
+bool is_blunt(const ErrorNorms& errors) {
+  return errors.eager.mean > kBluntShare * errors.value.mean &&
+         errors.value.mean > kBluntShare * errors.eager.mean;
+}
+
 Agreement judge_norms(const ErrorNorms& errors, DType dtype) {
   const Allowance allowed = allowance_for(errors, dtype);
   const Norms& own = errors.compiled;
@@ -40,10 +50,12 @@ Agreement judge_norms(const ErrorNorms& errors, DType dtype) {
         own.largest <= kSlightError * errors.value.largest && own.mean <= kSuspectExcess * allowed.mean;
     return is_slight ? Agreement::kSuspect : Agreement::kFails;
   }
+  if (errors.size_ratio < kLeastSizeRatio) return Agreement::kFails;
   if (!std::isfinite(own.mean)) return Agreement::kUndecided;
   // The spread alone vouches only for an error that leaves some digits. The uncompiled call vouches for any.
   const bool is_like_eager =
-      std::isfinite(errors.eager.mean) && own.mean <= kTimesEagerMean * errors.eager.mean;
+      std::isfinite(errors.eager.mean) &&
+      own.mean <= (is_blunt(errors) ? kTimesBluntEager : kTimesEagerMean) * errors.eager.mean;
   const bool has_no_digits = errors.value.mean <= kSlightError * errors.spread.mean;
   return is_like_eager || has_no_digits || own.mean <= errors.value.mean / 4 ? Agreement::kWithinRounding
                                                                              : Agreement::kUndecided;

@@ -6,6 +6,9 @@
 
 namespace ulpfuzz {
 
+// Whether the tensor has values, and the uncompiled call has under one digit of them.
+bool is_blunt(const ErrorNorms& errors);
+
 // It is never kIdentical or kRefused.
 Agreement judge_norms(const ErrorNorms& errors, DType dtype);
 

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/program/text.h"
+#include "oracles/compiled_norms.h"
 #include "oracles/compiled_values.h"
 
 namespace ulpfuzz {
@@ -72,8 +73,10 @@ CompiledVerdict judge_leaf(const Leaf& got, const Leaf& eager, const Comparison&
 CompiledVerdict judge_leaves(const std::vector<Leaf>& compiled, const std::vector<Leaf>& eager,
                              const Comparison& whole) {
   CompiledVerdict worst;
+  bool is_any_blunt = false;
   const auto compare = [&](const Leaf& got, const Leaf& expected) {
     CompiledVerdict verdict = judge_leaf(got, expected, whole);
+    is_any_blunt = is_any_blunt || (expected.errors && is_blunt(*expected.errors));
     if (verdict.agreement <= worst.agreement) return;
     worst = std::move(verdict);
     worst.place = expected.place;
@@ -86,6 +89,7 @@ CompiledVerdict judge_leaves(const std::vector<Leaf>& compiled, const std::vecto
     compare(got ? *got.mapped() : Leaf{each.place, "nothing"}, each);
   }
   for (const auto& [place, each] : unmatched) compare(*each, {each->place, "nothing"});
+  worst.is_blunt = is_any_blunt;
   return worst;
 }
 

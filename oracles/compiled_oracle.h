@@ -37,6 +37,8 @@ struct CompiledVerdict {
   std::string other_place;
   // For an exception or a crash: text that is equal for one fault in any program.
   std::string site;
+  // Some tensor has under one digit in the uncompiled call too, so only a gross fault would show in it.
+  bool is_blunt = false;
 
   [[nodiscard]] bool fails() const { return agreement == Agreement::kFails; }
   [[nodiscard]] bool is_decided() const { return agreement <= Agreement::kSuspect || fails(); }

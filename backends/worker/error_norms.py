@@ -19,6 +19,8 @@ TIMES_EAGER = (4, 8)
 TIMES_SPREAD = (1, 2)
 # A smaller error, as a share of the values, is at worst suspect.
 SLIGHT = 2.0**-11
+# The norm of fewer elements may halve by chance.
+FEWEST_FOR_SIZE = 32
 # A tensor of more elements gets its noise in one pass, from a tile of this prime length.
 TILE = 65_537
 
@@ -68,6 +70,11 @@ class Errors:
             size if math.isfinite(float(size.sum())) else xp.where(size < math.inf, size, 0)
         )
         self.spread = [0.0, 0.0]
+        self.size_ratio = 1.0
+        if math.prod(own.shape) >= FEWEST_FOR_SIZE and self.compiled[0] > self.value[0] / 4:
+            sizes = [norms_of(abs(arrays.widened(each)))[0] for each in (compiled, eager)]
+            least = min(sizes[1], self.value[0])
+            self.size_ratio = sizes[0] / least if 0 < least < math.inf else 1.0
         self.worst = int(own.argmax()) if math.prod(own.shape) else 0
 
     def widen(self, distances: Any, scale: float) -> None:
@@ -85,7 +92,8 @@ class Errors:
     def entry(self) -> Json:
         """Each number is hexadecimal text, since JSON has no infinity."""
         sides = {"compiled": self.compiled, "eager": self.eager, "spread": self.spread, "value": self.value}
-        return {name: [each.hex() for each in norms] for name, norms in sides.items()}
+        texts = {name: [each.hex() for each in norms] for name, norms in sides.items()}
+        return {**texts, "size_ratio": self.size_ratio.hex()}
 
 
 def measure_errors(

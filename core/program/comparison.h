@@ -29,6 +29,8 @@ struct ErrorNorms {
   Norms eager;
   Norms spread;
   Norms value;
+  // The root mean square of the compiled values, over that of the uncompiled ones or the shadow's if smaller.
+  double size_ratio = 1;
 };
 
 // One result, written argument, gradient or piece of Python state.

@@ -13,6 +13,11 @@ constexpr std::string_view kSharedFormulas =
     "a compiled call is held to its own Python, so a wrong formula that both share is seen only in a "
     "described step";
 
+constexpr std::string_view kBlunt =
+    "rounding leaves under one digit of some results of a compiled call, uncompiled too, so only a gross "
+    "fault "
+    "would show in them; float32 tests the compiler more sharply";
+
 bool is_compiled(const CompiledCall& call) { return !call.function.empty(); }
 
 std::string compiled_text(const CompiledCall& call) {
@@ -77,6 +82,8 @@ void count_call(Results& results, const CompiledCall& call, std::size_t target) 
   std::vector<std::string>& notes = results.script->notes;
   if (is_compiled(call) && std::ranges::count(notes, kSharedFormulas) == 0)
     notes.emplace_back(kSharedFormulas);
+  if (is_compiled(call) && call.verdict.is_blunt && std::ranges::count(notes, kBlunt) == 0)
+    notes.emplace_back(kBlunt);
 }
 
 // Returns the worst verdict among the calls from the same line and of the same pass, or null.
