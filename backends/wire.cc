@@ -213,6 +213,7 @@ std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& 
                             {"is_spare", is_spare},
                             {"is_trace", role.is_trace},
                             {"runs_programs", role.runs_programs},
+                            {"runs_model", role.runs_model},
                             {"folder", role.folder.string()}});
 }
 
@@ -280,8 +281,9 @@ std::string encode_script(const std::string& source, std::int64_t memory) {
   return line_of({{"script", source}, {"memory", memory}});
 }
 
-std::string encode_question(std::string_view ask, const std::string& source, std::size_t free) {
-  return line_of({{"ask", ask}, {"source", source}, {"free", free}});
+std::string encode_question(std::string_view ask, const std::string& source, std::size_t free,
+                            const std::string& call) {
+  return line_of({{"ask", ask}, {"source", source}, {"free", free}, {"call", json::parse(call)}});
 }
 
 std::string encode_write_out(Signal signal, const std::filesystem::path& path) {

@@ -49,6 +49,8 @@ struct WorkerRole {
   bool is_optional = false;
   // The worker answers questions about generated programs, and so may compile for a long time.
   bool runs_programs = false;
+  // The worker answers questions about a user's model, which may need any amount of memory.
+  bool runs_model = false;
 };
 
 struct Replies {
@@ -76,8 +78,10 @@ std::string encode_call(const Program& program, const std::vector<Region>& regio
 std::string encode_batch(const std::vector<std::string>& calls, std::size_t free, std::int64_t memory,
                          bool is_timed);
 std::string encode_script(const std::string& source, std::int64_t memory);
-// Has backends/worker/programs.py run the source, and then answer the question that `ask` names.
-std::string encode_question(std::string_view ask, const std::string& source, std::size_t free);
+// Has backends/worker/programs.py run the source, and then answer the question that `ask` names. To a worker
+// that runs a model, the source is JSON, and `call` has the question's tensors as its operands.
+std::string encode_question(std::string_view ask, const std::string& source, std::size_t free,
+                            const std::string& call);
 // Asks for what a signal has gathered. For the counters, the worker ends, and leaves gcov's data files
 // under `path`.
 std::string encode_write_out(Signal signal, const std::filesystem::path& path);

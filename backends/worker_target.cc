@@ -30,6 +30,8 @@ constexpr int kColdFactor = 4;
 constexpr int kCompilingFactor = 30;
 // One generated program takes a few seconds to compile for each of its calls.
 constexpr int kGeneratedFactor = 6;
+// A worker's first question about a model imports the user's file, which may load or build large weights.
+constexpr int kModelLoadingFactor = 30;
 // A factorisation, and its second derivative, take this many times as long to compile as an elementwise op.
 constexpr std::int64_t kSlowestCallFactor = 25;
 constexpr std::int64_t kSlowestProgramFactor = 200;
@@ -279,6 +281,7 @@ bool WorkerTarget::may_build_kernels(const Program& program) const {
 std::chrono::milliseconds WorkerTarget::whole_timeout(const Program* program, bool is_cold) const {
   if (role_.runs_programs) return timeout_ * kGeneratedFactor;
   if (info().setup.compilation.is_batched()) return timeout_ * kCompilingFactor;
+  if (role_.runs_model) return timeout_ * (is_cold ? kModelLoadingFactor : 1);
   const bool is_one_call = program != nullptr && program->steps.size() == 1 && !program->steps.front().body;
   const std::int64_t compiling =
       info().setup.compilation.per_program * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);
@@ -447,7 +450,8 @@ Observation WorkerTarget::run_script(const std::string& source, std::int64_t mad
   }
 }
 
-WorkerTarget::Answer WorkerTarget::ask(std::string_view question, const std::string& source) {
+WorkerTarget::Answer WorkerTarget::ask(std::string_view question, const std::string& source,
+                                       const Program& tensors) {
   end_worker_that_leaks();
   ++unmeasured_calls_;
   has_hung_ = false;
@@ -455,7 +459,8 @@ WorkerTarget::Answer WorkerTarget::ask(std::string_view question, const std::str
   keep_time_limit();
   ensure_worker();
   arena_->clear();
-  send(encode_question(question, source, arena_->used()), 0);
+  const std::string call = encode_call(tensors, arena_->place(tensors), info().dtype_prefix);
+  send(encode_question(question, source, arena_->used(), call), 0);
   auto outcome = await(1);
   auto* runs = std::get_if<std::vector<Run>>(&outcome);
   return {runs != nullptr ? std::move(runs->front()) : Run{std::move(std::get<Observation>(outcome))},

@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
      tolerance/*.cc base/*.cc program/*.cc spec/*.cc cases/*.cc oracles/*.cc backends/*.cc generate/*.cc learn/*.cc
-     run/*.cc trace/*.cc feedback/*.cc triage/*.cc programs/*.cc results/*.cc store/*.cc fuzz/*.cc replay/*.cc report/*.cc cli/*.cc)
+     run/*.cc trace/*.cc feedback/*.cc triage/*.cc programs/*.cc results/*.cc store/*.cc fuzz/*.cc replay/*.cc model/*.cc
+     report/*.cc cli/*.cc)
 add_executable(ulpfuzz_tests ${sources})
 link_engine(ulpfuzz_tests cli)
 target_link_libraries(ulpfuzz_tests PRIVATE GTest::gtest_main)

@@ -37,7 +37,9 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     # The user's modules may take the names of the worker's own, so this comes first.
     transforms = transforms_of(setup)
     try:
-        questions = Programs(setup) if setup["runs_programs"] else None
+        questions: Any = Programs(setup) if setup["runs_programs"] else None
+        if setup["runs_model"]:
+            questions = importlib.import_module(f"{setup['library']}_model_questions").Questions(setup)
         if setup.get("folder"):
             os.chdir(setup["folder"])
         # The probes come before the user's modules, to tell the user's native code from the library's.
@@ -61,6 +63,8 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     )
     if questions:
         runner.ask = functools.partial(questions.answer, runner)
+    if setup["runs_model"]:
+        runner.memory_limit = None
     # The probes start late, so that the first call is not credited with the code of the start.
     probes.start(memories, runner.started)
     notes = [text for kind, text in probes.take_news() if kind == "note"]

@@ -88,6 +88,8 @@ bool read_setup(const TomlEntry& entry, std::span<const std::string> key, Setup&
   } else if (name == "builds_graphs") {
     // Compiling a graph takes about a second for each program in it.
     setup.compilation.per_batch_member = flag_in(entry) ? 1'000'000 : 0;
+  } else if (name == "casts_operands") {
+    setup.casts_operands = flag_in(entry);
   } else if (name == "form_cost") {
     setup.compilation.per_program = count_in(entry);
   } else if (lists.contains(name)) {
@@ -160,8 +162,8 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
     if (!read_setup(entry, inside, (key == "modes" ? dialect.modes : dialect.devices)[name])) {
       entry.where.fail(
           "a mode or device has only 'environment', 'statements', 'unset', 'objects', 'preload', 'warm_up', "
-          "'caches', 'compiler', 'compiler_namespaces', 'builds_graphs', 'form_cost', 'imports' and 'given'; "
-          "use one of those");
+          "'caches', 'compiler', 'compiler_namespaces', 'builds_graphs', 'casts_operands', 'form_cost', "
+          "'imports' and 'given'; use one of those");
     }
   } else if (!read_typing(entry, dialect) && !read_setup(entry, entry.path, dialect.setup)) {
     entry.where.fail(fmt::format("a dialect has no key '{}'; remove it", key));

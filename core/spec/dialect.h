@@ -62,6 +62,8 @@ struct Setup {
   // A Python expression that compiles the function `{f}`. Empty where calls run as they are.
   std::string compiler;
   Compilation compilation;
+  // The mode chooses the dtypes of calls, which no description allows for. Only a dialect's own modes say so.
+  bool casts_operands = false;
   // By name, Python expressions for arguments that are no tensors of numbers, such as a variable.
   std::map<std::string, std::string> given;
 };

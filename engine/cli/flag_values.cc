@@ -58,6 +58,10 @@ double range_end(std::string_view text, std::string_view range) {
 
 }  // namespace
 
+std::vector<std::size_t> positions_of(const FlagValues& values, const std::vector<std::string>& names) {
+  return named(values, names);
+}
+
 std::uint64_t parse_integer(const std::string& text, std::uint64_t low, std::uint64_t high) {
   const std::string digits = trimmed_lower(text);
   std::uint64_t value = 0;

@@ -34,6 +34,7 @@ std::filesystem::path parse_junit_file(const std::string& text);
 std::filesystem::path parse_out_folder(const std::string& text);
 
 // Each value of these may be a list with commas.
+std::vector<std::size_t> positions_of(const FlagValues& values, const std::vector<std::string>& names);
 std::vector<DType> parse_dtypes(const FlagValues& values);
 std::vector<OracleName> parse_oracles(const FlagValues& values);
 std::set<Rank> parse_ranks(const FlagValues& values);

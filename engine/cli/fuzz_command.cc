@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "engine/cli/cluster_campaign.h"
+#include "engine/cli/model_command.h"
 #include "engine/cli/search_plan.h"
 #include "engine/replay/saved_cases.h"
 #include "engine/report/coverage_files.h"
@@ -92,6 +93,7 @@ int fuzz_on_this_host(const FuzzOptions& options, const std::vector<ApiSelection
 }
 
 int run_fuzz(Invocation& invocation) {
+  if (is_about_model(invocation)) return run_model_search(invocation);
   CampaignStart start = prepare_campaign("fuzz", invocation);
   const FuzzOptions options{invocation.reader()};
   CampaignFolder folder(std::move(start), options.output);
@@ -118,8 +120,9 @@ int run_fuzz(Invocation& invocation) {
 }  // namespace
 
 Subcommand fuzz_command() {
-  return subcommand<FuzzOptions>("fuzz", run_fuzz,
-                                 "What is wrong in this library, on these devices and versions?");
+  return with_model_search(subcommand<FuzzOptions>("fuzz", run_fuzz,
+                                                   "What is wrong in this library, on these devices and "
+                                                   "versions? With --model, which inputs break my model?"));
 }
 
 }  // namespace ulpfuzz

@@ -121,6 +121,15 @@ Library load_library(const std::vector<TargetSpec>& named, const std::string& li
 }
 
 TargetPool start_targets(const Library& library, const Host& host, bool warms_up) {
+  for (const auto& [mode, setup] : library.dialect().modes) {
+    for (const TargetSpec& spec : library.request.specs) {
+      if (setup.casts_operands && !library.allows_casts && std::ranges::count(spec.modes, mode) > 0)
+        throw UserError(
+            fmt::format("the mode '{}' changes the dtypes of calls, and so suits whole models; use it with "
+                        "'fuzz --model'",
+                        mode));
+    }
+  }
   TargetRequest request = library.request;
   request.warms_up = warms_up;
   TargetPool pool(std::move(request));

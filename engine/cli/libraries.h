@@ -30,6 +30,8 @@ struct Library {
   TargetRequest request;
   // This is set where the user named no target. It joins the pool if it works.
   std::optional<TargetSpec> default_gpu;
+  // The command holds no call to a description, so a target's mode may choose the dtypes of calls.
+  bool allows_casts = false;
 
   [[nodiscard]] const Dialect& dialect() const { return catalog->dialect(); }
 };
@@ -43,7 +45,7 @@ Library load_library(const std::vector<TargetSpec>& named, const std::string& li
                      const LibraryOptions& options, const Host& host, const Pythons& pythons = {});
 
 // Imports every target's library side by side, and tries each device. Where the user named no target, it says
-// what it chose. Throws EnvironmentError.
+// what it chose. Throws UserError or EnvironmentError.
 TargetPool start_targets(const Library& library, const Host& host, bool warms_up = false);
 
 // Says how the most demanding of a library's targets runs a call.

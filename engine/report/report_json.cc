@@ -81,6 +81,25 @@ Json kernel_json(const Results& results, const KernelResults& kernel, const Gate
           {"dtypes", rows}};
 }
 
+Json model_json(const ModelResults& model) {
+  Json mutants = Json::array();
+  for (const GradedMutant& each : model.mutants)
+    mutants.push_back({{"module", each.module}, {"change", each.change}, {"killed", each.is_killed}});
+  return {{"name", model.name},
+          {"inputs", model.inputs},
+          {"feedback", model.feedback},
+          {"gradients_of", model.gradients_of},
+          {"neurons", model.neurons},
+          {"covered_neurons", model.covered_neurons},
+          {"boundaries", model.boundaries},
+          {"comparisons", model.comparisons},
+          {"compared_mutants", model.compared_mutants},
+          {"worst_ratio", finite_or_null(model.worst_ratio)},
+          {"mutants", mutants},
+          {"inert_mutants", model.inert_mutants},
+          {"notes", model.notes}};
+}
+
 Json findings_json(const Results& results, const Gate& gate) {
   Json rows = Json::array();
   const Duplicates repeats = duplicates_among(results.findings);
@@ -135,6 +154,7 @@ std::string report_json(const Results& results, const Gate& gate) {
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (results.script) json["script"] = script_json(*results.script);
   if (results.kernel) json["check"] = kernel_json(results, *results.kernel, gate);
+  if (results.model) json["model"] = model_json(*results.model);
   const std::string head = json_text(json, 2);
   return head.substr(0, head.rfind('\n')) + lists + "\n}\n";
 }

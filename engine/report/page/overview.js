@@ -12,9 +12,10 @@ function fillHeader() {
   const cautions = [
     judged < apis.length && `${counted(apis.length - judged)} of ${plural(apis.length, "API")} had no judged call.`,
     files.missing.length > 0 && `It lacks these shards: ${files.missing.join(", ")}.`,
+    report.model?.neurons > 0 && `Neuron coverage: ${counted(report.model.covered_neurons)} of ${counted(report.model.neurons)}.`,
     report.interrupted && "The run was interrupted.",
     totals.unconfirmed > 0 && `Failures that did not repeat in a fresh process, and are not listed: ${counted(totals.unconfirmed)}.`,
-    ...[report.coverage, report.script, report.check].flatMap((each) => each?.notes ?? []).map((each) => `Note: ${each}.`),
+    ...[report.coverage, report.script, report.check, report.model].flatMap((each) => each?.notes ?? []).map((each) => `Note: ${each}.`),
   ];
   document.getElementById("cautions").append(...cautions.filter(Boolean).map((each) => html("li", {}, each)));
   document.getElementById("theme").addEventListener("click", () => {
@@ -36,6 +37,9 @@ addList("changes", "Other changes", ["Kind", "Op", "What changed"],
         report.diff?.changes.map((each) => [each.kind, each.op, each.what]));
 addList("calls", "The script's calls", ["Verdict", "API", "Made at", "Reason"],
         report.script?.calls.map((each) => [each.verdict, each.api, each.sources.join(", "), each.reason]));
+addList("inputs", "The model's inputs", ["Declared as"], report.model?.inputs.map((each) => [each]));
+addList("mutants", "Planted faults", ["Result", "Module", "Change"],
+        report.model?.mutants.map((each) => [each.killed ? "killed" : "survives", each.module, each.change]));
 if (files.plots.length) {
   const image = (each) => html("img", { src: `data:image/svg+xml,${encodeURIComponent(each)}`, alt: "Error against input" });
   addSection("sweep", "Error against input", files.plots.map(image));

@@ -1,0 +1,208 @@
+#include "engine/model/difference_search.h"
+
+#include <fmt/format.h>
+
+#include "core/base/error.h"
+#include "core/program/text.h"
+#include "engine/model/model_finding.h"
+#include "engine/triage/compiled_finding.h"
+
+namespace ulpfuzz::model {
+namespace {
+
+constexpr std::size_t kWidestKept = 8;
+constexpr std::size_t kMostFaults = 4;
+// A search for the largest ratio also finds the replays that moved least by chance. So a failure must
+// outlast this many rounds of replays.
+constexpr int kConfirmingRounds = 6;
+constexpr int kDifferenceShrinkingTries = 10;
+// Locating a failure may compile the model twice, so only this many failures of a target are located.
+constexpr int kMostReports = 3;
+// A change of layers makes a compiler start again, which takes as long as hundreds of comparisons.
+constexpr double kCompiledLayerShare = 0.02;
+// Extreme inputs are often undecided, so a run needs only one comparison in this many decided.
+constexpr std::int64_t kLeastDecidedOneIn = 4;
+
+// Whether the two differ at most in that one of them compiles.
+bool run_same_ops(const TargetInfo& a, const TargetInfo& b) {
+  return a.python == b.python && a.device == b.device && a.setup.statements == b.setup.statements &&
+         !a.compiles() && b.compiles() && b.modes.size() == a.modes.size() + 1;
+}
+
+std::string inside_brackets(const std::string& place) {
+  const std::size_t open = place.find('[');
+  return place.substr(open + 1, place.size() - open - 2);
+}
+
+}  // namespace
+
+Trial DifferenceSearch::next_trial() {
+  Random& random = session_.random;
+  const std::deque<Form>& forms = session_.space.forms();
+  if (const auto step = static_cast<std::size_t>(steps_++); step < 2 * forms.size())
+    return {uniform_input(forms[step % forms.size()], random)};
+  const bool climbs = session_.steers_by(Steer::kError) && !widest_.empty() && random.chance(0.6);
+  Trial trial = climbs
+                    ? widest_[std::min(random.next() % widest_.size(), random.next() % widest_.size())].second
+                    : Trial{inputs_.any_input()};
+  const std::vector<Fault>& faults = session_.facts.faults;
+  if (!session_.plan.mutates || faults.empty() || random.chance(0.5)) {
+    if (climbs || random.chance(0.5)) session_.mutator.mutate(trial.input);
+    return trial;
+  }
+  const bool compiles = session_.workers[0].info().compiles() || session_.workers[target_].info().compiles();
+  Fault fault = faults[random.next() % faults.size()];
+  if (fault.weight.empty() && compiles && !random.chance(kCompiledLayerShare)) return trial;
+  fault.seed = static_cast<std::uint32_t>(random.next() >> 48U);
+  if (trial.faults.size() == kMostFaults) trial.faults.erase(trial.faults.begin());
+  trial.faults.push_back(std::move(fault));
+  return trial;
+}
+
+std::optional<PairVerdict> DifferenceSearch::compare(const Trial& trial, int rounds, bool is_counted) {
+  ModelWorker& first = session_.workers[0];
+  ModelWorker& second = session_.workers[target_];
+  const Outputs a = first.outputs(trial);
+  const Outputs b = second.outputs(trial);
+  const auto is_usable = [&](std::size_t target, const Outputs& outputs) {
+    // What a mutant does on every target says nothing about the user's model.
+    if (!trial.faults.empty()) return outputs.ending.is_clean();
+    if (!is_counted) return outputs.ending.has_results();
+    session_.count(target, trial.input, outputs.ending);
+    return triage_.examine(target, trial, outputs.ending);
+  };
+  const bool is_first_usable = is_usable(0, a);
+  if (!is_usable(target_, b) || !is_first_usable) return std::nullopt;
+  if (a.tensors == b.tensors) return PairVerdict{};
+  const Shadows of_first = first.shadows(trial, rounds);
+  if (run_same_ops(first.info(), second.info())) return judge_pair({a, of_first}, {b, of_first});
+  return judge_pair({a, of_first}, {b, second.shadows(trial, rounds)});
+}
+
+bool DifferenceSearch::fails(const Trial& trial, int rounds) {
+  const std::optional<PairVerdict> pair = compare(trial, rounds, false);
+  return pair && pair->verdict.fails();
+}
+
+void DifferenceSearch::step() {
+  Trial trial = next_trial();
+  std::optional<PairVerdict> pair = compare(trial, 1, true);
+  Results& results = session_.results;
+  if (!trial.faults.empty()) results.totals += {.calls = 2, .valid = 2};
+  if (pair && pair->verdict.fails() && reports_ < kMostReports)
+    pair = compare(trial, kConfirmingRounds, false);
+  if (!pair) return;
+  ++compared_;
+  ++results.model->comparisons;
+  results.model->compared_mutants += trial.faults.empty() ? 0 : 1;
+  decided_results_ += pair->are_results_decided ? 1 : 0;
+  decided_gradients_ += pair->are_gradients_decided ? 1 : 0;
+  if (pair->verdict.fails()) return report(std::move(trial));
+  if (!pair->verdict.is_decided()) {
+    ++results.totals.undecided;
+    if (doubt_.empty()) doubt_ = pair->verdict.text;
+    return;
+  }
+  results.model->worst_ratio = std::max(results.model->worst_ratio, std::min(pair->ratio, 1.0));
+  // An error past its bound that did not fail has been excused, and is no step towards a failure.
+  if (pair->ratio == 0 || pair->ratio > 1) return;
+  const auto place =
+      std::ranges::find_if(widest_, [&](const auto& each) { return each.first < pair->ratio; });
+  widest_.emplace(place, pair->ratio, std::move(trial));
+  if (widest_.size() > kWidestKept) widest_.pop_back();
+}
+
+// Watching the modules may hide the failure, as when it needs two layers to be fused.
+std::string DifferenceSearch::first_wrong_module(Trial trial) {
+  trial.shows_layers = true;
+  const std::optional<PairVerdict> inner = compare(trial, 2, false);
+  if (inner && inner->verdict.fails() && inner->verdict.place.starts_with("modules["))
+    return inside_brackets(inner->verdict.place);
+  return "";
+}
+
+void DifferenceSearch::report(Trial trial) {
+  if (reports_++ >= kMostReports) return;
+  for (std::size_t i = trial.faults.size(); i-- > 0;) {
+    Trial fewer = trial;
+    fewer.faults.erase(std::next(fewer.faults.begin(), static_cast<std::ptrdiff_t>(i)));
+    if (fails(fewer, kConfirmingRounds)) trial = std::move(fewer);
+  }
+  const Trial simpler{simplified(trial.input, kDifferenceShrinkingTries,
+                                 [&](const Input& input) {
+                                   return fails({input, trial.faults}, 1);
+                                 }),
+                      trial.faults};
+  if (fails(simpler, kConfirmingRounds)) trial = simpler;
+  const std::optional<PairVerdict> pair = compare(trial, kConfirmingRounds, false);
+  Results& results = session_.results;
+  const auto add_gap = [&](const std::string& what) {
+    ++results.unconfirmed;
+    results.add_gap(
+        {"comparison", what + ", but not again in a fresh process; the model may keep state, or draw "
+                              "weights that no seed decides"});
+  };
+  if (!pair || !pair->verdict.fails())
+    return add_gap(fmt::format("target #{} once differed from #1", target_ + 1));
+  const CompiledVerdict& verdict = pair->verdict;
+  const std::size_t wrong = pair->blames_first ? 0 : target_;
+  const std::size_t right = target_ - wrong;
+  const std::string module = first_wrong_module(trial);
+  // Every layer of one class runs the same code, so those layers share a finding.
+  const auto named = session_.facts.classes.find(module);
+  const bool is_located = !module.empty() && named != session_.facts.classes.end();
+  Finding finding = finding_for(is_located ? named->second : "model", OracleName::kDifferential,
+                                Symptom::kDisagrees, is_located ? "" : session_.plan.model.api());
+  finding.add_module(module);
+  finding.failing = {results.targets[wrong].name};
+  finding.passing = {results.targets[right].name};
+  finding.rank = is_older(results.targets[right], results.targets[wrong]) ? Rank::kRegression : Rank::kWrong;
+  if (const auto known = std::ranges::find(results.findings, finding.id, &Finding::id);
+      known != results.findings.end()) {
+    known->add_module(module);
+    if (std::ranges::count(known->failing, finding.failing.front()) == 0)
+      known->failing.push_back(finding.failing.front());
+    std::erase(known->passing, finding.failing.front());
+    return;
+  }
+  Check check{verdict.is_of_gradient, {}, verdict.place, pair->shape};
+  const bool shows_values = !trial.input.is_from_example || session_.plan.saves_examples;
+  finding.behaviour = fmt::format("#{} differs from #{} in {}{}", wrong + 1, right + 1,
+                                  pair->shape ? "the shape of " : "", one_line(verdict.place));
+  if (const std::optional<CompiledElement>& element = verdict.element) {
+    const ElementFigures figures = figures_of(*element, verdict.rung);
+    check.index = element->index;
+    check.expected = python_number(
+        element->expected, kind_of(element->dtype) == Kind::kComplex ? DType::kComplex128 : DType::kFloat64);
+    // Many small errors can fail together, and then the worst of them is within its own bound.
+    check.bound = python_number({std::min(element->allowed, element->error / 2)}, DType::kFloat64);
+    finding.worst_ulps = figures.ulps.value_or(kInfinity);
+    if (shows_values) {
+      finding.element = figures;
+      finding.behaviour +=
+          fmt::format(", with {} for {} where rounding explains {:.2g}", figures.observed,
+                      number_text(element->expected, element->dtype), static_cast<double>(element->allowed));
+    }
+  }
+  if (!module.empty()) finding.behaviour += ", first in " + one_line(module);
+  if (!add_reproducer(finding, session_, wrong, trial, check)) {
+    if (session_.workers[wrong].has_own_weights()) return add_gap(finding.behaviour);
+    finding.trigger.emplace_back("though the reproducer lacks the weights of #1, and does not fail");
+  }
+  session_.add(std::move(finding));
+}
+
+void DifferenceSearch::close() const {
+  const auto add = [&](const char* what, std::int64_t decided) {
+    const std::string reason =
+        compared_ == 0 ? fmt::format("no input gave results on both #1 and #{}", target_ + 1)
+                       : fmt::format("only {} of {} comparisons of #1 and #{} were decided, since {}",
+                                     decided, compared_, target_ + 1, doubt_);
+    session_.results.add_gap({what, reason, std::max<std::int64_t>(compared_ - decided, 1)});
+  };
+  if (compared_ == 0 || kLeastDecidedOneIn * decided_results_ < compared_)
+    return add("comparison", decided_results_);
+  if (kLeastDecidedOneIn * decided_gradients_ < compared_) add("gradient", decided_gradients_);
+}
+
+}  // namespace ulpfuzz::model

@@ -1,0 +1,43 @@
+// Searches for inputs, and mutants of the model, on which a target differs from the first by more than
+// rounding explains.
+#pragma once
+
+#include "engine/model/nan_search.h"
+#include "engine/model/pair_oracle.h"
+
+namespace ulpfuzz::model {
+
+class DifferenceSearch {
+ public:
+  // `inputs` is the search of the first target, whose corpus this one draws from.
+  DifferenceSearch(Session& session, EndingTriage& triage, NanSearch& inputs, std::size_t target)
+      : session_(session), triage_(triage), inputs_(inputs), target_(target) {}
+
+  // Compares the two targets once.
+  void step();
+  // Adds a gap if too few comparisons were decided.
+  void close() const;
+
+ private:
+  Trial next_trial();
+  // Returns nothing unless both sides have results to compare. Only a step of the search is counted.
+  std::optional<PairVerdict> compare(const Trial& trial, int rounds, bool is_counted);
+  bool fails(const Trial& trial, int rounds);
+  void report(Trial trial);
+  std::string first_wrong_module(Trial trial);
+
+  Session& session_;
+  EndingTriage& triage_;
+  NanSearch& inputs_;
+  std::size_t target_;
+  // The trials whose errors came nearest to their bounds, the nearest first.
+  std::vector<std::pair<double, Trial>> widest_;
+  std::int64_t steps_ = 0;
+  std::int64_t compared_ = 0;
+  std::int64_t decided_results_ = 0;
+  std::int64_t decided_gradients_ = 0;
+  std::string doubt_;
+  int reports_ = 0;
+};
+
+}  // namespace ulpfuzz::model

@@ -1,0 +1,104 @@
+#include "engine/model/pair_oracle.h"
+
+#include <fmt/format.h>
+
+#include "core/program/text.h"
+#include "engine/model/model_finding.h"
+#include "oracles/compiled_values.h"
+
+namespace ulpfuzz::model {
+namespace {
+
+const Tensor* tensor_at(const Outputs& outputs, const std::string& place) {
+  const auto found =
+      std::ranges::find_if(outputs.tensors, [&](const auto& each) { return each.first == place; });
+  return found == outputs.tensors.end() ? nullptr : &found->second;
+}
+
+const Shadow* shadow_at(const Side& side, const std::string& place, const Shape& shape) {
+  const auto found = side.shadows.by_place.find(place);
+  const bool fits = found != side.shadows.by_place.end() && found->second.values.shape == shape &&
+                    found->second.spread.shape == shape;
+  return fits ? &found->second : nullptr;
+}
+
+Tensor in_dtype(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype == dtype) return tensor;
+  Tensor cast = filled(dtype, tensor.shape, {});
+  for (std::int64_t i = 0; i < tensor.count(); ++i) cast.set(i, tensor.at(i));
+  return cast;
+}
+
+// Holds `observed`, which is of the side `own`, to the other side's value and replay.
+CompiledVerdict judge_against(const Tensor& observed, const Side& own, const Tensor& peer, const Side& other,
+                              const std::string& place) {
+  Leaf leaf{place, in_dtype(peer, observed.dtype)};
+  const Shadow* theirs = shadow_at(other, place, observed.shape);
+  const Shadow* ours = shadow_at(own, place, observed.shape);
+  if (theirs != nullptr && ours != nullptr) {
+    Tensor& spread = leaf.shadow.emplace(*theirs).spread;
+    for (std::int64_t i = 0; i < spread.count() && ours != theirs; ++i)
+      spread.set(i, {std::max(spread.at(i).re, ours->spread.at(i).re)});
+  }
+  CompiledVerdict verdict = judge_values(observed, leaf);
+  const std::string& doubt = own.shadows.doubt.empty() ? other.shadows.doubt : own.shadows.doubt;
+  if (verdict.agreement > Agreement::kWithinRounding && (!doubt.empty() || !leaf.shadow))
+    return {.agreement = Agreement::kUndecided,
+            .text = "it has " + (doubt.empty() ? "no replay in float64" : doubt)};
+  if (verdict.agreement == Agreement::kUndecided)
+    verdict.text = fmt::format("the targets differ in {}, where rounding can give almost any answer", place);
+  return verdict;
+}
+
+}  // namespace
+
+PairVerdict judge_pair(const Side& first, const Side& second) {
+  PairVerdict pair;
+  std::vector<std::string> places;
+  for (const Side* side : {&first, &second}) {
+    for (const auto& [place, tensor] : side->outputs.tensors) {
+      if (side == &first || tensor_at(first.outputs, place) == nullptr) places.push_back(place);
+    }
+  }
+  for (const std::string& place : places) {
+    const Tensor* a = tensor_at(first.outputs, place);
+    const Tensor* b = tensor_at(second.outputs, place);
+    const bool is_gradient = is_gradient_place(place);
+    if (is_gradient && (first.outputs.ending.is_backward || second.outputs.ending.is_backward)) continue;
+    // A gradient that one side leaves out is zero. A module that one side does not call proves nothing.
+    Tensor zeros;
+    if (a == nullptr || b == nullptr) {
+      if (place.starts_with("modules[")) continue;
+      const Tensor& present = a != nullptr ? *a : *b;
+      (a == nullptr ? a : b) = &(zeros = filled(present.dtype, present.shape, {}));
+    }
+    CompiledVerdict verdict;
+    bool blames_first = false;
+    if (a->shape != b->shape) {
+      const std::string doubt = first.shadows.doubt + second.shadows.doubt;
+      verdict = {doubt.empty() ? Agreement::kFails : Agreement::kUndecided, Symptom::kShape,
+                 "it has " + doubt};
+    } else {
+      verdict = judge_against(*b, second, *a, first, place);
+    }
+    if (a->shape == b->shape && !verdict.fails() && &first.shadows != &second.shadows) {
+      CompiledVerdict reverse = judge_against(*a, first, *b, second, place);
+      blames_first = reverse.fails();
+      if (blames_first) verdict = std::move(reverse);
+    }
+    if (verdict.element && verdict.element->allowed > 0 && std::isfinite(verdict.element->error))
+      pair.ratio =
+          std::max(pair.ratio, static_cast<double>(verdict.element->error / verdict.element->allowed));
+    if (verdict.agreement == Agreement::kUndecided)
+      (is_gradient ? pair.are_gradients_decided : pair.are_results_decided) = false;
+    if (verdict.agreement <= pair.verdict.agreement) continue;
+    pair.verdict = std::move(verdict);
+    pair.verdict.place = place;
+    pair.verdict.is_of_gradient = is_gradient;
+    pair.blames_first = blames_first;
+    pair.shape = a->shape != b->shape ? std::optional(a->shape) : std::nullopt;
+  }
+  return pair;
+}
+
+}  // namespace ulpfuzz::model
