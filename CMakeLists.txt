@@ -95,7 +95,7 @@ ulpfuzz_module(store engine/store USES base spec oracles backends generate learn
                LIBRARIES SQLite::SQLite3)
 ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback triage programs results store)
 ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
-ulpfuzz_module(model engine/model USES tolerance base program cases oracles run trace triage results)
+ulpfuzz_module(model engine/model USES base program cases oracles run trace triage results)
 ulpfuzz_module(report engine/report USES base program spec oracles backends learn run triage sweep results store
                LIBRARIES PkgConfig::elf pugixml::pugixml)
 ulpfuzz_module(cli engine/cli USES base program spec backends learn run trace triage sweep results store fuzz replay model report

@@ -128,11 +128,13 @@ def distance(arrays: WideArrays, a: Any, b: Any) -> Any:
     return xp.where(is_same, 0.0, xp.where(is_measured, apart, math.inf))
 
 
-def shadows_of(replay: Callable[[Noise], dict[str, Any]], arrays: WideArrays) -> dict[str, tuple[Any, Any]]:
+def shadows_of(
+    replay: Callable[[Noise], dict[str, Any]], arrays: WideArrays, amplitudes: Sequence[int] = AMPLITUDES
+) -> dict[str, tuple[Any, Any]]:
     """Maps each place to its values in float64 and to their spread, scaled to the first amplitude."""
     plain = replay(Noise(arrays))
     spreads = {place: distance(arrays, each, each) for place, each in plain.items()}
-    for seed, amplitude in enumerate(AMPLITUDES):
+    for seed, amplitude in enumerate(amplitudes):
         for sign in (1, -1):
             for place, each in replay(Noise(arrays, sign * amplitude, seed)).items():
                 scaled = distance(arrays, plain[place], each) * (AMPLITUDES[0] / amplitude)

@@ -87,8 +87,12 @@ def changed_count(excess: Any) -> Any:
 LOGARITHMS = "log log2 log10 sqrt rsqrt logit special_ndtri special_entr"
 UNIT = "acos asin atanh erfinv"
 PRODUCTS = "mm addmm bmm baddbmm convolution mul div pow prod cumprod sum cumsum _to_copy"
-SPREADS = "linalg_vector_norm norm std std_mean var var_mean _cdist_forward _euclidean_dist _pdist_forward hypot"
-SOLVERS = "linalg_inv_ex _linalg_solve_ex _linalg_det _linalg_slogdet linalg_lu_factor_ex linalg_qr linalg_lstsq"
+SPREADS = (
+    "linalg_vector_norm norm std std_mean var var_mean _cdist_forward _euclidean_dist _pdist_forward hypot"
+)
+SOLVERS = (
+    "linalg_inv_ex _linalg_solve_ex _linalg_det _linalg_slogdet linalg_lu_factor_ex linalg_qr linalg_lstsq"
+)
 ORDERS = "gt ge lt le"
 DOMAINS = (
     Domain(LOGARITHMS, "zero", 0, lambda x, *_: x),
@@ -115,9 +119,13 @@ DOMAINS = (
     Domain("sigmoid", "saturation", 0, lambda x, dtype, _: -log_of_roundoff(dtype) - x, CAUSE),
     Domain("tanh", "saturation", 0, lambda x, dtype, _: 1 - log_of_roundoff(dtype) / 2 - x.abs(), HINT),
     Domain("erf erfc", "saturation", 0, lambda x, dtype, _: -log_of_smallest(dtype) - x * x, HINT),
-    Domain("_softmax", "underflow", 0, lambda x, dtype, a: x.log_softmax(a[1]) - log_of_smallest(dtype), CAUSE),
+    Domain(
+        "_softmax", "underflow", 0, lambda x, dtype, a: x.log_softmax(a[1]) - log_of_smallest(dtype), CAUSE
+    ),
     Domain("_softmax _log_softmax", "masked row", 0, unmasked_count),
-    Domain("linalg_cholesky_ex cholesky", "singular", 0, of_matrices(lambda x: torch.linalg.eigvalsh(x)[..., 0])),
+    Domain(
+        "linalg_cholesky_ex cholesky", "singular", 0, of_matrices(lambda x: torch.linalg.eigvalsh(x)[..., 0])
+    ),
     Domain(SOLVERS, "singular", 0, of_matrices(lambda x: torch.linalg.svdvals(x)[..., -1])),
     Domain("_linalg_eigh", "repeated", 0, of_matrices(lambda x: least_gap(torch.linalg.eigvalsh(x)))),
     Domain("_linalg_svd", "repeated", 0, of_matrices(lambda x: least_gap(torch.linalg.svdvals(x)))),

@@ -8,12 +8,12 @@ import math
 from typing import Any, NamedTuple
 
 import torch
-from torch.overrides import enable_reentrant_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from recording import Json
 from torch_domains import LANDMARKS, LAYERS, RESULT, Domain, domains_of, name_of
 from torch_model import users_frame
+from torch_slopes import Slopes, recording_history
 
 # One line's calls of an operator are told apart up to this many, and of the rest the last is watched.
 MOST_REPEATS = 12
@@ -21,8 +21,6 @@ MOST_REPEATS = 12
 NEURON_THRESHOLD = 0.75
 # engine/model/model_worker.h has these two choices of element too.
 NEAREST, EVERY = -1, -2
-# These operators turn an integer input into floats, so the input can be given a gradient there.
-WIDENING = ("_to_copy", "div")
 
 
 class Call(NamedTuple):
@@ -54,15 +52,11 @@ def margins_of(domain: Domain, call: Call) -> Any:
 class Watch(TorchDispatchMode):  # type: ignore[misc]
     """A site is an operator, the line that called it, and how often that line has called it before."""
 
-    def __init__(self, inputs: dict[str, Any], *, is_steering: bool) -> None:
+    def __init__(self, slopes: Slopes | None) -> None:
         super().__init__()
-        self.inputs = inputs
+        self.slopes = slopes
         self.calls: dict[str, Call] = {}
         self.counts: collections.Counter[str] = collections.Counter()
-        self.integers = [each for each in inputs.values() if is_steering and not each.is_floating_point()]
-        # Maps the storage of the model's copy of an integer input to the floats that take its gradient.
-        self.stand_ins: dict[int, tuple[Any, Any]] = {}
-        self.slopes_by = {name: each for name, each in inputs.items() if each.requires_grad}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -73,35 +67,21 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         name = interest_in(function)
         if not name:
             result = function(*args, **kwargs)
-            if self.integers and args and any(args[0] is each for each in self.integers):
-                self.adopt(args[0], result)
+            if self.slopes and args:
+                self.slopes.notice_copy(args[0], result)
             return result
         kept = args
         if function._schema.is_mutable:
-            with enable_reentrant_dispatch():
+            with recording_history():
                 kept = (args[0].clone(), *args[1:])
         result = function(*args, **kwargs)
-        if self.stand_ins and name in WIDENING and result.is_floating_point():
-            result = self.attached(function, args, kwargs, result)
+        if self.slopes:
+            result = self.slopes.attached(name, function, args, kwargs, result)
         frame = users_frame()
         line = f"{name} {frame.f_code.co_filename}:{frame.f_lineno}" if frame else f"{name} "
         self.counts[line] += 1
         self.calls[f"{line}#{min(self.counts[line], MOST_REPEATS)}"] = Call(name, kept, result)
         return result
-
-    def adopt(self, given: Any, copy: Any) -> None:
-        name = next(name for name, each in self.inputs.items() if each is given)
-        self.slopes_by[name] = given.float().requires_grad_()
-        self.stand_ins[copy.untyped_storage()._cdata] = (copy, self.slopes_by[name])
-
-    def attached(self, function: Any, args: Any, kwargs: Any, result: Any) -> Any:
-        x = args[0]
-        if x.is_floating_point() or x.untyped_storage()._cdata not in self.stand_ins:
-            return result
-        with enable_reentrant_dispatch():
-            stand_in = self.stand_ins[x.untyped_storage()._cdata][1]
-            smooth = function(stand_in.as_strided(x.shape, x.stride(), x.storage_offset()), *args[1:], **kwargs)
-            return result + (smooth - smooth.detach()).to(result.dtype)
 
     def margins(self) -> list[list[Any]]:
         """Gives each boundary's key and weight, its least margin above 0, and the share that is past it."""
@@ -162,24 +142,3 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             margin = margins[element % len(margins)]
         value = margin.item()
         return ({"margin": value, "element": element}, margin) if math.isfinite(value) else ({}, None)
-
-    def slopes(self, margin: Any) -> dict[str, Any]:
-        """The margin's gradient by each input that has one, in float64."""
-        leaves = list(self.slopes_by.values())
-        if margin is None or not margin.requires_grad or not margin > 0 or not leaves:
-            return {}
-        slopes: dict[str, Any] = {}
-        # A gradient may leave the range of the model's dtypes, and then another scale brings it back.
-        for scale in (min(max(1 / margin.item(), 1.0), 1e30), 2.0**10, 2.0**-10):
-            try:
-                found = torch.autograd.grad(margin * scale, leaves, retain_graph=True, allow_unused=True)
-            except RuntimeError:
-                return {}
-            slopes = {
-                name: each.double().nan_to_num(0, 0, 0) / scale
-                for name, each in zip(self.slopes_by, found)
-                if each is not None
-            }
-            if not slopes or any(each.any() for each in slopes.values()):
-                break
-        return slopes

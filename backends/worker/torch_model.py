@@ -174,9 +174,10 @@ class Model:
         seed_all()
         run = Run(inputs)
         keywords = {**constants, **{name: each.clone() for name, each in inputs.items()}}
+        arguments = [keywords.pop(name) for name in self.positional]
         try:
             with torch.set_grad_enabled(not infers):
-                run.results = tensors_in(function(*map(keywords.pop, self.positional), **keywords))
+                run.results = tensors_in(function(*arguments, **keywords))
         except (Exception, SystemExit) as error:
             run.error = error if isinstance(error, Exception) else RuntimeError(f"it called {error!r}")
         return run

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,7 @@ import torch
 import torch_planter
 from recording import InexpressibleError, Json
 from runner import Runner, describe
-from shadow import DivergedError, Noise, shadows_of
+from shadow import AMPLITUDES, DivergedError, shadows_of
 from torch_margins import Watch
 from torch_model import Model, Run, examples_in
 from torch_model_plain import tensors_in
@@ -24,12 +25,11 @@ from torch_model_script import MUTANTS_SOURCE, reproducer
 from torch_mutants import outline_of, possible_faults
 from torch_origins import Origins, is_refusal
 from torch_shadow import Replay, Tape, WideTensors, is_inexact, is_plain
+from torch_slopes import Slopes
 from torch_twin import RANDOM, contents_of
 from twin import UNSTABLE
 
 PLANTER_SOURCE = inspect.getsource(torch_planter)
-# shadow.py numbers the seeds of one round of replays below this.
-SEEDS_IN_A_ROUND = 16
 
 
 def ending_of(run: Run) -> Json:
@@ -37,7 +37,9 @@ def ending_of(run: Run) -> Json:
     floats = {place: x for place, x in {**run.results, **run.gradients}.items() if is_inexact(x.dtype)}
     ending: Json = {"floats": len(floats), "gradients": len(run.gradients), "nan": [], "infinity": []}
     if run.error:
-        ending.update(error=describe(run.error), refuses=is_refusal(run.error), backward=run.is_error_backward)
+        ending.update(
+            error=describe(run.error), refuses=is_refusal(run.error), backward=run.is_error_backward
+        )
     for place, each in floats.items():
         x = each.detach() if is_plain(each) else each.detach().to_dense()
         # A sum is the cheapest test, and one that overflows only costs a second look.
@@ -149,12 +151,14 @@ class Questions:
         run = self.whole_run(question, may_compile=True)
         answer = ending_of(run)
         if question.get("shows_values"):
-            answer["values"] = [[place, self.store(x)] for place, x in {**run.results, **run.gradients}.items()]
+            answer["values"] = [
+                [place, self.store(x)] for place, x in {**run.results, **run.gradients}.items()
+            ]
         return answer
 
     def watched(self, question: Json, *, is_steering: bool) -> tuple[Watch, Run]:
         inputs = self.inputs(question, all_need_gradients=is_steering)
-        with Watch(inputs, is_steering=is_steering) as watch:
+        with Watch(Slopes(inputs) if is_steering else None) as watch:
             return watch, self.model.forward(self.model.function, inputs, question["constants"])
 
     def watch(self, question: Json) -> Json:
@@ -167,14 +171,20 @@ class Questions:
         with torch._C._DisableAutocast():
             if "aim" in question:
                 answer, margin = watch.aim(question["aim"])
-                slopes = watch.slopes(margin) if is_steering else {}
+                slopes, answer["swaps"] = (
+                    watch.slopes.measure(margin, question["ranges"]) if watch.slopes else ({}, [])
+                )
                 answer["slopes"] = {name: self.store(each) for name, each in slopes.items()}
             else:
                 with torch.no_grad():
                     names = {id(each): name for name, each in self.model.layers.named_parameters()}
                     answer["margins"] = watch.margins() if question["wants_margins"] else []
                     answer.update(layers=watch.layers(names), landmarks=watch.landmarks())
-        self.model.backward(run, question["gradients_of"])
+        if run.error:
+            # Some code raises only while it is watched, and the model is not to blame for that.
+            run = self.whole_run(question, may_compile=False)
+        else:
+            self.model.backward(run, question["gradients_of"])
         return {**answer, **ending_of(run)}
 
     def origin(self, question: Json) -> Json:
@@ -183,20 +193,13 @@ class Questions:
         return {"origin": origins.blame(run, question["place"])}
 
     def shadows(self, question: Json) -> Json:
-        """Replays the uncompiled run in float64. Each of the `rounds` draws other rounding errors."""
+        """Replays the uncompiled run in float64, and then in as many `pairs` with rounding errors."""
         with Tape() as tape:
             run = self.whole_run(question, may_compile=False)
-        arrays, pairs = WideTensors(), {}
+        amplitudes = list(itertools.islice(itertools.cycle(AMPLITUDES), question["pairs"]))
         try:
             views = {place: tape.view_of(x) for place, x in {**run.results, **run.gradients}.items()}
-            for turn in range(question["rounds"]):
-
-                def replay(noise: Noise, turn: int = turn) -> dict[str, Any]:
-                    noise.draws += turn * SEEDS_IN_A_ROUND << 20
-                    return Replay(tape, noise).values_of(views)
-
-                for place, (values, spread) in shadows_of(replay, arrays).items():
-                    pairs[place] = (values, torch.maximum(spread, pairs.get(place, (0, spread))[1]))
+            pairs = shadows_of(lambda noise: Replay(tape, noise).values_of(views), WideTensors(), amplitudes)
         except DivergedError:
             return {"doubt": UNSTABLE}
         except (InexpressibleError, RuntimeError, TypeError, ValueError, MemoryError) as error:

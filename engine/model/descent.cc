@@ -30,6 +30,7 @@ struct Point {
   Values place;
   // An element that is at an end of its range, and would move past it, has no slope.
   Values slope;
+  std::vector<Swap> swaps;
 };
 
 class Descender {
@@ -40,7 +41,9 @@ class Descender {
   Descent run(Input start, Method method) {
     const std::optional<Point> first = visit(start);
     if (!first) return {std::move(start)};
-    const bool has_slope = dot(first->slope, first->slope) > 0;
+    by_swaps();
+    idle_ = 0;
+    const bool has_slope = dot(best_->slope, best_->slope) > 0;
     if (has_slope && method == Method::kNewton) by_newton();
     if (has_slope && method == Method::kSigns) by_signs();
     if (has_slope && method == Method::kCurvature) by_curvature();
@@ -59,7 +62,7 @@ class Descender {
     ++idle_;
     has_ended_ = reading.ends_descent || (reading.margin && *reading.margin <= 0);
     if (!reading.margin) return std::nullopt;
-    Point point{std::move(input), *reading.margin};
+    Point point{.input = std::move(input), .margin = *reading.margin, .swaps = reading.swaps};
     for (std::size_t i = 0; i < point.input.values.size(); ++i) {
       const Slot& slot = point.input.form->slots[i];
       const bool has_slopes = i < reading.slopes.size() && !reading.slopes[i].empty();
@@ -95,6 +98,19 @@ class Descender {
   static double newton_factor(const Point& point) {
     const double squares = dot(point.slope, point.slope);
     return squares > 0 ? point.margin / squares : 0;
+  }
+
+  // This is HotFlip. The gradient foretells a swap only roughly, so fewer are made at once after a failure.
+  void by_swaps() {
+    for (std::size_t count = best_->swaps.size(); goes_on() && !best_->swaps.empty();) {
+      Point from = *best_;
+      for (Swap& each : from.swaps) each.gain *= count > 1 ? random_.uniform(0.5, 1) : random_.unit();
+      std::ranges::stable_sort(from.swaps, std::greater{}, &Swap::gain);
+      for (const Swap& each : std::span(from.swaps).first(std::min(count, from.swaps.size())))
+        from.input.values[each.slot][each.flat] = each.value;
+      const std::optional<Point> next = visit(std::move(from.input));
+      if (!next || next->margin >= from.margin) count = (count + 2) / 3;
+    }
   }
 
   // A linear margin needs a stretch of 1, a quadratic one 2, and an exponential one far more.

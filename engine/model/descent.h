@@ -5,11 +5,20 @@
 
 namespace ulpfuzz::model {
 
+// Another token for one element, and by how much the gradient says that it would lower the margin.
+struct Swap {
+  std::size_t slot = 0;
+  std::size_t flat = 0;
+  double value = 0;
+  double gain = 0;
+};
+
 struct Reading {
   // This is empty where the run did not reach the boundary's op, or did not return.
   std::optional<double> margin;
   // The margin's gradient, with one list for each slot. A slot that has none has an empty list.
   std::vector<Values> slopes;
+  std::vector<Swap> swaps;
   // The search has no more use for this descent, as when the input has failed or the time has ended.
   bool ends_descent = false;
 };

@@ -12,9 +12,12 @@ namespace {
 
 constexpr std::size_t kWidestKept = 8;
 constexpr std::size_t kMostFaults = 4;
-// A search for the largest ratio also finds the replays that moved least by chance. So a failure must
-// outlast this many rounds of replays.
-constexpr int kConfirmingRounds = 6;
+// These count pairs of replays. More pairs can only widen a bound, so most inputs need only the first count.
+// A search for the largest ratio also finds the replays that moved least by chance, so a failure must outlast
+// the last.
+constexpr int kScreeningPairs = 2;
+constexpr int kUsualPairs = 5;
+constexpr int kConfirmingPairs = 30;
 constexpr int kDifferenceShrinkingTries = 10;
 // Locating a failure may compile the model twice, so only this many failures of a target are located.
 constexpr int kMostReports = 3;
@@ -59,7 +62,7 @@ Trial DifferenceSearch::next_trial() {
   return trial;
 }
 
-std::optional<PairVerdict> DifferenceSearch::compare(const Trial& trial, int rounds, bool is_counted) {
+std::optional<PairVerdict> DifferenceSearch::compare(const Trial& trial, int pairs, bool is_counted) {
   ModelWorker& first = session_.workers[0];
   ModelWorker& second = session_.workers[target_];
   const Outputs a = first.outputs(trial);
@@ -74,23 +77,26 @@ std::optional<PairVerdict> DifferenceSearch::compare(const Trial& trial, int rou
   const bool is_first_usable = is_usable(0, a);
   if (!is_usable(target_, b) || !is_first_usable) return std::nullopt;
   if (a.tensors == b.tensors) return PairVerdict{};
-  const Shadows of_first = first.shadows(trial, rounds);
+  const Shadows of_first = first.shadows(trial, pairs);
   if (run_same_ops(first.info(), second.info())) return judge_pair({a, of_first}, {b, of_first});
-  return judge_pair({a, of_first}, {b, second.shadows(trial, rounds)});
+  return judge_pair({a, of_first}, {b, second.shadows(trial, pairs)});
 }
 
-bool DifferenceSearch::fails(const Trial& trial, int rounds) {
-  const std::optional<PairVerdict> pair = compare(trial, rounds, false);
+bool DifferenceSearch::fails(const Trial& trial, int pairs) {
+  const std::optional<PairVerdict> pair = compare(trial, pairs, false);
   return pair && pair->verdict.fails();
 }
 
 void DifferenceSearch::step() {
   Trial trial = next_trial();
-  std::optional<PairVerdict> pair = compare(trial, 1, true);
+  std::optional<PairVerdict> pair = compare(trial, kScreeningPairs, true);
   Results& results = session_.results;
   if (!trial.faults.empty()) results.totals += {.calls = 2, .valid = 2};
+  const bool has_rivals = session_.steers_by(Steer::kError) && !widest_.empty();
+  const double to_beat = has_rivals ? widest_.front().first : results.model->worst_ratio;
+  if (pair && (pair->verdict.fails() || pair->ratio > to_beat)) pair = compare(trial, kUsualPairs, false);
   if (pair && pair->verdict.fails() && reports_ < kMostReports)
-    pair = compare(trial, kConfirmingRounds, false);
+    pair = compare(trial, kConfirmingPairs, false);
   if (!pair) return;
   ++compared_;
   ++results.model->comparisons;
@@ -103,9 +109,9 @@ void DifferenceSearch::step() {
     if (doubt_.empty()) doubt_ = pair->verdict.text;
     return;
   }
-  results.model->worst_ratio = std::max(results.model->worst_ratio, std::min(pair->ratio, 1.0));
   // An error past its bound that did not fail has been excused, and is no step towards a failure.
   if (pair->ratio == 0 || pair->ratio > 1) return;
+  results.model->worst_ratio = std::max(results.model->worst_ratio, pair->ratio);
   const auto place =
       std::ranges::find_if(widest_, [&](const auto& each) { return each.first < pair->ratio; });
   widest_.emplace(place, pair->ratio, std::move(trial));
@@ -115,7 +121,7 @@ void DifferenceSearch::step() {
 // Watching the modules may hide the failure, as when it needs two layers to be fused.
 std::string DifferenceSearch::first_wrong_module(Trial trial) {
   trial.shows_layers = true;
-  const std::optional<PairVerdict> inner = compare(trial, 2, false);
+  const std::optional<PairVerdict> inner = compare(trial, 2 * kUsualPairs, false);
   if (inner && inner->verdict.fails() && inner->verdict.place.starts_with("modules["))
     return inside_brackets(inner->verdict.place);
   return "";
@@ -126,15 +132,15 @@ void DifferenceSearch::report(Trial trial) {
   for (std::size_t i = trial.faults.size(); i-- > 0;) {
     Trial fewer = trial;
     fewer.faults.erase(std::next(fewer.faults.begin(), static_cast<std::ptrdiff_t>(i)));
-    if (fails(fewer, kConfirmingRounds)) trial = std::move(fewer);
+    if (fails(fewer, kConfirmingPairs)) trial = std::move(fewer);
   }
   const Trial simpler{simplified(trial.input, kDifferenceShrinkingTries,
                                  [&](const Input& input) {
-                                   return fails({input, trial.faults}, 1);
+                                   return fails({input, trial.faults}, kUsualPairs);
                                  }),
                       trial.faults};
-  if (fails(simpler, kConfirmingRounds)) trial = simpler;
-  const std::optional<PairVerdict> pair = compare(trial, kConfirmingRounds, false);
+  if (fails(simpler, kConfirmingPairs)) trial = simpler;
+  const std::optional<PairVerdict> pair = compare(trial, kConfirmingPairs, false);
   Results& results = session_.results;
   const auto add_gap = [&](const std::string& what) {
     ++results.unconfirmed;

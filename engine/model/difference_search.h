@@ -21,8 +21,8 @@ class DifferenceSearch {
  private:
   Trial next_trial();
   // Returns nothing unless both sides have results to compare. Only a step of the search is counted.
-  std::optional<PairVerdict> compare(const Trial& trial, int rounds, bool is_counted);
-  bool fails(const Trial& trial, int rounds);
+  std::optional<PairVerdict> compare(const Trial& trial, int pairs, bool is_counted);
+  bool fails(const Trial& trial, int pairs);
   void report(Trial trial);
   std::string first_wrong_module(Trial trial);
 

@@ -7,7 +7,7 @@
 namespace ulpfuzz::model {
 namespace {
 
-// A comparison replays the model a dozen times or two, so this many plain runs take about as long.
+// A comparison replays the model several times, so this many plain runs take about as long.
 constexpr std::int64_t kRunsPerComparison = 12;
 // A model that has not returned in this many runs on any target is not going to.
 constexpr std::int64_t kMostFruitlessRuns = 200;

@@ -205,13 +205,20 @@ Survey ModelWorker::survey(const Input& input, bool wants_margins) {
 }
 
 std::pair<Ending, Reading> ModelWorker::read(const Input& input, Aim& aim, bool wants_slopes) {
-  const Json more = {{"aim", {{"key", aim.key}, {"element", aim.element}}}, {"wants_slopes", wants_slopes}};
+  Json more = {{"aim", {{"key", aim.key}, {"element", aim.element}}}, {"wants_slopes", wants_slopes}};
+  const std::vector<Slot>& slots = input.form->slots;
+  for (const Slot& slot : slots) more["ranges"][slot.name] = {slot.low, slot.high};
   const Reply reply = ask("watch", Question::about(subject_, {input}, more));
   Reading reading;
   if (!reply.answer.contains("margin")) return {reply.ending(), reading};
   reading.margin = reply.answer.at("margin").get<double>();
   aim.element = reply.answer.at("element");
-  for (const Slot& slot : input.form->slots) {
+  for (const Json& each : reply.answer.at("swaps")) {
+    const auto slot = std::ranges::find(slots, each.at(0).get<std::string>(), &Slot::name) - slots.begin();
+    const Swap swap{static_cast<std::size_t>(slot), each.at(1), each.at(2), each.at(3)};
+    if (swap.flat < input.values.at(swap.slot).size()) reading.swaps.push_back(swap);
+  }
+  for (const Slot& slot : slots) {
     Values& slopes = reading.slopes.emplace_back();
     if (!reply.answer.at("slopes").contains(slot.name)) continue;
     const Tensor& tensor = reply.tensor(reply.answer.at("slopes").at(slot.name));
@@ -230,12 +237,12 @@ std::optional<Origin> ModelWorker::origin(const Trial& trial, const std::string&
                 json.at("gives_nan"),      json.at("is_literal")};
 }
 
-Shadows ModelWorker::shadows(const Trial& trial, int rounds) {
-  const Reply reply = ask("shadows", Question::about(subject_, trial, {{"rounds", rounds}}));
+Shadows ModelWorker::shadows(const Trial& trial, int pairs) {
+  const Reply reply = ask("shadows", Question::about(subject_, trial, {{"pairs", pairs}}));
   if (reply.answer.is_null()) return {{}, "a replay in float64 that " + ending_text(reply.observation)};
   Shadows shadows{{}, line_at(reply.answer, "doubt")};
-  const Json pairs = reply.answer.value("shadows", Json::object());
-  for (const auto& [place, pair] : pairs.items())
+  const Json by_place = reply.answer.value("shadows", Json::object());
+  for (const auto& [place, pair] : by_place.items())
     shadows.by_place[place] = {reply.tensor(pair.at(0)), reply.tensor(pair.at(1))};
   return shadows;
 }

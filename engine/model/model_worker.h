@@ -173,7 +173,8 @@ class ModelWorker {
   std::pair<Ending, Reading> read(const Input& input, Aim& aim, bool wants_slopes);
   // `place` names the tensor to trace back, and is empty for an exception.
   std::optional<Origin> origin(const Trial& trial, const std::string& place);
-  Shadows shadows(const Trial& trial, int rounds);
+  // Each of the `pairs` of replays draws other rounding errors.
+  Shadows shadows(const Trial& trial, int pairs);
 
  private:
   struct Reply;

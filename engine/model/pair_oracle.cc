@@ -9,6 +9,9 @@
 namespace ulpfuzz::model {
 namespace {
 
+// A tensor is ill-conditioned if rounding can move an element by this share of the tensor's size.
+constexpr Extended kIllConditionedShare = 0.125L;
+
 const Tensor* tensor_at(const Outputs& outputs, const std::string& place) {
   const auto found =
       std::ranges::find_if(outputs.tensors, [&](const auto& each) { return each.first == place; });
@@ -22,11 +25,31 @@ const Shadow* shadow_at(const Side& side, const std::string& place, const Shape&
   return fits ? &found->second : nullptr;
 }
 
+std::string too_wide_text(const std::string& place) {
+  return fmt::format("the targets differ in {}, where rounding can give almost any answer", place);
+}
+
 Tensor in_dtype(const Tensor& tensor, DType dtype) {
   if (tensor.dtype == dtype) return tensor;
   Tensor cast = filled(dtype, tensor.shape, {});
   for (std::int64_t i = 0; i < tensor.count(); ++i) cast.set(i, tensor.at(i));
   return cast;
+}
+
+// Near a pole, as where a norm is all but zero, an error is not proportional to the roundings that cause it,
+// and so no spread bounds it. The search for NaNs goes to just such inputs.
+bool is_ill_conditioned(const Side& side, const std::string& place) {
+  const auto shadow = side.shadows.by_place.find(place);
+  if (shadow == side.shadows.by_place.end()) return false;
+  const auto& [values, spread] = shadow->second;
+  Extended squares = 0;
+  Extended widest = 0;
+  for (std::int64_t i = 0; i < std::min(values.count(), spread.count()); ++i) {
+    if (!is_finite(values.at(i))) continue;
+    squares += magnitude(values.at(i)) * magnitude(values.at(i));
+    widest = std::max(widest, spread.at(i).re);
+  }
+  return is_inexact(values.dtype) && widest > kIllConditionedShare * std::sqrt(squares / values.count());
 }
 
 // Holds `observed`, which is of the side `own`, to the other side's value and replay.
@@ -45,8 +68,7 @@ CompiledVerdict judge_against(const Tensor& observed, const Side& own, const Ten
   if (verdict.agreement > Agreement::kWithinRounding && (!doubt.empty() || !leaf.shadow))
     return {.agreement = Agreement::kUndecided,
             .text = "it has " + (doubt.empty() ? "no replay in float64" : doubt)};
-  if (verdict.agreement == Agreement::kUndecided)
-    verdict.text = fmt::format("the targets differ in {}, where rounding can give almost any answer", place);
+  if (verdict.agreement == Agreement::kUndecided) verdict.text = too_wide_text(place);
   return verdict;
 }
 
@@ -60,6 +82,12 @@ PairVerdict judge_pair(const Side& first, const Side& second) {
       if (side == &first || tensor_at(first.outputs, place) == nullptr) places.push_back(place);
     }
   }
+  const auto is_unbounded = [&](const std::string& place) {
+    return is_ill_conditioned(first, place) || is_ill_conditioned(second, place);
+  };
+  // Every gradient passes through the results, and so shares their poles.
+  const bool has_unbounded_result = std::ranges::any_of(
+      places, [&](const std::string& each) { return each.starts_with("result") && is_unbounded(each); });
   for (const std::string& place : places) {
     const Tensor* a = tensor_at(first.outputs, place);
     const Tensor* b = tensor_at(second.outputs, place);
@@ -86,6 +114,8 @@ PairVerdict judge_pair(const Side& first, const Side& second) {
       blames_first = reverse.fails();
       if (blames_first) verdict = std::move(reverse);
     }
+    if (verdict.fails() && verdict.element && ((is_gradient && has_unbounded_result) || is_unbounded(place)))
+      verdict = {.agreement = Agreement::kUndecided, .text = too_wide_text(place)};
     if (verdict.element && verdict.element->allowed > 0 && std::isfinite(verdict.element->error))
       pair.ratio =
           std::max(pair.ratio, static_cast<double>(verdict.element->error / verdict.element->allowed));

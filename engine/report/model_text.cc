@@ -21,13 +21,13 @@ std::string grades_text(const ModelResults& model) {
 
 std::string model_effort_text(const Results& results) {
   const ModelResults& model = *results.model;
-  std::string text =
-      fmt::format("Ran {} {} times in {:.0f} s with seed {}, and {} runs returned. Judged its results{}.\n",
-                  model.name, count_text(results.totals.calls), results.seconds, results.seed,
-                  share_text(results.totals.valid, results.totals.calls) + " of the",
-                  model.gradients_of.empty()
-                      ? ", and no gradient"
-                      : fmt::format(" and the gradients of {}", fmt::join(model.gradients_of, ", ")));
+  std::string text = fmt::format(
+      "Ran {} {} times in {:.0f} s with seed {}, and {} of the runs returned. Judged its results{}.\n",
+      model.name, count_text(results.totals.calls), results.seconds, results.seed,
+      share_text(results.totals.valid, results.totals.calls),
+      model.gradients_of.empty()
+          ? ", and no gradient"
+          : fmt::format(" and the gradients of {}", fmt::join(model.gradients_of, ", ")));
   if (model.comparisons > 0) {
     const std::string mutants = model.compared_mutants > 0 ? fmt::format(", {} of them on mutants",
                                                                          count_text(model.compared_mutants))

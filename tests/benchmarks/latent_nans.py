@@ -32,7 +32,9 @@ def search(options, case, *words):
         report = read_report(Path(folder))
     first = next(iter(serious(report)), None)
     gaps = [each["reason"] for each in report["unjudged"]]
-    progress(case["model"], report["totals"]["calls"], first["summary"] if first else report["outcome"], *gaps)
+    progress(
+        case["model"], report["totals"]["calls"], first["summary"] if first else report["outcome"], *gaps
+    )
     return report
 
 

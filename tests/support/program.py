@@ -132,6 +132,12 @@ class Program:
         (self.folder / "release" / "python").chmod(0o755)
         return f"{base.partition('@')[0]}@{self.folder}/release/python"
 
+    def run_python(self, target: str, script: Path) -> subprocess.CompletedProcess[str]:
+        """Runs a script in a fresh Python of the target, which may be one that `add_release` made."""
+        named = Path(target.partition("@")[2])
+        command = [named if named.is_file() else python_of(target), "-B", script]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+
     def use_installed_copy(self) -> Path:
         """Runs a copy of the program from now on, under an awkward name. Returns its folder of data."""
         home = self.folder / "a home: with spaces"

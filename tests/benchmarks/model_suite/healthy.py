@@ -6,7 +6,9 @@ from torch import nn
 
 
 def classifier():
-    return nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 5), nn.LogSoftmax(-1))
+    return nn.Sequential(
+        nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 5), nn.LogSoftmax(-1)
+    )
 
 
 def convolutional():
@@ -18,7 +20,9 @@ class Decoder(nn.Module):
     def __init__(self):
         super().__init__()
         self.embed, self.head = nn.Embedding(100, 16), nn.Linear(16, 100)
-        self.blocks = nn.ModuleList(nn.TransformerEncoderLayer(16, 2, 32, 0.0, batch_first=True) for _ in range(2))
+        self.blocks = nn.ModuleList(
+            nn.TransformerEncoderLayer(16, 2, 32, 0.0, batch_first=True) for _ in range(2)
+        )
 
     def forward(self, ids):
         h = self.embed(ids)

@@ -47,7 +47,7 @@ class LearnedSparsity(nn.Module):
 
     def forward(self, x):
         scores = self.gate(x)
-        return scores.masked_fill(scores < -0.12, -torch.inf).softmax(-1) * self.value(x)
+        return scores.masked_fill(scores < 0.03, -torch.inf).softmax(-1) * self.value(x)
 
 
 class Entropy(nn.Module):
@@ -56,7 +56,7 @@ class Entropy(nn.Module):
         self.policy = mlp(64, 128, 10)
 
     def forward(self, x):
-        p = (self.policy(x) * 6).softmax(-1)
+        p = (self.policy(x) * 10).softmax(-1)
         return -(p * p.log()).sum(-1)
 
 
@@ -187,4 +187,4 @@ class TokenDepth(nn.Module):
         self.head = mlp(12 * 24, 32, 1)
 
     def forward(self, ids):
-        return (self.head((self.embed(ids) + self.place).flatten(1)) + 3).sqrt()
+        return (self.head((self.embed(ids) + self.place).flatten(1)) + 1.4).sqrt()
