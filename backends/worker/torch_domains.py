@@ -75,9 +75,22 @@ def least_gap(spectrum: Any) -> Any:
     return spectrum.diff().abs() if spectrum.shape[-1] > 1 else None
 
 
-def of_excess(measure: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
-    """The excess is by how much a comparison's first side is above its second."""
-    return lambda x, _, args: measure(torch.atleast_1d(x - (args[1] * 1 if len(args) > 1 else 0)))
+def of_excess(measure: Callable[[Any], Any], place: int = 1) -> Callable[[Any, Any, Any], Any]:
+    """The excess is by how much the operand is above the argument at `place`, or above 0 if it stands alone."""
+
+    def of_call(x: Any, _dtype: Any, args: Any) -> Any:
+        limit = args[place] if len(args) > 1 else 0
+        return None if limit is None else measure(torch.atleast_1d(x - limit * 1))
+
+    return of_call
+
+
+def row_sum_above(excess: Any) -> Any:
+    return excess.relu().sum(-1)
+
+
+def row_sum_below(excess: Any) -> Any:
+    return row_sum_above(-excess)
 
 
 def changed_count(excess: Any) -> Any:
@@ -129,9 +142,12 @@ DOMAINS = (
     Domain(SOLVERS, "singular", 0, of_matrices(lambda x: torch.linalg.svdvals(x)[..., -1])),
     Domain("_linalg_eigh", "repeated", 0, of_matrices(lambda x: least_gap(torch.linalg.eigvalsh(x)))),
     Domain("_linalg_svd", "repeated", 0, of_matrices(lambda x: least_gap(torch.linalg.svdvals(x)))),
-    Domain("relu", "dead row", 0, lambda x, *_: torch.atleast_1d(x).relu().sum(-1), HINT),
-    Domain(ORDERS, "row below", 0, of_excess(lambda excess: excess.relu().sum(-1)), CAUSE),
-    Domain(ORDERS, "row above", 0, of_excess(lambda excess: (-excess).relu().sum(-1)), CAUSE),
+    Domain("relu", "dead row", 0, of_excess(row_sum_above), HINT),
+    Domain("hardtanh clamp clamp_min", "row at floor", 0, of_excess(row_sum_above), HINT),
+    Domain("clamp_max", "row at ceiling", 0, of_excess(row_sum_below), HINT),
+    Domain("hardtanh clamp", "row at ceiling", 0, of_excess(row_sum_below, 2), HINT),
+    Domain(ORDERS, "row below", 0, of_excess(row_sum_above), CAUSE),
+    Domain(ORDERS, "row above", 0, of_excess(row_sum_below), CAUSE),
     Domain(ORDERS, "flip", 0, of_excess(torch.abs), HINT),
     Domain("eq ne", "row equal", 0, of_excess(changed_count), HINT),
 )

@@ -36,6 +36,12 @@ def interest_in(function: Any) -> str:
     return name if domains_of(name) or name in LAYERS or name in LANDMARKS else ""
 
 
+@functools.cache
+def defaults_of(function: Any) -> tuple[Any, ...]:
+    """A mode is not given the last arguments where they have their default values."""
+    return tuple(each.default_value for each in function._schema.arguments if not each.kwarg_only)
+
+
 def margins_of(domain: Domain, call: Call) -> Any:
     """Returns a vector, or None."""
     result = call.result[0] if isinstance(call.result, (tuple, list)) else call.result
@@ -70,10 +76,10 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             if self.slopes and args:
                 self.slopes.notice_copy(args[0], result)
             return result
-        kept = args
+        kept = (*args, *defaults_of(function)[len(args) :])
         if function._schema.is_mutable:
             with recording_history():
-                kept = (args[0].clone(), *args[1:])
+                kept = (args[0].clone(), *kept[1:])
         result = function(*args, **kwargs)
         if self.slopes:
             result = self.slopes.attached(name, function, args, kwargs, result)

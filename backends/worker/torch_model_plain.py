@@ -15,7 +15,7 @@ def seed_all() -> None:
     """Makes the weights, and any dropout, the same in every run."""
     random.seed(0)
     torch.default_generator.manual_seed(0)
-    if torch.cuda.is_initialized():
+    if torch.cuda.is_available():
         torch.cuda.manual_seed_all(0)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(0)

@@ -25,11 +25,12 @@ from torch_model_script import MUTANTS_SOURCE, reproducer
 from torch_mutants import outline_of, possible_faults
 from torch_origins import Origins, is_refusal
 from torch_shadow import Replay, Tape, WideTensors, is_inexact, is_plain
-from torch_slopes import Slopes
-from torch_twin import RANDOM, contents_of
+from torch_slopes import Slopes, leaky
+from torch_twin import contents_of
 from twin import UNSTABLE
 
 PLANTER_SOURCE = inspect.getsource(torch_planter)
+RANDOM = "results that depend on random numbers, which each target may draw in its own way; call eval() on it"
 
 
 def ending_of(run: Run) -> Json:
@@ -156,10 +157,17 @@ class Questions:
             ]
         return answer
 
-    def watched(self, question: Json, *, is_steering: bool) -> tuple[Watch, Run]:
+    def watched(self, question: Json, *, is_steering: bool, leaks: bool = False) -> tuple[Watch, Run]:
         inputs = self.inputs(question, all_need_gradients=is_steering)
+        function = leaky(self.model.function) if leaks else self.model.function
         with Watch(Slopes(inputs) if is_steering else None) as watch:
-            return watch, self.model.forward(self.model.function, inputs, question["constants"])
+            return watch, self.model.forward(function, inputs, question["constants"])
+
+    def aimed(self, question: Json, watch: Watch) -> Json:
+        answer, margin = watch.aim(question["aim"])
+        slopes, swaps = watch.slopes.measure(margin, question["ranges"]) if watch.slopes else ({}, [])
+        has_slope = bool(swaps) or any(each.any() for each in slopes.values())
+        return {**answer, "slopes": slopes if has_slope else {}, "swaps": swaps}
 
     def watch(self, question: Json) -> Json:
         is_steering = question.get("wants_slopes", False) and self.takes_slopes
@@ -167,25 +175,26 @@ class Questions:
         if run.error and is_steering:
             watch, run = self.watched(question, is_steering=False)
             self.takes_slopes = run.error is not None
-        answer: Json = {}
-        with torch._C._DisableAutocast():
+        with torch._C._DisableAutocast(), torch.set_grad_enabled("aim" in question):
             if "aim" in question:
-                answer, margin = watch.aim(question["aim"])
-                slopes, answer["swaps"] = (
-                    watch.slopes.measure(margin, question["ranges"]) if watch.slopes else ({}, [])
-                )
-                answer["slopes"] = {name: self.store(each) for name, each in slopes.items()}
+                answer = self.aimed(question, watch)
             else:
-                with torch.no_grad():
-                    names = {id(each): name for name, each in self.model.layers.named_parameters()}
-                    answer["margins"] = watch.margins() if question["wants_margins"] else []
-                    answer.update(layers=watch.layers(names), landmarks=watch.landmarks())
+                names = {id(each): name for name, each in self.model.layers.named_parameters()}
+                margins = watch.margins() if question["wants_margins"] else []
+                answer = {"margins": margins, "layers": watch.layers(names), "landmarks": watch.landmarks()}
         if run.error:
             # Some code raises only while it is watched, and the model is not to blame for that.
             run = self.whole_run(question, may_compile=False)
         else:
             self.model.backward(run, question["gradients_of"])
-        return {**answer, **ending_of(run)}
+        ending = ending_of(run)
+        if watch.slopes and answer.get("margin", 0) > 0 and not answer["slopes"] and not answer["swaps"]:
+            watch, _ = self.watched(question, is_steering=True, leaks=True)
+            with torch._C._DisableAutocast():
+                leaked = self.aimed(question, watch)
+            answer.update(slopes=leaked["slopes"], swaps=leaked["swaps"])
+        slopes = {name: self.store(each) for name, each in answer.get("slopes", {}).items()}
+        return {**answer, **ending, "slopes": slopes}
 
     def origin(self, question: Json) -> Json:
         with Origins(self.model) as origins:

@@ -16,12 +16,13 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import os
 import random
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import torch
+{environment}import torch
 """
 
 
@@ -98,4 +99,5 @@ def reproducer(model: Model, setup: Json, question: Json) -> str:
         checking_lines(check),
     ]
     body = "\n\n".join("\n".join(lines) for lines in parts) + "\n"
-    return "\n\n".join([IMPORTS, *definitions_for(body), body])
+    environment = "".join(f"os.environ[{name!r}] = {text!r}\n" for name, text in question["environment"].items())
+    return "\n\n".join([IMPORTS.format(environment=environment), *definitions_for(body), body])

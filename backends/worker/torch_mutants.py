@@ -50,7 +50,7 @@ def possible_faults(layers: Any) -> list[dict[str, Any]]:
     faults = []
     for path, module in layers.named_modules():
         for name, weight in module.named_parameters(recurse=False):
-            if weight.is_floating_point() and weight.numel():
+            if weight.is_floating_point() and (torch.nn.parameter.is_lazy(weight) or weight.numel()):
                 faults += [{"module": path, "weight": name, "kind": kind} for kind in WEIGHT_FAULTS]
         if path and not isinstance(module, (torch.nn.ModuleList, torch.nn.ModuleDict)):
             faults += [{"module": path, "weight": "", "kind": kind} for kind in LAYER_FAULTS]

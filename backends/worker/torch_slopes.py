@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from recording import Json
 
@@ -12,6 +13,33 @@ from recording import Json
 WIDENING = ("_to_copy", "div")
 # The engine changes at most this many tokens in a step.
 MOST_SWAPS = 256
+# These functions have no slope in places. A second try gives each this much more, so that the search can
+# cross a rounding, a dead unit or a frozen part of the model.
+LEAKS = {
+    **dict.fromkeys(("detach", "round", "floor", "ceil", "trunc", "sign"), 1.0),
+    **dict.fromkeys(("relu", "relu6", "hardtanh", "hardsigmoid", "clamp", "clip", "clamp_min", "clamp_max"), 0.05),
+}
+
+
+class Leaky(TorchFunctionMode):  # type: ignore[misc]
+    """Leaves every value as it is, and changes only the gradients."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch._C._set_grad_enabled:
+            return None
+        leak = LEAKS.get(getattr(function, "__name__", ""))
+        if not leak or not args or not torch.is_tensor(args[0]) or not args[0].requires_grad:
+            return function(*args, **(kwargs or {}))
+        zeros = (args[0] - args[0].detach()).nan_to_num(0, 0, 0)
+        return function(*args, **(kwargs or {})) + leak * zeros
+
+
+def leaky(model: Any) -> Any:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with Leaky():
+            return model(*args, **kwargs)
+
+    return run
 
 
 class Lookup(NamedTuple):

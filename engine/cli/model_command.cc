@@ -78,7 +78,7 @@ const Flag kTestsFlag("tests", "COMMAND", kFixed, parse_test_command,
 const Flag kMutantsFlag("mutants", "N", kFixed, parse_count<1'000'000>,
                         "How many faults --tests plants (default: 20)");
 const Flag kMaxFindingsFlag("max-findings", "N", kFixed, parse_count<1'000'000>,
-                            "With --model: stop after this many findings that are wrong or worse");
+                            "With --model: stop after this many findings");
 const Flag kModelPathFlag("path", "DIR", kFixed, as_texts,
                           "With --model: a folder in which workers look for modules");
 const Flag kSteeringFlag("feedback", "SIGNALS", kFixed, parse_steering, "");
@@ -116,7 +116,8 @@ struct ModelOptions {
   std::optional<std::int64_t> jobs = read.find(kJobsFlag);
   model::Steering steering =
       read(kSteeringFlag, {Steer::kMargins, Steer::kGradients, Steer::kActivations, Steer::kError});
-  OutputOptions output{read};
+  // The user chose the ranges, and so cares about all that lies in them.
+  OutputOptions output{read, {Rank::kEdge}};
   LibraryOptions library{read};
 };
 
@@ -169,7 +170,8 @@ Library library_for(const model::ModelPlan& plan, const ModelOptions& options, c
     const std::string imported = library_of_script(read_text(file, kMostModelFileBytes));
     const auto dialect = std::ranges::find(all_dialects(), imported, &Dialect::library);
     // A file may import NumPy for its data, and its model from elsewhere.
-    if (dialect != all_dialects().end() && !model::runs_models(imported) && dialect->transforms.has("gradient_of"))
+    if (dialect != all_dialects().end() && !model::runs_models(imported) &&
+        dialect->transforms.has("gradient_of"))
       refuse(imported);
   }
   for (const TargetSpec& target : options.targets) {

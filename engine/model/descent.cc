@@ -12,6 +12,8 @@ constexpr double kLeastProgress = 0.004;
 constexpr int kMostPatiences = 20;
 // A margin that has fallen to this share of its first value is probably held up only by rounding.
 constexpr double kNearlyThere = 1e-3;
+// An exact zero of several sums at once is a matter of luck, so the last steps get this much more patience.
+constexpr int kFinishingPatiences = 8;
 constexpr std::size_t kRememberedSteps = 8;
 
 double dot(const Values& a, const Values& b) {
@@ -47,8 +49,9 @@ class Descender {
     if (has_slope && method == Method::kNewton) by_newton();
     if (has_slope && method == Method::kSigns) by_signs();
     if (has_slope && method == Method::kCurvature) by_curvature();
-    if (has_slope && best_->margin < kNearlyThere * first->margin) finish();
-    return {std::move(best_->input), best_->margin, has_slope};
+    const bool is_nearly_there = has_slope && best_->margin < kNearlyThere * first->margin;
+    if (is_nearly_there) finish();
+    return {std::move(best_->input), best_->margin, has_slope, is_nearly_there};
   }
 
  private:
@@ -203,19 +206,23 @@ class Descender {
   // elements take the step, or all move by a few roundings, or all move to a grid on which sums are exact.
   void finish() {
     idle_ = measures_ = 0;
-    patience_ *= 3;
+    patience_ *= kFinishingPatiences;
     while (goes_on()) {
       Point from = *best_;
       settle(from.input);
       const std::size_t one = random_.next() % from.slope.size();
-      const std::int64_t kind = random_.weighted({from.slope[one] != 0 ? 3.0 : 0.0, 1, 1, 1});
+      // The whole slope and the grid have few outcomes, so they get few tries.
+      const double few = idle_ < 8 ? 1 : 0.1;
+      const std::int64_t kind = random_.weighted({from.slope[one] != 0 ? 2.0 : 0.0, few, 2, few});
       Values direction(from.slope.size(), 0);
       if (kind == 0) direction[one] = from.margin / from.slope[one] * random_.one_of({1.0, 1.0, 2.0});
       if (kind == 1)
         add_multiple(direction, newton_factor(from) * random_.one_of({1.0, 2.0, 4.0}), from.slope);
-      const double grid = std::exp2(static_cast<double>(-random_.between(kind == 2 ? 14 : 3, 23)));
-      for (std::size_t i = 0; i < direction.size() && kind == 2; ++i)
-        direction[i] = from.place[i] * grid * random_.uniform(-1, 1);
+      const double grid = std::exp2(static_cast<double>(-random_.between(kind == 2 ? 20 : 3, 23)));
+      const double share = random_.one_of({0.0, 0.1, 1.0});
+      for (std::size_t i = 0; i < direction.size() && kind == 2; ++i) {
+        if (i == one || random_.chance(share)) direction[i] = from.place[i] * grid * random_.uniform(-2, 2);
+      }
       for (std::size_t i = 0; i < from.input.values.size() && kind == 3; ++i) {
         const double unit = grid * std::exp2(std::ceil(std::log2(from.input.form->slots[i].width() + 1e-30)));
         for (double& value : from.input.values[i]) value = std::nearbyint(value / unit) * unit;

@@ -35,6 +35,8 @@ struct Descent {
   Input input;
   std::optional<double> margin;
   bool had_slope = false;
+  // The margin fell so far that probably only rounding, or a small epsilon, keeps it above 0.
+  bool is_nearly_there = false;
 };
 
 // It ends at the boundary, or after `patience` measures in a row that bring it no nearer.

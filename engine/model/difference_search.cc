@@ -190,7 +190,7 @@ void DifferenceSearch::report(Trial trial) {
                       number_text(element->expected, element->dtype), static_cast<double>(element->allowed));
     }
   }
-  if (!module.empty()) finding.behaviour += ", first in " + one_line(module);
+  if (!module.empty()) finding.behaviour += ", first in module " + one_line(module);
   if (!add_reproducer(finding, session_, wrong, trial, check)) {
     if (session_.workers[wrong].has_own_weights()) return add_gap(finding.behaviour);
     finding.trigger.emplace_back("though the reproducer lacks the weights of #1, and does not fail");

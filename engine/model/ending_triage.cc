@@ -19,7 +19,7 @@ constexpr int kOrdinaryTries = 4;
 
 std::string origin_text(const Origin& origin) {
   std::string text = (origin.is_backward ? "the backward pass of " : "") + origin.op;
-  if (!origin.module.empty()) text += " in " + origin.module;
+  if (!origin.module.empty()) text += " in module " + origin.module;
   if (!origin.source.empty())
     text += fmt::format(" ({})", origin.source.substr(origin.source.rfind('/') + 1));
   return text;
@@ -168,7 +168,7 @@ void EndingTriage::report(std::size_t target, Trial trial, Failure failure) {
   Check check{needs_backward};
   if (rank != Rank::kSuspect) check.may_be_infinite = intended_;
   if (!repeats || !add_reproducer(finding, session_, target, trial, check)) {
-    if (rank > Rank::kWrong) {
+    if (rank == Rank::kSuspect) {
       ++unconfirmed_[id];
     } else if (++unconfirmed_[id] == 1) {
       ++session_.results.unconfirmed;

@@ -173,6 +173,7 @@ std::string ModelWorker::reproducer(const Trial& trial, const std::vector<std::s
                  {"may_be_infinite", check.may_be_infinite},
                  {"place", check.place}}}};
   for (const Slot& slot : trial.input.form->slots) more["variables"][slot.name] = slot.variable;
+  more["environment"] = info().setup.environment;
   if (check.shape) more["check"]["shape"] = std::vector(check.shape->begin(), check.shape->end());
   if (!check.expected.empty())
     more["check"].update({{"index", std::vector(check.index.begin(), check.index.end())},

@@ -140,15 +140,31 @@ Descent NanSearch::climb(Descent from, const Measure& measure, int patience) {
   return from;
 }
 
+// The nearest input is often a degenerate one with no slope, or sits at a floor that an epsilon sets. So most
+// attempts start elsewhere.
+Input NanSearch::start_for(const Goal& goal) {
+  Random& random = session_.random;
+  Input input = uniform_input(*goal.nearest->form, random);
+  if (goal.attempts == 0) return input;
+  const std::int64_t kind =
+      random.weighted({goal.attempts == 1 ? 6.0 : 3.0, 2, 2, goal.was_nearly_reached ? 8.0 : 1.0});
+  if (kind == 0) return *goal.nearest;
+  if (kind == 1) return any_input();
+  // Large terms round too coarsely to cancel a small bias exactly, and saturate the model's activations.
+  const double factor = kind == 2 ? 1 : std::exp2(random.uniform(-10, -2));
+  for (std::size_t i = 0; i < input.values.size(); ++i) {
+    const Slot& slot = input.form->slots[i];
+    const double centre = slot.held(0);
+    for (double& each : input.values[i]) each = slot.is_whole() ? each : centre + factor * (each - centre);
+  }
+  return input;
+}
+
 void NanSearch::pursue(const std::string& key, Goal& goal) {
   Random& random = session_.random;
+  const Input start = start_for(goal);
   const int attempt = goal.attempts++;
   const std::int64_t before = pursued_;
-  // The nearest input is often a degenerate one with no slope, or sits at a floor that an epsilon sets.
-  const bool is_from_nearest = attempt % 2 == 1;
-  const Input start = is_from_nearest                     ? *goal.nearest
-                      : random.chance(0.4) && attempt > 0 ? any_input()
-                                                          : uniform_input(*goal.nearest->form, random);
   Aim aim{key, attempt < 2
                    ? Aim::kNearest
                    : random.one_of({Aim::kNearest, Aim::kNearest, Aim::kEvery, random.between(0, 1 << 24)})};
@@ -164,6 +180,7 @@ void NanSearch::pursue(const std::string& key, Goal& goal) {
   };
   const int patience = std::min(kFirstPatience + attempt, kMostPatience);
   Descent reached = descend(start, static_cast<Method>(attempt % kMethodCount), patience, measure, random);
+  goal.was_nearly_reached = goal.was_nearly_reached || reached.is_nearly_there;
   const bool has_whole = std::ranges::any_of(start.form->slots, &Slot::is_whole);
   if (!has_ended && session_.steers_by(Steer::kMargins) &&
       (!reached.had_slope || (has_whole && attempt >= 2))) {

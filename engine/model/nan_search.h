@@ -27,6 +27,7 @@ class NanSearch {
     Kept nearest;
     // The margin has differed between inputs, so it is no constant of the model.
     bool varies = false;
+    bool was_nearly_reached = false;
     int attempts = 0;
     // The runs that the attempts took. An attempt that came nearer than ever is charged less.
     double spent = 0;
@@ -38,6 +39,7 @@ class NanSearch {
   bool note_layers(const std::vector<LayerActivity>& layers);
   // Counts and examines a watched run, and makes the unwatched runs that may differ from it.
   bool is_usable(const Input& input, const Ending& ending);
+  Input start_for(const Goal& goal);
   void pursue(const std::string& key, Goal& goal);
   Descent climb(Descent from, const Measure& measure, int patience);
 

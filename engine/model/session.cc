@@ -14,7 +14,9 @@ constexpr std::int64_t kTriesOfForm = 24;
 
 std::string refusal_text(const Ending& ending) {
   if (ending.how == Ending::How::kKilled) return "ended its worker with " + ending.message;
-  return ending.how == Ending::How::kHung ? ending.message : "raised " + ending.message;
+  return ending.how == Ending::How::kHung
+             ? ending.message
+             : "raised " + ending.message.substr(0, ending.message.find_last_not_of('.') + 1);
 }
 
 }  // namespace
@@ -70,14 +72,19 @@ void Session::choose_gradients() {
   for (const Slot& slot : space.forms().front().slots) {
     if (!slot.is_whole()) subject.gradients_of.push_back(slot.name);
   }
+  // A function that leaves the library, as for NumPy, takes no input that needs a gradient.
+  const auto returns = [&](const Form& form) {
+    return workers.front().run({uniform_input(form, random)}).how == Ending::How::kReturned;
+  };
+  if (std::ranges::none_of(space.forms(), returns)) subject.gradients_of = {kWeights};
 }
 
 bool Session::is_spent() {
   results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   results.was_interrupted = interrupted();
   watch_(results, false);
-  const auto serious =
-      std::ranges::count_if(results.findings, [](const Finding& each) { return each.rank <= Rank::kWrong; });
+  const auto serious = std::ranges::count_if(results.findings,
+                                             [](const Finding& each) { return each.rank != Rank::kSuspect; });
   return results.was_interrupted || (plan.seconds && results.seconds >= *plan.seconds) ||
          (plan.calls && results.totals.calls >= *plan.calls) ||
          (plan.most_findings && serious >= *plan.most_findings);

@@ -21,6 +21,7 @@ std::string grades_text(const ModelResults& model) {
 
 std::string model_effort_text(const Results& results) {
   const ModelResults& model = *results.model;
+  if (results.totals.judged == 0) return "";
   std::string text = fmt::format(
       "Ran {} {} times in {:.0f} s with seed {}, and {} of the runs returned. Judged its results{}.\n",
       model.name, count_text(results.totals.calls), results.seconds, results.seed,

@@ -93,13 +93,17 @@ def check(
     return run("check", options, [name_for_worker(kernel, "kernel")])
 
 
-def fuzz(*apis: str, **options: Any) -> Report:
+def fuzz(*apis: str, model: Function | None = None, **options: Any) -> Report:
     """Searches an installed library for faults, as in `fuzz("torch.special.*", time="2m")`.
 
     Args:
         *apis: Globs of the APIs to call. With none, all are.
+        model: In the place of APIs, a module, a function or "FILE.py:NAME" whose inputs are searched for NaNs
+            and for differences between targets. It needs `args`, such as "x: float32[B,16]".
         **options: Such as `target=["torch", "torch:cuda"]`, `dtype="bfloat16"`, `calls=10_000` or `seed=1`.
     """
+    if model is not None:
+        options = {"model": name_for_worker(model, "model"), "path": added_folders(), **options}
     return run("fuzz", options, list(flags_of({"api": apis})))
 
 
