@@ -76,7 +76,7 @@ def least_gap(spectrum: Any) -> Any:
 
 
 def of_excess(measure: Callable[[Any], Any], place: int = 1) -> Callable[[Any, Any, Any], Any]:
-    """The excess is by how much the operand is above the argument at `place`, or above 0 if it stands alone."""
+    """The excess is by how much the operand is above the argument at `place`, or 0 if there is none."""
 
     def of_call(x: Any, _dtype: Any, args: Any) -> Any:
         limit = args[place] if len(args) > 1 else 0

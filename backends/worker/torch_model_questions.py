@@ -219,7 +219,7 @@ class Questions:
         }
 
     def examples(self, question: Json) -> int:
-        """Stores the tensors of each example in the order of the arguments, and returns how many there are."""
+        """Stores each example's tensors in the order of the arguments, and counts the examples."""
         examples = examples_in(question["examples"], question["model"]["tensors"])
         for example in examples:
             for each in example:

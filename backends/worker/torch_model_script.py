@@ -49,7 +49,7 @@ def loading_lines(model: Model, setup: Json, mutations: list[Any]) -> list[str]:
     if not setup["device"].startswith("cpu"):
         lines.append(f"layers_of(model).to({setup['device']!r})")
     lines += [f"plant(layers_of(model), {each!r})" for each in mutations]
-    return lines + setup["statements"]
+    return [*lines, *setup["statements"]]
 
 
 def running_lines(model: Model, question: Json, *, is_backward: bool) -> list[str]:
@@ -99,5 +99,7 @@ def reproducer(model: Model, setup: Json, question: Json) -> str:
         checking_lines(check),
     ]
     body = "\n\n".join("\n".join(lines) for lines in parts) + "\n"
-    environment = "".join(f"os.environ[{name!r}] = {text!r}\n" for name, text in question["environment"].items())
+    environment = "".join(
+        f"os.environ[{name!r}] = {text!r}\n" for name, text in question["environment"].items()
+    )
     return "\n\n".join([IMPORTS.format(environment=environment), *definitions_for(body), body])

@@ -17,7 +17,9 @@ MOST_SWAPS = 256
 # cross a rounding, a dead unit or a frozen part of the model.
 LEAKS = {
     **dict.fromkeys(("detach", "round", "floor", "ceil", "trunc", "sign"), 1.0),
-    **dict.fromkeys(("relu", "relu6", "hardtanh", "hardsigmoid", "clamp", "clip", "clamp_min", "clamp_max"), 0.05),
+    **dict.fromkeys(
+        ("relu", "relu6", "hardtanh", "hardsigmoid", "clamp", "clip", "clamp_min", "clamp_max"), 0.05
+    ),
 }
 
 

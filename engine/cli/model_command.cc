@@ -8,7 +8,7 @@
 #include "engine/cli/reporter.h"
 #include "engine/model/grading.h"
 #include "engine/model/model_search.h"
-#include "engine/report/model_text.h"
+#include "engine/report/model_search_text.h"
 #include "engine/report/terminal.h"
 
 namespace ulpfuzz {
@@ -258,7 +258,7 @@ int run_model_search(Invocation& invocation) {
   Results& results = session.results;
   reporter.finish(results, {});
   folder.write(results);
-  host.print(model_text(results, folder.path().string()));
+  host.print(model_search_text(results, folder.path().string()));
   return reporter.conclude(results);
 }
 

@@ -62,9 +62,9 @@ inline const Flag kTimeoutFlag("timeout", "TIME", kChangeable, parse_seconds,
 
 inline const Flag kOutFlag("out", "DIR", kOneRun, parse_out_folder,
                            "A new or empty folder for the report and reproducers");
-inline const Flag kFailOnFlag(
-    "fail-on", "RANKS", kChangeable, parse_ranks,
-    "The ranks that give exit status 1, or none (default: crash,regression,wrong; judge and check add edge)");
+inline const Flag kFailOnFlag("fail-on", "RANKS", kChangeable, parse_ranks,
+                              "The ranks that give exit status 1, or none (default: crash,regression,wrong; "
+                              "judge, check and --model add edge)");
 inline const Flag kAllowUnjudgedFlag("allow-unjudged", "GLOB", kChangeable, as_texts,
                                      "Accept these gaps, which otherwise give exit status 3");
 inline const Flag kKnownFlag("known", "FILE", kChangeable, as_paths,

@@ -83,7 +83,7 @@ class Grader {
 
   void run(std::int64_t most_mutants) {
     if (!run_unchanged_model() || !pass_unchanged()) return;
-    ModelResults& model = *session_.results.model;
+    ModelSearchResults& model = *session_.results.model;
     for (const Fault& fault : in_turns(session_.facts.faults, session_.random)) {
       if (std::ssize(model.mutants) == most_mutants) break;
       if (session_.is_spent()) {

@@ -193,7 +193,7 @@ void NanSearch::pursue(const std::string& key, Goal& goal) {
 }
 
 void NanSearch::add_figures() const {
-  ModelResults& model = *session_.results.model;
+  ModelSearchResults& model = *session_.results.model;
   std::int64_t neurons = 0;
   std::int64_t covered = 0;
   for (const auto& [key, digits] : neurons_) {

@@ -57,7 +57,7 @@ Session::Session(const ModelPlan& plan, const TargetPool& pool, const Dialect& d
       space.add_example(std::span(tensors).subspan(i, each));
   }
   choose_gradients();
-  ModelResults& model = results.model.emplace();
+  ModelSearchResults& model = results.model.emplace();
   model = {plan.model.function, space.descriptions()};
   for (const Steer each : plan.steering)
     model.feedback.emplace_back(kSteerNames[static_cast<std::size_t>(each)]);

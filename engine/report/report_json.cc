@@ -81,7 +81,7 @@ Json kernel_json(const Results& results, const KernelResults& kernel, const Gate
           {"dtypes", rows}};
 }
 
-Json model_json(const ModelResults& model) {
+Json model_search_json(const ModelSearchResults& model) {
   Json mutants = Json::array();
   for (const GradedMutant& each : model.mutants)
     mutants.push_back({{"module", each.module}, {"change", each.change}, {"killed", each.is_killed}});
@@ -154,7 +154,7 @@ std::string report_json(const Results& results, const Gate& gate) {
         {{"entry", entry.where.text()}, {"op", entry.op}, {"reason", entry.reason}, {"calls", calls}});
   if (results.script) json["script"] = script_json(*results.script);
   if (results.kernel) json["check"] = kernel_json(results, *results.kernel, gate);
-  if (results.model) json["model"] = model_json(*results.model);
+  if (results.model) json["model"] = model_search_json(*results.model);
   const std::string head = json_text(json, 2);
   return head.substr(0, head.rfind('\n')) + lists + "\n}\n";
 }

@@ -7,7 +7,7 @@
 
 #include "engine/feedback/feedback.h"
 #include "engine/results/changes.h"
-#include "engine/results/model_results.h"
+#include "engine/results/model_search_results.h"
 #include "engine/results/script_results.h"
 #include "engine/results/tally.h"
 #include "engine/triage/extent.h"
@@ -121,7 +121,7 @@ struct Results {
   std::optional<Differences> differences;
   std::optional<ScriptResults> script;
   std::optional<KernelResults> kernel;
-  std::optional<ModelResults> model;
+  std::optional<ModelSearchResults> model;
   // The shards that these results hold, such as "2/4".
   std::set<std::string> shards;
   // A sweep's plots, as SVG.

@@ -17,6 +17,7 @@ from support.targets import NEW, OLD, in_mode, python_of
 
 SUITE = Path(__file__).with_name("model_suite")
 NAN_SIGNALS = ("margins", "gradients", "activations")
+DRIFTING = ("short_sine", "clipped_tanh", "short_exponential")
 PEERS = (OLD, in_mode("autocast", NEW), in_mode("compile", NEW))
 
 
@@ -82,16 +83,25 @@ def healthy(options):
 
 
 def peers(options):
-    """Gives the outcome, the comparisons and the worst ratio of error to bound, which `error` should raise."""
-    return {
-        f"{peer} with {feedback}": outcomes(options, [NEW, peer], "--feedback", feedback, *options.more)
-        for peer in options.peer or PEERS
-        for feedback in options.feedback or ["none", "error"]
-    }
+    """Gives the outcome, the comparisons and the worst ratio of error to bound."""
+    return {peer: outcomes(options, [NEW, peer], *options.more) for peer in options.peer or PEERS}
+
+
+def drifts(options):
+    """Gives the comparisons that it took to find each fault of drifting.py, or null, for three seeds."""
+    figures = {}
+    for feedback in options.feedback or ["none", "activations", "error", "activations,error"]:
+        for name in DRIFTING:
+            case = {"model": f"drifting.py:{name}", "args": "x: float32[2,32]", "ranges": ["-1:1"]}
+            words = (*repeated("--target", [NEW, in_mode("no-onednn", NEW)]), "--feedback", feedback)
+            reports = [search(options, case, *words, "--seed", options.seed + i) for i in range(3)]
+            counts = [each["model"]["comparisons"] if serious(each) else None for each in reports]
+            figures.setdefault(feedback, {})[name] = counts
+    return figures
 
 
 def main():
-    sections = {each.__name__: each for each in (uniform, recall, ablation, healthy, peers)}
+    sections = {each.__name__: each for each in (uniform, recall, ablation, healthy, peers, drifts)}
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.latent_nans", description=__doc__)
     parser.add_argument("sections", nargs="+", choices=sections)
     parser.add_argument("--suite", type=lambda text: Path(text).resolve(), default=SUITE)

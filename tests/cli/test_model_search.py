@@ -1,4 +1,4 @@
-"""`fuzz --model` finds the inputs that break a model or set targets apart on it, and grades a user's tests."""
+"""`fuzz --model` finds the inputs that break a model or set targets apart on it, and grades its tests."""
 
 import shutil
 import tempfile
@@ -128,7 +128,7 @@ def test_a_difference_names_its_target_and_its_first_module(ulpfuzz, search, rea
     """No input takes the model's own weights to 40, so only a mutant shows that fault."""
     release = ulpfuzz.add_release(
         "import torch\ngelu = torch.nn.functional.gelu\n"
-        f"torch.nn.functional.gelu = lambda x, **named: gelu(x, **named) * torch.where(x > {reach}, 1.01, 1.0)"
+        f"torch.nn.functional.gelu = lambda x, **how: gelu(x, **how) * torch.where(x > {reach}, 1.01, 1.0)"
     )
     arguments = ("healthy.py:classifier", "x: float32[4,16]", "--max-findings", 1, "--mutate")
     (finding,) = search(*arguments, targets=(NEW, release), status=1, calls=6000).findings

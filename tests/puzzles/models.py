@@ -18,7 +18,7 @@ class Block(nn.Module):
 
 
 class Stack(nn.Module):
-    """Two blocks share a line that fails in the forward pass. Another line fails only in the backward pass."""
+    """Two blocks share a line that fails in the forward pass. Another fails only in the backward pass."""
 
     def __init__(self):
         super().__init__()

@@ -1,4 +1,4 @@
-"""Small models with a NaN or an infinity that uniform inputs do not show. cases.jsonl declares their inputs."""
+"""Small models with a NaN or an infinity that uniform inputs do not show. cases.jsonl has their ranges."""
 
 import torch
 import torch.nn.functional as F

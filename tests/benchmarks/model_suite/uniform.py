@@ -44,7 +44,8 @@ def main():
         if case["op"]:
             file, _, name = case["model"].partition(":")
             torch.manual_seed(0)
-            model = getattr(importlib.import_module(Path(file).stem), name)()
+            model = getattr(importlib.import_module(Path(file).stem), name)
+            model = model if isinstance(model, torch.nn.Module) else model()
             counts[case["model"]] = sum(breaks(model, list(draw(case))) for _ in range(1000))
     print(json.dumps(counts))
 

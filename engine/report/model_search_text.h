@@ -6,6 +6,6 @@
 namespace ulpfuzz {
 
 // The results must be of a model.
-std::string model_text(const Results& results, const std::string& folder);
+std::string model_search_text(const Results& results, const std::string& folder);
 
 }  // namespace ulpfuzz

@@ -14,7 +14,7 @@ struct GradedMutant {
   bool is_killed = false;
 };
 
-struct ModelResults {
+struct ModelSearchResults {
   std::string name;
   // Each tensor with its dtype, sizes and range, in words.
   std::vector<std::string> inputs;

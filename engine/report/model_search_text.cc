@@ -1,4 +1,4 @@
-#include "engine/report/model_text.h"
+#include "engine/report/model_search_text.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 namespace ulpfuzz {
 namespace {
 
-std::string grades_text(const ModelResults& model) {
+std::string grades_text(const ModelSearchResults& model) {
   std::vector<std::vector<std::string>> rows = {{"RESULT", "MODULE", "PLANTED FAULT"}};
   for (const GradedMutant& each : model.mutants)
     rows.push_back(
@@ -20,7 +20,7 @@ std::string grades_text(const ModelResults& model) {
 }
 
 std::string model_effort_text(const Results& results) {
-  const ModelResults& model = *results.model;
+  const ModelSearchResults& model = *results.model;
   if (results.totals.judged == 0) return "";
   std::string text = fmt::format(
       "Ran {} {} times in {:.0f} s with seed {}, and {} of the runs returned. Judged its results{}.\n",
@@ -46,8 +46,8 @@ std::string model_effort_text(const Results& results) {
 
 }  // namespace
 
-std::string model_text(const Results& results, const std::string& folder) {
-  const ModelResults& model = *results.model;
+std::string model_search_text(const Results& results, const std::string& folder) {
+  const ModelSearchResults& model = *results.model;
   std::string text = (model.mutants.empty() ? "" : grades_text(model)) + findings_text(results) +
                      known_text(results) + targets_text(results);
   text += fmt::format("Inputs: {}.\n", fmt::join(model.inputs, "; "));
