@@ -257,6 +257,8 @@ int run_model_search(Invocation& invocation) {
   progress.reset();
   Results& results = session.results;
   reporter.finish(results, {});
+  if (session.has_enough_findings() && outcome_of(results, options.output.gate) != RunOutcome::kFail)
+    results.add_gap({kWholeRun, "--max-findings ended the run, at findings that do not fail it"});
   folder.write(results);
   host.print(model_search_text(results, folder.path().string()));
   return reporter.conclude(results);

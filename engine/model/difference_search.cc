@@ -19,8 +19,9 @@ constexpr int kScreeningPairs = 2;
 constexpr int kUsualPairs = 5;
 constexpr int kConfirmingPairs = 30;
 constexpr int kDifferenceShrinkingTries = 10;
-// Locating a failure may compile the model twice, so only this many failures of a target are located.
-constexpr int kMostReports = 3;
+// Locating a failure may compile the model twice. So once a target has a finding, only its failures whose
+// number is a power of this are located.
+constexpr std::int64_t kLocatedEvery = 4;
 // A change of layers makes a compiler start again, which takes as long as hundreds of comparisons.
 constexpr double kCompiledLayerShare = 0.02;
 // Extreme inputs are often undecided, so a run needs only one comparison in this many decided.
@@ -37,6 +38,30 @@ std::string inside_brackets(const std::string& place) {
   return place.substr(open + 1, place.size() - open - 2);
 }
 
+// Adds the place and its values to the finding, and returns what a reproducer must assert.
+Check describe_difference(Finding& finding, const PairVerdict& pair, bool shows_values) {
+  const CompiledVerdict& verdict = pair.verdict;
+  Check check{verdict.is_of_gradient, {}, verdict.place, pair.shape};
+  finding.behaviour +=
+      fmt::format(": {} {}", one_line(verdict.place), pair.shape ? "has another shape" : "has");
+  if (!verdict.element || !shows_values) finding.behaviour += pair.shape ? "" : " other values";
+  if (!verdict.element) return check;
+  const CompiledElement& element = *verdict.element;
+  const ElementFigures figures = figures_of(element, verdict.rung);
+  check.index = element.index;
+  check.expected = python_number(
+      element.expected, kind_of(element.dtype) == Kind::kComplex ? DType::kComplex128 : DType::kFloat64);
+  // Many small errors can fail together, and then the worst of them is within its own bound.
+  check.bound = python_number({std::min(element.allowed, element.error / 2)}, DType::kFloat64);
+  finding.worst_ulps = figures.ulps.value_or(kInfinity);
+  if (!shows_values) return check;
+  finding.element = figures;
+  finding.behaviour +=
+      fmt::format(" {} for {}, where rounding explains {:.2g}", figures.observed,
+                  number_text(element.expected, element.dtype), static_cast<double>(element.allowed));
+  return check;
+}
+
 }  // namespace
 
 Trial DifferenceSearch::next_trial() {
@@ -47,7 +72,7 @@ Trial DifferenceSearch::next_trial() {
   const bool climbs = session_.steers_by(Steer::kError) && !widest_.empty() && random.chance(0.6);
   Trial trial = climbs
                     ? widest_[std::min(random.next() % widest_.size(), random.next() % widest_.size())].second
-                    : Trial{inputs_.any_input()};
+                    : Trial{searches_[random.chance(0.5) ? 0 : target_].telling_input()};
   const std::vector<Fault>& faults = session_.facts.faults;
   if (!session_.plan.mutates || faults.empty() || random.chance(0.5)) {
     if (climbs || random.chance(0.5)) session_.mutator.mutate(trial.input);
@@ -95,22 +120,28 @@ void DifferenceSearch::step() {
   const bool has_rivals = session_.steers_by(Steer::kError) && !widest_.empty();
   const double to_beat = has_rivals ? widest_.front().first : results.model->worst_ratio;
   if (pair && (pair->verdict.fails() || pair->ratio > to_beat)) pair = compare(trial, kUsualPairs, false);
-  if (pair && pair->verdict.fails() && reports_ < kMostReports)
-    pair = compare(trial, kConfirmingPairs, false);
+  const bool is_due = !has_finding_ || failures_ + 1 >= next_located_;
+  if (pair && pair->verdict.fails() && is_due) pair = compare(trial, kConfirmingPairs, false);
   if (!pair) return;
   ++compared_;
   ++results.model->comparisons;
   results.model->compared_mutants += trial.faults.empty() ? 0 : 1;
   decided_results_ += pair->are_results_decided ? 1 : 0;
   decided_gradients_ += pair->are_gradients_decided ? 1 : 0;
-  if (pair->verdict.fails()) return report(std::move(trial));
+  if (pair->verdict.fails()) {
+    ++failures_;
+    if (!is_due) return;
+    next_located_ = failures_ * kLocatedEvery;
+    return report(std::move(trial), *pair);
+  }
   if (!pair->verdict.is_decided()) {
     ++results.totals.undecided;
     if (doubt_.empty()) doubt_ = pair->verdict.text;
     return;
   }
-  // An error past its bound that did not fail has been excused, and is no step towards a failure.
-  if (pair->ratio == 0 || pair->ratio > 1) return;
+  // An error past its bound that is not even suspect has been excused, and is no step towards a failure.
+  const bool is_suspect = pair->verdict.agreement == Agreement::kSuspect;
+  if (pair->ratio == 0 || (pair->ratio > 1 && !is_suspect)) return;
   results.model->worst_ratio = std::max(results.model->worst_ratio, pair->ratio);
   const auto place =
       std::ranges::find_if(widest_, [&](const auto& each) { return each.first < pair->ratio; });
@@ -127,31 +158,20 @@ std::string DifferenceSearch::first_wrong_module(Trial trial) {
   return "";
 }
 
-void DifferenceSearch::report(Trial trial) {
-  if (reports_++ >= kMostReports) return;
+Trial DifferenceSearch::shrunk(Trial trial) {
   for (std::size_t i = trial.faults.size(); i-- > 0;) {
     Trial fewer = trial;
     fewer.faults.erase(std::next(fewer.faults.begin(), static_cast<std::ptrdiff_t>(i)));
     if (fails(fewer, kConfirmingPairs)) trial = std::move(fewer);
   }
-  const Trial simpler{simplified(trial.input, kDifferenceShrinkingTries,
-                                 [&](const Input& input) {
-                                   return fails({input, trial.faults}, kUsualPairs);
-                                 }),
-                      trial.faults};
-  if (fails(simpler, kConfirmingPairs)) trial = simpler;
-  const std::optional<PairVerdict> pair = compare(trial, kConfirmingPairs, false);
+  const auto still_fails = [&](const Input& input) { return fails({input, trial.faults}, kUsualPairs); };
+  const Trial simpler{simplified(trial.input, kDifferenceShrinkingTries, still_fails), trial.faults};
+  return fails(simpler, kConfirmingPairs) ? simpler : trial;
+}
+
+void DifferenceSearch::report(Trial trial, const PairVerdict& first) {
   Results& results = session_.results;
-  const auto add_gap = [&](const std::string& what) {
-    ++results.unconfirmed;
-    results.add_gap(
-        {"comparison", what + ", but not again in a fresh process; the model may keep state, or draw "
-                              "weights that no seed decides"});
-  };
-  if (!pair || !pair->verdict.fails())
-    return add_gap(fmt::format("target #{} once differed from #1", target_ + 1));
-  const CompiledVerdict& verdict = pair->verdict;
-  const std::size_t wrong = pair->blames_first ? 0 : target_;
+  const std::size_t wrong = first.blames_first ? 0 : target_;
   const std::size_t right = target_ - wrong;
   const std::string module = first_wrong_module(trial);
   // Every layer of one class runs the same code, so those layers share a finding.
@@ -159,40 +179,29 @@ void DifferenceSearch::report(Trial trial) {
   const bool is_located = !module.empty() && named != session_.facts.classes.end();
   Finding finding = finding_for(is_located ? named->second : "model", OracleName::kDifferential,
                                 Symptom::kDisagrees, is_located ? "" : session_.plan.model.api());
-  finding.add_module(module);
-  finding.failing = {results.targets[wrong].name};
-  finding.passing = {results.targets[right].name};
-  finding.rank = is_older(results.targets[right], results.targets[wrong]) ? Rank::kRegression : Rank::kWrong;
-  if (const auto known = std::ranges::find(results.findings, finding.id, &Finding::id);
-      known != results.findings.end()) {
+  const std::string& name = results.targets[wrong].name;
+  const auto known = std::ranges::find(results.findings, finding.id, &Finding::id);
+  has_finding_ = true;
+  if (known != results.findings.end()) {
     known->add_module(module);
-    if (std::ranges::count(known->failing, finding.failing.front()) == 0)
-      known->failing.push_back(finding.failing.front());
-    std::erase(known->passing, finding.failing.front());
+    if (std::ranges::count(known->failing, name) == 0) known->failing.push_back(name);
+    std::erase(known->passing, name);
     return;
   }
-  Check check{verdict.is_of_gradient, {}, verdict.place, pair->shape};
-  const bool shows_values = !trial.input.is_from_example || session_.plan.saves_examples;
-  finding.behaviour = fmt::format("#{} differs from #{} in {}{}", wrong + 1, right + 1,
-                                  pair->shape ? "the shape of " : "", one_line(verdict.place));
-  if (const std::optional<CompiledElement>& element = verdict.element) {
-    const ElementFigures figures = figures_of(*element, verdict.rung);
-    check.index = element->index;
-    check.expected = python_number(
-        element->expected, kind_of(element->dtype) == Kind::kComplex ? DType::kComplex128 : DType::kFloat64);
-    // Many small errors can fail together, and then the worst of them is within its own bound.
-    check.bound = python_number({std::min(element->allowed, element->error / 2)}, DType::kFloat64);
-    finding.worst_ulps = figures.ulps.value_or(kInfinity);
-    if (shows_values) {
-      finding.element = figures;
-      finding.behaviour +=
-          fmt::format(", with {} for {} where rounding explains {:.2g}", figures.observed,
-                      number_text(element->expected, element->dtype), static_cast<double>(element->allowed));
-    }
-  }
+  trial = shrunk(std::move(trial));
+  const std::optional<PairVerdict> pair = compare(trial, kConfirmingPairs, false);
+  const bool repeats = pair && pair->verdict.fails();
+  finding.add_module(module);
+  finding.failing = {name};
+  finding.passing = {results.targets[right].name};
+  finding.rank = is_older(results.targets[right], results.targets[wrong]) ? Rank::kRegression : Rank::kWrong;
+  finding.behaviour = fmt::format("#{} differs from #{}", wrong + 1, right + 1);
   if (!module.empty()) finding.behaviour += ", first in module " + one_line(module);
-  if (!add_reproducer(finding, session_, wrong, trial, check)) {
-    if (session_.workers[wrong].has_own_weights()) return add_gap(finding.behaviour);
+  const bool shows_values = !trial.input.is_from_example || session_.plan.saves_examples;
+  const Check check = describe_difference(finding, repeats ? *pair : first, shows_values);
+  if (!repeats || !add_reproducer(finding, session_, wrong, trial, check)) {
+    if (!repeats || session_.workers[wrong].has_own_weights())
+      return session_.add_unconfirmed("comparison", finding);
     finding.trigger.emplace_back("though the reproducer lacks the weights of #1, and does not fail");
   }
   session_.add(std::move(finding));

@@ -9,9 +9,10 @@ namespace ulpfuzz::model {
 
 class DifferenceSearch {
  public:
-  // `inputs` is the search of the first target, whose corpus this one draws from.
-  DifferenceSearch(Session& session, EndingTriage& triage, NanSearch& inputs, std::size_t target)
-      : session_(session), triage_(triage), inputs_(inputs), target_(target) {}
+  // `searches` has one search for each target. This one draws on the inputs that they keep.
+  DifferenceSearch(Session& session, EndingTriage& triage, std::deque<NanSearch>& searches,
+                   std::size_t target)
+      : session_(session), triage_(triage), searches_(searches), target_(target) {}
 
   // Compares the two targets once.
   void step();
@@ -23,12 +24,13 @@ class DifferenceSearch {
   // Returns nothing unless both sides have results to compare. Only a step of the search is counted.
   std::optional<PairVerdict> compare(const Trial& trial, int pairs, bool is_counted);
   bool fails(const Trial& trial, int pairs);
-  void report(Trial trial);
+  Trial shrunk(Trial trial);
+  void report(Trial trial, const PairVerdict& first);
   std::string first_wrong_module(Trial trial);
 
   Session& session_;
   EndingTriage& triage_;
-  NanSearch& inputs_;
+  std::deque<NanSearch>& searches_;
   std::size_t target_;
   // The trials whose errors came nearest to their bounds, the nearest first.
   std::vector<std::pair<double, Trial>> widest_;
@@ -37,7 +39,9 @@ class DifferenceSearch {
   std::int64_t decided_results_ = 0;
   std::int64_t decided_gradients_ = 0;
   std::string doubt_;
-  int reports_ = 0;
+  bool has_finding_ = false;
+  std::int64_t failures_ = 0;
+  std::int64_t next_located_ = 0;
 };
 
 }  // namespace ulpfuzz::model

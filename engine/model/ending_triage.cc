@@ -148,9 +148,7 @@ void EndingTriage::report(std::size_t target, Trial trial, Failure failure) {
     return true;
   };
   const bool is_slow = failure.finding.symptom == Symptom::kHang;
-  // The search watches the uncompiled model, whose failure a compiled one need not share.
   const bool repeats = is_slow || still_fails(trial.input);
-  if (!repeats && session_.workers[target].info().compiles()) return;
   if (repeats && !is_slow) trial.input = simplified(trial.input, kShrinkingTries, still_fails);
   Finding& finding = failure.finding;
   for (std::size_t i = 0; i < session_.workers.size(); ++i) {
@@ -168,15 +166,8 @@ void EndingTriage::report(std::size_t target, Trial trial, Failure failure) {
   Check check{needs_backward};
   if (rank != Rank::kSuspect) check.may_be_infinite = intended_;
   if (!repeats || !add_reproducer(finding, session_, target, trial, check)) {
-    if (rank == Rank::kSuspect) {
-      ++unconfirmed_[id];
-    } else if (++unconfirmed_[id] == 1) {
-      ++session_.results.unconfirmed;
-      session_.results.add_gap(
-          {finding.signature.op, finding.behaviour +
-                                     ", but not again in a fresh process; the "
-                                     "model may keep state, or draw weights that no seed decides"});
-    }
+    if (++unconfirmed_[id] == 1 && rank != Rank::kSuspect)
+      session_.add_unconfirmed(finding.signature.op, finding);
     return;
   }
   std::erase_if(session_.results.unjudged, [&](const Unjudged& gap) {

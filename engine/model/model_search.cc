@@ -21,7 +21,7 @@ void search_model(Session& session) {
   Results& results = session.results;
   for (std::size_t i = 0; i < session.workers.size(); ++i) {
     searches.emplace_back(session, triage, i);
-    if (i > 0) differences.emplace_back(session, triage, searches.front(), i);
+    if (i > 0) differences.emplace_back(session, triage, searches, i);
   }
   try {
     for (ModelWorker& worker : session.workers) {

@@ -1,5 +1,7 @@
 #include "engine/model/nan_search.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace ulpfuzz::model {
@@ -40,6 +42,12 @@ Input NanSearch::any_input() {
   return source == 2 ? *corpus_[random.next() % corpus_.size()] : examples[random.next() % examples.size()];
 }
 
+Input NanSearch::telling_input() {
+  Random& random = session_.random;
+  if (goals_.empty() || random.chance(0.7)) return any_input();
+  return *std::next(goals_.begin(), random.between(0, std::ssize(goals_) - 1))->second.nearest;
+}
+
 void NanSearch::step() {
   const InputSpace& space = session_.space;
   const std::size_t uniform = kUniformOpenings * space.forms().size();
@@ -64,17 +72,17 @@ void NanSearch::step() {
   survey(std::move(input));
 }
 
-bool NanSearch::is_usable(const Input& input, const Ending& ending) {
-  session_.count(target_, input, ending);
-  const bool is_fine = triage_.examine(target_, {input}, ending);
+bool NanSearch::is_usable(const Input& input, const Ending& watched) {
   ModelWorker& worker = session_.workers[target_];
   const bool compiles = worker.info().compiles();
-  if (ending.is_clean() && (compiles || session_.random.next() % kInferenceEvery == 0)) {
-    const Trial unwatched{input, {}, !compiles};
-    const Ending own = worker.run(unwatched);
-    if (compiles) session_.count(target_, input, own);
+  // A watched run is uncompiled, so on a target that compiles it only steers.
+  const Ending ending = compiles ? worker.run({input}) : watched;
+  session_.count(target_, input, ending);
+  const bool is_fine = triage_.examine(target_, {input}, ending);
+  if (!compiles && ending.is_clean() && session_.random.next() % kInferenceEvery == 0) {
+    const Trial inference{input, {}, true};
     // A model that takes gradients in its forward pass cannot run without them, and is not meant to.
-    if (compiles || own.has_results()) triage_.examine(target_, unwatched, own);
+    if (const Ending own = worker.run(inference); own.has_results()) triage_.examine(target_, inference, own);
   }
   return is_fine;
 }
@@ -203,6 +211,11 @@ void NanSearch::add_figures() const {
   if (covered >= model.covered_neurons)
     std::tie(model.neurons, model.covered_neurons) = std::pair(neurons, covered);
   model.boundaries = std::max(model.boundaries, std::ssize(goals_));
+  const auto untried = std::ranges::count(goals_, 0, [](const auto& entry) { return entry.second.attempts; });
+  if (target_ == 0 && 2 * untried > std::ssize(goals_) && session_.results.findings.empty())
+    model.notes.push_back(
+        fmt::format("the budget ended before {} of {} boundaries of ops were tried; give more --time",
+                    untried, goals_.size()));
   session_.results.coverage.summary.corpus += std::ssize(corpus_);
 }
 

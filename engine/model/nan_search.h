@@ -12,8 +12,8 @@ class NanSearch {
 
   // Runs one new input, or makes one attempt on a boundary.
   void step();
-  // Returns an input to go on from: a kept one, an example or a new one.
-  Input any_input();
+  // Returns an input that is worth comparing targets on, such as the nearest to some boundary.
+  Input telling_input();
   // Adds the neurons and the boundaries to the session's results.
   void add_figures() const;
 
@@ -33,12 +33,14 @@ class NanSearch {
     double spent = 0;
   };
 
+  // Returns an input to go on from: a kept one, an example or a new one.
+  Input any_input();
   void survey(Input input);
   void keep(const Kept& input);
   bool note_margins(const std::vector<Margin>& margins, const Kept& input);
   bool note_layers(const std::vector<LayerActivity>& layers);
   // Counts and examines a watched run, and makes the unwatched runs that may differ from it.
-  bool is_usable(const Input& input, const Ending& ending);
+  bool is_usable(const Input& input, const Ending& watched);
   Input start_for(const Goal& goal);
   void pursue(const std::string& key, Goal& goal);
   Descent climb(Descent from, const Measure& measure, int patience);

@@ -83,11 +83,13 @@ bool Session::is_spent() {
   results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   results.was_interrupted = interrupted();
   watch_(results, false);
-  const auto serious = std::ranges::count_if(results.findings,
-                                             [](const Finding& each) { return each.rank != Rank::kSuspect; });
   return results.was_interrupted || (plan.seconds && results.seconds >= *plan.seconds) ||
-         (plan.calls && results.totals.calls >= *plan.calls) ||
-         (plan.most_findings && serious >= *plan.most_findings);
+         (plan.calls && results.totals.calls >= *plan.calls) || has_enough_findings();
+}
+
+bool Session::has_enough_findings() const {
+  const auto is_serious = [](const Finding& each) { return each.rank != Rank::kSuspect; };
+  return plan.most_findings && std::ranges::count_if(results.findings, is_serious) >= *plan.most_findings;
 }
 
 void Session::count(std::size_t target, const Input& input, const Ending& ending) {
@@ -132,6 +134,12 @@ void Session::add(Finding finding) {
   std::erase_if(results.findings, [&](const Finding& each) { return each.id == finding.id; });
   results.findings.push_back(std::move(finding));
   watch_(results, true);
+}
+
+void Session::add_unconfirmed(const std::string& name, const Finding& finding) {
+  ++results.unconfirmed;
+  results.add_gap({name, finding.behaviour + ", but not again in a fresh process; the model may keep state, "
+                                             "or draw weights that no seed decides"});
 }
 
 void Session::add_gaps_of(std::size_t target) {

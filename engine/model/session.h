@@ -65,6 +65,7 @@ class Session {
   // Starts the budget, which loading and compiling the model do not use up.
   void start_clock() { start_ = std::chrono::steady_clock::now(); }
   [[nodiscard]] bool is_spent();
+  [[nodiscard]] bool has_enough_findings() const;
   // Counts one run of the search. Those of triage are not counted.
   void count(std::size_t target, const Input& input, const Ending& ending);
   // Whether an input of this form has got through the forward pass on the target, or through both passes.
@@ -73,6 +74,8 @@ class Session {
   const Form& draw_form(std::size_t target);
   // Replaces a finding that has the same id.
   void add(Finding finding);
+  // Adds a gap called `name` for a failure that did not repeat.
+  void add_unconfirmed(const std::string& name, const Finding& finding);
   // Adds the gaps and the notes that follow from the counts.
   void close();
 

@@ -33,9 +33,9 @@ std::string model_effort_text(const Results& results) {
     const std::string mutants = model.compared_mutants > 0 ? fmt::format(", {} of them on mutants",
                                                                          count_text(model.compared_mutants))
                                                            : "";
-    text +=
-        fmt::format("Made {} comparisons of targets{}. The worst error that passed is {:.2g} of its bound.\n",
-                    count_text(model.comparisons), mutants, model.worst_ratio);
+    text += fmt::format(
+        "Made {} comparisons of targets{}. The worst error that did not fail is {:.2g} times its bound.\n",
+        count_text(model.comparisons), mutants, model.worst_ratio);
   }
   if (model.neurons > 0) {
     text += fmt::format("Neuron coverage: {} of {} ({}).\n", count_text(model.covered_neurons),

@@ -90,7 +90,7 @@ def peers(options):
 def drifts(options):
     """Gives the comparisons that it took to find each fault of drifting.py, or null, for three seeds."""
     figures = {}
-    for feedback in options.feedback or ["none", "activations", "error", "activations,error"]:
+    for feedback in options.feedback or ["none", "activations", "error", "margins,gradients", "all"]:
         for name in DRIFTING:
             case = {"model": f"drifting.py:{name}", "args": "x: float32[2,32]", "ranges": ["-1:1"]}
             words = (*repeated("--target", [NEW, in_mode("no-onednn", NEW)]), "--feedback", feedback)

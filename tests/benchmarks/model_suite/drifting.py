@@ -26,7 +26,7 @@ def short_sine():
     def series(x):
         return sum((-1) ** k * x ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(5))
 
-    return around(torch.sin, series, 0.5)
+    return around(torch.sin, series, 1.0)
 
 
 def clipped_tanh():
@@ -34,4 +34,4 @@ def clipped_tanh():
 
 
 def short_exponential():
-    return around(torch.exp, lambda x: sum(x**k / math.factorial(k) for k in range(8)), 0.35)
+    return around(torch.exp, lambda x: sum(x**k / math.factorial(k) for k in range(8)), 0.6)
