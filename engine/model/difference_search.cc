@@ -22,6 +22,8 @@ constexpr int kDifferenceShrinkingTries = 10;
 // Locating a failure may compile the model twice. So once a target has a finding, only its failures whose
 // number is a power of this are located.
 constexpr std::int64_t kLocatedEvery = 4;
+// This many plain runs of both targets take about as long as one comparison.
+constexpr int kWideningTries = 16;
 // A change of layers makes a compiler start again, which takes as long as hundreds of comparisons.
 constexpr double kCompiledLayerShare = 0.02;
 // Extreme inputs are often undecided, so a run needs only one comparison in this many decided.
@@ -36,6 +38,25 @@ bool run_same_ops(const TargetInfo& a, const TargetInfo& b) {
 std::string inside_brackets(const std::string& place) {
   const std::size_t open = place.find('[');
   return place.substr(open + 1, place.size() - open - 2);
+}
+
+// The largest difference between two targets' results, as a share of the largest element of its tensor.
+Extended relative_difference(const Outputs& a, const Outputs& b) {
+  Extended widest = 0;
+  for (std::size_t i = 0; i < std::min(a.tensors.size(), b.tensors.size()); ++i) {
+    const auto& [place, x] = a.tensors[i];
+    const Tensor& y = b.tensors[i].second;
+    if (is_gradient_place(place) || x.shape != y.shape) continue;
+    Extended size = 0;
+    Extended apart = 0;
+    for (std::int64_t flat = 0; flat < x.count(); ++flat) {
+      if (!is_finite(x.at(flat)) || !is_finite(y.at(flat))) continue;
+      size = std::max(size, magnitude(x.at(flat)));
+      apart = std::max(apart, std::fabs(x.at(flat).re - y.at(flat).re));
+    }
+    if (size > 0) widest = std::max(widest, apart / size);
+  }
+  return widest;
 }
 
 // Adds the place and its values to the finding, and returns what a reproducer must assert.
@@ -64,6 +85,26 @@ Check describe_difference(Finding& finding, const PairVerdict& pair, bool shows_
 
 }  // namespace
 
+// A bound takes several replays, so these steps go by the plain difference, and only the last is judged.
+Trial DifferenceSearch::widened(Trial trial) {
+  const auto difference_at = [&](const Trial& each) {
+    return relative_difference(session_.workers[0].outputs(each), session_.workers[target_].outputs(each));
+  };
+  Extended widest = difference_at(trial);
+  bool has_moved = false;
+  for (int i = 0; i < kWideningTries && !session_.is_spent(); ++i) {
+    Trial next = trial;
+    session_.mutator.mutate(next.input);
+    if (const Extended difference = difference_at(next); difference > widest) {
+      widest = difference;
+      trial = std::move(next);
+      has_moved = true;
+    }
+  }
+  if (!has_moved) session_.mutator.mutate(trial.input);
+  return trial;
+}
+
 Trial DifferenceSearch::next_trial() {
   Random& random = session_.random;
   const std::deque<Form>& forms = session_.space.forms();
@@ -75,7 +116,8 @@ Trial DifferenceSearch::next_trial() {
                     : Trial{searches_[random.chance(0.5) ? 0 : target_].telling_input()};
   const std::vector<Fault>& faults = session_.facts.faults;
   if (!session_.plan.mutates || faults.empty() || random.chance(0.5)) {
-    if (climbs || random.chance(0.5)) session_.mutator.mutate(trial.input);
+    if (climbs) return widened(std::move(trial));
+    if (random.chance(0.5)) session_.mutator.mutate(trial.input);
     return trial;
   }
   const bool compiles = session_.workers[0].info().compiles() || session_.workers[target_].info().compiles();

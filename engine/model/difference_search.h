@@ -21,6 +21,7 @@ class DifferenceSearch {
 
  private:
   Trial next_trial();
+  Trial widened(Trial trial);
   // Returns nothing unless both sides have results to compare. Only a step of the search is counted.
   std::optional<PairVerdict> compare(const Trial& trial, int pairs, bool is_counted);
   bool fails(const Trial& trial, int pairs);

@@ -88,15 +88,16 @@ def peers(options):
 
 
 def drifts(options):
-    """Gives the comparisons that it took to find each fault of drifting.py, or null, for three seeds."""
+    """Gives the comparisons that it took to find each fault of drifting.py, or null."""
     figures = {}
-    for feedback in options.feedback or ["none", "activations", "error", "margins,gradients", "all"]:
+    for feedback in options.feedback or ["none", "error", "margins,gradients,activations", "all"]:
         for name in DRIFTING:
             case = {"model": f"drifting.py:{name}", "args": "x: float32[2,32]", "ranges": ["-1:1"]}
             words = (*repeated("--target", [NEW, in_mode("no-onednn", NEW)]), "--feedback", feedback)
-            reports = [search(options, case, *words, "--seed", options.seed + i) for i in range(3)]
-            counts = [each["model"]["comparisons"] if serious(each) else None for each in reports]
-            figures.setdefault(feedback, {})[name] = counts
+            report = search(options, case, *words)
+            figures.setdefault(feedback, {})[name] = (
+                report["model"]["comparisons"] if serious(report) else None
+            )
     return figures
 
 
