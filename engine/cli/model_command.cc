@@ -83,7 +83,8 @@ const Flag kModelPathFlag("path", "DIR", kFixed, as_texts,
                           "With --model: a folder in which workers look for modules");
 const Flag kSteeringFlag("feedback", "SIGNALS", kFixed, parse_steering, "");
 const std::string kEitherFeedbackHelp =
-    kFeedbackFlag.help + ". With --model: some of margins, gradients, activations and error";
+    kFeedbackFlag.help +
+    ". With --model: some of margins, gradients, activations and error (default: all but activations)";
 const Flag kEitherFeedbackFlag("feedback", "SIGNALS", kFixed, parse_either_feedback,
                                kEitherFeedbackHelp.c_str());
 
@@ -114,8 +115,7 @@ struct ModelOptions {
   std::uint64_t seed = read(kSeedFlag, std::random_device{}());
   // One search runs at a time. Scripts give `--jobs 1` beside a seed, so the flag is accepted.
   std::optional<std::int64_t> jobs = read.find(kJobsFlag);
-  model::Steering steering =
-      read(kSteeringFlag, {Steer::kMargins, Steer::kGradients, Steer::kActivations, Steer::kError});
+  model::Steering steering = read(kSteeringFlag, {Steer::kMargins, Steer::kGradients, Steer::kError});
   // The user chose the ranges, and so cares about all that lies in them.
   OutputOptions output{read, {Rank::kEdge}};
   LibraryOptions library{read};

@@ -90,7 +90,7 @@ def peers(options):
 def drifts(options):
     """Gives the comparisons that it took to find each fault of drifting.py, or null."""
     figures = {}
-    for feedback in options.feedback or ["none", "error", "margins,gradients,activations", "all"]:
+    for feedback in options.feedback or ["none", "error", "margins,gradients", "margins,gradients,error"]:
         for name in DRIFTING:
             case = {"model": f"drifting.py:{name}", "args": "x: float32[2,32]", "ranges": ["-1:1"]}
             words = (*repeated("--target", [NEW, in_mode("no-onednn", NEW)]), "--feedback", feedback)

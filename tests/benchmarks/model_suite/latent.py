@@ -188,3 +188,15 @@ class TokenDepth(nn.Module):
 
     def forward(self, ids):
         return (self.head((self.embed(ids) + self.place).flatten(1)) + 1.4).sqrt()
+
+
+class Buckets(nn.Module):
+    """No gradient leads from the result to the input."""
+
+    def __init__(self):
+        super().__init__()
+        self.effects = nn.Parameter(torch.randn(24, 9))
+
+    def forward(self, x):
+        buckets = torch.bucketize(x, torch.linspace(-0.8, 0.8, 8))
+        return (self.effects[torch.arange(24), buckets].sum(-1) + 24).log()
