@@ -93,6 +93,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         """Gives each boundary's key and weight, its least margin above 0, and the share that is past it."""
         rows = []
         for site, call in self.calls.items():
+            # The calls of one line share its weight, or a recurrent layer would take the whole search.
+            repeats = min(self.counts[site.rpartition("#")[0]], MOST_REPEATS)
             for domain in domains_of(call.name):
                 if (margins := margins_of(domain, call)) is None:
                     continue
@@ -101,7 +103,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
                     is_safe = margins > 0
                     least = margins.where(is_safe, math.inf).min().item()
                     past = 1 - is_safe.sum().item() / len(margins)
-                rows.append([f"{site}#{domain.name}", domain.weight, min(least, 1e300), past])
+                rows.append([f"{site}#{domain.name}", domain.weight / repeats, min(least, 1e300), past])
         return rows
 
     def landmarks(self) -> list[float]:

@@ -145,8 +145,18 @@ std::optional<PairVerdict> DifferenceSearch::compare(const Trial& trial, int pai
   if (!is_usable(target_, b) || !is_first_usable) return std::nullopt;
   if (a.tensors == b.tensors) return PairVerdict{};
   const Shadows of_first = first.shadows(trial, pairs);
-  if (run_same_ops(first.info(), second.info())) return judge_pair({a, of_first}, {b, of_first});
-  return judge_pair({a, of_first}, {b, second.shadows(trial, pairs)});
+  PairVerdict pair = run_same_ops(first.info(), second.info())
+                         ? judge_pair({a, of_first}, {b, of_first})
+                         : judge_pair({a, of_first}, {b, second.shadows(trial, pairs)});
+  if (!pair.verdict.fails() || pairs == kScreeningPairs) return pair;
+  Trial ordinary = trial;
+  Random same_each_time(session_.plan.seed);
+  ordinary.input = uniform_input(*trial.input.form, same_each_time);
+  if (may_be_shared_rounding(pair.verdict, of_first, first.shadows(ordinary, pairs))) {
+    pair.verdict = {.agreement = Agreement::kUndecided, .text = "the inputs amplify roundings"};
+    pair.are_results_decided = false;
+  }
+  return pair;
 }
 
 bool DifferenceSearch::fails(const Trial& trial, int pairs) {

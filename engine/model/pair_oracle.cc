@@ -12,6 +12,11 @@ namespace {
 // A tensor is ill-conditioned if rounding can move an element by this share of the tensor's size.
 constexpr Extended kIllConditionedShare = 0.125L;
 
+// An input amplifies roundings if its spreads are this many times those of an ordinary input. A result must
+// then be this many bounds off, which allows for a shared error in a sum of a thousand terms.
+constexpr Extended kAmplifying = 4;
+constexpr Extended kSharedErrorBounds = 32;
+
 const Tensor* tensor_at(const Outputs& outputs, const std::string& place) {
   const auto found =
       std::ranges::find_if(outputs.tensors, [&](const auto& each) { return each.first == place; });
@@ -36,11 +41,10 @@ Tensor in_dtype(const Tensor& tensor, DType dtype) {
   return cast;
 }
 
-// Near a pole, as where a norm is all but zero, an error is not proportional to the roundings that cause it,
-// and so no spread bounds it. The search for NaNs goes to just such inputs.
-bool is_ill_conditioned(const Side& side, const std::string& place) {
-  const auto shadow = side.shadows.by_place.find(place);
-  if (shadow == side.shadows.by_place.end()) return false;
+// Returns the widest spread at a place as a share of the root mean square there, or 0 if it has no floats.
+Extended relative_spread(const Shadows& shadows, const std::string& place) {
+  const auto shadow = shadows.by_place.find(place);
+  if (shadow == shadows.by_place.end() || !is_inexact(shadow->second.values.dtype)) return 0;
   const auto& [values, spread] = shadow->second;
   Extended squares = 0;
   Extended widest = 0;
@@ -49,7 +53,13 @@ bool is_ill_conditioned(const Side& side, const std::string& place) {
     squares += magnitude(values.at(i)) * magnitude(values.at(i));
     widest = std::max(widest, spread.at(i).re);
   }
-  return is_inexact(values.dtype) && widest > kIllConditionedShare * std::sqrt(squares / values.count());
+  return widest == 0 ? 0 : widest / std::sqrt(squares / values.count());
+}
+
+// Near a pole, as where a norm is all but zero, an error is not proportional to the roundings that cause it,
+// and so no spread bounds it. The search for NaNs goes to just such inputs.
+bool is_ill_conditioned(const Side& side, const std::string& place) {
+  return relative_spread(side.shadows, place) > kIllConditionedShare;
 }
 
 // Holds `observed`, which is of the side `own`, to the other side's value and replay.
@@ -129,6 +139,18 @@ PairVerdict judge_pair(const Side& first, const Side& second) {
     pair.shape = a->shape != b->shape ? std::optional(a->shape) : std::nullopt;
   }
   return pair;
+}
+
+bool may_be_shared_rounding(const CompiledVerdict& failure, const Shadows& here, const Shadows& ordinary) {
+  const std::optional<CompiledElement>& element = failure.element;
+  if (!element || (!failure.is_of_gradient && element->error > kSharedErrorBounds * element->allowed))
+    return false;
+  return std::ranges::any_of(here.by_place, [&](const auto& each) {
+    const std::string& place = each.first;
+    const Extended usual = relative_spread(ordinary, place);
+    return (place == failure.place || !is_gradient_place(place)) && usual > 0 &&
+           relative_spread(here, place) > kAmplifying * usual;
+  });
 }
 
 }  // namespace ulpfuzz::model

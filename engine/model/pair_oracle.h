@@ -28,4 +28,9 @@ struct PairVerdict {
 // This function is pure. Each side is held to the other's replay, within what either's dtypes can explain.
 PairVerdict judge_pair(const Side& first, const Side& second);
 
+// The replays err independently in each element. A real kernel may round one number that many elements
+// share, such as a mean, and so err more in a sum or flip many units at once. That shows only where the input
+// amplifies roundings far more than an ordinary one does. Both shadows must be of one target.
+bool may_be_shared_rounding(const CompiledVerdict& failure, const Shadows& here, const Shadows& ordinary);
+
 }  // namespace ulpfuzz::model

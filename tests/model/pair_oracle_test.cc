@@ -43,6 +43,18 @@ TEST(PairOracle, DecidesNothingNearAPole) {
   EXPECT_FALSE(pair.are_results_decided);
 }
 
+TEST(PairOracle, ExcusesAModerateErrorOnlyWhereTheInputAmplifiesRoundings) {
+  const auto is_excused = [](double value, double spread) {
+    const OneResult right(DType::kFloat32, 1, 1, spread);
+    const PairVerdict pair = judged(right, {DType::kFloat32, value, 1, spread});
+    EXPECT_TRUE(pair.verdict.fails());
+    return may_be_shared_rounding(pair.verdict, right.shadows, kSoundResult.shadows);
+  };
+  EXPECT_TRUE(is_excused(1.005, 1e-4));
+  EXPECT_FALSE(is_excused(1.5, 1e-4));
+  EXPECT_FALSE(is_excused(1.005, 1e-7));
+}
+
 TEST(PairOracle, FailsAnotherShapeUnlessRoundingCanChangeIt) {
   OneResult longer(DType::kFloat32, 1, 1, 1e-7, {2});
   EXPECT_EQ(judged(kSoundResult, longer).shape, Shape{1});
