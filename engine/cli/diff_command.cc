@@ -222,6 +222,7 @@ int run_diff(Invocation& invocation) {
   CampaignFolder folder(std::move(start), options.output);
   Library library = load_library(options.sides, "", options.library, invocation.host, folder.pythons());
   library.request.are_sides = true;
+  refuse_casts(library);
   const Reporter reporter(options.output, invocation.host, options.library.descriptions);
   if (script) script->text();
   if (options.records_only) return record_only(*script, library, options, folder);

@@ -120,7 +120,20 @@ Library load_library(const std::vector<TargetSpec>& named, const std::string& li
           named.empty() ? std::optional(with_python(parse_target_spec(name + ":cuda"))) : std::nullopt};
 }
 
+void refuse_casts(const Library& library) {
+  for (const auto& [mode, setup] : library.dialect().modes) {
+    for (const TargetSpec& spec : library.request.specs) {
+      if (setup.casts_operands && !library.allows_casts && std::ranges::count(spec.modes, mode) > 0)
+        throw UserError(
+            fmt::format("the mode '{}' changes the dtypes of calls, and so suits whole models; use it with "
+                        "judge, explain or 'fuzz --model'",
+                        mode));
+    }
+  }
+}
+
 TargetPool start_targets(const Library& library, const Host& host, bool warms_up) {
+  refuse_casts(library);
   TargetRequest request = library.request;
   request.warms_up = warms_up;
   TargetPool pool(std::move(request));
