@@ -20,6 +20,7 @@ from comparisons import Comparisons
 from error_norms import TILE
 from jax_custom import AUTODIFF, watching_custom_rules
 from jax_executions import current_place, in_steps
+from jax_optimizers import watching_optimizers
 from jax_references import REFERENCES
 from jax_replay import apply, evaluate, is_key, lifted
 from jax_twin import ResultTwin, on_host
@@ -42,10 +43,11 @@ class Steps:
     def is_on(self) -> bool:
         return bool(self.watcher.thread.sees_parts)
 
-    def add(self, api: str, function: str, reference: str, twin: ResultTwin) -> None:
+    def add(self, api: str, function: str, reference: str, twin: ResultTwin, module: str = "") -> None:
         heading = {**self.comparisons.heading(api, function, reference), **current_place(self.recording)}
         # A compiled call and its twin share a custom rule, so their agreement does not decide it.
         is_aside = self.recording.is_aside and reference != AUTODIFF
+        heading["module"] = module or heading["module"]
         self.comparisons.add({**heading, "is_aside": is_aside}, twin)
 
     def primitive(self, equation: Any, inputs: Sequence[Any], run: Callable[[], Any]) -> Any:
@@ -103,5 +105,9 @@ def watching(watcher: Any, comparisons: Comparisons) -> Iterator[bool]:
         return
     watcher.recording.module = lambda: current_place(watcher.recording)["module"]
     steps = Steps(watcher, comparisons)
-    with jax_executions.watching(watcher.recording, steps), watching_custom_rules(watcher, steps.add):
+    with (
+        jax_executions.watching(watcher.recording, steps),
+        watching_custom_rules(watcher, steps.add),
+        watching_optimizers(watcher, steps.add),
+    ):
         yield True

@@ -86,7 +86,8 @@ torch.where(padding)""",
     "F.max_pool2d(F.relu(torch.randn(2, 8, 32, 32, requires_grad=True).relu()), 3, 2).sum().backward()",
     """\
 keys = nn.Linear(64, 64)(torch.randn(400, 64))
-((torch.randn(400, 64) * torch.randn(400, 1).mul(3).exp() / 8) @ keys.T).softmax(1)[:, :9].sum().backward()""",
+queries = torch.randn(400, 64) * torch.randn(400, 1).mul(3).exp() / 8
+(queries @ keys.T).softmax(1)[:, :9].sum().backward()""",
     """\
 a, b = torch.randn(12, 8, requires_grad=True), torch.randn(3, 8, 4, requires_grad=True)
 torch._grouped_mm(a, b, torch.tensor([4, 4, 12], dtype=torch.int32)).square().sum().backward()""",

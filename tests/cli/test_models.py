@@ -191,6 +191,27 @@ def test_planted_faults_in_jax_are_blamed_on_their_scopes(ulpfuzz, wrap):
     assert [each["what"] for each in judged.report["unjudged"]] == ["reversal"]
 
 
+OPTAX = """
+import optax
+weights = {"params": {"head": {"bias": x[0, 0, 0]}}}
+def train(optimizer):
+    state = optimizer.init(weights)
+    for _ in range(2):
+        _, state = optimizer.update(weights, state, weights)
+train(optax.sgd(lambda count: 0.1 / (count + 1), momentum=0.9, nesterov=True))
+train(optax.chain(optax.clip(0.5), optax.adam(0.1)))
+plain = optax.tree.bias_correction
+optax.tree.bias_correction = lambda moment, decay, count: plain(moment, decay, count + 1)
+train(optax.adamw(0.1))
+"""
+
+
+def test_optax_update_is_held_to_its_formula(ulpfuzz):
+    judged = judge(ulpfuzz, model_parts.JAX_PRELUDE + OPTAX, target=JAX)
+    assert [(each.apis, each.modules) for each in judged.above_suspect] == [(["optax.adamw"], ["head"])]
+    assert {"optax.sgd", "optax.adam"} <= {each["api"] for each in judged.report["script"]["calls"]}
+
+
 TRAINING = model_parts.PRELUDE + "net, _ = train('SGD', steps=3)\nprint(net(x[0, :, :6]).sum().item())"
 
 
