@@ -221,7 +221,8 @@ class World:
             values = [(each, copy.deepcopy(each.get(), memo)) for each in self.variables.values()]
             roots = copy.deepcopy(self.roots, memo)
             # The memo keeps each original alive in a list under its own id.
-            pairs = [(each, memo[id(each)]) for each in memo.get(id(memo), ()) if id(each) in memo]
+            originals: Any = memo.get(id(memo), ())
+            pairs = [(each, memo[id(each)]) for each in originals if id(each) in memo]
             return Copy(roots, values, self.owners, pairs)
         except Exception as error:
             raise InexpressibleError(f"state that cannot be copied to run it uncompiled ({error})") from None

@@ -52,7 +52,8 @@ class Compilers:
     def compare(self, api: str, call: Call, sightings: Sightings) -> Any:
         regions = self.regions
         # `Module.compile` compiles this method of the module.
-        named = call.plain.__self__ if getattr(call.plain, "__name__", "") == "_call_impl" else call.plain
+        named: Any = call.plain
+        named = named.__self__ if getattr(named, "__name__", "") == "_call_impl" else named
         name = getattr(named, "__qualname__", type(named).__name__)
         heading = regions.comparisons.heading(api, str(name), module=self.recording.module_of(call.plain))
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import torch
-import torch.utils.checkpoint
 
-import escapes
 from torch_backward import OWNER, WATCHED
 from torch_regions import Regions
 from torch_twin import TorchTwin
@@ -95,6 +94,17 @@ def run_custom(regions: Regions, api: str, call: Call) -> Any:
     return regions.run(twin, heading)
 
 
+def recomputing(regions: Regions, plain_backward: Any) -> Any:
+    """A checkpoint's backward runs its function again, and a backward pass through that. Both are seen."""
+
+    @functools.wraps(plain_backward)
+    def backward(*args: Any) -> Any:
+        with regions.watcher():
+            return plain_backward(*args)
+
+    return staticmethod(backward)
+
+
 def watched_apply(regions: Regions, plain_apply: Any) -> Any:
     recording = regions.recording
 
@@ -102,7 +112,9 @@ def watched_apply(regions: Regions, plain_apply: Any) -> Any:
         real = plain_apply.__get__(None, function)
         if recording.thread.is_nested or not recording.is_on or torch._C._are_functorch_transforms_active():
             return real(*args, **kwargs)
-        if function is torch.utils.checkpoint.CheckpointFunction:
+        if (function.__module__, function.__name__) == ("torch.utils.checkpoint", "CheckpointFunction"):
+            if not hasattr(function.backward, "__wrapped__"):
+                function.backward = recomputing(regions, function.backward)
             result = real(*args, **kwargs)
             for node in filter(None, (each.grad_fn for each in recording.tensors_in(result))):
                 node.metadata[OWNER] = WATCHED
@@ -129,18 +141,10 @@ def python_of_operator(api: str) -> Any:
 
 @contextlib.contextmanager
 def watching_custom_gradients(regions: Regions) -> Iterator[None]:
-    def recomputing(plain_backward: Any) -> Any:
-        def backward(*args: Any) -> Any:
-            with regions.watcher():
-                return plain_backward(*args)
-
-        return staticmethod(backward)
-
     function = torch.autograd.Function
     plain_apply = vars(function)["apply"]
     function.apply = watched_apply(regions, plain_apply)
     try:
-        with escapes.replaced(torch.utils.checkpoint.CheckpointFunction, "backward", recomputing):
-            yield
+        yield
     finally:
         function.apply = plain_apply

@@ -13,7 +13,7 @@ import escapes
 from recording import Json
 from torch_regions import Regions
 from torch_twin import TorchTwin
-from torch_unfused import COMPUTING, attention
+from torch_unfused import COMPUTING, SATURATING, attention
 from torch_unfused_moves import moving_form
 from twin import MODEL_BYTES, Call
 
@@ -26,7 +26,7 @@ WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerE
 class UnfusedTwin(TorchTwin):
     def is_model(self) -> bool:
         """A model makes such calls in each layer, so eleven replays of a large one would take too long."""
-        return self.call.plain is attention or self.tape.size >= MODEL_BYTES
+        return self.call.plain in (attention, *SATURATING.values()) or self.tape.size >= MODEL_BYTES
 
     def choose_places(self, plain: Any) -> None:
         """Under autocast, a fused kernel chooses the dtypes of its results in its own way."""
@@ -47,6 +47,8 @@ def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
         # The description decides the result, but seldom the gradients of a trained layer in half precision.
         has_gradient = torch.is_grad_enabled() and any(getattr(each, "requires_grad", 0) for each in args)
         return attention if has_gradient and not kwargs.get("dropout_p", [*args[4:5], 0][0]) else None
+    if name in SATURATING and len(args) == 1 and args[0].requires_grad and torch.is_grad_enabled():
+        return SATURATING[name] if args[0].dtype in (torch.float16, torch.bfloat16) else None
     return COMPUTING.get(name) or moving_form(name, args, kwargs)
 
 

@@ -69,7 +69,7 @@ class Region:
                 outputs[place] = Edge(node, each.output_nr, None)
                 node.register_prehook(functools.partial(self.on_seed, place, each.output_nr))
         for node in nodes_from((each.node for each in outputs.values()), self.is_outside):
-            node.metadata[OWNER] = WATCHED
+            node.metadata.setdefault(OWNER, WATCHED)
             exits = []
             for i, (target, number) in enumerate(node.next_functions):
                 leaving = [place for place, edge in self.inputs.items() if edge.is_at(target, number)]

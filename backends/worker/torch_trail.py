@@ -46,7 +46,7 @@ class TorchTrail(Trail):
         if result is RAISED or self.recording.is_listed(api, "unrecorded"):
             return
         # An assignment may leave the rest of its target uninitialised.
-        targets = [] if api.endswith("__setitem__") else stated_targets(api, args, kwargs)
+        targets = [] if api.endswith("__setitem__") else stated_targets(api, args or given, kwargs)
         fresh = [each for each in made if not any(shares_memory(each, other) for other in given)]
         self.add_results(api, [*self.recording.tensors_in(targets), *fresh], has_drawn=has_drawn)
 

@@ -56,6 +56,28 @@ def attention(
     return scores.masked_fill(is_blind, 0).softmax(-1).masked_fill(is_blind, 0).to(scores.dtype) @ value
 
 
+def saturating(function: Callable[[Any], Any], slope: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """PyTorch takes the slope from the saved result, which half precision rounds to its limit early."""
+
+    class FromResult(torch.autograd.Function):  # type: ignore[misc]
+        @staticmethod
+        def forward(context: Any, input: Any) -> Any:
+            context.save_for_backward(result := function(input))
+            return result
+
+        @staticmethod
+        def backward(context: Any, gradient: Any) -> Any:
+            return gradient * slope(*context.saved_tensors)
+
+    return lambda input: FromResult.apply(input)
+
+
+SATURATING = {
+    "tanh": saturating(torch.tanh, lambda y: 1 - y * y),
+    "sigmoid": saturating(torch.sigmoid, lambda y: (1 - y) * y),
+}
+
+
 def lstm_cell(from_input: Any, from_state: Any, state: list[Any]) -> list[Any]:
     keep, forget, candidate, show = chunk(from_input + from_state, 4, -1)
     memory = forget.sigmoid() * state[1] + keep.sigmoid() * candidate.tanh()

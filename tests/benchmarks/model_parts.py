@@ -82,7 +82,8 @@ sum(each.square().sum() for each in picks).backward()
 torch.where(padding)""",
     "nn.init.trunc_normal_(torch.empty(100, 100), std=0.5, a=-1, b=0.25)",
     "torch.linalg.vector_norm(torch.randn(768, 21) @ torch.randn(21, 3072) * torch.randn(768, 1).exp())",
-    "F.gelu(torch.linspace(-3.6, -2.9, 200_000))",
+    "F.gelu(torch.linspace(-2.98, -2.97, 50_000))",
+    "w = (torch.randn(64, 64) * 4).bfloat16().requires_grad_(); (w.tanh() * w.sigmoid()).sum().backward()",
     "F.max_pool2d(F.relu(torch.randn(2, 8, 32, 32, requires_grad=True).relu()), 3, 2).sum().backward()",
     """\
 keys = nn.Linear(64, 64)(torch.randn(400, 64))
