@@ -314,7 +314,7 @@ def watching(recording: Recording) -> Iterator[None]:
         def entries() -> contextlib.AbstractContextManager[None]:
             return profiled(Entries(recording, REWRITTEN, has_parts=watcher.has_parts))
 
-        stack.enter_context(escapes.in_each_thread(entries))
+        stack.enter_context(escapes.in_each_thread(recording, entries))
         stack.enter_context(View(roots, namespaces, watcher.call).shown())
         stack.enter_context(entries())
         yield

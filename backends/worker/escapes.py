@@ -69,8 +69,17 @@ def counted(recording: Recording, what: str, reason: str) -> Callable[[Any], Any
     return wrap
 
 
-def in_each_thread(context: Callable[[], Any]) -> contextlib.AbstractContextManager[None]:
-    """Makes each thread that starts during this context run inside a new `context()`."""
+def caller_past_threading() -> FrameType:
+    frame = sys._getframe(2)
+    while frame.f_back is not None and package_of(frame) in ("threading", "concurrent"):
+        frame = frame.f_back
+    return frame
+
+
+def in_each_thread(
+    recording: Recording, context: Callable[[], Any]
+) -> contextlib.AbstractContextManager[None]:
+    """Makes each thread that starts during this context, but a compiler's, run inside a new `context()`."""
 
     def wrap(plain_start: Any) -> Any:
         def start(thread: Any) -> None:
@@ -80,7 +89,8 @@ def in_each_thread(context: Callable[[], Any]) -> contextlib.AbstractContextMana
                 with context():
                     plain_run()
 
-            thread.run = run
+            if not (recording.thread.is_nested and package_of(caller_past_threading()) in RUNTIMES):
+                thread.run = run
             plain_start(thread)
 
         return start

@@ -251,6 +251,6 @@ def observed(explainer: Explainer) -> Iterator[None]:
 @contextlib.contextmanager
 def watching(recording: Recording) -> Iterator[None]:
     explainer = Explainer(recording)
-    in_threads = escapes.in_each_thread(lambda: observed(explainer))
+    in_threads = escapes.in_each_thread(recording, lambda: observed(explainer))
     with explainer.watching(), other_executors_counted(recording), in_threads, observed(explainer):
         yield

@@ -85,6 +85,9 @@ def for_each(api: str, value_of: Given, first: Any, *rest: Any, **keywords: Any)
     function = PER_TENSOR.get(name, f"torch.{name}")
     if not function or not isinstance(first, (list, tuple)):
         return []
+    # Writes to one memory follow each other.
+    if api.endswith("_") and len({each.data_ptr() for each in first}) < len(first):
+        return []
 
     def item(argument: Any, i: int) -> Any:
         own = argument[i] if isinstance(argument, (list, tuple)) else argument
@@ -115,7 +118,7 @@ def held_to_formulas(
     formulas = formulas_for(api) if recording.is_judging else None
     expected: Expected = []
     if formulas is not None:
-        with contextlib.suppress(InexpressibleError, TypeError, IndexError):
+        with contextlib.suppress(InexpressibleError, TypeError, IndexError, RuntimeError):
             expected = formulas(functools.partial(given, recording), *args, **kwargs)
     yield expected
     owners = paths.owners() if expected and api.startswith(FOREACH) else {}

@@ -56,7 +56,10 @@ def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
     # Steps that only move elements need no verdicts of their own.
     watching = regions.watcher if call.plain in COMPUTING.values() else contextlib.nullcontext
     twin = regions.twin_for(heading, call, functools.partial(UnfusedTwin, watching=watching))
-    return call.compiled(*call.args, **call.kwargs) if twin is None else regions.run(twin, heading)
+    heading["has_twin"] = twin is not None and twin.plain is not None
+    if twin is None or twin.plain is None:
+        return call.compiled(*call.args, **call.kwargs)
+    return regions.run(twin, heading)
 
 
 def without_padding(layer: Any, args: Any, kwargs: Any, result: Any) -> Any:

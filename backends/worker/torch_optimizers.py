@@ -199,6 +199,9 @@ class Optimizers:
         """Returns None for a step that no formula covers, such as one on sparse gradients."""
         if any(getattr(optimizer, each, None) is not None for each in ("grad_scale", "found_inf")):
             return None
+        parameters = [each for group in optimizer.param_groups for each in group["params"]]
+        if len(set(map(id, parameters))) < len(parameters):
+            return None
         try:
             return [
                 Step(self.recording, each, group, optimizer.state.get(each, {}))

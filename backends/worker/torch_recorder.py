@@ -41,6 +41,8 @@ from trail import RAISED
 from twin import Call
 
 TENSORS = TorchTensors()
+# The seconds for which a call waits for its turn to be recorded.
+LONGEST_WAIT = 60
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 
 
@@ -127,7 +129,12 @@ class Watcher(RecordingMode):
     def watched(self, function: Any, args: Any, kwargs: Any) -> Any:
         if function in BACKWARD:
             return self.backward_pass(function, args, kwargs)
-        with self.recording.lock:
+        # The thread that holds the lock may be waiting for this one.
+        if not self.recording.lock.acquire(timeout=LONGEST_WAIT):
+            self.recording.pass_over(TENSORS.name_of(function), "run while another thread's call went on")
+            return function(*args, **kwargs)
+        with contextlib.ExitStack() as held:
+            held.callback(self.recording.lock.release)
             api = self.api_of(function)
             if api == "torch.Tensor.view" and isinstance([*args, *kwargs.values()][-1], torch.dtype):
                 api = None  # The same memory as another dtype, as a loader of weights takes it.
@@ -160,7 +167,7 @@ class Watcher(RecordingMode):
             return self.public_call(function, api, args, kwargs)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
-            heading["stands_for"], self.has_twin = self.recording.count, True
+            heading["stands_for"], self.has_twin = self.recording.count, heading["has_twin"]
             try:
                 return self.public_call(function, api, args, kwargs)
             finally:
@@ -410,7 +417,7 @@ def watching(recording: Recording) -> Iterator[None]:
     recording.module, recording.module_of = paths.current, paths.path_of
     with contextlib.ExitStack() as stack:
         stack.enter_context(other_executors_counted(recording))
-        stack.enter_context(escapes.in_each_thread(lambda: Watcher(shared)))
+        stack.enter_context(escapes.in_each_thread(recording, lambda: Watcher(shared)))
         stack.enter_context(paths.watching())
         stack.enter_context(watching_schedulers(recording, shared.trail))
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
