@@ -27,6 +27,10 @@ ROUNDINGS = {
     Rounding.FEW_ULPS: """
         div rem *sqrt cbrt *pow exp* log* sin* cos* tan* asin* acos* atan* erf* *gamma* bessel* zeta""",
 }
+# These add in their operand's own dtype, as the gradient of a half-precision bias does. XLA adds runs
+# of 32 terms, which err this many times as much as one rounding.
+SUMS = ("reduce_sum", "reduce_window_sum", "cumsum", "scatter-add")
+NARROW_SUM_FACTOR = 4
 ON_BITS = ("bitcast_convert_type", "nextafter", "reduce_precision")
 CALLS = (
     "jit",
@@ -96,7 +100,10 @@ def apply(equation: Any, inputs: list[Any], noise: Noise) -> Sequence[Any]:
         return [each if is_key(each) else np.asarray(each) for each in results]
 
     typed = [(value, atom.aval.dtype) for value, atom in zip(inputs, equation.invars)]
-    return replayed(run, typed, [each.aval.dtype for each in equation.outvars], rounding_of(name), noise)
+    dtypes = [each.aval.dtype for each in equation.outvars]
+    is_narrow_sum = name in SUMS and str(dtypes[0]) in ("float16", "bfloat16")
+    with noise.amplified(NARROW_SUM_FACTOR if is_narrow_sum else 1):
+        return replayed(run, typed, dtypes, rounding_of(name), noise)
 
 
 @functools.cache

@@ -7,10 +7,11 @@ exact numbers never does. oracles/compiled_oracle.cc turns the spread into an al
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import fnmatch
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 # How far each pair of replays moves a result, in unit roundoffs. The two of a pair move opposite ways, so one
@@ -78,6 +79,14 @@ class Noise:
         self.arrays = arrays
         self.amplitude = amplitude
         self.draws = seed << 20
+
+    @contextlib.contextmanager
+    def amplified(self, factor: int) -> Iterator[None]:
+        before, self.amplitude = self.amplitude, self.amplitude * factor
+        try:
+            yield
+        finally:
+            self.amplitude = before
 
     def moved(self, x: Any, dtype: Any, terms: int = 1) -> Any:
         """`terms` is the length of the sum that `x` enters or leaves, whose error grows as its root."""

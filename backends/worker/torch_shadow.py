@@ -31,7 +31,7 @@ ROUNDINGS = {
         masked_select nan_to_num heaviside nonzero* count_nonzero clone cat stack repeat* flip roll tril
         triu diag_embed *_copy gather take index index_select _unsafe_index embedding *_pad* *pixel_*
         channel_shuffle im2col *max_pool?d_with_indices adaptive_max_pool?d max_unpool*
-        upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted bucketize select_backward
+        upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted bucketize histc select_backward
         slice_backward diagonal_backward zero* ones* new_zeros new_ones eye _local_scalar_dense complex
         conj_physical _conj_physical nextafter frexp""",
     Rounding.CORRECT: """
@@ -338,6 +338,9 @@ class Replay:
                 )
             return
         rounding = operation.rounding
+        # A sum of counts into an integer dtype is exact.
+        if "sum" in operation.function.__name__ and not any(is_inexact(each.dtype) for each in outputs):
+            rounding = Rounding.NONE
         terms = terms_of([each.count for each in operation.inputs], [each.count for each in outputs[:1]])
         terms = terms if rounding is Rounding.BACKWARD else 1
         for expected, result in zip(operation.results, self.results_of(operation, rounding, terms)):

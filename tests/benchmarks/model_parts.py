@@ -141,6 +141,7 @@ JAX_FUNCTIONS = [
     "jnp.take(a, rows, 1, fill_value=0) + jnp.take_along_axis(a, jnp.argsort(a, 2), 2)",
     "a.at[:, rows].add(a * 2).at[0, 1].set(3.0)",
     "lax.pad(a, 0.5, [(0, 1, 0), (-1, 2, 1), (0, -2, 0), (1, 0, 2)]).cumsum(1) + lax.top_k(a, 2)[0].sum()",
+    "jax.nn.softmax(jnp.eye(128, 500, dtype=jnp.bfloat16) * 9 + jnp.resize(a, 500).astype(jnp.bfloat16))",
     "lax.scan(lambda total, row: (jnp.tanh(total + row), total), a[0], a)[1]",
     "lax.cond(a.sum() > 0, jnp.sin, jnp.cos, lax.dynamic_slice(a, (0, 3, 1, 0), (2, 2, 2, 3)))",
 ]
