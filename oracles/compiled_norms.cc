@@ -15,7 +15,7 @@ constexpr double kTimesEagerLargest = 8;
 // sum, such as a softmax's over a vocabulary, can make up all the error of a model's gradients.
 constexpr double kSlightError = 0x1p-11;
 constexpr double kSuspectExcess = 16;
-// Where rounding has taken most digits, many causes add up, and sound errors differ by under this factor.
+// Where rounding has taken every digit, many causes add up, and sound errors differ by under this factor.
 constexpr double kTimesBluntEager = 1.5;
 constexpr double kBluntShare = 1.0 / 8;
 // Rounding adds to a tensor's norm, so one that has lost half of it is wrong however large the errors are.
@@ -53,9 +53,10 @@ Agreement judge_norms(const ErrorNorms& errors, DType dtype) {
   if (errors.size_ratio < kLeastSizeRatio) return Agreement::kFails;
   if (!std::isfinite(own.mean)) return Agreement::kUndecided;
   // The spread alone vouches only for an error that leaves some digits. The uncompiled call vouches for any.
+  const bool is_worse_than_zeros = is_blunt(errors) && own.mean > errors.value.mean;
   const bool is_like_eager =
       std::isfinite(errors.eager.mean) &&
-      own.mean <= (is_blunt(errors) ? kTimesBluntEager : kTimesEagerMean) * errors.eager.mean;
+      own.mean <= (is_worse_than_zeros ? kTimesBluntEager : kTimesEagerMean) * errors.eager.mean;
   const bool has_no_digits = errors.value.mean <= kSlightError * errors.spread.mean;
   return is_like_eager || has_no_digits || own.mean <= errors.value.mean / 4 ? Agreement::kWithinRounding
                                                                              : Agreement::kUndecided;

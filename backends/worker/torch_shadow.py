@@ -31,9 +31,9 @@ ROUNDINGS = {
         masked_select nan_to_num heaviside nonzero* count_nonzero clone cat stack repeat* flip roll tril
         triu diag_embed *_copy gather take index index_select _unsafe_index embedding *_pad* *pixel_*
         channel_shuffle im2col *max_pool?d_with_indices adaptive_max_pool?d max_unpool*
-        upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted bucketize histc select_backward
+        upsample_nearest?d _upsample_nearest_exact?d *unique* sort searchsorted bucketize select_backward
         slice_backward diagonal_backward zero* ones* new_zeros new_ones eye _local_scalar_dense complex
-        conj_physical _conj_physical nextafter frexp""",
+        conj_physical _conj_physical nextafter frexp histc""",
     Rounding.CORRECT: """
         add mul round copy fill full* new_full scalar_tensor masked_fill index_fill index_put
         _index_put_impl put scatter *_scatter""",

@@ -81,6 +81,7 @@ TEST(CompiledOracle, SpreadAloneVouchesOnlyForAnErrorThatLeavesDigits) {
 
 TEST(CompiledOracle, ZerosAndANegatedTensorDoNotPassWhereRoundingLeavesNoDigit) {
   EXPECT_EQ(agreement_by_norms(1.1, 1, 0), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_by_norms(0.4, 0.2, 0), Agreement::kWithinRounding);
   EXPECT_EQ(agreement_by_norms(1, 1, 0, 0), Agreement::kFails);
   EXPECT_EQ(agreement_by_norms(1.73, 1, 0), Agreement::kUndecided);
 }
