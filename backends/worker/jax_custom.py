@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src import source_info_util
 
 import escapes
 from jax_replay import evaluate
@@ -56,7 +57,9 @@ class Rules:
         name = getattr(custom.fun, "__name__", "a custom rule")
         with self.watcher.inside(sees_parts=False), jax.disable_jit(False):
             try:
-                steps = set(primitives_in(jax.make_jaxpr(plain)(*primals).jaxpr))
+                # In a backward pass, JAX would give each equation the traceback of the forward call.
+                with source_info_util.user_context(None):
+                    steps = set(primitives_in(jax.make_jaxpr(plain)(*primals).jaxpr))
                 closed, expected = jax.make_jaxpr(right)(), right()
                 own = [jax.numpy.zeros_like(b) if a is None else a for a, b in zip(got(), expected)]
                 twin = ResultTwin(own, expected, lambda noise: evaluate(closed, [], noise), place="gradients")

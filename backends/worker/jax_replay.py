@@ -12,7 +12,7 @@ import numpy as np
 
 from array_twin import replayed, wide, widened
 from jax_references import results_in_numpy
-from shadow import Noise, Rounding, rounding_by_name
+from shadow import TF32_ROUNDINGS, Noise, Rounding, rounding_by_name
 
 # By the primitive's name. Any other is BACKWARD.
 ROUNDINGS = {
@@ -102,13 +102,23 @@ def apply(equation: Any, inputs: list[Any], noise: Noise) -> Sequence[Any]:
     typed = [(value, atom.aval.dtype) for value, atom in zip(inputs, equation.invars)]
     dtypes = [each.aval.dtype for each in equation.outvars]
     is_narrow_sum = name in SUMS and str(dtypes[0]) in ("float16", "bfloat16")
-    with noise.amplified(NARROW_SUM_FACTOR if is_narrow_sum else 1):
+    with noise.amplified(
+        NARROW_SUM_FACTOR if is_narrow_sum else TF32_ROUNDINGS if uses_tf32(equation) else 1
+    ):
         return replayed(run, typed, dtypes, rounding_of(name), noise)
 
 
 @functools.cache
 def rounding_of(name: str) -> Rounding | None:
     return None if name in ON_BITS else rounding_by_name(name, ROUNDINGS, Rounding.BACKWARD)
+
+
+def uses_tf32(equation: Any) -> bool:
+    """On a GPU, JAX multiplies float32 matrices in TF32 unless it is asked for the highest precision."""
+    if equation.primitive.name not in ("dot_general", "conv_general_dilated"):
+        return False
+    is_lowered = jax.default_backend() == "gpu" and "HIGHEST" not in str(equation.params["precision"])
+    return bool(is_lowered and equation.invars[0].aval.dtype == np.float32)
 
 
 def inner_jaxpr(equation: Any) -> Any:

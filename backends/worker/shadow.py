@@ -18,6 +18,8 @@ from typing import Any, Protocol
 # of them crosses any threshold that is near. The last pairs catch the flips that the first miss by chance.
 AMPLITUDES = (4, 4, 4, 16, 16)
 FLOAT32_ROUNDOFF = 2.0**-24
+# The rounding of a factor to TF32, in roundings to float32.
+TF32_ROUNDINGS = 2**13
 
 
 class Rounding(enum.Enum):

@@ -116,7 +116,6 @@ class Explainer(Onlooker):
         deviations = {id(each): self.deviations.of(each) for each in given}
         targets = written_by(operator, args, kwargs)
         is_draw = torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in operator.__name__
-        is_draw = is_draw and "dropout" not in operator.__name__
         is_overwritten = is_draw or operator.overloadpacket.__name__ in OVERWRITING or "out" in kwargs
         operands = [
             Operand(values[id(each)], each.dtype, self.deviations.makers_of(each))
@@ -233,6 +232,12 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         explainer, kwargs = self.explainer, kwargs or {}
+        if operator is torch.ops.aten.native_dropout.default and args[2] is not False and args[1] < 1:
+            # A GPU draws another mask in float64, so the wider runs get this one.
+            with torch._C.DisableTorchFunction():
+                mask = operator(*args)[1]
+                scaled = mask.to(args[0].dtype) / (1 - args[1])
+            return self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (args[0], scaled)), mask
         if computes_nothing(operator) or "empty" in operator.__name__ or not explainer.recording.is_on:
             return operator(*args, **kwargs)
         with explainer.recording.lock, torch._C.DisableTorchFunction():

@@ -11,6 +11,8 @@ import torch
 
 import escapes
 from recording import Json
+from shadow import Noise
+from torch_arithmetic import tf32_flags
 from torch_regions import Regions
 from torch_twin import TorchTwin
 from torch_unfused import COMPUTING, SATURATING, attention
@@ -27,6 +29,18 @@ class UnfusedTwin(TorchTwin):
     def is_model(self) -> bool:
         """A model makes such calls in each layer, so eleven replays of a large one would take too long."""
         return self.call.plain in (attention, *SATURATING.values()) or self.tape.size >= MODEL_BYTES
+
+    def replay(self, noise: Noise) -> dict[str, Any]:
+        """The products of cuDNN's recurrent layers follow its flag for TF32, unlike their steps'."""
+        is_recurrent = (
+            self.call.plain in COMPUTING.values() and self.call.plain is not COMPUTING["_grouped_mm"]
+        )
+        if is_recurrent and self.call.args[0].is_cuda and torch.backends.cudnn.enabled and tf32_flags()[1]:
+            for each in self.tape.operations:
+                each.uses_tf32 |= each.function.__name__.startswith(("mm.", "addmm.")) and (
+                    each.inputs[0].dtype == torch.float32
+                )
+        return super().replay(noise)
 
     def choose_places(self, plain: Any) -> None:
         """Under autocast, a fused kernel chooses the dtypes of its results in its own way."""

@@ -19,7 +19,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 from recording import InexpressibleError
-from shadow import DivergedError, Noise, Rounding, rounding_by_name, terms_of
+from shadow import TF32_ROUNDINGS, DivergedError, Noise, Rounding, rounding_by_name, terms_of
+from torch_arithmetic import tf32_flags
 
 # By the operator's name, without the marks of its in-place and foreach forms. Any other is FEW_ULPS if it is
 # pointwise, and else BACKWARD. Those whose ties may go either way, such as topk, are left to that rule.
@@ -140,6 +141,7 @@ class Operation:
     results: list[Any]
     # What a random operator wrote and returned, which a replay takes as it is.
     drawn: list[Any] | None
+    uses_tf32: bool = False
 
     def views(self) -> list[View]:
         return [*self.inputs, *(each for each in self.results if isinstance(each, View))]
@@ -170,6 +172,18 @@ def written_by(function: Any, args: Any, kwargs: Any) -> list[Any]:
         if is_statistic or (parameter.alias_info is not None and parameter.alias_info.is_write):
             written += tree_flatten(args[i] if i < len(args) else kwargs.get(parameter.name))[0]
     return [each for each in written if isinstance(each, torch.Tensor)]
+
+
+def uses_tf32(function: Any, args: Any) -> bool:
+    name = function.overloadpacket.__name__
+    is_product = name in ("mm", "addmm", "bmm", "baddbmm")
+    if (
+        not (is_product or name.startswith("convolution"))
+        or not args[0].is_cuda
+        or args[0].dtype != torch.float32
+    ):
+        return False
+    return tf32_flags()[0 if is_product else 1]
 
 
 def random_state() -> bytes:
@@ -248,7 +262,7 @@ class Tape(TorchDispatchMode):  # type: ignore[misc]
         # A backward pass adds up a tensor's gradients in any order.
         is_accumulation = function.__name__.startswith("add") and torch._C._current_graph_task_id() != -1
         rounding = Rounding.BACKWARD if is_accumulation else rounding_of(function)
-        return Operation(function, arguments, rounding, inputs, written, [], None)
+        return Operation(function, arguments, rounding, inputs, written, [], None, uses_tf32(function, args))
 
     def end(self, operation: Operation, result: Any, drawn_into: list[Any] | None) -> None:
         made = []
@@ -287,7 +301,8 @@ class Replay:
         try:
             with torch.no_grad(), torch._C._DisableAutocast():
                 for operation in operations:
-                    self.run(operation)
+                    with self.noise.amplified(TF32_ROUNDINGS if operation.uses_tf32 else 1):
+                        self.run(operation)
                     for storage in {each.storage for each in operation.views()} - kept:
                         if last_uses[storage] is operation:
                             self.memory.pop(storage, None)

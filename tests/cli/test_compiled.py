@@ -47,7 +47,7 @@ WRONG = {
     "run(lambda a: a.sin(), w, backend=spoiling(lambda y, a: y.detach()))": "from the gradient",
     "run(lambda a: a[0].add_(1).sum(), x + 0, backend=on_copies)": "in args[0]",
     "run(lambda a: a.sin(), x + 0, backend=spoiling(lambda y, a: (a.data.zero_(), y)[1]))": "in args[0]",
-    "run(nn.BatchNorm1d(16), x, backend=on_copies)": "_buffers",
+    "run(nn.BatchNorm1d(16), x, backend=on_copies)": "self.running_mean",
     "run(unless_compiled(lambda a: log.append(a.neg())), x)": "in log",
     "run(unless_compiled(lambda a: seen.add(1)), x)": "in seen",
     "run(unless_compiled(lambda a: setattr(Note, 'count', 2)), x)": "in Note.count",

@@ -70,7 +70,7 @@ net = model(guarded)
 optimizer = torch.optim.Adam(net.parameters(), foreach=True)
 net(x).square().sum().backward()
 optimizer.step()
-nn.LSTM(8, 4, 2, dropout=0.5)(x)[0].sum().backward()
+torch.native_dropout(nn.LSTM(8, 4, 2, dropout=0.5)(x)[0], 0.5, True)[0].sum().backward()
 """
     explained, first, places = explain(ulpfuzz, MODEL + script)
     assert (explained.result.returncode, first) == (0, None)

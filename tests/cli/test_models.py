@@ -39,7 +39,8 @@ planted.impl("_foreach_div_.Scalar", lambda xs, by: [x.div_(by) for x in xs[:-1]
 torch._foreach_div_([x.clone(), x.clone()], 3.0)""",
     ("torch._foreach_norm", "layers.1.0"): """\
 spoil("_foreach_norm", lambda norms, *_: [*norms[:3], norms[3] * 1.01, *norms[4:]], "Scalar")
-nn.utils.clip_grad_norm_(train("SGD")[0].parameters(), 1.0, foreach=True)""",
+net, _ = train("SGD")
+nn.utils.clip_grad_norm_(net.parameters(), 1.0, foreach=True)""",
     ("torch.lstm", "0"): """\
 spoil("mkldnn_rnn_layer_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.01, *slopes[2:]))
 nn.Sequential(nn.LSTM(8, 4, 2, dropout=0.3))(x)[0].sum().backward()""",

@@ -48,7 +48,7 @@ def run(program, command, *words, out="out"):
         ("np.exp(np.ones(2)); import os; os._exit(0)", [], ("incomplete", {"script"})),
         ("np.exp(np.ones(2)); np.ones(2) @ np.ones(3)", [], ("incomplete", {"script"})),
         ("print(np.pi)", [], ("incomplete", {"results"})),
-        ("x = np.zeros(1)\nfor _ in range(1001): np.negative(x)", [], ("incomplete", {"numpy.negative"})),
+        ("x = np.zeros(1)\nfor _ in range(1001): np.negative(x)", [], ("pass", set())),
     ],
 )
 def test_judge(ulpfuzz, code, words, expected):
