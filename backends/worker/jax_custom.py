@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import source_info_util
 
 import escapes
 from jax_replay import evaluate
@@ -22,17 +21,19 @@ OWN_GRADIENT = "a gradient of its own design, which its plain function does not 
 STEPS = ("round", "floor", "ceil", "sign", "stop_gradient", "callback")
 # So does one with no other steps than these, such as a gradient reversal or a straight-through clip.
 PASSING = {"copy", "convert_element_type", "clamp", "max", "min", "gt", "ge", "lt", "le", "jit", "pjit"}
-STABILISING = ("/jax/_src/nn/", "/jax/_src/ops/special", "/optax/")
 Add = Callable[[str, str, str, ResultTwin], None]
 
 
 def primitives_in(jaxpr: Any) -> Iterator[str]:
+    """A softmax stops the gradient of the maximum that it subtracts. That changes no slope."""
+    maxima: set[int] = set()
     for equation in jaxpr.eqns:
-        frames = getattr(equation.source_info.traceback, "frames", ())
-        # A softmax stops the gradient of the maximum that it subtracts, which changes no slope.
-        is_librarys = any(part in each.file_name for each in frames for part in STABILISING)
-        if equation.primitive.name != "stop_gradient" or not is_librarys:
-            yield equation.primitive.name
+        name = equation.primitive.name
+        variables = [id(each) for each in equation.invars if not hasattr(each, "val")]
+        if name == "reduce_max" or maxima.issuperset(variables):
+            maxima.update(map(id, equation.outvars))
+        if name != "stop_gradient" or not maxima.issuperset(variables):
+            yield name
         for inner in jax.core.jaxprs_in_params(equation.params):
             yield from primitives_in(inner)
 
@@ -57,9 +58,7 @@ class Rules:
         name = getattr(custom.fun, "__name__", "a custom rule")
         with self.watcher.inside(sees_parts=False), jax.disable_jit(False):
             try:
-                # In a backward pass, JAX would give each equation the traceback of the forward call.
-                with source_info_util.user_context(None):
-                    steps = set(primitives_in(jax.make_jaxpr(plain)(*primals).jaxpr))
+                steps = set(primitives_in(jax.make_jaxpr(plain)(*primals).jaxpr))
                 closed, expected = jax.make_jaxpr(right)(), right()
                 own = [jax.numpy.zeros_like(b) if a is None else a for a, b in zip(got(), expected)]
                 twin = ResultTwin(own, expected, lambda noise: evaluate(closed, [], noise), place="gradients")
