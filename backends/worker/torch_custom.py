@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from torch_backward import OWNER, WATCHED
 from torch_regions import Regions
-from torch_twin import TorchTwin
+from torch_twin import TorchTwin, contents_of, keeping_global_state
 from twin import Call
 
 AUTOGRAD = "autograd on its forward"
@@ -29,15 +30,12 @@ class Context:
 
     def __init__(self, args: Any) -> None:
         self.needs_input_grad = tuple(getattr(each, "requires_grad", False) for each in args)
-        self.constants: list[Any] = []
-
-    def mark_non_differentiable(self, *tensors: Any) -> None:
-        self.constants += tensors
 
     def ignore(self, *_: Any) -> None:
         pass
 
-    save_for_backward = save_for_forward = mark_dirty = set_materialize_grads = ignore
+    save_for_backward = save_for_forward = set_materialize_grads = ignore
+    mark_dirty = mark_non_differentiable = ignore
 
 
 class CutFinder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -92,6 +90,20 @@ def run_custom(regions: Regions, api: str, call: Call) -> Any:
     if twin is None or twin.plain is None:
         return call.compiled(*call.args, **call.kwargs)
     return regions.run(twin, heading)
+
+
+def run_operator(regions: Regions, api: str, call: Call) -> Any:
+    """The calls of the operator's Python are judged on copies, so the operator must give the same bytes."""
+    recording = regions.recording
+    with torch.no_grad(), keeping_global_state():
+        args, kwargs = tree_map_only(torch.Tensor, torch.clone, (call.args, call.kwargs))
+        with regions.watcher():
+            judged = (call.plain(*args, **kwargs), args, kwargs)
+    result = run_custom(regions, api, call)
+    real = (result, call.args, call.kwargs)
+    if [*map(contents_of, recording.tensors_in(judged))] != [*map(contents_of, recording.tensors_in(real))]:
+        recording.pass_over(api, "results that its own Python does not give")
+    return result
 
 
 def recomputing(regions: Regions, plain_backward: Any) -> Any:

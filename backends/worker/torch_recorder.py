@@ -25,7 +25,7 @@ from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
 from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, without_mode_checks
 from torch_compilers import Compilers
-from torch_custom import python_of_operator, run_custom, watching_custom_gradients
+from torch_custom import python_of_operator, run_operator, watching_custom_gradients
 from torch_formulas import held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
@@ -156,10 +156,7 @@ class Watcher(RecordingMode):
     def beside_twin(self, function: Any, api: str, args: Any, kwargs: Any) -> Any:
         """Makes the call, and compares it with other code that computes the same, where there is any."""
         if (python := python_of_operator(api)) is not None:
-            # The operator's kernel is its Python, whose calls are judged as the script's own are.
-            with torch.no_grad(), self:
-                python(*(each.clone() if torch.is_tensor(each) else each for each in args), **kwargs)
-            return run_custom(self.regions, api, Call(python, function, args, kwargs))
+            return run_operator(self.regions, api, Call(python, function, args, kwargs))
         are_plain = all(map(is_plain, self.recording.tensors_in((args, kwargs))))
         is_plain_call = are_plain and not torch._C._are_functorch_transforms_active()
         unfused = unfused_form(api, args, kwargs) if is_plain_call else None

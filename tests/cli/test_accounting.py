@@ -29,6 +29,11 @@ OF_PYTORCH = {
         "    forward, backward = staticmethod(lambda _, a: a.clone()), staticmethod(lambda _, g: -g)\n"
         "Reversal.apply(w).sum().backward()"
     ),
+    ("torch.ops.gaps.drifting", "its own Python"): (
+        "calls = iter(range(9))\n"
+        "def drifting(a: torch.Tensor) -> torch.Tensor: return a + next(calls)\n"
+        "torch.library.custom_op('gaps::drifting', drifting, mutates_args=())(x)"
+    ),
     ("CosBackward0", "backward pass"): (
         "torch.autograd.grad(w.sin().sum(), w, create_graph=True)[0].sum().backward()"
     ),
