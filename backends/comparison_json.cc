@@ -17,8 +17,12 @@ ErrorNorms errors_in(const nlohmann::json& json) {
   const auto norms_at = [&](const char* key) {
     return Norms{hexadecimal_in(json.at(key).at(0)), hexadecimal_in(json.at(key).at(1))};
   };
-  return {norms_at("compiled"), norms_at("eager"), norms_at("spread"), norms_at("value"),
-          hexadecimal_in(json.at("size_ratio"))};
+  return {norms_at("compiled"),
+          norms_at("eager"),
+          norms_at("spread"),
+          norms_at("value"),
+          hexadecimal_in(json.at("size_ratio")),
+          hexadecimal_in(json.at("steady_ratio"))};
 }
 
 Leaf leaf_in(const nlohmann::json& json, const TensorSource& tensor_at) {

@@ -54,9 +54,12 @@ Agreement judge_norms(const ErrorNorms& errors, DType dtype) {
   if (!std::isfinite(own.mean)) return Agreement::kUndecided;
   // The spread alone vouches only for an error that leaves some digits. The uncompiled call vouches for any.
   const bool is_worse_than_zeros = is_blunt(errors) && own.mean > errors.value.mean;
+  const double times_eager = is_worse_than_zeros ? kTimesBluntEager : kTimesEagerMean;
+  // One ill-conditioned element, such as that of a transformer's outlier feature, can make up a whole norm.
+  // The ratio of two normal errors is over 4 one time in six.
   const bool is_like_eager =
       std::isfinite(errors.eager.mean) &&
-      own.mean <= (is_worse_than_zeros ? kTimesBluntEager : kTimesEagerMean) * errors.eager.mean;
+      (own.mean <= times_eager * errors.eager.mean || errors.steady_ratio <= times_eager);
   const bool has_no_digits = errors.value.mean <= kSlightError * errors.spread.mean;
   return is_like_eager || has_no_digits || own.mean <= errors.value.mean / 4 ? Agreement::kWithinRounding
                                                                              : Agreement::kUndecided;

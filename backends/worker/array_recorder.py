@@ -195,7 +195,7 @@ class Watcher:
             seen.number,
             result,
             written=written,
-            has_twin=has_parts,
+            twin_decides="all" if has_parts else "",
             is_random=recording.is_listed(api, "random"),
             doubt="it writes to memory that it reads"
             if is_aliased

@@ -21,6 +21,9 @@ TIMES_SPREAD = (1, 2)
 SLIGHT = 2.0**-11
 # The norm of fewer elements may halve by chance.
 FEWEST_FOR_SIZE = 32
+# One in this many elements is left out of `steady_ratio`. A tensor that is judged by its elements may have a
+# tenth undecided.
+UNSTEADY = 100
 # A tensor of more elements gets its noise in one pass, from a tile of this prime length.
 TILE = 65_537
 
@@ -70,8 +73,11 @@ class Errors:
             size if math.isfinite(float(size.sum())) else xp.where(size < math.inf, size, 0)
         )
         self.spread = [0.0, 0.0]
-        self.size_ratio = 1.0
+        self.size_ratio, self.steady_ratio = 1.0, math.inf
+        # Both sides' errors and the spread, by element. They are kept only where few digits are left.
+        self.elements: list[Any] = []
         if math.prod(own.shape) >= FEWEST_FOR_SIZE and self.compiled[0] > self.value[0] / 4:
+            self.elements = [each.reshape(-1) for each in (own, others, xp.zeros_like(own))]
             sizes = [norms_of(abs(arrays.widened(each)))[0] for each in (compiled, eager)]
             least = min(sizes[1], self.value[0])
             self.size_ratio = sizes[0] / least if 0 < least < math.inf else 1.0
@@ -79,6 +85,12 @@ class Errors:
 
     def widen(self, distances: Any, scale: float) -> None:
         self.spread = [max(old, new * scale) for old, new in zip(self.spread, norms_of(distances))]
+        if self.elements:
+            own, others, spread = self.elements
+            spread += distances.reshape(-1) * scale
+            steady = spread.argsort()[: len(spread) - len(spread) // UNSTEADY]
+            eager = norms_of(others[steady])[0]
+            self.steady_ratio = norms_of(own[steady])[0] / eager if 0 < eager < math.inf else math.inf
 
     def is_settled(self) -> bool:
         return all(
@@ -93,7 +105,7 @@ class Errors:
         """Each number is hexadecimal text, since JSON has no infinity."""
         sides = {"compiled": self.compiled, "eager": self.eager, "spread": self.spread, "value": self.value}
         texts = {name: [each.hex() for each in norms] for name, norms in sides.items()}
-        return {**texts, "size_ratio": self.size_ratio.hex()}
+        return {**texts, "size_ratio": self.size_ratio.hex(), "steady_ratio": self.steady_ratio.hex()}
 
 
 def measure_errors(

@@ -13,7 +13,7 @@ import jax
 from jax._src import core, pjit, source_info_util
 
 import escapes
-from jax_replay import CALLS, inner_jaxpr, run_control_flow
+from jax_replay import CALLS, inner_jaxpr, run_control_flow, values_of
 from recording import Json, Recording
 from script_view import is_script
 
@@ -40,6 +40,9 @@ def current_place(recording: Recording) -> Json:
     info = source_info_util.current()
     stack = info.name_stack.stack
     scopes = [each.name for each in stack if isinstance(each, source_info_util.Scope)]
+    # The backward pass of a checkpoint names its scopes again from the outermost, and adds some of its own.
+    scopes = scopes[max((i for i, each in enumerate(scopes) if each == scopes[0]), default=0) :]
+    scopes = [each for each in scopes if each not in ("checkpoint", "rematted_computation")]
     # A module's method other than `__call__` has the scope "module.method".
     names = [each.partition(".")[0] for each in scopes[1:]]
     path = [name for i, name in enumerate(names) if "." not in scopes[i + 1] or name != scopes[i]]
@@ -76,11 +79,6 @@ def in_steps(closed: Any, inputs: Sequence[Any]) -> list[Any]:
 def is_control_flow(equation: Any) -> bool:
     name = equation.primitive.name
     return name in (*CALLS, "cond", "while") or (name == "scan" and equation.params["length"] > 0)
-
-
-def values_of(closed: Any, inputs: Sequence[Any]) -> dict[Any, Any]:
-    jaxpr = getattr(closed, "jaxpr", closed)
-    return dict(zip([*jaxpr.constvars, *jaxpr.invars], [*getattr(closed, "consts", ()), *inputs]))
 
 
 def read(values: dict[Any, Any], atom: Any) -> Any:

@@ -14,9 +14,7 @@ import jax
 import jax.numpy as jnp
 
 import escapes
-from jax_custom import are_concrete
-from jax_replay import evaluate
-from jax_twin import ResultTwin
+from jax_deferred import Add, Deferred
 from recording import Json
 
 # Takes the options, the number of the step, a gradient, its weight and its moments. It returns the direction
@@ -65,25 +63,30 @@ def module_of(path: Any) -> str:
     return ".".join(names[names[:1] == ["params"] : -1])
 
 
-def compare(add: Any, name: str, options: Json, given: Any, made: Any) -> None:
-    (gradients, state, weights), rate = given, options["learning_rate"]
-    rate = rate(state[-1].count) if callable(rate) else rate
-    count = state[0].count + 1 if name != "sgd" else None
+def checked(deferred: Deferred, add: Add, api: str, options: Json, given: Any, made: Any) -> Any:
+    """Returns `made`, which is the updates and the new state."""
+    (gradients, state, weights), name = given, api.removeprefix("optax.")
     trees = (gradients if weights is None else weights, *moments_in(state), made[0], *moments_in(made[1]))
     rows = zip(jax.tree_util.tree_leaves_with_path(gradients), *map(jax.tree_util.tree_leaves, trees))
+    updates = []
     for (path, gradient), weight, *rest in rows:
         before, after = rest[: len(rest) // 2], rest[len(rest) // 2 :]
 
         def formula(gradient: Any = gradient, weight: Any = weight, before: Any = before) -> list[Any]:
+            rate, count = options["learning_rate"], state[0].count + 1 if name != "sgd" else None
             direction, *moments = RULES[name](options, count, gradient, weight, *before)
-            return [-rate * direction, *moments]
+            return [-(rate(state[-1].count) if callable(rate) else rate) * direction, *moments]
 
+        updates.append(after[0])
         if jnp.issubdtype(gradient.dtype, jnp.floating):
-            replay = functools.partial(evaluate, jax.make_jaxpr(formula)(), [])
-            add(f"optax.{name}", "", "its formula", ResultTwin(after, formula(), replay), module_of(path))
+            with deferred.watcher.inside(sees_parts=False), jax.disable_jit(False):
+                closed = jax.make_jaxpr(formula)()
+            report = functools.partial(add, api, "", "its formula", module=module_of(path))
+            updates[-1] = deferred.checked(api, after[0], after, closed, report)
+    return jax.tree_util.tree_structure(made[0]).unflatten(updates), made[1]
 
 
-def judged(watcher: Any, add: Any, name: str, plain: Any) -> Any:
+def judged(deferred: Deferred, add: Add, name: str, plain: Any) -> Any:
     @functools.wraps(plain)
     def make(*args: Any, **kwargs: Any) -> Any:
         optimizer, bound = plain(*args, **kwargs), inspect.signature(plain).bind(*args, **kwargs)
@@ -91,17 +94,16 @@ def judged(watcher: Any, add: Any, name: str, plain: Any) -> Any:
 
         def update(updates: Any, state: Any, params: Any = None, **more: Any) -> Any:
             made = optimizer.update(updates, state, params, **more)
-            if watcher.thread.sees_parts and are_concrete((made, params)):
-                with watcher.inside(sees_parts=False), jax.disable_jit(False):
-                    compare(add, name, bound.arguments, (updates, state, params), made)
-            return made
+            if not deferred.watcher.thread.sees_parts:
+                return made
+            return checked(deferred, add, f"optax.{name}", bound.arguments, (updates, state, params), made)
 
         return type(optimizer)(optimizer.init, update) if has_formula(name, bound.arguments) else optimizer
 
     return make
 
 
-def watching_optimizers(watcher: Any, add: Any) -> contextlib.AbstractContextManager[None]:
+def watching_optimizers(deferred: Deferred, add: Add) -> contextlib.AbstractContextManager[None]:
     """Optax is wrapped once the script has imported it."""
     wrapped: list[Any] = []
 
@@ -111,7 +113,7 @@ def watching_optimizers(watcher: Any, add: Any) -> contextlib.AbstractContextMan
             if not wrapped and all(hasattr(optax, each) for each in RULES):
                 wrapped.append(optax)
                 for name in RULES:
-                    setattr(optax, name, judged(watcher, add, name, getattr(optax, name)))
+                    setattr(optax, name, judged(deferred, add, name, getattr(optax, name)))
             return module
 
         return watched_import

@@ -59,12 +59,16 @@ def in_float64() -> Iterator[None]:
         jax.config.update("jax_enable_x64", before)
 
 
+def values_of(closed: Any, inputs: Sequence[Any]) -> dict[Any, Any]:
+    jaxpr = getattr(closed, "jaxpr", closed)
+    return dict(zip([*jaxpr.constvars, *jaxpr.invars], [*getattr(closed, "consts", ()), *inputs]))
+
+
 def evaluate(closed: Any, inputs: Sequence[Any], noise: Noise) -> list[Any]:
     """Runs a jaxpr primitive by primitive, with its control flow in Python, so that XLA fuses nothing."""
     jaxpr = getattr(closed, "jaxpr", closed)
-    values = dict(
-        zip([*jaxpr.constvars, *jaxpr.invars], [*map(lifted, getattr(closed, "consts", ())), *inputs])
-    )
+    values = values_of(closed, inputs)
+    values.update({each: lifted(values[each]) for each in jaxpr.constvars})
 
     def read(atom: Any) -> Any:
         return widened(np.asarray(atom.val, atom.aval.dtype)) if hasattr(atom, "val") else values[atom]

@@ -19,6 +19,7 @@ from array_twin import is_inexact
 from comparisons import Comparisons
 from error_norms import TILE
 from jax_custom import AUTODIFF, watching_custom_rules
+from jax_deferred import Deferred
 from jax_executions import current_place, in_steps
 from jax_optimizers import watching_optimizers
 from jax_references import REFERENCES
@@ -104,10 +105,13 @@ def watching(watcher: Any, comparisons: Comparisons) -> Iterator[bool]:
         yield False
         return
     watcher.recording.module = lambda: current_place(watcher.recording)["module"]
-    steps = Steps(watcher, comparisons)
+    steps, deferred = Steps(watcher, comparisons), Deferred(watcher)
     with (
         jax_executions.watching(watcher.recording, steps),
-        watching_custom_rules(watcher, steps.add),
-        watching_optimizers(watcher, steps.add),
+        watching_custom_rules(deferred, steps.add),
+        watching_optimizers(deferred, steps.add),
     ):
-        yield True
+        try:
+            yield True
+        finally:
+            deferred.finish()

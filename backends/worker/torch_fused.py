@@ -16,13 +16,15 @@ from torch_arithmetic import tf32_flags
 from torch_regions import Regions
 from torch_twin import TorchTwin
 from torch_unfused import COMPUTING, SATURATING, attention
-from torch_unfused_moves import moving_form
+from torch_unfused_moves import max_pooled, moving_form
 from twin import MODEL_BYTES, Call
 
 UNFUSED = "its unfused form"
 SLOW_PATH = "its slow path"
 # These layers have one kernel for inference, which they skip while any function mode is on.
 WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerEncoder")
+# These forms take their results from the call's own kernel, so they can decide only its gradients.
+SHARING_KERNEL = (max_pooled, *SATURATING.values())
 
 
 class UnfusedTwin(TorchTwin):
@@ -70,9 +72,10 @@ def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
     # Steps that only move elements need no verdicts of their own.
     watching = regions.watcher if call.plain in COMPUTING.values() else contextlib.nullcontext
     twin = regions.twin_for(heading, call, functools.partial(UnfusedTwin, watching=watching))
-    heading["has_twin"] = twin is not None and twin.plain is not None
     if twin is None or twin.plain is None:
         return call.compiled(*call.args, **call.kwargs)
+    heading["only_backward"] = call.plain in SHARING_KERNEL
+    heading["twin_decides"] = "gradients" if heading["only_backward"] else "all"
     return regions.run(twin, heading)
 
 

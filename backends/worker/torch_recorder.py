@@ -96,8 +96,8 @@ class Watcher(RecordingMode):
         self.outermost_call = 0
         # An operator's result gets its place in the backward graph only after the operator has returned.
         self.unclaimed: list[Any] = []
-        # Whether the running call is compared with a twin too, which decides it where no description does.
-        self.has_twin = False
+        # What a twin decides of the running call where no description does: "all", "gradients" or nothing.
+        self.twin_decides = ""
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:
@@ -164,11 +164,11 @@ class Watcher(RecordingMode):
             return self.public_call(function, api, args, kwargs)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
-            heading["stands_for"], self.has_twin = self.recording.count, heading["has_twin"]
+            heading["stands_for"], self.twin_decides = self.recording.count, heading.get("twin_decides", "")
             try:
                 return self.public_call(function, api, args, kwargs)
             finally:
-                self.has_twin = False
+                self.twin_decides = ""
 
         heading = self.regions.comparisons.heading(api, "", UNFUSED)
         return run_unfused_too(self.regions, heading, Call(unfused, recorded, args, kwargs))
@@ -320,7 +320,7 @@ class Watcher(RecordingMode):
         has_effect = self.recording.tensors_in((result, stated_targets(api, args, kwargs))) or "hook" in api
         if (
             has_effect
-            and not (self.has_twin or self.do_parts_decide(whole, args))
+            and not (self.twin_decides == "all" or self.do_parts_decide(whole, args))
             and not self.recording.is_listed(api, "draws")
         ):
             self.recording.pass_over(api, reason.partition("\n")[0])
@@ -354,7 +354,7 @@ class Watcher(RecordingMode):
         ):
             if (
                 may_split
-                and not (expected or self.has_twin)
+                and not (expected or self.twin_decides)
                 and (api not in recording.described or recording.is_listed(api, "in_parts"))
             ):
                 result = self.in_parts(function, whole, args, kwargs)
@@ -388,7 +388,7 @@ class Watcher(RecordingMode):
             is_random=is_random,
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
-            has_twin=self.has_twin,
+            twin_decides=self.twin_decides,
             has_formulas=bool(expected) and api not in recording.described,
             doubt=doubt_about(operands.tensors, written, step, device),
         )

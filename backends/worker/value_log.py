@@ -53,7 +53,7 @@ class ValueLog:
             "api": api,
             "module": recording.module(),
             "source": recording.source(),
-            "form": [form["dtype"], form["shape"]],
+            "shape": form["shape"],
             "digest": digest_of(library.dense(tensor)).hex(),
             "sample": [each if math.isfinite(each) else 0.0 for each in sample],
             "unit": 2.0 ** -FRACTION_BITS.get(form["dtype"], math.inf),

@@ -1,6 +1,7 @@
 // What one call of a compiled function left, beside what the same Python left when it ran uncompiled.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <variant>
@@ -31,6 +32,9 @@ struct ErrorNorms {
   Norms value;
   // The root mean square of the compiled values, over that of the uncompiled ones or the shadow's if smaller.
   double size_ratio = 1;
+  // The compiled call's error over the uncompiled one's, by root mean square, without the hundredth of the
+  // elements that have the widest spread. It is measured only for an error that leaves few digits.
+  double steady_ratio = std::numeric_limits<double>::infinity();
 };
 
 // One result, written argument, gradient or piece of Python state.

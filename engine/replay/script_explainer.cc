@@ -27,35 +27,38 @@ void add_nonfinite_finding(Results& results, const NonFiniteValue& value, const 
 
 // Says where the script computes something else when it is not observed.
 void compare_unobserved(Results& results, const ValueLog& observed, const ValueLog& plain) {
-  std::optional<NonFiniteValue>& first = results.script->explanation->first_nonfinite;
+  // Once the runs have drawn other random numbers, their values can only be checked to be finite.
+  bool has_drawn = false;
   for (const std::string& key : plain.keys) {
     const LoggedValue& real = plain.values.at(key);
     const LoggedValue* seen = observed.find(key);
-    if (seen == nullptr) continue;
-    const ModelPlace place{real.module, real.source, real.api, real.role == LoggedValue::Role::kGradient};
-    if (!real.is_finite && seen->is_finite) {
-      first = {.at = {.place = place, .step = "the call"},
-               .kind = "value that is not finite",
-               .cause = "makes it only when unobserved: the fault vanishes when its steps run one by one"};
+    // Later values follow from a NaN that both runs have.
+    if (!real.is_finite && seen != nullptr && !seen->is_finite) return;
+    if (!real.is_finite) {
+      const ModelPlace place{real.module, real.source, real.api, real.role == LoggedValue::Role::kGradient};
+      results.script->explanation->first_nonfinite = {
+          .at = {.place = place, .step = "the call"},
+          .kind = "value that is not finite",
+          .cause = "makes it only when unobserved: the fault vanishes when its steps run one by one"};
       return;
     }
-    // Later values follow from other draws, or from a NaN that both runs have.
-    if (!seen->is_finite && !real.is_finite) return;
-    const double difference = relative_difference(real, *seen);
-    if (difference <= kTimesObservedError * std::max(seen->error, seen->unit_roundoff)) continue;
-    if (seen->is_free && seen->is_finite) {
+    if (has_drawn) continue;
+    const double difference = seen == nullptr ? 0 : relative_difference(real, *seen);
+    if (seen != nullptr && difference <= kTimesObservedError * std::max(seen->error, seen->unit_roundoff))
+      continue;
+    has_drawn = seen != nullptr && seen->is_free && seen->is_finite;
+    if (has_drawn) {
       results.script->notes.emplace_back(
           "a compiled or fused call draws its own random numbers, so its unobserved "
           "results were only checked to be finite");
-      if (std::ranges::all_of(plain.values, [](const auto& each) { return each.second.is_finite; })) return;
-      results.script->notes.pop_back();
       continue;
     }
+    const std::string change =
+        seen == nullptr ? "in its shape or in being made" : fmt::format("by {:.2g} of its norm", difference);
     return results.add_gap(
-        {real.api,
-         fmt::format("observing changes its result at {} by {:.2g} of its norm, so a fault there vanishes "
-                     "when its steps run one by one; `ulpfuzz judge` decides the call",
-                     real.source, difference)});
+        {real.api, fmt::format("observing changes its result at {} {}, so a fault there vanishes "
+                               "when its steps run one by one; `ulpfuzz judge` decides the call",
+                               real.source, change)});
   }
 }
 

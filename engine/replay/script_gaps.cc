@@ -14,7 +14,10 @@ std::string Wholes::settle(const RecordedCall& call, Pass pass, bool is_decided)
     left_to_parts_.insert({call.number, pass});
     return "";
   }
-  if (call.is_aside || call.has_twin || (call.has_formulas && pass == Pass::kForward)) return "";
+  const bool is_left_to_others = pass == Pass::kForward
+                                     ? call.has_formulas || call.twin_decides == TwinDecides::kAll
+                                     : call.twin_decides != TwinDecides::kNothing;
+  if (call.is_aside || is_left_to_others) return "";
   return call.inside.empty() ? call.steps.front().api : call.inside;
 }
 

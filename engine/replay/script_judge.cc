@@ -112,7 +112,7 @@ class ScriptJudge {
     judge_result(forward, call.outputs);
     for (const RecordedGradient& gradient : call.gradients) {
       // The twin has the script's own gradients of a call with several outputs, which the recording lacks.
-      if (call.has_twin && !gradient.input_gradients) {
+      if (call.twin_decides != TwinDecides::kNothing && !gradient.input_gradients) {
         described_[{call.number, true}] = false;
         continue;
       }
@@ -165,7 +165,7 @@ class ScriptJudge {
     const bool is_decided = line.is_judged || has_no_result || evaluation.fails();
     line.gap = wholes_.settle(call, gradient_by.empty() ? Wholes::Pass::kForward : Wholes::Pass::kBackward,
                               is_decided);
-    if (call.has_twin)
+    if (call.twin_decides != TwinDecides::kNothing)
       described_.try_emplace({call.number, !gradient_by.empty()}, true).first->second &= is_decided;
     if (call.is_aside && !evaluation.fails()) return;
     // A model's initialisers would outnumber its other calls, and their inputs are uninitialised memory.

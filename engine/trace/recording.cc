@@ -225,7 +225,8 @@ class Reader {
     call.is_draw = line.value("is_draw", false);
     call.is_random = line.value("is_random", false);
     call.has_parts = line.value("has_parts", false);
-    call.has_twin = line.value("has_twin", false);
+    if (const std::string decides = line.value("twin_decides", ""); !decides.empty())
+      call.twin_decides = decides == "all" ? TwinDecides::kAll : TwinDecides::kGradients;
     call.has_formulas = line.value("has_formulas", false);
     call.caveat = one_line(line.value("doubt", ""));
     // Automatic casting converts the float inputs to the dtype of the result.

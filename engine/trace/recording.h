@@ -52,6 +52,9 @@ struct RecordedGradient {
   std::optional<std::map<int, RecordedTensor>> input_gradients;
 };
 
+// A twin that takes its result from the call's own kernel can decide only the gradients.
+enum class TwinDecides : std::uint8_t { kNothing, kGradients, kAll };
+
 struct RecordedCall {
   // There is one step, except in a graph, such as that of what a call writes to its arguments.
   std::vector<RecordedStep> steps;
@@ -75,8 +78,8 @@ struct RecordedCall {
   bool is_aside = false;
   // The calls inside this one were recorded too, and their verdicts decide this call's.
   bool has_parts = false;
-  // The call was compared with a twin too, which decides it where no description does.
-  bool has_twin = false;
+  // What a twin decides of the call where no description does.
+  TwinDecides twin_decides = TwinDecides::kNothing;
   // The graphs before this call's end state each of its results, and their verdicts decide this call's.
   bool has_formulas = false;
   // For a graph: the tensor that it states, such as "exp_avg of head.weight".

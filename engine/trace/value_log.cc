@@ -35,7 +35,7 @@ ValueLog read_value_log(const std::filesystem::path& file) {
     // A package's lines move between its releases, so only the script's own line is part of the key.
     const std::string place =
         fmt::format("{} {} {} {} {}", json["role"].dump(), value.api, value.module,
-                    value.source.substr(value.source.rfind(' ') + 1), json.at("form").dump());
+                    value.source.substr(value.source.rfind(' ') + 1), json.at("shape").dump());
     log.values[log.keys.emplace_back(fmt::format("{} {}", place, runs[place]++))] = std::move(value);
   }
   return log;

@@ -192,6 +192,40 @@ def test_planted_faults_in_jax_are_blamed_on_their_scopes(ulpfuzz, wrap):
     assert [each["what"] for each in judged.report["unjudged"]] == ["reversal"]
 
 
+TRACED_RULES = """
+def rules(slope):
+    @jax.custom_vjp
+    def cube(a, table):
+        return a * a * a * table["scale"][table["row"]]
+    def backward(saved, grad):
+        a, table = saved
+        by_scale = jnp.zeros(2).at[table["row"]].add((grad * a**3).sum())
+        return grad * slope * a * a * table["scale"][table["row"]], {"scale": by_scale, "row": None}
+    cube.defvjp(lambda *args: (cube(*args), args), backward)
+    @jax.custom_jvp
+    def wave(a):
+        return jnp.sin(3 * a)
+    wave.defjvps(lambda tangent, _, a: tangent * slope * jnp.cos(3 * a))
+    return lambda a: wave(a) + cube(a, {"scale": jnp.asarray([2.0, 0.5]), "row": jnp.asarray(1)})
+def scanned(f):
+    return lambda a: lax.scan(lambda total, row: (jnp.tanh(total + f(row)), total), a[0], a)[1]
+for i, transform in enumerate((scanned, jax.vmap, jax.checkpoint, lambda f: jax.vmap(scanned(f)))):
+    for slope in (3.0, 2.99):
+        def model(a, f=transform(rules(slope))):
+            with jax.named_scope("Model"), jax.named_scope(f"at{i}_{round(slope * 100)}"):
+                return f(a)
+        WRAP(differentiate, static_argnums=0)(model)
+"""
+
+
+@pytest.mark.parametrize("wrap", ["lambda f, **_: f", "lambda f, **k: jax.jit(lambda g: f(g), **k)"])
+def test_custom_rules_that_see_only_tracers_are_judged(ulpfuzz, wrap):
+    judged = judge(ulpfuzz, f"{model_parts.JAX_PRELUDE}WRAP = {wrap}{TRACED_RULES}", target=JAX)
+    found = {(each.apis[0], module) for each in judged.above_suspect for module in each.modules}
+    assert found == {(name, f"at{i}_299") for name in ("cube", "wave") for i in range(4)}
+    assert judged.report["unjudged"] == []
+
+
 OPTAX = """
 import optax
 weights = {"params": {"head": {"bias": x[0, 0, 0]}}}
@@ -204,12 +238,15 @@ train(optax.chain(optax.clip(0.5), optax.adam(0.1)))
 plain = optax.tree.bias_correction
 optax.tree.bias_correction = lambda moment, decay, count: plain(moment, decay, count + 1)
 train(optax.adamw(0.1))
+adam = optax.adam(0.1)
+lax.scan(lambda state, _: adam.update(weights, state)[::-1], adam.init(weights), length=2)
 """
 
 
 def test_optax_update_is_held_to_its_formula(ulpfuzz):
     judged = judge(ulpfuzz, model_parts.JAX_PRELUDE + OPTAX, target=JAX)
-    assert [(each.apis, each.modules) for each in judged.above_suspect] == [(["optax.adamw"], ["head"])]
+    found = sorted((each.apis, each.modules) for each in judged.above_suspect)
+    assert found == [(["optax.adam"], ["head"]), (["optax.adamw"], ["head"])]
     assert {"optax.sgd", "optax.adam"} <= {each["api"] for each in judged.report["script"]["calls"]}
 
 

@@ -58,10 +58,12 @@ TEST(CompiledOracle, IntegerMayDifferOnlyWhereARoundingFlipsIt) {
 }
 
 // A model's tensor whose values have the norm 1, with these errors. Each largest is five times the mean.
-Agreement agreement_by_norms(double compiled, double eager, double spread, double size_ratio = 1) {
+Agreement agreement_by_norms(double compiled, double eager, double spread, double size_ratio = 1,
+                             double steady_ratio = INFINITY) {
   Comparison comparison = comparison_of({1.5, 1, 1, 0});
   Leaf& leaf = std::get<std::vector<Leaf>>(comparison.eager).front();
-  leaf.errors = {{compiled, 5 * compiled}, {eager, 5 * eager}, {spread, 5 * spread}, {1, 5}, size_ratio};
+  leaf.errors = {
+      {compiled, 5 * compiled}, {eager, 5 * eager}, {spread, 5 * spread}, {1, 5}, size_ratio, steady_ratio};
   leaf.sample = Index{7};
   return judge(comparison).agreement;
 }
@@ -77,6 +79,13 @@ TEST(CompiledOracle, TensorOfAModelIsHeldToTheUncompiledCallsError) {
 TEST(CompiledOracle, SpreadAloneVouchesOnlyForAnErrorThatLeavesDigits) {
   EXPECT_EQ(agreement_by_norms(0.05, 1e-6, 0.1), Agreement::kWithinRounding);
   EXPECT_EQ(agreement_by_norms(0.9, 0.1, 2), Agreement::kUndecided);
+}
+
+TEST(CompiledOracle, FewUnsteadyElementsDoNotLeaveATensorUndecided) {
+  EXPECT_EQ(agreement_by_norms(0.4, 0.07, 3, 1, 1.2), Agreement::kWithinRounding);
+  EXPECT_EQ(agreement_by_norms(0.4, 0.07, 3, 1, 5), Agreement::kUndecided);
+  // Those elements are still held to their spread.
+  EXPECT_EQ(agreement_by_norms(0.4, 0.07, 0.1, 1, 1.2), Agreement::kFails);
 }
 
 TEST(CompiledOracle, ZerosAndANegatedTensorDoNotPassWhereRoundingLeavesNoDigit) {
