@@ -52,7 +52,7 @@ class Rules:
     def checked(
         self, name: str, plain: Callable[[], Any], got: Derivatives, right: Derivatives, passed: Any
     ) -> Any:
-        """`got` is by the rule and `right` by autodiff. The caller must use the result in place of `passed`."""
+        """`got` is by the rule, and `right` by autodiff. The result takes the place of `passed`."""
         with self.watcher.inside(sees_parts=False), jax.disable_jit(False):
             try:
                 steps = set(primitives_in(jax.make_jaxpr(plain)().jaxpr))

@@ -99,7 +99,8 @@ class Deferred:
         check = Check(
             len(arrays), len(judged), lambda *inputs: core.eval_jaxpr(closed.jaxpr, inputs), compare
         )
-        same = iter(CHECK.bind(*arrays, *judged, *closed.consts, check=check))
+        with self.watcher.inside(sees_parts=True):
+            same = iter(CHECK.bind(*arrays, *judged, *closed.consts, check=check))
         return tree.unflatten([next(same) if isinstance(each, jax.Array) else each for each in items])
 
     def finish(self) -> None:

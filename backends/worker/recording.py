@@ -34,6 +34,7 @@ BYTES_A_SECOND = 100_000
 LONGEST_LIST = 4096
 # The usual values for padding, or for a label to ignore. Any other may be data, and is not stored.
 MARKERS = {-1, -100}
+OWN_FORMULA = "a formula of its own, of which only the steps were judged"
 
 Json = dict[str, Any]
 

@@ -16,6 +16,20 @@ OWNER = "ulpfuzz"
 WATCHED = -1
 # These APIs read only a tensor's dtype or shape, so no gradient flows back to that tensor.
 OF_FORM = ("_as", "_like", ".to")
+# The backward nodes with these in their names call products through the dispatcher.
+WITH_PRODUCTS = (
+    "mm",
+    "Mm",
+    "Mv",
+    "mv",
+    "Dot",
+    "dist",
+    "Dist",
+    "Trilinear",
+    "Linalg",
+    "Cholesky",
+    "AffineGrid",
+)
 
 
 @dataclasses.dataclass
@@ -39,6 +53,11 @@ def edges_of(tensors: Sequence[Any]) -> dict[int, Edge]:
         for i, each in enumerate(tensors)
         if torch.is_grad_enabled() and each.requires_grad
     }
+
+
+def is_cast_node(node: Any) -> bool:
+    """Autocast shares one copy of a weight between calls, so the copy's node stands for the weight."""
+    return node is not None and bool(node.name().startswith("ToCopyBackward"))
 
 
 def nodes_from(roots: Iterable[Any], stops: Any) -> Iterator[Any]:
@@ -68,6 +87,8 @@ class Pass:
     number: int
     # The tensors that need a gradient, but get none from any node.
     cut_off: list[int]
+    # Whether a result is in float32 and its gradient may take products, which autocast would lower.
+    has_full_products: bool = False
     seeds: dict[int, Json] = dataclasses.field(default_factory=dict)
     gradients: dict[int, Any] = dataclasses.field(default_factory=dict)
 
@@ -96,9 +117,7 @@ class Backward:
         """Adds hooks that record the gradients entering and leaving a recorded call's `nodes`."""
 
         def is_copy(node: Any) -> bool:
-            """Autocast shares one copy of a weight between calls, so the copy stands for the weight."""
-            is_result = any(node is each.grad_fn for each in outputs)
-            return is_cast and node is not None and node.name().startswith("ToCopyBackward") and not is_result
+            return is_cast and is_cast_node(node) and not any(node is each.grad_fn for each in outputs)
 
         def leads_to(edge: Edge, node: Any, output: int) -> bool:
             return edge.is_at(node, output) or (is_copy(node) and edge.is_at(*node.next_functions[0]))
@@ -114,6 +133,9 @@ class Backward:
             reached.update(i for _, i in exits)
             if exits and not is_copy(node):
                 node.register_hook(functools.partial(self.on_gradients, call, exits))
+        call.has_full_products = any(each.dtype == torch.float32 for each in outputs) and any(
+            part in node.name() for node in nodes for part in WITH_PRODUCTS
+        )
         call.cut_off = [] if call.api.endswith(OF_FORM) else sorted(edges.keys() - reached)
         for i, output in enumerate(outputs):
             if output.grad_fn in nodes:
@@ -157,6 +179,8 @@ class Backward:
             for output, seed in call.seeds.items():
                 # An input gradient sums over all outputs, so it can be judged only if there is one seed.
                 facts: Json = {"output": output}
+                if recording.is_judging and call.has_full_products and torch._C._is_any_autocast_enabled():
+                    facts["doubt"] = "the backward pass ran under autocast, which lowers its products"
                 if recording.is_judging and len(call.seeds) == 1:
                     entries = {
                         i: recording.gradient_entry(call.api, each) for i, each in call.gradients.items()

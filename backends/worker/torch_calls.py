@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from recording import Json
-from torch_unfused_moves import is_picking
+from torch_unfused_moves import is_picking, items_of
 from torch_writes import overlap
 
 # Python functions call these to decide whether to dispatch to a mode.
@@ -42,7 +42,7 @@ def device_of(forms: Sequence[Json], kwargs: Json) -> str:
 
 def is_plain_index(index: Any) -> bool:
     """Whether indexing passes this index to its operators unchanged. It rearranges any other mix first."""
-    items = list(index) if isinstance(index, tuple) else [index]
+    items = items_of(index)
     picks = list(map(is_picking, items))
     is_whole = [each is Ellipsis or (isinstance(each, slice) and each == slice(None)) for each in items]
     return not any(picks) or all(a or b for a, b in zip(picks, is_whole))

@@ -15,8 +15,9 @@ from shadow import Noise
 from torch_arithmetic import tf32_flags
 from torch_regions import Regions
 from torch_twin import TorchTwin
-from torch_unfused import COMPUTING, SATURATING, attention
-from torch_unfused_moves import max_pooled, moving_form
+from torch_unfused import COMPUTING, RECURRENT, SATURATING, attention
+from torch_unfused_layers import WATCHED_LAYERS, layer_form
+from torch_unfused_moves import SELECTING, max_pooled, moving_form
 from twin import MODEL_BYTES, Call
 
 UNFUSED = "its unfused form"
@@ -24,7 +25,9 @@ SLOW_PATH = "its slow path"
 # These layers have one kernel for inference, which they skip while any function mode is on.
 WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerEncoder")
 # These forms take their results from the call's own kernel, so they can decide only its gradients.
-SHARING_KERNEL = (max_pooled, *SATURATING.values())
+SHARING_KERNEL = (max_pooled, *SELECTING.values(), *SATURATING.values())
+# The steps of these forms get verdicts of their own. Those that only move elements need none.
+WATCHED = (*COMPUTING.values(), *WATCHED_LAYERS)
 
 
 class UnfusedTwin(TorchTwin):
@@ -34,9 +37,7 @@ class UnfusedTwin(TorchTwin):
 
     def replay(self, noise: Noise) -> dict[str, Any]:
         """The products of cuDNN's recurrent layers follow its flag for TF32, unlike their steps'."""
-        is_recurrent = (
-            self.call.plain in COMPUTING.values() and self.call.plain is not COMPUTING["_grouped_mm"]
-        )
+        is_recurrent = self.call.plain in RECURRENT.values()
         if is_recurrent and self.call.args[0].is_cuda and torch.backends.cudnn.enabled and tf32_flags()[1]:
             for each in self.tape.operations:
                 each.uses_tf32 |= each.function.__name__.startswith(("mm.", "addmm.")) and (
@@ -47,7 +48,7 @@ class UnfusedTwin(TorchTwin):
     def choose_places(self, plain: Any) -> None:
         """Under autocast, a fused kernel chooses the dtypes of its results in its own way."""
         super().choose_places(plain)
-        if torch._C._is_any_autocast_enabled() and self.call.plain in (attention, *COMPUTING.values()):
+        if torch._C._is_any_autocast_enabled() and self.call.plain in (attention, *WATCHED):
             assert isinstance(self.eager, dict)
             for place, each in self.after.items():
                 if place.startswith("result") and torch.is_tensor(each):
@@ -65,12 +66,11 @@ def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
         return attention if has_gradient and not kwargs.get("dropout_p", [*args[4:5], 0][0]) else None
     if name in SATURATING and len(args) == 1 and args[0].requires_grad and torch.is_grad_enabled():
         return SATURATING[name] if args[0].dtype in (torch.float16, torch.bfloat16) else None
-    return COMPUTING.get(name) or moving_form(name, args, kwargs)
+    return COMPUTING.get(name) or layer_form(name, args, kwargs) or moving_form(name, args, kwargs)
 
 
 def run_unfused_too(regions: Regions, heading: Json, call: Call) -> Any:
-    # Steps that only move elements need no verdicts of their own.
-    watching = regions.watcher if call.plain in COMPUTING.values() else contextlib.nullcontext
+    watching = regions.watcher if call.plain in WATCHED else contextlib.nullcontext
     twin = regions.twin_for(heading, call, functools.partial(UnfusedTwin, watching=watching))
     if twin is None or twin.plain is None:
         return call.compiled(*call.args, **call.kwargs)

@@ -11,6 +11,7 @@ import inspect
 import sys
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -36,7 +37,8 @@ def running_modules() -> list[tuple[Any, FrameType]]:
 def variable_of(module: Any, frame: FrameType | None) -> str:
     """A lone layer has no path, so it goes by the script's name for it, or else by its class."""
     while frame is not None:
-        if not frame.f_globals.get("__name__", "").startswith("torch."):
+        is_worker = Path(frame.f_code.co_filename).parent == Path(__file__).parent
+        if not is_worker and not frame.f_globals.get("__name__", "").startswith("torch."):
             for name, value in frame.f_locals.items():
                 if value is module and name != "self":
                     return name

@@ -20,10 +20,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import escapes
-from recording import InexpressibleError, Json, Operands, Recording, digest_of
+from recording import OWN_FORMULA, InexpressibleError, Json, Operands, Recording, digest_of
 from torch_arithmetic import modes_of
 from torch_backward import Backward, Pass, edges_of
 from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, without_mode_checks
+from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
 from torch_formulas import held_to_formulas
@@ -98,6 +99,8 @@ class Watcher(RecordingMode):
         self.unclaimed: list[Any] = []
         # What a twin decides of the running call where no description does: "all", "gradients" or nothing.
         self.twin_decides = ""
+        # The number of the latest call. One with a twin has no parts, so it is the latest once it has run.
+        self.recorded_as: int | None = None
 
     def api_of(self, function: Any) -> str | None:
         if function not in self.apis:
@@ -164,10 +167,12 @@ class Watcher(RecordingMode):
             return self.public_call(function, api, args, kwargs)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
-            heading["stands_for"], self.twin_decides = self.recording.count, heading.get("twin_decides", "")
+            self.twin_decides, self.recorded_as = heading.get("twin_decides", ""), None
             try:
                 return self.public_call(function, api, args, kwargs)
             finally:
+                if self.twin_decides and self.recorded_as is not None:
+                    heading["stands_for"] = self.recorded_as
                 self.twin_decides = ""
 
         heading = self.regions.comparisons.heading(api, "", UNFUSED)
@@ -211,13 +216,11 @@ class Watcher(RecordingMode):
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
             module = frame.f_globals["__name__"]
-            names = (module, f"{module}.{frame.f_code.co_name}")
+            names = (module, f"{module}.{getattr(frame.f_code, 'co_qualname', frame.f_code.co_name)}")
             # If the trail is compared, the same module on the other side serves as the reference.
             is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)
             if not is_judged and not self.recording.is_listed(api, "draws"):
-                return self.recording.pass_over(
-                    module, "a formula of its own, of which only the steps were judged"
-                )
+                return self.recording.pass_over(module, OWN_FORMULA)
             frame = frame.f_back
         return None
 
@@ -273,7 +276,7 @@ class Watcher(RecordingMode):
             self.unclaimed.append((recording.tensors_in(result), edges, None, False))
             return result
         outer = self.wholes[-1] if self.wholes else None
-        may_split = not is_operator and not api.startswith(OPERATORS)
+        may_split = not (is_operator or api.startswith(OPERATORS) or self.twin_decides)
         is_cast = (
             torch._C._is_any_autocast_enabled() and not is_operator and not recording.is_listed(api, "uncast")
         )
@@ -326,6 +329,10 @@ class Watcher(RecordingMode):
             self.recording.pass_over(api, reason.partition("\n")[0])
         return result
 
+    def doubt_under_autocast(self, api: str) -> str:
+        is_mixed = torch._C._is_any_autocast_enabled() and self.recording.is_listed(api, "partly_cast")
+        return "autocast lowers only some of its steps" if is_mixed else ""
+
     def first_call(
         self,
         function: Any,
@@ -346,7 +353,7 @@ class Watcher(RecordingMode):
         before = states()
         random_state = torch.cuda.get_rng_state if device == "cuda" else torch.get_rng_state
         random_before = random_state()
-        whole = Whole(api, number)
+        whole, self.recorded_as = Whole(api, number), number
         results: list[Any] = []
         with (
             held_to_formulas(recording, self.shared.paths, api, args, kwargs, results) as expected,
@@ -354,7 +361,7 @@ class Watcher(RecordingMode):
         ):
             if (
                 may_split
-                and not (expected or self.twin_decides)
+                and not expected
                 and (api not in recording.described or recording.is_listed(api, "in_parts"))
             ):
                 result = self.in_parts(function, whole, args, kwargs)
@@ -390,7 +397,7 @@ class Watcher(RecordingMode):
             has_parts=self.do_parts_decide(whole, args),
             twin_decides=self.twin_decides,
             has_formulas=bool(expected) and api not in recording.described,
-            doubt=doubt_about(operands.tensors, written, step, device),
+            doubt=doubt_about(operands.tensors, written, step, device) or self.doubt_under_autocast(api),
         )
         return result
 
@@ -418,6 +425,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(paths.watching())
         stack.enter_context(watching_schedulers(recording, shared.trail))
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
+        stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
         stack.enter_context(watching_fast_paths(regions))
         stack.enter_context(watching_custom_gradients(regions))

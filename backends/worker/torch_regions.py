@@ -11,7 +11,7 @@ import torch
 
 from comparisons import Comparisons
 from recording import InexpressibleError, Json, Recording
-from torch_backward import OWNER, WATCHED, Backward, Edge, edges_of, nodes_from
+from torch_backward import OWNER, WATCHED, Backward, Edge, edges_of, is_cast_node, nodes_from
 from torch_trail import TorchTrail
 from torch_twin import TorchTwin, gradient_place
 from twin import Call, Watching
@@ -50,6 +50,7 @@ class Region:
         self.inputs = {own[i][0]: edge for i, edge in edges_of([each for _, each in own]).items()}
         self.like = {place: each.detach() for place, each in own if place in self.inputs}
         self.first_node = torch._C._autograd._get_sequence_nr()
+        self.is_cast = torch._C._is_any_autocast_enabled()
         self.seeds: dict[str, Any] = {}
         self.slopes: dict[str, Any] = {}
         self.is_closed = True
@@ -68,10 +69,19 @@ class Region:
             if is_new and not self.is_outside(node):
                 outputs[place] = Edge(node, each.output_nr, None)
                 node.register_prehook(functools.partial(self.on_seed, place, each.output_nr))
-        for node in nodes_from((each.node for each in outputs.values()), self.is_outside):
+
+        def is_shared_copy(node: Any) -> bool:
+            is_of_weight = is_cast_node(node) and hasattr(node.next_functions[0][0], "variable")
+            return self.is_cast and is_of_weight and not any(each.node is node for each in outputs.values())
+
+        roots = (each.node for each in outputs.values())
+        for node in nodes_from(roots, lambda each: self.is_outside(each) or is_shared_copy(each)):
             node.metadata.setdefault(OWNER, WATCHED)
             exits = []
-            for i, (target, number) in enumerate(node.next_functions):
+            for i, (first, output) in enumerate(node.next_functions):
+                target, number = first.next_functions[0] if is_shared_copy(first) else (first, output)
+                if target is not first:
+                    first.metadata.setdefault(OWNER, WATCHED)
                 leaving = [place for place, edge in self.inputs.items() if edge.is_at(target, number)]
                 inner = [place for place, edge in outputs.items() if edge.is_at(target, number)]
                 exits += [(i, place, True) for place in leaving] + [(i, place, False) for place in inner]
@@ -120,6 +130,8 @@ class Region:
         inputs = self.inputs_towards(asked)
         with torch.no_grad():
             got = {gradient_place(at): slopes.get(at, torch.zeros_like(self.like[at])) for at in inputs}
+            if self.is_cast:
+                got = {gradient_place(at): got[gradient_place(at)].to(self.like[at].dtype) for at in inputs}
         self.twin.compare_gradients(seeds, error if error and not slopes else got, inputs)
 
 

@@ -6,7 +6,6 @@ The steps must not use the kernel that they stand for.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ def grouped_mm(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dtype: An
     with torch._C._DisableAutocast():
         if offs is None:
             return stack([x @ y for x, y in zip(a, b)]).to(out_dtype or a.dtype)
-        groups = [slice(*each) for each in itertools.pairwise([0, *offs.tolist()])]
+        groups = list(map(slice, [0, *offs.tolist()], offs.tolist()))
         if a.dim() == b.dim():
             result = stack([a[:, each] @ b[each] for each in groups])
         elif a.dim() == 2:
@@ -131,10 +130,14 @@ def recurrent(cell: Cell) -> Callable[..., Any]:
     return run
 
 
-COMPUTING: dict[str, Callable[..., Any]] = {
-    "_grouped_mm": grouped_mm,
+def lstm_step(input: Any, hx: Any, w_ih: Any, w_hh: Any, b_ih: Any = None, b_hh: Any = None) -> Any:
+    return tuple(lstm_cell(F.linear(input, w_ih, b_ih), F.linear(hx[0], w_hh, b_hh), hx))
+
+
+RECURRENT: dict[str, Callable[..., Any]] = {
     "lstm": recurrent(lstm_cell),
     "gru": recurrent(gru_cell),
     "rnn_tanh": recurrent(lambda x, h, _: [(x + h).tanh()]),
     "rnn_relu": recurrent(lambda x, h, _: [(x + h).relu()]),
 }
+COMPUTING: dict[str, Callable[..., Any]] = {**RECURRENT, "_grouped_mm": grouped_mm, "lstm_cell": lstm_step}

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from recording import InexpressibleError
+
 MOST_KINKS = 100
 
 
@@ -78,10 +80,14 @@ def is_picking(item: Any) -> bool:
     return isinstance(item, list) or (isinstance(item, torch.Tensor) and item.dim() > 0)
 
 
+def items_of(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
 def picked(x: Any, index: Any) -> Any:
     """Indexing with tensors. Their broadcast axes come first unless the tensors stand side by side."""
     items: list[Any] = []
-    for item in index if isinstance(index, tuple) else (index,):
+    for item in items_of(index):
         own = torch.as_tensor(item, device=x.device) if is_picking(item) else item
         is_mask = is_picking(own) and own.dtype in (torch.bool, torch.uint8)
         items += nonzero(own, as_tuple=True) if is_mask else [own]
@@ -98,6 +104,53 @@ def picked(x: Any, index: Any) -> Any:
     view = view.permute(*others[:first], *axes, *others[first:]).flatten(first, first + len(axes) - 1)
     shape = (*view.shape[:first], *flat.shape, *view.shape[first + 1 :])
     return view.index_select(first, flat.reshape(-1)).reshape(shape)
+
+
+def assigned(x: Any, index: Any, value: Any) -> None:
+    positions = torch.arange(x.numel(), device=x.device).view(x.shape)
+    positions = picked(positions, index) if any(map(is_picking, items_of(index))) else positions[index]
+    value = value.to(x) if torch.is_tensor(value) else x.new_tensor(value)
+    value = value.reshape(value.shape[max(value.dim() - positions.dim(), 0) :]).expand(positions.shape)
+    positions, value = positions.reshape(-1), value.reshape(-1)
+    result = x.reshape(-1).scatter(0, positions, value)
+    if not torch.isclose(result.gather(0, positions), value, 0, 0, equal_nan=True).all():
+        raise InexpressibleError("a write that overlaps itself")
+    x.copy_(result.view(x.shape))
+
+
+def repeated(input: Any, repeats: Any, dim: int | None = None, *, output_size: Any = None) -> Any:
+    x, axis = (input.reshape(-1), 0) if dim is None else (input, dim)
+    counts = repeats.expand(x.shape[axis]).tolist()
+    return x.index_select(axis, repeats.new_tensor([i for i, each in enumerate(counts) for _ in range(each)]))
+
+
+def distinct(input: Any, *, return_inverse: bool, return_counts: bool, **options: Any) -> Any:
+    """It is `unique` if it has the option `sorted`, and else `unique_consecutive`."""
+    flat = input.reshape(-1)
+    order = flat.argsort() if "sorted" in options else torch.arange(len(flat), device=flat.device)
+    ranked = flat.index_select(0, order)
+    is_first = cat([torch.ones_like(ranked[:1], dtype=torch.bool), ranked[1:] != ranked[:-1]])
+    groups = is_first.cumsum(0) - 1
+    inverse = torch.zeros_like(order).scatter(0, order, groups).view(input.shape)
+    made = [picked(ranked, is_first), *[inverse] * return_inverse, *[groups.bincount()] * return_counts]
+    return tuple(made) if made[1:] else made[0]
+
+
+def selecting(name: str, axis_at: int) -> Callable[..., Any]:
+    """At a tie, the gradient goes to the element that the library says it has picked."""
+
+    def run(input: Any, *args: Any, **kwargs: Any) -> Any:
+        made = getattr(torch, name)(input.detach(), *args, **kwargs)
+        dim = kwargs.get("dim", kwargs.get("axis", [*args[axis_at:], -1][0]))
+        indices = made.indices if made.indices.dim() == input.dim() else made.indices.unsqueeze(dim)
+        return type(made)((input.gather(dim, indices).view(made.values.shape).clone(), made.indices))
+
+    return run
+
+
+SELECTING = {
+    name: selecting(name, at) for name, at in {"topk": 1, "kthvalue": 1, "sort": 0, "median": 0}.items()
+}
 
 
 def padded_embedding(input: Any, weight: Any, padding_idx: int, **_options: Any) -> Any:
@@ -119,10 +172,23 @@ def max_pooled(input: Any, *args: Any, return_indices: bool = False, **kwargs: A
     return (result, indices) if return_indices else result
 
 
+def is_followed(x: Any) -> bool:
+    return bool(torch.is_grad_enabled() and getattr(x, "requires_grad", False))
+
+
 def has_many_kinks(name: str, x: Any) -> bool:
     """A description takes either slope at a kink or a tie, but can look into only so many of them."""
-    is_followed = torch.is_grad_enabled() and x.requires_grad
-    return bool(is_followed and (name == "max_pool2d" or (x == 0).sum() > MOST_KINKS))
+    return is_followed(x) and (name == "max_pool2d" or bool((x == 0).sum() > MOST_KINKS))
+
+
+def indexing_form(x: Any, index: Any, *value: Any) -> Callable[..., Any] | None:
+    """The operators that a plain index runs decide it, but not the gradient of a write through one."""
+    items = items_of(index)
+    # A lone truth value adds an axis, and a bare list of lists may stand for a tuple.
+    is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
+    is_odd |= isinstance(index, list) and not all(isinstance(each, int) for each in index)
+    is_needed = any(map(is_picking, items)) or (value and any(map(is_followed, (x, *value))))
+    return (assigned if value else picked) if is_needed and not is_odd else None
 
 
 BY_NAME: dict[str, Callable[..., Any]] = {
@@ -139,12 +205,14 @@ BY_NAME: dict[str, Callable[..., Any]] = {
 
 
 def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
-    if name == "__getitem__":
-        items = args[1] if isinstance(args[1], tuple) else (args[1],)
-        # A lone truth value adds an axis, and a bare list of lists may stand for a tuple.
-        is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
-        is_odd |= isinstance(args[1], list) and not all(isinstance(each, int) for each in args[1])
-        return picked if any(map(is_picking, items)) and not is_odd else None
+    if name in ("__getitem__", "__setitem__"):
+        return indexing_form(*args)
+    if name in SELECTING and args and is_followed(args[0]) and args[0].dim():
+        return None if name == "median" and not (args[1:] or kwargs) else SELECTING[name]
+    if name == "repeat_interleave" and args[1:] and torch.is_tensor(args[1]):
+        return repeated
+    if name in ("unique", "unique_consecutive") and kwargs.get("dim") is None and kwargs.get("sorted", True):
+        return distinct
     if name == "where" and len(args) == 1 and not kwargs:
         return lambda condition: nonzero(condition, as_tuple=True)
     if name == "embedding" and kwargs.get("padding_idx") is not None:

@@ -48,12 +48,13 @@ std::vector<double> gains_of(Steps steps, const std::vector<bool>& is_result) {
     const auto weight_of = [&](const ExplainedStep& input) {
       return step.is_additive ? input.total : relative(input, input.total);
     };
+    // A script that subtracts two ways of computing one thing asks about both.
+    const bool is_comparison = vanishes(step) && (step.norm > 0 || step.is_additive) && !step.is_backward;
     double all = 0;
     for (const std::size_t input : step.inputs) all = std::hypot(all, weight_of(steps[input]));
     for (const std::size_t input : step.inputs) {
       const double error = relative(steps[input], steps[input].total);
-      // A script that subtracts two ways of computing one thing asks about both.
-      if (vanishes(step) && step.norm > 0 && !step.is_backward) gains[input] = std::max(gains[input], 1.0);
+      if (is_comparison) gains[input] = std::max(gains[input], 1.0);
       if (error == 0) continue;
       const double caused = relative(step, step.inherited) * weight_of(steps[input]) / all;
       gains[input] = std::max(gains[input], gains[i] * caused / error);

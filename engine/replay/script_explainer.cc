@@ -54,11 +54,12 @@ void compare_unobserved(Results& results, const ValueLog& observed, const ValueL
       continue;
     }
     const std::string change =
-        seen == nullptr ? "in its shape or in being made" : fmt::format("by {:.2g} of its norm", difference);
+        seen == nullptr ? fmt::format("its shape at {}, or whether it runs", real.source)
+                        : fmt::format("its result at {} by {:.2g} of its norm", real.source, difference);
     return results.add_gap(
-        {real.api, fmt::format("observing changes its result at {} {}, so a fault there vanishes "
-                               "when its steps run one by one; `ulpfuzz judge` decides the call",
-                               real.source, change)});
+        {real.api, fmt::format("observing changes {}, so a fault there vanishes when its steps "
+                               "run one by one; `ulpfuzz judge` decides the call",
+                               change)});
   }
 }
 

@@ -17,11 +17,13 @@ std::vector<int> inputs_reached(const RecordedCall& call, const RecordedGradient
 AsMade gradient_as_made(const AsMade& forward, const RecordedCall& call, const RecordedGradient& gradient,
                         int input, const Recording& recording, const Recogniser& recogniser) {
   const RecordedTensor& seed = gradient.seed;
-  return recogniser.gradient_of(
+  AsMade made = recogniser.gradient_of(
       forward, input,
       {"grad", std::make_shared<const Tensor>(values_of(seed, recording, call.tensors.size())),
        nearest_layout(seed.shape, seed.layout)},
       seed.layout, gradient.output);
+  if (made.caveat.empty()) made.caveat = gradient.caveat;
+  return made;
 }
 
 }  // namespace ulpfuzz

@@ -239,6 +239,7 @@ class Reader {
     RecordedGradient& gradient = call_at(line["gradient"]).gradients.emplace_back();
     gradient.seed = tensor_in(line.at("tensor"));
     gradient.output = line.value("output", 0U);
+    gradient.caveat = one_line(line.value("doubt", ""));
     if (!line.contains("slopes")) return;
     gradient.input_gradients.emplace();
     for (const Json& each : line["slopes"])

@@ -50,6 +50,8 @@ struct RecordedGradient {
   std::size_t output = 0;
   // The gradients that the pass computed from `seed`, by tensor index. Unset if they were not recorded.
   std::optional<std::map<int, RecordedTensor>> input_gradients;
+  // Says why they may be right even if they miss the formula.
+  std::string caveat;
 };
 
 // A twin that takes its result from the call's own kernel can decide only the gradients.

@@ -54,6 +54,43 @@ assert optimizer.step(closure).grad_fn""",
     "torch._foreach_lerp_([x.clone()], [x * 2], 0.1); torch._foreach_addcdiv([x], [x], [x.exp()], 0.5)",
 ]
 LAYERS = [
+    """\
+for layer in (nn.GRU(8, 8), nn.LSTM(8, 8, 2, dropout=0.1), nn.RNN(8, 8)):
+    with torch.autocast("cpu"):
+        twice = layer(layer(x)[0])[0]
+    twice.float().square().sum().backward()""",
+    """\
+cell = nn.LSTMCell(8, 3)
+with torch.autocast("cpu"):
+    cell(x[0], cell(x[1]))[0].square().sum().backward()""",
+    "nn.LSTMCell(8, 3)(x[0])[1].sum().backward()",
+    "nn.MultiheadAttention(8, 2, batch_first=True)(x, x, x, key_padding_mask=padding)[0].sum().backward()",
+    """\
+for mode in ("sum", "mean", "max"):
+    bags = nn.EmbeddingBag(9, 4, mode=mode, padding_idx=3, include_last_offset=mode == "sum")
+    bags(torch.randint(9, (12,)), torch.tensor([0, 4, 4, 12])).square().sum().backward()""",
+    """\
+w, labels = torch.randn(30, 3, 6, requires_grad=True), torch.randint(1, 6, (3, 8))
+F.ctc_loss(w.log_softmax(-1), labels, [30, 4, 21], [8, 8, 0], zero_infinity=True).backward()""",
+    """\
+w = torch.randn(2, 200, requires_grad=True)
+torch.stft(w, 40, win_length=30, window=torch.hann_window(30), return_complex=True).abs().sum().backward()""",
+    "nn.utils.parametrizations.weight_norm(nn.Conv1d(5, 2, 3))(x).square().sum().backward()",
+    "w = x.clone().requires_grad_(); F.cosine_similarity(w[0, :, None], w[1], dim=-1).sum().backward()",
+    "w = x.round().requires_grad_(); (w.topk(3).values.sum() + w.median(1).values.square().sum()).backward()",
+    """\
+w, out = x.clone().requires_grad_(), torch.zeros(2, 5, 8)
+out[..., ::2] = w[..., :4].sin()
+out[padding] = w[0, :2]
+out[:, padding.long().flatten().unique()] = 0.5
+out.repeat_interleave(torch.tensor([1, 2]), 0).square().sum().backward()""",
+    """\
+w, rnn = x.clone().requires_grad_(), nn.utils.rnn
+packed = rnn.pack_sequence([w[0, :2], w[1]], enforce_sorted=False)
+rnn.pad_packed_sequence(packed, total_length=6)[0].exp().sum().backward()""",
+    "torch.view_as_complex(x.clone().requires_grad_().view(2, 5, 4, 2)).abs().sum().backward()",
+    "F.gumbel_softmax(x.clone().requires_grad_(), hard=True).cumsum(-1).sum().backward()",
+    "nn.init.kaiming_normal_(torch.empty(4, 4)); nn.init.xavier_normal_(torch.empty(4, 4))",
     "sum(each.sum() for each in nn.LSTM(8, 4, 2, dropout=0.2, bidirectional=True)(x)[1]).backward()",
     "out, (h, c) = nn.LSTM(8, 6, proj_size=3, bias=False)(x); (out.sum() + c.square().sum()).backward()",
     "nn.GRU(8, 4, 2, dropout=0.2, batch_first=True)(x)[0].sum().backward()",

@@ -111,6 +111,11 @@ def test_fault_that_observing_hides_is_reported(ulpfuzz, factor, status):
     assert "1.1" in {each["module"] for each in places}
 
 
+def test_result_that_only_the_unobserved_run_has_is_a_gap(ulpfuzz):
+    explained, _, _ = explain(ulpfuzz, MODEL + COMPILED.format(factor="torch.ones(2, 1, 1)"))
+    assert (explained.result.returncode, "its shape" in explained.result.stdout) == (3, True)
+
+
 def test_jax_gradient_is_followed_into_a_jitted_function(ulpfuzz):
     script = """\
 import jax, jax.numpy as jnp

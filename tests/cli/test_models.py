@@ -41,6 +41,28 @@ torch._foreach_div_([x.clone(), x.clone()], 3.0)""",
 spoil("_foreach_norm", lambda norms, *_: [*norms[:3], norms[3] * 1.01, *norms[4:]], "Scalar")
 net, _ = train("SGD")
 nn.utils.clip_grad_norm_(net.parameters(), 1.0, foreach=True)""",
+    ("torch.nn.utils.clip_grad_norm_", "layers.2.0"): """\
+clipping, (net, _) = nn.utils.clip_grad, train("SGD")
+scale = clipping._clip_grads_with_norm_
+clipping._clip_grads_with_norm_ = lambda weights, *rest: scale(weights[:5], *rest)
+nn.utils.clip_grad_norm_(net.parameters(), 0.01)""",
+    ("torch.nn.functional.embedding_bag", "bags"): """\
+spoil("_embedding_bag", lambda made, *_: (made[0] * 1.001, *made[1:]))
+bags = nn.EmbeddingBag(9, 4)
+bags(torch.arange(9), torch.tensor([0, 2, 7]))""",
+    ("torch.nn.functional.ctc_loss", None): """\
+spoil("_ctc_loss_backward", lambda slope, *_: slope * 1.001)
+F.ctc_loss(x.log_softmax(-1).requires_grad_(), torch.ones(5, 1).long(), [2] * 5, [1] * 5).backward()""",
+    ("torch._weight_norm", "normed.parametrizations.weight.0"): """\
+spoil("_weight_norm_interface_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.001))
+model = nn.ModuleDict({"normed": nn.utils.parametrizations.weight_norm(nn.Linear(8, 3))})
+model.normed(x).sum().backward()""",
+    ("torch.Tensor.__setitem__", None): """\
+spoil("index_put_", lambda y, *_: y.add_(1e-3))
+x.clone()[:, torch.tensor([0, 3]), 1:] = x[:, :2, 1:]""",
+    ("torch.Tensor.__getitem__", None): """\
+spoil("index", lambda y, *_: y.flip(0), "Tensor")
+torch.cat([x[:, torch.tensor([0, 3]), 1:]] * 2)""",
     ("torch.lstm", "0"): """\
 spoil("mkldnn_rnn_layer_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.01, *slopes[2:]))
 nn.Sequential(nn.LSTM(8, 4, 2, dropout=0.3))(x)[0].sum().backward()""",
@@ -233,8 +255,22 @@ def train(optimizer):
     state = optimizer.init(weights)
     for _ in range(2):
         _, state = optimizer.update(weights, state, weights)
-train(optax.sgd(lambda count: 0.1 / (count + 1), momentum=0.9, nesterov=True))
-train(optax.chain(optax.clip(0.5), optax.adam(0.1)))
+warm = optax.warmup_cosine_decay_schedule(0.0, 0.1, 1, 4, 0.01)
+joined = optax.join_schedules([optax.linear_schedule(0.1, 0.2, 1), optax.cosine_decay_schedule(0.2, 3)], [1])
+for each in (
+    optax.sgd(lambda _: 0.1, momentum=0.9, nesterov=True),
+    optax.chain(optax.clip(0.5), optax.adam(warm, mu_dtype=jnp.bfloat16)),
+    optax.chain(optax.clip_by_global_norm(0.1), optax.nadamw(joined, mask={"params": False})),
+    optax.chain(optax.scale_by_adam(), optax.add_decayed_weights(0.1), optax.trace(0.5), optax.scale(-0.1)),
+    optax.chain(optax.scale_by_schedule(optax.constant_schedule(0.5)), optax.scale_by_learning_rate(0.1)),
+    optax.multi_transform({0: optax.lion(0.1), 1: optax.set_to_zero()}, {"params": 0}),
+    optax.inject_hyperparams(optax.adagrad)(learning_rate=warm),
+    optax.rmsprop(0.1, centered=True, momentum=0.5),
+    optax.lamb(0.1, weight_decay=0.1),
+    optax.yogi(optax.exponential_decay(0.1, 2, 0.5)),
+):
+    train(each)
+print(warm(0), float(warm(3)), joined(1))
 plain = optax.tree.bias_correction
 optax.tree.bias_correction = lambda moment, decay, count: plain(moment, decay, count + 1)
 train(optax.adamw(0.1))
@@ -247,7 +283,10 @@ def test_optax_update_is_held_to_its_formula(ulpfuzz):
     judged = judge(ulpfuzz, model_parts.JAX_PRELUDE + OPTAX, target=JAX)
     found = sorted((each.apis, each.modules) for each in judged.above_suspect)
     assert found == [(["optax.adam"], ["head"]), (["optax.adamw"], ["head"])]
-    assert {"optax.sgd", "optax.adam"} <= {each["api"] for each in judged.report["script"]["calls"]}
+    assert {each["what"] for each in judged.report["unjudged"]} == {"optax.yogi", "optax.exponential_decay"}
+    assert {"optax.sgd", "optax.lamb", "optax.join_schedules"} <= {
+        each["api"] for each in judged.report["script"]["calls"]
+    }
 
 
 TRAINING = model_parts.PRELUDE + "net, _ = train('SGD', steps=3)\nprint(net(x[0, :, :6]).sum().item())"
