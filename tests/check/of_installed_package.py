@@ -43,6 +43,15 @@ def test_judge():
     assert [call.verdict for call in report.calls if call.api.endswith("exp")] == ["rounding"]
 
 
+def test_fuzz_searches_a_module_and_explain_takes_its_reproducer(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Identity())
+    model[1].forward = lambda x: (x + 3).sqrt()
+    options = {"args": "x: float32[2,4]", "seed": 1, "max_findings": 1, "out": tmp_path}
+    (finding,) = ulpfuzz.fuzz(model=model, **options).findings
+    assert finding.modules == ulpfuzz.explain(finding.reproducer).findings[0].modules
+    assert list(finding.modules) == ["1"]
+
+
 def test_bad_option_is_an_exception():
     with pytest.raises(ulpfuzz.UsageError, match="did you mean '--calls'"):
         ulpfuzz.fuzz(cals=1)
