@@ -17,7 +17,7 @@ from torch_regions import Regions
 from torch_twin import TorchTwin
 from torch_unfused import COMPUTING, RECURRENT, SATURATING, attention
 from torch_unfused_layers import WATCHED_LAYERS, layer_form
-from torch_unfused_moves import SELECTING, max_pooled, moving_form
+from torch_unfused_moves import SELECTING, distinct, is_followed, max_pooled, moving_form, repeated
 from twin import MODEL_BYTES, Call
 
 UNFUSED = "its unfused form"
@@ -26,14 +26,19 @@ SLOW_PATH = "its slow path"
 WITH_FAST_PATH = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerEncoder")
 # These forms take their results from the call's own kernel, so they can decide only its gradients.
 SHARING_KERNEL = (max_pooled, *SELECTING.values(), *SATURATING.values())
-# The steps of these forms get verdicts of their own. Those that only move elements need none.
-WATCHED = (*COMPUTING.values(), *WATCHED_LAYERS)
+# It is for the calls that PyTorch may itself run in these very steps.
+WATCHED_ATTENTION = functools.partial(attention)
+# The steps of these forms get verdicts of their own. The others share no kernel with their calls.
+WATCHED = (*COMPUTING.values(), *WATCHED_LAYERS, WATCHED_ATTENTION, distinct, repeated)
 
 
 class UnfusedTwin(TorchTwin):
     def is_model(self) -> bool:
         """A model makes such calls in each layer, so eleven replays of a large one would take too long."""
-        return self.call.plain in (attention, *SATURATING.values()) or self.tape.size >= MODEL_BYTES
+        return (
+            self.call.plain in (attention, WATCHED_ATTENTION, *SATURATING.values())
+            or self.tape.size >= MODEL_BYTES
+        )
 
     def replay(self, noise: Noise) -> dict[str, Any]:
         """The products of cuDNN's recurrent layers follow its flag for TF32, unlike their steps'."""
@@ -55,16 +60,23 @@ class UnfusedTwin(TorchTwin):
                     self.eager[place] = plain.after[place] = plain.after[place].to(each.dtype)
 
 
+def attention_form(
+    query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0.0, *_: Any, **__: Any
+) -> Callable[..., Any] | None:
+    """The description decides the result, but seldom the gradients of a trained layer in half precision."""
+    if dropout_p or not any(map(is_followed, (query, key, value))):
+        return None
+    return attention if query.dim() == 4 and not is_followed(attn_mask) else WATCHED_ATTENTION
+
+
 def unfused_form(api: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     owner, _, name = api.rpartition(".")
     is_public = owner in ("torch", "torch.Tensor", "torch.functional", "torch.nn.functional")
     if not is_public or kwargs.get("out") is not None:
         return None
     if name == "scaled_dot_product_attention":
-        # The description decides the result, but seldom the gradients of a trained layer in half precision.
-        has_gradient = torch.is_grad_enabled() and any(getattr(each, "requires_grad", 0) for each in args)
-        return attention if has_gradient and not kwargs.get("dropout_p", [*args[4:5], 0][0]) else None
-    if name in SATURATING and len(args) == 1 and args[0].requires_grad and torch.is_grad_enabled():
+        return attention_form(*args, **kwargs)
+    if name in SATURATING and len(args) == 1 and is_followed(args[0]):
         return SATURATING[name] if args[0].dtype in (torch.float16, torch.bfloat16) else None
     return COMPUTING.get(name) or layer_form(name, args, kwargs) or moving_form(name, args, kwargs)
 

@@ -63,6 +63,9 @@ x.clone()[:, torch.tensor([0, 3]), 1:] = x[:, :2, 1:]""",
     ("torch.Tensor.__getitem__", None): """\
 spoil("index", lambda y, *_: y.flip(0), "Tensor")
 torch.cat([x[:, torch.tensor([0, 3]), 1:]] * 2)""",
+    ("torch.Tensor.index_select", None): """\
+spoil("index_select", lambda y, *_: y.flip(0))
+x.repeat_interleave(torch.tensor([1, 2]), 0)""",
     ("torch.lstm", "0"): """\
 spoil("mkldnn_rnn_layer_backward", lambda slopes, *_: (slopes[0], slopes[1] * 1.01, *slopes[2:]))
 nn.Sequential(nn.LSTM(8, 4, 2, dropout=0.3))(x)[0].sum().backward()""",
