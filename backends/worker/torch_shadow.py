@@ -59,6 +59,11 @@ def wide(dtype: torch.dtype) -> torch.dtype:
     return torch.complex128 if dtype.is_complex else (torch.float64 if dtype.is_floating_point else dtype)
 
 
+def part_of(dtype: torch.dtype) -> torch.dtype:
+    """In PyTorch 2.1, each `dtype.to_real()` drops a reference to its result, and so corrupts the heap."""
+    return torch.empty(0, dtype=dtype, device="cpu").real.dtype if dtype.is_complex else dtype
+
+
 def is_plain(tensor: Any) -> bool:
     is_strided = tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and is_strided and not tensor.is_meta
@@ -320,7 +325,7 @@ class Replay:
                 else source.to(wide(own.dtype), copy=True)
             )
         storage, held = self.memory[view.storage], self.dtypes.get(view.storage, own.dtype)
-        if held.to_real() == view.dtype.to_real() or not (is_inexact(held) or is_inexact(view.dtype)):
+        if part_of(held) == part_of(view.dtype) or not (is_inexact(held) or is_inexact(view.dtype)):
             return view.within(storage if held == view.dtype else recast(storage, wide(view.dtype)))
         storage = recast(storage.to(held), view.dtype).to(wide(view.dtype))
         if is_written:
