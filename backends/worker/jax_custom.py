@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src import core
 
 import escapes
 from jax_deferred import Add, Deferred
@@ -35,7 +36,7 @@ def primitives_in(jaxpr: Any) -> Iterator[str]:
             maxima.update(map(id, equation.outvars))
         if name != "stop_gradient" or not maxima.issuperset(variables):
             yield name
-        for inner in jax.core.jaxprs_in_params(equation.params):
+        for inner in core.jaxprs_in_params(equation.params):
             yield from primitives_in(inner)
 
 

@@ -147,7 +147,10 @@ def run_control_flow(
         while run(parameters["cond_jaxpr"], inputs[:tests] + carried)[0]:
             carried = run(parameters["body_jaxpr"], inputs[tests:ends] + carried)
         return carried
-    constants, count = parameters["num_consts"], parameters["num_carry"]
+    if "ft_in" in parameters:  # JAX 0.12 has a tree of the constants, the carry and the rows.
+        constants, count, _ = (len(list(each)) for each in parameters["ft_in"].update(inputs).unpack())
+    else:
+        constants, count = parameters["num_consts"], parameters["num_carry"]
     carried, rows = inputs[constants : constants + count], {}
     for i in range(parameters["length"])[:: -1 if parameters["reverse"] else 1]:
         items = [each[i] for each in inputs[constants + count :]]
