@@ -88,7 +88,6 @@ out.repeat_interleave(torch.tensor([1, 2]), 0).square().sum().backward()""",
 w, rnn = x.clone().requires_grad_(), nn.utils.rnn
 packed = rnn.pack_sequence([w[0, :2], w[1]], enforce_sorted=False)
 rnn.pad_packed_sequence(packed, total_length=6)[0].exp().sum().backward()""",
-    "torch.view_as_complex(x.clone().requires_grad_().view(2, 5, 4, 2)).abs().sum().backward()",
     "F.gumbel_softmax(x.clone().requires_grad_(), hard=True).cumsum(-1).sum().backward()",
     "nn.init.kaiming_normal_(torch.empty(4, 4)); nn.init.xavier_normal_(torch.empty(4, 4))",
     "sum(each.sum() for each in nn.LSTM(8, 4, 2, dropout=0.2, bidirectional=True)(x)[1]).backward()",

@@ -174,7 +174,7 @@ def test_sum_that_loses_its_small_term_is_not_called_exact():
 
 
 def test_incomplete_report_is_false_and_names_its_gaps():
-    code = "import torch; torch.unique(torch.ones(2).exp())"
+    code = "import torch; torch.unique(torch.ones(2).exp(), dim=0)"
     report = ulpfuzz.judge(code=code)
     assert (bool(report), report.outcome) == (False, "incomplete")
     assert [each.what for each in report.unjudged] == ["torch.unique"]

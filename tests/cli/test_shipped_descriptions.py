@@ -20,7 +20,8 @@ WRONG_IN_PYTORCH = {
         normalize number_over number_remainder remainder sigmoid smoothed_cross_entropy trapezoid_at
         trapezoid triplet_margin_loss zeta""",
     "it loses accuracy": "erf floor_divide group_norm group_norm_with_eps igamma igammac polygamma",
-    "it mishandles an infinity, a NaN or an extreme value": "cdist gcd gelu grid_sample3d i0 i1 trunc_divide",
+    "it mishandles an infinity, a NaN or an extreme value": """
+        cdist gcd gelu grid_sample3d grid_sample_bicubic i0 i1 trunc_divide""",
     "it returns a stray NaN in bfloat16": """
         conv1d conv1d_by_name conv2d conv_input_gradient conv_transpose2d""",
     "a negative scale turns the causal mask into NaN": "grouped_attention",

@@ -1,5 +1,6 @@
 #include "engine/replay/run_comparison.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace ulpfuzz {
@@ -11,7 +12,7 @@ ValueLog run_of(const std::vector<double>& numbers) {
   for (const double each : numbers) {
     const std::string& key = log.keys.emplace_back(std::to_string(log.keys.size()));
     log.values[key] = {
-        .module = key, .digest = testing::PrintToString(each), .sample = {each}, .unit_roundoff = 0x1p-24};
+        .module = key, .digest = fmt::format("{}", each), .sample = {each}, .unit_roundoff = 0x1p-24};
   }
   return log;
 }
@@ -28,8 +29,9 @@ TEST(RunComparison, OneRoundingNeedsNoFurtherRun) {
 }
 
 TEST(RunComparison, DifferenceIsExplainedOnlyWhereRoundingMovesTheValueAsFar) {
-  const RunComparison runs =
-      compare_runs(run_of({1, 1}), run_of({1.01, 1.01}), [](int) { return run_of({1.005, 1}); });
+  const RunComparison runs = compare_runs(run_of({1, 1}), run_of({1.01, 1.01}), [](int) {
+    return run_of({1.005, 1});
+  });
   EXPECT_EQ(runs.first.value().place.module, "0");
   EXPECT_EQ(runs.unexplained.value().place.module, "1");
 }
