@@ -3,9 +3,13 @@
 namespace ulpfuzz {
 
 Profile profile_with(const std::vector<std::string>& words) {
-  const auto has = [&](const char* word) {
+  const auto has = [&](const std::string& word) {
     return std::find(words.begin(), words.end(), word) != words.end();
   };
+  std::uint32_t saturating = 0;
+  for (const DType dtype : all_dtypes()) {
+    if (has("saturates-" + std::string(name_of(dtype)))) saturating |= 1U << static_cast<unsigned>(dtype);
+  }
   return {.rounds_to_tf32 = has("tf32"),
           .convolves_in_tf32 = has("tf32-convolutions"),
           .attends_in_3xtf32 = has("3xtf32-attention"),
@@ -17,6 +21,7 @@ Profile profile_with(const std::vector<std::string>& words) {
           .has_fast_convolutions = has("fast-convolutions"),
           .adds_atomically = has("atomics"),
           .uses_cuda_math = has("cuda-math"),
+          .saturating_casts = saturating,
           .float32 = {has("flushes-float32-inputs"), has("flushes-float32-results")},
           .float64 = {has("flushes-float64-inputs"), has("flushes-float64-results")}};
 }

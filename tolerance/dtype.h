@@ -30,6 +30,17 @@ enum class DType : std::uint8_t {
   kInt8,
   kUInt8,
   kBool,
+  kFloat8E4M3Fn,
+  kFloat8E5M2,
+  kFloat8E4M3Fnuz,
+  kFloat8E5M2Fnuz,
+  kFloat8E8M0Fnu,
+  kFloat4E2M1Fn,
+  kInt4,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kComplex32,
 };
 
 // Each kind can represent the kinds before it.

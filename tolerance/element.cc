@@ -50,9 +50,6 @@ ElementOutcome judge_float(Number observed, const Bounded<Extended>& reference, 
                            const Profile& profile) {
   const bool is_complex = kind_of(dtype) == Kind::kComplex;
   const Format& format = format_of(dtype);
-  // A format with no infinity overflows to NaN, and holds an infinite result as NaN too.
-  if (has_nan(observed) && !reference.is_nan() && format.overflow == Overflow::kNan)
-    observed.re = std::copysign(kInfinity, reference.re);
   // Libraries promise nothing about the parts of a complex infinity.
   if (!is_finite(reference.number())) {
     const ElementOutcome outcome = judge_not_finite(observed, reference);
@@ -100,7 +97,7 @@ ElementOutcome under_flags(ElementOutcome outcome, Flags flags) {
 }  // namespace
 
 Error allowance(const Bounded<Extended>& reference, DType dtype, const Profile& profile) {
-  if (!is_inexact(dtype)) return reference.error;
+  if (!is_inexact(dtype) || is_quantized(dtype)) return reference.error;
   const Format& format = format_of(dtype);
   const bool needs_no_rounding = (reference.flags & kRounded) == 0 &&
                                  round_to(format, reference.re) == reference.re &&

@@ -70,32 +70,69 @@ inline std::uint64_t small_float_code(const Format& format, double size) {
           (52 - fraction_bits));
 }
 
-template <class Bits>
-inline constexpr Bits kSignBit = Bits{1} << (8 * sizeof(Bits) - 1);
-
-// `Bits` is the unsigned integer of the format's width.
-template <class Bits>
+// `Bits` is the unsigned integer that holds a code. A code of fewer bits lies in its low ones, as it does in
+// NumPy and JAX. A format with no negative zero uses that code for its only NaN.
+template <class Bits, int kWidth = 8 * sizeof(Bits)>
 inline constexpr Encoding kSmallFloat = {
     sizeof(Bits),
     [](const Format& format, const std::byte* from) {
+      constexpr std::uint64_t kSign = std::uint64_t{1} << (kWidth - 1);
       const Bits bits = read_as<Bits>(from);
-      const std::uint64_t code = bits & (kSignBit<Bits> - 1);
+      if (bits == kSign && format.signs == Signs::kNoNegativeZero) return Number{kNan};
+      const std::uint64_t code = bits & (kSign - 1);
       Extended size = small_float_magnitude(format, code);
       if (size > format.max) {
         const bool is_next = code == small_float_code(format, static_cast<double>(format.max)) + 1;
         size = is_next && format.overflow == Overflow::kInfinity ? kInfinity : kNan;
       }
-      return Number{(bits & kSignBit<Bits>) != 0 ? -size : size};
+      return Number{(bits & kSign) != 0 ? -size : size};
     },
     [](const Format& format, Number value, std::byte* to) {
-      const auto size = static_cast<double>(std::fabs(round_to(format, value.re)));
+      constexpr std::uint64_t kSign = std::uint64_t{1} << (kWidth - 1);
+      const Extended rounded = round_to(format, value.re);
+      const auto size = static_cast<double>(std::fabs(rounded));
+      if (std::isnan(size) && format.signs == Signs::kNoNegativeZero) return write_as(Bits{kSign}, to);
+      if (std::isnan(size) && format.overflow == Overflow::kSaturate) return write_as(Bits{0}, to);
       std::uint64_t code =
           small_float_code(format, std::isfinite(size) ? size : static_cast<double>(format.max));
-      if (!std::isfinite(size) && format.overflow != Overflow::kSaturate) ++code;
+      if (!std::isfinite(size)) ++code;
       // A quiet NaN is infinity with the top bit of its fraction set.
       if (std::isnan(size) && format.overflow == Overflow::kInfinity)
         code |= std::uint64_t{1} << (format.digits - 2);
-      write_as(static_cast<Bits>(code | (std::signbit(value.re) ? kSignBit<Bits> : 0)), to);
+      write_as(static_cast<Bits>(code | (std::signbit(rounded) ? kSign : 0)), to);
+    }};
+
+// A block's scale is only a biased exponent. The last code is NaN.
+inline constexpr Encoding kPowerOfTwo = {
+    1,
+    [](const Format& format, const std::byte* from) {
+      const Extended size = std::ldexp(format.min_normal, std::to_integer<int>(*from));
+      return Number{size > format.max ? kNan : size};
+    },
+    [](const Format& format, Number value, std::byte* to) {
+      const Extended size = round_to(format, value.re);
+      *to = static_cast<std::byte>(std::isnan(size) ? 0xff : std::ilogb(size / format.min_normal));
+    }};
+
+// Two's complement in the low four bits of a byte.
+inline constexpr Encoding kNibbleInteger = {
+    1,
+    [](const Format&, const std::byte* from) {
+      return Number{static_cast<Extended>((std::to_integer<int>(*from) + 8) % 16 - 8)};
+    },
+    [](const Format& format, Number value, std::byte* to) {
+      kNativeInteger<std::int8_t>.store(format, value, to);
+      *to &= std::byte{0xf};
+    }};
+
+inline constexpr Encoding kHalfComplex = {
+    4,
+    [](const Format& format, const std::byte* from) {
+      return Number{load(format.part, from).re, load(format.part, from + 2).re};
+    },
+    [](const Format& format, Number value, std::byte* to) {
+      store(format.part, {value.re}, to);
+      store(format.part, {value.im}, to + 2);
     }};
 
 }  // namespace ulpfuzz

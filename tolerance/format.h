@@ -13,6 +13,9 @@ namespace ulpfuzz {
 // infinity, and one that saturates has neither infinity nor NaN.
 enum class Overflow : std::uint8_t { kInfinity, kNan, kSaturate };
 
+// Which signs a float format's numbers have. A format of positive numbers has no zero either.
+enum class Signs : std::uint8_t { kBoth, kNoNegativeZero, kPositive };
+
 // The logical values of a format. For a complex format, these are the values of each part.
 struct ValueSet {
   // Counts the significand's bits, the hidden bit included. This and the next three are 0 for an integer.
@@ -24,6 +27,7 @@ struct ValueSet {
   Extended lowest = 0;
   Extended max = 0;
   Overflow overflow = Overflow::kSaturate;
+  Signs signs = Signs::kBoth;
 };
 
 struct Format;
@@ -70,8 +74,14 @@ inline DType real_dtype(DType dtype) { return format_of(dtype).part; }
 inline bool is_unsigned(const Format& format) { return format.kind == Kind::kInteger && format.lowest == 0; }
 inline Number guard_of(DType dtype) { return {format_of(dtype).guard}; }
 inline bool is_inexact(DType dtype) { return kind_of(dtype) >= Kind::kReal; }
-// A narrow dtype, such as float16, is stored in fewer digits than kernels compute it in.
-inline bool is_narrow(DType dtype) { return format_of(dtype).accumulator != real_dtype(dtype); }
+// A quantized dtype, such as a float8, has so few digits that no kernel keeps an intermediate in it unasked.
+// A conversion to it is part of the result, and is correctly rounded.
+inline bool is_quantized(DType dtype) { return kind_of(dtype) == Kind::kReal && size_of(dtype) == 1; }
+// A narrow dtype, such as float16, is stored in fewer digits than kernels compute it in, and may hold their
+// intermediates too.
+inline bool is_narrow(DType dtype) {
+  return format_of(dtype).accumulator != real_dtype(dtype) && !is_quantized(dtype);
+}
 // Returns the narrowest complex dtype whose parts hold `dtype`.
 DType complex_dtype(DType dtype);
 
@@ -84,7 +94,8 @@ Number convert(DType dtype, Number value);
 // Returns the spacing of a float format at `value`. The spacing keeps growing past the format's largest
 // number.
 Extended ulp(const ValueSet& format, Extended value);
-// Rounds to nearest even, and overflows by the format's rule.
+// Rounds to nearest even, and overflows by the format's rule. A format of positive numbers gives NaN for
+// zero and below, and its least number for any smaller one.
 Extended round_to(const ValueSet& format, Extended value);
 // An ordinary value is zero or lies within [sqrt(min), sqrt(max)], so its square stays in range.
 bool is_ordinary(const ValueSet& format, Extended value);

@@ -71,11 +71,19 @@ struct Profile {
   // Scattered terms are added to the output itself, and so in its dtype.
   bool adds_atomically = false;
   bool uses_cuda_math = false;
+  // Bit i is set if a cast to the dtype numbered i saturates, whatever that format's own rule is.
+  std::uint32_t saturating_casts = 0;
   Flushing float32;
   Flushing float64;
 
   [[nodiscard]] Flushing flushing_in(const Format& format) const {
     return format.digits > 24 ? float64 : float32;
+  }
+  // Returns the values that a cast to `dtype` gives.
+  [[nodiscard]] ValueSet cast_values(DType dtype) const {
+    ValueSet values = format_of(dtype);
+    if ((saturating_casts >> static_cast<unsigned>(dtype) & 1U) != 0) values.overflow = Overflow::kSaturate;
+    return values;
   }
   [[nodiscard]] DType accumulator_of(DType dtype) const {
     return is_narrow(dtype) && narrow_accumulator ? *narrow_accumulator : format_of(dtype).accumulator;

@@ -18,7 +18,8 @@ from torch_shadow import Replay, Tape, View, WideTensors, is_plain, whole_storag
 from twin import ISOLATION, MODEL_BYTES, MODEL_STEPS, RANDOM, STALE, Call, Contents, Twin, Watching
 
 # The engine's formats. A tensor of any other dtype is compared as its float32 or int64 values.
-FORMATS = "float32 float64 float16 bfloat16 complex64 complex128 int64 int32 int16 int8 uint8 bool"
+FORMATS = """float32 float64 float16 bfloat16 complex64 complex128 int64 int32 int16 int8 uint8 bool
+    float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu"""
 MOST_BYTES = 4 << 30
 
 

@@ -93,10 +93,10 @@ Function format_function(std::string name, Value (*read)(const Format&)) {
   });
 }
 
-// A draw leaves out the dtypes that its library lacks.
+// A draw leaves out the dtypes that its library lacks. Few ops take the rarer integers, so those name them.
 Value integer_dtypes() {
   Value::List dtypes;
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : standard_dtypes()) {
     if (kind_of(dtype) == Kind::kInteger) dtypes.push_back({dtype});
   }
   return {std::move(dtypes)};

@@ -103,6 +103,8 @@ class StepBuilder {
     Output output{statement.name, output_dtype(statement)};
     if (statement.form == Form::kOut) {
       output.reference = from_inputs(graph_.lift(value_of(statement.value)));
+      if (is_quantized(output.dtype))
+        output.reference = graph_.apply(Primitive::kCast, {{output.reference}, {output.dtype}});
       output.shape = graph_[output.reference].shape;
       if (graph_[output.reference].kind == Kind::kComplex && kind_of(output.dtype) != Kind::kComplex) {
         throw SpecError(fmt::format("the formula is complex but the output is {}; write 'out y: DTYPE = ...'",

@@ -113,6 +113,8 @@ NodeId Graph::apply(Primitive primitive, std::span<const Value> arguments) {
     if (attribute.type == Attribute::Type::kDType) node.dtype = argument->as<DType>();
     node.attributes.push_back(attribute_from(*argument++, attribute.type, static_cast<std::int64_t>(rank)));
   }
+  // A quantizer's tie lies between two integers, so its result is real whatever its dtype.
+  if (primitive == Primitive::kQuantize) node.kind = Kind::kReal;
   if ((primitive == Primitive::kCast || primitive == Primitive::kHandedOn) && node.dtype)
     node.kind = kind_of(*node.dtype);
   node.shape = result_shape(*this, node);

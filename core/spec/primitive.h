@@ -19,7 +19,7 @@ enum class Primitive : std::uint8_t {
   kNeg, kConj, kReal, kImag, kAbs, kSign, kFloor, kCeil, kTrunc, kRound, kIsNan,
   kAdd, kSub, kMul, kDiv, kPow, kAtan2, kHypot, kFmod, kRemainder, kFloorDivide, kMaximum, kCopysign, kGcd,
   kLess, kEqual, kBitAnd, kBitOr, kBitXor, kComplexOf, kWhere,
-  kCast, kStoredAs, kHandedOn, kDetached, kSlack, kEither, kUnspecifiedWhere,
+  kCast, kQuantize, kStoredAs, kHandedOn, kDetached, kSlack, kEither, kUnspecifiedWhere,
 
   kReshape, kPermute, kBroadcast, kSlice, kWindows,
   kConcat, kGather, kScatterAdd,

@@ -121,14 +121,14 @@ double dominant_term(const Format& format, double rarity, Random& own) {
 
 Extended integer_value(Family family, const Format& range, Random& own) {
   const auto low = static_cast<std::int64_t>(range.lowest);
-  const auto high = static_cast<std::int64_t>(range.max);
+  const auto high = static_cast<std::int64_t>(std::min(range.max, format_of(DType::kInt64).max));
   switch (family) {
     case Family::kSpecial:
     case Family::kThresholds:
       return own.one_of(
           {range.lowest, range.lowest, range.lowest + 1, -1.0L, -1.0L, 0.0L, 1.0L, range.max - 1, range.max});
     case Family::kWholeRange:
-      return static_cast<Extended>(own.between(low, high));
+      return static_cast<Extended>(own.between(low, high)) * std::floor(range.max / high);
     case Family::kBand:
     case Family::kExactPoints: {
       const Extended power = std::exp2(std::floor(own.uniform(0, log2_of(range.max))));
@@ -166,9 +166,9 @@ void with_float_family(Family family, const Format& format, Random traits, Use u
       return use([=](Random& own, std::int64_t) { return reach * own.uniform(-1, 1); });
     }
     case Family::kTiny:
-      return use_powers(-1.5 * format.digits, -3);
+      return use_powers(-std::max(1.5 * format.digits, 4.0), -3);
     case Family::kOffset:
-      return use_normal(power_between(traits, 3, 0.6 * format.digits), 1);
+      return use_normal(power_between(traits, 3, std::max(0.6 * format.digits, 3.0)), 1);
     case Family::kExactPoints:
       return use([&](Random& own, std::int64_t) { return near_exact_point(format, traits, own); });
     case Family::kThresholds:

@@ -166,7 +166,7 @@ class Generaliser {
     }
     candidate_.dtypes = {own};
     Setting setting = candidate_.example();
-    for (const DType dtype : all_dtypes()) {
+    for (const DType dtype : standard_dtypes()) {
       setting.dtype = dtype;
       if (dtype != own && prober_.dialect().has(dtype) && run_noting(setting))
         candidate_.dtypes.push_back(dtype);

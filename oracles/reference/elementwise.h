@@ -50,6 +50,8 @@ Bounded<Real> unary_element(const Operation<Real>& operation, const Bounded<Real
               static_cast<Flags>(inherited(x, precision) & ~kRounded)};
     case kCast:
       return cast_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
+    case kQuantize:
+      return quantize_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
     case kStoredAs:
       return rounded_step(x, static_cast<DType>(operation.node.attribute(0)), precision);
     case kHandedOn:

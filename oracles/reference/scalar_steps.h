@@ -8,6 +8,7 @@
 #include "oracles/reference/function_error.h"
 #include "oracles/reference/operation.h"
 #include "tolerance/element.h"
+#include "tolerance/quantize.h"
 
 namespace ulpfuzz {
 
@@ -184,6 +185,8 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const StepArithmetic& prec
     return is_zero;
   }
   if (kind_of(dtype) != Kind::kComplex) x.im = 0;
+  if (is_quantized(dtype))
+    return quantized(x, precision.profile.cast_values(dtype), Ties::kToEven, precision);
   if (is_inexact(dtype)) return converted(x, format_of(dtype));
   x = discrete_step(Primitive::kTrunc, x, precision);
   // An integer zero has no sign.
@@ -193,10 +196,18 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const StepArithmetic& prec
   return x;
 }
 
+// A quantizer clamps to the format's range, and breaks a tie as it likes.
+template <class Real>
+Bounded<Real> quantize_step(const Bounded<Real>& x, DType dtype, const StepArithmetic& precision) {
+  ValueSet grid = format_of(dtype);
+  grid.overflow = Overflow::kSaturate;
+  return quantized(x, grid, Ties::kEither, precision);
+}
+
 // An intermediate that is stored as `dtype`. No relaxation covers an overflow in that store.
 template <class Real>
 Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
-  if (!is_inexact(dtype)) return cast_step(x, dtype, precision);
+  if (!is_inexact(dtype) || is_quantized(dtype)) return cast_step(x, dtype, precision);
   const Format& format = format_of(dtype);
   const Number value = x.number();
   if (!is_finite(value) ||
@@ -211,7 +222,7 @@ Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const StepArithmetic& p
 // One call's result as the next call reads it: it may have overflowed, and a zero may have either sign.
 template <class Real>
 Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
-  if (!is_inexact(dtype)) return cast_step(x, dtype, precision);
+  if (!is_inexact(dtype) || is_quantized(dtype)) return cast_step(x, dtype, precision);
   // Admit every value that the earlier call could return if it were judged alone.
   if (const Error own = allowance(widened(x), dtype, precision.profile);
       is_finite(x.number()) && own != x.error) {

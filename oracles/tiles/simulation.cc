@@ -141,7 +141,8 @@ Tile simulate(const Step& step) {
     if ((node.primitive == kDot || node.primitive == kDotOnto) &&
         step.baseline_arithmetic().accumulator.digits <= 24)
       return serial_products(step);
-    if (node.primitive == kCast || node.primitive == kStoredAs || node.primitive == kHandedOn)
+    if ((node.primitive == kCast || node.primitive == kStoredAs || node.primitive == kHandedOn) &&
+        !is_quantized(static_cast<DType>(node.attribute(0))))
       return rounded(step.operands[0], {format_of(static_cast<DType>(node.attribute(0))), false});
   }
   Tile result = compute(step);

@@ -115,7 +115,7 @@ Tile by_scalar_steps(const Step& step) {
   if (step.node.primitive != kSort && step.node.primitive != kCummax) traits.format = nullptr;
   if (is_exact) {
     result.bounds = result.variances = nullptr;
-  } else if (traits.format == nullptr && step.storage() != nullptr) {
+  } else if (traits.format == nullptr && step.storage() != nullptr && traits.is_rounded) {
     Rounding stored;
     stored.store_in(*(traits.format = step.storage()));
     for_each_run(next,
@@ -166,6 +166,7 @@ std::optional<Tile> by_loops(const Step& step) {
     case kCast:
     case kStoredAs:
     case kHandedOn:
+      if (is_quantized(static_cast<DType>(step.node.attribute(0)))) return std::nullopt;
       if (is_inexact(static_cast<DType>(step.node.attribute(0)))) return converted(step);
       // A comparison gives zeros and ones already.
       if (step.graph[step.node.operands[0]].kind == Kind::kBool) return step.operands[0];

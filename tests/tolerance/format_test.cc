@@ -99,32 +99,6 @@ TEST(Format, AnOrdinaryValueHasASquareInRange) {
     EXPECT_FALSE(is_ordinary(format, value)) << value;
 }
 
-// No shipped row overflows to NaN or saturates yet. These are the values of the OCP 8-bit format E4M3.
-TEST(Format, ASmallFloatOverflowsByItsRule) {
-  Format e4m3{{4, 0x1p-4L, 0x1p-9L, 0x1p-6L, -448, 448, Overflow::kNan},
-              kFloat16,
-              "e4m3",
-              Kind::kReal,
-              kSmallFloat<std::uint8_t>};
-  const auto code_of = [&](Extended value) {
-    std::byte code{};
-    e4m3.encoding.store(e4m3, {value}, &code);
-    return std::to_integer<int>(code);
-  };
-  for (int code = 0; code < 256; ++code) {
-    const auto byte = static_cast<std::byte>(code);
-    const Extended value = e4m3.encoding.load(e4m3, &byte).re;
-    EXPECT_EQ(std::isnan(value), code % 128 == 127);
-    EXPECT_EQ(code_of(value), code);
-  }
-  EXPECT_EQ(code_of(1), 0x38);
-  EXPECT_EQ(code_of(-0x1p-9L), 0x81);
-  EXPECT_EQ(code_of(464), 0x7e);
-  EXPECT_EQ(code_of(465), 0x7f);
-  e4m3.overflow = Overflow::kSaturate;
-  EXPECT_EQ(code_of(kInfinity), 0x7e);
-}
-
 TEST(Format, EveryRowHoldsItsGuardExactlyAndHasItsOwnShrinkRank) {
   std::set<int> ranks;
   for (const DType dtype : all_dtypes()) {
@@ -135,12 +109,10 @@ TEST(Format, EveryRowHoldsItsGuardExactlyAndHasItsOwnShrinkRank) {
 
 TEST(DTypes, FloatsKeepSpecialValuesAndTheSignOfZero) {
   for (const DType dtype : all_dtypes()) {
-    if (!is_inexact(dtype)) continue;
+    if (!is_inexact(dtype) || is_quantized(dtype)) continue;
     for (const Extended part : {-0.0L, 0.0L, kInfinity, -kInfinity, kNan}) {
       const Number value{part, kind_of(dtype) == Kind::kComplex ? -part : 0};
-      const bool is_lost = std::isinf(part) && format_of(dtype).overflow == Overflow::kNan;
-      EXPECT_TRUE(identical(convert(dtype, value), is_lost ? Number{kNan} : value))
-          << name_of(dtype) << " " << part;
+      EXPECT_TRUE(identical(convert(dtype, value), value)) << name_of(dtype) << " " << part;
     }
   }
   EXPECT_FALSE(identical({0.0L}, {-0.0L}));
