@@ -96,9 +96,10 @@ ulpfuzz_module(store engine/store USES base spec oracles backends generate learn
 ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback triage programs results store)
 ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
 ulpfuzz_module(model engine/model USES base program cases oracles run trace triage results)
+ulpfuzz_module(trials engine/trials USES base program cases oracles backends generate run trace triage results)
 ulpfuzz_module(report engine/report USES base program spec oracles backends learn run trace triage sweep results store
                LIBRARIES PkgConfig::elf pugixml::pugixml)
-ulpfuzz_module(cli engine/cli USES base program spec backends learn run trace triage sweep results store fuzz replay model report
+ulpfuzz_module(cli engine/cli USES base program spec backends learn run trace triage sweep results store fuzz replay model trials report
                LIBRARIES CLI11::CLI11)
 
 target_include_directories(ulpfuzz_base SYSTEM PUBLIC ${BOOST_HEADERS})
@@ -132,7 +133,7 @@ target_compile_options(ulpfuzz_cli PRIVATE -O0)
 target_compile_definitions(ulpfuzz_cli PRIVATE ULPFUZZ_VERSION="${PROJECT_VERSION}")
 
 # Little of a campaign's time is spent in these, and much of the build's would be.
-foreach(module learn programs replay model report)
+foreach(module learn programs replay model trials report)
   target_compile_options(ulpfuzz_${module} PRIVATE $<$<CONFIG:Release>:-Og>)
 endforeach()
 

@@ -212,8 +212,8 @@ std::string encode_fork(const WorkerRole& role, const std::vector<std::string>& 
                             {"surveys", surveys},
                             {"is_spare", is_spare},
                             {"is_trace", role.is_trace},
-                            {"runs_programs", role.runs_programs},
-                            {"runs_model", role.runs_model},
+                            {"questions", std::array{"", "programs", "model",
+                                                     "trials"}[static_cast<std::size_t>(role.questions)]},
                             {"folder", role.folder.string()}});
 }
 

@@ -32,6 +32,10 @@ inline constexpr std::size_t kUsualArenaBytes = std::size_t{256} << 20U;
 // An arena grows to this for a drawn case of real sizes. Pages that no call touches take no memory.
 inline constexpr std::size_t kMostDrawnArenaBytes = std::size_t{4} << 30U;
 
+// What a worker answers questions about. Generated programs and a kernel's trials may compile for a long
+// time, and a user's model may need any amount of memory.
+enum class Questions : std::uint8_t { kNone, kPrograms, kModel, kTrials };
+
 // What one worker is to be.
 struct WorkerRole {
   // With no signals, the library runs untouched.
@@ -47,10 +51,7 @@ struct WorkerRole {
   bool is_trace = false;
   // The command can do without this worker, so its start may take only as long as a first call.
   bool is_optional = false;
-  // The worker answers questions about generated programs, and so may compile for a long time.
-  bool runs_programs = false;
-  // The worker answers questions about a user's model, which may need any amount of memory.
-  bool runs_model = false;
+  Questions questions = Questions::kNone;
 };
 
 struct Replies {

@@ -279,9 +279,10 @@ bool WorkerTarget::may_build_kernels(const Program& program) const {
 }
 
 std::chrono::milliseconds WorkerTarget::whole_timeout(const Program* program, bool is_cold) const {
-  if (role_.runs_programs) return timeout_ * kGeneratedFactor;
+  if (role_.questions == Questions::kPrograms) return timeout_ * kGeneratedFactor;
+  if (role_.questions == Questions::kTrials) return timeout_ * kGeneratedFactor * (is_cold ? 2 : 1);
   if (info().setup.compilation.is_batched()) return timeout_ * kCompilingFactor;
-  if (role_.runs_model) return timeout_ * (is_cold ? kModelLoadingFactor : 1);
+  if (role_.questions == Questions::kModel) return timeout_ * (is_cold ? kModelLoadingFactor : 1);
   const bool is_one_call = program != nullptr && program->steps.size() == 1 && !program->steps.front().body;
   const std::int64_t compiling =
       info().setup.compilation.per_program * (is_one_call ? kSlowestCallFactor : kSlowestProgramFactor);

@@ -36,7 +36,7 @@ class WorkerTarget : public Target {
     // The worker's progress mark as the run ended.
     std::int64_t mark = -1;
   };
-  // The role must run programs or a model. See encode_question. Only the operands of `tensors` are used.
+  // The role must have questions. See encode_question. Only the operands of `tensors` are used.
   Answer ask(std::string_view question, const std::string& source, const Program& tensors = {});
 
   // The launches of the last script, or of the last batch's first program. The role must have
@@ -87,9 +87,11 @@ class WorkerTarget : public Target {
   std::shared_ptr<ForkServer> server_;
   std::chrono::milliseconds timeout_;
   WorkerRole role_;
-  // Nothing says in advance how large a model's answer is, so its arena is whole from the start.
+  // Nothing says in advance how large the answer about a model or a trial is, so its arena is whole from the
+  // start.
   std::unique_ptr<Arena> arena_ = std::make_unique<Arena>(
-      role_.runs_model ? role_.arena_bytes : std::min(role_.arena_bytes, kUsualArenaBytes));
+      role_.questions >= Questions::kModel ? role_.arena_bytes
+                                           : std::min(role_.arena_bytes, kUsualArenaBytes));
   // These two exist only if a signal needs the native probe or the CUPTI probe.
   std::optional<SharedMapping> ring_;
   std::optional<SharedMapping> launches_;

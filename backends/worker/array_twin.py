@@ -16,7 +16,8 @@ from recording import InexpressibleError
 from shadow import DivergedError, Noise, Rounding, terms_of
 from twin import ISOLATION, STALE, Call, Contents, Twin, Watching
 
-FORMATS = "float32 float64 float16 bfloat16 complex64 complex128 int64 int32 int16 int8 uint8 bool"
+FORMATS = """float32 float64 float16 bfloat16 complex64 complex128 int64 int32 int16 int8 uint8 bool
+    float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn"""
 
 
 def is_inexact(dtype: Any) -> bool:
@@ -98,7 +99,8 @@ def replayed(
         else 1
     )
     return [
-        noise.result(x, dtype, kind, terms) if is_inexact(dtype) else x for x, dtype in zip(results, dtypes)
+        noise.stored(noise.result(x, dtype, kind, terms), dtype) if is_inexact(dtype) else x
+        for x, dtype in zip(results, dtypes)
     ]
 
 

@@ -67,7 +67,9 @@ def declared_signatures(library: Tensors, function: Any) -> list[list[Json]]:
 def signatures_of(function: Any, library: Tensors) -> list[list[Json]]:
     # A layer has its parameters in `forward`.
     called = function if inspect.isroutine(function) else getattr(function, "forward", function)
-    return declared_signatures(library, called) or list(python_signatures(library, called))
+    signatures = declared_signatures(library, called) or list(python_signatures(library, called))
+    # A class is called through its instance.
+    return [each[isinstance(function, type) :] for each in signatures]
 
 
 def answer(folder: str) -> None:

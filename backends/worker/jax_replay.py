@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from array_twin import replayed, wide, widened
+from array_twin import is_inexact, replayed, wide, widened
 from jax_references import results_in_numpy
-from shadow import TF32_ROUNDINGS, Noise, Rounding, rounding_by_name
+from shadow import STEPS, TF32_ROUNDINGS, Noise, Rounding, Step, rounding_by_name
 
 # By the primitive's name. Any other is BACKWARD.
 ROUNDINGS = {
@@ -105,6 +105,9 @@ def apply(equation: Any, inputs: list[Any], noise: Noise) -> Sequence[Any]:
 
     typed = [(value, atom.aval.dtype) for value, atom in zip(inputs, equation.invars)]
     dtypes = [each.aval.dtype for each in equation.outvars]
+    step = Step.EDGE if name == "convert_element_type" and not is_inexact(dtypes[0]) else STEPS.get(name)
+    if step and noise.amplitude and "float" in str(typed[0][1]):
+        typed[0] = noise.before_step(*typed[0], step), typed[0][1]
     is_narrow_sum = name in SUMS and str(dtypes[0]) in ("float16", "bfloat16")
     with noise.amplified(
         NARROW_SUM_FACTOR if is_narrow_sum else TF32_ROUNDINGS if uses_tf32(equation) else 1

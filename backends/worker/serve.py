@@ -30,6 +30,15 @@ def transforms_of(setup: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in scope.items() if not name.startswith("__")}
 
 
+def answerer_for(setup: dict[str, Any]) -> Any:
+    """The object that answers this worker's kind of questions, if it has any."""
+    if setup["questions"] == "model":
+        return importlib.import_module(f"{setup['library']}_model_questions").Questions(setup)
+    if setup["questions"] == "trials":
+        return importlib.import_module(f"{setup['library']}_trials").create(setup)
+    return Programs(setup) if setup["questions"] == "programs" else None
+
+
 def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memories: dict[str, int]) -> None:
     """`setup` merges the server's settings with this worker's. `memories` are descriptors by name."""
     requests = channel.makefile("rb")
@@ -37,9 +46,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     # The user's modules may take the names of the worker's own, so this comes first.
     transforms = transforms_of(setup)
     try:
-        questions: Any = Programs(setup) if setup["runs_programs"] else None
-        if setup["runs_model"]:
-            questions = importlib.import_module(f"{setup['library']}_model_questions").Questions(setup)
+        questions = answerer_for(setup)
         if setup.get("folder"):
             os.chdir(setup["folder"])
         # The probes come before the user's modules, to tell the user's native code from the library's.
@@ -63,7 +70,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
     )
     if questions:
         runner.ask = functools.partial(questions.answer, runner)
-    if setup["runs_model"]:
+    if setup["questions"] == "model":
         runner.memory_limit = None
     # The probes start late, so that the first call is not credited with the code of the start.
     probes.start(memories, runner.started)

@@ -43,6 +43,22 @@ class Rounding(enum.Enum):
     BACKWARD = enum.auto()
 
 
+class Step(enum.Enum):
+    """Where a discrete operator's result jumps."""
+
+    # It jumps halfway between two results, where either is right.
+    TIE = enum.auto()
+    # It jumps at a number such as an integer or a threshold, which has one right result if it is exact.
+    EDGE = enum.auto()
+
+
+# By the operator's or the primitive's name. A conversion to an integer is an EDGE too.
+STEPS = {
+    "round": Step.TIE,
+    **dict.fromkeys(("floor", "ceil", "trunc", "lt", "le", "gt", "ge", "bucketize"), Step.EDGE),
+}
+
+
 def rounding_by_name(name: str, globs: Mapping[Rounding, str], otherwise: Rounding) -> Rounding:
     """`globs` has a list of patterns for each kind, parted by spaces. The first kind that matches wins."""
     matches = (kind for kind, own in globs.items() if any(fnmatch.fnmatchcase(name, g) for g in own.split()))
@@ -90,11 +106,22 @@ class Noise:
         finally:
             self.amplitude = before
 
+    def limits(self, dtype: Any) -> Any:
+        return self.arrays.limits(dtype)
+
+    def before_step(self, x: Any, _dtype: Any, _step: Step, /) -> Any:
+        """The float that a discrete operator reads."""
+        return x
+
+    def stored(self, x: Any, _dtype: Any, /) -> Any:
+        """An inexact result, as later operators read it."""
+        return x
+
     def moved(self, x: Any, dtype: Any, terms: int = 1) -> Any:
         """`terms` is the length of the sum that `x` enters or leaves, whose error grows as its root."""
         if not self.amplitude:
             return x
-        xp, limits = self.arrays.functions, self.arrays.limits(dtype)
+        xp, limits = self.arrays.functions, self.limits(dtype)
         unit = float(limits.eps) / 2
         unit += min(unit, FLOAT32_ROUNDOFF) * math.sqrt(terms - 1) / 16
         self.draws += 1

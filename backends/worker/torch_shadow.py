@@ -19,7 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 from recording import InexpressibleError
-from shadow import TF32_ROUNDINGS, DivergedError, Noise, Rounding, rounding_by_name, terms_of
+from shadow import STEPS, TF32_ROUNDINGS, DivergedError, Noise, Rounding, Step, rounding_by_name, terms_of
 from torch_arithmetic import tf32_flags
 
 # By the operator's name, without the marks of its in-place and foreach forms. Any other is FEW_ULPS if it is
@@ -159,6 +159,12 @@ def rounding_of(function: Any) -> Rounding:
         return Rounding.CORRECT
     is_pointwise = torch.Tag.pointwise in function.tags
     return rounding_by_name(name, ROUNDINGS, Rounding.FEW_ULPS if is_pointwise else Rounding.BACKWARD)
+
+
+@functools.cache
+def step_of(function: Any, result: torch.dtype) -> Step | None:
+    name = function.overloadpacket.__name__.rstrip("_")
+    return Step.EDGE if name == "_to_copy" and not is_inexact(result) else STEPS.get(name)
 
 
 @functools.cache
@@ -363,7 +369,8 @@ class Replay:
             rounding = Rounding.NONE
         terms = terms_of([each.count for each in operation.inputs], [each.count for each in outputs[:1]])
         terms = terms if rounding is Rounding.BACKWARD else 1
-        for expected, result in zip(operation.results, self.results_of(operation, rounding, terms)):
+        step = step_of(operation.function, outputs[0].dtype) if outputs and self.noise.amplitude else None
+        for expected, result in zip(operation.results, self.results_of(operation, rounding, terms, step)):
             if isinstance(expected, View) and tuple(result.shape) == expected.geometry[0]:
                 self.keep(expected, result)
             elif isinstance(expected, View) or (isinstance(expected, int) and result != expected):
@@ -378,6 +385,9 @@ class Replay:
                 self.unsettle_casts(operation, tensor)
             elif rounding is Rounding.RAMP and not operation.inputs:
                 self.unsettle_ramp(operation, tensor)
+        for view in (each for each in outputs if is_inexact(each.dtype) and each.dtype.itemsize == 1):
+            tensor = self.read(view)
+            tensor.copy_(self.noise.stored(tensor, view.dtype))
 
     def unsettle_ramp(self, operation: Operation, result: Any) -> None:
         """A fractional step is added in floats, so an element that should be whole may be one less."""
@@ -398,7 +408,9 @@ class Replay:
                 is_undefined = is_undefined if x.shape == result.shape else is_undefined.any()
                 result.copy_(torch.where(is_undefined, self.noise.amplitude % 127, result))
 
-    def results_of(self, operation: Operation, rounding: Rounding, terms: int) -> list[Any]:
+    def results_of(
+        self, operation: Operation, rounding: Rounding, terms: int, step: Step | None
+    ) -> list[Any]:
         targets = {(each.storage, each.geometry) for each in operation.written}
         floats = [each.dtype for each in operation.inputs if each.dtype.is_floating_point]
 
@@ -412,6 +424,9 @@ class Replay:
                 return argument
             is_written = (argument.storage, argument.geometry) in targets
             x = self.read(argument, is_written=is_written)
+            if step and argument is operation.inputs[0] and argument.dtype.is_floating_point:
+                pushed = self.noise.before_step(x, argument.dtype, step)
+                x = x.copy_(pushed) if is_written else pushed
             is_moved = is_inexact(argument.dtype) and not is_written
             return self.noise.operand(x, argument.dtype, rounding, terms) if is_moved else x
 

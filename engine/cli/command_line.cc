@@ -176,10 +176,10 @@ class CommandLine {
   }
 
   const Host& host_;
-  std::vector<Subcommand> commands_ = {fuzz_command(),           diff_command(),           judge_command(),
-                                       explain_command(),        check_command(),          report_command(),
-                                       sweep_command(),          replay_command(),         apis_command(),
-                                       describe_check_command(), describe_infer_command(), doctor_command()};
+  std::vector<Subcommand> commands_ = {
+      fuzz_command(),           diff_command(),           judge_command(), explain_command(), check_command(),
+      grade_command(),          report_command(),         sweep_command(), replay_command(),  apis_command(),
+      describe_check_command(), describe_infer_command(), doctor_command()};
   CLI::App app_{"A fuzzer and oracle engine for deep-learning libraries.", "ulpfuzz"};
   CLI::App* describe_ = nullptr;
   std::map<const Subcommand*, CLI::App*> parsers_;

@@ -52,6 +52,7 @@ Subcommand diff_command();
 Subcommand judge_command();
 Subcommand explain_command();
 Subcommand check_command();
+Subcommand grade_command();
 Subcommand report_command();
 Subcommand sweep_command();
 Subcommand replay_command();

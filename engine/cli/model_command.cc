@@ -149,6 +149,8 @@ model::ModelPlan model_plan(const ModelOptions& options) {
                         .calls = options.calls,
                         .most_findings = own.most_findings,
                         .timeout_seconds = options.library.timeout_seconds};
+  if (std::ranges::any_of(plan.arguments.arguments, &KernelArgument::is_structured))
+    throw UserError("--args: only 'check' draws structured inputs; give such inputs with --examples");
   for (const NamedRange& each : own.ranges) plan.ranges.push_back({each.name, each.low, each.high});
   if (own.examples) plan.examples = parse_callable(*own.examples);
   if (!plan.seconds && !plan.calls && !own.tests) plan.seconds = kModelSeconds;

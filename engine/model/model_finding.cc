@@ -128,8 +128,9 @@ bool add_reproducer(Finding& finding, Session& session, std::size_t target, cons
   const std::string script =
       header_for(finding, info) + session.workers[target].reproducer(trial, statements, check);
   if (!is_withheld) finding.reproducer = script;
-  return fails_as_said(session.pool.make_target(target, {.runs_model = true})->run_script(script, 0),
-                       finding.symptom);
+  return fails_as_said(
+      session.pool.make_target(target, {.questions = Questions::kModel})->run_script(script, 0),
+      finding.symptom);
 }
 
 }  // namespace ulpfuzz::model

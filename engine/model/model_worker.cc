@@ -100,7 +100,7 @@ bool runs_models(const std::string& library) {
 }
 
 ModelWorker::ModelWorker(const TargetPool& pool, std::size_t target, const Subject& subject)
-    : subject_(subject), worker_(pool.make_target(target, {.runs_model = true})) {}
+    : subject_(subject), worker_(pool.make_target(target, {.questions = Questions::kModel})) {}
 
 ModelWorker::Reply ModelWorker::ask(const char* name, const Question& question) {
   // A new worker's first question may take long, and a run of the model must not get that allowance.

@@ -16,7 +16,7 @@ constexpr Cost kEarlyStageDivisor = 5;
 constexpr std::int64_t kInCompiledCall = 1;
 
 WorkerRole role_for(int job, const Signals& signals) {
-  WorkerRole role{.ordinal = job, .runs_programs = true};
+  WorkerRole role{.ordinal = job, .questions = Questions::kPrograms};
   if (signals.contains(Signal::kPython)) role.signals.insert(Signal::kPython);
   return role;
 }

@@ -39,13 +39,14 @@ class KernelBinder {
     } else {
       bind_to_description();
     }
+    if (!can_be_searched_) return {generator(), results_, false};
     const Binding& kernel = drawable_binding(generator());
     if (request_.caps_slow_sizes)
       preconditions_.size_caps = slow_sizes(generator(), kernel, executor_->target(0));
     for (const auto& [key, cap] : preconditions_.size_caps)
       results_.notes.push_back(fmt::format("the kernel is slow, so the size {} stays within {}",
                                            key.substr(0, key.find(' ')), cap));
-    return {generator(), results_, gaps_};
+    return {generator(), results_};
   }
 
  private:
@@ -107,13 +108,6 @@ class KernelBinder {
     }
   }
 
-  std::vector<KernelArgument> arguments_of_reference(const ArgumentList& list) {
-    const RecordedApi function = inspector_.signatures_of(results_.reference);
-    if (request_.reference) return as_passed(list, function);
-    const std::vector<const Binding*> originals = plain_bindings(results_.reference, catalog_);
-    return arguments_for_api(list, {originals, function, catalog_.dialect()});
-  }
-
   [[nodiscard]] std::vector<DType> dtypes_to_trace(const ArgumentList& list) const {
     std::vector<DType> dtypes = list.dtypes;
     if (dtypes.empty())
@@ -151,16 +145,24 @@ class KernelBinder {
     return misfits <= kMostMisfits;
   }
 
+  bool runs_in_float64(const Binding& reference) {
+    const Generator drawer = generator();
+    Random random(0);
+    for (int i = 0; i < kMostMisfits; ++i) {
+      const std::optional<TestCase> test = draw_case(drawer, reference, Length::kShort, random);
+      if (test && std::holds_alternative<Returned>(executor_->execute_one(*test).observations.front()))
+        return true;
+    }
+    return false;
+  }
+
   void bind_to_reference(const ArgumentList& list) {
-    if (!has_tracer(catalog_.dialect()))
-      throw UserError(fmt::format("--ref and --args cannot trace {}; for its kernels, give --like alone",
-                                  catalog_.dialect().library));
     for (const KernelArgument& each : list.arguments) {
       if (each.is_tensor) variables_[each.name] = each.variable;
     }
     const std::vector<std::string> written = read_preconditions();
     preconditions_.grain = list.most_elements(list.least_sizes());
-    const std::vector<KernelArgument> passed = arguments_of_reference(list);
+    const auto [own, passed] = passed_arguments(request_, catalog_, executor_->target(0));
     TracedReference traced{list, dtypes_to_trace(list), sizes_to_trace(list)};
     traced.recording = inspector_.trace(results_.reference, list, passed, traced.probes());
     for (const DType dtype : traced.drop_refused(results_.reference))
@@ -178,15 +180,14 @@ class KernelBinder {
     } catch (const Untraceable& obstacle) {
       results_ = {results_.kernel, results_.reference, KernelResults::Method::kFloat64, {},
                   obstacle.what(), results_.notes};
-      add_modelled_op(op += "_by_float64", traced, catalog_);
+      can_be_searched_ = add_modelled_op(op += "_by_float64", traced, catalog_);
+      if (!can_be_searched_) return;
       preconditions_.reference = preconditions_.model =
           &add_binding(op, results_.reference, passed, written, catalog_);
       preconditions_.relations = {Relation::kModel};
-      for (std::size_t i = 1; i < traced.recording.calls.front().outputs.size(); ++i)
-        gaps_.push_back(
-            {fmt::format("result {}", i + 1), "with no formula, only the first result is judged"});
+      can_be_searched_ = runs_in_float64(*preconditions_.reference);
     }
-    add_binding(op, results_.kernel, as_passed(list, own_), written, catalog_);
+    add_binding(op, results_.kernel, own, written, catalog_);
   }
 
   const KernelRequest& request_;
@@ -196,7 +197,7 @@ class KernelBinder {
   Inspector inspector_;
   RecordedApi own_;
   KernelResults results_;
-  std::vector<Unjudged> gaps_;
+  bool can_be_searched_ = true;
   Preconditions preconditions_;
   // This maps each of the kernel's tensors to its name in the op.
   std::map<std::string, std::string> variables_;
@@ -233,6 +234,16 @@ KernelRequest import_kernel(KernelRequest request, const Catalog& catalog, Targe
   add(request.kernel);
   targets.watches_library = false;
   return request;
+}
+
+PassedArguments passed_arguments(const KernelRequest& request, const Catalog& catalog, Target& target) {
+  Inspector inspector(target, catalog, data_folder() / "worker");
+  const ArgumentList& list = request.arguments.value();
+  const std::vector<KernelArgument> own = as_passed(list, inspector.signatures_of(request.kernel.api()));
+  if (request.reference) return {own, as_passed(list, inspector.signatures_of(request.reference->api()))};
+  const std::vector<const Binding*> originals = plain_bindings(request.like, catalog);
+  return {own,
+          arguments_for_api(list, {originals, inspector.signatures_of(request.like), catalog.dialect()})};
 }
 
 BoundKernel bind_kernel(const KernelRequest& request, Catalog& catalog, const Harness& harness) {

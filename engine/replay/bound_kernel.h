@@ -8,13 +8,6 @@
 
 namespace ulpfuzz {
 
-// Limits the values of one argument, or with no name of every float tensor.
-struct NamedRange {
-  std::optional<std::string> name;
-  double low = 0;
-  double high = 0;
-};
-
 // Says what a kernel is held to, and what it takes.
 struct KernelRequest {
   Callable kernel;
@@ -38,12 +31,19 @@ bool has_tracer(const Dialect& dialect);
 // Returns the request with names for the modules that no argument hides.
 KernelRequest import_kernel(KernelRequest request, const Catalog& catalog, TargetRequest& targets);
 
+// The request's arguments, as each of the two functions takes them.
+struct PassedArguments {
+  std::vector<KernelArgument> kernel;
+  std::vector<KernelArgument> reference;
+};
+PassedArguments passed_arguments(const KernelRequest& request, const Catalog& catalog, Target& target);
+
 struct BoundKernel {
   // It draws the cases that the kernel takes.
   Generator generator;
   KernelResults results;
-  // These name what no case of this binding judges.
-  std::vector<Unjudged> gaps;
+  // With no formula, a search needs a reference that runs in float64 and has a result of a regular shape.
+  bool can_be_searched = true;
 };
 
 // Adds the op and the kernel's bindings to the catalog. The harness's generator gives the limits on dtypes

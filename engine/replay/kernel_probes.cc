@@ -74,7 +74,7 @@ class KernelProber {
       const double before = seconds_spent();
       probe_large_sizes(*test, tests.empty());
       slowest = std::max(slowest, seconds_spent() - before);
-      probe_writes(*test);
+      if (!probes_.has_trials) probe_writes(*test);
       probe_marker(*test);
       tests.emplace(test->drawn.dtype(), std::move(*test));
     }
@@ -209,8 +209,8 @@ class KernelProber {
           !evaluation.judgements.front().is_inconclusive)
         continue;
       results_.add_gap(
-          {test.drawn.inputs[i].name, fmt::format("the reference treats the value {} apart and the kernel "
-                                                  "does not, but --args leaves that value out",
+          {test.drawn.inputs[i].name, fmt::format("the reference treats the value {0} apart and the kernel "
+                                                  "does not; to judge that, add 'or {0}' to it in --args",
                                                   static_cast<double>(*marker))});
     }
   }

@@ -14,6 +14,8 @@ struct KernelProbes {
   std::optional<double> seconds;
   // If set, a size that no case has room to make large is a gap. It is unset where the user limits sizes.
   bool wants_every_size_large = false;
+  // Trials judge what a kernel writes. Without them, a write that the search cannot judge is a gap.
+  bool has_trials = false;
 };
 
 // The result has only findings and gaps.

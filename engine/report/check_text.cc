@@ -67,9 +67,9 @@ std::string method_text(const KernelResults& kernel) {
                                             : one_line(fmt::format("{}", fmt::join(kernel.steps, ", "))));
   }
   return fmt::format(
-      "{} is held to {} in float64, within what perturbing the inputs does to it. No bound is derived, and "
-      "inputs are only of moderate size, because the reference {}.\n",
-      kernel.kernel, kernel.reference, kernel.obstacle);
+      "{} is held to {} in float64, within what rounding its steps does to it{}.\n", one_line(kernel.kernel),
+      one_line(kernel.reference),
+      kernel.obstacle.empty() ? "" : ". No bound is derived, because the reference " + kernel.obstacle);
 }
 
 std::string check_text(const Results& results, const Gate& gate, const std::string& folder,

@@ -12,12 +12,14 @@
 namespace ulpfuzz {
 namespace {
 
-// A crash would end pytest, and a mode's settings would leak into the tests that follow.
+// A crash would end pytest, and a mode's settings would leak into the tests that follow. The reproducer of a
+// trial, which saves no case, is a whole module.
 bool needs_own_process(const Finding& finding, const Results& results) {
   const auto changes_state = [&](const TargetInfo& each) {
     return !each.modes.empty() && std::ranges::count(finding.failing, each.name) > 0;
   };
-  return finding.oracle == OracleName::kCrash || std::ranges::any_of(results.targets, changes_state);
+  return finding.oracle == OracleName::kCrash || finding.signature.variation == "trial" ||
+         std::ranges::any_of(results.targets, changes_state);
 }
 
 std::string test_for(const Finding& finding, const Results& results) {

@@ -17,14 +17,7 @@ nlohmann::json passed_json(const KernelArgument& argument, const ArgumentList& l
     const auto own = std::ranges::find(list.arguments, argument.name, &KernelArgument::name);
     return {{"tensor", std::count_if(list.arguments.begin(), own, std::mem_fn(&KernelArgument::is_tensor))}};
   }
-  if (argument.count)
-    return argument.is_listed ? nlohmann::json::array({argument.count->at(sizes)})
-                              : nlohmann::json(argument.count->at(sizes));
-  const Value& value = argument.literal;
-  if (value.is<bool>()) return value.as<bool>();
-  if (value.is<std::int64_t>()) return value.integer();
-  if (value.is<double>()) return value.as<double>();
-  return value.is_none() ? nlohmann::json() : nlohmann::json(value.as<std::string>());
+  return constant_json(argument, sizes);
 }
 
 nlohmann::json probe_json(const Probe& probe, const ArgumentList& list,
@@ -46,6 +39,17 @@ std::string dumped(const nlohmann::json& json) {
 }
 
 }  // namespace
+
+nlohmann::json constant_json(const KernelArgument& argument, const Sizes& sizes) {
+  if (argument.count)
+    return argument.is_listed ? nlohmann::json::array({argument.count->at(sizes)})
+                              : nlohmann::json(argument.count->at(sizes));
+  const Value& value = argument.literal;
+  if (value.is<bool>()) return value.as<bool>();
+  if (value.is<std::int64_t>()) return value.integer();
+  if (value.is<double>()) return value.as<double>();
+  return value.is_none() ? nlohmann::json() : nlohmann::json(value.as<std::string>());
+}
 
 std::string tracer_setup(const TargetInfo& target, const Catalog& catalog) {
   return dumped(recorder_setup(target, catalog, {}));

@@ -1,6 +1,8 @@
 // Questions to a worker about a user's functions, which backends/worker/inspection.py answers.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "backends/target.h"
 #include "core/spec/catalog.h"
 #include "engine/trace/recording.h"
@@ -13,6 +15,9 @@ struct Probe {
   DType dtype = DType::kFloat32;
   Sizes sizes;
 };
+
+// The value of an argument that is no tensor.
+nlohmann::json constant_json(const KernelArgument& argument, const Sizes& sizes);
 
 // What a tracer needs to be told of the catalog, as JSON.
 std::string tracer_setup(const TargetInfo& target, const Catalog& catalog);

@@ -141,7 +141,7 @@ std::vector<std::string> add_traced_op(const std::string& name, const TracedRefe
   return formulas.front().ops;
 }
 
-void add_modelled_op(const std::string& name, const TracedReference& reference, Catalog& catalog) {
+bool add_modelled_op(const std::string& name, const TracedReference& reference, Catalog& catalog) {
   std::vector<std::string> dtypes;
   Value::List shapes;
   for (std::size_t i = 0; i < reference.dtypes.size(); ++i) {
@@ -151,15 +151,14 @@ void add_modelled_op(const std::string& name, const TracedReference& reference, 
   for (const RecordedCall& call : reference.calls_of(0))
     shapes.push_back(list_of(call.outputs.front().shape));
   const std::optional<std::string> shape = fitted_text(shapes, reference.sizes);
-  if (!shape)
-    throw UserError(
-        "the shape of the reference's result follows the sizes by no simple rule; fix some with --size");
+  if (!shape) return false;
   std::string lines = fmt::format("  out result_: tensor({}, {})\n", by_dtype(reference, dtypes), *shape);
   // Only the first output is judged, but the number of outputs tells a tuple from a tensor.
   for (std::size_t i = 1; i < reference.recording.calls.front().outputs.size(); ++i)
     lines += fmt::format("  out result{}_: tensor(bool, [])\n", i);
   catalog.add_text(fmt::format("op {} {{\n{}{}}}\n", name, drawing_lines(reference), lines), kTracedFile);
   catalog.mark_partial();
+  return true;
 }
 
 const Binding& add_binding(const std::string& name, const std::string& api,

@@ -25,8 +25,8 @@ struct TracedReference {
 std::vector<std::string> add_traced_op(const std::string& name, const TracedReference& reference,
                                        Catalog& catalog);
 // Adds an op with no formula, only the dtype and shape of the first result. Its cases run the reference as
-// their twin. Throws UserError.
-void add_modelled_op(const std::string& name, const TracedReference& reference, Catalog& catalog);
+// their twin. Returns false, and adds nothing, if that shape follows the sizes by no simple rule.
+bool add_modelled_op(const std::string& name, const TracedReference& reference, Catalog& catalog);
 
 // Binds the op `name` to a function that takes `passed`, and may overwrite the variables `written`.
 const Binding& add_binding(const std::string& name, const std::string& api,

@@ -90,7 +90,33 @@ class ArgumentParser {
     }
     if (made.shape.size() > kMostAxes) refuse(fmt::format("the limit is {} axes; merge some", kMostAxes));
     if (tokens_.accept("<")) made.bound = extent();
+    structure(made);
     return made;
+  }
+
+  void structure(KernelArgument& made) {
+    using enum Pattern;
+    static const std::map<std::string_view, Pattern> words = {
+        {"unique", kUnique}, {"sorted", kSorted},   {"nonzero", kNonzero}, {"cumulative", kCumulative},
+        {"mask", kMask},     {"padding", kPadding}, {"causal", kCausal}};
+    if (words.contains(tokens_.peek().text)) made.pattern = words.at(tokens_.take().text);
+    if (made.pattern == kCumulative) made.bound = extent();
+    const bool is_mask = made.pattern >= kMask;
+    if (tokens_.accept("or")) {
+      const double sign = tokens_.accept("-") ? -1 : 1;
+      if (!tokens_.peek().literal.is_number() || made.pattern == kCumulative)
+        tokens_.fail("a number that some indices or a mask's hidden elements have, as in 'or -100'");
+      made.sentinel = sign * static_cast<double>(tokens_.take().literal.number());
+    }
+    const bool is_index = made.bound && made.dtype && kind_of(*made.dtype) == Kind::kInteger;
+    if (made.is_structured() && !is_mask && !is_index)
+      refuse(fmt::format("only indices can have that structure; write it like '{}: int64[B] < N unique'",
+                         made.name));
+    if (is_mask && (made.bound || made.shape.size() < (made.pattern == kCausal ? 2U : 1U)))
+      refuse(
+          fmt::format("a mask has no bound, and needs an axis or, if causal, two; write it like '{}: "
+                      "bool[S,S] causal'",
+                      made.name));
   }
 
   void share(std::vector<DType> dtypes) {
@@ -147,7 +173,10 @@ class ArgumentParser {
   ArgumentList list_;
 };
 
-void narrow_size(ArgumentList& list, const std::string& text) {
+}  // namespace
+
+std::pair<std::string, SizeRange> parse_size_range(const std::string& text,
+                                                   const std::vector<std::string>& names) {
   const auto refuse = [&](const std::string& remedy) {
     throw UserError(fmt::format("--size: '{}' will not do; {}", one_line(text, 60), remedy));
   };
@@ -155,8 +184,10 @@ void narrow_size(ArgumentList& list, const std::string& text) {
   std::erase(rest, ' ');
   const std::size_t equals = rest.find('=');
   if (equals == std::string::npos) refuse("write it like N=1:4096, N=8::8 for multiples of 8, or N=64");
-  const auto size = list.sizes.find(rest.substr(0, equals));
-  if (size == list.sizes.end()) refuse("name a size that --args has");
+  const std::string name = rest.substr(0, equals);
+  if (std::ranges::count(names, name) == 0)
+    refuse(names.empty() ? "there is no named size"
+                         : fmt::format("name one of the sizes {}", fmt::join(names, ", ")));
   SizeRange range;
   std::size_t at = equals;
   for (std::int64_t* part : {&range.low, &range.high, &range.step}) {
@@ -171,10 +202,8 @@ void narrow_size(ArgumentList& list, const std::string& text) {
   if (rest.find(':') == std::string::npos) range.high = range.low;
   if (at != rest.size() || range.least() > range.most())
     refuse("no size fits it; write NAME=LOW:HIGH[:STEP]");
-  size->second = range;
+  return {name, range};
 }
-
-}  // namespace
 
 std::int64_t Extent::at(const Sizes& sizes) const {
   Extended sum = 0;
@@ -222,7 +251,12 @@ ArgumentList parse_argument_list(const std::string& text, const std::vector<std:
   if (text.size() > kLongestArguments)
     throw UserError(fmt::format("--args: the limit is {} bytes; give fewer arguments", kLongestArguments));
   ArgumentList list = ArgumentParser(text).run();
-  for (const std::string& each : ranges) narrow_size(list, each);
+  std::vector<std::string> names;
+  for (const auto& [name, range] : list.sizes) names.push_back(name);
+  for (const std::string& each : ranges) {
+    const auto [name, range] = parse_size_range(each, names);
+    list.sizes[name] = range;
+  }
   if (list.most_elements(list.least_sizes()) > kMostElements)
     throw UserError(
         fmt::format("--args: the limit is {} elements in a tensor; give smaller sizes", kMostElements));

@@ -26,6 +26,9 @@ struct Extent {
   [[nodiscard]] std::string text() const;
 };
 
+// What a tensor's values must form together. docs/check.md gives each its meaning.
+enum class Pattern : std::uint8_t { kAny, kUnique, kSorted, kNonzero, kCumulative, kMask, kPadding, kCausal };
+
 struct KernelArgument {
   // `name` is as the user wrote it. `variable` is safe to use in descriptions and reproducers.
   std::string name;
@@ -43,6 +46,12 @@ struct KernelArgument {
   bool is_listed = false;
   // Empty for a positional argument.
   std::string keyword;
+  // The `bound` of cumulative lengths is their total.
+  Pattern pattern = Pattern::kAny;
+  // Some indices are this value, such as a label to ignore. A mask has it where it hides an element.
+  std::optional<double> sentinel;
+
+  [[nodiscard]] bool is_structured() const { return pattern != Pattern::kAny || sentinel.has_value(); }
 };
 
 // The multiples of `step` from `low` to `high`.
@@ -53,6 +62,13 @@ struct SizeRange {
 
   [[nodiscard]] std::int64_t least() const { return (low + step - 1) / step * step; }
   [[nodiscard]] std::int64_t most() const { return high / step * step; }
+};
+
+// Limits the values of one argument, or with no name of every float tensor.
+struct NamedRange {
+  std::optional<std::string> name;
+  double low = 0;
+  double high = 0;
 };
 
 struct ArgumentList {
@@ -70,6 +86,10 @@ Shape shape_at(const KernelArgument& tensor, const Sizes& sizes);
 
 // Each of `ranges` is NAME=LOW:HIGH[:STEP] or NAME=VALUE. Throws UserError.
 ArgumentList parse_argument_list(const std::string& text, const std::vector<std::string>& ranges);
+
+// Parses one NAME=LOW:HIGH[:STEP] or NAME=VALUE, whose name must be among `names`. Throws UserError.
+std::pair<std::string, SizeRange> parse_size_range(const std::string& text,
+                                                   const std::vector<std::string>& names);
 
 // Whether generated descriptions or reproducers use the name for something else.
 bool is_reserved(const std::string& name);

@@ -154,7 +154,7 @@ def test_indices_stay_below_their_bound(ulpfuzz):
         ([f"{FILE}:doubled", "--ref", f"{FILE}:doubled", "--args", "x: float32[9999,9999]"], "the limit is"),
         (
             [f"{FILE}:doubled", "--ref", f"{FILE}:doubled", "--args", ROWS, "--size", "M=3"],
-            "name a size that",
+            "name one of the sizes",
         ),
         ([f"{FILE}:rms_norm", "--ref", f"{FILE}:doubled", "--args", NORM], "TypeError"),
     ],

@@ -1,0 +1,98 @@
+// Asks a worker about a kernel and its reference. backends/worker/trials.py answers.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "engine/run/target_pool.h"
+#include "engine/trials/trial.h"
+#include "oracles/kernel_oracle.h"
+
+namespace ulpfuzz::trials {
+
+// Whether a worker of this library can run trials.
+bool runs_trials(const std::string& library);
+
+// A number in a problem's source that may be a size, with the names that it is assigned to.
+struct OwnSize {
+  std::int64_t value = 0;
+  std::vector<std::string> names;
+
+  [[nodiscard]] std::string name() const {
+    return names.empty() ? "the size " + std::to_string(value) : names.front();
+  }
+};
+
+struct Facts {
+  // One side is a class or a module.
+  bool has_layers = false;
+  std::vector<OwnSize> sizes;
+};
+
+struct WeightFacts {
+  // A weight of the kernel has other values than its counterpart.
+  bool differ = false;
+  // Every weight has its counterpart, and the kernel keeps no other float tensor.
+  bool can_vary = false;
+  // The reference's parameters that have no counterpart.
+  std::vector<std::string> unpaired;
+};
+
+// The reference has no scale where it raises, or passes the limit on the cost.
+struct Measurement {
+  std::optional<Scale> scale;
+  std::string error;
+};
+
+struct Ending {
+  // An invalid trial is one that the reference does not take.
+  enum class How : std::uint8_t { kReturned, kInvalid, kRefused, kKilled, kHung };
+  How how = How::kReturned;
+  // Says how a trial that did not return ended.
+  std::string text;
+  std::vector<CompiledVerdict> verdicts;
+  // Maps "late", "altered" and "reused" to the places that show them.
+  std::map<std::string, std::vector<std::string>> faults;
+  // The gradients and buffers that the reference leaves, and the kernel lacks.
+  std::vector<std::string> missing;
+  // By place, the type, dtype and shape of what the reference leaves, as a reproducer's `form_of` gives them.
+  std::map<std::string, std::string> forms;
+};
+
+// Says where a worker runs. Jobs take a target's GPUs in turn.
+struct Seat {
+  const TargetPool& pool;
+  std::size_t target = 0;
+  int job = 0;
+
+  [[nodiscard]] std::unique_ptr<WorkerTarget> new_worker() const {
+    return pool.make_target(target, {.ordinal = job, .questions = Questions::kTrials});
+  }
+};
+
+class TrialWorker {
+ public:
+  // Throws UserError where a name stands for nothing that can be called, or a problem has no `get_inputs`.
+  TrialWorker(const Seat& seat, const Subject& subject);
+
+  [[nodiscard]] const TargetInfo& info() const { return worker_->info(); }
+  [[nodiscard]] const Facts& facts() const { return facts_; }
+  Measurement measure(const Sizes& sizes, std::optional<DType> dtype, std::int64_t limit);
+  WeightFacts weights(const Trial& trial);
+  Ending run(const Trial& trial);
+  // Source that makes the trial's call of the kernel, and leaves the dictionaries `left` and `faults`.
+  std::string reproducer(const Trial& trial, const Dialect& dialect);
+  // Runs the source in a new worker.
+  Observation run_script(const std::string& source);
+
+ private:
+  struct Reply;
+  [[nodiscard]] nlohmann::ordered_json plan_of(const Trial& trial) const;
+  Reply ask(const char* question, const nlohmann::ordered_json& plan, const Program& tensors);
+
+  Seat seat_;
+  const Subject& subject_;
+  std::unique_ptr<WorkerTarget> worker_;
+  Facts facts_;
+};
+
+}  // namespace ulpfuzz::trials
