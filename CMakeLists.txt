@@ -94,7 +94,7 @@ ulpfuzz_module(results engine/results USES base program oracles run trace feedba
 ulpfuzz_module(store engine/store USES base spec oracles backends generate learn trace triage results
                LIBRARIES SQLite::SQLite3)
 ulpfuzz_module(fuzz engine/fuzz USES base program generate learn run feedback triage programs results store)
-ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles generate learn run trace triage results store fuzz)
+ulpfuzz_module(replay engine/replay USES tolerance base program spec oracles backends generate learn run trace triage results store fuzz)
 ulpfuzz_module(model engine/model USES base program cases oracles run trace triage results)
 ulpfuzz_module(trials engine/trials USES base program cases oracles backends generate run trace triage results)
 ulpfuzz_module(report engine/report USES base program spec oracles backends learn run trace triage sweep results store

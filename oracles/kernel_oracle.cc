@@ -141,13 +141,19 @@ CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow)
   std::int64_t open = 0;
   std::pair<Extended, std::int64_t> worst{0, 0};
   bool is_all_measured = true;
+  // A true value past the accumulator's range may spoil its neighbours, as it does in a running product.
+  bool may_overflow = false;
+  for (std::int64_t i = 0; i < observed.count() && !may_overflow; ++i) {
+    const Extended size = magnitude(shadow.values.at(i));
+    may_overflow = std::isfinite(size) && size > format_of(format_of(observed.dtype).accumulator).max;
+  }
   for (std::int64_t i = 0; i < observed.count(); ++i) {
     const Number got = observed.at(i);
     const Number truth = shadow.values.at(i);
     const Number own = eager.at(i);
     // A kernel may guard against 0 / 0 where its reference does not.
-    if (has_nan(own) && has_nan(truth)) {
-      open += has_nan(got) ? 0 : 1;
+    if ((has_nan(own) && has_nan(truth)) || (may_overflow && !is_finite(got))) {
+      open += identical(got, own) ? 0 : 1;
       observed.set(i, own);
       continue;
     }
@@ -178,7 +184,7 @@ CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow)
       errors.compiled.largest <= kNegligibleShare * errors.value.mean)
     verdict.agreement = Agreement::kSuspect;
   if (!verdict.fails() && 10 * open > observed.count())
-    return undecided_about(wanted, "where the reference gives NaN");
+    return undecided_about(wanted, "where the reference gives NaN or overflows");
   return verdict;
 }
 

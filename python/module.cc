@@ -93,23 +93,19 @@ void define_judge(py::module_& module) {
   py::class_<ResultJudge>(module, "ResultJudge")
       .def(py::init<const std::string&, const std::vector<std::string>&>(), without_gil)
       .def("setup", &ResultJudge::setup)
-      .def("by_formula",
-           [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
-              const std::vector<Packed>& results, const std::vector<Packed>& own) {
-             const std::vector<SharedTensor> given = each_shared(inputs);
-             std::vector<Tensor> judged = each_unpacked(results);
-             std::vector<Tensor> control = each_unpacked(own);
-             const py::gil_scoped_release released;
-             return json_and_text(judge.by_formula(trace, given, std::move(judged), std::move(control)));
-           })
-      .def("by_model", [](const ResultJudge& judge, const std::vector<Packed>& inputs, const Packed& result,
-                          const Packed& model, const Packed& spread) {
+      .def("by_formula", [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,
+                            const std::vector<Packed>& results, const std::vector<Packed>& own) {
         const std::vector<SharedTensor> given = each_shared(inputs);
-        std::vector<Tensor> tensors = each_unpacked({result, model, spread});
+        std::vector<Tensor> judged = each_unpacked(results);
+        std::vector<Tensor> control = each_unpacked(own);
         const py::gil_scoped_release released;
-        return json_and_text(
-            judge.by_model(given, std::move(tensors[0]), std::move(tensors[1]), std::move(tensors[2])));
+        return json_and_text(judge.by_formula(trace, given, std::move(judged), std::move(control)));
       });
+  module.def("judge_by_replay", [](const std::string& comparison, const std::vector<Packed>& packed) {
+    const std::vector<Tensor> tensors = each_unpacked(packed);
+    const py::gil_scoped_release released;
+    return json_and_text(judge_by_replay(comparison, tensors));
+  });
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ import jax_trial_plain
 from jax_replay import evaluate, in_float64
 from jax_trial_plain import form_of, left_by
 from jax_twin import ResultTwin, on_host
-from kernel_noise import kernel_shadows
+from kernel_noise import kernel_shadows, width_of
 from recording import Json
 from runner import describe
 from shadow import Noise
@@ -52,7 +52,7 @@ class KernelTwin(ResultTwin):
 
             with np.errstate(all="ignore"):
                 return kernel_shadows(
-                    replay, self.arrays, Trials.width_of([x.dtype for x in self.given]), self.pairs
+                    replay, self.arrays, width_of([x.dtype for x in self.given]), self.pairs
                 )
 
         for place, shadow in (self.replayed(shadows) or {}).items():

@@ -27,6 +27,11 @@ class Width(enum.Enum):
     DOUBLE = enum.auto()
 
 
+def width_of(dtypes: list[Any]) -> Width:
+    is_double = any(str(each).endswith(("float64", "complex128")) for each in dtypes)
+    return Width.DOUBLE if is_double else Width.SINGLE
+
+
 def is_quantized(dtype: Any) -> bool:
     return "float8" in str(dtype) or "float4" in str(dtype)
 

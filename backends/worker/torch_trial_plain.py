@@ -159,12 +159,16 @@ def paired_weights(kernel: Any, reference: Any) -> dict[str, Any]:
     return pairs
 
 
+def is_constant(weight: Any) -> bool:
+    is_learned = isinstance(weight, torch.nn.Parameter) and is_float(weight)
+    return is_learned and bool((weight == weight.flatten()[:1]).all())
+
+
 def share_weights(pairs: dict[str, Any], reference: Any, plan: Any) -> None:
     """A weight that starts as all ones or all zeros would hide a kernel that ignores it."""
     generator = torch.Generator().manual_seed(plan["seed"])
     for name, x in weights_of(reference).items() if plan["weights"] != "own" else ():
-        is_constant = isinstance(x, torch.nn.Parameter) and is_float(x) and (x == x.flatten()[:1]).all()
-        if plan["weights"] == "varied" and is_constant:
+        if plan["weights"] == "varied" and is_constant(x):
             x.data += torch.randn(x.shape, generator=generator).to(x) / 2
         if name in pairs:
             pairs[name].detach().copy_(x.detach().reshape(pairs[name].shape))
@@ -217,7 +221,9 @@ class Run:
         for i, x in enumerate(self.results.values()):
             if is_float(x) and x.requires_grad:
                 outputs.append(x)
-                seeds.append(torch.randn(x.shape, generator=torch.Generator().manual_seed(seed + i)).to(x))
+                # Every float dtype holds these, so a run in float64 gets the same.
+                drawn = torch.randn(x.shape, generator=torch.Generator().manual_seed(seed + i))
+                seeds.append((drawn * 32).round().div(32).to(x))
         slopes = torch.autograd.grad(outputs, [*leaves.values()], seeds, allow_unused=True) if outputs else ()
         self.left.update({f"gradients[{name}]": x for name, x in zip(leaves, slopes) if x is not None})
 

@@ -12,12 +12,24 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 import torch_trial_plain
+from kernel_noise import width_of
 from problem_sizes import ProblemSource
 from recording import Json
 from runner import describe
-from torch_kernel_twin import KernelTwin
-from torch_shadow import computes_nothing, random_state, step_of
-from torch_trial_plain import Inputs, Run, Trial, form_of, is_same, paired_weights, places_in, weights_of
+from torch_kernel_twin import Conversion, KernelTwin, is_quantizing
+from torch_shadow import computes_nothing, random_state
+from torch_trial_plain import (
+    Inputs,
+    Run,
+    Trial,
+    form_of,
+    is_constant,
+    is_float,
+    is_same,
+    paired_weights,
+    places_in,
+    weights_of,
+)
 from trial_loading import module_of, named
 from trials import TooLargeError, Trials, copied_source
 
@@ -52,8 +64,7 @@ class Meter(TorchDispatchMode):  # type: ignore[misc]
         outputs = [x for x in tree_flatten(result)[0] if isinstance(x, torch.Tensor)]
         if computes_nothing(function) or "empty" in name or not outputs:
             return result
-        self.quantizes |= step_of(function, outputs[0].dtype) is not None and outputs[0].dtype != torch.bool
-        self.quantizes |= outputs[0].is_floating_point() and outputs[0].element_size() == 1
+        self.quantizes |= is_quantizing(function, outputs[0].dtype)
         self.charge(sum(x.numel() for x in outputs))
         if any(each in name for each in ("mm", "conv", "attention")):
             # A product of M x K by K x N has the root of the three tensors' sizes in terms.
@@ -126,7 +137,7 @@ class TorchTrials(Trials):
         return {
             "differ": any(not is_same(x.flatten(), wanted[name].flatten()) for name, x in pairs.items()),
             "can_vary": is_paired and not unpaired,
-            "unpaired": [f"self.{name}" for name in unpaired if wanted[name].requires_grad],
+            "has_constants": any(map(is_constant, wanted.values())),
         }
 
     def trial(self, plan: Json, tensors: list[Any]) -> Json:
@@ -139,11 +150,16 @@ class TorchTrials(Trials):
         own = self.as_kernel(trial.run_kernel)
         inputs, before = trial.inputs, copy.deepcopy(weights_of(trial.reference))
 
-        def run_reference() -> Json:
-            weights = weights_of(trial.reference)
-            for name, x in before.items():
-                weights[name].detach().copy_(x.detach())
-            return Run(inputs, "reference", trial.reference, weights).left
+        def run_reference(convert: Conversion | None = None) -> Json:
+            reference, values = trial.reference, None
+            for name, x in weights_of(reference).items():
+                x.detach().copy_(before[name].detach())
+            if convert is not None:
+                values = {name: convert(x) if is_float(x) else x for name, x in inputs.copies().items()}
+                reference = copy.deepcopy(reference)
+                for x in filter(is_float, weights_of(reference).values()):
+                    x.data = convert(x.data)
+            return Run(inputs, "reference", reference, weights_of(reference), values).left
 
         try:
             wanted = run_reference()
@@ -161,7 +177,7 @@ class TorchTrials(Trials):
             for place, x in own.items()
             if place in wanted or place.startswith("result")
         }
-        width = self.width_of([x.dtype for x in given.values() if isinstance(x, torch.Tensor)])
+        width = width_of([x.dtype for x in given.values() if isinstance(x, torch.Tensor)])
         self.twin = KernelTwin(own, wanted, run_reference, width, plan["pairs"])
         return {
             "comparison": self.twin.comparison(self.store),

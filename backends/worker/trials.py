@@ -16,7 +16,6 @@ from collections.abc import Callable
 from typing import Any
 
 import trial_loading
-from kernel_noise import Width
 from recording import Json
 from runner import Runner, describe
 from shadow import AMPLITUDES
@@ -97,11 +96,6 @@ class Trials(abc.ABC):
                     f"{spec['module']}.{name} is of type {type(found).__name__}; name a function"
                 )
         return {}
-
-    @staticmethod
-    def width_of(dtypes: list[Any]) -> Width:
-        is_double = any(str(each).endswith(("float64", "complex128")) for each in dtypes)
-        return Width.DOUBLE if is_double else Width.SINGLE
 
     @abc.abstractmethod
     def measure(self, plan: Json, tensors: list[Any]) -> Json:

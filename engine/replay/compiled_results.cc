@@ -31,24 +31,15 @@ CallOutcome outcome_for(const CompiledVerdict& verdict) {
       kExact, kRounding, kSuspect, kRaises, kUndecided, kWrong}[static_cast<std::size_t>(verdict.agreement)];
 }
 
-CallVerdict compiled_line(const CompiledCall& call, const std::string& target) {
-  const CompiledVerdict& verdict = call.verdict;
-  CallVerdict line{.target = target,
-                   .api = call.api,
-                   .call = compiled_text(call),
-                   .gradient_by = call.is_backward ? "its inputs" : "",
-                   .sources = {call.source},
-                   .verdict = outcome_for(verdict),
-                   .reason = verdict.text,
-                   .is_judged = verdict.is_decided(),
-                   .module = call.module};
-  if (verdict.agreement == Agreement::kIdentical) line.reason = "it is identical to " + call.reference;
-  if (verdict.agreement == Agreement::kWithinRounding)
-    line.reason = verdict.rung == Rung::kShadow
-                      ? fmt::format("it is within rounding of {} in float64", call.reference)
-                      : fmt::format("it agrees with {} in half its digits", call.reference);
-  if (verdict.element) line.element = figures_of(*verdict.element, verdict.rung);
-  if (verdict.agreement == Agreement::kUndecided) line.gap = call.api;
+CallVerdict line_for(const CompiledCall& call, const std::string& target) {
+  CallVerdict line = compiled_line(call.verdict, call.reference);
+  line.target = target;
+  line.api = call.api;
+  line.call = compiled_text(call);
+  line.gradient_by = call.is_backward ? "its inputs" : "";
+  line.sources = {call.source};
+  line.module = call.module;
+  if (call.verdict.agreement == Agreement::kUndecided) line.gap = call.api;
   return line;
 }
 
@@ -99,11 +90,23 @@ const CompiledVerdict* worst_like(const CompiledCall& call, const std::vector<Co
 
 }  // namespace
 
+CallVerdict compiled_line(const CompiledVerdict& verdict, const std::string& reference) {
+  CallVerdict line{
+      .verdict = outcome_for(verdict), .reason = verdict.text, .is_judged = verdict.is_decided()};
+  if (verdict.agreement == Agreement::kIdentical) line.reason = "it is identical to " + reference;
+  if (verdict.agreement == Agreement::kWithinRounding)
+    line.reason = verdict.rung == Rung::kShadow
+                      ? fmt::format("it is within rounding of {} in float64", reference)
+                      : fmt::format("it agrees with {} in half its digits", reference);
+  if (verdict.element) line.element = figures_of(*verdict.element, verdict.rung);
+  return line;
+}
+
 void add_compiled_calls(Results& results, const std::vector<CompiledCall>& calls, const UserScript& script) {
   const std::string target = results.targets.front().name;
   for (const CompiledCall& call : calls) {
     count_call(results, call, 0);
-    CallVerdict line = compiled_line(call, target);
+    CallVerdict line = line_for(call, target);
     if (call.verdict.fails() || call.verdict.agreement == Agreement::kSuspect)
       line.finding = add_finding(results, call, script, {target}, {});
     add_line(*results.script, std::move(line));
@@ -121,7 +124,7 @@ void add_compiled_sides(Results& results, const CompiledSides& sides, const User
     count_call(results, call, results.targets.size() - 1);
     const CompiledVerdict* earlier = worst_like(call, before);
     const bool was_wrong = earlier != nullptr && earlier->fails();
-    CallVerdict line = compiled_line(call, new_side);
+    CallVerdict line = line_for(call, new_side);
     Contrast contrast = call.verdict.is_decided() ? Contrast::kWithinBounds : Contrast::kNotJudged;
     if (call.verdict.fails()) {
       contrast = was_wrong ? Contrast::kWrongOnBoth : Contrast::kRegressed;

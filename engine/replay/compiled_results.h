@@ -7,6 +7,9 @@
 
 namespace ulpfuzz {
 
+// States a verdict as `judge` does. `reference` is what the text calls the other side.
+CallVerdict compiled_line(const CompiledVerdict& verdict, const std::string& reference);
+
 // For `judge`, whose results have one target. Calls with one line and one verdict are counted together.
 void add_compiled_calls(Results& results, const std::vector<CompiledCall>& calls, const UserScript& script);
 

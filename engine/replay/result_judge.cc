@@ -2,12 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
+#include "backends/comparison_json.h"
 #include "core/base/file.h"
+#include "engine/replay/compiled_results.h"
 #include "engine/replay/recorded_calls.h"
 #include "engine/run/data_folder.h"
 #include "engine/trace/reference.h"
 #include "engine/trace/tensor_values.h"
 #include "engine/trace/traced_formula.h"
+#include "oracles/kernel_oracle.h"
 #include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
@@ -60,12 +65,6 @@ CallVerdict verdict_on(const TestCase& test, const Evaluation& evaluation, const
 ResultJudge::ResultJudge(const std::string& library, const std::vector<std::string>& arithmetic)
     : catalog_(data_folder() / "configs", library), target_{.profile = profile_with(arithmetic)} {}
 
-Policy ResultJudge::policy_for(OracleName oracle, std::size_t results) const {
-  Policy policy = for_own_calls(kernel_policy({oracle}));
-  policy.targets.assign(results, &target_);
-  return policy;
-}
-
 std::string ResultJudge::setup() const {
   return tracer_setup({.library = catalog_.dialect().library}, catalog_);
 }
@@ -89,7 +88,8 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
 
   for (std::size_t i = 0; i < own.size(); ++i)
     own[i] = converted(std::move(own[i]), test.formula.outputs.at(i).dtype);
-  Policy policy = policy_for(OracleName::kReference, 2);
+  Policy policy = for_own_calls(kernel_policy({OracleName::kReference}));
+  policy.targets.assign(2, &target_);
   policy.has_control = true;
   std::vector<Observation> observations;
   observations.emplace_back(Returned{std::move(results)});
@@ -101,21 +101,11 @@ CallVerdict ResultJudge::by_formula(const std::string& trace, const std::vector<
   return verdict_on(test, evaluation, target_.profile);
 }
 
-CallVerdict ResultJudge::by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,
-                                  Tensor spread) const {
-  const Recording none;
-  TestCase test = Recogniser(none, catalog_).opaque("user.function", false);
-  test.drawn.inputs = numbered(inputs);
-  test.drawn.twin.relation = Relation::kModel;
-  test.formula.outputs.front().dtype = model.dtype;
-  const Returned returned{.outputs = {std::move(result)}, .twins = {std::move(model), std::move(spread)}};
-  CallVerdict line =
-      verdict_on(test, judge(test, {returned}, policy_for(OracleName::kMetamorphic, 1), Precision::kExtended),
-                 target_.profile);
-  if (!line.is(CallOutcome::kExact)) return line;
-  line.verdict = CallOutcome::kRounding;
-  line.reason = "the error is within what perturbing the inputs explains";
-  return line;
+CallVerdict judge_by_replay(const std::string& json, const std::vector<Tensor>& tensors) {
+  const auto tensor_at = [&](std::size_t number) { return tensors.at(number); };
+  const std::vector<CompiledVerdict> verdicts =
+      judge_kernel(comparison_in(nlohmann::json::parse(json), tensor_at));
+  return compiled_line(*std::ranges::max_element(verdicts, {}, &CompiledVerdict::agreement), "the reference");
 }
 
 }  // namespace ulpfuzz

@@ -19,16 +19,14 @@ class ResultJudge {
   // `trace` is a recording of the function on `inputs`, which returned `own`. Throws Untraceable.
   CallVerdict by_formula(const std::string& trace, const std::vector<SharedTensor>& inputs,
                          std::vector<Tensor> results, std::vector<Tensor> own);
-  // `model` is the function's result in float64. `spread` is how far the function strays from `model` when it
-  // runs in the inputs' dtypes.
-  [[nodiscard]] CallVerdict by_model(const std::vector<SharedTensor>& inputs, Tensor result, Tensor model,
-                                     Tensor spread) const;
 
  private:
-  [[nodiscard]] Policy policy_for(OracleName oracle, std::size_t results) const;
-
   Catalog catalog_;
   TargetInfo target_;
 };
+
+// Judges results that have no formula. `json` is the comparison of backends/worker/torch_kernel_twin.py, and
+// names `tensors` by their numbers.
+CallVerdict judge_by_replay(const std::string& json, const std::vector<Tensor>& tensors);
 
 }  // namespace ulpfuzz

@@ -89,8 +89,9 @@ class TrialRun::Series {
       weights_ = Weights::kCopied;
       all_.notes.emplace_back("the kernel starts with other weights, and is given the reference's");
     }
-    can_vary_ = facts.can_vary && (!facts.differ || weights_ == Weights::kCopied);
-    if (!can_vary_)
+    const bool is_shared = facts.can_vary && (!facts.differ || weights_ == Weights::kCopied);
+    can_vary_ = is_shared && facts.has_constants;
+    if (!is_shared)
       all_.notes.emplace_back(
           "the two layers keep their weights in different ways, so each has those that its constructor makes "
           "from one seed");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.h"
 
@@ -136,10 +137,12 @@ const Scale& Ladder::within(std::int64_t cost) const {
 
 Scale Ladder::ragged(const Scale& scale, Random& random) {
   Sizes wanted = scale.sizes;
+  std::set<std::int64_t> taken;
   for (const Axis& axis : axes_) {
     const std::int64_t steps = wanted[axis.name] / axis.range.step;
     std::int64_t& value = wanted[axis.name];
-    const std::int64_t more = (steps + random.between(1, 2 + steps / 8)) | 1;
+    std::int64_t more = (steps + random.between(0, 1 + steps / 8)) | 1;
+    while (!taken.insert(more * axis.range.step).second) more += 2;
     value = axis.held((more * axis.range.step <= axis.range.most() ? more : steps - 1) * axis.range.step);
   }
   const std::int64_t limit = 8 * scale.cost;

@@ -142,7 +142,7 @@ Measurement TrialWorker::measure(const Sizes& sizes, std::optional<DType> dtype,
 WeightFacts TrialWorker::weights(const Trial& trial) {
   const Reply reply = ask("weights", plan_of(trial), inputs_of(subject_, trial).value_or(Program{}));
   if (reply.answer.is_null()) return {};
-  return {reply.answer.at("differ"), reply.answer.at("can_vary"), places_in(reply.answer.at("unpaired"))};
+  return {reply.answer.at("differ"), reply.answer.at("can_vary"), reply.answer.at("has_constants")};
 }
 
 Ending TrialWorker::run(const Trial& trial) {

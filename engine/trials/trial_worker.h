@@ -33,8 +33,8 @@ struct WeightFacts {
   bool differ = false;
   // Every weight has its counterpart, and the kernel keeps no other float tensor.
   bool can_vary = false;
-  // The reference's parameters that have no counterpart.
-  std::vector<std::string> unpaired;
+  // A weight of the reference starts with one value in all its elements.
+  bool has_constants = false;
 };
 
 // The reference has no scale where it raises, or passes the limit on the cost.

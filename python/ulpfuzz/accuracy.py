@@ -14,9 +14,6 @@ from typing import Any
 from ulpfuzz.lib import _engine
 from ulpfuzz.results import Accuracy, from_json
 
-# From the best verdict to the worst.
-VERDICTS = ("exact", "rounding", "suspect", "undecided", "wrong")
-
 
 class Undecided(AssertionError):
     """The result is not shown to be wrong, and not shown to be right."""
@@ -50,41 +47,12 @@ def accuracy_of(answer: tuple[str, str], method: str, remark: str = "") -> Accur
     return accuracy
 
 
-def by_float64(
-    judge: _engine.ResultJudge,
-    results: Sequence[Any],
-    own: Sequence[Any],
-    function: Any,
-    given: Sequence[Any],
-) -> list[tuple[str, str]]:
-    """Judges each result by the function in float64, as the `model` relation does in a worker."""
-    import torch
-
-    transforms = worker_module("torch_transforms")
-    floats = [i for i, x in enumerate(given) if x.is_floating_point() or x.is_complex()]
-
-    def outputs(*tensors: Any) -> Any:
-        with torch.no_grad():
-            return worker_module("torch_tracer").tensors_in(function(*(x.clone() for x in tensors)))
-
-    def gaps(centres: Sequence[Any], runs: Sequence[Any]) -> list[Any]:
-        return [transforms.largest_gap(centre, others) for centre, *others in zip(centres, *runs)]
-
-    try:
-        models = outputs(*transforms.changed_at(given, floats, transforms.widened))
-    except Exception as error:
-        raise Undecided(
-            f"undecided: the function has no formula, and in float64 it raises: {error}"
-        ) from error
-    spreads = transforms.sensitivity(outputs, given, floats, transforms.nudged, gaps, transforms.widened)
-    inputs = list(map(packed, given))
-    answers = []
-    for result, plain, model, spread in zip(results, own, models, spreads):
-        # A function that works in float64 does so for its own accuracy.
-        is_widened = plain.dtype == torch.float64 and all(x.dtype != torch.float64 for x in given)
-        dtype = result.dtype if is_widened and result.is_floating_point() else plain.dtype
-        answers.append(judge.by_model(inputs, packed(result), packed(model.to(dtype)), packed(spread)))
-    return answers
+def by_replay(
+    results: Sequence[Any], function: Any, given: Sequence[Any], remark: str
+) -> tuple[Accuracy, bool]:
+    """Judges the results by the function's steps in float64. It also says whether those steps quantize."""
+    comparison, tensors, quantizes = worker_module("torch_kernel_twin").compared(results, function, given)
+    return accuracy_of(_engine.judge_by_replay(json.dumps(comparison), tensors), "float64", remark), quantizes
 
 
 def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) -> Accuracy:
@@ -101,14 +69,16 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     try:
         trace = "".join(json.dumps(line) + "\n" for line in lines)
         tensors = [list(map(packed, each)) for each in (inputs, results, own)]
-        return accuracy_of(judge.by_formula(trace, *tensors), "traced")
+        accuracy = accuracy_of(judge.by_formula(trace, *tensors), "traced")
     except _engine.UntraceableError as obstacle:
         remark = f"It is held to float64, with no derived bound, because the function {obstacle}."
-    warnings.warn(remark, stacklevel=3)
-    each = [
-        accuracy_of(answer, "float64", remark) for answer in by_float64(judge, results, own, function, given)
-    ]
-    return max(each, key=lambda accuracy: VERDICTS.index(accuracy.verdict))
+        warnings.warn(remark, stacklevel=3)
+        return by_replay(results, function, given, remark)[0]
+    if accuracy.verdict != "undecided":
+        return accuracy
+    # A bound admits a flip at every tie at once, and so can be too wide for what follows a quantizer.
+    replayed, quantizes = by_replay(results, function, given, "")
+    return replayed if quantizes else accuracy
 
 
 def assert_accurate(
