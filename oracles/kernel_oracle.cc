@@ -157,6 +157,8 @@ CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow)
       observed.set(i, own);
       continue;
     }
+    // The sign of zero is not judged.
+    if (magnitude(got) == 0 && magnitude(own) == 0) observed.set(i, own);
     const std::array sizes = {apart(got, truth), apart(own, truth), shadow.spread.at(i).re, magnitude(truth)};
     if (!std::isfinite(sizes[0] + sizes[1] + sizes[2])) {
       is_all_measured = is_all_measured && identical(got, own);

@@ -74,6 +74,22 @@ bool admits_infinite_term(const ElementMiss& miss) {
          has_infinite_term(miss.witness.test, miss.output);
 }
 
+bool admits_unquantizable(const ElementMiss& miss) {
+  const TestCase& test = miss.witness.test;
+  const Graph& graph = test.formula.graph;
+  bool quantizes = graph.uses_any({miss.output.reference}, {Primitive::kRound, Primitive::kQuantize});
+  for (int i = 0; i < graph.size(); ++i)
+    quantizes = quantizes || (graph[{i}].dtype && is_quantized(*graph[{i}].dtype));
+  const auto has_infinity = [](const Input& input) {
+    for (std::int64_t i = 0; i < input.tensor->count(); ++i) {
+      if (std::isinf(input.tensor->at(i).re)) return true;
+    }
+    return false;
+  };
+  return quantizes && !is_finite(miss.failure.observed) &&
+         std::ranges::any_of(test.drawn.inputs, has_infinity);
+}
+
 Profile rescaled(const ElementMiss& miss) {
   return with_rescaled_inputs(miss.witness.test, miss.output, miss.witness.profile);
 }
@@ -156,6 +172,7 @@ constexpr auto kRelaxations = std::to_array<Relaxation>({
     {"flushed-input", "the target reads a subnormal input as zero", kAll, admits_flushed_input},
     {"infinite-term", "an infinite term gives infinity or NaN, by how the sum is rescaled", kKernels,
      admits_infinite_term},
+    {"infinite-scale", "an infinite input leaves a quantizer no scale", kKernels, admits_unquantizable},
     {"masked-term", "the NaN may come from a masked term, which need not be read", kKernels,
      admits_masked_term},
     {"other-order", "the inputs' products leave the range if they are taken in another order", kKernels,

@@ -15,8 +15,8 @@ from shadow import AMPLITUDES, Noise, Step, WideArrays, shadows_of
 # The usual noise is twelve times a sound error. That leaves room for serial sums in float32, which a rounding
 # to half precision never has to cover.
 HALF_SHARE = 1 / 3
-# An operand of a discrete step is pushed this many times as far as a result moves, and always the same way,
-# so that no earlier noise cancels the push.
+# An operand of a discrete step is pushed this many times as far as a result moves, so that no earlier noise cancels
+# the push.
 PUSH = 2
 
 
@@ -41,6 +41,8 @@ class KernelNoise(Noise):
         super().__init__(plain.arrays, plain.amplitude)
         self.draws = plain.draws
         self.width = width
+        self.pair = plain.draws >> 20
+        self.steps = 0
 
     def limits(self, dtype: Any) -> Any:
         own = self.arrays.limits(dtype)
@@ -52,7 +54,11 @@ class KernelNoise(Noise):
         )
 
     def before_step(self, x: Any, dtype: Any, step: Step, /) -> Any:
-        pushed = x * (1 + PUSH * self.amplitude * float(self.limits(dtype).eps) / 2)
+        # A value and a zero point may both lie on ties. So the first pair pushes every step one way, and each
+        # later pair takes the way from one bit of the step's number.
+        self.steps += 1
+        way = -1 if (2 * self.steps >> self.pair) & 1 else 1
+        pushed = x * (1 + way * PUSH * self.amplitude * float(self.limits(dtype).eps) / 2)
         if step is Step.TIE:
             return pushed
         return self.arrays.functions.where(self.arrays.rounded(x, dtype) == x, x, pushed)

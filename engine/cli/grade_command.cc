@@ -67,6 +67,13 @@ std::string digest_of(const trials::Answer& answer, const std::string& terms) {
   return fmt::format("{:016x}", XXH3_64bits(all.view().data(), all.view().size()));
 }
 
+// A trial loads a file by its path, so its name need not be one that Python can import.
+Callable defined_in(const std::filesystem::path& file, std::string function) {
+  const std::filesystem::path whole = std::filesystem::absolute(file).lexically_normal();
+  require_utf8(whole, "the path");
+  return {whole.parent_path(), whole.stem(), whole.stem(), std::move(function)};
+}
+
 class Grader {
  public:
   Grader(const GradeOptions& options, const TargetPool& pool, const Dialect& dialect,
@@ -103,8 +110,8 @@ class Grader {
  private:
   [[nodiscard]] Results results_for(const trials::Answer& answer, int job) const {
     const trials::Subject subject =
-        trial_subject(parse_callable(answer.file.string() + ":ModelNew"),
-                      parse_callable(answer.problem.string() + ":Model"), options_.own, options_.dtypes);
+        trial_subject(defined_in(answer.file, "ModelNew"), defined_in(answer.problem, "Model"), options_.own,
+                      options_.dtypes);
     trials::TrialResults tried{{.seed = options_.seed, .targets = pool_.targets()}};
     const std::int64_t limit =
         trial_limit(options_.max_elements.has_value(), options_.max_elements.value_or(0));

@@ -97,16 +97,27 @@ class TrialRun::Series {
           "from one seed");
   }
 
+  // A slow kernel gets smaller sizes, so that there is time for every kind of values.
+  [[nodiscard]] const Scale& small() const {
+    return ladder_.within(std::min(kSmallCost, affordable_cost() / std::ssize(kSmallValues)));
+  }
+
+  // A fault is most telling at the problem's own sizes, and else at the least.
+  [[nodiscard]] const Scale& plainest() const {
+    return ladder_.own() && ladder_.own()->cost <= kSmallCost ? *ladder_.own() : ladder_.within(0);
+  }
+
   void try_values(std::optional<DType> dtype) {
-    const Scale& small = ladder_.within(kSmallCost);
+    if (round_ == 0) {
+      Trial first = trial_at(plainest(), dtype, subject_.is_problem() ? Values::kGiven : Values::kSigned);
+      attempt(first);
+      first.repeats = true;
+      attempt(first);
+    }
     for (const Values values : kSmallValues) {
       if (values == Values::kGiven && !subject_.is_problem()) continue;
-      Trial trial = trial_at(round_ == 0 ? small : ladder_.ragged(small, random_), dtype, values);
-      if (values == Values::kGiven && ladder_.own() && ladder_.own()->cost <= kSmallCost)
-        trial.scale = *ladder_.own();
-      attempt(trial);
-      if (values != Values::kSigned) continue;
-      trial.repeats = true;
+      Trial trial = trial_at(round_ == 0 ? small() : ladder_.ragged(small(), random_), dtype, values);
+      trial.repeats = values == (subject_.has_gradients ? Values::kCoarse : Values::kSigned);
       attempt(trial);
       // The search has the other values in hand.
       if (!duties_.results && !duties_.gradients) return;
@@ -114,11 +125,10 @@ class TrialRun::Series {
   }
 
   void try_sizes(std::optional<DType> dtype) {
-    const Scale& small = ladder_.within(kSmallCost);
-    attempt(trial_at(ladder_.ragged(small, random_), dtype, Values::kLarge));
+    attempt(trial_at(ladder_.ragged(small(), random_), dtype, Values::kLarge));
     if (!subject_.is_problem() && duties_.are_alone) {
       attempt(trial_at(ladder_.tiny(random_), dtype, Values::kSigned));
-      Trial strided = trial_at(ladder_.ragged(small, random_), dtype, Values::kSigned);
+      Trial strided = trial_at(ladder_.ragged(small(), random_), dtype, Values::kSigned);
       strided.is_strided = !subject_.is_contiguous;
       attempt(strided);
     }
@@ -142,7 +152,7 @@ class TrialRun::Series {
   }
 
   void attempt_if_quick(const Trial& trial) {
-    if (trial.scale.cost <= std::max(affordable_cost(), ladder_.within(kSmallCost).cost)) attempt(trial);
+    if (trial.scale.cost <= std::max(affordable_cost(), plainest().cost)) attempt(trial);
   }
 
   void attempt(Trial trial) {
@@ -204,8 +214,20 @@ class TrialRun::Series {
     if (ending.how == kRefused) note_refusal(trial, ending);
     if (ending.how == kReturned) taken_sizes_.insert(trial.scale.sizes);
     if (is_decided && (!largest_ || trial.scale.cost > largest_->cost)) largest_ = trial.scale;
-    if (!faults.empty()) report(faults.front(), trial);
+    if (has_failed && !report_if_plainer_fails(faults.front(), trial)) report(faults.front(), trial);
+    if (!has_failed && !faults.empty()) report(faults.front(), trial);
     return is_decided;
+  }
+
+  bool report_if_plainer_fails(const Fault& fault, Trial trial) {
+    if (fault.oracle == OracleName::kCrash || trial.scale.cost <= plainest().cost) return false;
+    trial.scale = plainest();
+    const std::vector<Fault> faults = faults_in(run_.worker_.run(trial), subject_, trial);
+    const auto same = std::ranges::find_if(faults, [&](const Fault& each) {
+      return each.rank == fault.rank && each.symptom == fault.symptom && each.place == fault.place;
+    });
+    if (same != faults.end()) report(*same, trial);
+    return same != faults.end();
   }
 
   void count(const Trial& trial, const Ending& ending, bool is_decided, bool has_failed) {
