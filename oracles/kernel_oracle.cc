@@ -39,16 +39,23 @@ CompiledVerdict undecided_about(const Leaf& wanted, std::string_view reason) {
 }
 
 // A kernel need not read a masked term, and may find the limit where a reference takes inf - inf. So it fails
-// only if nothing at all is left of what was planted.
+// only if nothing at all is left of what was planted, or if it makes an infinity of a NaN.
 CompiledVerdict judge_planted(const Tensor& observed, const Leaf& wanted, Planted planted) {
   const auto& eager = std::get<Tensor>(wanted.value);
   std::optional<std::int64_t> first;
+  bool is_any_left = false;
   for (std::int64_t i = 0; i < observed.count(); ++i) {
-    if (!is_finite(observed.at(i))) return {};
+    const Number got = observed.at(i);
     const Number own = eager.at(i);
-    if (!first && !is_finite(own) && has_nan(own) == (planted == Planted::kNan)) first = i;
+    is_any_left = is_any_left || !is_finite(got);
+    if (is_finite(own) || has_nan(own) != (planted == Planted::kNan)) continue;
+    if (!first) first = i;
+    if (!has_nan(own) || is_finite(got) || has_nan(got)) continue;
+    CompiledVerdict verdict = about_element(Agreement::kFails, observed, wanted, i);
+    verdict.symptom = Symptom::kInfinity;
+    return verdict;
   }
-  if (!first) return {};
+  if (!first || is_any_left) return {};
   CompiledVerdict verdict = about_element(Agreement::kFails, observed, wanted, *first);
   verdict.symptom = Symptom::kFinite;
   verdict.text = fmt::format("swallows every {}, and so {}", planted == Planted::kNan ? "NaN" : "infinity",
@@ -182,7 +189,7 @@ CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow)
                     errors.compiled.mean / errors.value.mean, errors.eager.mean / errors.value.mean);
   }
   const bool is_single = format_of(observed.dtype).digits <= format_of(DType::kFloat32).digits;
-  if (verdict.fails() && is_single && is_all_measured &&
+  if (verdict.fails() && is_single && errors.spread.largest > 0 && is_all_measured &&
       errors.compiled.largest <= kNegligibleShare * errors.value.mean)
     verdict.agreement = Agreement::kSuspect;
   if (!verdict.fails() && 10 * open > observed.count())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
+import random
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -221,9 +222,9 @@ class Run:
         for i, x in enumerate(self.results.values()):
             if is_float(x) and x.requires_grad:
                 outputs.append(x)
-                # Every float dtype holds these, so a run in float64 gets the same.
-                drawn = torch.randn(x.shape, generator=torch.Generator().manual_seed(seed + i))
-                seeds.append((drawn * 32).round().div(32).to(x))
+                # Every float dtype holds these, and a replay does not take them for the reference's own draws.
+                codes = bytearray(random.Random(seed + i).randbytes(x.numel() + 1))
+                seeds.append(torch.frombuffer(codes, dtype=torch.int8)[1:].reshape(x.shape).to(x) * 2**-6)
         slopes = torch.autograd.grad(outputs, [*leaves.values()], seeds, allow_unused=True) if outputs else ()
         self.left.update({f"gradients[{name}]": x for name, x in zip(leaves, slopes) if x is not None})
 

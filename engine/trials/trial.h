@@ -38,6 +38,7 @@ enum class Values : std::uint8_t {
   kNegative,
   kCoarse,
   kUneven,
+  kEveryCode,
   kZeroRows,
   kNan,
   kInfinite,

@@ -36,6 +36,8 @@ std::string check_for(const CompiledVerdict& verdict, const Ending& ending) {
                        ulpfuzz::quoted(form == ending.forms.end() ? "None" : form->second));
   const CompiledElement& element = *verdict.element;
   const std::string observed = fmt::format("observed = {}[{}].item()\n", place, tuple_text(element.index));
+  if (has_nan(element.expected))
+    return observed + "assert observed != observed, observed  # The reference gives NaN.\n";
   if (verdict.symptom == Symptom::kFinite)
     return observed + "assert observed - observed != 0, observed  # The reference is not finite there.\n";
   return observed +
@@ -48,7 +50,8 @@ std::string check_for(const CompiledVerdict& verdict, const Ending& ending) {
 }
 
 Fault fault_of(const CompiledVerdict& verdict, const Ending& ending, const Trial& trial) {
-  const bool is_extreme = planted_in(trial.values) != Planted::kNothing || trial.values == Values::kHuge;
+  const bool is_extreme = planted_in(trial.values) != Planted::kNothing || trial.values == Values::kHuge ||
+                          trial.values == Values::kEveryCode;
   Fault fault{.rank = !verdict.fails() ? Rank::kSuspect
                       : is_extreme     ? Rank::kEdge
                                        : Rank::kWrong,

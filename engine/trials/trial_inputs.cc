@@ -28,6 +28,7 @@ constexpr auto kValuesRows = std::to_array<ValuesRow>({{"the problem's own value
                                                        {"negative values", 2},
                                                        {"multiples of 0.5", 2},
                                                        {"rows of unequal sizes, with outliers"},
+                                                       {"quantized values from their whole range"},
                                                        {"values with rows of zeros"},
                                                        {"values with a few NaNs"},
                                                        {"values with a few infinities"}});
@@ -55,8 +56,6 @@ void shape_values(Numbers& numbers, Values values, std::int64_t row, bool is_cho
         (i / row % 4 == 1 || (i / row % 4 == 2 && i % row < kZeroRun)))
       x = 0;
   }
-  for (int i = 0; i < kPlantedCount && is_chosen && planted_in(values) != Planted::kNothing; ++i)
-    numbers[random.next() % numbers.size()] = static_cast<double>(values == Values::kNan ? kNan : kInfinity);
 }
 
 // A value outside the range is drawn again inside it, evenly or, for a scale, by its logarithm.
@@ -87,9 +86,16 @@ Numbers float_values(const DrawnForm& form, std::int64_t count, Values values, b
   const Format& format = format_of(form.dtype);
   if (format.signs == Signs::kPositive) {
     for (double& x : numbers) x = std::exp2(std::rint(2 * x));
-    return numbers;
+  } else {
+    shape_values(numbers, values, row_length(form.shape), is_chosen, random);
   }
-  shape_values(numbers, values, row_length(form.shape), is_chosen, random);
+  for (std::int64_t i = 0; i < count && values == Values::kEveryCode && is_quantized(form.dtype); ++i) {
+    const auto code = static_cast<std::byte>(random.next());
+    const Number value = load(form.dtype, &code);
+    if (is_finite(value)) numbers[i] = static_cast<double>(value.re);
+  }
+  for (int i = 0; i < kPlantedCount && is_chosen && planted_in(values) != Planted::kNothing; ++i)
+    numbers[random.next() % numbers.size()] = static_cast<double>(values == Values::kNan ? kNan : kInfinity);
   const auto most = static_cast<double>(format.max);
   for (double& x : numbers) x = std::isfinite(x) ? std::clamp(x, -most, most) : x;
   return numbers;
@@ -194,6 +200,8 @@ class InputMaker {
     }
     // The first float is most often the data, and so the seeds that are even choose it.
     chosen_ = floats.empty() ? nullptr : floats[trial_.seed % 2 == 0 ? 0 : random_.next() % floats.size()];
+    const auto has_codes = [](const auto& each) { return is_quantized(each.second.dtype); };
+    if (trial_.values == Values::kEveryCode && std::ranges::none_of(tensors, has_codes)) return std::nullopt;
     Program program;
     for (const auto& [tensor, form] : tensors) {
       std::optional<Tensor> made = tensor_for(tensor, form);

@@ -8,7 +8,7 @@
 namespace ulpfuzz::trials {
 
 // The program has only operands. It is empty where the sizes leave no room for a structure, such as more
-// unique indices than their bound.
+// unique indices than their bound, or where no tensor can have that kind of values.
 std::optional<Program> inputs_of(const Subject& subject, const Trial& trial);
 
 // Completes a sentence such as "it fails on ...".
