@@ -35,6 +35,7 @@ enum class Values : std::uint8_t {
   kSmall,
   kLarge,
   kHuge,
+  kOffset,
   kNegative,
   kCoarse,
   kUneven,

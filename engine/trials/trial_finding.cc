@@ -50,11 +50,9 @@ std::string check_for(const CompiledVerdict& verdict, const Ending& ending) {
 }
 
 Fault fault_of(const CompiledVerdict& verdict, const Ending& ending, const Trial& trial) {
-  const bool is_extreme = planted_in(trial.values) != Planted::kNothing || trial.values == Values::kHuge ||
-                          trial.values == Values::kEveryCode;
-  Fault fault{.rank = !verdict.fails() ? Rank::kSuspect
-                      : is_extreme     ? Rank::kEdge
-                                       : Rank::kWrong,
+  Fault fault{.rank = !verdict.fails()           ? Rank::kSuspect
+                      : is_extreme(trial.values) ? Rank::kEdge
+                                                 : Rank::kWrong,
               .oracle = verdict.is_of_gradient ? OracleName::kGradient : OracleName::kReference,
               .symptom = verdict.symptom,
               .behaviour = one_line(verdict.text, 400),

@@ -19,12 +19,13 @@ struct ValuesRow {
 };
 
 // Row i describes the Values whose number is i. Small values show an epsilon, large ones a clamp or a tail,
-// and huge ones overflow an exponential.
+// huge ones overflow an exponential, and an offset cancels in a variance.
 constexpr auto kValuesRows = std::to_array<ValuesRow>({{"the problem's own values"},
                                                        {"normal values"},
                                                        {"values of about 0.001", 0.001},
                                                        {"values of about 5", 5},
                                                        {"values of about 100", 100},
+                                                       {"values far from zero that vary by about 1"},
                                                        {"negative values", 2},
                                                        {"multiples of 0.5", 2},
                                                        {"rows of unequal sizes, with outliers"},
@@ -37,6 +38,9 @@ constexpr auto kValuesRows = std::to_array<ValuesRow>({{"the problem's own value
 constexpr int kPlantedCount = 8;
 // A block of a quantizer is seldom longer than this.
 constexpr std::int64_t kZeroRun = 128;
+// A value that varies by 1 keeps a few of its digits beside these.
+constexpr double kOffset = 1000;
+constexpr double kNarrowOffset = 16;
 
 using Numbers = std::vector<double>;
 
@@ -88,6 +92,9 @@ Numbers float_values(const DrawnForm& form, std::int64_t count, Values values, b
     for (double& x : numbers) x = std::exp2(std::rint(2 * x));
   } else {
     shape_values(numbers, values, row_length(form.shape), is_chosen, random);
+  }
+  if (values == Values::kOffset && is_chosen && !is_quantized(form.dtype)) {
+    for (double& x : numbers) x += is_narrow(form.dtype) ? kNarrowOffset : kOffset;
   }
   for (std::int64_t i = 0; i < count && values == Values::kEveryCode && is_quantized(form.dtype); ++i) {
     const auto code = static_cast<std::byte>(random.next());
@@ -268,6 +275,12 @@ std::string_view text_of(Values values) { return kValuesRows[static_cast<std::si
 Planted planted_in(Values values) {
   if (values == Values::kNan) return Planted::kNan;
   return values == Values::kInfinite ? Planted::kInfinity : Planted::kNothing;
+}
+
+bool is_extreme(Values values) {
+  using enum Values;
+  return values == kHuge || values == kOffset || values == kEveryCode ||
+         planted_in(values) != Planted::kNothing;
 }
 
 bool suits_gradients(Values values) { return values < Values::kCoarse || values == Values::kUneven; }

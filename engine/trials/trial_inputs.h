@@ -14,6 +14,8 @@ std::optional<Program> inputs_of(const Subject& subject, const Trial& trial);
 // Completes a sentence such as "it fails on ...".
 std::string_view text_of(Values values);
 Planted planted_in(Values values);
+// A fault that shows on these values ranks `edge`.
+bool is_extreme(Values values);
 // Whether sound kernels agree on gradients there. Ties and zeros lie on kinks.
 bool suits_gradients(Values values);
 

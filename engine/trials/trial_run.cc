@@ -18,10 +18,10 @@ constexpr std::int64_t kLongCost = std::int64_t{1} << 20;
 constexpr double kShareOfTime = 1.0 / 3;
 
 // The problem's own values go first, since a fault is most telling there.
-constexpr std::array kSmallValues = {Values::kGiven,     Values::kSigned,   Values::kLarge,
-                                     Values::kSmall,     Values::kNegative, Values::kUneven,
-                                     Values::kCoarse,    Values::kZeroRows, Values::kHuge,
-                                     Values::kEveryCode, Values::kNan,      Values::kInfinite};
+constexpr std::array kSmallValues = {
+    Values::kGiven,     Values::kSigned, Values::kLarge,    Values::kSmall, Values::kNegative,
+    Values::kUneven,    Values::kCoarse, Values::kZeroRows, Values::kHuge,  Values::kOffset,
+    Values::kEveryCode, Values::kNan,    Values::kInfinite};
 
 // Thrown once nothing that is left can change the outcome.
 struct Settled {};
