@@ -78,7 +78,7 @@ ulpfuzz_module(spec core/spec USES tolerance base program
 ulpfuzz_module(cases core/cases USES tolerance program spec)
 ulpfuzz_module(oracles oracles USES tolerance base program spec cases
                LIBRARIES Eigen3::Eigen PkgConfig::mpfr ${MPC_LIBRARY})
-ulpfuzz_module(backends backends USES tolerance base program spec cases
+ulpfuzz_module(backends backends USES base program spec cases
                LIBRARIES nlohmann_json::nlohmann_json)
 # cuda/ belongs here, and has its own targets below.
 ulpfuzz_module(generate engine/generate USES tolerance base program spec cases)

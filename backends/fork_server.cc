@@ -12,7 +12,6 @@
 
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
-#include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
 namespace {
@@ -140,8 +139,7 @@ std::optional<std::int64_t> ForkServer::ask(const std::string& request, const st
 void ForkServer::take_survey(const Greeting& greeting) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_surveyed_, true)) return;
-  info_.arithmetic = greeting.arithmetic;
-  info_.profile = profile_with(greeting.arithmetic);
+  info_.set_arithmetic(greeting.arithmetic);
   info_.hardware = greeting.hardware;
   info_.device_count = greeting.device_count;
 }

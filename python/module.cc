@@ -91,7 +91,7 @@ std::pair<std::string, std::string> json_and_text(const CallVerdict& verdict) {
 void define_judge(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> without_gil;
   py::class_<ResultJudge>(module, "ResultJudge")
-      .def(py::init<const std::string&, const std::vector<std::string>&>(), without_gil)
+      .def(py::init<const std::string&, const std::string&, const std::vector<std::string>&>(), without_gil)
       .def("setup", &ResultJudge::setup)
       .def("by_formula",
            [](ResultJudge& judge, const std::string& trace, const std::vector<Packed>& inputs,

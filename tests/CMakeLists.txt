@@ -13,6 +13,9 @@ add_dependencies(ulpfuzz_tests ulpfuzz_probe ulpfuzz_preload)
 # The tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(ulpfuzz_tests PRIVATE -O0)
 
+add_executable(convert_format formats/convert_format.cc)
+target_link_libraries(convert_format PRIVATE ulpfuzz_tolerance)
+
 # Doubles that a worker loads, in the place of the GPU's screen and of its driver.
 function(add_double name)
   add_library(${name} MODULE ${ARGN})

@@ -1,5 +1,7 @@
 #include "tolerance/arithmetic.h"
 
+#include <charconv>
+
 namespace ulpfuzz {
 
 Profile profile_with(const std::vector<std::string>& words) {
@@ -10,11 +12,18 @@ Profile profile_with(const std::vector<std::string>& words) {
   for (const DType dtype : all_dtypes()) {
     if (has("saturates-" + std::string(name_of(dtype)))) saturating |= 1U << static_cast<unsigned>(dtype);
   }
+  constexpr std::string_view kCapability = "compute-capability-";
+  int capability = 0;
+  for (const std::string& word : words) {
+    if (word.starts_with(kCapability))
+      std::from_chars(word.data() + kCapability.size(), word.data() + word.size(), capability);
+  }
   return {.rounds_to_tf32 = has("tf32"),
           .convolves_in_tf32 = has("tf32-convolutions"),
           .attends_in_3xtf32 = has("3xtf32-attention"),
           .accumulates_products_in_float16 = has("float16-accumulators"),
           .has_tensor_cores = has("tensor-cores"),
+          .compute_capability = capability,
           .reduces_in_float16 = has("float16-reductions"),
           .reduces_in_bfloat16 = has("bfloat16-reductions"),
           .flushes_bfloat16_factors = has("flushes-bfloat16-factors"),

@@ -38,6 +38,16 @@ SumVariance accumulator_variance(const StepArithmetic& precision, std::int64_t t
   return variance;
 }
 
+// A truncation loses half of a place on average, and the running sum is about half of the total. A step's sum
+// always shrinks, so those losses add up. The losses of aligned products do so only as far as the products
+// share a sign, and are otherwise a random walk.
+SumVariance truncation_variance(const TensorCore& unit, double terms) {
+  const double place = std::ldexp(1.0, -unit.aligned_bits);
+  const double of_steps = std::ceil(terms / unit.block) * std::ldexp(1.0, -unit.sum_bits) / 4;
+  const double drift = of_steps + terms * place / 4;
+  return {of_steps * of_steps + terms * place * place / 6, drift * drift};
+}
+
 }  // namespace
 
 // A sum's one error is often shared by a whole row, as a softmax's is, and then does not average out. So its
@@ -52,7 +62,6 @@ SumVariance sum_variance(const StepArithmetic& precision, std::int64_t terms, co
 
 SumVariance product_sum_variance(const StepArithmetic& precision, std::int64_t terms, const Format* storage,
                                  const Baseline& baseline) {
-  const Profile& profile = precision.profile;
   SumVariance variance = accumulator_variance(precision, terms, storage, baseline);
   const auto n = static_cast<double>(terms);
   if (precision.uses_tf32_units()) {
@@ -60,14 +69,11 @@ SumVariance product_sum_variance(const StepArithmetic& precision, std::int64_t t
     const double each = precision.multiplies_in_tf32() ? 4 * relative_variance(kTf32) : 0x1p-42;
     add(variance, {2 * each, 2 * each});
   }
-  if (profile.has_tensor_cores &&
-      (storage != nullptr || is_narrow(precision.dtype) || precision.uses_tf32_units())) {
-    // A unit truncates the running sum at each step of four or more terms, and 3xTF32 takes three times the
-    // steps. A truncation loses about u of a running sum that is half of the total.
-    const double steps = n / 4 * (precision.multiplies_in_3xtf32() ? 3 : 1);
-    const double drift = steps * steps * relative_variance(precision.accumulator);
-    add(variance, {drift, drift});
-  }
+  // A float32 step on narrow data may have its factors stored narrow.
+  StepArithmetic stored = precision;
+  if (storage != nullptr && tensor_core_for(precision) == nullptr) stored.dtype = storage->dtype;
+  if (const TensorCore* unit = tensor_core_for(stored))
+    add(variance, truncation_variance(*unit, n * (precision.multiplies_in_3xtf32() ? 3 : 1)));
   if (const double parts = static_cast<double>(half_precision_parts(precision, terms)); parts > 0)
     add(variance, serial_variance(format_of(precision.dtype), parts));
   return variance;

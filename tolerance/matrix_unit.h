@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tolerance/accumulate.h"
+#include "tolerance/tensor_core.h"
 
 namespace ulpfuzz {
 
@@ -14,9 +15,24 @@ inline constexpr Format kTf32{{.digits = 11,
                                .max = 0x1.ffcp127L,
                                .overflow = Overflow::kInfinity}};
 
+// Returns the format in which a unit reads the left factors (`side` is 0) or the right ones.
+const Format& factor_format(const StepArithmetic& precision, std::size_t side);
+// Returns the unit that may compute the step, or null.
+const TensorCore* tensor_core_for(const StepArithmetic& precision);
+// Returns what the unit adds to the bound of a plain sum, relative to the sum of the terms' magnitudes.
+Error tensor_core_excess(const TensorCore& unit, const StepArithmetic& precision, std::int64_t terms);
+// A subnormal factor has the exponent of the least normal number, so its block is aligned more coarsely than
+// its size suggests. Returns that loss as an error of the factor.
+Extended subnormal_excess(Extended size, std::size_t side, const StepArithmetic& precision);
+
+// A unit adds integers exactly while their magnitudes sum to at most this.
+inline Extended largest_exact_sum(const TensorCore& unit) { return std::ldexp(2.0L, unit.sum_bits); }
+
 // Widens a factor's error for the ways in which the unit may read it: rounded, truncated or flushed.
 template <class Real>
-Bounded<Real> as_factor(Bounded<Real> x, const StepArithmetic& precision) {
+Bounded<Real> as_factor(Bounded<Real> x, std::size_t side, const StepArithmetic& precision) {
+  if (precision.profile.has_tensor_cores && x.is_exact())
+    x.error = both(subnormal_excess(x.size(), side, precision));
   if (precision.dtype == DType::kBFloat16 && precision.profile.flushes_bfloat16_factors &&
       x.size() < format_of(DType::kBFloat16).min_normal)
     x.error = larger(x.error, both(x.size()));
@@ -53,17 +69,12 @@ class ProductSum {
 
   [[nodiscard]] Bounded<Real> result() const {
     Bounded<Real> sum = sum_.result();
-    const Profile& profile = precision_.profile;
     const DType dtype = precision_.dtype;
     const Extended magnitudes = sum_.magnitudes();
-    // Tensor cores align terms and truncate them. Each term loses up to 2u in the same direction, so the
-    // errors do not cancel as a random walk. The plain sum's bound already covers part of this.
-    if (profile.has_tensor_cores && (is_narrow(dtype) || precision_.uses_tf32_units()) &&
-        !sum_.is_exact_in(precision_.accumulator)) {
-      const Error plain = precision_.summation(sum_.terms());
-      const Extended truncated = 2 * precision_.summation(sum_.terms() + 2).hard;
-      sum.error += Error{truncated - plain.tight, truncated - plain.hard} * magnitudes;
-    }
+    const TensorCore* unit = tensor_core_for(precision_);
+    if (unit != nullptr &&
+        (!sum_.is_exact_in(precision_.accumulator) || magnitudes > largest_exact_sum(*unit)))
+      sum.error += tensor_core_excess(*unit, precision_, sum_.terms()) * magnitudes;
     const auto splits = static_cast<Extended>(half_precision_parts(precision_, sum_.terms()));
     if (splits > 0 && !sum_.is_exact_in(format_of(dtype))) {
       sum.error +=

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -62,6 +63,8 @@ struct Profile {
   bool attends_in_3xtf32 = false;
   bool accumulates_products_in_float16 = false;
   bool has_tensor_cores = false;
+  // Chooses the rows of tolerance/tensor_core.h: 90 stands for 9.0, and 0 for an unknown GPU.
+  int compute_capability = 0;
   bool reduces_in_float16 = false;
   bool reduces_in_bfloat16 = false;
   // Processors with instructions for bfloat16 products read subnormal bfloat16 factors as zero.
@@ -94,6 +97,9 @@ struct Profile {
 // A routine is what a sum of products is part of. A GPU library has different kernels and flags for each.
 enum class Routine : std::uint8_t { kProduct, kConvolution, kAttention };
 
+// The dtypes of the left and right factors of a sum of products, which are both narrow or both quantized.
+using FactorDTypes = std::optional<std::array<DType, 2>>;
+
 // The arithmetic that one step of a formula is held to.
 struct StepArithmetic {
   const Profile& profile;
@@ -102,6 +108,7 @@ struct StepArithmetic {
   DType dtype = DType::kFloat32;
   Error function_ulps = profile.function_ulps;
   Routine routine = Routine::kProduct;
+  FactorDTypes factors;
 
   // A convolution may be made of matrix products, so TF32 in those reaches it too.
   [[nodiscard]] bool multiplies_in_tf32() const {

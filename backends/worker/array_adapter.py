@@ -59,6 +59,10 @@ class ArrayAdapter(abc.ABC):
     def hardware(self) -> str:
         return ""
 
+    def compute_capability(self) -> str:
+        """Its digits, such as "90", or nothing if the library does not say."""
+        return ""
+
     def use_gpu(self, index: int) -> None:
         raise OSError("this library has no GPU")
 
@@ -104,6 +108,8 @@ class ArrayAdapter(abc.ABC):
         if not self.is_cuda:
             return
         yield from ("tensor-cores", "atomics", "cuda-math", "fast-convolutions")
+        if capability := self.compute_capability():
+            yield f"compute-capability-{capability}"
         x = np.full((LENGTH, LENGTH), 1 + 2.0**-12, np.float32)
         if (self.to_host(self.to_tensor(x) @ self.to_tensor(np.eye(LENGTH, dtype=np.float32))) != x).any():
             yield "tf32"

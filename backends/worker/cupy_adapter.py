@@ -51,6 +51,9 @@ class CupyAdapter(ArrayAdapter):
     def hardware(self) -> str:
         return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
+    def compute_capability(self) -> str:
+        return str(getattr(cupy.cuda.Device(), "compute_capability", ""))
+
     def cuda_release(self) -> str:
         return str(cupy.cuda.runtime.runtimeGetVersion() // 1000)
 

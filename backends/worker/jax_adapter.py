@@ -42,6 +42,8 @@ class JaxAdapter(ArrayAdapter):
         return jax.device_put(strided(np, self.storage(arena, buffer), *buffer[3:]))
 
     def dtype(self, name: str) -> Any:
+        if not hasattr(jnp, name):
+            raise NotImplementedError(f"JAX {self.version} has no dtype {name}")
         return jnp.dtype(name)
 
     def choose_device(self, ordinal: int) -> int:
@@ -58,6 +60,9 @@ class JaxAdapter(ArrayAdapter):
 
     def hardware(self) -> str:
         return str(jax.devices("cuda")[0].device_kind) if self.is_cuda else ""
+
+    def compute_capability(self) -> str:
+        return str(getattr(jax.devices("cuda")[0], "compute_capability", "")).replace(".", "")
 
     def cuda_release(self) -> str:
         release = re.search(r"cuda (\d+)\d\d\d", jax.devices("cuda")[0].client.platform_version)

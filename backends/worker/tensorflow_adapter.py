@@ -54,6 +54,11 @@ class TensorFlowAdapter(ArrayAdapter):
         gpus = tf.config.get_visible_devices("GPU") if self.is_cuda else []
         return str(tf.config.experimental.get_device_details(gpus[0]).get("device_name", "")) if gpus else ""
 
+    def compute_capability(self) -> str:
+        gpus = tf.config.get_visible_devices("GPU")
+        details = tf.config.experimental.get_device_details(gpus[0]) if gpus else {}
+        return "".join(map(str, details.get("compute_capability", ())))
+
     def cuda_release(self) -> str:
         return str(tf.sysconfig.get_build_info().get("cuda_version", "")).partition(".")[0]
 

@@ -117,15 +117,17 @@ class TorchAdapter:
             torch.cuda.empty_cache()
 
     def dtype(self, name: str) -> Any:
-        return getattr(torch, name)
+        if name not in DTYPES:
+            raise NotImplementedError(f"PyTorch {self.version} has no dtype {name}")
+        return DTYPES[name]
 
     def view(self, arena: mmap.mmap, buffer: list[Any]) -> torch.Tensor:
         dtype, start, count, shape, strides, offset = buffer
         if count == 0:
-            return torch.empty(shape, dtype=DTYPES[dtype], device=self.device)
+            return torch.empty(shape, dtype=self.dtype(dtype), device=self.device)
         pair = self.storages.get(start)
         if pair is None:
-            storage = torch.frombuffer(arena, dtype=DTYPES[dtype], count=count, offset=start)
+            storage = torch.frombuffer(arena, dtype=self.dtype(dtype), count=count, offset=start)
             on_device = storage if self.device == "cpu" else storage.to(self.device, copy=True)
             pair = self.storages[start] = storage, on_device
         return pair[1].as_strided(shape, strides, offset)

@@ -55,7 +55,7 @@ def tf32_flags() -> tuple[bool, bool]:
 
 def cuda_words(device: str) -> Iterator[str]:
     matmul = torch.backends.cuda.matmul
-    generation = torch.cuda.get_device_capability(device)[0]
+    generation, minor = torch.cuda.get_device_capability(device)
     in_products, in_convolutions = tf32_flags() if generation >= 8 else (False, False)
     uses_cudnn = torch.backends.cudnn.enabled
     traits = {
@@ -66,6 +66,7 @@ def cuda_words(device: str) -> Iterator[str]:
         # The memory-efficient attention kernel uses 3xTF32 whatever the flags say.
         "3xtf32-attention": generation >= 8,
         "tensor-cores": generation >= 7,
+        f"compute-capability-{generation}{minor}": True,
         "float16-reductions": matmul.allow_fp16_reduced_precision_reduction,
         "bfloat16-reductions": matmul.allow_bf16_reduced_precision_reduction,
         "float16-accumulators": getattr(matmul, "allow_fp16_accumulation", False),

@@ -140,7 +140,9 @@ class TorchTensors:
         return list(tensor.detach().reshape(-1)[:: tensor.numel() // most | 1].tolist())
 
     def is_finite(self, tensor: Any) -> bool:
-        return bool(tensor.detach().isfinite().all())
+        # Most float8 dtypes have no `isfinite`.
+        values = tensor.detach()
+        return bool((values.float() if values.element_size() == 1 else values).isfinite().all())
 
     def dense(self, tensor: Any) -> Any:
         _, _, address, size, owner = self.adapter.export(tensor.detach().cpu())

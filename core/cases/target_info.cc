@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "tolerance/arithmetic.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -48,6 +50,14 @@ std::vector<int> release_of(std::string_view version) {
   }
   while (!parts.empty() && parts.back() == 0) parts.pop_back();
   return parts;
+}
+
+void TargetInfo::set_arithmetic(std::vector<std::string> found) {
+  arithmetic = std::move(found);
+  for (const auto& [flag, first] : setup.arithmetic_since) {
+    if (release_of(version) >= release_of(first)) arithmetic.push_back(flag);
+  }
+  profile = profile_with(arithmetic);
 }
 
 bool is_older(const TargetInfo& a, const TargetInfo& b) {

@@ -38,6 +38,9 @@ struct TargetInfo {
   // Workers keep the caches that `setup` names here, or among their temporary files if this is empty.
   std::filesystem::path cache_folder;
 
+  // Sets `arithmetic` and `profile` from the flags that a worker found, and those that `setup` gives
+  // `version`.
+  void set_arithmetic(std::vector<std::string> found);
   // Whether the target is the old or the new side of a `diff`.
   [[nodiscard]] bool is_side() const { return side != Side::kNone; }
   [[nodiscard]] bool is_on_cpu() const { return device.starts_with("cpu"); }

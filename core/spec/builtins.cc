@@ -251,6 +251,11 @@ std::vector<Function> make_builtins() {
       dtype_function("complex_dtype", [](const Dialect&, DType t) { return complex_dtype(t); }),
       constant("integer", integer_dtypes()),
       format_function("is_unsigned", [](const Format& format) { return Value{is_unsigned(format)}; }),
+      format_function("is_quantized", [](const Format& format) { return Value{is_quantized(format.dtype)}; }),
+      format_function("largest_of",
+                      [](const Format& format) { return Value{static_cast<double>(format.max)}; }),
+      format_function("least_normal_of",
+                      [](const Format& format) { return Value{static_cast<double>(format.min_normal)}; }),
       format_function(
           "bits_in",
           [](const Format& format) { return Value{static_cast<std::int64_t>(8 * format.encoding.bytes)}; }),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "core/spec/inner_call.h"
 
 namespace ulpfuzz {
 namespace {
@@ -227,20 +228,25 @@ void check_op(Op& op, const Functions& functions) {
   op.frame_size = scope.frame_size();
 }
 
+static void resolve_arguments(Expr& call, Scope& scope, bool allows_inner_calls) {
+  bool after_keyword = false;
+  for (Expr& argument : call.children) {
+    if (after_keyword && argument.keyword.empty())
+      argument.where.fail("a plain argument follows a named one; move it forward");
+    after_keyword = !argument.keyword.empty();
+    if (allows_inner_calls && is_inner_call(argument)) {
+      resolve_arguments(argument, scope, false);
+    } else {
+      scope.resolve(argument);
+    }
+  }
+}
+
 void check_rule(BindingRule& rule, const Op& op, const Functions& functions) {
   Scope scope(functions);
   scope.declare_arguments(op);
-  const auto resolve_arguments = [&](Expr& call) {
-    bool after_keyword = false;
-    for (Expr& argument : call.children) {
-      if (after_keyword && argument.keyword.empty())
-        argument.where.fail("a plain argument follows a named one; move it forward");
-      after_keyword = !argument.keyword.empty();
-      scope.resolve(argument);
-    }
-  };
-  resolve_arguments(rule.call);
-  if (rule.applied) resolve_arguments(*rule.applied);
+  resolve_arguments(rule.call, scope, !rule.applied);
+  if (rule.applied) resolve_arguments(*rule.applied, scope, false);
   for (const std::string& name : rule.written) {
     if (!op.has_argument(name))
       rule.where.fail(fmt::format("'{}' is no argument of '{}'; name one after 'writing'", name, op.name));

@@ -134,6 +134,7 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
       {"take_method", &dialect.take_method},   {"default_device", &dialect.default_device},
       {"copy_method", &dialect.copy_method},   {"transforms", &dialect.setup.transforms}};
   const std::map<std::string, std::map<std::string, std::string>*> tables_of_texts = {
+      {"arithmetic_since", &dialect.setup.arithmetic_since},
       {"borrows", &dialect.borrows},
       {"sanitizer_environment", &dialect.sanitizer_environment},
       {"templates", &dialect.templates}};

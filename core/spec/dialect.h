@@ -66,6 +66,8 @@ struct Setup {
   bool casts_operands = false;
   // By name, Python expressions for arguments that are no tensors of numbers, such as a variable.
   std::map<std::string, std::string> given;
+  // Precision flags that a library has on purpose, each with the first release that has it.
+  std::map<std::string, std::string> arithmetic_since;
 };
 
 // In promotion, a weaker operand counts only where it is of a higher kind.

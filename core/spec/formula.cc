@@ -99,12 +99,16 @@ class StepBuilder {
     return reference;
   }
 
+  // The rounding to a quantized output is part of its formula.
+  NodeId stored(NodeId value, DType dtype) {
+    if (!is_quantized(dtype) || graph_[value].dtype == dtype) return value;
+    return graph_.apply(Primitive::kCast, {{value}, {dtype}});
+  }
+
   void add_output(const Statement& statement) {
     Output output{statement.name, output_dtype(statement)};
     if (statement.form == Form::kOut) {
-      output.reference = from_inputs(graph_.lift(value_of(statement.value)));
-      if (is_quantized(output.dtype))
-        output.reference = graph_.apply(Primitive::kCast, {{output.reference}, {output.dtype}});
+      output.reference = stored(from_inputs(graph_.lift(value_of(statement.value))), output.dtype);
       output.shape = graph_[output.reference].shape;
       if (graph_[output.reference].kind == Kind::kComplex && kind_of(output.dtype) != Kind::kComplex) {
         throw SpecError(fmt::format("the formula is complex but the output is {}; write 'out y: DTYPE = ...'",
@@ -137,7 +141,8 @@ class StepBuilder {
 
   void add_accepted(const Statement& statement) {
     Output& output = formula_.outputs[output_at_slot_.at(statement.slot)];
-    const NodeId reference = from_inputs(shaped(value_of(statement.value), output.shape));
+    const NodeId reference =
+        stored(from_inputs(shaped(value_of(statement.value), output.shape)), output.dtype);
     if (reference != output.reference) output.accepted.push_back({reference, statement.text});
   }
 

@@ -62,6 +62,30 @@ Kind result_kind(KindRule rule, Kind first, Kind widest) {
   return Kind::kComplex;
 }
 
+// Returns the narrow or quantized dtype whose values the node holds, after moves and widening. A quantized
+// tensor may have been scaled too, since a kernel applies scales to its sums.
+std::optional<DType> stored_dtype(const Graph& graph, NodeId id) {
+  using enum Primitive;
+  // Each scale is one more level, and none of the block formats has more than two.
+  int scales = 0;
+  for (;; id = graph[id].operands.front()) {
+    const Node& node = graph[id];
+    const Primitive primitive = node.primitive;
+    if (node.dtype && (is_quantized(*node.dtype) || (is_narrow(*node.dtype) && scales == 0)))
+      return node.dtype;
+    const bool is_scaled = (primitive == kMul || primitive == kDiv) && ++scales <= 2;
+    const bool is_moved = primitive >= kReshape && primitive <= kWindows;
+    if (!is_scaled && !is_moved && primitive != kCast && primitive != kGather) return std::nullopt;
+  }
+}
+
+FactorDTypes factor_dtypes(const Graph& graph, const Node& product) {
+  const std::optional<DType> left = stored_dtype(graph, product.operands[0]);
+  const std::optional<DType> right = stored_dtype(graph, product.operands[1]);
+  if (!left || !right || is_quantized(*left) != is_quantized(*right)) return std::nullopt;
+  return std::array{*left, *right};
+}
+
 }  // namespace
 
 std::vector<Node>& Graph::own_nodes() {
@@ -117,6 +141,8 @@ NodeId Graph::apply(Primitive primitive, std::span<const Value> arguments) {
   if (primitive == Primitive::kQuantize) node.kind = Kind::kReal;
   if ((primitive == Primitive::kCast || primitive == Primitive::kHandedOn) && node.dtype)
     node.kind = kind_of(*node.dtype);
+  if (primitive == Primitive::kDot || primitive == Primitive::kDotOnto)
+    node.factors = factor_dtypes(*this, node);
   node.shape = result_shape(*this, node);
   require_valid(node.shape);
   const bool is_view = primitive == Primitive::kReshape || primitive == Primitive::kBroadcast;

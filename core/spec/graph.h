@@ -28,8 +28,9 @@ struct Node {
   // The step is held to the accumulator of this dtype or, if `is_narrow`, to the dtype itself.
   DType precision = DType::kFloat32;
   bool is_narrow = false;
-  // Matters only for a sum of products.
+  // These matter only for a sum of products.
   Routine routine = Routine::kProduct;
+  FactorDTypes factors;
 
   [[nodiscard]] std::int64_t attribute(std::size_t which) const { return attributes[which].front(); }
 };

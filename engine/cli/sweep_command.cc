@@ -18,16 +18,28 @@ constexpr std::size_t kMostInvestigated = 16;
 // This many copies of an input reach the vector code, as all the calls of a sweep do.
 constexpr std::size_t kCopies = 64;
 
+DType parse_result(const std::string& text) {
+  const std::optional<DType> dtype = dtype_named(text);
+  if (!dtype || !is_inexact(*dtype))
+    throw UserError(
+        fmt::format("'{}' is not a float dtype; give one, such as float8_e4m3fn", one_line(text)));
+  return *dtype;
+}
+
 const Flag kSweptApi("api", "API", kPositional, as_text, "An elementwise function of one or two tensors");
 const Flag kSamplesFlag(
     "samples", "N", kFixed, parse_count<std::int64_t{1} << 40>,
     "Sweep this many random inputs (default: every input of up to 32 bits, else 8388608)");
+
+const Flag kResultFlag("to", "DTYPE", kFixed, parse_result,
+                       "The result's dtype, for a cast such as torch.Tensor.to");
 
 struct SweepOptions {
   OptionReader read;
   std::string api = read(kSweptApi);
   std::vector<TargetSpec> targets = read(kTargetFlag);
   std::vector<DType> dtypes = read(kDTypeFlag);
+  std::optional<DType> result = read.find(kResultFlag);
   std::optional<std::int64_t> samples = read.find(kSamplesFlag);
   std::vector<NamedRange> ranges = read(kRangeFlag);
   std::uint64_t seed = read(kSeedFlag, 1);
@@ -115,7 +127,7 @@ int run_sweep(Invocation& invocation) {
   const Reporter reporter(options.output, invocation.host, options.library.descriptions);
   const ApiSelection apis{library, {api}};
   apis.refuse_unmatched();
-  const Subject subject(apis.bindings(), options.dtypes.front(), *library.catalog);
+  const Subject subject(apis.bindings(), options.dtypes.front(), *library.catalog, options.result);
   const SweepPlan plan = plan_for(subject, options);
   const TargetPool pool = start_targets(library, invocation.host);
   const std::int64_t jobs = options.jobs ? *options.jobs : default_jobs(pool.targets());
@@ -132,7 +144,9 @@ int run_sweep(Invocation& invocation) {
     fmt::print("{}\n", sweep_text(subject, result));
   }
   if (interrupted()) throw Interrupted{};
-  const Generator generator{*library.catalog, kMostElements, options.dtypes};
+  std::vector<DType> dtypes = options.dtypes;
+  if (options.result) dtypes.push_back(*options.result);
+  const Generator generator{*library.catalog, kMostElements, dtypes};
   triage_ranges({pool, generator, library_policy()}, apis.bindings(), subject, results, report);
   add_sweep_gaps(api, results, report);
   report.apply_known(reporter.known());

@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/spec/inner_call.h"
 #include "core/spec/interpreter.h"
 
 namespace ulpfuzz {
 namespace {
 
 bool is_one_pure_step(const Binding* binding) {
-  return !binding->rule->applied && binding->rule->written.empty();
+  return is_one_call(*binding->rule) && binding->rule->written.empty();
 }
 
 class Lowering {
@@ -84,7 +85,7 @@ class Lowering {
 
   bool write_in_place(const Step& step) {
     const auto* slot = std::get_if<Slot>(&step.arguments.front().value);
-    if (slot == nullptr) return false;
+    if (slot == nullptr || slot->index >= std::ssize(program_.operands)) return false;
     Operand& operand = program_.operands[slot->index];
     const Output& output = formula_.step_outputs.back().front();
     operand.is_written = true;
@@ -127,13 +128,21 @@ class Lowering {
 
   void add_arguments(const Expr& call, Frame& frame, std::size_t index, Step& step) {
     for (const Expr& argument : call.children) {
-      Argument passed = argument_of(evaluate(argument, frame, context_), index);
+      Argument passed = is_inner_call(argument) ? add_inner_call(argument, frame, index)
+                                                : argument_of(evaluate(argument, frame, context_), index);
       if (argument.keyword.empty()) {
         step.arguments.push_back(std::move(passed));
       } else {
         step.keywords.emplace_back(argument.keyword, std::move(passed));
       }
     }
+  }
+
+  Argument add_inner_call(const Expr& call, Frame& frame, std::size_t index) {
+    Step inner{call.name};
+    add_arguments(call, frame, index, inner);
+    program_.steps.push_back(std::move(inner));
+    return {Slot{static_cast<int>(program_.operands.size() + program_.steps.size()) - 1}};
   }
 
   [[nodiscard]] Slot slot_of(NodeId node, std::size_t step) const {

@@ -8,7 +8,6 @@
 #include "engine/trace/reference.h"
 #include "engine/trace/tensor_values.h"
 #include "engine/trace/traced_formula.h"
-#include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
 namespace {
@@ -57,8 +56,12 @@ CallVerdict verdict_on(const TestCase& test, const Evaluation& evaluation, const
 
 }  // namespace
 
-ResultJudge::ResultJudge(const std::string& library, const std::vector<std::string>& arithmetic)
-    : catalog_(data_folder() / "configs", library), target_{.profile = profile_with(arithmetic)} {}
+ResultJudge::ResultJudge(const std::string& library, const std::string& version,
+                         const std::vector<std::string>& arithmetic)
+    : catalog_(data_folder() / "configs", library), target_{.version = version} {
+  target_.setup.arithmetic_since = catalog_.dialect().setup.arithmetic_since;
+  target_.set_arithmetic(arithmetic);
+}
 
 Policy ResultJudge::policy_for(OracleName oracle, std::size_t results) const {
   Policy policy = for_own_calls(kernel_policy({oracle}));

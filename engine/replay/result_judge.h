@@ -12,7 +12,8 @@ namespace ulpfuzz {
 class ResultJudge {
  public:
   // `arithmetic` lists the precision flags that tolerance/arithmetic.h reads.
-  ResultJudge(const std::string& library, const std::vector<std::string>& arithmetic);
+  ResultJudge(const std::string& library, const std::string& version,
+              const std::vector<std::string>& arithmetic);
 
   // Returns the settings for backends/worker/torch_tracer.py, as JSON.
   [[nodiscard]] std::string setup() const;

@@ -28,6 +28,12 @@ std::vector<Tensor> outputs_of(Target& target, const Program& call) {
       fmt::format("on {}, the call {}", one_line(target.info().name), ending_text(observation)));
 }
 
+TestCase on_floats(const Subject& subject, std::uint32_t first, std::uint32_t count) {
+  Tensor inputs{DType::kFloat32, {count}, std::vector<std::byte>(count * sizeof(float))};
+  screen::fill(first, {reinterpret_cast<float*>(inputs.bytes.data()), count});
+  return subject.on({std::make_shared<const Tensor>(std::move(inputs))});
+}
+
 }  // namespace
 
 std::optional<screen::Program> program_of(const Subject& subject) {
@@ -78,11 +84,30 @@ Tensor result_of(Target& target, const TestCase& test) {
                   one_line(target.info().name)));
 }
 
+std::vector<EqualRun> runs_of_cast(const Subject& subject, Target& target, std::uint32_t first,
+                                   std::uint32_t count) {
+  const Tensor result = result_of(target, on_floats(subject, first, count));
+  const auto width = static_cast<std::int64_t>(size_of(result.dtype));
+  const std::byte* bytes = result.bytes.data();
+  const std::byte* end = bytes + result.bytes.size();
+  std::vector<EqualRun> runs;
+  for (std::uint32_t start = 0; start < count;) {
+    const std::byte* from = bytes + start * width;
+    // Most pieces are a single run, which memcmp sees fastest.
+    const std::byte* next = std::memcmp(from, from + width, end - from - width) == 0
+                                ? end
+                                : std::mismatch(from + width, end, from).first;
+    const auto length = static_cast<std::uint32_t>((next - from) / width);
+    runs.push_back({screen::float_at(first + start), screen::float_at(first + start + length - 1),
+                    result.at(start), length});
+    start += length;
+  }
+  return runs;
+}
+
 Screened screen_on_host(const Subject& subject, const screen::Program& program, Target& target,
                         std::uint32_t first, std::uint32_t count) {
-  Tensor inputs{DType::kFloat32, {count}, std::vector<std::byte>(count * sizeof(float))};
-  screen::fill(first, {reinterpret_cast<float*>(inputs.bytes.data()), count});
-  const TestCase test = subject.on({std::make_shared<const Tensor>(std::move(inputs))});
+  const TestCase test = on_floats(subject, first, count);
   const Tensor result = result_of(target, test);
   Screened screened;
   screened.blocks = screen::screen_blocks(

@@ -24,6 +24,19 @@ bool runs_on_device(const screen::Program& program);
 // the result lacks the dtype and shape that the formula gives.
 Tensor result_of(Target& target, const TestCase& test);
 
+// Consecutive inputs to which a cast gave one result.
+struct EqualRun {
+  float first;
+  float last;
+  Number observed;
+  std::int64_t length;
+};
+
+// Casts `count` float32 inputs from place `first`. A correct cast never decreases, so a run is right if both
+// of its ends are.
+std::vector<EqualRun> runs_of_cast(const Subject& subject, Target& target, std::uint32_t first,
+                                   std::uint32_t count);
+
 // Both screen `count` inputs from place `first`. `library` is the build of cuda/screen.cu.
 Screened screen_on_host(const Subject& subject, const screen::Program& program, Target& target,
                         std::uint32_t first, std::uint32_t count);

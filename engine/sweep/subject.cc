@@ -31,28 +31,53 @@ bool is_elementwise(const TestCase& test, DType dtype) {
   return true;
 }
 
-std::optional<TestCase> on_vectors(const Binding& binding, DType dtype, const Catalog& catalog) {
-  const Generator generator{catalog, kMostElements, {dtype}};
+std::optional<TestCase> on_vectors(const Binding& binding, const Generator& generator, Choices choices) {
   std::optional<TestCase> test;
-  Choices choices;
   // Raising a rank adds size choices, which the next round sets.
   for (int round = 0; round < 3; ++round) {
     const std::optional<Case> drawn = generator.replay(*binding.op, choices);
     if (!drawn) return std::nullopt;
-    test = prepare(*drawn, binding, catalog);
+    test = prepare(*drawn, binding, generator.catalog);
     choices = drawn->choices;
     for (auto& [name, choice] : choices.values) {
       if (choice.role == Choice::Role::kRank) choice.value = 1;
       if (choice.role == Choice::Role::kSize) choice.value = kModelLength;
     }
   }
-  return test && is_elementwise(*test, dtype) ? test : std::nullopt;
+  return test;
 }
 
-TestCase model_of(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog) {
+// Gives the op's draws of a dtype each mix of `dtype` and `result`, until the call turns one into the other.
+std::optional<TestCase> with_dtypes(const Binding& binding, DType dtype, std::optional<DType> result,
+                                    const Catalog& catalog) {
+  const Generator generator{catalog, kMostElements, {dtype, result.value_or(dtype)}};
+  const std::optional<Case> simplest = generator.replay(*binding.op, {});
+  if (!simplest) return std::nullopt;
+  for (unsigned mix = 0; mix < (result ? 4 : 1); ++mix) {
+    Choices choices = simplest->choices;
+    unsigned left = mix;
+    for (auto& [name, choice] : choices.values) {
+      if (choice.role != Choice::Role::kDType || !result) continue;
+      choice.value = static_cast<std::int64_t>(left % 2 == 0 ? dtype : *result);
+      left /= 2;
+    }
+    std::optional<TestCase> test = on_vectors(binding, generator, std::move(choices));
+    if (test && is_elementwise(*test, dtype) && (!result || test->formula.outputs.front().dtype == *result))
+      return test;
+  }
+  return std::nullopt;
+}
+
+TestCase model_of(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog,
+                  std::optional<DType> result) {
   for (const Binding* binding : bindings) {
     if (binding->form > CallVariant::kMethod) continue;
-    if (std::optional<TestCase> test = on_vectors(*binding, dtype, catalog)) return std::move(*test);
+    if (std::optional<TestCase> test = with_dtypes(*binding, dtype, result, catalog)) return std::move(*test);
+  }
+  if (result) {
+    throw UserError(fmt::format(
+        "--to: {} is not described as turning {} into {}; name a cast and a float dtype that its library has",
+        bindings.front()->api, name_of(dtype), name_of(*result)));
   }
   throw UserError(
       fmt::format("{} is not described as an elementwise function of one or two {} tensors; use 'ulpfuzz "
@@ -60,12 +85,27 @@ TestCase model_of(const std::vector<const Binding*>& bindings, DType dtype, cons
                   bindings.front()->api, name_of(dtype)));
 }
 
-std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dtype) - 1); }
+// FP4's code lies in the low half of its byte.
+std::uint64_t sign_bit(DType dtype) {
+  return std::uint64_t{1} << (dtype == DType::kFloat4E2M1Fn ? 3 : 8 * size_of(dtype) - 1);
+}
+
+bool has_sign(DType dtype) { return format_of(dtype).signs != Signs::kPositive; }
 
 }  // namespace
 
-Subject::Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog)
-    : dtype_(dtype), catalog_(catalog), model_(model_of(bindings, dtype, catalog)) {}
+Subject::Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog,
+                 std::optional<DType> result)
+    : dtype_(dtype), catalog_(catalog), model_(model_of(bindings, dtype, catalog, result)) {}
+
+bool Subject::is_cast() const {
+  const Graph& graph = model_.formula.graph;
+  const Output& output = model_.formula.outputs.front();
+  const Node* node = &graph[output.reference];
+  while (node->primitive == Primitive::kCast && node->dtype == output.dtype)
+    node = &graph[node->operands.front()];
+  return arity() == 1 && node->primitive == Primitive::kInput && output.dtype != dtype_;
+}
 
 TestCase Subject::on(const std::vector<SharedTensor>& inputs) const {
   Case drawn = model_.drawn;
@@ -92,12 +132,14 @@ std::uint64_t last_place(DType dtype) { return sign_bit(dtype) - 1 + sign_bit(dt
 std::uint64_t place_of(DType dtype, Extended value) {
   std::uint64_t bits = 0;
   store(dtype, {value}, reinterpret_cast<std::byte*>(&bits));
+  if (!has_sign(dtype)) return value <= 0 ? 0 : bits;
   return (bits & sign_bit(dtype)) != 0 ? last_place(dtype) - bits : bits | sign_bit(dtype);
 }
 
 Extended value_at_place(DType dtype, std::uint64_t place) {
-  const std::uint64_t bits =
-      (place & sign_bit(dtype)) != 0 ? place ^ sign_bit(dtype) : last_place(dtype) - place;
+  std::uint64_t bits = place;
+  if (has_sign(dtype))
+    bits = (place & sign_bit(dtype)) != 0 ? place ^ sign_bit(dtype) : last_place(dtype) - place;
   return load(dtype, reinterpret_cast<const std::byte*>(&bits)).re;
 }
 

@@ -14,12 +14,16 @@ using Point = std::array<Number, 2>;
 class Subject {
  public:
   // Uses the first binding that maps one or two tensors of `dtype` element by element, with the simplest
-  // values for its other arguments. Throws UserError if there is no such binding.
-  Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog);
+  // values for its other arguments. With `result`, a dtype argument is chosen to give that. Throws UserError
+  // if there is no such binding.
+  Subject(const std::vector<const Binding*>& bindings, DType dtype, const Catalog& catalog,
+          std::optional<DType> result = std::nullopt);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] std::size_t arity() const { return model_.drawn.inputs.size(); }
   [[nodiscard]] bool has_one_axis() const { return arity() == 1 && kind_of(dtype_) == Kind::kReal; }
+  // Whether the formula only converts its one argument to another dtype.
+  [[nodiscard]] bool is_cast() const;
   [[nodiscard]] const TestCase& model() const { return model_; }
 
   // `inputs` are vectors of one length.

@@ -48,6 +48,8 @@ class Sweeper {
       return;
     }
     total_ = plan.last - plan.first + 1;
+    is_by_runs_ = subject.is_cast() && subject.dtype() == DType::kFloat32 &&
+                  size_of(subject.model().formula.outputs.front().dtype) < sizeof(float);
     method_ = program_ && total_ > kCellInputs ? Method::kScreenedOnHost : Method::kEveryInput;
   }
 
@@ -72,20 +74,25 @@ class Sweeper {
   void stop() { next_ = total_; }
 
   Tallies work(Target& target) {
-    const std::uint64_t piece = method_ == Method::kScreenedOnDevice
-                                    ? kDevicePiece
-                                    : (method_ == Method::kScreenedOnHost ? kHostPiece : kJudgedPiece);
+    const std::uint64_t piece =
+        method_ == Method::kScreenedOnDevice
+            ? kDevicePiece
+            : (method_ == Method::kScreenedOnHost || is_by_runs_ ? kHostPiece : kJudgedPiece);
     Tallies tallies{ErrorMap(subject_)};
     for (std::uint64_t done = 0; !interrupted() && (done = next_.fetch_add(piece)) < total_;) {
       const std::uint64_t count = std::min(piece, total_ - done);
       tallies.inputs += static_cast<std::int64_t>(count);
+      if (is_by_runs_) {
+        judge_runs(target, plan_.first + done, count, tallies);
+        continue;
+      }
       if (piece != kJudgedPiece) {
         screen_piece(target, plan_.first + done, count, tallies);
         continue;
       }
       run_and_judge(
           target, method_ == Method::kSampled ? samples(done, count) : consecutive(plan_.first + done, count),
-          [&](const Judged& judged) {
+          [&](const Judged& judged, std::int64_t) {
             tallies.map.add(judged);
             ++tallies.histogram[screen::bin_of(judged.ulps)];
           });
@@ -103,12 +110,12 @@ class Sweeper {
         const std::uint64_t place = std::clamp(place_of(DType::kFloat32, end), plan_.first, plan_.last);
         const std::uint64_t first = place - std::min(place - plan_.first, kJudgedPiece / 2);
         run_and_judge(target, consecutive(first, std::min(kJudgedPiece, plan_.last - first + 1)),
-                      [&](const Judged& judged) { map.add(judged); });
+                      [&](const Judged& judged, std::int64_t) { map.add(judged); });
       }
     }
   }
 
-  // Calls `visit` for each element that is decided.
+  // Calls `visit` with each element that is decided, and its position.
   template <class Visit>
   void judge(const TestCase& test, Tensor observed, const TargetInfo& target, Precision precision,
              Visit visit) const {
@@ -123,7 +130,7 @@ class Sweeper {
               {}, output.at(at), expected, ulps_of(outcome, expected, output.dtype), outcome.outcome};
           for (std::size_t i = 0; i < subject_.arity(); ++i)
             judged.point[i] = test.drawn.inputs[i].tensor->at(at);
-          visit(judged);
+          visit(judged, at);
         });
   }
 
@@ -146,6 +153,26 @@ class Sweeper {
     judge(test, result_of(target, test), target.info(), Precision::kExtended, visit);
   }
 
+  // A run's errors are largest at an end, and all its inputs are counted in that end's bin.
+  void judge_runs(Target& target, std::uint64_t first, std::uint64_t count, Tallies& tallies) const {
+    const std::vector<EqualRun> runs = runs_of_cast(subject_, target, first, count);
+    std::vector<double> worst(runs.size(), -1);
+    for (std::size_t start = 0; start < runs.size(); start += kJudgedPiece / 2) {
+      std::vector<Judged> ends;
+      for (std::size_t i = start; i < std::min(runs.size(), start + kJudgedPiece / 2); ++i) {
+        for (const float end : {runs[i].first, runs[i].last})
+          ends.push_back({{Number{end}}, runs[i].observed});
+      }
+      judge_again(ends, target.info(), Precision::kExtended, [&](const Judged& each, std::int64_t at) {
+        tallies.map.add(each);
+        worst[start + at / 2] = std::max(worst[start + at / 2], each.ulps);
+      });
+    }
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      if (worst[i] >= 0) tallies.histogram[screen::bin_of(worst[i])] += runs[i].length;
+    }
+  }
+
   void screen_piece(Target& target, std::uint64_t first, std::uint64_t count, Tallies& tallies) const {
     const Screened screened =
         method_ == Method::kScreenedOnDevice
@@ -160,7 +187,7 @@ class Sweeper {
       if (worst.ulps >= 0.5F) doubtful.push_back(judged);
       if (doubtful.size() < kJudgedPiece && &worst != &screened.blocks.back()) continue;
       judge_again(std::exchange(doubtful, {}), target.info(), Precision::kExtended,
-                  [&](const Judged& each) { tallies.map.add(each); });
+                  [&](const Judged& each, std::int64_t) { tallies.map.add(each); });
     }
   }
 
@@ -197,6 +224,8 @@ class Sweeper {
   const SweepPlan& plan_;
   std::optional<screen::Program> program_;
   Method method_;
+  // Every input of a cast from float32 to a narrower format is judged by the ends of its run.
+  bool is_by_runs_ = false;
   std::uint64_t total_;
   std::atomic<std::uint64_t> next_ = 0;
 };
@@ -236,7 +265,7 @@ SweepResult sweep(const Subject& subject, const SweepPlan& plan,
   if (!result.was_interrupted) sweeper.refine(first, result.map);
   if (result.map.worst())
     sweeper.judge_again({*result.map.worst()}, result.target, Precision::kMultiprecision,
-                        [&](const Judged& each) { result.worst = each; });
+                        [&](const Judged& each, std::int64_t) { result.worst = each; });
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/program/text.h"
+#include "core/spec/inner_call.h"
 #include "engine/generate/constraints.h"
 #include "engine/generate/transforms.h"
 #include "engine/trace/domain.h"
@@ -118,7 +119,7 @@ const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step,
                      (each.form == CallVariant::kOut) == (out_of(step.step) != nullptr));
   };
   for (const Binding& binding : catalog_.bindings()) {
-    if (!names.contains(binding.api) || binding.rule->applied || binding.op->is_opaque()) continue;
+    if (!names.contains(binding.api) || !is_one_call(*binding.rule) || binding.op->is_opaque()) continue;
     const auto [best, is_first] = chosen.try_emplace(binding.rule, &binding);
     if (is_first) in_order.push_back(binding.rule);
     if (merit(binding) > merit(*best->second)) best->second = &binding;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/spec/inner_call.h"
 #include "core/spec/parse_expression.h"
 #include "engine/trace/parameters.h"
 
@@ -199,7 +200,7 @@ std::vector<const Binding*> plain_bindings(const std::string& api, const Catalog
   std::vector<const Binding*> found;
   std::vector<std::string> names;
   for (const Binding& each : catalog.bindings()) {
-    if (each.form > CallVariant::kMethod || each.rule->applied || !each.op->has_reference()) continue;
+    if (each.form > CallVariant::kMethod || !is_one_call(*each.rule) || !each.op->has_reference()) continue;
     names.push_back(each.api);
     if (each.api == api) found.push_back(&each);
   }

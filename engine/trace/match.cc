@@ -264,7 +264,8 @@ class Descent {
           static_cast<std::int64_t>(std::clamp<Extended>(value, choice.range.low, choice.range.high)));
     };
     const std::int64_t count = choice.range.high - choice.range.low + 1;
-    if (count <= (choice.role == Choice::Role::kAxisSet ? kMostAxisSets : kLongestTriedWhole)) {
+    if (choice.role == Choice::Role::kDType ||
+        count <= (choice.role == Choice::Role::kAxisSet ? kMostAxisSets : kLongestTriedWhole)) {
       for (std::int64_t value = choice.range.low; value <= choice.range.high; ++value) add(value);
     }
     for (const auto& [drawn, wanted] : best.misses) {

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/file.h"
 #include "core/base/process.h"
+#include "core/spec/inner_call.h"
 
 namespace ulpfuzz {
 namespace {
@@ -62,7 +63,7 @@ std::map<std::string, std::set<nlohmann::json>> tensor_places(const Catalog& cat
 nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, const RecordingPlan& plan) {
   std::set<std::string> described;
   for (const Binding& binding : catalog.bindings()) {
-    if (!binding.rule->applied) described.insert(binding.api);
+    if (is_one_call(*binding.rule)) described.insert(binding.api);
   }
   // A script may hold a standard dtype that its library has only through another package.
   std::set<std::string_view> dtypes;

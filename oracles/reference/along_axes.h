@@ -16,9 +16,10 @@ Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
 
 template <class Real>
 Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const StepArithmetic& precision) {
-  Bounded<Real> term = precision.uses_tf32_units() || precision.dtype == DType::kBFloat16
-                           ? multiply(as_factor(a, precision), as_factor(b, precision), precision)
-                           : multiply(a, b, precision);
+  Bounded<Real> term =
+      precision.profile.has_tensor_cores || precision.uses_tf32_units() || precision.dtype == DType::kBFloat16
+          ? multiply(as_factor(a, 0, precision), as_factor(b, 1, precision), precision)
+          : multiply(a, b, precision);
   // A kernel may skip a zero, such as padding, and never meet the NaN beside it.
   if (term.is_nan() && (a.size() == 0 || b.size() == 0)) term.flags |= kIndeterminate;
   return term;
@@ -26,7 +27,7 @@ Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const Ste
 
 template <class Real>
 Bounded<Real> as_start(const Bounded<Real>& start, const StepArithmetic& precision) {
-  return precision.dtype == DType::kBFloat16 ? as_factor(start, precision) : start;
+  return precision.dtype == DType::kBFloat16 ? as_factor(start, 0, precision) : start;
 }
 
 // With two operands, the terms are their products. A third is one more term.

@@ -22,6 +22,7 @@ inline StepArithmetic precision_of(const Node& node, const Profile& profile) {
                            format_of(is_narrow ? node.precision : profile.accumulator_of(node.precision)),
                            node.precision};
   precision.routine = node.routine;
+  precision.factors = node.factors;
   if (profile.uses_cuda_math) {
     precision.function_ulps = cuda_function_ulps(primitive_signature(node.primitive).name,
                                                  precision.accumulator, profile.function_ulps);

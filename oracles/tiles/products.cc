@@ -166,7 +166,9 @@ bool is_exact_product(const Step& step, std::int64_t terms) {
   const StepArithmetic precision = precision_of(step.node, step.model.profile);
   const Format& parts =
       half_precision_parts(precision, terms) > 0 ? format_of(precision.dtype) : precision.accumulator;
-  return step.holds_integers(size) && size * parts.unit_roundoff <= 1 &&
+  const TensorCore* unit = tensor_core_for(precision);
+  return step.holds_integers(size) && (unit == nullptr || size <= largest_exact_sum(*unit)) &&
+         size * parts.unit_roundoff <= 1 &&
          (!precision.uses_tf32_units() || std::max(a, b) * kTf32.unit_roundoff <= 1);
 }
 

@@ -2,6 +2,7 @@
 
 #include "oracles/tiles/factors.h"
 #include "oracles/tiles/simulation.h"
+#include "tolerance/matrix_unit.h"
 
 namespace ulpfuzz::tiles {
 namespace {
@@ -105,7 +106,17 @@ ULPFUZZ_FOR_EACH_WIDTH void add_terms(const double* left, const float* right, in
   }
 }
 
-// The sum is taken in float32.
+// Both panels have a row for each row or column of `sums`, and a column for each term.
+void add_on_unit(const TensorCore& unit, const Tile& left, const Tile& right, std::size_t depth,
+                 std::array<double, 2> min_normals, std::span<float> sums) {
+  const auto width = static_cast<std::size_t>(right.shape.front());
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    sums[i] = unit_dot(unit, {left.values.get() + i / width * depth, depth},
+                       {right.values.get() + i % width * depth, depth}, min_normals, sums[i]);
+  }
+}
+
+// The sum is taken in float32, or by the target's tensor cores.
 Tile serial_products(const Step& step) {
   const Factors factors = factors_of(step.node, step.operands[0], step.operands[1]);
   const std::int64_t width = factors.right.height();
@@ -115,8 +126,17 @@ Tile serial_products(const Step& step) {
     walk<2>(start.shape, {&factors.result.strides, &start.strides}, {0, start.offset},
             [&](const auto& at) { sums[at[0]] = static_cast<float>(start.values[at[1]]); });
   }
+  const StepArithmetic precision = step.baseline_arithmetic();
+  const TensorCore* unit = tensor_core_for(precision);
+  const auto min_normal = [&](std::size_t side) {
+    return static_cast<double>(factor_format(precision, side).min_normal);
+  };
   std::vector<float> right(width * Panel::kDepth);
   for_each_panel(factors, [&](std::int64_t batch, const Tile& a, const Tile& b, int depth) {
+    if (unit != nullptr) {
+      return add_on_unit(*unit, a, b, depth, {min_normal(0), min_normal(1)},
+                         std::span(sums).subspan(batch * factors.area(), factors.area()));
+    }
     for (std::int64_t i = 0; i < width * depth; ++i)
       right[i % depth * width + i / depth] = static_cast<float>(b.values[i]);
     for (std::int64_t row = 0; row < factors.left.height(); ++row)

@@ -88,8 +88,10 @@ def by_float64(
 
 
 def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) -> Accuracy:
+    import torch
+
     judge = _engine.ResultJudge(
-        "torch", worker_module("torch_arithmetic").arithmetic_of(str(given[0].device))
+        "torch", str(torch.__version__), worker_module("torch_arithmetic").arithmetic_of(str(given[0].device))
     )
     tracer, setup = worker_module("torch_tracer"), json.loads(judge.setup())
     tracer.TENSORS.configure(setup)

@@ -110,6 +110,43 @@ TEST(Baseline, AdmitsTruncatedSumsOnlyOnTensorCores) {
   expect_passes(product.judge(result, profile_with({"tf32", "tensor-cores"})));
 }
 
+// Terms of one sign drift, and those of both signs do not.
+TEST(Baseline, HoldsAFloat8ProductToTheUnitOfItsGpu) {
+  constexpr std::int64_t kDepth = 512;
+  for (const bool has_signs : {true, false}) {
+    Tensor values = *normal_tensor(DType::kFloat8E4M3Fn, {kSide, kDepth}, 1);
+    std::vector<double> rows;
+    for (std::int64_t i = 0; i < values.count(); ++i) {
+      if (!has_signs) values.set(i, {magnitude(values.at(i))});
+      rows.push_back(static_cast<double>(values.at(i).re));
+    }
+    const TestCase test =
+        formula_case("matmul(b * a, transpose(b))",
+                     {tensor_of(DType::kFloat32, {}, {{1}}), std::make_shared<const Tensor>(values)});
+    const auto on = [&](int capability) {
+      Tensor result = filled(DType::kFloat32, {kSide, kSide}, {});
+      const auto row = [&](std::int64_t at) { return std::span(rows).subspan(at * kDepth, kDepth); };
+      for (std::int64_t i = 0; i < result.count(); ++i)
+        result.set(i, {unit_dot(tensor_core_of(capability, UnitInput::kFloat8), row(i / kSide),
+                                row(i % kSide), {0x1p-6, 0x1p-6}, 0)});
+      return result;
+    };
+    const auto as = [&](const Tensor& result, int capability) {
+      const Profile profile =
+          profile_with({"tensor-cores", "compute-capability-" + std::to_string(capability)});
+      return judged(test, Returned{{result}}, Precision::kExtended, profile, kernel_policy());
+    };
+    for (const int capability : {89, 90, 100}) {
+      expect_passes(as(on(capability), capability));
+      expect_passes(as(on(capability), 0));
+    }
+    Tensor hopper = on(90);
+    EXPECT_TRUE(as(hopper, 100).fails());
+    for (std::int64_t i = 0; i < hopper.count(); ++i) hopper.set(i, {hopper.at(i).re * 0.9L});
+    EXPECT_TRUE(as(hopper, 90).fails());
+  }
+}
+
 TEST(Baseline, FailsAHalfPrecisionAccumulatorButNotTwoStoredParts) {
   const MatrixCase product(DType::kBFloat16);
   const auto stored_every = [&](std::int64_t terms) {

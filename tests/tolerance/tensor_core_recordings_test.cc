@@ -1,6 +1,6 @@
-// Holds the tensor-core bounds to dot products that were recorded on real GPUs. docs/gpu.md names the data's
-// authors, and $ULPFUZZ_TENSOR_CORE_DATA the folder of its GPU-FORMAT.txt.gz files. Each line has, as
-// hexadecimal float32 words, k values of a, k values of b, c, and the GPU's a.b + c.
+// Holds the tensor-core models and bounds to dot products that were recorded on real GPUs. docs/gpu.md names
+// the data's authors, and $ULPFUZZ_TENSOR_CORE_DATA the folder of its GPU-FORMAT.txt.gz files. Each line has,
+// as hexadecimal float32 words, k values of a, k values of b, c, and the GPU's a.b + c.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -11,18 +11,20 @@
 
 #include "core/base/file.h"
 #include "core/base/process.h"
-#include "oracles/reference/along_axes.h"
-#include "tolerance/arithmetic.h"
-#include "tolerance/element.h"
+#include "tests/tolerance/unit_dots.h"
 
 namespace ulpfuzz {
 namespace {
 
-using RecordedDot = std::vector<Extended>;
+struct RecordedDot {
+  UnitDot dot;
+  // The unit's own float32, before any rounding to the factors' dtype.
+  float result;
+};
 
 struct RecordedSet {
   std::string name;
-  // Of the factors in memory. The recorded results are the unit's own float32, before any rounding to it.
+  int capability;
   DType dtype;
   std::vector<RecordedDot> dots;
 };
@@ -34,64 +36,71 @@ std::vector<RecordedDot> read_dots(const std::filesystem::path& file) {
   std::ifstream lines(scratch.path() / "text");
   for (std::string line; std::getline(lines, line);) {
     std::istringstream words(line);
-    RecordedDot& dot = dots.emplace_back();
-    for (std::uint32_t bits = 0; words >> std::hex >> bits;) dot.push_back(std::bit_cast<float>(bits));
-    if (dot.size() < 4 || dot.size() % 2 != 0) throw std::runtime_error("a broken line in " + file.string());
+    std::vector<float> values;
+    for (std::uint32_t bits = 0; words >> std::hex >> bits;) values.push_back(std::bit_cast<float>(bits));
+    if (values.size() < 4 || values.size() % 2 != 0)
+      throw std::runtime_error("a broken line in " + file.string());
+    const auto middle = values.begin() + std::ssize(values) / 2 - 1;
+    dots.push_back(
+        {{{values.begin(), middle}, {middle, values.end() - 2}, values[values.size() - 2]}, values.back()});
   }
   return dots;
-}
-
-// The verdict on `observed` as a float32 result, whose own rounding hides least of the sum's error.
-ElementOutcome fit_of_dot(const RecordedDot& dot, Extended observed, DType dtype, const Profile& profile) {
-  const StepArithmetic precision{profile, format_of(profile.accumulator_of(dtype)), dtype};
-  const std::size_t count = dot.size() / 2 - 1;
-  ProductSum<Extended> sum(precision);
-  sum.take(exactly<Extended>({dot[2 * count]}));
-  for (std::size_t i = 0; i < count; ++i)
-    sum.take(dot_term(exactly<Extended>({dot[i]}), exactly<Extended>({dot[count + i]}), precision));
-  return judge_element({observed}, sum.result(), DType::kFloat32, profile);
 }
 
 class TensorCoreRecordings : public testing::Test {
  protected:
   void SetUp() override {
-    if (variable("ULPFUZZ_TENSOR_CORE_DATA").empty()) GTEST_SKIP() << "ULPFUZZ_TENSOR_CORE_DATA is not set";
-  }
-
-  static std::vector<RecordedSet> sets_of(const std::map<std::string, DType>& formats) {
+    const std::filesystem::path folder = variable("ULPFUZZ_TENSOR_CORE_DATA");
+    if (folder.empty()) GTEST_SKIP() << "ULPFUZZ_TENSOR_CORE_DATA is not set";
+    const std::map<std::string, DType> formats = {{"fp16", DType::kFloat16},
+                                                  {"bf16", DType::kBFloat16},
+                                                  {"tf32", DType::kFloat32},
+                                                  {"e4m3", DType::kFloat8E4M3Fn},
+                                                  {"e5m2", DType::kFloat8E5M2}};
     using Listing = std::filesystem::directory_iterator;
-    std::vector<RecordedSet> sets;
-    for (const auto& file :
-         std::set<std::filesystem::path>(Listing(variable("ULPFUZZ_TENSOR_CORE_DATA")), Listing())) {
-      for (const auto& [format, dtype] : formats) {
-        if (!file.string().ends_with("-" + format + ".txt.gz")) continue;
-        sets.push_back({file.stem().stem(), dtype, read_dots(file)});
-        EXPECT_FALSE(sets.back().dots.empty()) << file;
-      }
+    for (const auto& file : std::set<std::filesystem::path>(Listing(folder), Listing())) {
+      if (file.extension() != ".gz") continue;
+      const std::string name = file.stem().stem();
+      const auto row = std::ranges::find(tensor_cores(), name.substr(0, name.find('-')), &TensorCore::gpu);
+      ASSERT_NE(row, tensor_cores().end()) << name;
+      sets_.push_back({name, row->capability, formats.at(name.substr(name.find('-') + 1)), read_dots(file)});
+      ASSERT_FALSE(sets_.back().dots.empty()) << name;
     }
-    EXPECT_FALSE(sets.empty());
-    return sets;
+    ASSERT_FALSE(sets_.empty());
   }
 
-  // How many dots of the set fail once `change` has made another result of each.
-  template <class Change>
-  [[nodiscard]] std::int64_t failures(const RecordedSet& set, Change change) const {
-    return std::ranges::count_if(set.dots, [&](const RecordedDot& dot) {
-      return fit_of_dot(dot, change(dot), set.dtype, profile_).outcome == Outcome::kFail;
+  // How many dots of the set fail on `judge`, once each result has moved by `share` of its terms' magnitudes.
+  static std::int64_t failures(const RecordedSet& set, const UnitUnderTest& judge, double share) {
+    return std::ranges::count_if(set.dots, [&](const RecordedDot& each) {
+      double magnitudes = std::fabs(each.dot.start);
+      for (std::size_t i = 0; i < each.dot.a.size(); ++i)
+        magnitudes += std::fabs(each.dot.a[i] * each.dot.b[i]);
+      return judge.fit(each.dot, each.result + share * magnitudes).outcome == Outcome::kFail;
     });
   }
 
-  const std::map<std::string, DType> supported_ = {
-      {"fp16", DType::kFloat16}, {"bf16", DType::kBFloat16}, {"tf32", DType::kFloat32}};
-  const Profile profile_ = profile_with({"tensor-cores", "tf32"});
+  std::vector<RecordedSet> sets_;
 };
 
+TEST_F(TensorCoreRecordings, EachModelGivesEveryResultBitForBit) {
+  for (const RecordedSet& set : sets_) {
+    const UnitUnderTest gpu(set.capability, set.dtype);
+    const auto is_matched = [&](const RecordedDot& each) {
+      return identical({gpu.run(each.dot)}, {each.result});
+    };
+    EXPECT_EQ(std::ranges::count_if(set.dots, is_matched), std::ssize(set.dots)) << set.name;
+  }
+}
+
 TEST_F(TensorCoreRecordings, EveryResultIsInsideTheTightBound) {
-  for (const RecordedSet& set : sets_of(supported_)) {
+  for (const RecordedSet& set : sets_) {
+    const UnitUnderTest gpu(set.capability, set.dtype);
+    const UnitUnderTest unknown(0, set.dtype);
     Extended worst = 0;
-    for (const RecordedDot& dot : set.dots) {
-      const ElementOutcome outcome = fit_of_dot(dot, dot.back(), set.dtype, profile_);
-      EXPECT_EQ(outcome.outcome, Outcome::kPass) << set.name << " gave " << dot.back();
+    for (const RecordedDot& each : set.dots) {
+      const ElementOutcome outcome = gpu.fit(each.dot, each.result);
+      EXPECT_EQ(outcome.outcome, Outcome::kPass) << set.name << " gave " << each.result;
+      EXPECT_EQ(unknown.fit(each.dot, each.result).outcome, Outcome::kPass) << set.name;
       worst = std::max(worst, outcome.error / outcome.allowed.tight);
     }
     fmt::print("{}: {} results, at most {:.3f} of the tight bound\n", set.name, set.dots.size(),
@@ -99,22 +108,18 @@ TEST_F(TensorCoreRecordings, EveryResultIsInsideTheTightBound) {
   }
 }
 
-TEST_F(TensorCoreRecordings, ResultsMovedBy256RoundingsFail) {
-  const auto moved = [](const RecordedDot& dot) {
-    const std::size_t count = dot.size() / 2 - 1;
-    Extended magnitudes = std::fabs(dot[2 * count]);
-    for (std::size_t i = 0; i < count; ++i) magnitudes += std::fabs(dot[i] * dot[count + i]);
-    return dot.back() + 0x1p-16L * magnitudes;
-  };
-  for (const RecordedSet& set : sets_of(supported_))
-    EXPECT_EQ(failures(set, moved), std::ssize(set.dots)) << set.name;
+TEST_F(TensorCoreRecordings, ResultsMovedBy256RoundingsOfTheUnitFail) {
+  for (const RecordedSet& set : sets_) {
+    const UnitUnderTest gpu(set.capability, set.dtype);
+    EXPECT_EQ(failures(set, gpu, std::ldexp(128.0, -gpu.unit().sum_bits)), std::ssize(set.dots)) << set.name;
+  }
 }
 
-// Hopper's and Ada's units keep only 13 bits of a sum of 8-bit products, whose factors float16 holds exactly.
-TEST_F(TensorCoreRecordings, RealUnitsThatKeepFewerBitsFail) {
-  for (const RecordedSet& set : sets_of({{"e4m3", DType::kFloat16}, {"e5m2", DType::kFloat16}})) {
-    const std::int64_t failed = failures(set, [](const RecordedDot& dot) { return dot.back(); });
-    fmt::print("{}: {} of {} results fail as float16's\n", set.name, failed, set.dots.size());
+TEST_F(TensorCoreRecordings, Float8UnitsThatKeepFewerBitsFailAsTheB200) {
+  for (const RecordedSet& set : sets_) {
+    if (!is_quantized(set.dtype)) continue;
+    const std::int64_t failed = failures(set, {100, set.dtype}, 0);
+    fmt::print("{}: {} of {} results fail as the B200's\n", set.name, failed, set.dots.size());
     EXPECT_EQ(failed > 0, !set.name.starts_with("B200")) << set.name;
   }
 }
