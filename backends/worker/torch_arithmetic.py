@@ -66,7 +66,8 @@ def cuda_words(device: str) -> Iterator[str]:
         # The memory-efficient attention kernel uses 3xTF32 whatever the flags say.
         "3xtf32-attention": generation >= 8,
         "tensor-cores": generation >= 7,
-        f"compute-capability-{generation}{minor}": True,
+        # AMD's GPUs report numbers of their own there.
+        f"compute-capability-{generation}{minor}": torch.version.hip is None,
         "float16-reductions": matmul.allow_fp16_reduced_precision_reduction,
         "bfloat16-reductions": matmul.allow_bf16_reduced_precision_reduction,
         "float16-accumulators": getattr(matmul, "allow_fp16_accumulation", False),

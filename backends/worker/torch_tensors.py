@@ -174,7 +174,7 @@ class TorchTensors:
                     self,
                     "input" if each.name == "self" else each.name,
                     default_of(each),
-                    kind="other" if each.name == "dtype" else kind_of(str(each.type)),
+                    kind="other" if each.name.endswith("dtype") else kind_of(str(each.type)),
                     length=each.N or 0,
                     named=each.kwarg_only,
                 )

@@ -22,7 +22,9 @@ double degree_of(const Node& node, const std::vector<double>& degrees) {
     case kConstant:
       return node.constant == 0 || std::isinf(node.constant) ? kAny : 0;
     case kCast:
-      return node.kind >= Kind::kReal ? of(0) : common(of(0), 0);
+      return node.kind >= Kind::kReal && !is_quantized(static_cast<DType>(node.attribute(0)))
+                 ? of(0)
+                 : common(of(0), 0);
     case kMul:
     case kDot:
       return of(0) + of(1);

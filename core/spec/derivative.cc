@@ -229,12 +229,15 @@ Output differentiated(Graph& graph, const Output& output, const Derivative& deri
   const Node& input = graph[{derivative.input}];
   Output derived{output.name, is_reverse ? input.dtype.value() : output.dtype,
                  is_reverse ? input.shape : output.shape};
-  if (output.reference)
-    derived.reference = derivative_of(graph, output.reference, output.dtype, derivative, catalog);
+  const auto derive = [&](NodeId reference) {
+    const NodeId made = derivative_of(graph, reference, output.dtype, derivative, catalog);
+    // The rounding to a quantized dtype is part of the formula, as it is for the op's own output.
+    return made && is_quantized(derived.dtype) ? graph.apply(kCast, {{made}, {derived.dtype}}) : made;
+  };
+  if (output.reference) derived.reference = derive(output.reference);
   if (!derived.reference) return derived;
   for (const Accepted& accepted : output.accepted) {
-    if (const NodeId other = derivative_of(graph, accepted.reference, output.dtype, derivative, catalog))
-      derived.accepted.push_back({other, accepted.reason});
+    if (const NodeId other = derive(accepted.reference)) derived.accepted.push_back({other, accepted.reason});
   }
   return derived;
 }

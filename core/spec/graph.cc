@@ -62,20 +62,26 @@ Kind result_kind(KindRule rule, Kind first, Kind widest) {
   return Kind::kComplex;
 }
 
-// Returns the narrow or quantized dtype whose values the node holds, after moves and widening. A quantized
-// tensor may have been scaled too, since a kernel applies scales to its sums.
-std::optional<DType> stored_dtype(const Graph& graph, NodeId id) {
+// Returns the quantized or narrow dtype whose values the node holds, after moves and conversions. A quantized
+// tensor may have been scaled too, since a kernel applies scales to its sums. `scales` counts those so far.
+std::optional<DType> stored_dtype(const Graph& graph, NodeId id, int scales = 0) {
   using enum Primitive;
-  // Each scale is one more level, and none of the block formats has more than two.
-  int scales = 0;
+  // NVFP4 has the most: one for a block, and one for the tensor.
+  constexpr int kMostScales = 2;
+  std::optional<DType> narrow;
   for (;; id = graph[id].operands.front()) {
     const Node& node = graph[id];
     const Primitive primitive = node.primitive;
-    if (node.dtype && (is_quantized(*node.dtype) || (is_narrow(*node.dtype) && scales == 0)))
-      return node.dtype;
-    const bool is_scaled = (primitive == kMul || primitive == kDiv) && ++scales <= 2;
-    const bool is_moved = primitive >= kReshape && primitive <= kWindows;
-    if (!is_scaled && !is_moved && primitive != kCast && primitive != kGather) return std::nullopt;
+    if (node.dtype && is_quantized(*node.dtype))
+      return format_of(*node.dtype).signs == Signs::kPositive ? narrow : node.dtype;
+    if (node.dtype && is_narrow(*node.dtype) && scales == 0 && !narrow) narrow = node.dtype;
+    if ((primitive == kMul || primitive == kDiv) && scales < kMostScales) {
+      std::optional<DType> scaled = stored_dtype(graph, node.operands[0], scales + 1);
+      if (!scaled && primitive == kMul) scaled = stored_dtype(graph, node.operands[1], scales + 1);
+      return scaled ? scaled : narrow;
+    }
+    const bool is_moved = (primitive >= kReshape && primitive <= kWindows) || primitive == kGather;
+    if (!is_moved && primitive != kCast && primitive != kHandedOn) return narrow;
   }
 }
 

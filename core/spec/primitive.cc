@@ -113,7 +113,7 @@ std::vector<PrimitiveSignature> make_signatures() {
       binary(kComplexOf, "complex_of", kComplex, kRealOnly),
       {kWhere, "where", kElementwise, kWidest, {"condition", "a", "b"}},
       {kCast, "cast", kElementwise, kFirst, {"x"}, {dtype}},
-      {kQuantize, "quantize", kElementwise, kFirst, {"x"}, {dtype}},
+      {kQuantize, "quantize", kElementwise, kFirst, {"x"}, {dtype}, kRealOnly},
       {kStoredAs, "rounded", kElementwise, kFirst, {"x"}, {dtype}},
       {kHandedOn, "handed_on", kElementwise, kFirst, {"x"}, {dtype}},
       binary(kEither, "either", kWidest),

@@ -78,6 +78,17 @@ def test_assert_accurate_takes_other_rounding_and_refuses_a_dropped_tail(dtype):
         assert_accurate(kernels.rms_norm_drops_tail(x, w, 1e-6), kernels.reference, x, w, eps=1e-6)
 
 
+def test_assert_accurate_holds_a_float8_cast_to_the_rule_of_this_release():
+    def cast(x):
+        return x.to(torch.float8_e4m3fn)
+
+    x = torch.tensor([17.0, 19.0, 0.3, 500.0])
+    assert assert_accurate(cast(x), cast, x).method == "traced"
+    for wrong in ([18.0, 19.0, 0.3, 500.0], [17.0, 19.0, 0.3, torch.nan]):
+        with pytest.raises(AssertionError, match=r"^wrong"):
+            assert_accurate(cast(torch.tensor(wrong)), cast, x)
+
+
 def test_assert_accurate_is_right_where_assert_close_is_not():
     small = torch.randn(100) * 1e-6
     torch.testing.assert_close(small.exp() - 1, small.expm1())

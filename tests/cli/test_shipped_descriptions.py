@@ -21,7 +21,7 @@ WRONG_IN_PYTORCH = {
         trapezoid triplet_margin_loss zeta""",
     "it loses accuracy": "erf floor_divide group_norm group_norm_with_eps igamma igammac polygamma",
     "it mishandles an infinity, a NaN or an extreme value": """
-        cdist gcd gelu grid_sample3d grid_sample_bicubic i0 i1 trunc_divide""",
+        cdist fake_quantize_channels gcd gelu grid_sample3d grid_sample_bicubic i0 i1 trunc_divide""",
     "it returns a stray NaN in bfloat16": """
         conv1d conv1d_by_name conv2d conv_input_gradient conv_transpose2d""",
     "a negative scale turns the causal mask into NaN": "grouped_attention",
@@ -35,6 +35,12 @@ WRONG_IN_PYTORCH = {
 MOST_FAILURES = 15
 # The triggers of these bugs are common: a left tail, poles, float64, and large arguments.
 OFTEN_WRONG_IN_PYTORCH = {"ndtr", "trigamma", "bessel_j0", "bessel_j1", "soft_margin_loss"}
+# These misread common layouts and lengths.
+OFTEN_WRONG_IN_PYTORCH |= {"int8_matmul", "int8_weight_matmul"}
+# PyTorch refuses them most layouts.
+OFTEN_REFUSED = {"int8_weight_matmul"}
+# Their smallest calls are past this file's limit on elements. test_quantized.py runs them.
+BULKY = {"int4_weight_matmul", "mxfp8_matmul", "float4_matmul"}
 # Every line of a section must fit, so that no reworded line can hide a failure.
 SECTION = re.compile(
     r"\d+ calls, (?P<accepted>[\d.]+)% accepted, (?P<judged>[\d.]+)% judged, worst error over bound \S+\n"
@@ -56,13 +62,13 @@ def sections(new_program):
     assert set(found) >= {
         row["op"] for row in json.loads(program.run("apis", "--json", "--described-only").stdout)
     }
-    matches = {op: SECTION.fullmatch(text) for op, text in found.items()}
+    matches = {op: SECTION.fullmatch(text) for op, text in found.items() if op not in BULKY}
     assert {op: found[op] for op, match in matches.items() if match is None} == {}
     return matches
 
 
 def test_calls_are_accepted(sections):
-    assert [each[0] for each in sections.values() if float(each["accepted"]) < 80] == []
+    assert {op for op, each in sections.items() if float(each["accepted"]) < 80} <= OFTEN_REFUSED
     assert sum(float(each["accepted"]) for each in sections.values()) / len(sections) >= 95
     assert [each[0] for each in sections.values() if each["never_accepted"]] == []
 

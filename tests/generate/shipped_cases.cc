@@ -23,11 +23,16 @@ const Binding& shipped_binding(const std::string& api, CallVariant form) {
   throw std::runtime_error("no description binds " + api);
 }
 
+bool is_bulky(const Op& op) {
+  const std::optional<Case> smallest = Generator{shipped_catalog(), kMostElements}.replay(op, {});
+  return smallest && smallest->elements() >= kLongestShort;
+}
+
 std::vector<const Binding*> first_bindings() {
   std::set<const Op*> seen;
   std::vector<const Binding*> bindings;
   for (const Binding& binding : shipped_catalog().bindings()) {
-    if (seen.insert(binding.op).second) bindings.push_back(&binding);
+    if (seen.insert(binding.op).second && !is_bulky(*binding.op)) bindings.push_back(&binding);
   }
   return bindings;
 }
@@ -38,6 +43,7 @@ std::vector<TestCase> tests_of(const Binding& binding, int count, std::int64_t m
   Random random(seed);
   const Generator generator{shipped_catalog(), max_elements};
   std::vector<TestCase> tests;
+  if (is_bulky(*binding.op)) return tests;
   for (int misses = 0; std::ssize(tests) < count;) {
     if (std::optional<TestCase> test = draw_case(generator, binding, length, random)) {
       tests.push_back(std::move(*test));

@@ -16,6 +16,9 @@ const Catalog& shipped_catalog();
 
 // The first binding of the API in this form. Throws where there is none.
 const Binding& shipped_binding(const std::string& api, CallVariant form = CallVariant::kFunction);
+// Whether the op's smallest case fills a short one, as a tile of block scales does. The two functions below
+// leave such ops to tests/cli/test_quantized.py.
+bool is_bulky(const Op& op);
 // The first binding of each op.
 std::vector<const Binding*> first_bindings();
 

@@ -291,6 +291,9 @@ def selection_cases():
         )
     yield table("imag(a)", lambda _: 0, ["float64"], REALS)
     yield table("cast(a, int32)", int, ["float64"], signed(0.9, 2.5, 2e9))
+    yield table(
+        "quantize(a, int8)", lambda a: max(-128, min(mp.nint(a), 127)), ["float64"], signed(0.9, 2.4, 2e9)
+    )
     yield table("cast(a, bool)", bool, ["float64"], [0.0, *REALS])
     # A rounding that a library may do goes into the bound, and the value stays.
     for formula in ["cast(a, float16)", "rounded(a, bfloat16)", "handed_on(a, float32)", "either(a, 3)"]:

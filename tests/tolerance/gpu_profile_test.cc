@@ -137,12 +137,13 @@ TEST(GpuProfile, LaterCallAllowsForAFastConvolution) {
 }
 
 TEST(GpuProfile, TruncatingSumsPassOnlyUnderTheirOwn) {
-  // Each small term is just under the last bit kept, so a unit that adds one at a time loses it whole.
+  // Each small term is just under the last bit kept, or under the last bit of its block's sum.
   constexpr std::size_t kCount = 2000;
-  Values a(kCount, 0x1.ffcp-24L);
+  Values a(kCount, 0x1.ffcp-25L);
+  for (std::size_t i = 0; i < kCount; i += 4) a[i] *= 2;
   a.front() = 1;
   const Values ones(kCount, 1);
-  const Extended observed = on_tensor_cores(a, ones, 1);
+  const Extended observed = on_tensor_cores(a, ones, 4);
   EXPECT_EQ(dot_under({"tf32", "tensor-cores"}, observed, a, ones, kFloat32), Outcome::kPass);
   EXPECT_EQ(dot_under({"tf32"}, observed, a, ones, kFloat32), Outcome::kFail);
   EXPECT_EQ(dot_under({}, observed, a, ones, kFloat32), Outcome::kFail);

@@ -99,8 +99,8 @@ TEST_F(TensorCoreRecordings, EveryResultIsInsideTheTightBound) {
     Extended worst = 0;
     for (const RecordedDot& each : set.dots) {
       const ElementOutcome outcome = gpu.fit(each.dot, each.result);
-      EXPECT_EQ(outcome.outcome, Outcome::kPass) << set.name << " gave " << each.result;
-      EXPECT_EQ(unknown.fit(each.dot, each.result).outcome, Outcome::kPass) << set.name;
+      EXPECT_TRUE(is_inside(outcome)) << set.name << " gave " << each.result;
+      EXPECT_TRUE(is_inside(unknown.fit(each.dot, each.result))) << set.name;
       worst = std::max(worst, outcome.error / outcome.allowed.tight);
     }
     fmt::print("{}: {} results, at most {:.3f} of the tight bound\n", set.name, set.dots.size(),

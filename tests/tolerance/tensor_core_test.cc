@@ -41,8 +41,8 @@ TEST(TensorCore, EachModelStaysInsideItsTightBound) {
         const UnitDot dot{drawn_factors(own.format(), count, random),
                           drawn_factors(own.format(), count, random)};
         const float result = own.run(dot);
-        EXPECT_EQ(own.fit(dot, result).outcome, Outcome::kPass) << unit.gpu << " " << name_of(dtype);
-        EXPECT_EQ(unknown.fit(dot, result).outcome, Outcome::kPass) << unit.gpu << " " << name_of(dtype);
+        EXPECT_TRUE(is_inside(own.fit(dot, result))) << unit.gpu << " " << name_of(dtype);
+        EXPECT_TRUE(is_inside(unknown.fit(dot, result))) << unit.gpu << " " << name_of(dtype);
       }
     }
   }

@@ -13,6 +13,9 @@ struct UnitDot {
   float start = 0;
 };
 
+// Where terms cancel, the bound may be wider than the value, and the outcome is then undecided.
+inline bool is_inside(const ElementOutcome& outcome) { return outcome.error <= outcome.allowed.tight; }
+
 // The unit for factors of one dtype, where float32 stands for TF32. Its results are float32, whose own
 // rounding hides least of a sum's error.
 class UnitUnderTest {
