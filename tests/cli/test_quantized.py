@@ -48,7 +48,7 @@ def test_casts_of_an_old_release_overflow_by_its_rule_and_lack_a_dtype(ulpfuzz):
         "torch.Tensor.to", calls=1500, targets=[OLD], dtypes=["float32", "float8_e4m3fn", "float8_e8m0fnu"]
     )
     assert campaign.above_suspect == []
-    assert campaign.totals["unsupported"] > 100
+    assert any("has no dtype float8_e8m0fnu" in str(each) for each in campaign.report["matrix"])
     assert campaign.totals["judged"] > 500
 
 

@@ -75,6 +75,17 @@ TEST(Relaxations, NoneLetsAGrossErrorPassInAnyShippedOp) {
       }
     }
   }
+  // Few ops have a second accepted formula, so those get more cases.
+  const auto has_two = [](const Binding* each) {
+    return std::ranges::count(each->op->body, Statement::Form::kAccepted, &Statement::form) >= 2;
+  };
+  std::vector<const Binding*> few;
+  std::ranges::copy_if(generator.bindings, std::back_inserter(few), has_two);
+  for (std::size_t round = 0; round < 20'000 && tried["accepted-2"] == 0; ++round) {
+    if (const auto test =
+            draw_case(generator, *few[round % few.size()], Length::kShort, random, Plan::kPlain))
+      expect_no_corruption_passes(*test, library_policy(), {}, tried);
+  }
   for (const std::string_view each :
        {"accepted-1", "range", "derivative-range", "narrow-arithmetic", "other-order", "rescaled"})
     EXPECT_GT(tried[std::string(each)], 0) << each;
