@@ -12,6 +12,7 @@ import string
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 Reference = Callable[..., Any]
@@ -27,9 +28,12 @@ def divide(a: Any, b: Any) -> Any:
 def converted(p: Any, x: Any) -> Any:
     """A float that an integer dtype cannot hold saturates, which is left to XLA."""
     dtype = np.dtype(p["new_dtype"])
-    if dtype.kind in "iu" and x.dtype.kind == "f" and not (abs(x) < np.iinfo(dtype).max).all():
-        return None
-    return None if dtype.kind == "u" and x.dtype.kind == "f" and (x < 0).any() else x.astype(dtype)
+    # NumPy gives the dtypes of ml_dtypes no kind.
+    if "int" in dtype.name and "float" in x.dtype.name:
+        limits, values = ml_dtypes.iinfo(dtype), x.astype(np.float64)
+        if not ((values >= limits.min) & (abs(values) < limits.max)).all():
+            return None
+    return x.astype(dtype)
 
 
 def dot_general(p: Any, a: Any, b: Any) -> Any:

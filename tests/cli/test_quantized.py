@@ -76,6 +76,11 @@ def test_judge_decides_a_script_in_float8(ulpfuzz):
     assert sum(each["gradient_by"] is not None for each in in_float8) == 2
 
 
+def test_judge_admits_a_cast_that_jax_saturates(ulpfuzz):
+    code = "import jax.numpy as j; x = j.array([-20, 3.5, 600]); x.astype(j.int4), x.astype(j.float8_e4m3fn)"
+    assert ulpfuzz.run("judge", "--out", "out", "--target", JAX, "-c", code).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("sound", "faulty", "arguments"),
     [

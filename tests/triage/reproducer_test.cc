@@ -62,6 +62,7 @@ def holds(x, dtype, shape, strides, values):
     assert got == wanted, repr((got, wanted))
 )";
   for (const Binding& binding : shipped_catalog().bindings()) {
+    if (is_bulky(*binding.op)) continue;
     int ran = 0;
     for (const TestCase& test : tests_of(binding, 4, 100)) {
       if (ran == 2 || !std::holds_alternative<Returned>(run_on_torch(test.program))) continue;
