@@ -55,12 +55,14 @@ double unit_step(const TensorCore& unit, std::span<const double> a, std::span<co
       largest =
           std::max(largest, exponent_power(a[i], min_normals[0]) * exponent_power(b[i], min_normals[1]));
   }
-  if (largest == 0 || !std::isfinite(plain)) return plain;
+  // Products of float32's range cannot be smaller, and the scale below must be finite.
+  if (largest < 0x1p-300 || !std::isfinite(plain)) return plain;
   const double quantum = largest * last_place_of(unit.aligned_bits);
   const double scale = 1 / quantum;
-  double sum = std::trunc(start * scale);
-  for (std::size_t i = 0; i < a.size(); ++i) sum += std::trunc(a[i] * b[i] * scale);
-  sum *= quantum;
+  // A conversion to an integer truncates, and is several times as fast as std::trunc.
+  auto places = static_cast<std::int64_t>(start * scale);
+  for (std::size_t i = 0; i < a.size(); ++i) places += static_cast<std::int64_t>(a[i] * b[i] * scale);
+  const double sum = static_cast<double>(places) * quantum;
   const double spacing = exponent_power(sum, kLeastNormalSum) * last_place_of(unit.sum_bits);
   return std::trunc(sum / spacing) * spacing;
 }

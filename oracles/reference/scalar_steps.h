@@ -188,11 +188,15 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const StepArithmetic& prec
   if (is_quantized(dtype))
     return quantized(x, precision.profile.cast_values(dtype), Ties::kToEven, precision);
   if (is_inexact(dtype)) return converted(x, format_of(dtype));
+  // A value that may be out of range may become anything.
+  const Format& range = format_of(dtype);
+  const Extended value = x.number().re;
+  const bool fits =
+      std::trunc(value - x.error.hard) >= range.lowest && std::trunc(value + x.error.hard) <= range.max;
   x = discrete_step(Primitive::kTrunc, x, precision);
   // An integer zero has no sign.
   if (x.re == 0) x.re = 0;
-  const Format& range = format_of(dtype);
-  if (!(x.number().re >= range.lowest && x.number().re <= range.max)) x.flags |= kUnspecified;
+  if (!fits) x.flags |= kUnspecified;
   return x;
 }
 

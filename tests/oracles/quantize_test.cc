@@ -76,6 +76,18 @@ TEST(Quantize, ACastSaturatesFromTheReleaseThatTheDialectNames) {
   }
 }
 
+// bfloat16 turns 65535 into 65536, and -0.9375 is the tie of -0.875 and -1.
+TEST(Quantize, AnIntegerCastThatMayLeaveItsRangeIsNotJudged) {
+  const auto is_judged = [](const std::string& formula, Extended x) {
+    const Expression made = expression(formula, {vector_of(DType::kFloat32, {x})}, DType::kFloat32);
+    return (made.elements().front().flags & kUnspecified) == 0;
+  };
+  EXPECT_FALSE(is_judged("cast(cast(a, bfloat16), uint16)", 65535));
+  EXPECT_FALSE(is_judged("cast(quantize(a, float8_e5m2), uint8)", -0.9375L));
+  EXPECT_TRUE(is_judged("cast(a, uint16)", 65535));
+  EXPECT_TRUE(is_judged("cast(quantize(a, float8_e5m2), uint8)", 0.9375L));
+}
+
 std::vector<Extended> values_of(const std::string& formula, const SharedTensor& x) {
   std::vector<Extended> values;
   for (const Bounded<Extended>& each : expression(formula, {x}, DType::kFloat32).elements())

@@ -169,6 +169,7 @@ constexpr std::array kOnRealNumbers = {
     "remainder(a, b)",
     "floor_divide(a, b) * a",
     "(sign(a) + floor(a) + ceil(a) + trunc(a) + round(a)) * a",
+    "quantize(a, float8_e4m3fn) * a",
     "exp2(a)",
     "sinpi(a)",
     "erfcx(a)",

@@ -221,7 +221,8 @@ TEST(Language, DTypesAreDescribedByTheFormatTable) {
   };
   for (const DType dtype : all_dtypes()) {
     const std::string name(name_of(dtype));
-    EXPECT_EQ(value_of("1 if " + name + " in integer else 0") == 1, name.find("int") != std::string::npos)
+    EXPECT_EQ(value_of("1 if (" + name + " in integer) != (" + name + " in rare) else 0") == 1,
+              name.find("int") != std::string::npos || dtype > DType::kBool)
         << name;
     EXPECT_EQ(value_of("1 if is_unsigned(" + name + ") else 0") == 1, name.starts_with("uint")) << name;
   }
