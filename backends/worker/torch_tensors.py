@@ -140,7 +140,9 @@ class TorchTensors:
         return list(tensor.detach().reshape(-1)[:: tensor.numel() // most | 1].tolist())
 
     def is_finite(self, tensor: Any) -> bool:
-        return bool(tensor.detach().isfinite().all())
+        # Most float8 dtypes have no `isfinite`.
+        values = tensor.detach()
+        return bool((values.float() if values.element_size() == 1 else values).isfinite().all())
 
     def dense(self, tensor: Any) -> Any:
         _, _, address, size, owner = self.adapter.export(tensor.detach().cpu())
@@ -172,7 +174,7 @@ class TorchTensors:
                     self,
                     "input" if each.name == "self" else each.name,
                     default_of(each),
-                    kind="other" if each.name == "dtype" else kind_of(str(each.type)),
+                    kind="other" if each.name.endswith("dtype") else kind_of(str(each.type)),
                     length=each.N or 0,
                     named=each.kwarg_only,
                 )

@@ -62,6 +62,36 @@ Kind result_kind(KindRule rule, Kind first, Kind widest) {
   return Kind::kComplex;
 }
 
+// Returns the quantized or narrow dtype whose values the node holds, after moves and conversions. A quantized
+// tensor may have been scaled too, since a kernel applies scales to its sums. `scales` counts those so far.
+std::optional<DType> stored_dtype(const Graph& graph, NodeId id, int scales = 0) {
+  using enum Primitive;
+  // NVFP4 has the most: one for a block, and one for the tensor.
+  constexpr int kMostScales = 2;
+  std::optional<DType> narrow;
+  for (;; id = graph[id].operands.front()) {
+    const Node& node = graph[id];
+    const Primitive primitive = node.primitive;
+    if (node.dtype && is_quantized(*node.dtype))
+      return format_of(*node.dtype).signs == Signs::kPositive ? narrow : node.dtype;
+    if (node.dtype && is_narrow(*node.dtype) && scales == 0 && !narrow) narrow = node.dtype;
+    if ((primitive == kMul || primitive == kDiv) && scales < kMostScales) {
+      std::optional<DType> scaled = stored_dtype(graph, node.operands[0], scales + 1);
+      if (!scaled && primitive == kMul) scaled = stored_dtype(graph, node.operands[1], scales + 1);
+      return scaled ? scaled : narrow;
+    }
+    const bool is_moved = (primitive >= kReshape && primitive <= kWindows) || primitive == kGather;
+    if (!is_moved && primitive != kCast && primitive != kHandedOn) return narrow;
+  }
+}
+
+FactorDTypes factor_dtypes(const Graph& graph, const Node& product) {
+  const std::optional<DType> left = stored_dtype(graph, product.operands[0]);
+  const std::optional<DType> right = stored_dtype(graph, product.operands[1]);
+  if (!left || !right || is_quantized(*left) != is_quantized(*right)) return std::nullopt;
+  return std::array{*left, *right};
+}
+
 }  // namespace
 
 std::vector<Node>& Graph::own_nodes() {
@@ -117,6 +147,8 @@ NodeId Graph::apply(Primitive primitive, std::span<const Value> arguments) {
   if (primitive == Primitive::kQuantize) node.kind = Kind::kReal;
   if ((primitive == Primitive::kCast || primitive == Primitive::kHandedOn) && node.dtype)
     node.kind = kind_of(*node.dtype);
+  if (primitive == Primitive::kDot || primitive == Primitive::kDotOnto)
+    node.factors = factor_dtypes(*this, node);
   node.shape = result_shape(*this, node);
   require_valid(node.shape);
   const bool is_view = primitive == Primitive::kReshape || primitive == Primitive::kBroadcast;

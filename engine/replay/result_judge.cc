@@ -13,7 +13,6 @@
 #include "engine/trace/tensor_values.h"
 #include "engine/trace/traced_formula.h"
 #include "oracles/kernel_oracle.h"
-#include "tolerance/arithmetic.h"
 
 namespace ulpfuzz {
 namespace {
@@ -62,8 +61,12 @@ CallVerdict verdict_on(const TestCase& test, const Evaluation& evaluation, const
 
 }  // namespace
 
-ResultJudge::ResultJudge(const std::string& library, const std::vector<std::string>& arithmetic)
-    : catalog_(data_folder() / "configs", library), target_{.profile = profile_with(arithmetic)} {}
+ResultJudge::ResultJudge(const std::string& library, const std::string& version,
+                         const std::vector<std::string>& arithmetic)
+    : catalog_(data_folder() / "configs", library), target_{.version = version} {
+  target_.setup.arithmetic_since = catalog_.dialect().setup.arithmetic_since;
+  target_.set_arithmetic(arithmetic);
+}
 
 std::string ResultJudge::setup() const {
   return tracer_setup({.library = catalog_.dialect().library}, catalog_);
