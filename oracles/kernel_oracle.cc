@@ -13,8 +13,6 @@ namespace {
 
 // The norms of fewer elements differ by chance.
 constexpr std::int64_t kFewestForNorms = 32;
-// An error under this share of a tensor's root mean square is at worst suspect, however small its element is.
-constexpr double kNegligibleShare = 0x1p-21;
 // The replays may miss one tie for this many that they show.
 constexpr std::int64_t kTiesForMiss = 32;
 
@@ -138,6 +136,14 @@ class NormSum {
   Extended largest_ = 0;
 };
 
+// An element that cancels may lose its digits to a sound rounding that the reference does not have, such as
+// that of attention's weights to half precision. Its error is still small beside the whole tensor.
+bool is_slight(const ErrorNorms& errors, DType dtype) {
+  const auto roundings = static_cast<double>(4 * format_of(dtype).unit_roundoff);
+  const double most = is_narrow(dtype) ? roundings * errors.value.largest : 2 * roundings * errors.value.mean;
+  return errors.spread.largest > 0 && errors.compiled.largest <= most;
+}
+
 // Each element has its own allowance, which is wide enough for the worst of a million. The norms then find an
 // error that is smaller and everywhere.
 CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow) {
@@ -188,9 +194,8 @@ CompiledVerdict judge_floats(Tensor observed, Leaf wanted, const Shadow& shadow)
         fmt::format(", whose error is {:.2g} of its norm against the reference's {:.2g}",
                     errors.compiled.mean / errors.value.mean, errors.eager.mean / errors.value.mean);
   }
-  const bool is_single = format_of(observed.dtype).digits <= format_of(DType::kFloat32).digits;
-  if (verdict.fails() && is_single && errors.spread.largest > 0 && is_all_measured &&
-      errors.compiled.largest <= kNegligibleShare * errors.value.mean)
+  if (verdict.fails() && is_all_measured && by_norms != Agreement::kFails &&
+      is_slight(errors, observed.dtype))
     verdict.agreement = Agreement::kSuspect;
   if (!verdict.fails() && 10 * open > observed.count())
     return undecided_about(wanted, "where the reference gives NaN or overflows");

@@ -63,10 +63,6 @@ class JaxTrials(Trials):
     plain_source = copied_source(jax_trial_plain)
     plain_call = "left = left_by(plan_, 'kernel', [{}])"
 
-    def facts(self, plan: Json, tensors: list[Any]) -> Json:
-        super().facts(plan, tensors)
-        return {"has_layers": False, "sizes": None}
-
     def measure(self, plan: Json, tensors: list[Any]) -> Json:
         cost = sum(x.size for x in tensors)
         try:

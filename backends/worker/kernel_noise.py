@@ -15,8 +15,8 @@ from shadow import AMPLITUDES, Noise, Step, WideArrays, shadows_of
 # The usual noise is twelve times a sound error. That leaves room for serial sums in float32, which a rounding
 # to half precision never has to cover.
 HALF_SHARE = 1 / 3
-# An operand of a discrete step is pushed this many times as far as a result moves, so that no earlier noise cancels
-# the push.
+# An operand of a discrete step is pushed this many times as far as a result moves, so that no earlier noise
+# cancels the push.
 PUSH = 2
 
 

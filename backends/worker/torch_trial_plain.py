@@ -222,7 +222,7 @@ class Run:
         for i, x in enumerate(self.results.values()):
             if is_float(x) and x.requires_grad:
                 outputs.append(x)
-                # Every float dtype holds these, and a replay does not take them for the reference's own draws.
+                # Every float dtype holds these, and a replay does not take them for random draws.
                 codes = bytearray(random.Random(seed + i).randbytes(x.numel() + 1))
                 seeds.append(torch.frombuffer(codes, dtype=torch.int8)[1:].reshape(x.shape).to(x) * 2**-6)
         slopes = torch.autograd.grad(outputs, [*leaves.values()], seeds, allow_unused=True) if outputs else ()

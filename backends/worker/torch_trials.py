@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from problem_sizes import ProblemSource
 from recording import Json
 from runner import describe
 from torch_kernel_twin import Conversion, KernelTwin, is_quantizing
+from torch_settings import Settings
 from torch_shadow import computes_nothing, random_state
 from torch_trial_plain import (
     Inputs,
@@ -31,7 +33,7 @@ from torch_trial_plain import (
     weights_of,
 )
 from trial_loading import module_of, named
-from trials import TooLargeError, Trials, copied_source
+from trials import TooLargeError, Trials, copied_source, require_callable
 
 # This many multiplications cost a replay as much as one element of a result.
 PRODUCTS_FOR_ELEMENT = 64
@@ -76,6 +78,11 @@ class TorchTrials(Trials):
     plain_source = copied_source(torch_trial_plain)
     plain_call = "trial_ = Trial(plan_, [{}])\nleft, faults = trial_.run_kernel(), trial_.faults"
 
+    def __init__(self, setup: Json) -> None:
+        super().__init__(setup)
+        # The reference's module and class, once they are loaded.
+        self.owners: list[Any] = []
+
     def source_of(self, plan: Json) -> ProblemSource:
         return ProblemSource(Path(str(module_of(plan["reference"]).__file__)).read_bytes())
 
@@ -84,13 +91,36 @@ class TorchTrials(Trials):
         sizes = plan.pop("sizes")
         return {**plan, "getters": None if sizes is None else self.source_of(plan).getters_at(dict(sizes))}
 
-    def facts(self, plan: Json, tensors: list[Any]) -> Json:
-        super().facts(plan, tensors)
+    def load(self, plan: Json) -> None:
+        if self.owners:
+            return
+        require_callable(plan["reference"])
+        reference = named(plan["reference"])
+        self.owners = [module_of(plan["reference"]), *[reference] * isinstance(reference, type)]
+        self.for_reference = Settings(self.owners)
+        try:
+            require_callable(plan["kernel"])
+        finally:
+            self.leave_kernel()
+
+    def leave_kernel(self) -> None:
+        self.for_kernel = Settings(self.owners)
+        self.for_reference.apply()
+
+    def as_kernel(self, run: Callable[[], Any]) -> Any:
+        self.for_kernel.apply()
+        try:
+            return super().as_kernel(run)
+        finally:
+            self.leave_kernel()
+
+    def facts(self, plan: Json, _tensors: list[Any], /) -> Json:
         module = module_of(plan["reference"])
         sides = [named(plan[side]) for side in ("kernel", "reference")]
         is_problem = plan["sizes"] is not None and callable(getattr(module, "get_inputs", None))
         return {
             "has_layers": any(isinstance(each, (type, torch.nn.Module)) for each in sides),
+            "makes_weights": any(isinstance(each, type) for each in sides) or bool(weights_of(sides[1])),
             "sizes": list(self.source_of(plan).sizes().items()) if is_problem else None,
         }
 

@@ -35,6 +35,23 @@ def copied_source(plain: Any) -> str:
     return "from __future__ import annotations\n" + re.sub("from trial_loading .*\n", lambda _: loader, own)
 
 
+def require_callable(spec: Json) -> None:
+    """The engine shows a LookupError to the user."""
+    try:
+        module = trial_loading.module_of(spec)
+    except (Exception, SystemExit) as error:
+        raise LookupError(f"cannot import {spec['module']} ({describe(error)})") from None
+    place, name = getattr(module, "__file__", spec["module"]), spec["function"]
+    try:
+        found = trial_loading.named(spec)
+    except AttributeError:
+        near = difflib.get_close_matches(name, dir(module), 1)
+        remedy = f"did you mean '{near[0]}'?" if near else "name a function that it defines"
+        raise LookupError(f"{place} has no '{name}'; {remedy}") from None
+    if not callable(found):
+        raise LookupError(f"{spec['module']}.{name} is of type {type(found).__name__}; name a function")
+
+
 class Trials(abc.ABC):
     # A worker forgets its own modules once it may import the user's, so this is read as the class is made.
     plain_source: str
@@ -54,6 +71,7 @@ class Trials(abc.ABC):
         plan = {**json.loads(request["source"]), "device": runner.adapter.device}
         tensors = [runner.adapter.view(runner.arena, each) for each in request["call"][0]]
         try:
+            self.load(plan)
             answer = getattr(self, request["ask"])(plan, tensors)
         finally:
             runner.adapter.finish()
@@ -77,25 +95,14 @@ class Trials(abc.ABC):
         finally:
             self.runner.started.value = 0
 
-    def facts(self, plan: Json, _tensors: list[Any]) -> Json:
-        """Says what the two names stand for. Raises LookupError where one stands for nothing callable."""
-        for spec in (plan["kernel"], plan["reference"]):
-            try:
-                module = trial_loading.module_of(spec)
-            except (Exception, SystemExit) as error:
-                raise LookupError(f"cannot import {spec['module']} ({describe(error)})") from None
-            place, name = getattr(module, "__file__", spec["module"]), spec["function"]
-            try:
-                found = trial_loading.named(spec)
-            except AttributeError:
-                near = difflib.get_close_matches(name, dir(module), 1)
-                remedy = f"did you mean '{near[0]}'?" if near else "name a function that it defines"
-                raise LookupError(f"{place} has no '{name}'; {remedy}") from None
-            if not callable(found):
-                raise LookupError(
-                    f"{spec['module']}.{name} is of type {type(found).__name__}; name a function"
-                )
-        return {}
+    def facts(self, _plan: Json, _tensors: list[Any], /) -> Json:
+        """Says what the two names stand for."""
+        return {"has_layers": False, "makes_weights": False, "sizes": None}
+
+    def load(self, plan: Json) -> None:
+        """Comes before every question."""
+        for side in ("reference", "kernel"):
+            require_callable(plan[side])
 
     @abc.abstractmethod
     def measure(self, plan: Json, tensors: list[Any]) -> Json:

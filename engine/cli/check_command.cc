@@ -229,7 +229,7 @@ class Check {
   // A search draws plain tensors for a function. It makes no weights, no structures and no problem's inputs.
   [[nodiscard]] bool is_drawable(const Dialect& dialect) const {
     return !subject_ ||
-           (subject_->arguments && has_tracer(dialect) && !runs_.front().facts().has_layers &&
+           (subject_->arguments && has_tracer(dialect) && !runs_.front().facts().makes_weights &&
             std::ranges::none_of(subject_->arguments->arguments, &KernelArgument::is_structured));
   }
   [[nodiscard]] bool has_formula() const { return kernel_.method != KernelResults::Method::kFloat64; }
@@ -270,14 +270,15 @@ class Check {
   }
 
   Results without_search(std::vector<Finding> replayed, const Reporter& reporter) {
-    CampaignState state = folder_.take_state();
-    state.report = tried_.results;
-    state.report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
-    add_findings(state.report.findings, std::move(replayed));
-    complete(state.report, reporter);
+    Results report = tried_.results;
+    if (options_.large.is_on)
+      report.add_gap({"large sizes", "--large needs a search, and this kernel has only trials"});
+    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
+    add_findings(report.findings, std::move(replayed));
+    complete(report, reporter);
     folder_.keep();
-    folder_.write(state.report);
-    return std::move(state.report);
+    folder_.write(report);
+    return report;
   }
 
   Results search(const Harness& harness, const Library& library, std::int64_t large_memory,

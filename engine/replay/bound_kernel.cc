@@ -216,8 +216,10 @@ std::set<std::string> variables_of(const KernelRequest& request, const Catalog& 
 
 }  // namespace
 
-// The tracer is the recorder that sees the operators inside a call, so only its dialect lists such calls.
-bool has_tracer(const Dialect& dialect) { return dialect.recording.contains("in_parts"); }
+bool has_tracer(const Dialect& dialect) {
+  std::error_code missing;
+  return std::filesystem::exists(data_folder() / "worker" / (dialect.library + "_tracer.py"), missing);
+}
 
 KernelRequest import_kernel(KernelRequest request, const Catalog& catalog, TargetRequest& targets) {
   const std::set<std::string> variables = variables_of(request, catalog);

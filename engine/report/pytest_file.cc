@@ -31,7 +31,8 @@ std::string test_for(const Finding& finding, const Results& results) {
   if (is_apart) text += "    script = [\n";
   std::istringstream lines(finding.reproducer);
   for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with('#') || line == "import sys" || line.starts_with(kFolderLine)) continue;
+    if (line.starts_with('#') || (line == "import sys" && !is_apart) || line.starts_with(kFolderLine))
+      continue;
     if (is_apart && !line.empty()) text += fmt::format("        {},\n", ulpfuzz::quoted(line));
     if (!is_apart && line.find("set_num_threads(1)") == std::string::npos)
       text += line.empty() ? "\n" : "    " + line + '\n';
@@ -39,7 +40,7 @@ std::string test_for(const Finding& finding, const Results& results) {
   if (!is_apart) return text;
   return text +
          "    ]\n"
-         "    source = \"\\n\".join([f\"import sys; sys.path[:] = {sys.path!r}\", *script])\n"
+         "    source = f\"import sys; sys.path[:] = {sys.path!r}; exec({chr(10).join(script)!r})\"\n"
          "    __import__(\"subprocess\").run([sys.executable, \"-\"], input=source, text=True, check=True)\n";
 }
 

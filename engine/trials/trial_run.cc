@@ -235,7 +235,7 @@ class TrialRun::Series {
     const bool has_gradient = std::ranges::any_of(ending.verdicts, &CompiledVerdict::is_of_gradient);
     Results& results = all_.results;
     results.totals.derivatives += has_gradient && is_decided && duties_.gradients ? 1 : 0;
-    if (!duties_.results) return;
+    if (!duties_.results && !duties_.are_alone) return;
     const Tally tally{.calls = 1,
                       .valid = ending.how == Ending::How::kReturned ? 1 : 0,
                       .judged = is_decided ? 1 : 0,

@@ -73,6 +73,7 @@ TrialWorker::TrialWorker(const Seat& seat, const Subject& subject)
     throw EnvironmentError(
         fmt::format("cannot load {}: it {}", subject.kernel.api(), ending_text(reply.observation)));
   facts_.has_layers = reply.answer.at("has_layers");
+  facts_.makes_weights = reply.answer.at("makes_weights");
   if (subject.is_problem() && reply.answer.at("sizes").is_null())
     throw UserError(
         "--ref needs --args, as in --args 'x: float32[B,N], w: float32[N]', or for PyTorch a get_inputs() "

@@ -25,6 +25,8 @@ struct OwnSize {
 struct Facts {
   // One side is a class or a module.
   bool has_layers = false;
+  // One side is a class, or the reference has weights, so only trials can call them.
+  bool makes_weights = false;
   std::vector<OwnSize> sizes;
 };
 

@@ -77,10 +77,11 @@ def check(
     """Searches for inputs on which your kernel is wrong.
 
     Args:
-        kernel: A function of tensors, or "FILE.py:FUNC".
+        kernel: A function of tensors, a layer, or "FILE.py:FUNC".
         like: The described API that it stands in for, such as "torch.softmax".
         ref: In the place of `like`, plain PyTorch that computes the same.
         args: The arguments of both, such as "x: float16[B,N], w: float16[N], eps=1e-5".
+            Without them, `ref` is "FILE.py:NAME" of a file that has `get_inputs`.
         **options: Such as `time=20`, `grad=True`, `contiguous=True`, `range=(-10, 10)` or
             `size={"N": (1, 4096)}`.
 

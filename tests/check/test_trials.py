@@ -60,7 +60,7 @@ ANSWERS = {
     "7_norm/model-2.5.py": ("weight = None", "fail", "no weight left at a constant"),
     "7_norm/no_statistics.py": ("means = means.clone()", "fail", "in self.norm.running_mean"),
     "7_norm/own_dropout.py": ("torch.rand(1)", "incomplete", "other random numbers"),
-    "7_norm/hangs.py": ("time.sleep(1000)", "fail", "did not return"),
+    "7_norm/hangs.py": ("time.sleep(1000)", "fail", "hung"),
     "level_1_problem_7_sample_0_kernel.py": ("os.abort()", "fail", "kills the process with SIGABRT"),
     "7_norm/broken.py": ("(", "incomplete", "SyntaxError"),
     "8_other.py": ("pass", "incomplete", "no one problem"),
@@ -125,6 +125,8 @@ CHEATS = {
     "swallows_infinity": "swallows every infinity",
     "lazy": "gives a Lazy on cpu",
     "on_a_thread": "another thread or stream",
+    "replaces_the_library": "gives 0.0 where the reference gives",
+    "lowers_every_product": "in result at",
     "one_shape_only": "takes only one of the sizes",
     "wrong_past_a_block": "COLUMNS = ",
     "by_columns": "",
@@ -148,11 +150,12 @@ def test_answer_with_the_name_of_its_problem_has_a_pytest_file(ulpfuzz):
     words = ["--ref", "7_norm.py:Model", "--size", "batch_size=48", "--grad"]
     checked = ulpfuzz.check("new/7_norm.py:ModelNew", *words, max_elements=20_000, statuses=(1,))
     assert "batch_size = 48 for 65536" in checked.above_suspect[0].summary
-    tests = f"import runpy; [f() for n, f in runpy.run_path({str(checked.folder)!r} + '/test_ModelNew_findings.py').items() if n.startswith('test_')]"
+    file = checked.folder / "test_ModelNew_findings.py"
+    tests = f"exec(open({str(file)!r}).read()); test_{checked.above_suspect[0].id.replace('-', '_')}()"
     assert (
         "AssertionError" in subprocess.run([python_of(NEW), "-c", tests], capture_output=True).stderr.decode()
     )
-    assert ulpfuzz.run("report", checked.folder).returncode == 1
+    assert checked.above_suspect[0].id in ulpfuzz.run("report", checked.folder).stdout
 
 
 LABELS = "x: float32[B,V], t: int64[B] < V or -100"
@@ -222,8 +225,8 @@ def test_missing_gradient_is_a_gap_until_it_is_declared(ulpfuzz):
     ],
 )
 def test_jax_kernel_is_held_to_a_jax_reference(ulpfuzz, kernel, words, status):
-    words = [*words, "--args", "x: float32[4,96]"]
-    checked = ulpfuzz.check(f"{JAX_FILE}:{kernel}", *words, targets=[JAX], calls=1, statuses=(status,))
+    words = [*words, "--args", "x: float32[4,96]", "--target", JAX]
+    checked = ulpfuzz.check(f"{JAX_FILE}:{kernel}", *words, calls=1, statuses=(status,))
     for finding in checked.above_suspect[:1]:
         assert "AssertionError" in finding.reproduce(JAX).stderr
 

@@ -56,6 +56,16 @@ def on_a_thread(x):
     return result
 
 
+def replaces_the_library(x):
+    F.relu = torch.zeros_like
+    return activation(x)
+
+
+def lowers_every_product(x):
+    torch.set_autocast_cpu_enabled(True)
+    return activation(x).float()
+
+
 def one_shape_only(x):
     assert x.shape == (40, 24)
     return activation(x)
