@@ -44,8 +44,10 @@ class Draws(TorchFunctionMode):  # type: ignore[misc]
     The problem goes on to build its inputs from them, so a triangular or a normalised input stays so.
     """
 
-    def __init__(self, values: Any = ()) -> None:
+    def __init__(self, values: Any, *, skews: bool) -> None:
         super().__init__()
+        # Most of the integers that one call draws are made equal, as if one expert got most tokens.
+        self.skews = skews
         self.values = iter(values)
         self.drawn: list[Any] = []
 
@@ -54,6 +56,9 @@ class Draws(TorchFunctionMode):  # type: ignore[misc]
         if function in (torch.rand, torch.randn, torch.rand_like, torch.randn_like) and is_float(result):
             self.drawn.append(result)
             result.detach().copy_(next(self.values, result))
+        if function is torch.randint and self.skews and result.dtype in (torch.int32, torch.int64):
+            flat = result.view(-1)
+            flat[torch.arange(len(flat)) % 4 > 0] = flat[:1].clone()
         return result
 
 
@@ -64,7 +69,7 @@ def problem_inputs(plan: Any, tensors: list[Any]) -> tuple[Any, Any, list[Any]]:
 
     def drawn_with(values: Any) -> tuple[list[Any], Any, list[Any]]:
         torch.manual_seed(plan["seed"])
-        with Draws(values) as draws:
+        with Draws(values, skews=plan["skews"]) as draws:
             made = scope["get_inputs"]()
         return *tree_flatten(list(made) if isinstance(made, (tuple, list)) else [made]), draws.drawn
 

@@ -101,10 +101,11 @@ class ArgumentParser {
         {"mask", kMask},     {"padding", kPadding}, {"causal", kCausal}};
     if (words.contains(tokens_.peek().text)) made.pattern = words.at(tokens_.take().text);
     if (made.pattern == kCumulative) made.bound = extent();
+    if (made.pattern == kCumulative && tokens_.accept("nonzero")) made.pattern = kRising;
     const bool is_mask = made.pattern >= kMask;
     if (tokens_.accept("or")) {
       const double sign = tokens_.accept("-") ? -1 : 1;
-      if (!tokens_.peek().literal.is_number() || made.pattern == kCumulative)
+      if (!tokens_.peek().literal.is_number() || made.pattern == kCumulative || made.pattern == kRising)
         tokens_.fail("a number that some indices or a mask's hidden elements have, as in 'or -100'");
       made.sentinel = sign * static_cast<double>(tokens_.take().literal.number());
     }

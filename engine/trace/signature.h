@@ -27,7 +27,17 @@ struct Extent {
 };
 
 // What a tensor's values must form together. docs/check.md gives each its meaning.
-enum class Pattern : std::uint8_t { kAny, kUnique, kSorted, kNonzero, kCumulative, kMask, kPadding, kCausal };
+enum class Pattern : std::uint8_t {
+  kAny,
+  kUnique,
+  kSorted,
+  kNonzero,
+  kCumulative,
+  kRising,
+  kMask,
+  kPadding,
+  kCausal
+};
 
 struct KernelArgument {
   // `name` is as the user wrote it. `variable` is safe to use in descriptions and reproducers.

@@ -39,6 +39,7 @@ enum class Values : std::uint8_t {
   kNegative,
   kCoarse,
   kUneven,
+  kAlike,
   kEveryCode,
   kZeroRows,
   kNan,

@@ -29,6 +29,7 @@ constexpr auto kValuesRows = std::to_array<ValuesRow>({{"the problem's own value
                                                        {"negative values", 2},
                                                        {"multiples of 0.5", 2},
                                                        {"rows of unequal sizes, with outliers"},
+                                                       {"rows and indices that are nearly alike"},
                                                        {"quantized values from their whole range"},
                                                        {"values with rows of zeros"},
                                                        {"values with a few NaNs"},
@@ -54,6 +55,7 @@ void shape_values(Numbers& numbers, Values values, std::int64_t row, bool is_cho
     double& x = numbers[i] *= kValuesRows[static_cast<std::size_t>(values)].scale;
     if (i % row == 0) row_scale = std::exp2(random.uniform(-5, 3));
     if (values == Values::kNegative && is_chosen) x = -std::fabs(x);
+    if (values == Values::kAlike && is_chosen && i >= row) x = numbers[i % row] + x / 16;
     if (values == Values::kCoarse) x = std::rint(2 * x) / 2;
     if (values == Values::kUneven) x *= row_scale * (random.chance(0.01) ? 20 : 1);
     if (values == Values::kZeroRows && is_chosen &&
@@ -130,8 +132,9 @@ Numbers distinct_values(std::int64_t count, std::int64_t bound, Random& random) 
   return numbers;
 }
 
-// Each row starts at 0 and ends at the total, and no length is 0.
-std::optional<Numbers> cumulative_values(const Shape& shape, std::int64_t total, Random& random) {
+// Each row starts at 0 and ends at the total.
+std::optional<Numbers> cumulative_values(const Shape& shape, std::int64_t total, bool has_empties,
+                                         Random& random) {
   const std::int64_t row = row_length(shape);
   if (row < 2 || row - 1 > total) return std::nullopt;
   Numbers numbers;
@@ -139,23 +142,27 @@ std::optional<Numbers> cumulative_values(const Shape& shape, std::int64_t total,
     Numbers cuts = distinct_values(row - 2, total - 1, random);
     std::ranges::sort(cuts);
     numbers.push_back(0);
-    for (const double cut : cuts) numbers.push_back(cut + 1);
+    for (const double cut : cuts)
+      numbers.push_back(has_empties && random.chance(0.4) ? numbers.back() : cut + 1);
     numbers.push_back(static_cast<double>(total));
   }
   return numbers;
 }
 
 std::optional<Numbers> index_values(const KernelArgument& tensor, const Shape& shape, std::int64_t bound,
-                                    Random& random) {
+                                    Values values, Random& random) {
   const std::int64_t count = element_count(shape);
   const std::int64_t least = tensor.pattern == Pattern::kNonzero ? 1 : 0;
-  if (tensor.pattern == Pattern::kCumulative) return cumulative_values(shape, bound, random);
+  const bool is_skewed = values == Values::kAlike || values == Values::kZeroRows;
+  if (tensor.pattern == Pattern::kCumulative || tensor.pattern == Pattern::kRising)
+    return cumulative_values(shape, bound, is_skewed && tensor.pattern == Pattern::kCumulative, random);
   if (bound <= least || (tensor.pattern == Pattern::kUnique && count > bound)) return std::nullopt;
   Numbers numbers(count);
   // The ends of the range are where an index goes wrong.
   for (double& x : numbers)
     x = static_cast<double>(random.chance(0.125) ? random.one_of({least, bound - 1})
                                                  : random.between(least, bound - 1));
+  for (double& x : numbers) x = is_skewed && random.chance(0.75) ? numbers.front() : x;
   if (tensor.pattern == Pattern::kUnique) numbers = distinct_values(count, bound, random);
   const std::int64_t row = row_length(shape);
   for (std::int64_t i = 0; i < count && tensor.pattern == Pattern::kSorted; i += row)
@@ -240,7 +247,8 @@ class InputMaker {
     const std::int64_t count = is_plain && whole > kLargestUnrepeated ? kLongPeriod : whole;
     std::optional<Numbers> numbers;
     if (tensor.bound) {
-      numbers = index_values(tensor, form.shape, tensor.bound->at(trial_.scale.sizes), random_);
+      numbers =
+          index_values(tensor, form.shape, tensor.bound->at(trial_.scale.sizes), trial_.values, random_);
     } else if (tensor.is_structured()) {
       numbers = mask_values(tensor, form, random_);
     } else {
@@ -283,6 +291,8 @@ bool is_extreme(Values values) {
          planted_in(values) != Planted::kNothing;
 }
 
-bool suits_gradients(Values values) { return values < Values::kCoarse || values == Values::kUneven; }
+bool suits_gradients(Values values) {
+  return values < Values::kCoarse || values == Values::kUneven || values == Values::kAlike;
+}
 
 }  // namespace ulpfuzz::trials

@@ -18,10 +18,10 @@ constexpr std::int64_t kLongCost = std::int64_t{1} << 20;
 constexpr double kShareOfTime = 1.0 / 3;
 
 // The problem's own values go first, since a fault is most telling there.
-constexpr std::array kSmallValues = {
-    Values::kGiven,     Values::kSigned, Values::kLarge,    Values::kSmall, Values::kNegative,
-    Values::kUneven,    Values::kCoarse, Values::kZeroRows, Values::kHuge,  Values::kOffset,
-    Values::kEveryCode, Values::kNan,    Values::kInfinite};
+constexpr std::array kSmallValues = {Values::kGiven,    Values::kSigned,  Values::kLarge,  Values::kSmall,
+                                     Values::kNegative, Values::kUneven,  Values::kAlike,  Values::kCoarse,
+                                     Values::kZeroRows, Values::kHuge,    Values::kOffset, Values::kEveryCode,
+                                     Values::kNan,      Values::kInfinite};
 
 // Thrown once nothing that is left can change the outcome.
 struct Settled {};
@@ -108,6 +108,15 @@ class TrialRun::Series {
     return ladder_.own() && ladder_.own()->cost <= kSmallCost ? *ladder_.own() : ladder_.within(0);
   }
 
+  // Some faults need unusual values and some size at once, as a buffer that skewed routing overflows does.
+  Scale scale_for_values() {
+    const std::int64_t most =
+        std::min({kLongCost / 2, run_.limit_, affordable_cost() / std::ssize(kSmallValues)});
+    const std::optional<Scale>& own = ladder_.own();
+    if (round_ == 0) return own && own->cost > small().cost && own->cost <= most ? *own : small();
+    return ladder_.ragged(round_ == 1 ? ladder_.within(std::min(kMiddleCost, most)) : small(), random_);
+  }
+
   void try_values(std::optional<DType> dtype) {
     if (round_ == 0) {
       Trial first = trial_at(plainest(), dtype, subject_.is_problem() ? Values::kGiven : Values::kSigned);
@@ -117,7 +126,7 @@ class TrialRun::Series {
     }
     for (const Values values : kSmallValues) {
       if (values == Values::kGiven && !subject_.is_problem()) continue;
-      Trial trial = trial_at(round_ == 0 ? small() : ladder_.ragged(small(), random_), dtype, values);
+      Trial trial = trial_at(scale_for_values(), dtype, values);
       trial.repeats = values == (subject_.has_gradients ? Values::kCoarse : Values::kSigned);
       attempt(trial);
       // The search has the other values in hand.
@@ -133,8 +142,9 @@ class TrialRun::Series {
       strided.is_strided = !subject_.is_contiguous;
       attempt(strided);
     }
-    attempt_if_quick(trial_at(ladder_.ragged(ladder_.within(std::min(kMiddleCost, run_.limit_)), random_),
-                              dtype, Values::kUneven));
+    for (const Values values : {Values::kUneven, Values::kAlike})
+      attempt_if_quick(trial_at(ladder_.ragged(ladder_.within(std::min(kMiddleCost, run_.limit_)), random_),
+                                dtype, values));
     if (round_ > 0 || (!duties_.results && !duties_.gradients)) return;
     if (ladder_.own()) attempt_if_quick(trial_at(*ladder_.own(), dtype, Values::kGiven));
     const Scale& large = ladder_.within(std::min(run_.limit_, affordable_cost()));

@@ -94,6 +94,7 @@ Plan TrialWorker::plan_of(const Trial& trial) const {
                {"seed", trial.seed},
                {"weights", std::array{"own", "copied", "varied"}[static_cast<std::size_t>(trial.weights)]},
                {"repeats", trial.repeats},
+               {"skews", trial.values == Values::kAlike},
                {"evaluates", trial.evaluates},
                {"gradients", subject_.has_gradients && suits_gradients(trial.values) && !trial.repeats},
                {"constant", subject_.constant}};

@@ -161,6 +161,7 @@ def test_answer_with_the_name_of_its_problem_has_a_pytest_file(ulpfuzz):
 LABELS = "x: float32[B,V], t: int64[B] < V or -100"
 SLOTS = "cache: float16[2*T,4], new: float16[T,4], slots: int64[T] < 2*T unique"
 SEGMENTS = "x: float32[T], starts: int32[B+1] cumulative T"
+ROUTED = "x: float32[T], experts: int64[T] < 8 sorted"
 CAUSAL = "q: bfloat16[S,16], v: bfloat16[S,16], mask: float32[S,S] causal or -1e30"
 HEAD = "x: float16[B,H], w: float16[V,H], t: int64[B] < V"
 
@@ -181,10 +182,11 @@ HEAD = "x: float16[B,H], w: float16[V,H], t: int64[B] < V"
         (
             "segment_means",
             "segment_means_by_totals",
-            "segment_means_of_equal_lengths",
+            "segment_means_with_no_empty_one",
             [SEGMENTS],
             "in result",
         ),
+        ("counts", "counts_by_masks", "counts_up_to_a_capacity", [ROUTED], "nearly alike"),
         ("attention", "attention_with_half_weights", "attention_one_key_late", [CAUSAL], "in result"),
         (
             "head",

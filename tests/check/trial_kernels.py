@@ -160,15 +160,31 @@ def cache_write_to_sorted_slots(cache, new, slots):
 
 
 def segment_means(x, starts):
-    return torch.stack([each.mean() for each in x.split(starts.diff().tolist())])
+    return torch.stack([each.sum() / max(len(each), 1) for each in x.split(starts.diff().tolist())])
 
 
 def segment_means_by_totals(x, starts):
-    return F.pad(x.double().cumsum(0), (1, 0))[starts.long()].diff().div(starts.diff()).to(x.dtype)
+    return (
+        F.pad(x.double().cumsum(0), (1, 0))[starts.long()].diff().div(starts.diff().clamp(min=1)).to(x.dtype)
+    )
 
 
-def segment_means_of_equal_lengths(x, starts):
-    return segment_means_by_totals(x, starts) * starts.diff() / (len(x) / (len(starts) - 1))
+def segment_means_with_no_empty_one(x, starts):
+    means = segment_means_by_totals(x, starts.unique())
+    return F.pad(means, (0, len(starts) - 1 - len(means)))
+
+
+def counts(x, experts):
+    return x.new_zeros(8).index_add(0, experts, x)
+
+
+def counts_by_masks(x, experts):
+    return (F.one_hot(experts, 8) * x[:, None]).sum(0)
+
+
+def counts_up_to_a_capacity(x, experts):
+    capacity = max(16, len(x) // 2)
+    return torch.stack([x[experts == each][:capacity].sum() for each in range(8)])
 
 
 def attention(q, v, mask):

@@ -28,6 +28,8 @@ GROUPS = "x: {0}[B,32*G]"
 # The first tensor holds logarithms of probabilities, and the target has no gradient.
 DIVERGENCE = ["--range", "x=-16:0", "--no-grad", "y"]
 ANGLES = ["--range", "cos=-1:1", "--range", "sin=-1:1", "--no-grad", "cos", "--no-grad", "sin"]
+# The interpreter runs one program at a time, so the sizes that count programs stay small.
+LIMITS = {"B": 24, "G": 4, "C": 8, "H": 8, "T": 16, "D": 64, "L": 4096, "N": 8192, "V": 8192}
 BOTH = ("float32", "float16")
 
 # By the kernel's name in its file: the arguments, the dtypes, and further flags.
@@ -78,12 +80,14 @@ def pairs():
         for name, (arguments, dtypes, flags) in table.items():
             for dtype in dtypes:
                 kernel = f"{HERE / file}.py:{name}"
-                yield f"{name}-{dtype}", kernel, ["--args", arguments.format(dtype), common, *flags]
+                sizes = [each for each in LIMITS if each in arguments and table is LIGER]
+                limits = [f"--size={each}=1:{LIMITS[each]}" for each in sizes]
+                yield f"{name}-{dtype}", kernel, ["--args", arguments.format(dtype), common, *flags, *limits]
 
 
 def check(options, kernel, flags, out):
     command = [options.program, "check", kernel, "--ref", f"{kernel}_reference", *flags]
-    command += ["--target", f"torch@{options.python}", "--out", out]
+    command += ["--target", f"torch@{options.python}", "--out", out, "--seed", "1", "--jobs", "1"]
     command += ["--time", options.time] if options.time else []
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     # After any other status, a report in the folder would be an earlier run's.
