@@ -29,7 +29,7 @@ Conversion = Callable[[Any], Any]
 
 def is_quantizing(function: Any, result: torch.dtype) -> bool:
     is_step = step_of(function, result) is not None and result != torch.bool
-    return is_step or (result.is_floating_point and result.itemsize == 1)
+    return is_step or bool(result.is_floating_point and result.itemsize == 1)
 
 
 class Escapes(TorchFunctionMode):  # type: ignore[misc]
@@ -60,13 +60,14 @@ class KernelTwin(Twin):
         self.pairs = pairs
         self.tape = Tape()
         self.shadowed: Json = {}
-        self.compiled, self.eager = kernel, dict(reference)
+        self.wanted = dict(reference)
+        self.compiled, self.eager = kernel, self.wanted
         for place, x in reference.items():
             own = kernel.get(place)
             # A reference that works in float64 does so for its own accuracy.
             is_widened = width is Width.SINGLE and getattr(x, "dtype", None) == torch.float64
             if is_widened and isinstance(own, torch.Tensor) and own.is_floating_point():
-                self.eager[place] = x.to(own.dtype)
+                self.wanted[place] = x.to(own.dtype)
 
     def run(self) -> None:
         try:
@@ -85,9 +86,9 @@ class KernelTwin(Twin):
         left = self.rerun(lambda x: noise.moved(x.double(), x.dtype))
         wide = {place: dense(x).to(x.device) for place, x in left.items() if isinstance(x, torch.Tensor)}
         return {
-            place: noise.moved(x.double(), self.eager[place].dtype) if x.is_floating_point() else x
+            place: noise.moved(x.double(), self.wanted[place].dtype) if x.is_floating_point() else x
             for place, x in wide.items()
-            if place in self.eager
+            if place in self.wanted
         }
 
     def contents(self, tensor: Any) -> Contents:
@@ -123,7 +124,7 @@ class KernelTwin(Twin):
         if not self.shadowed and self.tape.is_whole:
             self.run()
         self.shadowed = {place: x for place, x in self.shadowed.items() if place in differing}
-        shadows = None
+        shadows: Any = None
         for replay in (self.replay, self.replay_whole):
             if shadows is None and not self.doubt:
                 shadows = self.replayed(

@@ -93,6 +93,8 @@ class Inputs:
     def __init__(self, plan: Any, tensors: list[Any]) -> None:
         self.plan = plan
         self.tree, self.drawn = None, tensors
+        # The arguments of the constructors.
+        self.init: Any
         if plan["getters"] is None:
             self.values = dict(zip(plan["names"], tensors))
             self.init = getattr(module_of(plan["reference"]), "get_init_inputs", list)()
@@ -188,8 +190,8 @@ def places_in(value: Any, place: str = "result") -> dict[str, Any]:
 
 
 def snapshot(places: dict[str, Any]) -> dict[str, Any]:
-    is_plain = lambda x: type(x) in (torch.Tensor, torch.nn.Parameter)  # noqa: E731
-    return {place: x.detach().clone() if is_plain(x) else x for place, x in places.items()}
+    plain = (torch.Tensor, torch.nn.Parameter)
+    return {place: x.detach().clone() if type(x) in plain else x for place, x in places.items()}
 
 
 class Run:

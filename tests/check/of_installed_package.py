@@ -214,3 +214,17 @@ def test_assert_accurate_warns_where_it_has_only_float64():
         assert assert_accurate(kernels.tanh_of_sums(x), kernels.by_numpy, x).method == "float64"
     with pytest.warns(UserWarning, match="no derived bound"), pytest.raises(AssertionError):
         assert_accurate(kernels.tanh_of_sums_in_half(x), kernels.by_numpy, x)
+
+
+def test_assert_accurate_judges_a_quantizer_that_refuses_float64():
+    def round_trip(x, bits=-1):
+        assert x.dtype != torch.float64
+        scale = (x.abs().amax(-1, keepdim=True).view(torch.int32) & 0x7F800000).view(torch.float32) / 128
+        scaled = ((x / scale).view(torch.int32) & bits).view(torch.float32)
+        return scaled.to(torch.float8_e4m3fn).float() * scale
+
+    x = torch.randn(16, 128, generator=torch.Generator().manual_seed(0))
+    with pytest.warns(UserWarning, match="no derived bound"):
+        assert assert_accurate(round_trip(x), round_trip, x).verdict == "exact"
+    with pytest.warns(UserWarning, match="no derived bound"), pytest.raises(AssertionError, match="wrong"):
+        assert_accurate(round_trip(x, -(1 << 20)), round_trip, x)
