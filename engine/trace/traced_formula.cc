@@ -12,6 +12,8 @@ bool has_double_input(const RecordedCall& call) {
       call.tensors, [](const RecordedTensor& each) { return real_dtype(each.dtype) == DType::kFloat64; });
 }
 
+bool is_wider_float(DType dtype) { return kind_of(dtype) == Kind::kReal && !is_quantized(dtype); }
+
 // A step of one trace, as an op.
 struct StepAsOp {
   const Op* op = nullptr;
@@ -137,7 +139,11 @@ class FormulaWriter {
       for (const StepAsOp& each : steps) values.push_back(each.arguments[i]);
       const std::optional<std::string> text = argument_text(values, steps.front());
       if (!text) return std::nullopt;
-      arguments.push_back(*text);
+      // A kernel may quantize a true tie either way.
+      const bool may_tie =
+          values.front().is<NodeId>() && is_quantized(form_of(first(), slot).dtype) &&
+          is_wider_float(form_of(first(), steps.front().slots[values.front().as<NodeId>().index]).dtype);
+      arguments.push_back(may_tie ? fmt::format("beside_ties({})", *text) : *text);
     }
     const StepAsOp& step = steps.front();
     if (!step.is_exact && std::ranges::count(made_.ops, step.op->name) == 0)

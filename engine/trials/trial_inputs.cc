@@ -110,13 +110,15 @@ Numbers float_values(const DrawnForm& form, std::int64_t count, Values values, b
   return numbers;
 }
 
-// A byte may hold packed codes, and so takes every value.
-Numbers whole_values(DType dtype, std::int64_t count, Random& random) {
+// A byte may hold packed codes, and so takes every value. Large ones of one sign overflow a narrow
+// accumulator.
+Numbers whole_values(DType dtype, std::int64_t count, Values values, Random& random) {
   const Format& format = format_of(dtype);
+  const auto high = static_cast<std::int64_t>(std::min(format.max, 255.0L));
+  const auto low =
+      values == Values::kAlike ? high / 2 : static_cast<std::int64_t>(std::max(format.lowest, -128.0L));
   Numbers numbers(count);
-  for (double& x : numbers)
-    x = static_cast<double>(random.between(static_cast<std::int64_t>(std::max(format.lowest, -128.0L)),
-                                           static_cast<std::int64_t>(std::min(format.max, 255.0L))));
+  for (double& x : numbers) x = static_cast<double>(random.between(low, high));
   return numbers;
 }
 
@@ -253,7 +255,7 @@ class InputMaker {
       numbers = mask_values(tensor, form, random_);
     } else {
       numbers = is_inexact(form.dtype) ? float_values(form, count, trial_.values, &tensor == chosen_, random_)
-                                       : whole_values(form.dtype, count, random_);
+                                       : whole_values(form.dtype, count, trial_.values, random_);
       if (const NamedRange* range = range_of(tensor, form.dtype))
         hold_to(*numbers, *range, form.dtype, random_);
     }

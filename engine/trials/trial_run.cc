@@ -152,8 +152,10 @@ class TrialRun::Series {
         trial_at(subject_.is_problem() ? large : ladder_.ragged(large, random_), dtype, Values::kSigned));
     if (!long_scales_)
       long_scales_ = ladder_.each_long(std::min({kLongCost, run_.limit_, affordable_cost()}));
-    for (const Scale& each : *long_scales_)
+    for (const Scale& each : *long_scales_) {
       attempt_if_quick(trial_at(each, dtype, subject_.is_problem() ? Values::kGiven : Values::kSigned));
+      if (!subject_.is_problem()) attempt_if_quick(trial_at(each, dtype, Values::kAlike));
+    }
   }
 
   // A trial's time grows at most as its cost does.

@@ -80,15 +80,15 @@ Measurement Ladder::measure(const Sizes& sizes, std::int64_t limit) {
 }
 
 // A number that changes no cost is no size, and keeps its value. So does a small one that a layer is made
-// with, such as a stride. A small size that only the inputs have may also grow.
+// with, such as a stride.
 void Ladder::classify(const Scale& least) {
   for (Axis& axis : axes_) {
     Sizes doubled = least.sizes;
     doubled[axis.name] *= 2;
     const Measurement made = worker_.measure(doubled, dtype_, std::max(limit_, 8 * least.cost));
     const bool is_idle = made.scale && made.scale->cost == least.cost;
-    axis.is_free = made.scale && !is_idle && made.scale->options == least.options;
-    if (is_idle || (!axis.is_free && axis.own < 2 * kLeastHalved)) {
+    const bool is_free = made.scale && !is_idle && made.scale->options == least.options;
+    if (is_idle || (!is_free && axis.own < 2 * kLeastHalved)) {
       const std::int64_t fixed = axis.held(axis.own);
       axis.range = {fixed, fixed};
       axis.values = {fixed};
@@ -117,9 +117,10 @@ void Ladder::climb(Sizes sizes) {
                  : static_cast<double>(next - axis.values.begin()) / static_cast<double>(axis.values.size());
     };
     const auto is_at_end = [&](const Axis& axis) { return share_of(axis) > 1; };
+    // A problem that fits is tried at larger sizes too.
     if (!rungs_.empty() && std::ranges::all_of(axes_, is_at_end) && !std::exchange(is_extended, true)) {
       for (Axis& axis : axes_) {
-        while (axis.is_free && 2 * axis.values.back() <= std::min(kLongestFree, axis.range.most()))
+        while (2 * axis.values.back() <= std::min(kLongestFree, axis.range.most()))
           axis.values.push_back(axis.held(2 * axis.values.back()));
       }
     }

@@ -38,8 +38,6 @@ class Ladder {
     SizeRange range;
     // The values that the ladder gives it, in rising order.
     std::vector<std::int64_t> values;
-    // It sizes only the inputs, so that a layer must take any value of it.
-    bool is_free = true;
 
     [[nodiscard]] std::int64_t held(std::int64_t value) const;
   };

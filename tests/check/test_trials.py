@@ -176,6 +176,7 @@ HEAD = "x: float16[B,H], w: float16[V,H], t: int64[B] < V"
             ["x: bfloat16[B,N]", "--range=-99:99"],
             "",
         ),
+        ("narrowed", "narrowed_with_ties_away", "narrowed_with_a_bias", ["x: float16[N]"], ""),
         ("Quantized", "QuantizedTiesAway", "QuantizedNotAtAll", ["x: float16[B,64]"], "in result"),
         ("loss", "loss_by_where", "loss_over_all_rows", [LABELS], "in result"),
         ("cache_write", "cache_write_by_rows", "cache_write_to_sorted_slots", [SLOTS], "in cache"),

@@ -106,6 +106,19 @@ def to_float8_by_truncation(x):
     return bits.view(torch.float32).to(torch.float8_e4m3fn), scale
 
 
+def narrowed(x):
+    return x.clamp(-448, 448).to(torch.float8_e5m2)
+
+
+def narrowed_with_ties_away(x, half=0x80):
+    bits = x.clamp(-448, 448).view(torch.int16)
+    return torch.where(x.isnan(), x, ((bits + half) & -0x100).view(torch.float16)).to(torch.float8_e5m2)
+
+
+def narrowed_with_a_bias(x):
+    return narrowed_with_ties_away(x, 0x84)
+
+
 class Quantized(torch.nn.Module):
     def __init__(self):
         super().__init__()
