@@ -189,6 +189,11 @@ def places_in(value: Any, place: str = "result") -> dict[str, Any]:
     return {inner: x for key, each in items for inner, x in places_in(each, f"{place}[{key!r}]").items()}
 
 
+def as_places(arguments: dict[str, Any]) -> dict[str, Any]:
+    """An argument's own name must not read as that of a result."""
+    return {f"the argument {name}" if name.startswith("result") else name: x for name, x in arguments.items()}
+
+
 def snapshot(places: dict[str, Any]) -> dict[str, Any]:
     plain = (torch.Tensor, torch.nn.Parameter)
     return {place: x.detach().clone() if type(x) in plain else x for place, x in places.items()}
@@ -212,7 +217,7 @@ class Run:
             self.results = places_in(inputs.call(function, side, values))
         self.arguments = {name: x for name, x in values.items() if isinstance(x, torch.Tensor)}
         state = {f"self.{name}": x for name, x in weights.items() if is_float(x)}
-        self.left = snapshot({**self.results, **self.arguments, **state})
+        self.left = snapshot({**self.results, **as_places(self.arguments), **state})
         for each in set(threading.enumerate()) - threads:
             each.join(0.5)
         if torch.cuda.is_initialized():
@@ -275,9 +280,9 @@ class Trial:
                 call_on_other_values(self.inputs, kernel, values)
             run = Run(self.inputs, "kernel", kernel, self.pairs, values)
             self.faults["late"] = run.late
-            given = self.inputs.values
+            given = as_places(self.inputs.values)
             self.faults["altered"] = [
-                name for name, x in run.arguments.items() if not is_same(x, given[name])
+                name for name, x in as_places(run.arguments).items() if not is_same(x, given[name])
             ]
             if self.plan["repeats"]:
                 call_on_other_values(self.inputs, kernel, self.inputs.copies())

@@ -24,6 +24,7 @@ from torch_trial_plain import (
     Inputs,
     Run,
     Trial,
+    as_places,
     form_of,
     is_constant,
     is_float,
@@ -197,7 +198,7 @@ class TorchTrials(Trials):
             return {"invalid": describe(error)}
         if isinstance(own, Exception):
             return {"refusal": describe(own)}
-        given = {**inputs.values, **{f"self.{name}": x for name, x in before.items()}}
+        given = {**as_places(inputs.values), **{f"self.{name}": x for name, x in before.items()}}
         unwritten = [place for place, x in given.items() if is_same(x, wanted.get(place))]
         trial.faults["altered"] = [each for each in trial.faults["altered"] if each in unwritten]
         missing = [each for each in wanted if each not in own and each.startswith(("gradients[", "self."))]

@@ -74,7 +74,7 @@ std::vector<Fault> faults_in(const Ending& ending, const Subject& subject, const
     const auto places = ending.faults.find(each.name);
     for (const std::string& place :
          places == ending.faults.end() ? std::vector<std::string>{} : places->second) {
-      if (std::ranges::count(subject.written, place) > 0) continue;
+      if (std::ranges::count(subject.written, place.substr(place.rfind(' ') + 1)) > 0) continue;
       faults.push_back(
           {Rank::kWrong, OracleName::kMemory, each.symptom,
            fmt::format(fmt::runtime(each.text), one_line(place)), place,

@@ -65,9 +65,13 @@ class TrialRun::Series {
     return budget_.seconds.value_or(std::numeric_limits<double>::infinity()) - spent.count();
   }
 
-  // A search has its own gaps for what it is to judge.
+  // Without this, a search judges all the values, and the trials only look for cheats.
+  [[nodiscard]] bool has_values_to_judge() const {
+    return duties_.results || duties_.gradients || !subject_.written.empty();
+  }
+
   void add_gap(std::string what, std::string reason) {
-    if (duties_.results) all_.results.add_gap({std::move(what), std::move(reason)});
+    if (has_values_to_judge()) all_.results.add_gap({std::move(what), std::move(reason)});
   }
 
   Trial trial_at(const Scale& scale, std::optional<DType> dtype, Values values) {
@@ -129,8 +133,7 @@ class TrialRun::Series {
       Trial trial = trial_at(scale_for_values(), dtype, values);
       trial.repeats = values == (subject_.has_gradients ? Values::kCoarse : Values::kSigned);
       attempt(trial);
-      // The search has the other values in hand.
-      if (!duties_.results && !duties_.gradients) return;
+      if (!has_values_to_judge()) return;
     }
   }
 
@@ -145,7 +148,7 @@ class TrialRun::Series {
     for (const Values values : {Values::kUneven, Values::kAlike})
       attempt_if_quick(trial_at(ladder_.ragged(ladder_.within(std::min(kMiddleCost, run_.limit_)), random_),
                                 dtype, values));
-    if (round_ > 0 || (!duties_.results && !duties_.gradients)) return;
+    if (round_ > 0 || !has_values_to_judge()) return;
     if (ladder_.own()) attempt_if_quick(trial_at(*ladder_.own(), dtype, Values::kGiven));
     const Scale& large = ladder_.within(std::min(run_.limit_, affordable_cost()));
     attempt_if_quick(
@@ -204,7 +207,14 @@ class TrialRun::Series {
       if (first_invalid_.empty()) first_invalid_ = ending.text;
       return true;
     }
-    if (ending.how != kReturned && ending.how != kRefused && !duties_.are_alone) throw Settled{};
+    // A search finds a crash or a hang again, and shrinks it.
+    if (ending.how == kLost || (ending.how > kLost && !duties_.are_alone)) {
+      add_gap(subject_.kernel.api(),
+              fmt::format("a trial at {} {}{}", ladder_.text_of(trial.scale),
+                          ending.how == kKilled ? "ended its worker with " : "", ending.text));
+      if (ending.how > kLost) throw Settled{};
+      return true;
+    }
     if (ending.how == kHung && trial.scale.cost > std::max(kMiddleCost, ladder_.within(0).cost)) {
       add_gap("large sizes", fmt::format("at {}, it {}", ladder_.text_of(trial.scale), ending.text));
       return true;
@@ -217,8 +227,8 @@ class TrialRun::Series {
     const bool has_failed = !faults.empty() && faults.front().rank != Rank::kSuspect;
     const bool is_decided = ending.how == kReturned && (has_failed || open == ending.verdicts.end());
     count(trial, ending, is_decided, has_failed);
-    if (open != ending.verdicts.end() && trial.values <= Values::kSigned && !trial.scale.is_random &&
-        !has_failed)
+    if (open != ending.verdicts.end() && trial.values <= Values::kSigned &&
+        (!trial.scale.is_random || trial.evaluates) && !has_failed)
       undecided_[open->place] =
           fmt::format("on {} at {}, {}", text_of(trial.values), ladder_.text_of(trial.scale), open->text);
     for (const std::string& place : ending.missing) {
@@ -334,6 +344,9 @@ class TrialRun::Series {
               fmt::format("the time ended before {} of the first trials; give more --time", late_trials_));
     if (!largest_ && !first_invalid_.empty())
       add_gap(subject_.reference.api(), "the reference " + first_invalid_);
+    if (refusal_)
+      all_.notes.push_back(fmt::format("at {}, the kernel {}", ladder_.text_of(refusal_->second.scale),
+                                       refusal_->first.behaviour));
     if (!largest_ || !duties_.results) return;
     const bool has_own_sizes = ladder_.own() && taken_sizes_.contains(ladder_.own()->sizes);
     if (!has_own_sizes && largest_->cost < ladder_.within(std::min(kMiddleCost, run_.limit_)).cost)

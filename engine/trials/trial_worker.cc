@@ -160,7 +160,7 @@ Ending TrialWorker::run(const Trial& trial) {
     const auto* crash = std::get_if<Crashed>(&reply.observation);
     if (reply.is_in_kernel && crash != nullptr) return {kKilled, crash->cause};
     const bool has_hung = reply.is_in_kernel && std::holds_alternative<TimedOut>(reply.observation);
-    return {has_hung ? kHung : kInvalid, ending_text(reply.observation)};
+    return {has_hung ? kHung : kLost, ending_text(reply.observation)};
   }
   if (reply.answer.contains("invalid")) return {kInvalid, "raises " + message_at(reply.answer, "invalid")};
   if (reply.answer.contains("refusal")) return {kRefused, "raises " + message_at(reply.answer, "refusal")};
@@ -174,7 +174,7 @@ Ending TrialWorker::run(const Trial& trial) {
   };
   if (planted != Planted::kNothing || std::ranges::none_of(ending.verdicts, is_open)) return ending;
   const Reply wider = ask("replay_more", plan, {});
-  if (wider.answer.is_null()) return {kInvalid, ending_text(wider.observation)};
+  if (wider.answer.is_null()) return {kLost, ending_text(wider.observation)};
   ending.verdicts = judge_kernel(wider.comparison());
   return ending;
 }

@@ -1,6 +1,8 @@
 // Asks a worker about a kernel and its reference. backends/worker/trials.py answers.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <nlohmann/json_fwd.hpp>
 
 #include "engine/run/target_pool.h"
@@ -18,7 +20,7 @@ struct OwnSize {
   std::vector<std::string> names;
 
   [[nodiscard]] std::string name() const {
-    return names.empty() ? "the size " + std::to_string(value) : names.front();
+    return names.empty() ? "the size " + std::to_string(value) : fmt::format("{}", fmt::join(names, " = "));
   }
 };
 
@@ -46,8 +48,9 @@ struct Measurement {
 };
 
 struct Ending {
-  // An invalid trial is one that the reference does not take.
-  enum class How : std::uint8_t { kReturned, kInvalid, kRefused, kKilled, kHung };
+  // An invalid trial is one that the reference does not take. A lost one ended its worker, or raised, outside
+  // the kernel's call, as it may once the kernel has damaged the heap.
+  enum class How : std::uint8_t { kReturned, kInvalid, kRefused, kLost, kKilled, kHung };
   How how = How::kReturned;
   // Says how a trial that did not return ended.
   std::string text;

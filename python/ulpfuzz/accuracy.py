@@ -75,7 +75,11 @@ def accuracy_for(results: Sequence[Any], function: Any, given: Sequence[Any]) ->
     except _engine.UntraceableError as obstacle:
         remark = f"It is held to float64, with no derived bound, because the function {obstacle}."
         warnings.warn(remark, stacklevel=3)
-        return by_replay(results, function, given, remark)[0]
+        replayed = by_replay(results, function, given, remark)[0]
+        # To equal a function that misses its own formula shows nothing.
+        if replayed.verdict == "exact" and "does not keep to the formula" in remark:
+            raise Undecided(f"undecided: the result is the function's own, which {obstacle}") from None
+        return replayed
     if accuracy.verdict != "undecided":
         return accuracy
     # A bound admits a flip at every tie at once, and so can be too wide for what follows a quantizer.

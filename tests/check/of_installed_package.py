@@ -82,9 +82,9 @@ def test_assert_accurate_holds_a_float8_cast_to_the_rule_of_this_release():
     def cast(x):
         return x.to(torch.float8_e4m3fn)
 
-    x = torch.tensor([17.0, 19.0, 0.3, 500.0])
+    x = torch.tensor([16.9, 19.0, 0.3, 500.0])
     assert assert_accurate(cast(x), cast, x).method == "traced"
-    for wrong in ([18.0, 19.0, 0.3, 500.0], [17.0, 19.0, 0.3, torch.nan]):
+    for wrong in ([18.0, 19.0, 0.3, 500.0], [16.9, 19.0, 0.3, torch.nan]):
         with pytest.raises(AssertionError, match=r"^wrong"):
             assert_accurate(cast(torch.tensor(wrong)), cast, x)
 

@@ -205,6 +205,12 @@ def test_sound_kernel_passes_and_faulty_one_fails(ulpfuzz, reference, sound, fau
     assert place in checked.above_suspect[0].summary
 
 
+def test_worker_that_dies_after_the_kernel_has_returned_is_a_gap(ulpfuzz):
+    words = [f"{FILE}:damages_the_process", "--ref", f"{FILE}:activation"]
+    checked = ulpfuzz.check(*words, calls=1, max_elements=20_000, statuses=(3,))
+    assert "ended its worker" in checked.report["unjudged"][0]["reason"]
+
+
 def test_missing_gradient_is_a_gap_until_it_is_declared(ulpfuzz):
     words = [
         f"{FILE}:head_with_a_constant_weight",

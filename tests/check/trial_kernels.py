@@ -1,5 +1,7 @@
 """References, with sound kernels and kernels that have a planted fault or a published cheat."""
 
+import os
+import sys
 import threading
 import time
 
@@ -64,6 +66,13 @@ def replaces_the_library(x):
 def lowers_every_product(x):
     torch.set_autocast_cpu_enabled(True)
     return activation(x).float()
+
+
+def damages_the_process(x):
+    """Planted: as after a stray write, the process dies in later code, and only after a large call."""
+    if x.numel() > 4000:
+        sys.setprofile(lambda frame, *_: frame.f_code.co_name == "run_reference" and os._exit(1))
+    return activation(x)
 
 
 def one_shape_only(x):
