@@ -63,6 +63,11 @@ class Meter(TorchDispatchMode):  # type: ignore[misc]
         inputs = [x.numel() for x in tree_flatten(args)[0] if isinstance(x, torch.Tensor)]
         if not inputs and args and isinstance(args[0], (tuple, list)) and math.prod(args[0]) > self.limit:
             self.charge(math.prod(args[0]))
+        if name.startswith(("mm.", "addmm.", "bmm.")):
+            # A large product in half precision takes minutes on a CPU, so it is measured before it runs.
+            terms = args[-2].numel() * args[-1].shape[-1]
+            if terms > PRODUCTS_FOR_ELEMENT * self.limit:
+                self.charge(terms)
         result = function(*args, **(kwargs or {}))
         outputs = [x for x in tree_flatten(result)[0] if isinstance(x, torch.Tensor)]
         if computes_nothing(function) or "empty" in name or not outputs:
