@@ -187,6 +187,7 @@ std::string encode_setup(const TargetInfo& info, const std::filesystem::path& pr
                   {"device", info.device},
                   {"imports", info.setup.imports},
                   {"transforms", info.setup.transforms},
+                  {"harness", info.setup.harness},
                   {"modules", info.setup.modules},
                   {"folders", info.setup.folders},
                   {"aliases", info.setup.aliases},

@@ -26,6 +26,11 @@ class Term:
         return Term(max(forms, key=lambda each: len(each["shape"])), api, (self, *others), keywords)
 
 
+def op_term(name: str, form: Json, /, **arguments: Any) -> Term:
+    """The formula of a shipped op that has one output and a binding. `arguments` has each of its `arg`s."""
+    return Term(form, f"op.{name}", (), arguments)
+
+
 def given(recording: Recording, tensor: Any) -> Term:
     """Stores the tensor's present values. Raises InexpressibleError."""
     recording.require_room([tensor])

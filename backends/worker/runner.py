@@ -90,6 +90,8 @@ class Runner:
         self.ask: Any = None
 
     def resolve(self, path: str) -> Any:
+        if path in self.transforms:
+            return self.transforms[path]
         if path not in self.functions:
             try:
                 self.functions[path] = names.resolve(path, self.names)

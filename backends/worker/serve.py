@@ -24,8 +24,10 @@ def send(channel: socket.socket, message: Any) -> None:
 
 
 def transforms_of(setup: dict[str, Any]) -> dict[str, Any]:
-    """The namespace of the library's module of transforms, if its dialect names one."""
-    scope = vars(importlib.import_module(setup["transforms"])) if setup["transforms"] else {}
+    """The names in the library's module of transforms, if its dialect names one, and in its harness."""
+    scope: dict[str, Any] = {}
+    for module in filter(None, (setup["transforms"], *setup["harness"])):
+        scope.update(vars(importlib.import_module(module)))
     # Given a `__name__`, a compiler would look in that module for a program's own functions.
     return {name: value for name, value in scope.items() if not name.startswith("__")}
 

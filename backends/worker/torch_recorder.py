@@ -212,10 +212,10 @@ class Watcher(RecordingMode):
     def note_callers(self, api: str) -> None:
         """Reports library Python that has a formula of its own, which judging its calls cannot check."""
         frame: Any = sys._getframe()
-        while frame.f_globals is globals() or frame.f_globals["__name__"] == "torch.overrides":
+        while frame.f_globals is globals() or frame.f_globals.get("__name__", "") == "torch.overrides":
             frame = frame.f_back
         while frame is not None and frame.f_code.co_filename.startswith(TENSORS.folders):
-            module = frame.f_globals["__name__"]
+            module = frame.f_globals.get("__name__", "")
             names = (module, f"{module}.{getattr(frame.f_code, 'co_qualname', frame.f_code.co_name)}")
             # If the trail is compared, the same module on the other side serves as the reference.
             is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)

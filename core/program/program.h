@@ -42,6 +42,8 @@ struct Argument {
 
 // The method by which a step applies a layer.
 inline constexpr std::string_view kApply = "__call__";
+// The method by which a step reads an attribute, whose name is its argument.
+inline constexpr std::string_view kReadAttribute = "__getattribute__";
 
 struct Body;
 using SharedBody = std::shared_ptr<const Body>;
@@ -63,7 +65,7 @@ struct Step {
     kRelation,
   };
 
-  // A dotted path, or with `is_method` the name of a method of the first argument.
+  // A dotted path, a function of the harness, or with `is_method` the name of a method of the first argument.
   std::string callee;
   bool is_method = false;
   std::vector<Argument> arguments;

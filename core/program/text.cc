@@ -91,6 +91,10 @@ struct StepWriter {
     for (const Argument& argument : step.arguments) arguments.push_back(text_of(argument));
     for (const auto& [name, argument] : step.keywords) arguments.push_back(name + "=" + text_of(argument));
     std::string callee = step.body && !step.is_transform() ? step.body->name : step.callee;
+    const auto* attribute = callee == kReadAttribute && arguments.size() == 2
+                                ? std::get_if<std::string>(&step.arguments.back().value)
+                                : nullptr;
+    if (attribute != nullptr && is_dotted_name(*attribute)) return arguments.front() + "." + *attribute;
     if (step.is_method) {
       callee = arguments.front() + (callee == kApply ? "" : "." + callee);
       arguments.erase(arguments.begin());

@@ -137,6 +137,12 @@ Value between(Context& /*context*/, Arguments arguments) {
                      static_cast<double>(arguments[1].number())}};
 }
 
+Value usually(Context& /*context*/, Arguments arguments) {
+  Constraint preference = arguments[0].as<Constraint>();
+  preference.is_preference = true;
+  return {preference};
+}
+
 Value is_complex(Context& context, Arguments arguments) {
   return {arguments[0].is<NodeId>() && context.graph[arguments[0].as<NodeId>()].kind == Kind::kComplex};
 }
@@ -213,6 +219,7 @@ std::vector<Function> make_builtins() {
       drawing(Draw::kTensor, "tensor", {"dtype", "shape"}, 2, true),
 
       fixed("between", {"low", "high"}, between),
+      fixed("usually", {"constraint"}, usually),
       constant("nonzero", {Constraint{Rule::kNonzero}}),
       constant("finite", {Constraint{Rule::kFinite}}),
       constant("moderate", {Constraint{Rule::kModerate}}),

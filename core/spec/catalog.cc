@@ -8,6 +8,7 @@
 #include "core/base/glob.h"
 #include "core/spec/builtins.h"
 #include "core/spec/formula.h"
+#include "core/spec/inner_call.h"
 #include "core/spec/parser.h"
 
 namespace ulpfuzz {
@@ -64,6 +65,8 @@ Binding method_binding(const Op& op, const BindingRule& rule, CallVariant form, 
 Binding also(const Op& op, const BindingRule& rule, const std::string& word, const Dialect& dialect) {
   const std::string& api = rule.call.name;
   const std::string method = api.substr(api.rfind('.') + 1);
+  if (api_call(rule.call) != &rule.call && word.find('.') == std::string::npos)
+    rule.where.fail("a call whose result goes on to another has no variants; give dotted names after 'also'");
   if (word == "out") return {&op, &rule, CallVariant::kOut, api, api};
   if (word == "method") return method_binding(op, rule, CallVariant::kMethod, method, dialect);
   if (word == "inplace") return method_binding(op, rule, CallVariant::kInplace, method + '_', dialect);
@@ -74,15 +77,24 @@ Binding also(const Op& op, const BindingRule& rule, const std::string& word, con
 }
 
 Binding first_binding(const Op& op, const BindingRule& rule, const Dialect& dialect) {
-  const std::string& api = rule.call.name;
+  const std::string& api = api_call(rule.call)->name;
   // A method whose name ends in one underscore works in place.
-  if (!api.starts_with(dialect.method_prefix) || !api.ends_with('_') || api.ends_with("__"))
+  if (api != rule.call.name || !api.starts_with(dialect.method_prefix) || !api.ends_with('_') ||
+      api.ends_with("__"))
     return {&op, &rule, CallVariant::kFunction, api, api};
   return method_binding(op, rule, CallVariant::kInplace, api.substr(dialect.method_prefix.size()), dialect);
 }
 
+void require_harness(const Expr& call, const Dialect& dialect) {
+  if (is_harness_call(call) && !dialect.transforms.has(call.name.substr(kHarnessPrefix.size())))
+    call.where.fail(fmt::format("the harness of {} has no function '{}'; name one that it has",
+                                dialect.library, call.name.substr(kHarnessPrefix.size())));
+  for (const Expr& each : call.children) require_harness(each, dialect);
+}
+
 // Renames a borrowed rule's APIs to the dialect's prefix. Returns false if the dialect lacks all of them.
 bool borrow(BindingRule& rule, const std::string& prefix, const Dialect& dialect) {
+  if (api_call(rule.call) != &rule.call) return false;
   const auto renamed = [&](const std::string& name) {
     return name.starts_with(rule.library + '.') ? prefix + name.substr(rule.library.size()) : name;
   };
@@ -241,6 +253,7 @@ void Catalog::add_rule(BindingRule rule) {
     if (!is_loading_shipped_ || lender == dialect_.borrows.end() || !borrow(rule, lender->second, dialect_))
       return;
   }
+  require_harness(rule.call, dialect_);
   const BindingRule& kept = rules_.emplace_back(std::move(rule));
   const auto add = [&](Binding binding) {
     binding.namesakes_before = namesakes_[{op, binding.form, binding.api}]++;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
 #include "core/spec/inner_call.h"
 
 namespace ulpfuzz {
@@ -235,7 +236,7 @@ static void resolve_arguments(Expr& call, Scope& scope, bool allows_inner_calls)
       argument.where.fail("a plain argument follows a named one; move it forward");
     after_keyword = !argument.keyword.empty();
     if (allows_inner_calls && is_inner_call(argument)) {
-      resolve_arguments(argument, scope, false);
+      resolve_arguments(argument, scope, true);
     } else {
       scope.resolve(argument);
     }

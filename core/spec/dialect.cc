@@ -156,6 +156,8 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
     dialect.preference = count_in(entry);
   } else if (key == "has_strides") {
     dialect.has_strides = flag_in(entry);
+  } else if (key == "harness") {
+    dialect.setup.harness = entry.values;
   } else if (key == "lacks") {
     dialect.lacks = entry.values;
   } else if (key == "modes" || key == "devices") {
@@ -235,7 +237,7 @@ Dialect load_dialect(const std::filesystem::path& file) {
   const std::filesystem::path root = file.parent_path().parent_path().parent_path();
   const std::filesystem::path worker =
       exists(root / "worker") ? root / "worker" : root / "backends" / "worker";
-  dialect.transforms = TransformModule(worker / (dialect.setup.transforms + ".py"));
+  dialect.transforms = TransformModule(worker / (dialect.setup.transforms + ".py"), dialect.setup.harness);
   return dialect;
 }
 

@@ -34,6 +34,8 @@ struct Setup {
   std::vector<std::string> imports;
   // The module in backends/worker that holds the library's derivatives and relations.
   std::string transforms;
+  // The modules beside it whose functions a binding may call, to build an argument or to drive an object.
+  std::vector<std::string> harness;
   // The user's own modules, such as one that registers a device. Each worker imports them for itself.
   std::vector<std::string> modules;
   // The folders that are searched first for those modules, and the real name of each module that has an

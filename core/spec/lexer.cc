@@ -58,7 +58,7 @@ Token read_string(std::string_view rest, const Location& where) {
 }
 
 Token read_token(std::string_view rest, const Location& where) {
-  if (starts_name(rest, 0)) return read_name(rest);
+  if (starts_name(rest, rest.front() == '.' ? 1 : 0)) return read_name(rest);
   if (is_digit(rest, 0)) return read_number(rest, where);
   if (rest.front() == '"' || rest.front() == '\'') return read_string(rest, where);
   if (rest.front() == '\n') return {Token::Form::kNewline, rest.substr(0, 1)};

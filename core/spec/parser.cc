@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/program/program.h"
+#include "core/spec/inner_call.h"
 #include "core/spec/parse_expression.h"
 
 namespace ulpfuzz {
@@ -176,6 +178,20 @@ class Parser {
     return tokens_.accept(word);
   }
 
+  // Reads `.method(ARGUMENTS)` or `.attribute`.
+  Expr member_of(Expr object) {
+    const std::string name(tokens_.take().text);
+    Expr member{Expr::Form::kCall, object.where, '.' + std::string(kReadAttribute)};
+    if (tokens_.accept("(")) {
+      member.name = name;
+      member.children = parse_arguments(tokens_).children;
+    } else {
+      member.children = {{Expr::Form::kLiteral, object.where, "", {name.substr(1)}}};
+    }
+    member.children.insert(member.children.begin(), std::move(object));
+    return member;
+  }
+
   void library() {
     const std::string library = parse_name(tokens_, "for the library");
     const std::optional<Expr> of_all =
@@ -189,6 +205,11 @@ class Parser {
             fmt::format("a binding is one call of a dotted name; write it like {}.{}(x)", library, rule.op));
       }
       if (tokens_.accept("(")) rule.applied = parse_arguments(tokens_);
+      while (!rule.applied && tokens_.peek().form == Token::Form::kName &&
+             tokens_.peek().text.starts_with('.'))
+        rule.call = member_of(std::move(rule.call));
+      if (api_call(rule.call) == nullptr)
+        rule.where.fail("this binding calls only the harness; pass it the result of the library's call");
       for (bool more = clause("also"); more; more = tokens_.accept(",")) {
         if (tokens_.peek().form != Token::Form::kName)
           tokens_.fail("method, inplace, out or another API's name");

@@ -14,10 +14,11 @@ enum class Primitive : std::uint8_t {
   kExp, kExp2, kExpm1, kLog, kLog2, kLog10, kLog1p, kSqrt,
   kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kTanh, kAsinh, kAcosh, kAtanh,
   kSinPi, kErf, kErfc, kErfcx, kErfinv, kNdtri, kLgamma, kDigamma, kTrigamma,
-  kI0, kI1, kI0e, kI1e, kJ0, kJ1,
+  kI0, kI1, kI0e, kI1e, kJ0, kJ1, kY0, kY1, kK0e, kK1e, kAiryAi, kExpi,
 
   kNeg, kConj, kReal, kImag, kAbs, kSign, kFloor, kCeil, kTrunc, kRound, kIsNan,
   kAdd, kSub, kMul, kDiv, kPow, kAtan2, kHypot, kFmod, kRemainder, kFloorDivide, kMaximum, kCopysign, kGcd,
+  kGammainc, kGammaincc, kZeta, kBetainc,
   kLess, kEqual, kBitAnd, kBitOr, kBitXor, kComplexOf, kWhere,
   kCast, kQuantize, kStoredAs, kHandedOn, kDetached, kSlack, kEither, kUnspecifiedWhere,
 

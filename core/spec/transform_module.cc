@@ -48,9 +48,11 @@ std::string without_annotations(std::string_view source) {
 
 }  // namespace
 
-TransformModule::TransformModule(const std::filesystem::path& file) {
+TransformModule::TransformModule(const std::filesystem::path& file, const std::vector<std::string>& harness) {
   if (!std::filesystem::exists(file)) return;
-  const std::string own = read_text(file, kLargestModule);
+  std::string own = read_text(file, kLargestModule);
+  for (const std::string& each : harness)
+    own += "\n\n" + read_text(file.parent_path() / (each + ".py"), kLargestModule);
   for (const std::string_view name : python_names(own)) own_names_.emplace(name);
   // The formatter leaves two blank lines between top-level functions, and never inside one.
   const std::string both =

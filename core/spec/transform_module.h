@@ -8,14 +8,16 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ulpfuzz {
 
 class TransformModule {
  public:
   TransformModule() = default;
-  // Also reads the shared module beside the file. A missing file gives no transforms.
-  explicit TransformModule(const std::filesystem::path& file);
+  // Also reads the shared module beside the file, and the modules of the harness there. A missing file gives
+  // no transforms.
+  TransformModule(const std::filesystem::path& file, const std::vector<std::string>& harness);
 
   // Whether the library's module defines or imports the function.
   [[nodiscard]] bool has(std::string_view function) const;

@@ -56,6 +56,8 @@ struct Constraint {
   Rule rule = Rule::kFinite;
   double low = 0;
   double high = 0;
+  // A preference only guides most fresh draws. The op's formula holds without it too.
+  bool is_preference = false;
   bool operator==(const Constraint&) const = default;
 };
 

@@ -207,9 +207,9 @@ class Drawer {
 
   static std::int64_t rank_of(const Value& shape) {
     const auto rank = static_cast<std::int64_t>(shape.as<Value::List>().size());
-    if (rank == 0 || rank > 32)
-      throw SpecError("this shape has no axis to draw; draw it with shape(rank = 1..)");
-    return rank;
+    if (rank > 32) throw SpecError("this list is too long to be a shape; pass the shape of a tensor");
+    // A library that takes an axis of a 0-d tensor takes those of a vector.
+    return std::max<std::int64_t>(rank, 1);
   }
 
   std::int64_t axis(std::int64_t rank) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "core/program/elements.h"
 #include "engine/generate/constraints.h"
@@ -12,6 +13,9 @@ namespace ulpfuzz {
 namespace {
 
 constexpr Choice::Role kRecipe = Choice::Role::kRecipe;
+// The share of a hostile case's tensors that ignore their preferences. Most cases of an op with three tensors
+// then keep them all.
+constexpr double kAnywhereChance = 0.2;
 
 Family fresh_family(Random& random, bool is_hostile) {
   using enum Family;
@@ -137,8 +141,16 @@ Tensor fill(const FillRequest& request, const Swarm& swarm, Chooser& chooser) {
   if (element_count(request.shape) == 0) return {request.stored, request.shape};
   const Choices& previous = chooser.previous();
   const auto found = previous.data.find(request.name);
+  const bool is_given = found != previous.data.end() && found->second->count() > 0;
+  if (std::ranges::any_of(request.constraints, &Constraint::is_preference) &&
+      (is_given ||
+       chooser.flag(request.name + ".anywhere", swarm.is_hostile ? kAnywhereChance : 0, kRecipe))) {
+    FillRequest anywhere = request;
+    std::erase_if(anywhere.constraints, std::mem_fn(&Constraint::is_preference));
+    return fill(anywhere, swarm, chooser);
+  }
   Tensor tensor;
-  if (found != previous.data.end() && found->second->count() > 0) {
+  if (is_given) {
     const Tensor& literal = *found->second;
     tensor = is_uniform(literal) ? constant_tensor(literal.at(0), request)
                                  : made_legal(rearranged(literal, request, previous.crops_front), request);

@@ -15,6 +15,14 @@ bool is_one_pure_step(const Binding* binding) {
   return is_one_call(*binding->rule) && binding->rule->written.empty();
 }
 
+// One of the binding's calls, with no arguments yet.
+Step step_for(const Expr& call, const Binding& binding) {
+  if (is_member_call(call)) return {call.name.substr(1), true};
+  if (is_harness_call(call)) return {call.name.substr(kHarnessPrefix.size())};
+  if (&call != api_call(binding.rule->call)) return {call.name};
+  return {binding.callee, binding.form == CallVariant::kMethod || binding.form == CallVariant::kInplace};
+}
+
 class Lowering {
  public:
   Lowering(const std::vector<Application>& steps, const std::vector<const Binding*>& bindings,
@@ -101,7 +109,7 @@ class Lowering {
     frame.resize(static_cast<std::size_t>(rule.frame_size));
     if (rule.when && !evaluate(*rule.when, frame, context_).as<bool>()) return false;
     if (lacks_dtype(rule, index)) return false;
-    Step step{binding.callee, binding.form == CallVariant::kMethod || binding.form == CallVariant::kInplace};
+    Step step = step_for(rule.call, binding);
     add_arguments(rule.call, frame, index, step);
     if (binding.form == CallVariant::kInplace || binding.form == CallVariant::kOut || !rule.written.empty())
       step.kind = Step::Kind::kWrite;
@@ -139,7 +147,7 @@ class Lowering {
   }
 
   Argument add_inner_call(const Expr& call, Frame& frame, std::size_t index) {
-    Step inner{call.name};
+    Step inner = step_for(call, *bindings_[index]);
     add_arguments(call, frame, index, inner);
     program_.steps.push_back(std::move(inner));
     return {Slot{static_cast<int>(program_.operands.size() + program_.steps.size()) - 1}};

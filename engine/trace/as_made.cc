@@ -18,6 +18,32 @@ namespace {
 // Past this much work, evaluating the whole function for one element of its gradient is too slow.
 constexpr Extended kCostlyFunction = 100'000;
 
+// A step of a recorded formula may be `op.NAME`, with that op's arguments as its keywords.
+constexpr std::string_view kOpPrefix = "op.";
+
+// The step says which op it is, so a binding only lends the op its library, and none of its conditions.
+std::vector<Match> matches_by_name(const std::string& name, const GivenArguments& given,
+                                   const MatchQuestion& about, const Catalog& catalog) {
+  const auto binding =
+      std::ranges::find_if(catalog.bindings(), [&](const Binding& each) { return each.op->name == name; });
+  if (binding == catalog.bindings().end()) return {};
+  const std::vector<const Statement*> lines = binding->op->arguments();
+  std::vector<Expr> names(given.size(), {Expr::Form::kName});
+  Correspondence pairs;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    names[i].slot =
+        static_cast<int>(std::ranges::find(lines, given[i].first, &Statement::name) - lines.begin());
+    if (names[i].slot == std::ssize(lines)) return {};
+    pairs.emplace_back(&names[i], given[i].second);
+  }
+  const BindingRule unconditional;
+  std::optional<Match> one =
+      match({binding->op, &unconditional}, {pairs, about.forms, about.result_dtype, about.dialect});
+  if (!one) return {};
+  one->binding = &*binding;
+  return {std::move(*one)};
+}
+
 std::string key_of(const Value& value, const std::vector<RecordedTensor>& forms) {
   if (value.is<NodeId>()) {
     const int index = value.as<NodeId>().index;
@@ -110,6 +136,10 @@ const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step,
   std::vector<Match>& found = entry->second;
   const auto api = recording_.apis.find(step.api);
   if (!is_new || api == recording_.apis.end()) return found;
+  if (step.api.starts_with(kOpPrefix)) {
+    found = matches_by_name(step.api.substr(kOpPrefix.size()), given, {{}, forms, result, dialect}, catalog_);
+    return found;
+  }
   std::set<std::string> names(api->second.names.begin(), api->second.names.end());
   names.insert({step.api, meaning_of(step.api, dialect)});
   std::map<const BindingRule*, const Binding*> chosen;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <functional>
+
 #include "engine/generate/constraints.h"
 
 namespace ulpfuzz {
@@ -33,8 +35,9 @@ bool meets(const Tensor& tensor, const std::vector<Constraint>& constraints) {
 std::string caveat_about(const Match& match, const std::vector<SharedTensor>& tensors) {
   if (match.nearness == Nearness::kOtherTypes) return "no description has these dtypes or kinds of argument";
   for (const auto& [index, request] : match.requests) {
-    if (index < std::ssize(tensors) ? !meets(*tensors[index], request.constraints)
-                                    : !request.constraints.empty())
+    std::vector<Constraint> domain = request.constraints;
+    std::erase_if(domain, std::mem_fn(&Constraint::is_preference));
+    if (index < std::ssize(tensors) ? !meets(*tensors[index], domain) : !domain.empty())
       return fmt::format("the description does not cover these values of {}", request.name);
   }
   return "";

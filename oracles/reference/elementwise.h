@@ -103,6 +103,10 @@ Bounded<Real> binary_element(const Operation<Real>& operation, const Bounded<Rea
     case kBitOr:
     case kBitXor:
       return integer_step(primitive, a, b, precision);
+    case kGammainc:
+    case kGammaincc:
+    case kZeta:
+      return special_step(primitive, a, b, precision);
     case kComplexOf:
       return {a.re, b.re, a.error + b.error,
               static_cast<Flags>(inherited(a, precision) | inherited(b, precision))};
@@ -125,6 +129,10 @@ Array<Real> elementwise(const Operation<Real>& operation) {
   using Element = const Bounded<Real>&;
   if (operation.operands.size() == 1)
     return map_elements<1>(operation, [&](Element x) { return unary_element(operation, x); });
+  if (operation.node.primitive == Primitive::kBetainc)
+    return map_elements<3>(operation, [&](Element a, Element b, Element x) {
+      return incomplete_beta_step(a, b, x, operation.precision);
+    });
   if (operation.operands.size() == 3) return map_elements<3>(operation, select<Real>);
   return map_elements<2>(operation, [&](Element a, Element b) { return binary_element(operation, a, b); });
 }

@@ -6,6 +6,7 @@
 
 #include "oracles/reference/division.h"
 #include "oracles/reference/functions.h"
+#include "oracles/reference/special_functions.h"
 
 namespace ulpfuzz {
 namespace {
@@ -23,6 +24,10 @@ Interval domain_of(Primitive function) {
     case kLog2:
     case kLog10:
     case kSqrt:
+    case kY0:
+    case kY1:
+    case kK0e:
+    case kK1e:
       return {0};
     case kLog1p:
       return {-1};
@@ -49,7 +54,13 @@ bool hides_something(Primitive function, Extended x, Extended radius, Extended v
     case kSinPi:
     case kJ0:
     case kJ1:
+    case kY0:
+    case kY1:
       return radius > 0.25L;
+    case kAiryAi:
+      return x < radius && radius * std::sqrt(std::max<Extended>(-x, 1)) > 0.25L;
+    case kExpi:
+      return radius >= std::fabs(x);
     case kTan:
       return radius * std::max<Extended>(std::fabs(value), 1) > 0.25L;
     case kLgamma:
@@ -81,6 +92,7 @@ bool is_step(Primitive function) {
 
 Extended binary_value(Primitive function, Extended a, Extended b) {
   if (function == kFloorDivide) return floor_quotient(a, b);
+  if (is_special_of_two(function)) return special_function(function, a, b);
   if (function == kMaximum) return std::max(a, b);
   return function == kCopysign ? std::copysign(a, b) : binary_function(function, a, b);
 }
@@ -97,6 +109,7 @@ Extended binary_reach(Primitive function, Extended a, Extended ea, Extended b, E
   if (divides && eb >= std::fabs(b)) return kInfinity;
   if (function == kFmod || function == kRemainder) return remainder_reach(a, ea, b, eb, value);
   if (function == kPow && ((ea > 0 && ea >= std::fabs(a)) || (a < 0 && eb > 0))) return kInfinity;
+  if (function == kZeta && eb > 0 && std::ceil(b - eb) <= std::min<Extended>(b + eb, 0)) return kInfinity;
   // The jump of atan2 across the negative axis is larger than its change at any corner of the intervals.
   if (function == kAtan2 && ea > 0 && ea >= std::fabs(a) && b - eb <= 0)
     return 2 * std::numbers::pi_v<Extended> + 1;
@@ -160,6 +173,21 @@ Error binary_function_error(Primitive function, const Bounded<Extended>& a, cons
   if (a.is_exact() && b.is_exact()) return {};
   return {binary_reach(function, a.re, a.error.tight, b.re, b.error.tight, value),
           binary_reach(function, a.re, a.error.hard, b.re, b.error.hard, value)};
+}
+
+// The function falls with a, and rises with b and with x, so two corners of the intervals bound it.
+Error incomplete_beta_error(const Bounded<Extended>& a, const Bounded<Extended>& b,
+                            const Bounded<Extended>& x, Extended value) {
+  if (a.is_exact() && b.is_exact() && x.is_exact()) return {};
+  const auto reach = [&](Extended Error::*tier) {
+    const auto corner = [&](Extended sign) {
+      const Extended moved = std::clamp<Extended>(x.re + sign * x.error.*tier, 0, 1);
+      return distance({incomplete_beta(a.re - sign * a.error.*tier, b.re + sign * b.error.*tier, moved)},
+                      {value});
+    };
+    return std::max(corner(-1), corner(1));
+  };
+  return {reach(&Error::tight), reach(&Error::hard)};
 }
 
 }  // namespace ulpfuzz

@@ -20,4 +20,7 @@ Extended step_function(Primitive function, Extended x);
 // Whether the error of `x` reaches outside the function's domain. The functions above clip it to the domain.
 bool may_leave_domain(Primitive function, const Bounded<Extended>& x);
 
+Error incomplete_beta_error(const Bounded<Extended>& a, const Bounded<Extended>& b,
+                            const Bounded<Extended>& x, Extended value);
+
 }  // namespace ulpfuzz

@@ -11,6 +11,7 @@
 #include <limits>
 
 #include "core/spec/primitive.h"
+#include "oracles/reference/special_functions.h"
 
 namespace ulpfuzz {
 
@@ -38,6 +39,13 @@ class RealFunctions {
       case kI1:
       case kI1e:
         return x < 0 ? Real(-bessel_i(1, -x, function == kI1e)) : bessel_i(1, x, function == kI1e);
+      case kY0:
+      case kY1:
+      case kK0e:
+      case kK1e:
+      case kAiryAi:
+      case kExpi:
+        return Real(special_function(function, static_cast<Extended>(x)));
       default:
         return Library::basic(function, x);
     }

@@ -7,6 +7,7 @@
 #include "oracles/reference/division.h"
 #include "oracles/reference/function_error.h"
 #include "oracles/reference/operation.h"
+#include "oracles/reference/special_functions.h"
 #include "tolerance/element.h"
 #include "tolerance/quantize.h"
 
@@ -97,6 +98,41 @@ Bounded<Real> binary_step(Primitive function, const Bounded<Real>& a, const Boun
   }
   y.error = own + binary_function_error(function, widened(a), widened(b), y.number().re);
   return with_certain_nan(y, function == kMaximum || (a.is_exact() && b.is_exact()));
+}
+
+// `compute` gives the value of a special function of these arguments, and the error that they bring to it.
+template <class Real, class Compute>
+Bounded<Real> special_step(std::initializer_list<Bounded<Real>> arguments, const StepArithmetic& precision,
+                           Compute compute) {
+  Bounded<Real> y;
+  y.flags = kRounded;
+  for (const Bounded<Real>& each : arguments) y.flags |= inherited(each, precision);
+  try {
+    const auto [value, error] = compute();
+    y.re = Real(value);
+    y.error = error + precision.function(y.size());
+  } catch (const std::exception&) {
+    y.flags |= kUnspecified;
+  }
+  return with_certain_nan(y, std::ranges::all_of(arguments, &Bounded<Real>::is_exact));
+}
+
+template <class Real>
+Bounded<Real> special_step(Primitive function, const Bounded<Real>& a, const Bounded<Real>& b,
+                           const StepArithmetic& precision) {
+  return special_step<Real>({a, b}, precision, [&] {
+    const Extended value = special_function(function, a.number().re, b.number().re);
+    return std::pair(value, binary_function_error(function, widened(a), widened(b), value));
+  });
+}
+
+template <class Real>
+Bounded<Real> incomplete_beta_step(const Bounded<Real>& a, const Bounded<Real>& b, const Bounded<Real>& x,
+                                   const StepArithmetic& precision) {
+  return special_step<Real>({a, b, x}, precision, [&] {
+    const Extended value = incomplete_beta(a.number().re, b.number().re, x.number().re);
+    return std::pair(value, incomplete_beta_error(widened(a), widened(b), widened(x), value));
+  });
 }
 
 // A comparison that the errors could flip has an error of 1.
