@@ -73,9 +73,13 @@ Certainty Certainties::of_outcome(std::int64_t flat, const Bounded<Extended>& re
   const bool passes = outcome.outcome == Outcome::kPass;
   if (passes && outcome.error <= kGrossShare * reference.size()) return Certainty::kDecided;
   const Certainty certainty = by_nearness(flat, reference, passes);
-  // A search can go on to another case, so there nearness alone decides nothing.
-  return certainty == Certainty::kDecided && !passes && !policy_.is_asked_about ? Certainty::kUndecided
-                                                                                : certainty;
+  if (certainty != Certainty::kDecided || passes || policy_.is_asked_about) return certainty;
+  // A search can go on to another case, so it takes only the surest nearness: a result that has two thirds of
+  // the digits of a true value which the op specifies is right, however wide its bound.
+  const bool is_true =
+      (reference.flags & (kUnspecified | kIndeterminate)) == 0 &&
+      closeness(observed_.at(flat), reference.number(), 0, observed_.dtype) == Closeness::kNear;
+  return is_true ? Certainty::kDecided : Certainty::kUndecided;
 }
 
 Certainty Certainties::by_nearness(std::int64_t flat, const Bounded<Extended>& reference, bool passes) {

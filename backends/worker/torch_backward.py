@@ -85,8 +85,8 @@ class Pass:
     api: str
     seen: Distinct
     number: int
-    # The tensors that need a gradient, but get none from any node.
-    cut_off: list[int]
+    # The tensors that need a gradient, but get none from any node. Each maps to a leaf, or to None.
+    cut_off: dict[int, Any]
     # Whether a result is in float32 and its gradient may take products, which autocast would lower.
     has_full_products: bool = False
     seeds: dict[int, Json] = dataclasses.field(default_factory=dict)
@@ -97,6 +97,8 @@ class Backward:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.passes: dict[int, Pass] = {}
+        # The numbers of the calls whose gradients have graphs of their own, for a second derivative.
+        self.with_graphs: set[int] = set()
 
     def claim(self, outputs: Sequence[Any], edges: dict[int, Edge], owner: int) -> list[Any]:
         """Marks the nodes that a call made, and returns them. A write through a view stays unmarked."""
@@ -136,7 +138,8 @@ class Backward:
         call.has_full_products = any(each.dtype == torch.float32 for each in outputs) and any(
             part in node.name() for node in nodes for part in WITH_PRODUCTS
         )
-        call.cut_off = [] if call.api.endswith(OF_FORM) else sorted(edges.keys() - reached)
+        if not call.api.endswith(OF_FORM):
+            call.cut_off = {i: edges[i].leaf if is_cast else None for i in edges.keys() - reached}
         for i, output in enumerate(outputs):
             if output.grad_fn in nodes:
                 output.register_hook(functools.partial(self.on_seed, call, i))
@@ -149,6 +152,8 @@ class Backward:
             call.seeds[output] = self.recording.gradient_entry(call.api, gradient)
 
     def on_gradients(self, call: Pass, exits: list[tuple[int, int]], gradients: Any, _: Any) -> None:
+        if torch.is_grad_enabled() and self.recording.is_judging:
+            self.with_graphs.add(call.number)
         with torch._C.DisableTorchFunction(), torch.no_grad():
             for place, i in exits if self.recording.is_judging else ():
                 if gradients[place] is not None:
@@ -161,11 +166,13 @@ class Backward:
         for node in nodes_from((each.grad_fn for each in roots), lambda _: False):
             if OWNER not in node.metadata:
                 node.metadata[OWNER] = WATCHED
-                name = node.name().rpartition(":")[2]
-                reason = "run in a backward pass, and belongs to no recorded call"
-                node.register_prehook(
-                    lambda _, name=name, reason=reason: self.recording.pass_over(name, reason)
-                )
+                node.register_prehook(functools.partial(self.on_stray, node.name().rpartition(":")[2]))
+
+    def on_stray(self, name: str, _: Any) -> None:
+        """The nodes that a backward pass has made are strays, so this pass may take a second derivative."""
+        self.recording.pass_over(name, "run in a backward pass, and belongs to no recorded call")
+        while self.with_graphs:
+            self.recording.write(derivative=self.with_graphs.pop(), modes=["reverse", "reverse"])
 
     def flush(self) -> None:
         """Writes the gradients that a backward pass has just computed."""
@@ -174,7 +181,11 @@ class Backward:
             call.seen.awaits_gradient = False
             if not call.seeds:
                 recording.pass_over(call.api, "a gradient that came back through a write to its result")
-            if call.cut_off:
+            # An API may document that it has no derivative by an argument, but a cast never cuts one off.
+            with torch._C.DisableTorchFunction():
+                lost = {i: torch.zeros_like(leaf) for i, leaf in call.cut_off.items() if leaf is not None}
+            call.gradients.update(lost)
+            if len(lost) < len(call.cut_off):
                 recording.pass_over(call.api, "an argument that needs a gradient and gets none")
             for output, seed in call.seeds.items():
                 # An input gradient sums over all outputs, so it can be judged only if there is one seed.

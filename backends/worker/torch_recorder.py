@@ -33,10 +33,12 @@ from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
 from torch_optimizers import Optimizers
 from torch_regions import RecordingMode, Regions
+from torch_restated import record_restated
 from torch_schedulers import watching_schedulers
 from torch_shadow import is_plain
-from torch_tensors import OPERATORS, TorchTensors, member, plain_call
+from torch_tensors import OPERATORS, TorchTensors, doubt_about_numbers, member, plain_call
 from torch_trail import TorchTrail
+from torch_transformed import Transformed, is_transformed
 from torch_writes import overlap, stated_targets, version_of
 from trail import RAISED
 from twin import Call
@@ -76,6 +78,7 @@ class Shared:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.backward = Backward(recording)
+        self.transformed = Transformed(recording)
         self.paths = ModulePaths()
         self.trail = TorchTrail(recording, self.paths)
         self.regions = Regions(recording, self.backward, self.trail, lambda: Watcher(self))
@@ -152,7 +155,13 @@ class Watcher(RecordingMode):
         if not self.wholes:
             self.outermost_call = next(self.shared.outermost_calls)
         try:
-            return self.call(function, api, args, kwargs, is_operator=False)
+            if api is not None and self.recording.is_judging and is_transformed(self.recording, args, kwargs):
+                self.note_callers(api)
+                return self.shared.transformed.call(function, api, args, kwargs)
+            result = self.call(function, api, args, kwargs, is_operator=False)
+            if self.recording.is_judging:
+                record_restated(self.recording, api or TENSORS.name_of(function), args, kwargs, result)
+            return result
         finally:
             self.claim_nodes()
 
@@ -305,7 +314,7 @@ class Watcher(RecordingMode):
             else:
                 result = function(*args, **kwargs)
             is_followed = seen.awaits_gradient and (is_new or not recording.is_judging)
-            followed = Pass(api, seen, seen.number, []) if is_followed else None
+            followed = Pass(api, seen, seen.number, {}) if is_followed else None
         outputs = recording.tensors_in(result)
         self.unclaimed.append((outputs, edges, followed, is_cast))
         if outer is not None:
@@ -397,7 +406,9 @@ class Watcher(RecordingMode):
             has_parts=self.do_parts_decide(whole, args),
             twin_decides=self.twin_decides,
             has_formulas=bool(expected) and api not in recording.described,
-            doubt=doubt_about(operands.tensors, written, step, device) or self.doubt_under_autocast(api),
+            doubt=doubt_about(operands.tensors, written, step, device)
+            or self.doubt_under_autocast(api)
+            or doubt_about_numbers(args, kwargs),
         )
         return result
 

@@ -61,6 +61,19 @@ def plain_size(size: Any) -> Any:
     return int(size) if is_number and not size.is_meta else size
 
 
+def plain_number(value: Any) -> Any:
+    """A recording has no complex numbers. Beside a float tensor with axes, a 0-d tensor promotes as one does."""
+    return torch.tensor(value, dtype=torch.complex128, device="cpu") if type(value) is complex else value
+
+
+def doubt_about_numbers(args: Any, kwargs: Any) -> str:
+    if complex not in map(type, (*args, *kwargs.values())):
+        return ""
+    first = args[0] if args else None
+    is_alike = torch.is_tensor(first) and first.dim() and (first.is_floating_point() or first.is_complex())
+    return "" if is_alike else "its complex number is recorded as a tensor, which promotes in another way"
+
+
 def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
     """The arguments as a recording has them."""
     if api == "torch.Tensor.to":
@@ -74,7 +87,7 @@ def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
     if given.get("device") is not None:
         given["device"] = torch.device(given["device"])
     given.pop("generator", None)
-    return args, given
+    return tuple(map(plain_number, args)), {name: plain_number(each) for name, each in given.items()}
 
 
 class TorchTensors:

@@ -95,13 +95,10 @@ std::vector<Surveyed> ApiSelection::survey(const TargetPool& pool) const {
   return apis;
 }
 
-std::vector<Surveyed> ApiSelection::undescribed(const TargetPool& pool) const {
+std::vector<Surveyed> ApiSelection::surveyed(const TargetPool& pool) const {
   std::vector<Surveyed> apis = wants_discovery() ? survey(pool) : std::vector<Surveyed>{};
   refuse_unmatched(apis);
-  std::set<std::string> described;
-  for (const Binding& binding : library.catalog->bindings()) described.insert(binding.api);
-  std::erase_if(apis,
-                [&](const Surveyed& each) { return described.contains(each.api) || !selects(each.api); });
+  std::erase_if(apis, [&](const Surveyed& each) { return !selects(each.api); });
   return apis;
 }
 

@@ -25,8 +25,9 @@ struct ApiSelection {
   [[nodiscard]] bool wants_discovery() const;
   // Returns every API that the newest target has. Throws EnvironmentError.
   [[nodiscard]] std::vector<Surveyed> survey(const TargetPool& pool) const;
-  // Returns the selected APIs that have no description. Throws UserError for a glob that matches no API.
-  [[nodiscard]] std::vector<Surveyed> undescribed(const TargetPool& pool) const;
+  // Returns the selected APIs that the survey lists, described or not. Throws UserError for a glob that
+  // matches no API.
+  [[nodiscard]] std::vector<Surveyed> surveyed(const TargetPool& pool) const;
 
   // Each of these throws UserError, with the nearest name among the described APIs and `others`.
   [[noreturn]] void refuse_glob(const std::string& glob, const std::vector<Surveyed>& others = {}) const;

@@ -20,10 +20,10 @@ struct ApisOptions {
 };
 
 // With no --target, a host that lacks the library can still list what is described.
-std::vector<Surveyed> undescribed_if_installed(const ApiSelection& apis, const ApisOptions& options,
-                                               const Host& host) {
+std::vector<Surveyed> surveyed_if_installed(const ApiSelection& apis, const ApisOptions& options,
+                                            const Host& host) {
   try {
-    if (apis.wants_discovery()) return apis.undescribed(start_targets(apis.library, host));
+    if (apis.wants_discovery()) return apis.surveyed(start_targets(apis.library, host));
     apis.refuse_unmatched();
   } catch (const EnvironmentError& reason) {
     if (!options.targets.empty()) throw;
@@ -39,8 +39,8 @@ int run_apis(Invocation& invocation) {
       load_library(options.targets, library_of_apis(options.apis), options.library, invocation.host);
   const ApiSelection apis{library, options.apis,
                           options.described_only ? Discovery::kNone : Discovery::kListedOrNamed};
-  const std::vector<Surveyed> undescribed = undescribed_if_installed(apis, options, invocation.host);
-  const std::vector<ApiRow> rows = api_rows(apis.bindings(), undescribed, library.dialect());
+  const std::vector<Surveyed> surveyed = surveyed_if_installed(apis, options, invocation.host);
+  const std::vector<ApiRow> rows = api_rows(apis.bindings(), surveyed, library.dialect());
   fmt::print("{}", options.as_json ? apis_json(rows) : apis_text(rows));
   return kExitClean;
 }

@@ -110,12 +110,12 @@ LibrarySearch start_search(const ApiSelection& apis, const SelectionOptions& sel
   }
   TargetPool pool = start_targets_for(apis, generator, host);
   CampaignPlan plan = campaign_plan(apis, pool, options, coverage);
-  plan.undescribed = apis.undescribed(pool);
+  plan.surveyed = apis.surveyed(pool);
   plan.shard = selection.shard;
   if (apis.globs.empty() && selection.max_steps > 1 && is_chosen(OracleName::kDifferential, options.oracles))
     plan.program_steps = selection.max_steps < kLongestChain ? selection.max_steps : kLongestProgram;
   plan.large_memory = large_memory;
-  if (plan.undescribed.empty()) refuse_undrawable(generator);
+  if (plan.surveyed.empty()) refuse_undrawable(generator);
   return {std::move(generator), std::move(pool), library_policy(options.oracles), std::move(plan)};
 }
 

@@ -12,7 +12,7 @@ inline constexpr double kDefaultSeconds = 60;
 struct CampaignPlan {
   std::vector<const Binding*> bindings;
   // The campaign learns how to call these APIs as it goes.
-  std::vector<Surveyed> undescribed;
+  std::vector<Surveyed> surveyed;
   std::uint64_t seed = 0;
   std::int64_t jobs = 1;
   // With neither limit, the campaign runs for kDefaultSeconds.

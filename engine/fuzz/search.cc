@@ -7,7 +7,7 @@ CampaignPlan within_shard(CampaignPlan plan) {
   const Shard shard = plan.shard.value_or(Shard{});
   const Slicer slicer(plan.bindings);
   std::erase_if(plan.bindings, [&](const Binding* each) { return !slicer.has_op(shard, each->op->name); });
-  std::erase_if(plan.undescribed, [&](const Surveyed& each) { return !Slicer::has_api(shard, each.api); });
+  std::erase_if(plan.surveyed, [&](const Surveyed& each) { return !Slicer::has_api(shard, each.api); });
   return plan;
 }
 
@@ -20,7 +20,9 @@ Results empty_results(const CampaignPlan& plan, const std::vector<TargetInfo>& t
     results.apis[binding->api].has_reference |= binding->op->has_reference();
     results.apis[binding->api].ops.insert(binding->op->name);
   }
-  for (const Surveyed& each : plan.undescribed) results.apis[each.api].source = each.source();
+  for (const Surveyed& each : plan.surveyed) {
+    if (!results.apis.contains(each.api)) results.apis[each.api].source = each.source();
+  }
   return results;
 }
 
@@ -33,7 +35,7 @@ Search::Search(const Harness& library, const CampaignPlan& whole_plan)
       cases_left(std::max<std::int64_t>(plan.calls.value_or(INT64_MAX) / std::ssize(targets), 1)),
       feedback(plan.steering, plan.measured, plan.calls && plan.jobs == 1),
       triage(harness.generator, whole_plan.bindings),
-      learning_queue(plan.undescribed, harness.generator.catalog, plan.seed),
+      learning_queue(plan.surveyed, harness.generator.catalog, plan.seed),
       counters(empty_results(plan, targets)) {
   triage.set_has_chosen_apis(plan.has_chosen_apis);
   if (targets.front().is_side()) changes.emplace();

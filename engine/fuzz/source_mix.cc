@@ -188,7 +188,7 @@ class Mixer {
 
   // An undescribed API may write files where it runs.
   [[nodiscard]] std::filesystem::path scratch_folder() const {
-    if (search_.plan.undescribed.empty()) return {};
+    if (search_.plan.surveyed.empty()) return {};
     std::error_code shown_by_the_worker;
     std::filesystem::create_directory(cache_folder() / "scratch", shown_by_the_worker);
     return cache_folder() / "scratch";

@@ -13,8 +13,11 @@ LearningQueue::LearningQueue(std::vector<Surveyed> apis, const Catalog& catalog,
     : apis_(std::move(apis)), catalog_(catalog) {
   Random random(seed);
   for (std::size_t i = apis_.size(); i > 1; --i) std::swap(apis_[i - 1], apis_[random.next() % i]);
-  std::stable_partition(apis_.begin(), apis_.end(), [&](const Surveyed& each) {
-    return !is_listed(each.api, "aliases", catalog.dialect());
+  std::set<std::string_view> described;
+  for (const Binding& each : catalog.bindings()) described.insert(each.api);
+  // A described API is learned too, since its descriptions may not have all its signatures.
+  std::ranges::stable_sort(apis_, {}, [&](const Surveyed& each) {
+    return std::pair(is_listed(each.api, "aliases", catalog.dialect()), described.contains(each.api));
   });
 }
 

@@ -13,8 +13,7 @@
 namespace ulpfuzz {
 namespace {
 
-// If one side of a `diff` passes and the other misses by more than this many bounds, the failure is reported
-// even for a call that is outside its description.
+// A miss of more than this many bounds is no rounding that the description has overlooked.
 constexpr Extended kBeyondLuck = 64;
 
 ElementFigures figures_with_condition(const TestCase& test, const Verdict& verdict, const Profile& profile) {
@@ -103,6 +102,10 @@ std::string why_outside_description(const AsMade& made, const RecordedCall& call
   if (verdict.oracle == OracleName::kCrash) return "";
   const bool is_one_sided = passing_targets(evaluation, verdict) != 0;
   if (!made.caveat.empty()) return is_one_sided && verdict.ratio() > kBeyondLuck ? "" : made.caveat;
+  // A formula holds at any width, but its bound may not know a narrow dtype's documented roundings.
+  const auto has_other_widths = [](const Match& each) { return each.nearness == Nearness::kOtherWidths; };
+  if (std::ranges::any_of(made.matches, has_other_widths) && verdict.ratio() <= kBeyondLuck)
+    return "no description has these dtypes";
   return is_one_sided || description_holds(made, call, recogniser, generator, executor)
              ? ""
              : "no description has these sizes or options";

@@ -110,6 +110,7 @@ class ScriptJudge {
     if (call.outputs.empty() && call.has_ended && !call.failure) return;
     const AsMade forward = recogniser_.recognise(call, tensors);
     judge_result(forward, call.outputs);
+    judge_hidden_derivatives(forward, call, executor);
     for (const RecordedGradient& gradient : call.gradients) {
       // The twin has the script's own gradients of a call with several outputs, which the recording lacks.
       if (call.twin_decides != TwinDecides::kNothing && !gradient.input_gradients) {
@@ -119,6 +120,21 @@ class ScriptJudge {
       for (const int input : inputs_reached(call, gradient))
         judge_gradient(gradient_as_made(forward, call, gradient, input, recording_, recogniser_), call,
                        gradient, input, executor);
+    }
+  }
+
+  // These are not the script's own results, so they can show a bug and decide nothing.
+  void judge_hidden_derivatives(const AsMade& forward, const RecordedCall& call, Executor& executor) {
+    for (const std::vector<Derivative::Mode>& modes : call.hidden_derivatives) {
+      RecordedCall aside = call;
+      aside.is_aside = true;
+      aside.has_parts = false;
+      aside.twin_decides = TwinDecides::kNothing;
+      for (AsMade& made : stand_in_derivatives(forward, call, modes, recogniser_)) {
+        Evaluation evaluation = std::move(executor.execute({&made.test}, Precision::kMultiprecision).front());
+        const std::string by = made.test.program.operands[made.test.drawn.derivatives.front().input].name;
+        if (evaluation.fails()) settle(made, aside, by, std::move(evaluation));
+      }
     }
   }
 

@@ -37,7 +37,7 @@ std::string strictness_of(const Op* op) {
 }  // namespace
 
 std::vector<ApiRow> api_rows(const std::vector<const Binding*>& described,
-                             const std::vector<Surveyed>& undescribed, const Dialect& dialect) {
+                             const std::vector<Surveyed>& surveyed, const Dialect& dialect) {
   std::vector<ApiRow> rows;
   std::set<std::pair<std::string, const Op*>> seen;
   for (const Binding* binding : described) {
@@ -48,9 +48,12 @@ std::vector<ApiRow> api_rows(const std::vector<const Binding*>& described,
     rows.push_back({binding->api, &op, "description",
                     oracles_for(op.has_reference() || op.is_random(), repeats, has_derivatives)});
   }
-  for (const Surveyed& each : undescribed)
+  for (const Surveyed& each : surveyed) {
+    const auto next = seen.lower_bound({each.api, nullptr});
+    if (next != seen.end() && next->first == each.api) continue;
     rows.push_back({each.api, nullptr, each.source(),
                     oracles_for(false, !is_listed(each.api, "arbitrary", dialect), false)});
+  }
   std::ranges::stable_sort(rows, {}, &ApiRow::api);
   return rows;
 }

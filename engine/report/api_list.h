@@ -18,7 +18,7 @@ struct ApiRow {
 
 // Returns one row for each API and op, sorted by API and then in the order declared.
 std::vector<ApiRow> api_rows(const std::vector<const Binding*>& described,
-                             const std::vector<Surveyed>& undescribed, const Dialect& dialect);
+                             const std::vector<Surveyed>& surveyed, const Dialect& dialect);
 
 // Renders one object for each API, with its first op.
 std::string apis_json(const std::vector<ApiRow>& rows);

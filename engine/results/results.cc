@@ -17,8 +17,11 @@ Cell& Cell::operator+=(const Cell& other) {
 
 void Results::count(const TestCase& test, const Evaluation& evaluation, bool is_repeat) {
   ApiTally& api = apis[test.binding().api];
-  totals.count(evaluation, is_repeat);
-  api.tally.count(evaluation, is_repeat);
+  // The share that is undecided speaks of an API's formulas, and its learned forms have none.
+  const bool is_apart =
+      is_repeat || (api.has_reference && test.op().is_opaque() && test.origin == Origin::kDrawn);
+  totals.count(evaluation, is_apart);
+  api.tally.count(evaluation, is_apart);
   if (evaluation.plan == Plan::kNearMiss) return;
   if (api.tally.valid == 0) api.refusal = ending_text(evaluation.observations.front());
   api.has_reference = api.has_reference || test.op().has_reference();

@@ -328,6 +328,13 @@ AsMade Recogniser::recognise_output(const RecordedCall& recorded, const std::vec
 
 AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout,
                                std::size_t which) const {
+  AsMade made = derivative_of(forward, {{Derivative::Mode::kReverse, input}}, {std::move(seed)}, which);
+  if (!made.test.drawn.derivatives.empty()) made.test.program.operands.back().layout = layout;
+  return made;
+}
+
+AsMade Recogniser::derivative_of(const AsMade& forward, std::vector<Derivative> derivatives,
+                                 std::vector<Input> seeds, std::size_t which) const {
   AsMade none{forward.test, {}, forward.matches.empty() ? forward.caveat : "it has no formula"};
   if (which >= forward.test.formula.outputs.size()) return none;
   AsMade made = forward;
@@ -346,12 +353,14 @@ AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, con
   const auto is_finite_everywhere = [](const Input& each) {
     return !is_inexact(each.tensor->dtype) || meets(*each.tensor, {{Constraint::Rule::kFinite}});
   };
-  if (made.caveat.empty() &&
-      !(std::ranges::all_of(drawn.inputs, is_finite_everywhere) && is_finite_everywhere(seed)))
+  for (std::size_t i = 0; i < derivatives.size(); ++i) {
+    derivatives[i].seed = static_cast<int>(drawn.inputs.size());
+    derivatives[i].trusts_function = trusts_function;
+    drawn.inputs.push_back(std::move(seeds[i]));
+  }
+  drawn.derivatives = std::move(derivatives);
+  if (made.caveat.empty() && !std::ranges::all_of(drawn.inputs, is_finite_everywhere))
     made.caveat = "an input is not finite";
-  drawn.derivatives = {
-      {Derivative::Mode::kReverse, input, static_cast<int>(drawn.inputs.size()), trusts_function}};
-  drawn.inputs.push_back(std::move(seed));
   if (made.matches.empty()) {
     test.formula = build_formula(drawn.steps, drawn.tensors(), catalog_.dialect());
     test.formula.outputs = {output};
@@ -362,8 +371,8 @@ AsMade Recogniser::gradient_of(const AsMade& forward, int input, Input seed, con
   } else {
     return none;
   }
-  if (drawn.inputs.size() != test.program.operands.size() + 1 || !apply_plan(test, catalog_)) return none;
-  test.program.operands.back().layout = layout;
+  if (drawn.inputs.size() != test.program.operands.size() + seeds.size() || !apply_plan(test, catalog_))
+    return none;
   test.program.made_bytes *= 2;
   return made;
 }

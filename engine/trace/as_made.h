@@ -48,6 +48,9 @@ class Recogniser {
   // the gradient with no formula. If only the gradient lacks a formula, the program stays that of `forward`.
   [[nodiscard]] AsMade gradient_of(const AsMade& forward, int input, Input seed, const Layout& layout,
                                    std::size_t output = 0) const;
+  // The same for derivatives of any mode and order. The seeds follow the call's tensors, one for each.
+  [[nodiscard]] AsMade derivative_of(const AsMade& forward, std::vector<Derivative> derivatives,
+                                     std::vector<Input> seeds, std::size_t output) const;
   // The call with no formula, for holding one target to another.
   [[nodiscard]] AsMade without_formula(const RecordedCall& recorded, const std::vector<SharedTensor>& tensors,
                                        std::string reason) const;

@@ -16,6 +16,7 @@ constexpr double kOtherNumber = 1;
 constexpr double kTooSmall = 0.5;
 constexpr double kAxisTooMany = 4;
 constexpr double kAxisTooFew = 6;
+constexpr double kOtherWidth = 90;
 constexpr double kOtherType = 100;
 constexpr double kOtherCall = 10'000;
 constexpr double kUndrawable = 1e9;
@@ -134,16 +135,32 @@ class Measure {
     if (drawn.is<std::int64_t>() && wanted.is<std::int64_t>()) return gap(drawn.integer(), wanted.integer());
     if (drawn.is_number() && wanted.is_number())
       return are_alike(drawn, wanted) && drawn.held.index() == wanted.held.index() ? 0 : kOtherNumber;
-    if (drawn.held.index() != wanted.held.index()) return kOtherType;
+    if (drawn.held.index() != wanted.held.index()) return other_type();
     if (drawn.is<Value::List>()) return gap(drawn.as<Value::List>(), wanted.as<Value::List>());
-    if (!drawn.is<NodeId>()) return drawn == wanted ? 0 : (drawn.is<DType>() ? kOtherType : kOtherNumber);
+    if (drawn.is<DType>()) return gap(drawn.as<DType>(), wanted.as<DType>());
+    if (!drawn.is<NodeId>()) return drawn == wanted ? 0 : kOtherNumber;
     const FillRequest& request = outline_.tensors[drawn.as<NodeId>().index];
     const RecordedTensor& form = question_.forms[wanted.as<NodeId>().index];
     attempt_.match.requests.emplace(wanted.as<NodeId>().index, request);
-    return (request.dtype == form.dtype ? 0 : kOtherType) + gap(request.shape, form.shape);
+    return gap(request.dtype, form.dtype) + gap(request.shape, form.shape);
   }
 
+  // The worst mismatch of a dtype or of a kind of argument so far.
+  Nearness of_types = Nearness::kOtherSizes;
+
  private:
+  double other_type() {
+    of_types = Nearness::kOtherTypes;
+    return kOtherType;
+  }
+
+  double gap(DType drawn, DType wanted) {
+    if (drawn == wanted) return 0;
+    if (kind_of(drawn) != kind_of(wanted) || is_quantized(wanted)) return other_type();
+    of_types = std::max(of_types, Nearness::kOtherWidths);
+    return kOtherWidth;
+  }
+
   double gap(std::int64_t drawn, std::int64_t wanted) {
     if (drawn == wanted) return 0;
     attempt_.misses.emplace_back(drawn, wanted);
@@ -219,21 +236,16 @@ class Descent {
     Measure measure(question_, outline, made);
     Match& match = made.match;
     match.arguments = outline.step.arguments;
-    bool has_other_type = false;
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       Value& argument = match.arguments[i];
       if (!known_[i] && !tensors_within(argument).empty()) match.distance += kOtherCall;
       if (!known_[i]) continue;
       Value wanted = measure.as_drawn(*known_[i], argument, lines_[i]->value);
-      const double gap = measure.gap(argument, wanted);
-      has_other_type = has_other_type || gap >= kOtherType;
-      match.distance += gap;
+      match.distance += measure.gap(argument, wanted);
       argument = std::move(wanted);
     }
     if (match.distance < kOtherCall) verify(made);
-    match.nearness = match.distance < kOtherNumber
-                         ? Nearness::kDrawable
-                         : (has_other_type ? Nearness::kOtherTypes : Nearness::kOtherSizes);
+    match.nearness = match.distance < kOtherNumber ? Nearness::kDrawable : measure.of_types;
   }
 
   void verify(Attempt& made) {

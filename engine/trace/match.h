@@ -13,7 +13,8 @@ namespace ulpfuzz {
 
 enum class Nearness : std::uint8_t {
   kDrawable,
-  kOtherSizes,  // The call has sizes or options that the op cannot draw.
+  kOtherSizes,   // The call has sizes or options that the op cannot draw.
+  kOtherWidths,  // Its dtypes are of the kinds that the op draws, such as a float, but narrower or wider.
   kOtherTypes,
 };
 

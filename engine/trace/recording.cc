@@ -133,6 +133,7 @@ class Reader {
     if (line.contains("end")) return add_end(line);
     if (line.contains("again")) return call_at(line["again"]).sources.push_back(line_in(line.at("source")));
     if (line.contains("gradient")) return add_gradient(line);
+    if (line.contains("derivative")) return add_hidden_derivative(line);
     add_ending(line);
   }
 
@@ -244,6 +245,14 @@ class Reader {
     gradient.input_gradients.emplace();
     for (const Json& each : line["slopes"])
       gradient.input_gradients->emplace(each.at(0), tensor_in(each.at(1)));
+  }
+
+  void add_hidden_derivative(const Json& line) {
+    std::vector<Derivative::Mode> modes;
+    for (const Json& each : line.at("modes"))
+      modes.push_back(each == "forward" ? Derivative::Mode::kForward : Derivative::Mode::kReverse);
+    require(modes.size() == 1 || modes.size() == 2, "a derivative is not of the first or second order");
+    call_at(line["derivative"]).hidden_derivatives.insert(std::move(modes));
   }
 
   void add_ending(const Json& line) {

@@ -5,8 +5,10 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "core/program/program.h"
+#include "core/spec/derivative.h"
 #include "core/spec/value.h"
 
 namespace ulpfuzz {
@@ -68,6 +70,9 @@ struct RecordedCall {
   // The written tensors that are not also outputs.
   std::vector<int> changed;
   std::vector<RecordedGradient> gradients;
+  // The modes of each derivative that the script took through the call and that was not recorded, innermost
+  // first.
+  std::set<std::vector<Derivative::Mode>> hidden_derivatives;
   // The dtype to which automatic casting converted the call's float tensors.
   std::optional<DType> cast_to;
   // How the call ended, unless it returned.

@@ -31,12 +31,17 @@ bool passes_with(const AsMade& made, const RecordedCall& recorded, Recogniser& r
   for (const Operand& each : made.test.program.operands)
     tensors.push_back(is_inexact(each.tensor->dtype) ? std::make_shared<const Tensor>(change(each))
                                                      : each.tensor);
-  const SharedTensor seed = tensors.empty() ? nullptr : tensors.back();
+  const Case& drawn = made.test.drawn;
+  std::vector<Input> seeds;
+  for (const Derivative& each : drawn.derivatives)
+    seeds.push_back({drawn.inputs[each.seed].name, tensors[each.seed]});
   tensors.resize(recorded.tensors.size());
   AsMade other = recogniser.recognise(recorded, tensors);
-  if (const Case& drawn = made.test.drawn; !drawn.derivatives.empty())
-    other = recogniser.gradient_of(other, drawn.derivatives.front().input, {drawn.inputs.back().name, seed},
-                                   made.test.program.operands.back().layout, made.output);
+  if (!seeds.empty()) {
+    other = recogniser.derivative_of(other, drawn.derivatives, std::move(seeds), made.output);
+    if (!other.matches.empty())
+      other.test.program.operands.back().layout = made.test.program.operands.back().layout;
+  }
   if (other.matches.empty() || &other.test.op() != &made.test.op()) return false;
   return std::ranges::any_of(executor.execute_one(other.test).judgements,
                              [](const Judgement& each) { return each.is_judged() && !each.fails(); });
