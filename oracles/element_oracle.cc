@@ -2,6 +2,7 @@
 
 #include "oracles/certainty.h"
 #include "oracles/tiles/scan.h"
+#include "oracles/zero_signs.h"
 
 namespace ulpfuzz {
 namespace {
@@ -106,6 +107,7 @@ class ElementOracle {
     const ElementOutcome outcome = judge_element(observed, element, output_.dtype, profile_);
     judgement_.note(outcome, flat, output_.shape);
     if (outcome.outcome < Outcome::kSuspect) {
+      if (outcome.outcome == Outcome::kPass) judge_zero_sign(flat, observed, element);
       visit(flat, outcome, element);
       return certainties_.of_outcome(flat, element, outcome);
     }
@@ -122,6 +124,24 @@ class ElementOracle {
     visit(flat, {verdict->outcome, outcome.miss, outcome.error, verdict->allowed}, element);
     report(std::move(*verdict));
     return certainty;
+  }
+
+  // A user's kernel promises no sign, and a quantized format may have only one zero.
+  void judge_zero_sign(std::int64_t flat, Number observed, const Bounded<Extended>& element) {
+    const TestCase& test = witness_.test;
+    if (observed.re != 0 || element.re != 0 || std::signbit(observed.re) == std::signbit(element.re) ||
+        witness_.policy.has_hidden_steps || test.drawn.plan() != Plan::kPlain ||
+        test.drawn.steps.size() > 1 || !test.outside_description.empty() || is_quantized(output_.dtype) ||
+        element.error.hard > 0x1p-100L)
+      return;
+    if (!has_zero_signs_) has_zero_signs_ = specifies_zero_signs(test.formula.graph, output_.reference);
+    if (!*has_zero_signs_) return;
+    judgement_.add({.oracle = oracle_of(test),
+                    .symptom = Symptom::kZeroSign,
+                    .subject = which_,
+                    .index = unflatten(flat, output_.shape),
+                    .observed = observed,
+                    .expected = element.number()});
   }
 
   void count(Certainty certainty, std::int64_t copies) {
@@ -153,6 +173,7 @@ class ElementOracle {
   Certainties certainties_{witness_, static_cast<std::size_t>(which_), observed_};
   // Where the baseline test failed, for the verdicts on single elements to name too.
   std::optional<WrongRegion> region_;
+  std::optional<bool> has_zero_signs_;
 };
 
 }  // namespace

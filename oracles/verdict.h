@@ -41,13 +41,14 @@ enum class Symptom : std::uint8_t {
   // Only a compiled call has these two: memory that is shared wrongly, and a wrong Python value.
   kAliasing,
   kState,
+  kZeroSign,
 };
 
 // Finding ids hash these names, so they never change.
-inline constexpr std::array<std::string_view, 21> kSymptomNames = {
-    "value",  "nan",    "infinity",      "finite",      "smaller-part", "unwritten", "check",
-    "shape",  "dtype",  "changed-input", "stray-write", "killed",       "hang",      "assert",
-    "memory", "raises", "disagrees",     "relation",    "distribution", "aliasing",  "state"};
+inline constexpr std::array<std::string_view, 22> kSymptomNames = {
+    "value",     "nan",           "infinity",     "finite",   "smaller-part", "unwritten", "check",  "shape",
+    "dtype",     "changed-input", "stray-write",  "killed",   "hang",         "assert",    "memory", "raises",
+    "disagrees", "relation",      "distribution", "aliasing", "state",        "zero-sign"};
 
 inline std::string_view name_of(OracleName oracle) { return kOracleNames[static_cast<std::size_t>(oracle)]; }
 inline std::string_view name_of(Symptom symptom) { return kSymptomNames[static_cast<std::size_t>(symptom)]; }
@@ -61,7 +62,7 @@ inline bool is_wrong_element(Symptom symptom) {
 inline bool is_about_element(Symptom symptom) {
   using enum Symptom;
   return is_wrong_element(symptom) || symptom == kSmallerPart || symptom == kUnwritten || symptom == kCheck ||
-         symptom == kDisagrees || symptom == kRelation;
+         symptom == kDisagrees || symptom == kRelation || symptom == kZeroSign;
 }
 inline Symptom symptom_of(Miss miss) {
   using enum Symptom;

@@ -76,6 +76,8 @@ std::string element_words(const TestCase& test, const Verdict& verdict) {
       return twin_words(test, verdict, observed, expected);
     case Symptom::kSmallerPart:
       return fmt::format("returns {} for {}, right by norm but not in its smaller part", observed, expected);
+    case Symptom::kZeroSign:
+      return fmt::format("returns {} for {}, a zero of the wrong sign", observed, expected);
     case Symptom::kValue:
       return fmt::format("returns {} for {} ({})", observed, expected, size_words(test, verdict));
     default:
@@ -92,7 +94,7 @@ std::string values_words(const Input& input) {
   if (is_uniform(tensor)) return fmt::format("{} = {}", input.name, number_text(tensor.at(0), tensor.dtype));
   std::vector<std::string> values;
   for (std::int64_t i = 0; i < tensor.count() && values.size() <= kListed; ++i) {
-    if (magnitude(tensor.at(i)) == 0) continue;
+    if (identical(tensor.at(i), {})) continue;
     std::string text = number_text(tensor.at(i), tensor.dtype);
     if (std::ranges::count(values, text) == 0) values.push_back(std::move(text));
   }

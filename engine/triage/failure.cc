@@ -70,6 +70,7 @@ Extremities extremities_of(const TestCase& test, const Verdict& verdict, const P
             most, extremity_of({argument.number()}, is_inexact(dtype) ? dtype : test.drawn.dtype(), profile));
     }
   }
+  if (verdict.symptom == Symptom::kZeroSign) return {most, Extremity::kExtreme};
   // A reference value far below its bound is really zero, plus the reference's own rounding error.
   const bool has_size = has_output && !(magnitude(verdict.expected) < 0x1p-40L * verdict.allowed.hard);
   return {most,

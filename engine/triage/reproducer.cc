@@ -211,6 +211,10 @@ class Script {
            name_of(output.dtype));
     } else if (symptom == Symptom::kCheck) {
       check_assertion();
+    } else if (symptom == Symptom::kZeroSign) {
+      line("observed = {}", element_of(output_names()[verdict_.subject]));
+      line("assert str(observed) == \"{}\", observed  # IEEE 754 gives the sign of this zero.",
+           number_text(verdict_.expected, DType::kFloat64));
     } else if (is_about_element(symptom) && test_.formula.outputs.front().is_unknown) {
       line("outputs = {0} if isinstance({0}, (tuple, list)) else [{0}]",
            slot_name(program_, program_.results.front()));

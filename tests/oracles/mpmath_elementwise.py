@@ -222,6 +222,47 @@ def real_binary_cases():
         yield table("floor_divide(a, b)", lambda a, b: mp.floor(a / b), dtypes, dividends, divisors)
 
 
+def long_double_cases():
+    """The special functions that have no multiprecision form."""
+    sizes = [1e-300, 1e-9, 0.1, 0.5, 1, 2.5, 7.25, 39.9, 40.1, 700.5]
+    for name, function, arguments, swing in [
+        ("y0", lambda x: mp.bessely(0, x), [*sizes, 1e9 + 0.25], lambda x: 1 / mp.sqrt(1 + x)),
+        ("y1", lambda x: mp.bessely(1, x), [*sizes, 1e9 + 0.25], lambda x: 1 / mp.sqrt(1 + x)),
+        ("k0e", lambda x: mp.besselk(0, x) * mp.exp(x), [*sizes, 1e22], lambda _: 0),
+        ("k1e", lambda x: mp.besselk(1, x) * mp.exp(x), [*sizes, 1e22], lambda _: 0),
+        ("airy_ai", mp.airyai, signed(*sizes[:7]), lambda x: x < 0),
+        ("expi", mp.ei, signed(*sizes), lambda _: 0),
+    ]:
+        values = [function(mp.mpf(x)) for x in arguments]
+        scales = [abs(value) + swing(x) for x, value in zip(arguments, values)]
+        yield case_text(f"{name}(a)", [vector(arguments)], vector(values), scales)
+    orders, points = [1e-3, 0.5, 1, 7.5, 30], [1e-9, 0.3, 1, 8, 45]
+    for formula, function, *columns in [
+        ("gammainc(a, b)", lambda a, x: mp.gammainc(a, 0, x, regularized=True), orders, points),
+        ("gammaincc(a, b)", lambda a, x: mp.gammainc(a, x, regularized=True), orders, points),
+        ("zeta(a, b)", mp.zeta, [1.001, 2, 3.5, 20], points),
+        ("zeta(a, b)", mp.zeta, [2, 6], [-0.25, -7.5]),
+        (
+            "betainc(a, b, c)",
+            lambda a, b, x: mp.betainc(a, b, 0, x, regularized=True),
+            orders[:4],
+            orders[1:4],
+            [0, 1e-9, 0.3, 0.99, 1],
+        ),
+    ]:
+        rows = list(itertools.product(*columns))
+        yield case_text(formula, list(map(vector, zip(*rows))), vector([function(*row) for row in rows]))
+    for formula, *rows in [
+        ("y0(a)", (0.0, -inf), (-1.0, nan), (inf, 0)),
+        ("k1e(a)", (0.0, inf), (-1.0, nan), (inf, 0)),
+        ("expi(a)", (0.0, -inf), (-inf, 0), (inf, inf)),
+        ("gammainc(a, b)", (0.0, 0.0, nan), (0.0, 1.0, 1), (1.0, 0.0, 0), (1.0, inf, 1), (-1.0, 1.0, nan)),
+        ("zeta(a, b)", (1.0, 2.0, inf), (0.5, 2.0, nan), (2.0, -3.0, inf), (2.5, -0.5, nan)),
+    ]:
+        *inputs, result = map(vector, zip(*rows))
+        yield case_text(formula, inputs, result)
+
+
 def special_value_cases():
     """What C99 and Python define, where mpmath has no opinion."""
     for formula, *rows in [
@@ -307,6 +348,7 @@ def cases():
     yield from real_function_cases()
     yield from complex_function_cases()
     yield from real_binary_cases()
+    yield from long_double_cases()
     yield from special_value_cases()
     yield from integer_cases()
     yield from complex_arithmetic_cases()

@@ -206,9 +206,29 @@ std::vector<std::pair<std::string, Expression>> rule_formulas(Random& random) {
   return formulas;
 }
 
+// These are computed in long double, whose differences need a far wider step.
+constexpr std::array kInLongDouble = {std::pair{kY0, "y0(a)"}, std::pair{kY1, "y1(a)"},
+                                      std::pair{kK0e, "k0e(a)"}, std::pair{kK1e, "k1e(a)"},
+                                      std::pair{kExpi, "expi(a)"}};
+
+void expect_coarse_slope(const std::string& text, Extended x) {
+  constexpr Extended kCoarseStep = 0x1p-22L;
+  Expression formula =
+      expression(text, {vector_of(kFloat64, {x - kCoarseStep, x, x + kCoarseStep})}, kFloat64);
+  const std::vector<Bounded<Extended>> values = formula.elements();
+  const NodeId seed = add_input(formula, vector_of(kFloat64, {1, 1, 1}));
+  const NodeId grad = gradient(formula.graph, formula.root, seed, {0}, shipped_catalog());
+  const Extended wanted = (values[2].re - values[0].re) / (2 * kCoarseStep);
+  EXPECT_LT(std::fabs(formula.elements(grad, Precision::kExtended)[1].re / wanted - 1), 1e-9L) << text;
+}
+
 TEST(Derivative, EachRuleMatchesDifferences) {
   Random random(1);
   std::set<Primitive> tried;
+  for (const auto& [primitive, text] : kInLongDouble) {
+    for (const Extended x : {0.25L, 3.0L, 50.0L}) expect_coarse_slope(text, x);
+    tried.insert(primitive);
+  }
   for (const auto& [text, formula] : rule_formulas(random)) {
     SCOPED_TRACE(text);
     expect_gradients(formula, random);

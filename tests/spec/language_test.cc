@@ -106,7 +106,45 @@ TEST(Language, MistakesOfMeaningNameTheFileTheLineAndARemedy) {
       {op_with("arg z: x + 1\nout y = x"), 4, "compute only with integers", "in 'let' or 'out'"},
       {op_with("out z: tensor(int64, [])\nout y = z"), 5, "no formula to build on", "only in a 'check'"},
       {bound_as("mine: torch.clone(x + 1)"), 7, "cannot compute with tensors", "pass the op's arguments"},
+      {bound_as("mine: harness.absent(x)"), 7, "only the harness", "the library's call"},
+      {bound_as("mine: harness.absent(torch.clone(x))"), 7, "no function 'absent'", "name one that it has"},
+      {bound_as("mine: torch.neg(x).neg() also inplace"), 7, "has no variants", "dotted names"},
   });
+}
+
+TEST(Language, AResultMayGoOnToAMethodOrAnAttribute) {
+  Catalog catalog(kConfigs, "torch");
+  catalog.add_text(bound_as("mine: torch.neg(torch.clone(torch.t(x))).neg().T"), "mine.ulp");
+  const Binding& binding = catalog.bindings().back();
+  EXPECT_EQ(binding.api, "torch.neg");
+  const std::optional<Case> drawn = Generator{catalog}.replay(*binding.op, {});
+  ASSERT_TRUE(drawn);
+  std::vector<std::string> callees;
+  for (const Step& step : prepare(*drawn, binding, catalog).program.steps) callees.push_back(step.callee);
+  EXPECT_EQ(callees, (std::vector<std::string>{"torch.t", "torch.clone", "torch.neg", "neg",
+                                               std::string(kReadAttribute)}));
+}
+
+TEST(Language, APreferenceGuidesMostDrawsAndAConstraintAll) {
+  const auto share_outside = [](const std::string& limit) {
+    Catalog catalog(kConfigs, "torch");
+    catalog.add_text("op mine {\n  arg x: tensor(float32, [8], " + limit +
+                         ")\n  out y = x\n}\nlibrary torch { mine: torch.clone(x) }\n",
+                     "mine.ulp");
+    const Generator generator{catalog};
+    Random random(1);
+    int outside = 0;
+    for (int i = 0; i < 1000; ++i) {
+      const auto test = draw_case(generator, catalog.bindings().back(), Length::kShort, random);
+      const Extended first = test ? test->drawn.inputs.front().tensor->at(0).re : 2;
+      outside += first >= 2 && first <= 3 ? 0 : 1;
+    }
+    return outside / 1000.0;
+  };
+  EXPECT_EQ(share_outside("between(2, 3)"), 0);
+  const double preferred = share_outside("usually(between(2, 3))");
+  EXPECT_GT(preferred, 0.02);
+  EXPECT_LT(preferred, 0.25);
 }
 
 TEST(Language, AUsersNameShadowsAShippedOneButNotItsOwn) {
