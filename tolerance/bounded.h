@@ -106,7 +106,6 @@ template <class Real>
 [[gnu::always_inline]] inline Bounded<Real> settled(Bounded<Real> result, bool operand_was_nan) {
   if (!is_finite(result.number())) {
     if (result.is_nan() && !operand_was_nan) result.flags |= kIndeterminate;
-    if (result.im != 0) result.flags |= kUnspecified;
     result.error = {};
   } else if (std::isnan(result.error.hard) || std::isnan(result.error.tight)) {
     result.error = both(kInfinity);

@@ -62,7 +62,7 @@ def plain_size(size: Any) -> Any:
 
 
 def plain_number(value: Any) -> Any:
-    """A recording has no complex numbers. Beside a float tensor with axes, a 0-d tensor promotes as one does."""
+    """A recording has no complex numbers. Beside a float tensor with axes, a 0-d one promotes alike."""
     return torch.tensor(value, dtype=torch.complex128, device="cpu") if type(value) is complex else value
 
 

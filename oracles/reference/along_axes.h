@@ -9,12 +9,6 @@
 namespace ulpfuzz {
 
 template <class Real>
-Bounded<Real> finished(Bounded<Real> result, const Operation<Real>& operation) {
-  if (operation.is_complex) result.flags |= complex_flags(result);
-  return result;
-}
-
-template <class Real>
 Bounded<Real> dot_term(const Bounded<Real>& a, const Bounded<Real>& b, const StepArithmetic& precision) {
   Bounded<Real> term =
       precision.profile.has_tensor_cores || precision.uses_tf32_units() || precision.dtype == DType::kBFloat16
@@ -56,7 +50,7 @@ Array<Real> reduced(const Operation<Real>& operation) {
       if constexpr (kCount >= 2)
         accumulator.take(dot_term(operands[0][at[0]], operands[1][at[1]], operation.precision), repeats);
     });
-    result[next++] = finished(accumulator.result(), operation);
+    result[next++] = accumulator.result();
   });
   return result.broadcast(operation.node.shape);
 }
@@ -70,7 +64,7 @@ Array<Real> scanned(const Operation<Real>& operation) {
     for (std::int64_t i = 0; i < result.shape[axis]; ++i) {
       Bounded<Real>& element = result[start + i * result.strides[axis]];
       accumulator.take(element);
-      element = finished(accumulator.result(), operation);
+      element = accumulator.result();
     }
   });
   return result;
@@ -104,7 +98,7 @@ Array<Real> scatter_added(const Operation<Real>& operation) {
       Sum<Real> sum(adder);
       sum.take(result[place]);
       for (; move != moves.end() && move->first == place; ++move) sum.take(source[move->second]);
-      result[place] = finished(sum.result(), operation);
+      result[place] = sum.result();
       if (!result[place].is_exact())
         result[place].error += both(flushed * static_cast<Extended>(sum.terms()));
     }

@@ -1,6 +1,7 @@
 // The complex functions, written once over std::complex and Boost's MPC type.
 #pragma once
 
+#include <cmath>
 #include <complex>
 #include <cstdlib>
 #include <utility>
@@ -21,8 +22,9 @@ class ComplexFunctions {
       return {re / scale, im / scale};
     }
     // Past 10,000 the smaller part underflows in every format, and MPC would be very slow to compute it.
-    if (function == kTanh && (x > 1e4 || x < -1e4)) return {Real(x > 0 ? 1 : -1), Real(0)};
-    if (function == kTan && (y > 1e4 || y < -1e4)) return {Real(0), Real(y > 0 ? 1 : -1)};
+    const bool is_finite = std::isfinite(static_cast<long double>(x + y));
+    if (function == kTanh && is_finite && (x > 1e4 || x < -1e4)) return {Real(x > 0 ? 1 : -1), Real(0)};
+    if (function == kTan && is_finite && (y > 1e4 || y < -1e4)) return {Real(0), Real(y > 0 ? 1 : -1)};
     const Complex value = by_name(function, Complex(x, y));
     return {value.real(), value.imag()};
   }

@@ -24,7 +24,7 @@ Bounded<Real> absolute(Bounded<Real> x, const Operation<Real>& operation) {
   if (!operation.is_complex) return std::signbit(x.number().re) ? negated(x) : x;
   Bounded<Real> size{binary_function(Primitive::kHypot, x.re, x.im)};
   size.error = x.error + operation.precision.function(size.size());
-  size.flags = kRounded | inherited(x, operation.precision) | complex_flags(x);
+  size.flags = kRounded | inherited(x, operation.precision) | computed_parts_flags(x);
   return settled(size, true);
 }
 
@@ -79,7 +79,11 @@ Bounded<Real> arithmetic(const Operation<Real>& operation, const Bounded<Real>& 
   } else {
     result = add(a, primitive == Primitive::kSub ? negated(b) : b, operation.precision);
   }
-  if (operation.is_complex) result.flags |= complex_flags(a) | complex_flags(b) | complex_flags(result);
+  // The usual formula gives NaN for a complex infinity as the divisor, and C's Annex G gives zero.
+  if (operation.is_complex && primitive == Primitive::kDiv) {
+    const bool is_infinite = std::isinf(b.number().re) || std::isinf(b.number().im);
+    result.flags |= is_infinite ? kUnspecified : computed_parts_flags(b);
+  }
   return result;
 }
 
@@ -124,17 +128,30 @@ Bounded<Real> binary_element(const Operation<Real>& operation, const Bounded<Rea
   }
 }
 
+// Whether the step turns complex numbers into real ones by their parts.
+inline bool reads_parts(const Node& node) {
+  using enum Primitive;
+  constexpr std::array kReaders = {kReal, kImag, kIsNan, kEqual, kCast};
+  return node.kind != Kind::kComplex && std::ranges::count(kReaders, node.primitive) > 0;
+}
+
 template <class Real>
 Array<Real> elementwise(const Operation<Real>& operation) {
   using Element = const Bounded<Real>&;
+  const bool is_by_parts = operation.is_complex && reads_parts(operation.node);
+  const auto marked = [&](Bounded<Real> result, Element a, Element b) {
+    if (is_by_parts) result.flags |= computed_parts_flags(a) | computed_parts_flags(b);
+    return result;
+  };
   if (operation.operands.size() == 1)
-    return map_elements<1>(operation, [&](Element x) { return unary_element(operation, x); });
+    return map_elements<1>(operation, [&](Element x) { return marked(unary_element(operation, x), x, x); });
   if (operation.node.primitive == Primitive::kBetainc)
     return map_elements<3>(operation, [&](Element a, Element b, Element x) {
       return incomplete_beta_step(a, b, x, operation.precision);
     });
   if (operation.operands.size() == 3) return map_elements<3>(operation, select<Real>);
-  return map_elements<2>(operation, [&](Element a, Element b) { return binary_element(operation, a, b); });
+  return map_elements<2>(operation,
+                         [&](Element a, Element b) { return marked(binary_element(operation, a, b), a, b); });
 }
 
 }  // namespace ulpfuzz

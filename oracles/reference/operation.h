@@ -28,10 +28,17 @@ Bounded<Extended> widened(const Bounded<Real>& x) {
   return {static_cast<Extended>(x.re), static_cast<Extended>(x.im), x.error, x.flags};
 }
 
-// Libraries do not agree on complex arithmetic with infinities or NaN, and do not document it.
+// For a step on complex numbers whose result no standard gives if this operand is not finite.
 template <class Real>
 Flags complex_flags(const Bounded<Real>& operand) {
   return is_finite(operand.number()) ? 0 : kUnspecified;
+}
+
+// Complex arithmetic keeps a result from being finite, but which of its parts are infinite or NaN depends on
+// the order of the steps (C17, G.5.1). This is for a step that reads those parts.
+template <class Real>
+Flags computed_parts_flags(const Bounded<Real>& operand) {
+  return (operand.flags & kRounded) != 0 ? complex_flags(operand) : 0;
 }
 
 }  // namespace ulpfuzz

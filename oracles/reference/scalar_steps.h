@@ -41,12 +41,24 @@ Bounded<Real> real_step(Primitive function, const Bounded<Real>& x, const StepAr
   return with_certain_nan(y, x.is_exact());
 }
 
+// What C's Annex G, and the array API standard after it, give for an argument that is not finite.
+inline Number complex_limit(Primitive function, Number z) {
+  const bool is_expm1 = function == Primitive::kExpm1;
+  const auto [re, im] = complex_function(is_expm1 ? Primitive::kExp : function, z.re, z.im);
+  return {is_expm1 ? re - 1 : re, im};
+}
+
 // Libraries build a complex function from two or more real ones, so it gets twice their allowance.
 template <class Real>
 Bounded<Real> complex_step(Primitive function, const Bounded<Real>& z, const StepArithmetic& precision) {
   Bounded<Real> w;
-  w.flags = kRounded | inherited(z, precision) | complex_flags(z);
+  w.flags = kRounded | inherited(z, precision) | computed_parts_flags(z);
   if ((w.flags & kUnspecified) != 0) return w;
+  if (!is_finite(z.number())) {
+    const Number limit = complex_limit(function, z.number());
+    return settled<Real>({Real(limit.re), Real(limit.im), precision.function(magnitude(limit)) * 2, w.flags},
+                         true);
+  }
   std::tie(w.re, w.im) = complex_function(function, z.re, z.im);
   w.error = complex_function_error(function, widened(z), w.number()) + precision.function(w.size()) * 2;
   if (z.is_exact()) w.flags |= kPartwise;

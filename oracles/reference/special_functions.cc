@@ -38,6 +38,11 @@ Extended scaled_bessel_k(int order, Extended x) {
 Extended airy_ai(Extended x) {
   // The phase is 2/3 |x|^1.5, so far out a long double no longer holds it.
   if (x < -1e6L) throw std::domain_error("the phase of an Airy function is lost");
+  // Boost drops the linear term near zero. The next term here is under 1e-30.
+  if (std::fabs(x) < 1e-5L) {
+    const Extended cube = x * x * x;
+    return 0.355028053887817239260L * (1 + cube / 6) - 0.258819403792806798405L * x * (1 + cube / 12);
+  }
   return x > 1000 ? 0 : boost::math::airy_ai(x, Patient{});
 }
 

@@ -1,7 +1,8 @@
 """Usage: sample_calls.py TABLE DTYPE COUNT GLOBS LOG [backward]. Makes PyTorch's own sample calls.
 
 library_samples.py runs this under `ulpfuzz judge`. Each sample's calls come from a file named after its
-number, so the report says which sample made them. LOG gets each sample's name, and what the recorder passed over.
+number, so the report says which sample made them. LOG gets each sample's name, and what the recorder
+passed over.
 """
 
 import collections

@@ -288,6 +288,19 @@ def special_value_cases():
         yield case_text(formula, inputs, result)
 
 
+def complex_limit_cases():
+    """What Annex G of C gives for arguments that are not finite."""
+    for formula, *rows in [
+        ("exp(a)", (complex(-inf, 1), 0), (complex(-inf, nan), 0), (complex(inf, 0), inf)),
+        ("expm1(a)", (complex(-inf, inf), -1)),
+        ("tanh(a)", (complex(inf, 1), 1), (complex(-inf, nan), -1), (complex(2e4, nan), mp.mpc(nan, nan))),
+        ("sqrt(a)", (complex(inf, 1), inf)),
+        ("abs(a)", (complex(inf, nan), inf), (complex(1, nan), nan)),
+    ]:
+        arguments, values = zip(*rows)
+        yield case_text(formula, [vector(arguments, "complex128")], vector(values))
+
+
 def integer_cases():
     dtypes = ["int64"] * 2
     for formula, function in {
@@ -350,6 +363,7 @@ def cases():
     yield from real_binary_cases()
     yield from long_double_cases()
     yield from special_value_cases()
+    yield from complex_limit_cases()
     yield from integer_cases()
     yield from complex_arithmetic_cases()
     yield from selection_cases()

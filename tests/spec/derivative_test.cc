@@ -207,9 +207,9 @@ std::vector<std::pair<std::string, Expression>> rule_formulas(Random& random) {
 }
 
 // These are computed in long double, whose differences need a far wider step.
-constexpr std::array kInLongDouble = {std::pair{kY0, "y0(a)"}, std::pair{kY1, "y1(a)"},
-                                      std::pair{kK0e, "k0e(a)"}, std::pair{kK1e, "k1e(a)"},
-                                      std::pair{kExpi, "expi(a)"}};
+constexpr std::array kCoarseRules = {std::pair{kY0, "y0(a)"}, std::pair{kY1, "y1(a)"},
+                                     std::pair{kK0e, "k0e(a)"}, std::pair{kK1e, "k1e(a)"},
+                                     std::pair{kExpi, "expi(a)"}};
 
 void expect_coarse_slope(const std::string& text, Extended x) {
   constexpr Extended kCoarseStep = 0x1p-22L;
@@ -225,7 +225,7 @@ void expect_coarse_slope(const std::string& text, Extended x) {
 TEST(Derivative, EachRuleMatchesDifferences) {
   Random random(1);
   std::set<Primitive> tried;
-  for (const auto& [primitive, text] : kInLongDouble) {
+  for (const auto& [primitive, text] : kCoarseRules) {
     for (const Extended x : {0.25L, 3.0L, 50.0L}) expect_coarse_slope(text, x);
     tried.insert(primitive);
   }

@@ -119,8 +119,10 @@ TEST(Language, AResultMayGoOnToAMethodOrAnAttribute) {
   EXPECT_EQ(binding.api, "torch.neg");
   const std::optional<Case> drawn = Generator{catalog}.replay(*binding.op, {});
   ASSERT_TRUE(drawn);
+  const std::optional<TestCase> test = prepare(*drawn, binding, catalog);
+  ASSERT_TRUE(test);
   std::vector<std::string> callees;
-  for (const Step& step : prepare(*drawn, binding, catalog).program.steps) callees.push_back(step.callee);
+  for (const Step& step : test->program.steps) callees.push_back(step.callee);
   EXPECT_EQ(callees, (std::vector<std::string>{"torch.t", "torch.clone", "torch.neg", "neg",
                                                std::string(kReadAttribute)}));
 }
