@@ -69,7 +69,7 @@ def plain_number(value: Any) -> Any:
 def doubt_about_numbers(args: Any, kwargs: Any) -> str:
     if complex not in map(type, (*args, *kwargs.values())):
         return ""
-    first = args[0] if args else None
+    first: Any = args[0] if args else None
     is_alike = torch.is_tensor(first) and first.dim() and (first.is_floating_point() or first.is_complex())
     return "" if is_alike else "its complex number is recorded as a tensor, which promotes in another way"
 

@@ -127,7 +127,7 @@ class Transformed:
             outputs = []
         with torch._C._DisableFuncTorch():
             for each in begun:
-                written = [i for i, key in enumerate(each.sources) if key in map(id, targets)]
+                written = [i for i, key in enumerate(each.sources) if key in set(map(id, targets))]
                 recording.end(each.number, [item_of(one, each.item) for one in outputs], written=written)
         return result
 

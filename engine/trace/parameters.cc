@@ -33,6 +33,10 @@ Value completed(const Value& value, const RecordedParameter& parameter, const Pa
                 const Value::List& earlier) {
   if (parameter.kind == "integers" && value.is<std::int64_t>())
     return {Value::List(std::max<std::int64_t>(parameter.length, 1), value)};
+  // PyTorch repeats a list of one size too, but not a list of one axis.
+  if (parameter.kind == "integers" && parameter.length > 1 && parameter.name != "dim" &&
+      value.is<Value::List>() && value.as<Value::List>().size() == 1)
+    return {Value::List(parameter.length, value.as<Value::List>().front())};
   if (!value.is_none() && value != list_of({})) return value;
   const auto other =
       std::ranges::find(parameters, parameter.same_as, &RecordedParameter::name) - parameters.begin();

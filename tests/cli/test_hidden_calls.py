@@ -9,25 +9,23 @@ from support.targets import NEW
 PLANTED = """\
 import torch
 planted = torch.library.Library("aten", "IMPL")
-def spoil(name, change, key="CPU", overload="default"):
-    operator = getattr(getattr(torch.ops.aten, name), overload)
-    kernel = torch.library.get_kernel(operator, key)
-    spoilt = lambda keys, *a, **k: change(kernel.call_boxed(keys, *a, **k))
-    planted.impl(operator, spoilt, key, with_keyset=True)
+def spoil(name, change):
+    kernel = torch.library.get_kernel(getattr(torch.ops.aten, name).default, "CPU")
+    planted.impl(name, lambda keys, *a: change(kernel.call_boxed(keys, *a)), "CPU", with_keyset=True)
 spoil("sinh", lambda y: y.flip(0))
 spoil("trunc", lambda y: y + 0.0)
-spoil("equal", lambda y: not y)
-planted.impl("tanh_backward", lambda grad, y: grad * (1 - y), "CPU")
+planted.impl("allclose", lambda *_: True, "CPU")
 """
 CALLS = """\
 import torch
 x = torch.tensor([[0.5, -0.25, 2.0], [1.5, -0.75, 3.0]])
 torch.vmap(torch.sinh)(x)
 torch.trunc(x)
-torch.equal(x, x + 1)
+torch.equal(x, x + 1), torch.allclose(x, x + 1)
 x.T, x.mT, (x * 2j).imag
 """
-TRANSFORM = "torch.func.grad(lambda a: a.tanh().sum())(x)\n"
+# PyTorch's second forward derivative of a determinant is really wrong.
+TRANSFORM = "torch.func.jacfwd(torch.func.jacfwd(torch.linalg.det))(x[:, 1:].double())\n"
 
 
 def judged(program, code):
@@ -50,17 +48,16 @@ def test_sound_calls_are_all_decided(ulpfuzz):
     [
         ("sinh", "reference", "value", "wrong"),
         ("trunc", "reference", "zero-sign", "edge"),
-        ("tanh", "gradient", "value", "wrong"),
+        ("det", "gradient", "value", "wrong"),
     ],
 )
-def test_planted_fault_is_found(spoilt, op, oracle, symptom, rank):
+def test_fault_is_found(spoilt, op, oracle, symptom, rank):
     assert (op, oracle, symptom, rank) in [(f.op, f.oracle, f.symptom, f.rank) for f in spoilt.findings]
 
 
 def test_wrong_boolean_is_found(spoilt):
-    assert [each["verdict"] for each in spoilt.report["script"]["calls"] if each["api"] == "torch.equal"] == [
-        "wrong"
-    ]
+    verdicts = {each["api"]: each["verdict"] for each in spoilt.report["script"]["calls"]}
+    assert (verdicts["torch.allclose"], verdicts["torch.equal"]) == ("wrong", "exact")
 
 
 def test_derivative_of_a_transform_stays_a_gap(spoilt):
