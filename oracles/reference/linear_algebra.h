@@ -5,6 +5,7 @@
 
 #include "oracles/reference/decompositions.h"
 #include "oracles/reference/operation.h"
+#include "tolerance/accumulate.h"
 
 namespace ulpfuzz {
 
@@ -53,11 +54,19 @@ Array<Real> fourier_transformed(const Operation<Real>& operation) {
       return result[start + i * result.strides[axis]];
     };
     Mixture mixture;
+    Sum<Real> total(operation.precision);
     std::vector<Real> parts;
     for (std::int64_t i = 0; i < length; ++i) {
       mixture.take(element(i), operation.precision);
+      total.take(element(i));
       parts.push_back(element(i).re);
       parts.push_back(element(i).im);
+    }
+    // Every term is a part of every result, so one NaN spoils them all. An infinity may stay one.
+    if (const Bounded<Real> sum = total.result(); !is_finite(sum.number())) {
+      const Real nan = std::numeric_limits<Extended>::quiet_NaN();
+      for (std::int64_t i = 0; i < length; ++i) element(i) = {nan, nan, {}, sum.flags};
+      return;
     }
     if (mixture.is_usable()) Decompositions<Real>::fourier(parts);
     // Bluestein's algorithm convolves at up to four times the length, with no scaling between.
