@@ -39,6 +39,7 @@ from torch_shadow import is_plain
 from torch_tensors import OPERATORS, TorchTensors, doubt_about_numbers, member, plain_call
 from torch_trail import TorchTrail
 from torch_transformed import Transformed, is_transformed
+from torch_windows import watching_windows
 from torch_writes import overlap, stated_targets, version_of
 from trail import RAISED
 from twin import Call
@@ -438,6 +439,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
         stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
+        stack.enter_context(watching_windows(shared.apis))
         stack.enter_context(watching_fast_paths(regions))
         stack.enter_context(watching_custom_gradients(regions))
         with Compilers(regions).watching(), Watcher(shared):
