@@ -78,6 +78,7 @@ class Compilers:
         if self.watcher.has_parts and self.watcher.is_traced(args, kwargs):
             return self.watcher.in_parts(function.__wrapped__, args, kwargs)
         with self.recording.lock, profiled(None), self.recording.compiling():
+            self.watcher.following.compiled(function.api_)
             return self.watcher.unwatched(self.compare, (function, args, kwargs), {})
 
     def compare(self, function: Compiled, args: tuple[Any, ...], kwargs: Json) -> Any:

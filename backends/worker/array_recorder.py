@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import functools
 import importlib.machinery
 import importlib.util
 import inspect
@@ -18,6 +19,7 @@ import numpy as np
 import escapes
 from array_compilers import Compilers
 from array_entries import Entries, profiled
+from array_following import following, swapped
 from array_tensors import ArrayTensors
 from recording import InexpressibleError, Json, Operands, Recording
 from script_operators import HOOK, rewritten
@@ -83,6 +85,7 @@ class Watcher:
         self.has_parts = False
         self.compilers = Compilers(self, recording)
         self.trail = Trail(recording)
+        self.following = following(self)
 
     @contextlib.contextmanager
     def inside(self, *, sees_parts: bool) -> Iterator[None]:
@@ -131,6 +134,9 @@ class Watcher:
             api, [plain[i] for i in range(len(args))], {name: plain[name] for name in kwargs}
         )
 
+    def state(self) -> Json:
+        return {"device": self.library.adapter.device.partition(":")[0], "modes": []}
+
     def doubt_about(self, forms: list[Json], result: Any) -> str:
         """Returns a reason why the result may be right even if it misses the formula."""
         dtypes = [each["dtype"] for each in forms] + [
@@ -143,9 +149,11 @@ class Watcher:
     def call(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
         is_computation = not recording.is_listed(api, "unrecorded") and not recording.is_listed(api, "draws")
-        if not recording.is_listed(api, "compilers"):
+        if not any(recording.is_listed(api, each) for each in ("compilers", "transforms", "differentiators")):
             # The library knows its own functions by their identity, as `reduce_window` knows `add`.
             args = tuple(map(real_function, args))
+        if self.thread.is_inside and self.sees_traced(args, kwargs) and is_computation:
+            return self.following.traced(api, function, args, kwargs)
         if self.thread.is_inside or not recording.is_on:
             return function(*args, **kwargs)
         if not is_computation:
@@ -167,12 +175,15 @@ class Watcher:
             return compiled
         operands = Operands(self.library)
         is_undescribed = recording.is_listed(api, "in_parts") and api not in recording.described
-        if self.has_parts and (is_undescribed or self.is_traced(args, kwargs)):
+        if self.has_parts and self.is_traced(args, kwargs):
+            return self.following.traced(api, function, args, kwargs)
+        if self.has_parts and is_undescribed:
             return self.in_parts(function, args, kwargs)
+        if api in recording.described:
+            args, kwargs = self.unwatched(swapped, ((args, kwargs), self.following.read), {})
         try:
             step = self.unwatched(self.step, (operands, api, args, kwargs), {})
-            state = {"device": self.library.adapter.device.partition(":")[0], "modes": []}
-            seen, is_new = recording.begin(step, operands, state)
+            seen, is_new = recording.begin(step, operands, self.state())
         except (InexpressibleError, TypeError, ValueError, OverflowError) as reason:
             if self.has_parts and recording.is_listed(api, "in_parts"):
                 return self.in_parts(function, args, kwargs)
@@ -184,7 +195,8 @@ class Watcher:
             return self.unwatched(function, args, kwargs)
         with recording.running(seen.number):
             has_parts = self.has_parts and recording.is_listed(api, "in_parts")
-            result = (self.in_parts if has_parts else self.unwatched)(function, args, kwargs)
+            followed = self.following.recorded(api, seen.number, operands, function)
+            result = (self.in_parts if has_parts else self.unwatched)(followed, args, kwargs)
             self.wait_for(result)
         if not recording.tensors_in(result) and self.has_computed(args, result):
             recording.pass_over(api, "a result that is no plain tensor")
@@ -202,6 +214,10 @@ class Watcher:
             else self.doubt_about(operands.forms, result),
         )
         return result
+
+    def sees_traced(self, args: Arguments, kwargs: Json) -> bool:
+        """Whether this is a call that the script's own function makes under a transform."""
+        return self.recording.is_on and self.has_parts and self.thread.sees_parts and self.is_traced(args, kwargs)
 
     def is_traced(self, args: Arguments, kwargs: Json) -> bool:
         """Whether an argument stands for values that a transform, such as `grad`, is following."""
@@ -221,18 +237,24 @@ class Watcher:
 
     def operate(self, name: str, *operands: Any) -> Any:
         """The hook that code rewritten by script_operators.py calls."""
+        if name == "builtin":
+            return functools.partial(self.operate, "abs") if operands[0] is abs else operands[0]
         with profiled(None):
             has_tensor = any(
-                map(self.library.is_tensor, operands[: 1 if name in ("getitem", "method") else 2])
+                map(self.following.is_operand, operands[: 1 if name in ("getitem", "method") else 2])
             )
         if name == "update":
-            if has_tensor:
+            if has_tensor and not self.is_traced(operands, {}):
                 self.recording.pass_over("an update in place", "a target that is no plain name")
             return operands[0]
         if name == "method":
             bound = getattr(*operands)
+            with profiled(None):
+                own = None if self.thread.is_inside else self.following.method(operands[0], operands[1], bound)
+            if own is not None:
+                return own
             if has_tensor:
-                return self.method(operands[1], operands[0], bound)
+                return self.method(operands[1], operands[0])
             # A native random generator may call the library's Python without having a frame of its own.
             home = operands[0].__name__ if inspect.ismodule(operands[0]) else type(operands[0]).__module__
             is_draw = any(
@@ -241,18 +263,26 @@ class Watcher:
             )
             return (lambda *args, **kwargs: self.unwatched(bound, args, kwargs)) if is_draw else bound
         function = getattr(operator, f"__{name}__")
-        if not has_tensor or self.thread.is_inside:
+        if not has_tensor or (self.thread.is_inside and not self.sees_traced(operands, {})):
             return function(*operands)
-        if self.has_parts and self.is_traced(operands, {}):
+        if name == "getitem" and self.has_parts and self.is_traced(operands, {}):
             return self.in_parts(function, operands, {})
-        if name == "getitem" and is_basic(operands[1]):
-            return self.unwatched(self.picked, operands, {})
+        if name == "getitem":
+            return self.following.item(*operands)
         plain = name if name in self.operators else name.removeprefix("i")
         writes = plain != name and isinstance(operands[0], np.ndarray)
         api = self.operators.get(plain, f"{self.rules['methods'][0]}.__{name}__")
+        with profiled(None):
+            if any(getattr(getattr(each, "dtype", None), "name", "") == "bool" for each in operands):
+                api = self.operators.get(f"{plain}:bool", api)
         return self.call(
-            api, lambda *_, **__: function(*operands), operands, {"out": operands[0]} if writes else {}
+            api, lambda *given, **_: function(*given), operands, {"out": operands[0]} if writes else {}
         )
+
+    def plain_item(self, tensor: Any, index: Any) -> Any:
+        if is_basic(index) and self.library.is_tensor(tensor):
+            return self.unwatched(self.picked, (tensor, index), {})
+        return self.call(f"{self.rules['methods'][0]}.__getitem__", operator.getitem, (tensor, index), {})
 
     def picked(self, tensor: Any, index: Any) -> Any:
         """Basic indexing only copies elements, so its result is compared with NumPy's."""
@@ -267,17 +297,20 @@ class Watcher:
         )
         return result
 
-    def method(self, name: str, tensor: Any, bound: Any) -> Any:
+    def method(self, name: str, tensor: Any) -> Any:
         """A method is recorded as the function of its name, if that is described."""
         owner, namespace = self.rules["methods"]
         api = (
             f"{namespace}.{name}" if f"{namespace}.{name}" in self.recording.described else f"{owner}.{name}"
         )
 
+        def unbound(own: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return getattr(own, name)(*args, **kwargs)
+
         def watched(*args: Any, **kwargs: Any) -> Any:
             is_unpacked = name in UNPACKED and args and all(isinstance(each, int) for each in args)
             given = (tensor, args) if is_unpacked else (tensor, *args)
-            return self.call(api, lambda *_, **__: bound(*args, **kwargs), given, kwargs)
+            return self.call(api, unbound, given, kwargs)
 
         return watched
 

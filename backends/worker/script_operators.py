@@ -9,8 +9,8 @@ import ast
 import copy
 from typing import Any
 
-# Rewritten code calls this builtin. Its first argument is "method", "update" or the name of a function in the
-# module `operator`, and the operands follow.
+# Rewritten code calls this builtin. Its first argument is "method", "update", "builtin" or the name of a
+# function in the module `operator`, and the operands follow.
 HOOK = "__ulpfuzz_operate__"
 NAMES = {
     ast.Add: "add",
@@ -26,6 +26,7 @@ NAMES = {
     ast.BitAnd: "and",
     ast.BitOr: "or",
     ast.BitXor: "xor",
+    ast.UAdd: "pos",
     ast.USub: "neg",
     ast.Invert: "invert",
     ast.Lt: "lt",
@@ -58,6 +59,8 @@ class Rewriter(ast.NodeTransformer):
             return hooked(node, "getitem", node.value, node.slice)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr[:2] != "__":
             node.func = hooked(node.func, "method", node.func.value, ast.Constant(node.func.attr))
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "abs":
+            node.func = hooked(node.func, "builtin", node.func)
         return self.assignment(node) if isinstance(node, ast.AugAssign) else node
 
     def assignment(self, node: ast.AugAssign) -> Any:

@@ -20,6 +20,12 @@ def gradient_of(f: Function, arguments: Tensors, seed: Any, by: int) -> Any:
     return tf.convert_to_tensor(tape.gradient(y, arguments[by], seed))
 
 
+def tangent_of(f: Function, arguments: Tensors, seed: Any, by: int) -> Any:
+    with tf.autodiff.ForwardAccumulator(arguments[by], seed) as accumulator:
+        y = f(*arguments)
+    return tf.convert_to_tensor(accumulator.jvp(y))
+
+
 def in_pieces(f: Function, arguments: Tensors, axes: Axes, output_axis: int, rows: int, at: int = 0) -> Any:
     def take(x: Any, axis: int, start: int, count: int) -> Any:
         return tf.gather(x, tf.range(start, start + count), axis=axis)
