@@ -113,7 +113,7 @@ class Tapes:
             call.at_inputs, call.at_outputs, call.gap = {}, {}, ""
             if mode == "forward" or is_watching():
                 call.inner_mode = mode
-            if mode == "reverse" and is_watching():
+            if mode == "reverse" and is_watching() and not self.recording.is_aside:
                 self.watched.append(call)
 
     def pass_over(self, call: Tapped, reason: str, modes: list[str]) -> None:
@@ -123,6 +123,8 @@ class Tapes:
 
     def before_reading(self, mode: str) -> None:
         """Names what a derivative may pass through unseen, before the script reads one."""
+        if self.recording.is_aside:
+            return
         while self.compiled:
             self.recording.pass_over(self.compiled.pop(), "a derivative that is taken from outside it")
         while self.watched:
