@@ -111,6 +111,7 @@ class ScriptJudge {
     const AsMade forward = recogniser_.recognise(call, tensors);
     judge_result(forward, call.outputs);
     judge_hidden_derivatives(forward, call, executor);
+    for (const RecordedTangent& each : call.tangents) judge_tangent(forward, call, each, executor);
     for (const RecordedGradient& gradient : call.gradients) {
       // The twin has the script's own gradients of a call with several outputs, which the recording lacks.
       if (call.twin_decides != TwinDecides::kNothing && !gradient.input_gradients) {
@@ -136,6 +137,20 @@ class ScriptJudge {
         if (evaluation.fails()) settle(made, aside, by, std::move(evaluation));
       }
     }
+  }
+
+  void judge_tangent(const AsMade& forward, const RecordedCall& call, const RecordedTangent& tangent,
+                     Executor& executor) {
+    std::vector<Input> seeds;
+    seeds.push_back({"tangent", std::make_shared<const Tensor>(values_of(tangent.seed, recording_, 0))});
+    AsMade made = recogniser_.derivative_of(forward, {{Derivative::Mode::kForward, tangent.input}},
+                                            std::move(seeds), tangent.output);
+    Evaluation evaluation;
+    if (!made.matches.empty()) {
+      evaluation = judge(made.test, {Returned{{values_of(tangent.result, recording_, 0)}}}, executor.policy(),
+                         Precision::kMultiprecision);
+    }
+    settle(made, call, made.test.program.operands[tangent.input].name, std::move(evaluation));
   }
 
   // The script's own result is judged where it was recorded. Else a worker computes the gradient again.

@@ -133,6 +133,7 @@ class Reader {
     if (line.contains("end")) return add_end(line);
     if (line.contains("again")) return call_at(line["again"]).sources.push_back(line_in(line.at("source")));
     if (line.contains("gradient")) return add_gradient(line);
+    if (line.contains("tangent")) return add_tangent(line);
     if (line.contains("derivative")) return add_hidden_derivative(line);
     add_ending(line);
   }
@@ -245,6 +246,14 @@ class Reader {
     gradient.input_gradients.emplace();
     for (const Json& each : line["slopes"])
       gradient.input_gradients->emplace(each.at(0), tensor_in(each.at(1)));
+  }
+
+  void add_tangent(const Json& line) {
+    RecordedCall& call = call_at(line["tangent"]);
+    const int input = line.at("input").get<int>();
+    require(input >= 0 && input < std::ssize(call.tensors), "a tangent belongs to no tensor");
+    call.tangents.push_back(
+        {input, line.value("output", 0U), tensor_in(line.at("tensor")), tensor_in(line.at("result"))});
   }
 
   void add_hidden_derivative(const Json& line) {

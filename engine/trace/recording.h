@@ -56,6 +56,14 @@ struct RecordedGradient {
   std::string caveat;
 };
 
+// The derivative of one output of a call that forward mode computed along `seed`, in one tensor alone.
+struct RecordedTangent {
+  int input = 0;
+  std::size_t output = 0;
+  RecordedTensor seed;
+  RecordedTensor result;
+};
+
 // A twin that takes its result from the call's own kernel can decide only the gradients.
 enum class TwinDecides : std::uint8_t { kNothing, kGradients, kAll };
 
@@ -70,6 +78,7 @@ struct RecordedCall {
   // The written tensors that are not also outputs.
   std::vector<int> changed;
   std::vector<RecordedGradient> gradients;
+  std::vector<RecordedTangent> tangents;
   // The modes of each derivative that the script took through the call and that was not recorded, innermost
   // first.
   std::set<std::vector<Derivative::Mode>> hidden_derivatives;
