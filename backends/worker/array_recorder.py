@@ -217,7 +217,12 @@ class Watcher:
 
     def sees_traced(self, args: Arguments, kwargs: Json) -> bool:
         """Whether this is a call that the script's own function makes under a transform."""
-        return self.recording.is_on and self.has_parts and self.thread.sees_parts and self.is_traced(args, kwargs)
+        return (
+            self.recording.is_on
+            and self.has_parts
+            and self.thread.sees_parts
+            and self.is_traced(args, kwargs)
+        )
 
     def is_traced(self, args: Arguments, kwargs: Json) -> bool:
         """Whether an argument stands for values that a transform, such as `grad`, is following."""
@@ -250,7 +255,9 @@ class Watcher:
         if name == "method":
             bound = getattr(*operands)
             with profiled(None):
-                own = None if self.thread.is_inside else self.following.method(operands[0], operands[1], bound)
+                own = (
+                    None if self.thread.is_inside else self.following.method(operands[0], operands[1], bound)
+                )
             if own is not None:
                 return own
             if has_tensor:
@@ -270,6 +277,9 @@ class Watcher:
         if name == "getitem":
             return self.following.item(*operands)
         plain = name if name in self.operators else name.removeprefix("i")
+        # A variable refuses an operator in place, which its present values would accept.
+        if plain != name and self.unwatched(self.following.read, operands[:1], {}) is not operands[0]:
+            return function(*operands)
         writes = plain != name and isinstance(operands[0], np.ndarray)
         api = self.operators.get(plain, f"{self.rules['methods'][0]}.__{name}__")
         with profiled(None):

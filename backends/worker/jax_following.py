@@ -17,14 +17,20 @@ import numpy as np
 from jax._src import core
 
 from array_following import Arguments, Following, called_with, swapped
-from array_indexing import Indexing
+from array_indexing import UNSTATED, Indexing
 from array_twin import is_inexact
 from recording import InexpressibleError, Json, Operands
 
 # The methods of `x.at[index]`, and their names in array_indexing.py.
 UPDATES = {
-    **{name: name for name in ("set", "add", "mul", "min", "max")},
-    **{"subtract": "sub", "multiply": "mul", "divide": "div"},
+    "set": "set",
+    "add": "add",
+    "subtract": "sub",
+    "mul": "mul",
+    "multiply": "mul",
+    "divide": "div",
+    "min": "min",
+    "max": "max",
 }
 # The items of one call's batch that are recorded.
 MOST_ITEMS = 16
@@ -48,7 +54,9 @@ def layers_of(value: Any) -> list[Any]:
 def batch_axes(value: Any) -> list[tuple[int, int]]:
     """The axis and the size of each batch, the outermost first."""
     batches = [each for each in layers_of(value)[-2::-1] if type(each).__name__ == "BatchTracer"]
-    return [(each.batch_dim, each.val.shape[each.batch_dim]) for each in batches if each.batch_dim is not None]
+    return [
+        (each.batch_dim, each.val.shape[each.batch_dim]) for each in batches if each.batch_dim is not None
+    ]
 
 
 def item_of(value: Any, item: int) -> Any:
@@ -79,16 +87,23 @@ class JaxFollowing(Following):
     def is_operand(self, value: Any) -> bool:
         return isinstance(value, jax.Array)
 
+    @contextlib.contextmanager
+    def if_possible(self) -> Iterator[None]:
+        """Runs outside every transform. The primitives decide a call that cannot be recorded."""
+        unwatched = self.watcher.inside(sees_parts=False)
+        with self.recording.lock, unwatched, core.eval_context(), contextlib.suppress(*UNSTATED):
+            yield
+
     def indexed(self, api: str, run: Any, state: Any) -> Any:
         """`state` takes an Indexing and the result. An index out of range is left to the primitives."""
-        watcher = self.watcher
-        result = watcher.in_parts(run, (), {})
-        if self.recording.library.is_tensor(result):
-            indexing = Indexing(self.recording, api)
-            with self.recording.lock, watcher.inside(sees_parts=False), core.eval_context():
-                with indexing.or_gap(has_parts=watcher.has_parts):
-                    state(indexing, result)
-        return result
+        result = self.watcher.unwatched(run, (), {})
+        with self.if_possible():
+            if self.recording.library.is_tensor(result):
+                state(Indexing(self.recording, api), result)
+                return result
+        if not self.watcher.has_parts:
+            self.recording.pass_over(api, "an index that NumPy refuses")
+        return self.watcher.in_parts(run, (), {})
 
     def item(self, owner: Any, index: Any) -> Any:
         return self.indexed(
@@ -105,11 +120,14 @@ class JaxFollowing(Following):
                     raise InexpressibleError("a promise about its indices")
                 if name == "get":
                     indexing.picked(owner.array, owner.index, result)
-                elif name != "divide" or is_inexact(owner.array.dtype):
-                    values = args[0] if args else kwargs["values"]
-                    if isinstance(values, (float, complex)) and not is_inexact(owner.array.dtype):
-                        raise InexpressibleError("updates of another dtype")
-                    indexing.updated(owner.array, owner.index, UPDATES[name], values, result)
+                    return
+                values = args[0] if args else kwargs["values"]
+                is_fraction = name == "divide" or isinstance(values, (float, complex))
+                if not is_inexact(owner.array.dtype) and (
+                    is_fraction or (owner.array.dtype == bool and name != "set")
+                ):
+                    raise InexpressibleError("updates of another dtype")
+                indexing.updated(owner.array, owner.index, UPDATES[name], values, result)
 
             return self.indexed(f"jax.Array.at.{name}", functools.partial(bound, *args, **kwargs), state)
 
@@ -118,10 +136,8 @@ class JaxFollowing(Following):
     def traced(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         result = self.watcher.in_parts(function, args, kwargs)
         if api in self.recording.described:
-            with self.recording.lock, self.watcher.inside(sees_parts=False), core.eval_context():
-                # The primitives decide a call that cannot be recorded.
-                with contextlib.suppress(InexpressibleError, TypeError, ValueError, OverflowError):
-                    self.record_items(api, function, args, kwargs, result)
+            with self.if_possible():
+                self.record_items(api, function, args, kwargs, result)
         return result
 
     def record_items(self, api: str, function: Any, args: Arguments, kwargs: Json, result: Any) -> None:
@@ -130,7 +146,9 @@ class JaxFollowing(Following):
         sizes = [size for each in tracers.values() for _, size in batch_axes(each)]
         modes = {key: modes_of(each) for key, each in tracers.items()}
         # A weakly typed array takes the other operand's dtype, and its plain values would not.
-        if 0 in sizes or (any(each.weak_type for each in arrays) and len({each.dtype for each in arrays}) > 1):
+        if 0 in sizes or (
+            any(each.weak_type for each in arrays) and len({each.dtype for each in arrays}) > 1
+        ):
             return
         form, count = repr((api, [each.aval for each in arrays], modes.values())), max(sizes, default=1)
         for item in range(0, count, (count - 1) // MOST_ITEMS + 1):
@@ -154,7 +172,9 @@ class JaxFollowing(Following):
         for place in places:
             operands.forms[place]["gradient"] = True
         number = recording.begin(step, operands, self.watcher.state())[0].number
-        recording.end(number, outputs, twin_decides="all", doubt=self.watcher.doubt_about(operands.forms, outputs))
+        recording.end(
+            number, outputs, twin_decides="all", doubt=self.watcher.doubt_about(operands.forms, outputs)
+        )
         if varied and modes != ["reverse"]:
             recording.write(derivative=number, modes=modes[:2])
         for i, output in enumerate(outputs if varied else ()):

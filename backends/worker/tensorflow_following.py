@@ -16,10 +16,10 @@ from tensorflow_tapes import Tapes, Tapped, is_eager, is_varied, is_watching
 
 # A variable's methods that write to it, and their names in array_indexing.py.
 WRITES = {
-    **{"assign": "set", "scatter_update": "set", "scatter_nd_update": "set"},
-    **{f"{way}_{how}": how for way in ("assign", "scatter_nd") for how in ("add", "sub")},
+    **dict.fromkeys(("assign", "scatter_update", "scatter_nd_update"), "set"),
+    **{f"assign_{how}": how for how in ("add", "sub")},
     **{f"scatter_{how}": how for how in ("add", "sub", "mul", "div", "min", "max")},
-    **{f"scatter_nd_{how}": how for how in ("min", "max")},
+    **{f"scatter_nd_{how}": how for how in ("add", "sub", "min", "max")},
 }
 # These compute nothing.
 READS = ("numpy", "value", "read_value", "ref", "get_shape")
@@ -51,8 +51,12 @@ class TensorFlowFollowing(Following):
         inputs = {i: each for i, each in enumerate(operands.tensors) if is_varied(each)}
 
         def run(*args: Any, **kwargs: Any) -> Any:
-            call = Tapped(api, functools.partial(self.tapes.judge_call, function, (args, kwargs), inputs), number)
-            result = self.tapes.through_taps(call, inputs, functools.partial(called_with, function, args, kwargs))
+            call = Tapped(
+                api, functools.partial(self.tapes.judge_call, function, (args, kwargs), inputs), number
+            )
+            result = self.tapes.through_taps(
+                call, inputs, functools.partial(called_with, function, args, kwargs)
+            )
             self.tapes.flush("forward")
             return result
 
@@ -74,6 +78,9 @@ class TensorFlowFollowing(Following):
 
         with self.recording.lock, self.watcher.inside(sees_parts=False):
             x, plain_index = self.read(owner), swapped(index, self.read)
+            # A list has one item for each axis, unless NumPy's behaviour is on, which also adds `astype`.
+            if isinstance(index, list) and not hasattr(x, "astype"):
+                plain_index = tuple(plain_index)
             if is_watching() and is_varied(x):
                 call = Tapped(indexing.api, judge)
                 result = self.tapes.through_taps(call, {0: x}, lambda taps: taps[id(x)][index])

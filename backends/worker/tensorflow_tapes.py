@@ -185,7 +185,9 @@ class Tapes:
         copies, parts = {i: tf.constant(on_host(x)) for i, x in inputs.items()}, {}
         for i, seed in call.at_inputs.items():
             with tf.autodiff.ForwardAccumulator(copies[i], tf.constant(on_host(seed))) as accumulator:
-                made = called_with(function, given[0], given[1], {id(inputs[k]): x for k, x in copies.items()})
+                made = called_with(
+                    function, given[0], given[1], {id(inputs[k]): x for k, x in copies.items()}
+                )
             y = self.recording.tensors_in(made)[output]
             parts[i] = tf.convert_to_tensor(accumulator.jvp(y, tf.UnconnectedGradients.ZERO))
         self.require_sum(call, whole, list(parts.values()))
