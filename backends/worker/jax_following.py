@@ -10,6 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax

@@ -74,7 +74,9 @@ class TensorFlowFollowing(Following):
                     indexing.picked(before, plain_index, after, "its tangent")
                 else:
                     zeros = np.zeros(x.shape, x.dtype.as_numpy_dtype)
-                    indexing.updated(zeros, plain_index, "add", after, before, "its gradient")
+                    # The sign of a gradient's zero means nothing, and adding zero removes it.
+                    observed = tf.constant(on_host(before) + zeros)
+                    indexing.updated(zeros, plain_index, "add", after, observed, "its gradient")
 
         with self.recording.lock, self.watcher.inside(sees_parts=False):
             x, plain_index = self.read(owner), swapped(index, self.read)
