@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -32,6 +32,7 @@ from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_pa
 from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
 from torch_optimizers import Optimizers
+from torch_placed import restatement
 from torch_regions import RecordingMode, Regions
 from torch_restated import record_restated
 from torch_schedulers import watching_schedulers
@@ -70,6 +71,7 @@ class Whole:
     parts: int = 0
     # The number of parts that returned more than a view of their argument.
     computing_parts: int = 0
+    is_split: bool = False
 
 
 class Shared:
@@ -258,6 +260,7 @@ class Watcher(RecordingMode):
 
         is_python = inspect.isfunction(function) and function.__module__ == "torch.nn.functional"
         self.wholes.append(whole)
+        whole.is_split = True
         try:
             if is_python and set(MODE_CHECKS) & set(function.__code__.co_names):
                 with self:
@@ -270,7 +273,7 @@ class Watcher(RecordingMode):
     def do_parts_decide(self, whole: Whole, args: Any) -> bool:
         """Whether the parts decide the call. Correct parts can still be combined wrongly or unstably."""
         if whole.api.endswith(("__getitem__", "__setitem__")):
-            return is_plain_index(args[1])
+            return whole.is_split and is_plain_index(args[1])
         is_listed = self.recording.is_listed(whole.api, "in_parts")
         return whole.parts > 0 and (is_listed or whole.computing_parts <= 1)
 
@@ -286,6 +289,14 @@ class Watcher(RecordingMode):
             return result
         outer = self.wholes[-1] if self.wholes else None
         may_split = not (is_operator or api.startswith(OPERATORS) or self.twin_decides)
+        stated = None if is_operator else restatement(recording, api, args, kwargs)
+        is_differentiated = torch.is_grad_enabled() and any(each.requires_grad for each in given)
+        # A restatement has no gradient, so the parts are still needed for one.
+        may_split = may_split and (stated is None or is_differentiated)
+
+        def restate(result: Any) -> bool:
+            return stated is not None and stated.record(result, outer.number if outer else None)
+
         is_cast = (
             torch._C._is_any_autocast_enabled() and not is_operator and not recording.is_listed(api, "uncast")
         )
@@ -303,12 +314,14 @@ class Watcher(RecordingMode):
             )
         except (InexpressibleError, TypeError, RuntimeError) as reason:
             edges, followed = edges_of(given), None
-            result = self.unrecorded_call(function, api, args, kwargs, may_split, str(reason))
+            result = self.unrecorded_call(
+                function, api, args, kwargs, may_split, str(reason), lambda r: restate(r) and not is_differentiated
+            )
         else:
             edges = edges_of(operands.tensors)
             if is_new:
                 result = self.first_call(
-                    function, step, args, kwargs, operands, seen.number, may_split, device
+                    function, step, args, kwargs, operands, seen.number, may_split, device, restate
                 )
                 seen.awaits_gradient = bool(edges)
             else:
@@ -325,13 +338,14 @@ class Watcher(RecordingMode):
         return result
 
     def unrecorded_call(
-        self, function: Any, api: str, args: Any, kwargs: Any, may_split: bool, reason: str
+        self, function: Any, api: str, args: Any, kwargs: Any, may_split: bool, reason: str, restate: Callable[[Any], bool]
     ) -> Any:
         whole = Whole(api, None)
         result = self.in_parts(function, whole, args, kwargs) if may_split else function(*args, **kwargs)
         has_effect = self.recording.tensors_in((result, stated_targets(api, args, kwargs))) or "hook" in api
         if (
-            has_effect
+            not restate(result)
+            and has_effect
             and not (self.twin_decides == "all" or self.do_parts_decide(whole, args))
             and not self.recording.is_listed(api, "draws")
         ):
@@ -352,6 +366,7 @@ class Watcher(RecordingMode):
         number: int,
         may_split: bool,
         device: str,
+        restate: Callable[[Any], bool],
     ) -> Any:
         recording, api = self.recording, step["api"]
 
@@ -405,7 +420,7 @@ class Watcher(RecordingMode):
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
             twin_decides=self.twin_decides,
-            has_formulas=bool(expected) and api not in recording.described,
+            has_formulas=restate(returned) or (bool(expected) and api not in recording.described),
             doubt=doubt_about(operands.tensors, written, step, device)
             or self.doubt_under_autocast(api)
             or doubt_about_numbers(args, kwargs),

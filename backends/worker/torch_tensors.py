@@ -81,7 +81,7 @@ def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
         args, kwargs = (args[0], torch._C._nn._parse_to(*args[1:], **kwargs)[1] or args[0].dtype), {}
     if api.endswith(SIZED):
         # A size may be a tensor of one integer.
-        first = int(api.startswith("torch.Tensor."))
+        first = int(api.startswith(("torch.Tensor.", OPERATORS)))
         args = (*args[:first], *map(plain_size, args[first:]))
     given = {name: each for name, each in kwargs.items() if each is not None or name != "out"}
     if given.get("device") is not None:

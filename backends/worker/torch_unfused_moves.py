@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from recording import InexpressibleError
+from torch_placed import is_restated
 
 MOST_KINKS = 100
 
@@ -212,7 +213,8 @@ def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     if name == "repeat_interleave" and args[1:] and torch.is_tensor(args[1]):
         return repeated
     if name in ("unique", "unique_consecutive") and kwargs.get("dim") is None and kwargs.get("sorted", True):
-        return distinct
+        # Only a restatement allows for the several right orders of NaNs.
+        return None if is_restated(name, args[:1]) else distinct
     if name == "where" and len(args) == 1 and not kwargs:
         return lambda condition: nonzero(condition, as_tuple=True)
     if name == "embedding" and kwargs.get("padding_idx") is not None:
