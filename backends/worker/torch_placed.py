@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
+import importlib.util
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -12,8 +12,9 @@ from recording import InexpressibleError, Recording
 from torch_shadow import is_plain
 from torch_writes import overlap
 
-if TYPE_CHECKING:
-    from torch_placed_rules import Restatement
+HAS_NUMPY = importlib.util.find_spec("numpy") is not None
+if HAS_NUMPY:
+    from torch_placed_rules import ON_STORAGE, RULES, Restatement
 
 OWNERS = ("torch", "torch.Tensor", "torch.functional", "torch.ops.aten")
 # A restatement stores an int64 for each element. Larger calls are left to their descriptions and their twins.
@@ -23,24 +24,23 @@ FREQUENT = ("__getitem__", "__setitem__", "repeat_interleave", "index_put", "ind
 MOST_IN_FREQUENT = 1 << 16
 
 
-@functools.cache
-def rules() -> Any:
-    try:
-        import torch_placed_rules
-    except ImportError:
-        return None
-    return torch_placed_rules
-
-
 def is_restated(name: str, tensors: Sequence[Any]) -> bool:
-    if rules() is None or name not in rules().RULES or not all(map(is_plain, tensors)):
+    if not HAS_NUMPY or name not in RULES or not all(map(is_plain, tensors)):
         return False
-    if rules().RULES[name] in rules().ON_STORAGE:
+    if RULES[name] in ON_STORAGE:
         # A storage holds its values without a view's pending conjugation or negation.
         stored = tensors[0].untyped_storage().nbytes() // tensors[0].element_size()
         return stored <= MOST_ELEMENTS and not (tensors[0].is_conj() or tensors[0].is_neg())
     most = MOST_IN_FREQUENT if name in FREQUENT else MOST_ELEMENTS
     return all(each.numel() <= most for each in tensors)
+
+
+def is_usual_form(name: str, args: Any, kwargs: Any) -> bool:
+    """Descriptions cover these calls unless a tensor stands for an integer, or a condition stands alone."""
+    if name in ("narrow", "repeat_interleave"):
+        others = [*args[1:], *kwargs.values()]
+        return bool(others) and not any(map(torch.is_tensor, others))
+    return name == "where" and bool(args[1:] or kwargs)
 
 
 def is_undefined_write(name: str, tensors: list[Any]) -> bool:
@@ -56,13 +56,12 @@ def restatement(recording: Recording, api: str, args: Any, kwargs: Any) -> Resta
     owner, _, name = api.rpartition(".")
     if not recording.is_judging or recording.is_aside or owner not in OWNERS or not args:
         return None
-    if torch._C._are_functorch_transforms_active() or (name == "where" and (args[1:] or kwargs)):
+    if torch._C._are_functorch_transforms_active() or is_usual_form(name, args, kwargs):
         return None
     tensors = recording.tensors_in((args, kwargs))
     if not is_restated(name, tensors) or is_undefined_write(name, tensors):
         return None
     try:
-        made: Restatement = rules().Restatement(recording, api, args, kwargs, MOST_ELEMENTS)
+        return Restatement(recording, api, args, kwargs, MOST_ELEMENTS)
     except InexpressibleError:
         return None
-    return made

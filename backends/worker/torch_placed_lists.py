@@ -150,3 +150,8 @@ def chunk_cat(pool: Pool, tensors: Sequence[Copied], dim: int, num_chunks: int) 
 def view_as_complex(pool: Pool, input: Copied) -> Term:
     dtype = {"float16": "complex32", "float32": "complex64", "float64": "complex128"}[input.dtype]
     return pool.alone(Copied(pool, input.data, dtype, input.shape[:-1]))
+
+
+def narrow(pool: Pool, input: Copied, dim: int, start: Copied, length: int) -> Term:
+    first = int(start.values)
+    return pool.taken(np.take(input.places, np.arange(first, first + length), dim))

@@ -55,6 +55,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "as_strided_scatter": lists.as_strided_scatter,
     **dict.fromkeys(("resize_", "resize_as_"), lists.resized),
     **dict.fromkeys(("view_as_complex", "view_as_complex_copy"), lists.view_as_complex),
+    "narrow": lists.narrow,
     "gradient": statistics.gradient,
     "histogram": statistics.histogram,
     "histogramdd": statistics.histogramdd,
