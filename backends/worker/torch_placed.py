@@ -36,10 +36,12 @@ def is_restated(name: str, tensors: Sequence[Any]) -> bool:
 
 
 def is_usual_form(name: str, args: Any, kwargs: Any) -> bool:
-    """Descriptions cover these calls unless a tensor stands for an integer, or a condition stands alone."""
+    """Descriptions cover these calls unless they have a tensor for an integer, a sorter or a lone condition."""
     if name in ("narrow", "repeat_interleave"):
         others = [*args[1:], *kwargs.values()]
         return bool(others) and not any(map(torch.is_tensor, others))
+    if name == "searchsorted":
+        return kwargs.get("sorter") is None
     return name == "where" and bool(args[1:] or kwargs)
 
 

@@ -60,6 +60,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "histogram": statistics.histogram,
     "histogramdd": statistics.histogramdd,
     **dict.fromkeys(("segment_reduce", "_segment_reduce"), statistics.segment_reduce),
+    "searchsorted": statistics.searchsorted,
     "hash_tensor": statistics.hash_tensor,
 }
 # These address the storage of their first argument.

@@ -1,4 +1,4 @@
-"""Histograms, slopes and segments, of which a call may ask for any number. See torch_placing.py."""
+"""The calls that compute, in forms that no one description has. See torch_placing.py."""
 
 from __future__ import annotations
 
@@ -91,6 +91,25 @@ def segment_reduce(
     arguments = {"x": data.term, "axis": axis % data.ndim, "offsets": pool.integers(ends), "reduce": reduce}
     start = None if initial is None else float(initial)
     return op_term("segments_between", form_of(data.dtype, shape), **arguments, initial=start)
+
+
+def searchsorted(
+    pool: Pool,
+    sorted_sequence: Copied,
+    input: Any,
+    *,
+    sorter: Copied,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+) -> Term:
+    rows = np.arange(sorted_sequence.size).reshape(sorted_sequence.shape)
+    edges = pool.alone(sorted_sequence, np.take_along_axis(rows, sorter.values, -1))
+    is_tensor = isinstance(input, Copied)
+    form = form_of("int32" if out_int32 else "int64", input.shape if is_tensor else ())
+    options = {"is_right": right or side == "right", "is_narrow": out_int32}
+    name = "searchsorted_mixed" if sorted_sequence.ndim == 1 else "searchsorted"
+    return op_term(name, form, edges=edges, values=input.term if is_tensor else input, **options)
 
 
 def hash_tensor(pool: Pool, input: Copied, dim: Any = None, *, keepdim: bool = False, mode: int = 0) -> Term:
