@@ -31,7 +31,7 @@ def plain_item(item: Any) -> Any:
         return slice(*(each.values.item() if isinstance(each, Copied) else each for each in ends))
     array = np.asarray(array_of(item))
     if array.dtype == bool or (array.dtype == "uint8" and not isinstance(item, np.generic)):
-        return array != 0
+        return array.astype(bool)
     return array.astype("int64") if array.ndim else operator.index(array.item())
 
 
@@ -67,10 +67,6 @@ def spread(value: Copied, shape: Sequence[int]) -> Any:
     return np.broadcast_to(value.places.reshape(value.shape[max(value.ndim - len(shape), 0) :]), shape).ravel()
 
 
-def bits_of(tensor: Copied) -> Any:
-    return np.frombuffer(tensor.data, "uint8").reshape(tensor.size, -1)
-
-
 def written(pool: Pool, x: Copied, targets: Any, value: Copied, shown: Any = None) -> Term:
     """The elements of `x`, or those at the places `shown`, after a write. Of several writes, any may win.
 
@@ -80,9 +76,9 @@ def written(pool: Pool, x: Copied, targets: Any, value: Copied, shown: Any = Non
     result[targets] = sources
     observed, shown = pool.results[0], x.places if shown is None else shown
     if len(targets) and observed.size and (observed.shape, observed.dtype) == (shown.shape, value.dtype):
-        after = bits_of(x).copy()
-        after[shown.ravel()] = bits_of(observed)
-        has_won = (bits_of(value)[sources - value.places.flat[0]] == after[targets]).all(1)
+        after = x.bits.copy()
+        after[shown.ravel()] = observed.bits
+        has_won = (value.bits[sources - value.places.flat[0]] == after[targets]).all(1)
         result[targets[has_won]] = sources[has_won]
     return pool.taken(result[shown], x.dtype)
 

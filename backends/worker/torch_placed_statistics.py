@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -86,11 +87,18 @@ def segment_reduce(
     initial: Any = None,
 ) -> Term:
     ends = np.insert(lengths.values.cumsum(-1), 0, 0, -1) if offsets is None else offsets.values
-    shape = list(data.shape)
-    shape[axis] = ends.shape[-1] - 1
-    arguments = {"x": data.term, "axis": axis % data.ndim, "offsets": pool.integers(ends), "reduce": reduce}
-    start = None if initial is None else float(initial)
-    return op_term("segments_between", form_of(data.dtype, shape), **arguments, initial=start)
+    before, after, count = data.shape[: ends.ndim - 1], data.shape[ends.ndim :], ends.shape[-1] - 1
+    rows, width = math.prod(before), math.prod(after)
+    reduced = op_term(
+        "segments_between",
+        form_of(data.dtype, [rows, count, width]),
+        x=pool.stored(data.data, data.dtype, [rows, data.shape[axis], width]),
+        axis=1,
+        offsets=pool.integers(ends.reshape(rows, count + 1)),
+        reduce=reduce,
+        initial=None if initial is None else float(initial),
+    )
+    return pool.gathered(reduced, [*before, count, *after])
 
 
 def searchsorted(
@@ -104,7 +112,8 @@ def searchsorted(
     side: str | None = None,
 ) -> Term:
     rows = np.arange(sorted_sequence.size).reshape(sorted_sequence.shape)
-    edges = pool.alone(sorted_sequence, np.take_along_axis(rows, sorter.values, -1))
+    ordered = sorted_sequence.bits[np.take_along_axis(rows, sorter.values, -1)]
+    edges = pool.stored(ordered.tobytes(), sorted_sequence.dtype, rows.shape)
     is_tensor = isinstance(input, Copied)
     form = form_of("int32" if out_int32 else "int64", input.shape if is_tensor else ())
     options = {"is_right": right or side == "right", "is_narrow": out_int32}

@@ -38,6 +38,11 @@ class Copied:
             return wide.view("float32").reshape(self.shape)
         return np.frombuffer(self.data, self.dtype).reshape(self.shape)
 
+    @property
+    def bits(self) -> Any:
+        """A row of bytes for each element."""
+        return np.frombuffer(self.data, "uint8").reshape(self.size, len(self.data) // max(self.size, 1))
+
     @functools.cached_property
     def places(self) -> Any:
         """The number of each element in the pool, which this tensor joins at the first use."""

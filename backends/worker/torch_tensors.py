@@ -74,11 +74,18 @@ def doubt_about_numbers(args: Any, kwargs: Any) -> str:
     return "" if is_alike else "its complex number is recorded as a tensor, which promotes in another way"
 
 
+def is_lone_item(index: Any) -> bool:
+    """In a recording, a bare truth value would pass for an integer, and a bare list of numbers for a tuple."""
+    return isinstance(index, bool) or (isinstance(index, list) and all(isinstance(i, int) for i in index))
+
+
 def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
     """The arguments as a recording has them."""
     if api == "torch.Tensor.to":
         # Of its many forms, only the conversion computes.
         args, kwargs = (args[0], torch._C._nn._parse_to(*args[1:], **kwargs)[1] or args[0].dtype), {}
+    if api.endswith(".__getitem__") and is_lone_item(args[1]):
+        args = (args[0], args[1:])
     if api.endswith(SIZED):
         # A size may be a tensor of one integer.
         first = int(api.startswith(("torch.Tensor.", OPERATORS)))

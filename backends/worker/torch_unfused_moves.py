@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from recording import InexpressibleError
-from torch_placed import is_restated
+from torch_placed import is_restated, is_undefined_write
 
 MOST_KINKS = 100
 
@@ -78,7 +78,7 @@ def nonzero(input: Any, *, as_tuple: bool = False) -> Any:
 
 def is_picking(item: Any) -> bool:
     """Whether an item of an index picks elements one by one, where a slice or a number gives a view."""
-    return isinstance(item, list) or (isinstance(item, torch.Tensor) and item.dim() > 0)
+    return isinstance(item, (list, tuple, range)) or getattr(item, "ndim", 0) > 0
 
 
 def items_of(index: Any) -> tuple[Any, ...]:
@@ -183,12 +183,17 @@ def has_many_kinks(name: str, x: Any) -> bool:
 
 
 def indexing_form(x: Any, index: Any, *value: Any) -> Callable[..., Any] | None:
-    """The operators that a plain index runs decide it, but not the gradient of a write through one."""
+    """The operators that a plain index runs decide it, but not the gradient of a write through one.
+
+    A restatement is the better judge of a write, since it lets any of several writes to one element win.
+    """
     items = items_of(index)
     # A lone truth value adds an axis, and a bare list of lists may stand for a tuple.
     is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
     is_odd |= isinstance(index, list) and not all(isinstance(each, int) for each in index)
-    is_needed = any(map(is_picking, items)) or (value and any(map(is_followed, (x, *value))))
+    tensors = [each for each in (x, *items, *value) if torch.is_tensor(each)]
+    is_stated = value and is_restated("__setitem__", tensors) and not is_undefined_write("__setitem__", tensors)
+    is_needed = (any(map(is_picking, items)) and not is_stated) or (value and any(map(is_followed, (x, *value))))
     return (assigned if value else picked) if is_needed and not is_odd else None
 
 
