@@ -27,7 +27,7 @@ def padded_groups(results: Any, room: int, axis: int) -> tuple[Any, ...]:
 
 
 def index_of_items(items: Any, abridges: bool, i: Any, j: Any) -> tuple[Any, ...]:
-    """The items are those of configs/ops/59-selections.ulp. An Ellipsis may stand for the first whole axis."""
+    """The items are those of configs/ops/59-selections.ulp. An Ellipsis may replace a whole axis."""
     index = [
         {"i": i, "j": j, "new": None, "at": start, "slice": slice(start, end, step)}[kind]
         for kind, start, end, step in items

@@ -16,16 +16,19 @@ HAS_NUMPY = importlib.util.find_spec("numpy") is not None
 if HAS_NUMPY:
     from torch_placed_rules import ON_STORAGE, RULES, Restatement
 
-OWNERS = ("torch", "torch.Tensor", "torch.functional", "torch.ops.aten")
+OWNERS = ("torch", "torch.Tensor", "torch.functional", "torch.nn.functional", "torch.ops.aten")
 # A restatement stores an int64 for each element. Larger calls are left to their descriptions and their twins.
 MOST_ELEMENTS = 1 << 22
 # Models make these calls in every layer, and have other references for them.
-FREQUENT = ("__getitem__", "__setitem__", "repeat_interleave", "index_put", "index_put_")
+FREQUENT = ("__getitem__", "__setitem__", "repeat_interleave", "index", "index_put", "index_put_")
 MOST_IN_FREQUENT = 1 << 16
+# These are restated only with a keyword, or only past the rank that their descriptions draw.
+ONLY_WITH = {"searchsorted": "sorter", **dict.fromkeys(("cat", "concat", "concatenate", "stack"), "out")}
+ONLY_PAST_RANK = {"fill_diagonal_": 2, "nonzero_static": 4}
 
 
 def is_restated(name: str, tensors: Sequence[Any]) -> bool:
-    if not HAS_NUMPY or name not in RULES or not all(map(is_plain, tensors)):
+    if not HAS_NUMPY or name not in RULES or not tensors or not all(map(is_plain, tensors)):
         return False
     if RULES[name] in ON_STORAGE:
         # A storage holds its values without a view's pending conjugation or negation.
@@ -36,13 +39,17 @@ def is_restated(name: str, tensors: Sequence[Any]) -> bool:
 
 
 def is_usual_form(name: str, args: Any, kwargs: Any) -> bool:
-    """Descriptions cover these calls unless they have a tensor for an integer, a sorter or a lone condition."""
-    if name in ("narrow", "repeat_interleave"):
-        others = [*args[1:], *kwargs.values()]
+    """Whether a description or a twin covers this form of a call that is otherwise restated."""
+    others = [*args[1:], *kwargs.values()]
+    if name in ("narrow", "select", "repeat_interleave"):
         return bool(others) and not any(map(torch.is_tensor, others))
-    if name == "searchsorted":
-        return kwargs.get("sorter") is None
-    return name == "where" and bool(args[1:] or kwargs)
+    if name in ONLY_WITH:
+        return kwargs.get(ONLY_WITH[name]) is None
+    if name in ONLY_PAST_RANK:
+        return bool(args) and args[0].dim() <= ONLY_PAST_RANK[name]
+    if name == "one_hot":
+        return others not in ([], [-1])
+    return name == "where" and bool(others)
 
 
 def is_undefined_write(name: str, tensors: list[Any]) -> bool:
@@ -56,12 +63,16 @@ def is_undefined_write(name: str, tensors: list[Any]) -> bool:
 def restatement(recording: Recording, api: str, args: Any, kwargs: Any) -> Restatement | None:
     """It must be made before the call, which may change its arguments."""
     owner, _, name = api.rpartition(".")
-    if not recording.is_judging or recording.is_aside or owner not in OWNERS or not args:
+    if not recording.is_judging or recording.is_aside or owner not in OWNERS:
         return None
-    if torch._C._are_functorch_transforms_active() or is_usual_form(name, args, kwargs):
+    if torch._C._are_functorch_transforms_active():
         return None
-    tensors = recording.tensors_in((args, kwargs))
-    if not is_restated(name, tensors) or is_undefined_write(name, tensors):
+    tensors = recording.tensors_in((args, kwargs)) if HAS_NUMPY and name in RULES else []
+    if (
+        not is_restated(name, tensors)
+        or is_usual_form(name, args, kwargs)
+        or is_undefined_write(name, tensors)
+    ):
         return None
     try:
         return Restatement(recording, api, args, kwargs, MOST_ELEMENTS)

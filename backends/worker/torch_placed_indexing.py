@@ -64,7 +64,9 @@ def spread(value: Copied, shape: Sequence[int]) -> Any:
     """The value's places, flat. It may have more leading axes of size 1 than its target."""
     if 0 in shape:
         return np.zeros(0, "int64")
-    return np.broadcast_to(value.places.reshape(value.shape[max(value.ndim - len(shape), 0) :]), shape).ravel()
+    return np.broadcast_to(
+        value.places.reshape(value.shape[max(value.ndim - len(shape), 0) :]), shape
+    ).ravel()
 
 
 def written(pool: Pool, x: Copied, targets: Any, value: Copied, shown: Any = None) -> Term:
@@ -101,13 +103,19 @@ def added(pool: Pool, x: Copied, targets: Any, sources: Any) -> Term:
 
 
 def with_slices(indices: Sequence[Any]) -> tuple[Any, ...]:
-    """In an operator's list of indices, None is a whole axis, and a 0-d tensor is broadcast like any other."""
-    return tuple(slice(None) if each is None else each.values for each in indices)
+    """In an operator's indices, None is a whole axis, and a 0-d tensor is broadcast like any other."""
+    return tuple(
+        slice(None) if each is None else each.values.astype(bool) if each.dtype == "uint8" else each.values
+        for each in indices
+    )
+
+
+def index(pool: Pool, input: Copied, indices: Any) -> Term:
+    return pool.taken(input.places[with_slices(indices)])
 
 
 def index_put(pool: Pool, input: Copied, indices: Any, values: Copied, accumulate: bool = False) -> Term:
-    items = with_slices(indices)
-    targets = input.places[tuple(e != 0 if getattr(e, "dtype", None) == "uint8" else e for e in items)]
+    targets = input.places[with_slices(indices)]
     if accumulate and np.size(targets):
         return added(pool, input, np.ravel(targets), spread(values, np.shape(targets)))
     return written(pool, input, targets, values)
@@ -121,7 +129,9 @@ def clamped(x: Copied, indices: Sequence[Any]) -> Any:
 
 def masked_index(pool: Pool, x: Copied, mask: Copied, indices: Any, fill: Any) -> Term:
     if not x.size:
-        hollow = np.zeros([max(n, 1) if i < len(indices) and indices[i] else n for i, n in enumerate(x.shape)])
+        hollow = np.zeros(
+            [max(n, 1) if i < len(indices) and indices[i] else n for i, n in enumerate(x.shape)]
+        )
         shape = hollow[tuple(e if isinstance(e, slice) else e * 0 for e in with_slices(indices))].shape
         return pool.taken(np.broadcast_to(pool.operand(fill).places, shape), x.dtype)
     return pool.taken(np.where(mask.values, clamped(x, indices), pool.operand(fill).places), x.dtype)

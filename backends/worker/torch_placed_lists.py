@@ -1,4 +1,4 @@
-"""The calls that take or return any number of tensors, or that address a storage. See torch_placing.py."""
+"""The calls that move any number of tensors, address a storage or reshape in place. See torch_placing.py."""
 
 from __future__ import annotations
 
@@ -25,13 +25,6 @@ def tensor_split(pool: Pool, input: Copied, indices_or_sections: Any, dim: int =
     )
 
 
-def split_along(axis: int) -> Callable[..., list[Term]]:
-    def rule(pool: Pool, input: Copied, indices_or_sections: Any) -> list[Term]:
-        return tensor_split(pool, input, indices_or_sections, min(axis, input.ndim - 1))
-
-    return rule
-
-
 def split(pool: Pool, input: Copied, split_size: Any = None, dim: int = 0, split_sizes: Any = None) -> Any:
     sizes = split_size if split_sizes is None else split_sizes
     cuts = range(sizes, input.shape[dim], sizes or 1) if isinstance(sizes, int) else np.cumsum(sizes)[:-1]
@@ -55,6 +48,16 @@ def joining(join: Callable[[Any], Any]) -> Callable[..., Term]:
         return pool.taken(join([each for each in places if not (is_skipped and each.shape == (0,))]))
 
     return rule
+
+
+def cat(pool: Pool, tensors: Sequence[Copied], dim: int = 0) -> Term:
+    """It is restated only with `out`, whose dtype the result takes. An empty vector fits any shape."""
+    places = [each.places for each in tensors if each.shape != (0,)] or [tensors[0].places]
+    return pool.taken(np.concatenate(places, dim), pool.results[0].dtype)
+
+
+def stack(pool: Pool, tensors: Sequence[Copied], dim: int = 0) -> Term:
+    return pool.taken(np.stack([each.places for each in tensors], dim), pool.results[0].dtype)
 
 
 def one_by_one(pool: Pool, tensors: Sequence[Copied], rearrange: Callable[[Any], Any]) -> list[Term]:
@@ -155,3 +158,29 @@ def view_as_complex(pool: Pool, input: Copied) -> Term:
 def narrow(pool: Pool, input: Copied, dim: int, start: Copied, length: int) -> Term:
     first = int(start.values)
     return pool.taken(np.take(input.places, np.arange(first, first + length), dim))
+
+
+def select(pool: Pool, input: Copied, dim: int, index: Copied) -> Term:
+    return pool.taken(np.take(input.places, index.values.item(), dim))
+
+
+def squeeze(pool: Pool, input: Copied, dim: Any = None) -> Term:
+    named = range(input.ndim) if dim is None else np.array(dim, "int64", ndmin=1) % max(input.ndim, 1)
+    return pool.taken(
+        input.places.reshape([n for i, n in enumerate(input.shape) if n != 1 or i not in named])
+    )
+
+
+def unsqueeze(pool: Pool, input: Copied, dim: int) -> Term:
+    return pool.taken(np.expand_dims(input.places, dim))
+
+
+def transpose(pool: Pool, input: Copied, dim0: int = 0, dim1: int = -1) -> Term:
+    return pool.taken(input.places.swapaxes(dim0, dim1) if input.ndim else input.places)
+
+
+def fill_diagonal(pool: Pool, input: Copied, fill_value: Any, wrap: bool = False) -> Term:
+    """A tensor of more than two axes is a cube, so nothing wraps."""
+    result = input.places.copy()
+    result[np.diag_indices(len(result), input.ndim)] = pool.operand(fill_value).places
+    return pool.taken(result, input.dtype)

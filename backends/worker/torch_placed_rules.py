@@ -21,9 +21,12 @@ RULES: dict[str, Callable[..., Any]] = {
     "__getitem__": indexing.getitem,
     "__setitem__": indexing.setitem,
     **dict.fromkeys(("index_put", "index_put_", "_unsafe_index_put"), indexing.index_put),
+    **dict.fromkeys(("index", "_unsafe_index"), indexing.index),
     "_unsafe_masked_index": indexing.masked_index,
     "_unsafe_masked_index_put_accumulate": indexing.masked_accumulate,
     **dict.fromkeys(("nonzero", "argwhere"), selections.nonzero),
+    "nonzero_static": selections.nonzero_static,
+    "one_hot": selections.one_hot,
     "where": selections.where,
     "masked_select": selections.masked_select,
     "repeat_interleave": selections.repeat_interleave,
@@ -31,9 +34,6 @@ RULES: dict[str, Callable[..., Any]] = {
     "unique": selections.unique,
     "unique_consecutive": selections.unique_consecutive,
     "unravel_index": selections.unravel_index,
-    "hsplit": lists.split_along(1),
-    "vsplit": lists.split_along(0),
-    "dsplit": lists.split_along(2),
     **dict.fromkeys(("split_copy", "split_with_sizes_copy"), lists.split),
     **dict.fromkeys(("unsafe_split", "unsafe_split_with_sizes"), lists.split),
     "unsafe_chunk": lists.chunk,
@@ -55,6 +55,13 @@ RULES: dict[str, Callable[..., Any]] = {
     "as_strided_scatter": lists.as_strided_scatter,
     **dict.fromkeys(("resize_", "resize_as_"), lists.resized),
     **dict.fromkeys(("view_as_complex", "view_as_complex_copy"), lists.view_as_complex),
+    "select": lists.select,
+    **dict.fromkeys(("cat", "concat", "concatenate"), lists.cat),
+    "stack": lists.stack,
+    "squeeze_": lists.squeeze,
+    "unsqueeze_": lists.unsqueeze,
+    **dict.fromkeys(("transpose_", "swapaxes_", "swapdims_", "t_"), lists.transpose),
+    "fill_diagonal_": lists.fill_diagonal,
     "narrow": lists.narrow,
     "gradient": statistics.gradient,
     "histogram": statistics.histogram,
@@ -79,7 +86,7 @@ class Restatement:
         self.target = args[0] if self.rule in ASSIGNING else None
         self.args = list(map(self.copied, args))
         self.kwargs = {name: self.copied(each) for name, each in kwargs.items() if name != "out"}
-        if self.rule in ON_STORAGE:
+        if self.rule in ON_STORAGE and args:
             self.args[0] = lists.Stored(self.pool.copied(whole_storage(args[0])), args[0])
 
     def copied(self, value: Any) -> Any:

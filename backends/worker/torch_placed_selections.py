@@ -23,6 +23,16 @@ def where(pool: Pool, condition: Copied) -> Any:
     return nonzero(pool, condition, as_tuple=True)
 
 
+def nonzero_static(pool: Pool, input: Copied, *, size: int, fill_value: int = -1) -> Term:
+    found = np.argwhere(input.values)[:size]
+    return pool.exactly(np.concatenate([found, np.full((size - len(found), input.ndim), fill_value)]))
+
+
+def one_hot(pool: Pool, tensor: Copied, num_classes: int = -1) -> Term:
+    """It is restated only where the largest value gives the number of classes."""
+    return pool.exactly(tensor.values[..., None] == np.arange(tensor.values.max() + 1))
+
+
 def masked_select(pool: Pool, input: Copied, mask: Copied) -> Term:
     places, is_kept = np.broadcast_arrays(input.places, mask.values != 0)
     return pool.taken(places[is_kept])
@@ -43,7 +53,9 @@ def bincount(pool: Pool, input: Copied, weights: Copied | None = None, minlength
     bins = max(int(input.values.max()) + 1, minlength)
     dtype = "int64" if weights is None else "float32" if weights.dtype == "float32" else "float64"
     index = pool.integers(input.values)
-    return op_term("bincount", form_of(dtype, [bins]), bins=bins, index=index, weights=weights and weights.term)
+    return op_term(
+        "bincount", form_of(dtype, [bins]), bins=bins, index=index, weights=weights and weights.term
+    )
 
 
 def rows_of(array: Any, dim: int | None) -> Any:
@@ -95,12 +107,16 @@ class Groups:
             chosen.append(members.pop())
         sets = [self.of_row[i] for i in chosen]
         ordered = [self.of_row[i] for i in chosen if not self.is_alone[i]]
-        if len(set(sets)) == len(sets) and (not is_sorted or all(a < b for a, b in zip(ordered, ordered[1:]))):
+        if len(set(sets)) == len(sets) and (
+            not is_sorted or all(a < b for a, b in zip(ordered, ordered[1:]))
+        ):
             renumbered = dict(zip(sets, itertools.count()))
             self.chosen, self.of_row = chosen, [renumbered[each] for each in self.of_row]
 
 
-def distinct(pool: Pool, x: Copied, groups: Groups, wanted: tuple[bool, bool], *, is_sorted: bool) -> list[Term]:
+def distinct(
+    pool: Pool, x: Copied, groups: Groups, wanted: tuple[bool, bool], *, is_sorted: bool
+) -> list[Term]:
     dim, results = groups.dim, pool.results
     groups.follow(results[0], results[1] if wanted[0] and results[1:] else None, is_sorted=is_sorted)
     inverse = np.array(groups.of_row, "int64")
@@ -122,7 +138,11 @@ def unique(
 
 
 def unique_consecutive(
-    pool: Pool, input: Copied, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+    pool: Pool,
+    input: Copied,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
 ) -> list[Term]:
     groups = Groups(input, dim, are_runs=True)
     return distinct(pool, input, groups, (return_inverse, return_counts), is_sorted=True)

@@ -23,7 +23,9 @@ def slope(x: Copied, axis: int, spacing: Any, order: int) -> Term:
 
 def gradient(_: Pool, input: Copied, *, spacing: Any = None, dim: Any = None, edge_order: int = 1) -> Any:
     axes = range(input.ndim) if dim is None else [dim] if isinstance(dim, int) else dim
-    spacings = spacing if isinstance(spacing, (list, tuple)) else [1 if spacing is None else spacing] * len(axes)
+    spacings = (
+        spacing if isinstance(spacing, (list, tuple)) else [1 if spacing is None else spacing] * len(axes)
+    )
     return [slope(input, axis, own, edge_order) for axis, own in zip(axes, spacings)]
 
 
@@ -44,7 +46,9 @@ def masses(pool: Pool, points: Any, edges: Sequence[Any], weight: Copied | None)
     weights = np.ones(len(points), dtype) if weight is None else weight.values.ravel()
     nothing = pool.of_array(np.zeros(int(np.prod(shape)), dtype))
     index, source = pool.integers(np.ravel_multi_index(bins, shape)), pool.of_array(weights[is_inside]).term
-    return op_term("index_add", form_of(dtype, nothing.shape), x=nothing.term, axis=0, index=index, source=source)
+    return op_term(
+        "index_add", form_of(dtype, nothing.shape), x=nothing.term, axis=0, index=index, source=source
+    )
 
 
 def densities(pool: Pool, mass: Term, edges: Sequence[Any]) -> Term:

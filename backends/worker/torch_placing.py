@@ -121,7 +121,9 @@ class Pool:
             members = list(group)
             size = [sum(each.size for each in members)]
             run = self.stored(b"".join(each.data for each in members), own, size)
-            runs.append(run if own == dtype else op_term("convert", form_of(dtype, size), x=run, to=kind_of(dtype)))
+            runs.append(
+                run if own == dtype else op_term("convert", form_of(dtype, size), x=run, to=kind_of(dtype))
+            )
         return functools.reduce(joined, runs)
 
     def taken(self, places: Any, dtype: str = "") -> Term:

@@ -315,7 +315,13 @@ class Watcher(RecordingMode):
         except (InexpressibleError, TypeError, RuntimeError) as reason:
             edges, followed = edges_of(given), None
             result = self.unrecorded_call(
-                function, api, args, kwargs, may_split, str(reason), lambda r: restate(r) and not is_differentiated
+                function,
+                api,
+                args,
+                kwargs,
+                may_split,
+                str(reason),
+                lambda r: restate(r) and not is_differentiated,
             )
         else:
             edges = edges_of(operands.tensors)
@@ -338,7 +344,14 @@ class Watcher(RecordingMode):
         return result
 
     def unrecorded_call(
-        self, function: Any, api: str, args: Any, kwargs: Any, may_split: bool, reason: str, restate: Callable[[Any], bool]
+        self,
+        function: Any,
+        api: str,
+        args: Any,
+        kwargs: Any,
+        may_split: bool,
+        reason: str,
+        restate: Callable[[Any], bool],
     ) -> Any:
         whole = Whole(api, None)
         result = self.in_parts(function, whole, args, kwargs) if may_split else function(*args, **kwargs)

@@ -75,7 +75,7 @@ def doubt_about_numbers(args: Any, kwargs: Any) -> str:
 
 
 def is_lone_item(index: Any) -> bool:
-    """In a recording, a bare truth value would pass for an integer, and a bare list of numbers for a tuple."""
+    """Once recorded, a bare bool would pass for an integer, and a bare list of numbers for a tuple."""
     return isinstance(index, bool) or (isinstance(index, list) and all(isinstance(i, int) for i in index))
 
 

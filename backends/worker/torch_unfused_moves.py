@@ -192,8 +192,12 @@ def indexing_form(x: Any, index: Any, *value: Any) -> Callable[..., Any] | None:
     is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
     is_odd |= isinstance(index, list) and not all(isinstance(each, int) for each in index)
     tensors = [each for each in (x, *items, *value) if torch.is_tensor(each)]
-    is_stated = value and is_restated("__setitem__", tensors) and not is_undefined_write("__setitem__", tensors)
-    is_needed = (any(map(is_picking, items)) and not is_stated) or (value and any(map(is_followed, (x, *value))))
+    is_stated = (
+        value and is_restated("__setitem__", tensors) and not is_undefined_write("__setitem__", tensors)
+    )
+    is_needed = (any(map(is_picking, items)) and not is_stated) or (
+        value and any(map(is_followed, (x, *value)))
+    )
     return (assigned if value else picked) if is_needed and not is_odd else None
 
 
@@ -204,9 +208,12 @@ BY_NAME: dict[str, Callable[..., Any]] = {
     "chunk": chunk,
     "unbind": unbind,
     "tensor_split": tensor_split,
+    "hsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, min(1, x.dim() - 1)),
+    "vsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, 0),
+    "dsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, 2),
     "nonzero": nonzero,
     "argwhere": nonzero,
-    "masked_select": lambda x, mask: picked(*torch.broadcast_tensors(x, mask)),
+    "masked_select": lambda input, mask: picked(*torch.atleast_1d(torch.broadcast_tensors(input, mask))),
 }
 
 
@@ -215,7 +222,7 @@ def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
         return indexing_form(*args)
     if name in SELECTING and args and is_followed(args[0]) and args[0].dim():
         return None if name == "median" and not (args[1:] or kwargs) else SELECTING[name]
-    if name == "repeat_interleave" and args[1:] and torch.is_tensor(args[1]):
+    if name == "repeat_interleave" and args and torch.is_tensor([*args[1:], kwargs.get("repeats")][0]):
         return repeated
     if name in ("unique", "unique_consecutive") and kwargs.get("dim") is None and kwargs.get("sorted", True):
         # Only a restatement allows for the several right orders of NaNs.

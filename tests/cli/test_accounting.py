@@ -9,7 +9,7 @@ from support.targets import JAX, NEW, NUMPY, OLD, SCIPY, TENSORFLOW
 PRELUDE = healthy_scripts.PRELUDE + "x = torch.linspace(1, 2, 4)\nw = x.clone().requires_grad_()\n"
 # Each way of computing unseen, by the name of its gap and some words of the reason.
 OF_PYTORCH = {
-    ("torch.unique", "describes"): "torch.unique(x, dim=0)",
+    ("torch._unique", "describes"): "torch._unique(x)",
     ("torch.Tensor.to_sparse", "sparse"): "x.to_sparse()",
     ("multiprocessing", "process"): (
         "import multiprocessing as m; p = m.get_context('fork').Process(target=int); p.start(); p.join()"
@@ -39,7 +39,7 @@ OF_PYTORCH = {
     ),
     ("torch.Tensor.register_hook", "function"): "w.exp().register_hook(lambda each: each * 2)",
     ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(x)",
-    ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 3, 3)[torch.tensor([True, False]), True, :1] = 1",
+    ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 300, 300)[torch.tensor([0]), True, :1] = 1",
     ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
     ("torch.nn.init", "formula"): "nn.init.orthogonal_(torch.empty(2, 2))",
     ("torch.optim.rprop", "formula"): (
