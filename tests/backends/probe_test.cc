@@ -33,7 +33,7 @@ TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
   const TestCase test = tests_of(shipped_binding("torch.floor"), 1).front();
   // No binding calls it, so no other test of this process has.
   Program unseen = test.program;
-  unseen.steps.front().callee = "torch.unique_consecutive";
+  unseen.steps.front().callee = "torch.hash_tensor";
   const auto blocks_of_unseen = [&] {
     probed.refresh();
     probed.submit({&unseen});

@@ -14,13 +14,13 @@ torch.tensor([1000.5, 1e-3, -1000.0]).sum()  # rounding
 torch.tensor(512.0, dtype=torch.bfloat16) + 1  # rounding
 F.avg_pool1d(x, 2)  # rounding: a default that is another parameter
 x.var(axis=1, unbiased=False)  # rounding
-x[:, 1:, ::2]  # exact: in its operators
+x[:, 1:, ::2]  # exact: by its restatement
 torch.linalg.eigh(torch.tensor([[2.0, 1.0], [1.0, 2.0]]))  # rounding: either sign will do
 F.embedding_bag(torch.arange(3), x[0], torch.tensor([0, 1]))  # exact: by its unfused form
 (lambda a: torch.mm(a, a, out=a))(torch.ones(40, 40))  # suspect: it writes to what it reads
-torch.squeeze(x[:1], ())  # not judged: these are not all axes
+torch.squeeze(x[:1], ())  # exact: these are not all axes
 torch.tensordot(x[:, :2, :2], x[:, :2, :2], dims=2)  # exact: in its operators
-torch.unique(x, dim=0)  # not judged
+torch._unique(x)  # not judged
 torch.zeros(70000, dtype=torch.float16).log_softmax(0)  # wrong
 F.gelu(torch.tensor([10.0, 20.0, 30.0]), out=torch.zeros(6)[::2])  # wrong
 torch.randn(300, 700) @ torch.randn(700, 300)  # rounding: on every element

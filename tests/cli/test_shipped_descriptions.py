@@ -22,6 +22,10 @@ WRONG_IN_PYTORCH = {
     "it loses accuracy": "erf floor_divide group_norm group_norm_with_eps igamma igammac polygamma",
     "it mishandles an infinity, a NaN or an extreme value": """
         cdist fake_quantize_channels gcd gelu grid_sample3d grid_sample_bicubic i0 i1 trunc_divide""",
+    "an intermediate of a statistic leaves float16": "cov cumulative_trapezoid scatter_mean slopes_along",
+    "it mishandles an infinity or a NaN in an order or a spread": """
+        mode nanquantile nanquantiles quantile quantiles std std_mean unique_slices var var_mean""",
+    "it mishandles the strides of a selection": "index_prod narrow_to segments_between",
     "it returns a stray NaN in bfloat16": """
         conv1d conv1d_by_name conv2d conv_input_gradient conv_transpose2d""",
     "a negative scale turns the causal mask into NaN": "grouped_attention",
