@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from recording import InexpressibleError
+from torch_placed import is_restated, is_undefined_write
 
 MOST_KINKS = 100
 
@@ -77,7 +78,7 @@ def nonzero(input: Any, *, as_tuple: bool = False) -> Any:
 
 def is_picking(item: Any) -> bool:
     """Whether an item of an index picks elements one by one, where a slice or a number gives a view."""
-    return isinstance(item, list) or (isinstance(item, torch.Tensor) and item.dim() > 0)
+    return isinstance(item, (list, tuple, range)) or getattr(item, "ndim", 0) > 0
 
 
 def items_of(index: Any) -> tuple[Any, ...]:
@@ -182,12 +183,21 @@ def has_many_kinks(name: str, x: Any) -> bool:
 
 
 def indexing_form(x: Any, index: Any, *value: Any) -> Callable[..., Any] | None:
-    """The operators that a plain index runs decide it, but not the gradient of a write through one."""
+    """The operators that a plain index runs decide it, but not the gradient of a write through one.
+
+    A restatement is the better judge of a write, since it lets any of several writes to one element win.
+    """
     items = items_of(index)
     # A lone truth value adds an axis, and a bare list of lists may stand for a tuple.
     is_odd = any(isinstance(each, bool) or getattr(each, "shape", None) == () for each in items)
     is_odd |= isinstance(index, list) and not all(isinstance(each, int) for each in index)
-    is_needed = any(map(is_picking, items)) or (value and any(map(is_followed, (x, *value))))
+    tensors = [each for each in (x, *items, *value) if torch.is_tensor(each)]
+    is_stated = (
+        value and is_restated("__setitem__", tensors) and not is_undefined_write("__setitem__", tensors)
+    )
+    is_needed = (any(map(is_picking, items)) and not is_stated) or (
+        value and any(map(is_followed, (x, *value)))
+    )
     return (assigned if value else picked) if is_needed and not is_odd else None
 
 
@@ -198,9 +208,12 @@ BY_NAME: dict[str, Callable[..., Any]] = {
     "chunk": chunk,
     "unbind": unbind,
     "tensor_split": tensor_split,
+    "hsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, min(1, x.dim() - 1)),
+    "vsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, 0),
+    "dsplit": lambda x, indices_or_sections: tensor_split(x, indices_or_sections, 2),
     "nonzero": nonzero,
     "argwhere": nonzero,
-    "masked_select": lambda x, mask: picked(*torch.broadcast_tensors(x, mask)),
+    "masked_select": lambda input, mask: picked(*torch.atleast_1d(torch.broadcast_tensors(input, mask))),
 }
 
 
@@ -209,10 +222,11 @@ def moving_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
         return indexing_form(*args)
     if name in SELECTING and args and is_followed(args[0]) and args[0].dim():
         return None if name == "median" and not (args[1:] or kwargs) else SELECTING[name]
-    if name == "repeat_interleave" and args[1:] and torch.is_tensor(args[1]):
+    if name == "repeat_interleave" and args and torch.is_tensor([*args[1:], kwargs.get("repeats")][0]):
         return repeated
     if name in ("unique", "unique_consecutive") and kwargs.get("dim") is None and kwargs.get("sorted", True):
-        return distinct
+        # Only a restatement allows for the several right orders of NaNs.
+        return None if is_restated(name, args[:1]) else distinct
     if name == "where" and len(args) == 1 and not kwargs:
         return lambda condition: nonzero(condition, as_tuple=True)
     if name == "embedding" and kwargs.get("padding_idx") is not None:
