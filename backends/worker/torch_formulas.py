@@ -11,6 +11,7 @@ import torch
 
 from formulas import Term, given, record_formula
 from recording import InexpressibleError, Recording
+from torch_embeddings import WITH_MAX_NORM, limited_table
 from torch_modules import ModulePaths
 
 FOREACH = "torch._foreach_"
@@ -105,6 +106,8 @@ def for_each(api: str, value_of: Given, first: Any, *rest: Any, **keywords: Any)
 
 
 def formulas_for(api: str) -> Callable[..., Expected] | None:
+    if api in WITH_MAX_NORM:
+        return limited_table
     if api.startswith(FOREACH):
         return functools.partial(for_each, api)
     return running_statistics if api == "torch.nn.functional.batch_norm" else None

@@ -101,6 +101,20 @@ def masked_product(input: Any, batch1: Any, batch2: Any, *, beta: float = 1, alp
     return product + input * beta if beta else product
 
 
+def projected_loss(input: Any, linear_weight: Any, target: Any, **options: Any) -> Any:
+    """It is `linear_cross_entropy` in chunks, whose options a recording cannot hold."""
+    bias, ignored = options.get("linear_bias"), options["ignore_index"]
+    scores = F.linear(input, linear_weight.flatten(0, -2), None if bias is None else bias.flatten())
+    return F.cross_entropy(
+        scores.unflatten(-1, linear_weight.shape[:-1]),
+        target,
+        options["weight"],
+        ignore_index=-100 if ignored is None else ignored,
+        reduction=options["reduction"],
+        label_smoothing=options["label_smoothing"],
+    )
+
+
 def padded_sequences(rows: Any, batch_first: bool = False, value: float = 0.0, side: str = "right") -> Any:
     longest = max(map(len, rows))
     pairs = [(each, each.new_full((longest - len(each), *each.shape[1:]), value)) for each in rows]
@@ -121,7 +135,7 @@ def unpacked(data: Any, batch_sizes: Any, batch_first: bool, value: float, total
 
 
 # These share kernels with their calls, so their own steps are judged too.
-WATCHED_LAYERS = (embedding_bag, stft, weight_norm, cosine_similarity, masked_product)
+WATCHED_LAYERS = (embedding_bag, stft, weight_norm, cosine_similarity, masked_product, projected_loss)
 BY_NAME: dict[str, Callable[..., Any]] = {
     "ctc_loss": ctc_loss,
     "_weight_norm": weight_norm,
@@ -136,6 +150,8 @@ def layer_form(name: str, args: Any, kwargs: Any) -> Callable[..., Any] | None:
     if name == "embedding_bag" and kwargs.get("offsets") is not None and args[0].dim() == 1:
         has_options = any(kwargs[each] for each in ("max_norm", "scale_grad_by_freq", "sparse"))
         return None if has_options else embedding_bag
+    if name == "linear_cross_entropy" and kwargs.get("options") is not None:
+        return projected_loss
     if name == "stft":
         return stft if "center" in kwargs and not kwargs.get("align_to_window") else None
     if name == "ctc_loss" and not isinstance(kwargs.get("reduction"), str):
