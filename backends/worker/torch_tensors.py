@@ -87,6 +87,10 @@ def plain_call(api: str, args: Any, kwargs: Any) -> tuple[Any, Json]:
     if given.get("device") is not None:
         given["device"] = torch.device(given["device"])
     given.pop("generator", None)
+    if "reduction" in given and (given.get("size_average"), given.get("reduce")) != (None, None):
+        # The two deprecated flags of a loss take the place of its reduction, and each is true unless given.
+        averages, reduces = (given.pop(name, None) in (None, True) for name in ("size_average", "reduce"))
+        given["reduction"] = ("mean" if averages else "sum") if reduces else "none"
     return tuple(map(plain_number, args)), {name: plain_number(each) for name, each in given.items()}
 
 
