@@ -1,10 +1,11 @@
-"""Formulas for what PyTorch's calls on lists compute, and for a batch norm's running statistics."""
+"""Formulas for what PyTorch's calls on lists compute, for running statistics and for a `GradScaler`."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from formulas import Term, given, record_formula
 from recording import InexpressibleError, Recording
 from torch_modules import ModulePaths
+from torch_norm_layers import hold_to_layer
 
 FOREACH = "torch._foreach_"
 # The per-tensor function of each `_foreach_` call that is not named after it.
@@ -19,6 +21,18 @@ PER_TENSOR = {
     "norm": "torch.linalg.vector_norm",
     "zero": "torch.zeros_like",
     "copy": "",
+}
+# The leading parameters of each call that updates running statistics.
+WITH_STATISTICS = {
+    "nn.functional.batch_norm": "input running_mean running_var weight bias training momentum",
+    "nn.functional.instance_norm": "input running_mean running_var weight bias use_input_stats momentum",
+    "instance_norm": "input weight bias running_mean running_var use_input_stats momentum",
+    "_batch_norm_with_update": "input weight bias running_mean running_var momentum",
+    "batch_norm_update_stats": "input running_mean running_var momentum",
+    **dict.fromkeys(
+        ("batch_norm", "native_batch_norm", "_native_batch_norm_legit"),
+        "input weight bias running_mean running_var training momentum",
+    ),
 }
 # Each item has what a tensor is, its formula, and the tensor, or its index among the call's results.
 Expected = list[tuple[str, Term, Any]]
@@ -34,6 +48,31 @@ class Value(Term):
 
     def then(self, name: str, *others: Any, **keywords: Any) -> Value:
         return Value.of(self.step(f"torch.{name}", *others, **keywords))
+
+    def shaped(self, shape: Sequence[int], dtype: str = "") -> Value:
+        """The same step, whose result has another form than its operand's."""
+        strides = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
+        form = {**self.form, "shape": list(shape), "strides": strides, "dtype": dtype or self.form["dtype"]}
+        return Value(form, self.api, self.arguments, self.keywords)
+
+    def reshaped(self, shape: Sequence[int]) -> Value:
+        return self if list(shape) == self.form["shape"] else self.then("reshape", list(shape)).shaped(shape)
+
+    def reduced(self, name: str, axes: Iterable[int]) -> Value:
+        """It keeps the axes, with a length of one."""
+        shape = self.form["shape"]
+        along = [each % len(shape) for each in axes]
+        kept = [1 if i in along else each for i, each in enumerate(shape)]
+        return self.then(name, dim=along, keepdim=True).shaped(kept)
+
+    def mean(self, axes: Iterable[int]) -> Value:
+        return self.reduced("mean", axes)
+
+    def test(self, name: str, other: Any) -> Value:
+        return self.then(name, other).shaped(self.form["shape"], "bool")
+
+    def where(self, condition: Value, otherwise: Value) -> Value:
+        return Value(self.form, "torch.where", (condition, self, otherwise))
 
     def __add__(self, other: Any) -> Value:
         return self.then("add", other)
@@ -54,30 +93,49 @@ class Value(Term):
     __rmul__ = __mul__
 
 
-def running_statistics(
-    value_of: Given,
-    input: Any,
-    running_mean: Any,
-    running_var: Any,
-    weight: Any = None,
-    bias: Any = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-) -> Expected:
-    if not training or running_mean is None or running_var is None:
+def running_statistics(parameters: str, value_of: Given, *args: Any, **kwargs: Any) -> Expected:
+    """`parameters` names those of the call. An instance norm averages the statistics of its instances."""
+    names = parameters.split()
+    call = {**dict(zip(names, args)), **kwargs}
+    input, is_by_instance = call["input"], "use_input_stats" in names
+    is_training = call.get("use_input_stats", True) if is_by_instance else call.get("training", "training" not in names)
+    if not input.numel() or not (is_training or is_by_instance):
         return []
-    x, axes = value_of(input), [0, *range(2, input.dim())]
-    mean, variance = Value.of(value_of(running_mean)), Value.of(value_of(running_var))
-    if input.dtype != running_mean.dtype:
-        x = Term({**x.form, "dtype": mean.form["dtype"]}, "torch.Tensor.to", (x, running_mean.dtype))
-    return [
-        (name, old * (1 - momentum) + Value(old.form, api, (x, axes)) * momentum, tensor)
-        for name, old, api, tensor in (
-            ("running_mean", mean, "torch.mean", running_mean),
-            ("running_var", variance, "torch.var", running_var),
-        )
-    ]
+    expected: Expected = []
+    for name, statistic in (("running_mean", "mean"), ("running_var", "var")):
+        if not torch.is_tensor(tensor := call.get(name)):
+            continue
+        if not is_training:
+            # Each instance gets a copy, and the mean of the copies is written back.
+            copies = Value.of(value_of(tensor.detach().expand(len(input), -1).contiguous()))
+            expected.append((name, copies.mean([0]).reshaped(tensor.shape), tensor))
+            continue
+        x, old, momentum = Value.of(value_of(input)), Value.of(value_of(tensor)), call.get("momentum", 0.1)
+        if input.dtype != tensor.dtype:
+            x = x.then("Tensor.to", tensor.dtype).shaped(input.shape, old.form["dtype"])
+        own = x.reduced(statistic, [*([] if is_by_instance else [0]), *range(2, input.dim())])
+        own = (own.mean([0]) if is_by_instance else own).reshaped(tensor.shape)
+        expected.append((name, old * (1 - momentum) + own * momentum, tensor))
+    return expected
+
+
+def unscaled(value_of: Given, gradients: Any, found_inf: Any, inv_scale: Any) -> Expected:
+    """What a `GradScaler` does to the gradients. It notes those that were not finite as they came."""
+    is_found = found_inf.item() or not all(each.isfinite().all() for each in gradients)
+    factor = Value.of(value_of(inv_scale.reshape(())))
+    expected: Expected = [(f"item {i}", Value.of(value_of(each)) * factor, each) for i, each in enumerate(gradients)]
+    return [*expected, ("found_inf", Value.of(value_of(torch.full_like(found_inf, is_found))) * 1.0, found_inf)]
+
+
+def next_scale(
+    value_of: Given, scale: Any, tracker: Any, found_inf: Any, growth: float, backoff: float, interval: int
+) -> Expected:
+    """A scale that would overflow does not grow."""
+    streak = 0 if found_inf.item() else tracker.item() + 1
+    grows = streak == interval and bool((scale * growth).isfinite())
+    factor = backoff if found_inf.item() else growth if grows else 1.0
+    count = Value.of(value_of(torch.full_like(tracker, 0 if streak == interval else streak)))
+    return [("the scale", Value.of(value_of(scale)) * factor, scale), ("the count of good steps", count * 1, tracker)]
 
 
 def for_each(api: str, value_of: Given, first: Any, *rest: Any, **keywords: Any) -> Expected:
@@ -107,7 +165,10 @@ def for_each(api: str, value_of: Given, first: Any, *rest: Any, **keywords: Any)
 def formulas_for(api: str) -> Callable[..., Expected] | None:
     if api.startswith(FOREACH):
         return functools.partial(for_each, api)
-    return running_statistics if api == "torch.nn.functional.batch_norm" else None
+    name = api.removeprefix("torch.").removeprefix("ops.aten.")
+    if name in WITH_STATISTICS:
+        return functools.partial(running_statistics, WITH_STATISTICS[name])
+    return {"_amp_foreach_non_finite_check_and_unscale_": unscaled, "_amp_update_scale_": next_scale}.get(name)
 
 
 @contextlib.contextmanager
@@ -117,8 +178,10 @@ def held_to_formulas(
     """Yields what the enclosed call is held to. The call must put its tensors into `results`."""
     formulas = formulas_for(api) if recording.is_judging else None
     expected: Expected = []
+    if recording.is_judging:
+        hold_to_layer(recording, api, args, kwargs)
     if formulas is not None:
-        with contextlib.suppress(InexpressibleError, TypeError, IndexError, RuntimeError):
+        with contextlib.suppress(InexpressibleError, TypeError, LookupError, RuntimeError):
             expected = formulas(functools.partial(given, recording), *args, **kwargs)
     yield expected
     owners = paths.owners() if expected and api.startswith(FOREACH) else {}
