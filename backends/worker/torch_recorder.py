@@ -34,7 +34,7 @@ from torch_modules import ModulePaths
 from torch_optimizers import Optimizers
 from torch_regions import RecordingMode, Regions
 from torch_restated import record_restated
-from torch_schedulers import watching_schedulers
+from torch_schedulers import Schedulers
 from torch_shadow import is_plain
 from torch_tensors import OPERATORS, TorchTensors, doubt_about_numbers, member, plain_call
 from torch_trail import TorchTrail
@@ -434,7 +434,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(other_executors_counted(recording))
         stack.enter_context(escapes.in_each_thread(recording, lambda: Watcher(shared)))
         stack.enter_context(paths.watching())
-        stack.enter_context(watching_schedulers(recording, shared.trail))
+        stack.enter_context(Schedulers(recording, shared.trail, regions.unwatched).watching())
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
         stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
