@@ -49,7 +49,9 @@ class Clipping:
         if not all(map(is_plain, tensors)):
             raise InexpressibleError("a sparse, nested, quantized or subclassed tensor")
         tensors = [each for each in tensors if each.numel()]
-        self.norm = norm_of(tensors, float(arguments["norm_type"])) if "norm_type" in arguments and tensors else None
+        self.norm = (
+            norm_of(tensors, float(arguments["norm_type"])) if "norm_type" in arguments and tensors else None
+        )
         self.gradients = tensors if is_writing else []
         self.places = list(map(places_in, self.gradients))
         self.before = self.samples()
@@ -86,7 +88,9 @@ class Clipping:
             limit = float(self.arguments["max_norm"])
             if len(set(map(id, self.gradients))) < len(self.gradients) and not norm.item() + 1e-6 <= limit:
                 raise InexpressibleError("a gradient that is given twice, and so scaled twice")
-            factor = (self.value_of(torch.ones_like(norm)) * limit / (self.value_of(norm) + 1e-6)).then("clamp", max=1.0)
+            factor = (self.value_of(torch.ones_like(norm)) * limit / (self.value_of(norm) + 1e-6)).then(
+                "clamp", max=1.0
+            )
             terms = [self.value_of(each) * factor for each in self.before]
         owners = self.regions.trail.paths.owners()
         for gradient, term, after in zip(self.gradients, terms, self.samples()):
@@ -116,7 +120,9 @@ def judged(regions: Regions, api: str, plain: Any) -> Any:
         if not torch.is_tensor(tensors):
             tensors = bound.arguments[name] = list(tensors)
         with reading():
-            clipping = Clipping(regions, api, [tensors] if torch.is_tensor(tensors) else tensors, bound.arguments)
+            clipping = Clipping(
+                regions, api, [tensors] if torch.is_tensor(tensors) else tensors, bound.arguments
+            )
         result = plain(*bound.args, **bound.kwargs)
         with reading():
             if clipping is not None:

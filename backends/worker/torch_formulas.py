@@ -98,7 +98,9 @@ def running_statistics(parameters: str, value_of: Given, *args: Any, **kwargs: A
     names = parameters.split()
     call = {**dict(zip(names, args)), **kwargs}
     input, is_by_instance = call["input"], "use_input_stats" in names
-    is_training = call.get("use_input_stats", True) if is_by_instance else call.get("training", "training" not in names)
+    is_training = (
+        call.get("use_input_stats", True) if is_by_instance else call.get("training", "training" not in names)
+    )
     if not input.numel() or not (is_training or is_by_instance):
         return []
     expected: Expected = []
@@ -123,8 +125,13 @@ def unscaled(value_of: Given, gradients: Any, found_inf: Any, inv_scale: Any) ->
     """What a `GradScaler` does to the gradients. It notes those that were not finite as they came."""
     is_found = found_inf.item() or not all(each.isfinite().all() for each in gradients)
     factor = Value.of(value_of(inv_scale.reshape(())))
-    expected: Expected = [(f"item {i}", Value.of(value_of(each)) * factor, each) for i, each in enumerate(gradients)]
-    return [*expected, ("found_inf", Value.of(value_of(torch.full_like(found_inf, is_found))) * 1.0, found_inf)]
+    expected: Expected = [
+        (f"item {i}", Value.of(value_of(each)) * factor, each) for i, each in enumerate(gradients)
+    ]
+    return [
+        *expected,
+        ("found_inf", Value.of(value_of(torch.full_like(found_inf, is_found))) * 1.0, found_inf),
+    ]
 
 
 def next_scale(
@@ -135,7 +142,10 @@ def next_scale(
     grows = streak == interval and bool((scale * growth).isfinite())
     factor = backoff if found_inf.item() else growth if grows else 1.0
     count = Value.of(value_of(torch.full_like(tracker, 0 if streak == interval else streak)))
-    return [("the scale", Value.of(value_of(scale)) * factor, scale), ("the count of good steps", count * 1, tracker)]
+    return [
+        ("the scale", Value.of(value_of(scale)) * factor, scale),
+        ("the count of good steps", count * 1, tracker),
+    ]
 
 
 def for_each(api: str, value_of: Given, first: Any, *rest: Any, **keywords: Any) -> Expected:
@@ -168,7 +178,9 @@ def formulas_for(api: str) -> Callable[..., Expected] | None:
     name = api.removeprefix("torch.").removeprefix("ops.aten.")
     if name in WITH_STATISTICS:
         return functools.partial(running_statistics, WITH_STATISTICS[name])
-    return {"_amp_foreach_non_finite_check_and_unscale_": unscaled, "_amp_update_scale_": next_scale}.get(name)
+    return {"_amp_foreach_non_finite_check_and_unscale_": unscaled, "_amp_update_scale_": next_scale}.get(
+        name
+    )
 
 
 @contextlib.contextmanager

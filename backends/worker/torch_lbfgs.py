@@ -123,14 +123,18 @@ class Descent:
         self.referee.hold("the loss after a line search", min(end.loss, highest), end.loss, allowed)
         if not is_cut_short:
             steepness = abs(float(wide(end.slope) @ direction))
-            allowed = self.rounding * float((wide(start.slope).abs() + wide(end.slope).abs()) @ direction.abs())
+            allowed = self.rounding * float(
+                (wide(start.slope).abs() + wide(end.slope).abs()) @ direction.abs()
+            )
             right = min(steepness, CURVATURE * abs(falling))
             self.referee.hold("the slope after a line search", right, steepness, allowed)
         return end
 
     def hold_moves(self, start: Point, moves: list[Move]) -> None:
         referee, rate, direction = self.referee, float(self.options["lr"]), moves[0].direction
-        referee.hold_iteration("the direction", functools.partial(two_loops, start.slope, self.history), direction)
+        referee.hold_iteration(
+            "the direction", functools.partial(two_loops, start.slope, self.history), direction
+        )
         if self.latest is None:
             rate /= max(1.0, float(wide(start.slope).abs().sum()))
         referee.hold("the length of a move", rate, float(moves[0].length), rate * self.rounding, quietly=True)
@@ -160,7 +164,10 @@ class Descent:
             assert point is not None, "a move from a point that was not evaluated"
             self.remember(point.slope)
             self.hold_moves(point, [*trials, kept])
-            before, point = point, self.hold_search(point, trials, kept, evaluations) if trials else kept.point
+            before, point = (
+                point,
+                self.hold_search(point, trials, kept, evaluations) if trials else kept.point,
+            )
             evaluations += len(trials) or 1
         count, most = len(iterations), self.options["max_iter"]
         is_early = count < most and not (point is not None and self.may_stop(before, point, evaluations))

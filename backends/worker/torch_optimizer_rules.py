@@ -113,7 +113,9 @@ def sgd(step: Step) -> Updates:
         weight = step.plus_entries(weight, step.parameter.grad, rate if step["maximize"] else -rate)
     if step["momentum"]:
         buffer, rate = step.after[name], rate * step["momentum"] if step["nesterov"] else rate
-        weight = step.plus_entries(weight, buffer, -rate) if buffer.is_sparse else weight - step.new(name) * rate
+        weight = (
+            step.plus_entries(weight, buffer, -rate) if buffer.is_sparse else weight - step.new(name) * rate
+        )
     yield WEIGHT, weight
 
 
@@ -230,7 +232,11 @@ def rprop(step: Step) -> Updates:
 
 def adafactor(step: Step) -> Updates:
     """The factors are kept as means and not as sums, as the docs' note says."""
-    slope, decay, shape = step.slope(decays=False), 1 - step.count ** step["beta2_decay"], step.parameter.shape
+    slope, decay, shape = (
+        step.slope(decays=False),
+        1 - step.count ** step["beta2_decay"],
+        step.parameter.shape,
+    )
     least, least_size = step["eps"]
     least = torch.finfo(step.parameter.dtype).eps if least is None else least
     if len(shape) > 1:
@@ -262,7 +268,10 @@ def sparse_adam(step: Step) -> Updates:
         yield name, new.where(is_stored, step.old(name) or zeros)
     first, second = map(step.correction, step["betas"])
     change = step.new("exp_avg") / (step.new("exp_avg_sq").then("sqrt") + step["eps"])
-    yield WEIGHT, (step.weight - change * second.then("sqrt") / first * step["lr"]).where(is_stored, step.weight)
+    yield (
+        WEIGHT,
+        (step.weight - change * second.then("sqrt") / first * step["lr"]).where(is_stored, step.weight),
+    )
 
 
 def muon(step: Step) -> Updates:

@@ -23,7 +23,7 @@ from torch_modules import ModulePaths
 from torch_optimizer_rules import DIRECTION, RULES, WEIGHT, Step, Updates
 from torch_references import Referee, Rounding, real_parts, rounding_of, wide
 
-NEWTON_SCHULZ = "_zeropower_via_newtonschulz"
+MUON_MODULE, NEWTON_SCHULZ = "torch.optim._muon", "_zeropower_via_newtonschulz"
 
 
 def dense(tensor: Any) -> Any:
@@ -53,7 +53,7 @@ def orthogonalised(x: Any, step: Step, stored: Rounding) -> Any:
 @contextlib.contextmanager
 def seeing_iterations(kind: Any, steps: list[Step]) -> Iterator[None]:
     """Muon takes its parameters in order, and each one's iteration is given to its step."""
-    module, waiting = sys.modules[kind.__module__], (each for each in steps if each.gradient is not None)
+    module, waiting = sys.modules.get(MUON_MODULE), (each for each in steps if each.gradient is not None)
 
     def wrap(plain: Any) -> Any:
         def iterate(direction: Any, *args: Any, **kwargs: Any) -> Any:
@@ -64,7 +64,7 @@ def seeing_iterations(kind: Any, steps: list[Step]) -> Iterator[None]:
 
         return iterate
 
-    is_muon = hasattr(module, NEWTON_SCHULZ)
+    is_muon = kind.__name__ == "Muon" and hasattr(module, NEWTON_SCHULZ)
     with escapes.replaced(module, NEWTON_SCHULZ, wrap) if is_muon else contextlib.nullcontext():
         yield
 
