@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from formulas import Term, given, record_formula
+from formulas import Term, given, op_term, record_formula
 from recording import InexpressibleError, Recording
 from torch_modules import ModulePaths
 from torch_norm_layers import hold_to_layer
@@ -22,6 +22,7 @@ PER_TENSOR = {
     "zero": "torch.zeros_like",
     "copy": "",
 }
+NATIVE_PARAMETERS = "input weight bias running_mean running_var training momentum eps"
 # The leading parameters of each call that updates running statistics.
 WITH_STATISTICS = {
     "nn.functional.batch_norm": "input running_mean running_var weight bias training momentum",
@@ -29,10 +30,7 @@ WITH_STATISTICS = {
     "instance_norm": "input weight bias running_mean running_var use_input_stats momentum",
     "_batch_norm_with_update": "input weight bias running_mean running_var momentum",
     "batch_norm_update_stats": "input running_mean running_var momentum",
-    **dict.fromkeys(
-        ("batch_norm", "native_batch_norm", "_native_batch_norm_legit"),
-        "input weight bias running_mean running_var training momentum",
-    ),
+    "batch_norm": NATIVE_PARAMETERS,
 }
 # Each item has what a tensor is, its formula, and the tensor, or its index among the call's results.
 Expected = list[tuple[str, Term, Any]]
@@ -121,6 +119,21 @@ def running_statistics(parameters: str, value_of: Given, *args: Any, **kwargs: A
     return expected
 
 
+def native_batch_norm(value_of: Given, *args: Any, **kwargs: Any) -> Expected:
+    """In evaluation a GPU returns the statistics that it used and the CPU does not, so no op describes it."""
+    call = {**dict(zip(NATIVE_PARAMETERS.split(), args)), **kwargs}
+    if call["training"] or not torch.is_tensor(call["running_mean"]):
+        return running_statistics(NATIVE_PARAMETERS, value_of, *args, **kwargs)
+    del call["training"]
+    terms = {name: value_of(each) if torch.is_tensor(each) else each for name, each in call.items()}
+    x = terms.pop("input")
+    expected: Expected = [("its result", op_term("batch_norm_in_evaluation", x.form, x=x, **terms), 0)]
+    if call["input"].is_cuda:
+        mean, variance = (Value.of(terms[each]) for each in ("running_mean", "running_var"))
+        expected += [("the mean", mean * 1.0, 1), ("the scale", (variance + call["eps"]).then("rsqrt"), 2)]
+    return expected
+
+
 def unscaled(value_of: Given, gradients: Any, found_inf: Any, inv_scale: Any) -> Expected:
     """What a `GradScaler` does to the gradients. It notes those that were not finite as they came."""
     is_found = found_inf.item() or not all(each.isfinite().all() for each in gradients)
@@ -176,11 +189,19 @@ def formulas_for(api: str) -> Callable[..., Expected] | None:
     if api.startswith(FOREACH):
         return functools.partial(for_each, api)
     name = api.removeprefix("torch.").removeprefix("ops.aten.")
+    if name in ("native_batch_norm", "_native_batch_norm_legit"):
+        return native_batch_norm
     if name in WITH_STATISTICS:
         return functools.partial(running_statistics, WITH_STATISTICS[name])
     return {"_amp_foreach_non_finite_check_and_unscale_": unscaled, "_amp_update_scale_": next_scale}.get(
         name
     )
+
+
+def do_formulas_decide(api: str, expected: Expected) -> bool:
+    """Those of running statistics leave the call's result to its description."""
+    is_whole = api.startswith(FOREACH) or "._amp_" in api
+    return any(is_whole or isinstance(each[2], int) for each in expected)
 
 
 @contextlib.contextmanager

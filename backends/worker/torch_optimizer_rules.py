@@ -220,11 +220,11 @@ def rprop(step: Step) -> Updates:
     slope, old = step.slope(decays=False), step.old("prev")
     size = step.old("step_size") or step.value(torch.ones_like(real_parts(step.parameter))) * step["lr"]
     if old is not None:
-        agreement = slope.then("sign") * old.then("sign")
+        agreement = slope * old
         has_turned = agreement.test("lt", 0)
         size = (size * step["etas"][1]).where(agreement.test("gt", 0), size)
         size = (step.before["step_size"] * step["etas"][0]).where(has_turned, size)
-        slope = (agreement * 0.0).where(has_turned, slope)
+        slope = (slope.then("sign") * 0.0).where(has_turned, slope)
     yield "step_size", size.then("clamp", *map(float, step["step_sizes"]))
     yield "prev", slope * 1.0
     yield WEIGHT, step.weight - step.new("prev").then("sign") * step.new("step_size")

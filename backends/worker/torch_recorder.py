@@ -27,7 +27,7 @@ from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, wit
 from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
-from torch_formulas import held_to_formulas
+from torch_formulas import do_formulas_decide, held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
@@ -405,7 +405,7 @@ class Watcher(RecordingMode):
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
             twin_decides=self.twin_decides,
-            has_formulas=bool(expected) and api not in recording.described,
+            has_formulas=do_formulas_decide(api, expected),
             doubt=doubt_about(operands.tensors, written, step, device)
             or self.doubt_under_autocast(api)
             or doubt_about_numbers(args, kwargs),
