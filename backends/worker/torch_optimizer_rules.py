@@ -32,6 +32,11 @@ class Step:
         self.recording = recording
         self.parameter = parameter
         self.options = {name: plain(each) for name, each in group.items() if name != "params"}
+        numbers = [*group.get("betas", ()), *group.values()]
+        # Such a step computes its factors in tensors of float32, even for a parameter of float64.
+        self.is_coarse = any(group.get(each) for each in ("capturable", "differentiable")) or any(
+            torch.is_tensor(each) and each.dtype != torch.float64 for each in numbers
+        )
         self.numbers = {name: float(state[name]) for name in NUMBERS if name in state}
         self.count = self.numbers.get("step", 0) + 1
         tensors = {name: each for name, each in state.items() if name not in self.numbers}
@@ -67,8 +72,16 @@ class Step:
 
     def rounded(self, number: float) -> Value:
         """A fused kernel may round such a number to its own precision, which shows in 1 - number."""
-        dtype = torch.promote_types(self.parameter.dtype, torch.float32)
+        dtype = torch.promote_types(real_parts(self.parameter).dtype, torch.float32)
+        dtype = torch.float32 if self.is_coarse else dtype
         return self.value(torch.ones((), dtype=dtype, device="cpu")) * number
+
+    def loosened(self, weight: Value) -> Value:
+        """The new weight, with the error that coarse factors give to the old one and to its change."""
+        if not self.is_coarse or weight.form["dtype"] != "float64":
+            return weight
+        one = self.rounded(0.1) * 10.0
+        return self.weight * one + (weight - self.weight) * one
 
     def slope(self, *, decays: bool = True) -> Value:
         assert self.gradient is not None
@@ -137,21 +150,21 @@ def adam(step: Step, *, is_decoupled: bool = False) -> Updates:
 
 
 def nadam(step: Step) -> Updates:
-    weight, slope = step.with_decay(is_decoupled=step["decoupled_weight_decay"])
+    weight, slope = step.with_decay(is_decoupled=step.options.get("decoupled_weight_decay", False))
     yield from moments(step, slope)
     now, ahead = (
         step["betas"][0] * (1 - 0.5 * 0.96 ** (each * step["momentum_decay"]))
         for each in (step.count, step.count + 1)
     )
     yield "mu_product", step.numbers.get("mu_product", 1.0) * now
-    product = step.rounded(step.numbers.get("mu_product", 1.0)) * now
+    product = step.rounded(float(step.after["mu_product"]))
     mean = slope * (1 - now) / (1 - product) + step.new("exp_avg") * ahead / (1 - product * ahead)
     root = (step.new("exp_avg_sq") / step.correction(step["betas"][1])).then("sqrt") + step["eps"]
     yield WEIGHT, weight - mean / root * step["lr"]
 
 
 def radam(step: Step) -> Updates:
-    weight, slope = step.with_decay(is_decoupled=step["decoupled_weight_decay"])
+    weight, slope = step.with_decay(is_decoupled=step.options.get("decoupled_weight_decay", False))
     yield from moments(step, slope)
     decay = step["betas"][1]
     first, second = map(step.correction, step["betas"])
@@ -211,7 +224,7 @@ def asgd(step: Step) -> Updates:
         rate = step.after["eta"].new_tensor(rate).item()
     yield WEIGHT, step.weight * (1 - step.rounded(step["lambd"] * rate)) - step.slope() * rate
     weight = step.value(step.parameter)
-    yield "ax", weight * 1.0 if old is None or share == 1 else old + (weight - old) * share
+    yield "ax", weight * 1.0 if old is None else old + (weight - old) * share
     yield "eta", step["lr"] / (1 + step["lambd"] * step["lr"] * step.count) ** step["alpha"]
     yield "mu", 1 / max(1, step.count - step["t0"])
 

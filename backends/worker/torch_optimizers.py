@@ -6,6 +6,7 @@ too.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import sys
@@ -16,7 +17,7 @@ import torch
 
 import escapes
 from formulas import record_formula
-from recording import InexpressibleError, Recording
+from recording import OWN_FORMULA, InexpressibleError, Recording
 from torch_formulas import Value
 from torch_lbfgs import judged_lbfgs
 from torch_modules import ModulePaths
@@ -102,7 +103,12 @@ class Optimizers:
             about = name if what == WEIGHT else f"{what} of {name}"
             if isinstance(right, Value):
                 state = {"inside": referee.api, "module": referee.module, "about": about}
-                record_formula(self.recording, right, dense(observed), **state)
+                record_formula(
+                    self.recording,
+                    step.loosened(right) if what == WEIGHT else right,
+                    dense(observed),
+                    **state,
+                )
             else:
                 least = torch.finfo(observed.dtype).tiny if torch.is_tensor(observed) else 0
                 referee.hold(about, right, observed, abs(right) * rounding_of(observed) + least, quietly=True)
@@ -136,6 +142,21 @@ class Optimizers:
             except Exception as reason:
                 referee.pass_over(f"state that cannot be read ({reason})")
 
+    @contextlib.contextmanager
+    def vouching(self) -> Iterator[None]:
+        """The Python of an optimizer is no gap inside a step that is held to its update."""
+        gaps = self.recording.passed_over
+        before = gaps.copy()
+        yield
+        added = gaps - before
+        gaps -= collections.Counter(
+            {
+                gap: n
+                for gap, n in added.items()
+                if gap[0].startswith("torch.optim.") and gap[1] == OWN_FORMULA
+            }
+        )
+
     def judged(self, kind: Any, plain_step: Any) -> Any:
         api = f"torch.optim.{kind.__name__}.step"
         if kind is torch.optim.LBFGS:
@@ -155,8 +176,8 @@ class Optimizers:
                 self.recording.pass_over(api, str(reason).partition("\n")[0])
                 return plain_step(optimizer, closure and (lambda: loss))
             # The gradients through a step are judged by its calls.
-            watching = contextlib.nullcontext if optimizer.defaults.get("differentiable") else self.unwatched
-            with watching(), seeing_iterations(kind, steps):
+            is_followed = optimizer.defaults.get("differentiable")
+            with self.vouching() if is_followed else self.unwatched(), seeing_iterations(kind, steps):
                 result = plain_step(optimizer, closure and (lambda: loss))
             self.hold(api, RULES[kind.__name__], optimizer, steps)
             return result

@@ -132,7 +132,9 @@ def planted(new_program):
 
 @pytest.mark.parametrize("api", FAULTS)
 def test_a_planted_fault_is_flagged(planted, api):
-    assert api in [each["api"] for each in planted.report["findings"] if each["rank"] == "wrong"]
+    assert api in [
+        name for each in planted.report["findings"] if each["rank"] == "wrong" for name in each["apis"]
+    ]
 
 
 def test_a_search_finds_the_sequence_that_shares_its_tensor_rate(ulpfuzz):
