@@ -103,7 +103,8 @@ def running_statistics(parameters: str, value_of: Given, *args: Any, **kwargs: A
         return []
     expected: Expected = []
     for name, statistic in (("running_mean", "mean"), ("running_var", "var")):
-        if not torch.is_tensor(tensor := call.get(name)):
+        tensor: Any = call.get(name)
+        if not torch.is_tensor(tensor):
             continue
         if not is_training:
             # Each instance gets a copy, and the mean of the copies is written back.
@@ -193,9 +194,9 @@ def formulas_for(api: str) -> Callable[..., Expected] | None:
         return native_batch_norm
     if name in WITH_STATISTICS:
         return functools.partial(running_statistics, WITH_STATISTICS[name])
-    return {"_amp_foreach_non_finite_check_and_unscale_": unscaled, "_amp_update_scale_": next_scale}.get(
-        name
-    )
+    if name == "_amp_foreach_non_finite_check_and_unscale_":
+        return unscaled
+    return next_scale if name == "_amp_update_scale_" else None
 
 
 def do_formulas_decide(api: str, expected: Expected) -> bool:

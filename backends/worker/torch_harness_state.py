@@ -56,17 +56,53 @@ def harmonic_factor(offset: float) -> Any:
 
 
 def scheduled(scheduler: Any, rates: Any, epochs: int, way: str, metrics: Any = None, key: str = "lr") -> Any:
-    optimizer, seen = scheduler.optimizer, []
+    from copy import deepcopy  # noqa: PLC0415 - a reproducer copies only the function
+
+    optimizer, seen, start = scheduler.optimizer, [], way == "reload" and deepcopy(scheduler)
     for epoch in range(epochs):
         is_asked = way == "get_last_lr" and key == "lr" and epoch > 0
         now = scheduler.get_last_lr() if is_asked else [each[key] for each in optimizer.param_groups]
         seen.append([float(each) for each in now])
         if way == "reload":
-            scheduler.load_state_dict(scheduler.state_dict())
+            states, scheduler = (optimizer.state_dict(), scheduler.state_dict()), deepcopy(start)
+            optimizer = scheduler.optimizer
+            optimizer.load_state_dict(states[0])
+            scheduler.load_state_dict(states[1])
         optimizer.step()
         if epoch + 1 < epochs:
             scheduler.step(*([metrics[epoch]] if metrics else [epoch + 1] if way == "by_epoch" else []))
     return rates.new_tensor(seen)
+
+
+def rates_at_epoch(scheduler: Any, rates: Any, epoch: int) -> Any:
+    scheduler.step(epoch)
+    return rates.new_tensor([float(each["lr"]) for each in scheduler.optimizer.param_groups])
+
+
+def minimised(optimizer: Any, curvature: Any, steps: int) -> Any:
+    weight = optimizer.param_groups[0]["params"][0]
+
+    def closure() -> Any:
+        weight.grad = curvature * weight.detach()
+        return (weight.grad * weight.detach()).sum() / 2
+
+    for _ in range(steps):
+        optimizer.step(closure)
+    return weight.detach()
+
+
+def descended_with_scaler(scaler: Any, w: Any, gradients: Any, overflows: Any, way: str) -> Any:
+    weight = torch.nn.Parameter(w.detach().clone(memory_format=torch.contiguous_format))
+    optimizer = torch.optim.SGD([weight], 0.5, momentum=0.5, fused=way == "fused")
+    for gradient, overflow in zip(gradients, overflows):
+        weight.grad = scaler.scale(gradient).contiguous()
+        if overflow:
+            weight.grad.view(-1)[-1] = float(overflow)
+        if way == "unscaled":
+            scaler.unscale_(optimizer)
+        scaler.step(optimizer)
+        scaler.update()
+    return weight.detach(), w.new_tensor(scaler.get_scale())
 
 
 def kept_with_gradients(owner: Any, gradients: Any) -> list[Any]:

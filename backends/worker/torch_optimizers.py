@@ -21,7 +21,7 @@ from recording import OWN_FORMULA, InexpressibleError, Recording
 from torch_formulas import Value
 from torch_lbfgs import judged_lbfgs
 from torch_modules import ModulePaths
-from torch_optimizer_rules import DIRECTION, RULES, WEIGHT, Step, Updates
+from torch_optimizer_rules import DIRECTION, NUMBERS, RULES, WEIGHT, Step, Updates
 from torch_references import Referee, Rounding, real_parts, rounding_of, wide
 
 MUON_MODULE, NEWTON_SCHULZ = "torch.optim._muon", "_zeropower_via_newtonschulz"
@@ -37,6 +37,10 @@ def dense(tensor: Any) -> Any:
 def unchanged(step: Step) -> Updates:
     yield WEIGHT, step.weight * 1.0
     yield from ((name, each * 1.0) for name, each in step.before.items())
+    # State that a skipped step makes is read by the next one, so it must start from zero.
+    for name, each in step.after.items():
+        if name not in (*step.before, *NUMBERS) and torch.is_tensor(each):
+            yield name, step.value(torch.zeros_like(each)) * 1.0
 
 
 def orthogonalised(x: Any, step: Step, stored: Rounding) -> Any:

@@ -89,7 +89,7 @@ def left_to_anneal(s: Schedule, step: int) -> float:
     return falling(share) if "cos" in s["anneal_func"].__name__ else 1 - share
 
 
-def chained(s: Schedule, i: int, group: Group, epoch: int) -> float:
+def chained(s: Schedule, i: int, group: Group, epoch: float) -> float:
     """The group's rate, changed in the ratio of the closed form at `epoch` to that an epoch earlier."""
     rate: float = group["lr"]
     if s.kind in DECAYS:
@@ -212,7 +212,7 @@ def settings(kind: str, given: dict[str, Any], groups: list[Group]) -> dict[str,
         for group, value in zip(groups, values):
             group[name] = value
 
-    made = {name: value for name, value in given.items() if isinstance(value, (int, float))}
+    made: dict[str, Any] = {name: value for name, value in given.items() if isinstance(value, (int, float))}
     is_new = made.pop("last_epoch", -1) == -1
     if kind == "ReduceLROnPlateau":
         best = math.inf if given["mode"] == "min" else -math.inf

@@ -26,8 +26,8 @@ from trail import Trail
 
 CLASSES = {getattr(lr_scheduler, name, swa_utils.SWALR): name for name in rules.KINDS}
 # A subclass that has one of these of its own has a formula of its own.
-FORMULAS = ("step", "get_lr", "_get_closed_form_lr", "_update_lr", "_initial_step", "scale_fn", "_reduce_lr")
-FORMULAS += ("is_better", "_is_better", "_anneal_func", "_annealing_cos", "_annealing_linear")
+FORMULAS = ["step", "get_lr", "_get_closed_form_lr", "_update_lr", "_initial_step", "scale_fn", "_reduce_lr"]
+FORMULAS += ["is_better", "_is_better", "_anneal_func", "_annealing_cos", "_annealing_linear"]
 # The attributes that hold functions of the script.
 FUNCTIONS = ("lr_lambdas", "_scale_fn_custom")
 # The state on which later rates depend.

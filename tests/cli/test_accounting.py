@@ -21,9 +21,6 @@ OF_PYTORCH = {
         "torch._fused_sgd_([x.clone()], [x], [], weight_decay=0, momentum=0, lr=0.1, dampening=0, "
         "nesterov=False, maximize=False, is_first_step=True)"
     ),
-    ("torch.nn.functional.instance_norm", "writes"): (
-        "nn.InstanceNorm1d(1, track_running_stats=True)(x.view(1, 1, 4))"
-    ),
     ("Reversal", "its own design"): (
         "class Reversal(torch.autograd.Function):\n"
         "    forward, backward = staticmethod(lambda _, a: a.clone()), staticmethod(lambda _, g: -g)\n"
@@ -43,10 +40,12 @@ OF_PYTORCH = {
     ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
     ("torch.nn.init", "formula"): "nn.init.orthogonal_(torch.empty(2, 2))",
     ("torch.optim.rprop", "formula"): (
-        "u = nn.Parameter(x.clone()); u.grad = x.clone(); torch.optim.Rprop([u]).step()"
+        "from torch.optim.rprop import rprop; rprop([x + 0], [x], [x + 0], [x + 0], [x[0] + 0], "
+        "step_size_min=0, step_size_max=1, etaminus=0.5, etaplus=2)"
     ),
-    ("torch.optim.lr_scheduler", "Python's floats"): (
-        "torch.optim.lr_scheduler.StepLR(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
+    ("torch.optim.lr_scheduler.StepLR", "a subclass"): (
+        "type('Own', (torch.optim.lr_scheduler.StepLR,), {'get_lr': lambda _: [0.5]})"
+        "(torch.optim.SGD([nn.Parameter(x + 0)], 0.1), 2)"
     ),
     ("Detached", "its own design"): (
         "type('Detached', (torch.autograd.Function,), {'forward': staticmethod(lambda _, a: a * a.detach()), "

@@ -58,7 +58,7 @@ minimise(line_search_fn="strong_wolfe")
 counter = iter(range(1, 99))
 for rate in (lambda: 0.5, lambda: torch.tensor(0.5)):
     for make in (
-        lambda o: SequentialLR(o, [LinearLR(o, 0.1, 1, 3), CosineAnnealingLR(o, 2, 0.01), StepLR(o, 2)], [3, 7]),
+        lambda o: SequentialLR(o, [LinearLR(o), CosineAnnealingLR(o, 2, 0.01), StepLR(o, 2)], [3, 7]),
         lambda o: ChainedScheduler([ConstantLR(o, 0.3, 2), ExponentialLR(o, 0.9), MultiStepLR(o, [2, 2, 5])]),
         lambda o: PolynomialLR(o, 6, 2),
         lambda o: LambdaLR(o, lambda _: 1 / next(counter)),
@@ -99,7 +99,8 @@ FAULTS = {
     ),
     "torch.optim.LBFGS.step": "plant(optim.LBFGS, 'step', 'ys / y.dot(y)', 'ys / s.dot(s)'); minimise()",
     "torch.optim.lr_scheduler.PolynomialLR.step": (
-        "plant(PolynomialLR, 'get_lr', '** self.power', '* self.power'); schedule(lambda o: PolynomialLR(o, 6, 2))"
+        "plant(PolynomialLR, 'get_lr', '** self.power', '* self.power')\n"
+        "schedule(lambda o: PolynomialLR(o, 6, 2))"
     ),
     "torch.optim.lr_scheduler.SequentialLR": (
         "plant(SequentialLR, '__init__', '_update_param_group_val(group,', 'group.__setitem__(')\n"
@@ -110,7 +111,8 @@ FAULTS = {
         "nn.utils.clip_grad_value_(weights(), 0.5, foreach=False)"
     ),
     "torch.nn.BatchNorm1d": (
-        "plant(nn.BatchNorm1d, 'forward', '1.0 / float(', '0.5 / float('); normalise(nn.BatchNorm1d(3, momentum=None))"
+        "plant(nn.BatchNorm1d, 'forward', '1.0 / float(', '0.5 / float(')\n"
+        "normalise(nn.BatchNorm1d(3, momentum=None))"
     ),
 }
 
