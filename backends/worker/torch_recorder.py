@@ -27,7 +27,7 @@ from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, wit
 from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
-from torch_formulas import held_to_formulas
+from torch_formulas import do_formulas_decide, held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
@@ -35,7 +35,7 @@ from torch_optimizers import Optimizers
 from torch_placed import restatement
 from torch_regions import RecordingMode, Regions
 from torch_restated import record_restated
-from torch_schedulers import watching_schedulers
+from torch_schedulers import Schedulers
 from torch_shadow import is_plain
 from torch_tensors import OPERATORS, TorchTensors, doubt_about_numbers, member, plain_call
 from torch_trail import TorchTrail
@@ -434,7 +434,7 @@ class Watcher(RecordingMode):
             is_draw=recording.is_listed(api, "draws"),
             has_parts=self.do_parts_decide(whole, args),
             twin_decides=self.twin_decides,
-            has_formulas=restate(returned) or (bool(expected) and api not in recording.described),
+            has_formulas=restate(returned) or do_formulas_decide(api, expected),
             doubt=doubt_about(operands.tensors, written, step, device)
             or self.doubt_under_autocast(api)
             or doubt_about_numbers(args, kwargs),
@@ -463,7 +463,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(other_executors_counted(recording))
         stack.enter_context(escapes.in_each_thread(recording, lambda: Watcher(shared)))
         stack.enter_context(paths.watching())
-        stack.enter_context(watching_schedulers(recording, shared.trail))
+        stack.enter_context(Schedulers(recording, shared.trail, regions.unwatched).watching())
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
         stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
