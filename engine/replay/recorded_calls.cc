@@ -51,7 +51,7 @@ Executor& ScriptExecutors::for_call(const std::string& device, const std::vector
 
 CallVerdict line_for(const AsMade& made, const RecordedCall& call, const std::string& gradient_by,
                      const Evaluation& evaluation, const Dialect& dialect) {
-  const bool is_formula = !call.results.empty();
+  const bool is_formula = call.is_restated();
   CallVerdict line{.api = is_formula ? call.inside : call.steps.front().api,
                    .call = is_formula
                                ? fmt::format("{}, in {}", call.inside, call.about)
@@ -113,7 +113,7 @@ std::string why_outside_description(const AsMade& made, const RecordedCall& call
 
 bool fits_on_cpu(const AsMade& made, const RecordedCall& call, const Evaluation& evaluation,
                  ScriptExecutors& executors) {
-  if (!executors.for_call(call.device, call.modes).infos().front()->is_cuda() || !call.results.empty() ||
+  if (!executors.for_call(call.device, call.modes).infos().front()->is_cuda() || call.is_restated() ||
       !fits_in_a_worker(call))
     return false;
   // Under any other caveat the result may be undefined, and the CPU's then fits only by chance.

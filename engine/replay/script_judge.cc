@@ -164,7 +164,7 @@ class ScriptJudge {
           judge(made.test, std::move(evaluation.observations), executor.policy(), Precision::kMultiprecision);
 
     CallVerdict line = line_for(made, call, gradient_by, evaluation, catalog_.dialect());
-    if (withholds_values_ && call.results.empty())
+    if (withholds_values_ && !call.is_restated())
       line.call = call_without_values(without_transforms(made.test.program), catalog_.dialect().dtype_prefix);
     line.target = results_.targets.front().name;
     line.verdict = made.matches.empty() ? CallOutcome::kNotJudged : CallOutcome::kUndecided;
@@ -196,7 +196,7 @@ class ScriptJudge {
     const Profile& profile = executor.infos().front()->profile;
     if (const std::optional<Failure> failure = worst_failure(made.test, evaluation)) {
       const Verdict& verdict = failure->verdict;
-      line.finding = call.results.empty()
+      line.finding = !call.is_restated()
                          ? triage_as_made(made, call, *failure, triage_, harness_.generator, executor,
                                           withholds_values_ ? script_.text() : "")
                          : of_formulas_.emplace_back(formula_finding(*failure, executor.policy(), call)).id;

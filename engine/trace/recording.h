@@ -89,7 +89,7 @@ struct RecordedCall {
   TwinDecides twin_decides = TwinDecides::kNothing;
   // The graphs before this call's end state each of its results, and their verdicts decide this call's.
   bool has_formulas = false;
-  // For a graph: the tensor that it states, such as "exp_avg of head.weight".
+  // For a restated call: the tensor that it states, such as "exp_avg of head.weight".
   std::string about;
   // The enclosing API, and the enclosing call's `number` if that call was recorded.
   std::string inside;
@@ -104,6 +104,9 @@ struct RecordedCall {
   // The path of the model's module that made the call first.
   std::string module;
   std::int64_t count = 1;
+
+  // The steps stand for the script's call, so only the script can reproduce a failure.
+  [[nodiscard]] bool is_restated() const { return !results.empty() || !about.empty(); }
 };
 
 struct RecordedParameter {
