@@ -37,13 +37,15 @@ def given(recording: Recording, tensor: Any) -> Term:
     return Term(recording.contents(tensor, {**recording.library.form(tensor), "gradient": False}))
 
 
-def record_formula(recording: Recording, term: Term, observed: Any, **state: Any) -> None:
+def record_formula(recording: Recording, term: Term, observed: Any, *, doubt: str = "", **state: Any) -> None:
     """Records that `observed` should be `term`. `state` has the API as `inside`. It may raise."""
     tensors: list[Json] = []
     steps: list[Json] = []
     known: dict[Term, Json] = {}
 
     def encode(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return list(map(encode, value))
         if not isinstance(value, Term):
             return Operands(recording.library).encode(value)
         if value not in known and not value.api:
@@ -61,4 +63,4 @@ def record_formula(recording: Recording, term: Term, observed: Any, **state: Any
     recording.require_room([observed])
     state = {"device": term.form["device"], "modes": [], "source": recording.source(), **state}
     state["results"] = [encode(term)]
-    recording.end(recording.add_call(steps, tensors, state), [observed])
+    recording.end(recording.add_call(steps, tensors, state), [observed], doubt=doubt)

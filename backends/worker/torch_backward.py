@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from recording import Distinct, Json, Recording
+from torch_encodings import dense_copy
 
 # In a node's metadata: the outermost call that made it, or WATCHED for a node that no such call made.
 OWNER = "ulpfuzz"
@@ -158,7 +159,7 @@ class Backward:
             for place, i in exits if self.recording.is_judging else ():
                 if gradients[place] is not None:
                     self.passes[call.number] = call
-                    own = gradients[place].clone()
+                    own = dense_copy(gradients[place])
                     call.gradients[i] = call.gradients[i] + own if i in call.gradients else own
 
     def watch_strays(self, roots: Iterable[Any]) -> None:

@@ -27,6 +27,7 @@ from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, wit
 from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
+from torch_encodings_recorder import Encoded, has_encodings, watching_unseen_functions
 from torch_formulas import held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
@@ -80,6 +81,7 @@ class Shared:
         self.backward = Backward(recording)
         self.transformed = Transformed(recording)
         self.paths = ModulePaths()
+        self.encoded = Encoded(recording, self.backward)
         self.trail = TorchTrail(recording, self.paths)
         self.regions = Regions(recording, self.backward, self.trail, lambda: Watcher(self))
         # Maps each function to its API name, or to None if it computes nothing.
@@ -158,12 +160,23 @@ class Watcher(RecordingMode):
             if api is not None and self.recording.is_judging and is_transformed(self.recording, args, kwargs):
                 self.note_callers(api)
                 return self.shared.transformed.call(function, api, args, kwargs)
+            if api and self.recording.is_judging and has_encodings(self.recording, api, args, kwargs):
+                return self.encoded_call(function, api, args, kwargs)
             result = self.call(function, api, args, kwargs, is_operator=False)
             if self.recording.is_judging:
                 record_restated(self.recording, api or TENSORS.name_of(function), args, kwargs, result)
             return result
         finally:
             self.claim_nodes()
+
+    def encoded_call(self, function: Any, api: str, args: Any, kwargs: Any) -> Any:
+        result = self.shared.encoded.call(function, api, args, kwargs, self.outermost_call)
+        if self.wholes:
+            self.wholes[-1].parts += 1
+            self.wholes[-1].computing_parts += 1
+        elif self.recording.tensors_in(result):
+            self.note_callers(api)
+        return result
 
     def beside_twin(self, function: Any, api: str, args: Any, kwargs: Any) -> Any:
         """Makes the call, and compares it with other code that computes the same, where there is any."""
@@ -434,6 +447,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(other_executors_counted(recording))
         stack.enter_context(escapes.in_each_thread(recording, lambda: Watcher(shared)))
         stack.enter_context(paths.watching())
+        stack.enter_context(watching_unseen_functions(recording, shared.apis))
         stack.enter_context(watching_schedulers(recording, shared.trail))
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
         stack.enter_context(watching_clipping(regions))
