@@ -39,6 +39,8 @@ SATURATES = "a processor without VNNI adds pairs of products of 8-bit codes in 1
 def as_codes(source: Any, result: Quantized, *, is_loose: bool) -> Claim:
     arguments = {"x": source, "low": result.ends[0], "high": result.ends[1]}
     codes, about = [result.codes.float()], "the codes of its result"
+    if is_loose:
+        codes, about = [codes[0] + 1000], f"{about}, plus 1000"
     if result.scale.dim() == 0:
         arguments.update(scale=result.scale, zero=result.zero, is_loose=is_loose)
         return Claim("op.quantized_codes", (), arguments, codes, about, has_gradients=False)
@@ -81,16 +83,21 @@ def dequantized(made: Made) -> list[Claim]:
 
 def with_packed_weights(made: Made, name: str) -> Claim:
     x, packed = made.args[:2]
-    weight, bias = packed.unpack()
+    operators = torch.ops.quantized
+    weight, bias = getattr(operators, f"{name}_unpack")(packed)
     weight = decoded(weight)
     if name == "linear":
         claim = Claim(FUNCTIONAL + name, (x, weight, bias), {}, made.results)
     else:
         # The weights of one axis are packed as those of two.
         axes = x.codes.dim() - 2
-        options = [tuple(each()[-axes:]) for each in (packed.stride, packed.padding, packed.dilation)]
+        *lists, groups = (
+            getattr(operators, f"conv{max(axes, 2)}d_{each}")(packed)
+            for each in ("stride", "padding", "dilation", "groups")
+        )
+        options = [tuple(each[-axes:]) for each in lists]
         kernel = weight.values.reshape(*weight.codes.shape[:2], *weight.codes.shape[-axes:])
-        claim = Claim(FUNCTIONAL + name, (x, kernel, bias, *options, packed.groups()), {}, made.results)
+        claim = Claim(FUNCTIONAL + name, (x, kernel, bias, *options, groups), {}, made.results)
     largest = max(int(x.codes.max()) if x.codes.numel() else 0, int(x.zero))
     if 2 * largest * int(weight.codes.int().abs().max()) >= 2**15:
         claim.doubt = SATURATES

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,8 @@ import torch
 
 from recording import InexpressibleError
 from torch_encodings import Sparse, added_up, flat_places, values_of
-from torch_encodings_claims import Claim, Made, as_dense, converted, leaves_of, picked
+from torch_encodings_claims import Claim, Made, as_dense, converted, leaves_of, mapped, picked
+from torch_tensors import member
 
 SYNONYMS = {
     "sparse_addmm": "torch.addmm",
@@ -18,7 +20,6 @@ SYNONYMS = {
     "smm": "torch.mm",
     "hspmm": "torch.mm",
     "sparse_sparse_matmul": "torch.mm",
-    "native_norm": "torch.norm",
     "sparse_broadcast_to": "torch.broadcast_to",
 }
 CONVERSIONS = ("to_dense", "coalesce", "coalesced", "to", "type", "data")
@@ -90,8 +91,11 @@ def total(made: Made) -> list[Claim]:
 def over_stored(api: str) -> Callable[[Made], list[Claim]]:
     def restated(made: Made) -> list[Claim]:
         dtype = made.argument(2, "dtype", default=None)
-        keywords = {"mask": stored_in(made.first), "dtype": dtype if isinstance(dtype, torch.dtype) else None}
-        return [Claim(api, (made.first, made.argument(1, "dim")), keywords, made.results)]
+        x = made.first
+        if isinstance(dtype, torch.dtype) and dtype != x.values.dtype:
+            x = x.values.to(dtype)
+        arguments = {"x": x, "stored": made.first.stored, "layout": "coo", "axis": made.argument(1, "dim")}
+        return [Claim(api, (), arguments, made.results)]
 
     return restated
 
@@ -111,16 +115,26 @@ def solved(made: Made) -> list[Claim]:
     return [Claim(made.api, made.args, made.kwargs, [made.results[0], copy])]
 
 
+def norm(made: Made) -> list[Claim]:
+    """A sparse tensor has only the norms of all its elements."""
+    order = made.argument(1, "p", default=2)
+    order = 2 if order in ("fro", None) else order
+    claim = Claim("torch.linalg.vector_norm", (made.first, order), {}, made.results)
+    return [claim if values_of(made.results[0]).dim() == 0 else as_dense(made)]
+
+
 RESTATED: dict[str, Callable[[Made], list[Claim]]] = {
     "sparse_coo_tensor": from_coordinates,
     "spdiags": from_diagonals,
     "sparse_mm": product,
     "sparse_sampled_addmm": sampled_product,
     "sparse_sum": total,
-    "sparse_softmax": over_stored("torch.masked.softmax"),
-    "sparse_log_softmax": over_stored("torch.masked.log_softmax"),
+    "sparse_softmax": over_stored("op.sparse_softmax"),
+    "sparse_log_softmax": over_stored("op.sparse_log_softmax"),
     "sparse_mask": under_mask,
     "triangular_solve": solved,
+    "norm": norm,
+    "native_norm": norm,
     "getitem": picked,
 }
 
@@ -146,6 +160,25 @@ def skips_products(made: Made) -> bool:
     )
 
 
+def with_open_choices_made(claim: Claim) -> None:
+    """Takes from the library's dense call what a sparse one leaves open: the signs of zeros, and the result
+    of a lane that is wholly masked out."""
+    result, mask = values_of(claim.results[0]), values_of(claim.kwargs.get("mask"))
+    is_masked = claim.api.startswith("torch.masked.") and mask is not None
+    has_zeros = result.is_floating_point() and (result == 0).any()
+    if claim.api.startswith("op.") or len(claim.results) > 1 or not (is_masked or has_zeros):
+        return
+    with contextlib.suppress(RuntimeError, TypeError, ValueError, AttributeError):
+        args, kwargs = mapped(lambda x: values_of(x).clone() if torch.is_tensor(values_of(x)) else x, (claim.args, claim.kwargs))
+        dense = member(claim.api)(*args, **kwargs)
+        if dense.shape != result.shape or dense.dtype != result.dtype:
+            return
+        is_open = (result == 0) & (dense == 0)
+        if is_masked and isinstance(claim.results[0], Sparse):
+            is_open |= ~torch.masked._output_mask(member(claim.api), *args, **kwargs)
+        claim.results = [torch.where(is_open, dense, result)]
+
+
 def sparse_claims(made: Made) -> list[Claim]:
     if made.name in OF_STORED_ONLY or "resize" in made.name:
         raise InexpressibleError("a sparse tensor, for which its meaning is not the dense one")
@@ -158,4 +191,5 @@ def sparse_claims(made: Made) -> list[Claim]:
         claims[0].kwargs = {name: each for name, each in made.kwargs.items() if name != "layout"}
     if skips_products(made):
         claims[0].doubt = UNSTORED_FACTOR
+    with_open_choices_made(claims[0])
     return claims

@@ -85,3 +85,7 @@ def as_quantized(codes: Any, scale: Any, zero: Any) -> Any:
 
 def codes_of(quantized: Any) -> Any:
     return quantized.int_repr().float()
+
+
+def raised_codes_of(quantized: Any) -> Any:
+    return codes_of(quantized) + 1000
