@@ -10,6 +10,13 @@ from typing import Any
 import torch
 
 
+def refuse_vmap() -> None:
+    """The library has no batches of these tensors, and may say so with an internal assert."""
+    transform = torch._C._functorch.peek_interpreter_stack()
+    if transform is not None and transform.key().name == "Vmap":
+        raise NotImplementedError("vmap takes no sparse, nested or quantized tensor")
+
+
 def as_coordinates(x: Any, stored: Any, layout: str) -> Any:
     """A "hybrid" tensor keeps its last axis dense. An "uncoalesced" one has each value in two exact shares."""
     stored = stored.any(-1) if layout == "hybrid" and x.dim() > 1 else stored
@@ -47,6 +54,7 @@ def as_compressed(x: Any, stored: Any, layout: str) -> Any:
 
 def as_sparse(x: Any, stored: Any, layout: str) -> Any:
     """`x` where `stored` is true and zero elsewhere. A layout with blocks stores some of those zeros."""
+    refuse_vmap()
     x = torch.where(stored, x, torch.zeros_like(x))
     if layout == "dense":
         return x
@@ -59,6 +67,7 @@ def both(a: Any, b: Any) -> list[Any]:
 
 def as_nested(x: Any, lengths: Any, layout: str) -> Any:
     """The first `lengths` rows of each item. With "holes", the other rows stay in the tensor's memory."""
+    refuse_vmap()
     if layout == "holes":
         offsets = torch.arange(len(x) + 1, device=x.device) * x.shape[1]
         values = x.flatten(0, 1).contiguous()
@@ -78,6 +87,7 @@ def quantized_dtype(high: int) -> Any:
 
 def as_quantized(codes: Any, scale: Any, zero: Any) -> Any:
     """With a vector of scales, each slice along the first axis has its own."""
+    refuse_vmap()
     if torch.is_tensor(scale) and scale.dim():
         return torch._make_per_channel_quantized_tensor(codes, scale.flatten().double(), zero.flatten().long(), 0)
     return torch._make_per_tensor_quantized_tensor(codes, float(scale), int(zero))
