@@ -6,6 +6,7 @@ No function here converts through the library, since its conversions are among t
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -19,6 +20,8 @@ IN_BLOCKS = (torch.sparse_bsr, torch.sparse_bsc)
 SPARSE = (torch.sparse_coo, torch.sparse_csc, torch.sparse_bsc, *BY_ROWS)
 # The least and the greatest code of each quantized dtype.
 ENDS = {torch.quint8: (0, 255), torch.qint8: (-128, 127), torch.qint32: (-(2**31), 2**31 - 1)}
+# Reading a tensor's parts or an operator's arguments fails in these ways where they are not as expected.
+UNREADABLE = (InexpressibleError, TypeError, ValueError, RuntimeError, IndexError, AttributeError)
 
 
 class BrokenRuleError(InexpressibleError):
@@ -56,6 +59,11 @@ class Nested:
     # The axis of the whole tensor along which a jagged one's parts differ.
     ragged: int = 1
     kind: str = "nested"
+
+    @functools.cached_property
+    def packed(self) -> Any:
+        """A batch of one, with the rows of all the parts."""
+        return torch.cat(self.parts)[None]
 
 
 @dataclasses.dataclass(eq=False)
@@ -216,6 +224,17 @@ def decoded(tensor: Any) -> Any:
 
 def values_of(value: Any) -> Any:
     return value.values if isinstance(value, (Sparse, Quantized)) else value
+
+
+def has_changed(tensor: Any, before: Any) -> bool:
+    """`before` is what `decoded` gave for the tensor."""
+    old, new = (x.parts if isinstance(x, Nested) else [values_of(x)] for x in (before, decoded(tensor)))
+    if [each.shape for each in old] != [each.shape for each in new]:
+        return True
+    # Entries that a call has coalesced may have been added up in another order.
+    if isinstance(before, Sparse) and before.layers is not None:
+        return False
+    return any(((a != b) & ~(a.isnan() & b.isnan())).any() for a, b in zip(old, new))
 
 
 def dense_copy(gradient: Any) -> Any:

@@ -20,7 +20,8 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, dict):
         return {name: mapped(change, each) for name, each in value.items()}
     if isinstance(value, (list, tuple)):
-        return tuple(mapped(change, each) for each in value)
+        items = [mapped(change, each) for each in value]
+        return items if isinstance(value, list) else tuple(items)
     return change(value)
 
 
@@ -53,8 +54,7 @@ class Made:
         return self.argument(0, "input", "self", "tensor", "tensors", "tensor_list", "ts", "values", "qx")
 
     def operands(self, kind: type) -> list[Any]:
-        given = {name: each for name, each in self.kwargs.items() if name != "out"}
-        return [each for each in leaves_of((self.args, given)) if isinstance(each, kind)]
+        return [each for each in leaves_of((self.args, self.kwargs)) if isinstance(each, kind)]
 
 
 @dataclasses.dataclass
@@ -70,6 +70,8 @@ class Claim:
     doubt: str = ""
     # Whether the results are the call's own, so that a gradient by them is this claim's too.
     has_gradients: bool = True
+    # The part of a nested batch that the claim is about, unless it is about all.
+    part: int | None = None
 
 
 def as_dense(made: Made, api: str = "") -> Claim:

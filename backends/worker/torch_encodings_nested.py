@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -18,8 +19,9 @@ ELEMENTWISE = {
     *("clone", "contiguous", "to", "float", "double", "half", "bfloat16", "long", "int", "bool", "type_as"),
     *("zeros_like", "ones_like", "full_like", "fill", "zero", "copy", "and", "or", "xor", "invert"),
     *("radd", "rsub", "rmul", "rdiv", "truediv", "rtruediv", "floordiv", "mod", "rpow", "iadd", "isub", "imul"),
-    *("matmul", "bmm", "scaled_dot_product_attention"),
 }
+# These combine the rows of one part.
+MIXING = {"matmul", "bmm", "scaled_dot_product_attention"}
 # Their dense arguments serve every part.
 LAYERS = {"linear", "layer_norm", "rms_norm", "embedding"}
 REDUCTIONS = {"sum", "mean", "prod", "amax", "amin", "max", "min", "argmax", "argmin", "all", "any"}
@@ -37,7 +39,8 @@ ONE_EACH = "it has a part for each item of the batch"
 def part_by_part(sources: list[Any], results: list[Any]) -> list[Claim]:
     if len(sources) != len(results):
         return [broken(ONE_EACH)]
-    return [converted(*pair, f"part {i} of its result") for i, pair in enumerate(zip(sources, results))]
+    claims = [converted(*pair, f"part {i} of its result") for i, pair in enumerate(zip(sources, results))]
+    return [dataclasses.replace(each, part=i) for i, each in enumerate(claims)]
 
 
 def parts_of(value: Any) -> list[Any]:
@@ -125,7 +128,7 @@ def is_elementwise(name: str) -> bool:
 def axes_of(made: Made, rank: int) -> list[int]:
     """The axes that the call names. It names the first if it names none."""
     named = [made.argument(place, name, default=None) for place, name in AXES[made.name]]
-    axes = [one for each in named for one in (each if isinstance(each, tuple) else [each])]
+    axes = [one for each in named for one in (each if isinstance(each, (tuple, list)) else [each])]
     rank += made.name in ("unsqueeze", "stack")
     return [each % rank for each in axes if isinstance(each, int)] or list(range(rank))
 
@@ -151,6 +154,21 @@ def across_parts(made: Made, axes: list[int]) -> list[Claim]:
     raise InexpressibleError("a nested tensor, and works along its batch")
 
 
+def is_row_by_row(made: Made, rank: int) -> bool:
+    """Whether one dense call on all the rows stands for the call, and so has its weights' whole gradients."""
+    nested, dense = made.operands(Nested), made.operands(torch.Tensor)
+    if not dense or rank < 2 or not all(isinstance(each, Nested) for each in made.results) or made.name in AXES:
+        return False
+    is_layer = made.name in LAYERS or (made.name == "matmul" and dense[0] is made.args[-1] and dense[0].dim() == 2)
+    if not is_layer and (made.name in MIXING or any(each.dim() >= rank - 1 for each in dense)):
+        return False
+    if made.name.endswith("_norm") and len(made.argument(1, "normalized_shape")) >= rank - 1:
+        return False
+    batches = [*nested, *made.results]
+    lengths = {tuple(part.shape[:1] for part in each.parts) for each in batches}
+    return len(lengths) == 1 and all(len({part.shape[1:] for part in each.parts}) == 1 for each in batches)
+
+
 def nested_claims(made: Made) -> list[Claim]:
     if restate := CONSTRUCTORS.get(made.api) or RESTATED.get(made.name):
         return restate(made)
@@ -164,10 +182,13 @@ def nested_claims(made: Made) -> list[Claim]:
     if made.name in AXES and not is_pair:
         if 0 in (axes := axes_of(made, rank)):
             return across_parts(made, axes)
-    elif not (is_pair or made.name in LAYERS or is_elementwise(made.name)):
+    elif not (is_pair or made.name in LAYERS | MIXING or is_elementwise(made.name)):
         raise InexpressibleError("a nested tensor, for which its meaning is not known")
     if any(len(parts_of(each)) != count for each in made.results):
         return [broken(ONE_EACH)]
+    if is_row_by_row(made, rank):
+        args, kwargs = mapped(lambda x: x.packed if isinstance(x, Nested) else x, (made.args, made.kwargs))
+        return [Claim(made.api, args, kwargs, [each.packed for each in made.results])]
 
     def item(i: int, value: Any) -> Any:
         if isinstance(value, Nested):
@@ -179,5 +200,5 @@ def nested_claims(made: Made) -> list[Claim]:
     for i in range(count):
         args, kwargs = mapped(functools.partial(item, i), (made.args, made.kwargs))
         results = [parts_of(each)[i][None] for each in made.results]
-        claims.append(Claim(made.api, args, kwargs, results, f"part {i} of its result"))
+        claims.append(Claim(made.api, args, kwargs, results, f"part {i} of its result", part=i))
     return claims

@@ -32,6 +32,7 @@ FLOAT_FORMS = {
     "threshold": (FUNCTIONAL + "threshold", (0, 1, 2)),
     "clamp": ("torch.clamp", (0, 1, 2)),
 }
+GRID = ("scale", "zero_point")
 PACKED = ("linear", "conv1d", "conv2d", "conv3d")
 SATURATES = "a processor without VNNI adds pairs of products of 8-bit codes in 16 bits, which saturate"
 
@@ -107,16 +108,16 @@ def with_packed_weights(made: Made, name: str) -> Claim:
 def float_form(made: Made) -> Claim:
     """The float call that an operator of the `quantized` namespace stands for."""
     name = made.name.removesuffix("_relu") if made.name != "leaky_relu" else made.name
+    keywords = {key: each for key, each in made.kwargs.items() if key.removeprefix("output_") not in GRID}
     if name in PACKED:
         claim = with_packed_weights(made, name)
     elif name.startswith("batch_norm"):
         x, weight, bias, mean, variance, eps = made.args[:6]
         arguments = x, mean, variance, weight, bias, False, 0.1, eps
         claim = Claim(FUNCTIONAL + "batch_norm", arguments, {}, made.results)
-    elif name in FLOAT_FORMS and not made.kwargs.keys() - {"scale", "zero_point", "dim", "weight", "bias", "eps"}:
+    elif name in FLOAT_FORMS and keywords.keys() <= {"dim", "weight", "bias", "eps"}:
         api, places = FLOAT_FORMS[name]
         arguments = tuple(made.args[i] for i in places if i < len(made.args))
-        keywords = {key: each for key, each in made.kwargs.items() if key not in ("scale", "zero_point")}
         claim = Claim(api, arguments, keywords, made.results)
     else:
         raise InexpressibleError("a quantized tensor, and no float call that stands for it")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -14,19 +13,22 @@ import escapes
 from formulas import Term, given, record_formula
 from recording import InexpressibleError, Json, Operands, Recording
 from torch_arithmetic import modes_of
-from torch_backward import Backward, Edge, Pass, edges_of
+from torch_backward import Backward, Pass, edges_of
 from torch_calls import device_of, doubt_about
 from torch_encodings import (
     SPARSE,
+    UNREADABLE,
     BrokenRuleError,
     Nested,
     Quantized,
     Sparse,
     decoded,
+    has_changed,
     is_encoded,
     values_of,
 )
 from torch_encodings_claims import Claim, Made, broken, leaves_of, mapped
+from torch_encodings_gradients import Recorded, follow_gradients
 from torch_encodings_nested import nested_claims
 from torch_encodings_quantized import quantized_claims
 from torch_encodings_sparse import sparse_claims
@@ -48,8 +50,7 @@ UNSEEN = {
     "torch.masked": "sum prod cumsum cumprod amax amin argmax argmin mean median logsumexp logaddexp norm var "
     "std softmax log_softmax softmin normalize",
 }
-# Reading a tensor's parts or an operator's arguments fails in these ways where they are not as expected.
-UNREADABLE = (InexpressibleError, TypeError, ValueError, RuntimeError, IndexError, AttributeError)
+UNCHANGED = "it leaves its arguments as they were"
 
 
 @contextlib.contextmanager
@@ -89,72 +90,21 @@ def is_layered(value: Any) -> bool:
     return isinstance(value, Claim) or (isinstance(value, Sparse) and value.layers is not None)
 
 
-@dataclasses.dataclass
-class Recorded:
-    """A claim that was recorded as a plain call."""
-
-    claim: Claim
-    call: Pass
-    # The call's tensors, in the order of the recording.
-    tensors: list[Any]
+def sound(value: Any) -> Any:
+    """No kernel need be right on an argument that breaks a rule of its layout."""
+    if isinstance(value, Sparse) and value.broken_rule:
+        raise BrokenRuleError(value.broken_rule)
+    return value
 
 
-class Decoding(Backward):
-    """Hands the gradients of one claim on to `backward` as plain tensors."""
+def require_one_dtype(made: Made, outputs: list[Any]) -> None:
+    dtypes = {values_of(each).dtype for kind in (Sparse, torch.Tensor) for each in made.operands(kind)}
+    if dtypes != {each.dtype for each in outputs}:
+        raise InexpressibleError("an `out` of another dtype beside an encoded tensor")
 
-    def __init__(self, backward: Backward, recorded: Recorded, sources: dict[int, Any], part: int) -> None:
-        super().__init__(backward.recording)
-        self.backward, self.recorded = backward, recorded
-        # The decoded argument for each of the call's tensors that needs a gradient.
-        self.sources = sources
-        # The part of a nested batch that the claim is about, or -1.
-        self.part = part
-        self.seed: Any = None
 
-    def plain(self, gradient: Any, like: Any) -> Any:
-        read = decoded(gradient)
-        if self.part >= 0:
-            read = (read.parts if isinstance(read, Nested) else read)[self.part]
-            return read if read.dim() == like.dim() else read[None]
-        return values_of(read)
-
-    def on_seed(self, call: Pass, output: int, gradient: Any) -> None:
-        if gradient is None:
-            return
-        try:
-            with torch._C.DisableTorchFunction():
-                self.seed = self.plain(gradient, values_of(self.recorded.claim.results[output]))
-        except UNREADABLE as reason:
-            self.recording.pass_over(call.api, f"in its gradient {reason}")
-        else:
-            self.backward.on_seed(call, output, self.seed)
-
-    def dense_gradient(self, tensor: Any) -> Any:
-        """The library's gradient of the dense call. A formula that is told what is stored has zeros instead."""
-        claim, leaf = self.recorded.claim, tensor.clone().requires_grad_()
-        if claim.api.startswith("op."):
-            return torch.zeros_like(tensor)
-        own = (claim.args, claim.kwargs)
-        with torch.enable_grad():
-            args, kwargs = mapped(lambda x: leaf.clone() if values_of(x) is tensor else values_of(x), own)
-            return torch.autograd.grad(member(claim.api)(*args, **kwargs), leaf, self.seed)[0]
-
-    def slope(self, i: int, gradient: Any) -> Any:
-        """A sparse argument's gradient need not cover what it does not store, so the dense one fills that."""
-        tensor, source = self.recorded.tensors[i], self.sources[i]
-        slope = self.plain(gradient, tensor)
-        if not isinstance(source, Sparse) or source.stored.all() or slope.shape != tensor.shape:
-            return slope
-        return torch.where(source.stored, slope, self.dense_gradient(tensor))
-
-    def on_gradients(self, call: Pass, exits: list[tuple[int, int]], gradients: Any, _: Any) -> None:
-        try:
-            with torch._C.DisableTorchFunction():
-                plain = {at: None if gradients[at] is None else self.slope(i, gradients[at]) for at, i in exits}
-        except UNREADABLE as reason:
-            self.recording.pass_over(call.api, f"in its gradient {reason}".partition("\n")[0])
-        else:
-            self.backward.on_gradients(call, exits, plain, None)
+def reason_for(error: Exception) -> str:
+    return str(error) if isinstance(error, InexpressibleError) else "encoded tensors that no dense call stands for"
 
 
 class Encoded:
@@ -164,20 +114,21 @@ class Encoded:
     def call(self, function: Any, api: str, args: Any, kwargs: Any, owner: int) -> Any:
         """`owner` numbers the outermost call. The nodes of a gradient that is not followed stay strays."""
         recording, name = self.recording, getattr(function, "__name__", api).partition(".")[0].strip("_")
-        tensors = list({id(each): each for each in recording.tensors_in((args, kwargs))}.values())
         if name in RAW_PARTS or name.endswith(("prepack", "unpack")):
             return function(*args, **kwargs)
+        keywords = {key: each for key, each in kwargs.items() if key != "out"}
+        tensors = list({id(each): each for each in recording.tensors_in((args, keywords))}.values())
+        targets = recording.tensors_in(stated_targets(api, args, kwargs))
         edges, read, obstacle = edges_of(tensors), {}, ""
         try:
-            read = {id(each): decoded(each) for each in tensors if each is not kwargs.get("out")}
-            for each in read.values():
-                if isinstance(each, Sparse) and each.broken_rule:
-                    raise BrokenRuleError(each.broken_rule)
-        except UNREADABLE as reason:
-            obstacle = str(reason)
+            read = {id(each): sound(decoded(each)) for each in tensors}
+        except UNREADABLE as error:
+            obstacle = reason_for(error)
         random_before = torch.get_rng_state()
         result = function(*args, **kwargs)
-        outputs = recording.tensors_in(result) or recording.tensors_in(stated_targets(api, args, kwargs))
+        outputs = recording.tensors_in(result) or targets
+        if name in ("equal", "allclose"):
+            recording.pass_over(api, "a sparse, nested or quantized tensor")
         if not outputs or any(each.is_meta for each in outputs):
             return result
         if not torch.equal(random_before, torch.get_rng_state()):
@@ -185,14 +136,19 @@ class Encoded:
         try:
             if obstacle:
                 raise InexpressibleError(obstacle)
-            made = Made(api, name, *mapped(lambda x: read.get(id(x), x), (args, kwargs)), [])
+            made = Made(api, name, *mapped(lambda x: read.get(id(x), x), (args, keywords)), [])
+            if kwargs.get("out") is not None:
+                require_one_dtype(made, outputs)
             with torch.no_grad():
+                # A target may share its memory with another argument.
+                if not targets and any(has_changed(each, read[id(each)]) for each in tensors):
+                    self.record(api, broken(UNCHANGED), f"the rule that {UNCHANGED}")
                 recorded = self.record_all(made, outputs)
-        except UNREADABLE as reason:
-            recording.pass_over(api, str(reason).partition("\n")[0])
+        except UNREADABLE as error:
+            recording.pass_over(api, reason_for(error))
         else:
-            if edges and recorded:
-                self.follow(recorded, [(read.get(id(tensors[i])), edges[i]) for i in edges], outputs, owner)
+            needs = [(read[id(tensors[i])], edge) for i, edge in edges.items()]
+            follow_gradients(self.backward, recorded, needs, outputs, owner)
         return result
 
     def record_all(self, made: Made, outputs: list[Any]) -> list[Recorded]:
@@ -204,11 +160,6 @@ class Encoded:
                 raise
             claims = [broken(error.rule)]
         else:
-            if "out" in made.kwargs:
-                out = made.kwargs.pop("out")
-                dtypes = {values_of(each).dtype for each in made.operands(Sparse) + made.operands(torch.Tensor)}
-                if out is not None and dtypes != {each.dtype for each in outputs}:
-                    raise InexpressibleError("an `out` of another dtype beside an encoded tensor")
             rules = [each.broken_rule for each in made.results if isinstance(each, Sparse)]
             claims = claims_about(made)
             # The script itself says whether the indices that it gives are in order.
@@ -246,29 +197,3 @@ class Encoded:
         if is_layered(value):
             return Term(recording.library.form(value.values), "torch.sum", (given(recording, value.layers), [0]))
         return given(recording, values_of(value)) if torch.is_tensor(values_of(value)) else value
-
-    def follow(
-        self, recorded: list[Recorded], needs: list[tuple[Any, Edge]], outputs: list[Any], owner: int
-    ) -> None:
-        """Follows a gradient only if each argument that needs one is a whole tensor of every claim."""
-        is_batch = len(recorded) > 1 or any(isinstance(each, Nested) for each, _ in needs)
-        places: list[list[int | None]] = []
-        for part, each in enumerate(recorded):
-            own = [x.parts[part] if isinstance(x, Nested) else None if is_batch else values_of(x) for x, _ in needs]
-            places.append([place_of(x, each.tensors) for x in own])
-        if len(outputs) > 1 or any(None in each for each in places):
-            return
-        nodes = self.backward.claim(outputs, dict(enumerate(edge for _, edge in needs)), owner)
-        for part, (each, own_places) in enumerate(zip(recorded, places) if nodes else ()):
-            known = {i: need for i, need in zip(own_places, needs) if i is not None}
-            sources = {i: source for i, (source, _) in known.items()}
-            decoding = Decoding(self.backward, each, sources, part if is_batch else -1)
-            decoding.follow(each.call, outputs, {i: edge for i, (_, edge) in known.items()}, nodes, is_cast=False)
-
-
-def place_of(wanted: Any, tensors: list[Any]) -> int | None:
-    """The place of the tensor, or of its view as a batch of one."""
-    for i, each in enumerate(tensors if wanted is not None else ()):
-        if each is wanted or (each._base is wanted and each.shape[1:] == wanted.shape):
-            return i
-    return None

@@ -115,6 +115,12 @@ def solved(made: Made) -> list[Claim]:
     return [Claim(made.api, made.args, made.kwargs, [made.results[0], copy])]
 
 
+def copied(made: Made) -> list[Claim]:
+    """A sparse target takes the shape of its source."""
+    is_resized = isinstance(made.first, Sparse)
+    return [converted(made.argument(1, "src", "other"), made.results[0]) if is_resized else as_dense(made)]
+
+
 def norm(made: Made) -> list[Claim]:
     """A sparse tensor has only the norms of all its elements."""
     order = made.argument(1, "p", default=2)
@@ -133,6 +139,7 @@ RESTATED: dict[str, Callable[[Made], list[Claim]]] = {
     "sparse_log_softmax": over_stored("op.sparse_log_softmax"),
     "sparse_mask": under_mask,
     "triangular_solve": solved,
+    "copy": copied,
     "norm": norm,
     "native_norm": norm,
     "getitem": picked,
