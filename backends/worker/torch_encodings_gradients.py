@@ -100,7 +100,11 @@ class Decoding(Backward):
 
 
 def follow_gradients(
-    backward: Backward, recorded: list[Recorded], needs: list[tuple[Any, Edge]], outputs: list[Any], owner: int
+    backward: Backward,
+    recorded: list[Recorded],
+    needs: list[tuple[Any, Edge]],
+    outputs: list[Any],
+    owner: int,
 ) -> None:
     """`needs` has each decoded argument that needs a gradient. Every claim must have a share of each."""
     places = [[each.place_of(argument) for argument, _ in needs] for each in recorded]

@@ -18,7 +18,20 @@ ELEMENTWISE = {
     *("gelu", "silu", "relu", "elu", "hardtanh", "leaky_relu", "softplus", "mish", "where", "masked_fill"),
     *("clone", "contiguous", "to", "float", "double", "half", "bfloat16", "long", "int", "bool", "type_as"),
     *("zeros_like", "ones_like", "full_like", "fill", "zero", "copy", "and", "or", "xor", "invert"),
-    *("radd", "rsub", "rmul", "rdiv", "truediv", "rtruediv", "floordiv", "mod", "rpow", "iadd", "isub", "imul"),
+    *(
+        "radd",
+        "rsub",
+        "rmul",
+        "rdiv",
+        "truediv",
+        "rtruediv",
+        "floordiv",
+        "mod",
+        "rpow",
+        "iadd",
+        "isub",
+        "imul",
+    ),
 }
 # These combine the rows of one part.
 MIXING = {"matmul", "bmm", "scaled_dot_product_attention"}
@@ -70,7 +83,8 @@ def narrowed(made: Made) -> list[Claim]:
         wanted = parts_of(x)[made.argument(2, "start") :][: made.argument(3, "length")]
         return part_by_part(wanted, made.results[0].parts)
     starts, lengths = (
-        torch.as_tensor(made.argument(*each)).expand(len(x)).tolist() for each in ((2, "start"), (3, "length"))
+        torch.as_tensor(made.argument(*each)).expand(len(x)).tolist()
+        for each in ((2, "start"), (3, "length"))
     )
     wanted = [row.narrow(axis - 1, *span) for row, *span in zip(x, starts, lengths)]
     return part_by_part(wanted, made.results[0].parts)
@@ -157,9 +171,16 @@ def across_parts(made: Made, axes: list[int]) -> list[Claim]:
 def is_row_by_row(made: Made, rank: int) -> bool:
     """Whether one dense call on all the rows stands for the call, and so has its weights' whole gradients."""
     nested, dense = made.operands(Nested), made.operands(torch.Tensor)
-    if not dense or rank < 2 or not all(isinstance(each, Nested) for each in made.results) or made.name in AXES:
+    if (
+        not dense
+        or rank < 2
+        or not all(isinstance(each, Nested) for each in made.results)
+        or made.name in AXES
+    ):
         return False
-    is_layer = made.name in LAYERS or (made.name == "matmul" and dense[0] is made.args[-1] and dense[0].dim() == 2)
+    is_layer = made.name in LAYERS or (
+        made.name == "matmul" and dense[0] is made.args[-1] and dense[0].dim() == 2
+    )
     if not is_layer and (made.name in MIXING or any(each.dim() >= rank - 1 for each in dense)):
         return False
     if made.name.endswith("_norm") and len(made.argument(1, "normalized_shape")) >= rank - 1:

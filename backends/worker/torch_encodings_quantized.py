@@ -50,7 +50,11 @@ def as_codes(source: Any, result: Quantized, *, is_loose: bool) -> Claim:
     axis = max(range(result.scale.dim()), key=lambda i: result.scale.shape[i])
     arguments.update(scale=result.scale.flatten(), zero=result.zero.flatten(), axis=axis)
     if result.scale.numel() == 1:
-        return as_codes(source, Quantized(result.codes, result.scale.sum(), result.zero.sum(), result.ends), is_loose=False)
+        return as_codes(
+            source,
+            Quantized(result.codes, result.scale.sum(), result.zero.sum(), result.ends),
+            is_loose=False,
+        )
     return Claim("op.quantized_channel_codes", (), arguments, codes, about, has_gradients=False)
 
 
@@ -129,7 +133,9 @@ def with_codes(made: Made) -> list[Claim]:
 
 
 RESTATED: dict[str, Callable[[Made], list[Claim]]] = {
-    **dict.fromkeys(("quantize_per_tensor", "quantize_per_channel", "quantize_per_tensor_dynamic"), quantized),
+    **dict.fromkeys(
+        ("quantize_per_tensor", "quantize_per_channel", "quantize_per_tensor_dynamic"), quantized
+    ),
     **dict.fromkeys(("make_per_tensor_quantized_tensor", "make_per_channel_quantized_tensor"), with_codes),
     "dequantize": dequantized,
     "getitem": picked,

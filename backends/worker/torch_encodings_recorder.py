@@ -36,7 +36,15 @@ from torch_tensors import doubt_about_numbers, member, plain_call
 from torch_writes import stated_targets
 
 # Parts of the names of the calls that make an encoded tensor from plain ones.
-MAKERS = ("to_sparse", ".sparse_", "spdiags", "torch.nested.", "from_tensor_list", ".quantize_per_", "._make_per_")
+MAKERS = (
+    "to_sparse",
+    ".sparse_",
+    "spdiags",
+    "torch.nested.",
+    "from_tensor_list",
+    ".quantize_per_",
+    "._make_per_",
+)
 # These hand out or take in a tensor's raw parts, which are what it is read from.
 RAW_PARTS = {
     *("values", "indices", "crow_indices", "col_indices", "ccol_indices", "row_indices", "int_repr"),
@@ -104,7 +112,11 @@ def require_one_dtype(made: Made, outputs: list[Any]) -> None:
 
 
 def reason_for(error: Exception) -> str:
-    return str(error) if isinstance(error, InexpressibleError) else "encoded tensors that no dense call stands for"
+    return (
+        str(error)
+        if isinstance(error, InexpressibleError)
+        else "encoded tensors that no dense call stands for"
+    )
 
 
 class Encoded:
@@ -184,9 +196,17 @@ class Encoded:
         state.update(device=device, modes=modes_of(device), autocast=torch._C._is_any_autocast_enabled())
         seen = recording.begin(step, operands, state)[0]
         written = [0] if any(each is not None for each in stated_targets(claim.api, args, kwargs)) else []
-        doubt = claim.doubt or doubt_about(operands.tensors, [], step, device) or doubt_about_numbers(args, kwargs)
+        doubt = (
+            claim.doubt
+            or doubt_about(operands.tensors, [], step, device)
+            or doubt_about_numbers(args, kwargs)
+        )
         recording.end(seen.number, results, written=written, doubt=doubt)
-        return Recorded(claim, Pass(api, seen, seen.number, {}), operands.tensors) if claim.has_gradients else None
+        return (
+            Recorded(claim, Pass(api, seen, seen.number, {}), operands.tensors)
+            if claim.has_gradients
+            else None
+        )
 
     def term_of(self, value: Any) -> Any:
         recording = self.recording
@@ -195,5 +215,7 @@ class Encoded:
             form = {**recording.library.form(values_of(value.results[0])), "gradient": False}
             return Term(form, value.api, args, kwargs)
         if is_layered(value):
-            return Term(recording.library.form(value.values), "torch.sum", (given(recording, value.layers), [0]))
+            return Term(
+                recording.library.form(value.values), "torch.sum", (given(recording, value.layers), [0])
+            )
         return given(recording, values_of(value)) if torch.is_tensor(values_of(value)) else value

@@ -56,7 +56,11 @@ def stored_in(value: Any) -> Any:
 
 
 def product(made: Made) -> list[Claim]:
-    a, b, reduce = made.argument(0, "sparse"), made.argument(1, "dense"), made.argument(2, "reduce", default="")
+    a, b, reduce = (
+        made.argument(0, "sparse"),
+        made.argument(1, "dense"),
+        made.argument(2, "reduce", default=""),
+    )
     if not reduce:
         return [Claim("torch.mm", (a, b), {}, made.results)]
     reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
@@ -102,7 +106,9 @@ def over_stored(api: str) -> Callable[[Made], list[Claim]]:
 
 def under_mask(made: Made) -> list[Claim]:
     mask = made.argument(1, "mask")
-    claim = Claim("torch.where", (mask.stored, made.first, values_of(made.first).new_zeros(())), {}, made.results)
+    claim = Claim(
+        "torch.where", (mask.stored, made.first, values_of(made.first).new_zeros(())), {}, made.results
+    )
     if (mask.counts > 1).any():
         claim.doubt = "the mask has several entries for one element"
     return [claim]
@@ -150,7 +156,9 @@ def is_hostile_factor(value: Any, is_divisor: bool) -> bool:
     value = values_of(value)
     if torch.is_tensor(value):
         return not value.isfinite().all() or (is_divisor and bool((value == 0).any()))
-    return isinstance(value, (int, float, complex)) and (not cmath.isfinite(value) or (is_divisor and value == 0))
+    return isinstance(value, (int, float, complex)) and (
+        not cmath.isfinite(value) or (is_divisor and value == 0)
+    )
 
 
 def skips_products(made: Made) -> bool:
@@ -176,7 +184,9 @@ def with_open_choices_made(claim: Claim) -> None:
     if claim.api.startswith("op.") or len(claim.results) > 1 or not (is_masked or has_zeros):
         return
     with contextlib.suppress(RuntimeError, TypeError, ValueError, AttributeError):
-        args, kwargs = mapped(lambda x: values_of(x).clone() if torch.is_tensor(values_of(x)) else x, (claim.args, claim.kwargs))
+        args, kwargs = mapped(
+            lambda x: values_of(x).clone() if torch.is_tensor(values_of(x)) else x, (claim.args, claim.kwargs)
+        )
         dense = member(claim.api)(*args, **kwargs)
         if dense.shape != result.shape or dense.dtype != result.dtype:
             return

@@ -89,7 +89,9 @@ def as_quantized(codes: Any, scale: Any, zero: Any) -> Any:
     """With a vector of scales, each slice along the first axis has its own."""
     refuse_vmap()
     if torch.is_tensor(scale) and scale.dim():
-        return torch._make_per_channel_quantized_tensor(codes, scale.flatten().double(), zero.flatten().long(), 0)
+        return torch._make_per_channel_quantized_tensor(
+            codes, scale.flatten().double(), zero.flatten().long(), 0
+        )
     return torch._make_per_tensor_quantized_tensor(codes, float(scale), int(zero))
 
 

@@ -131,7 +131,7 @@ class TorchTensors:
     def form(self, tensor: Any) -> Json:
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         if not is_plain or tensor.is_nested or tensor.is_quantized:
-            raise InexpressibleError("a sparse, nested, quantized or subclassed tensor")
+            raise InexpressibleError("a tensor of a subclass or of another layout")
         if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
             raise InexpressibleError("a tensor inside vmap or another transform")
         return {

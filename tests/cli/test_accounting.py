@@ -10,7 +10,7 @@ PRELUDE = healthy_scripts.PRELUDE + "x = torch.linspace(1, 2, 4)\nw = x.clone().
 # Each way of computing unseen, by the name of its gap and some words of the reason.
 OF_PYTORCH = {
     ("torch.unique", "describes"): "torch.unique(x, dim=0)",
-    ("torch.Tensor.to_sparse", "sparse"): "x.to_sparse()",
+    ("torch.Tensor.to_mkldnn", "layout"): "x.to_mkldnn()",
     ("multiprocessing", "process"): (
         "import multiprocessing as m; p = m.get_context('fork').Process(target=int); p.start(); p.join()"
     ),

@@ -28,6 +28,10 @@ WRONG_IN_PYTORCH = {
     "it mishandles strides or out=": """
         avg_pool3d avg_pool3d_with_divisor fftfreq fill_diagonal ihfftn lu_solve lu_unpack median median_kept
         nanmedian tril triu""",
+    "it mishandles a mask, a sparse layout or a large code": """
+        dequantized_codes masked_argmax masked_argmin masked_logsumexp masked_mean masked_median masked_norm
+        masked_std masked_var nested_amax nested_amin nested_mean quantized_channel_codes quantized_codes
+        sparse_log_softmax sparse_matmul sparse_mul sparse_sampled_product sparse_softmax""",
     "it mishandles an edge of the shape": """
         lp_pool1d lp_pool2d lp_pool3d pixel_unshuffle resize_antialiased resize_bytes zoom_antialiased""",
 }
