@@ -27,6 +27,7 @@ from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, wit
 from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
+from torch_distributions import is_accounted_for, watching_distributions
 from torch_formulas import held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
@@ -228,7 +229,7 @@ class Watcher(RecordingMode):
             names = (module, f"{module}.{getattr(frame.f_code, 'co_qualname', frame.f_code.co_name)}")
             # If the trail is compared, the same module on the other side serves as the reference.
             is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)
-            if not is_judged and not self.recording.is_listed(api, "draws"):
+            if not (is_judged or is_accounted_for(module) or self.recording.is_listed(api, "draws")):
                 return self.recording.pass_over(module, OWN_FORMULA)
             frame = frame.f_back
         return None
@@ -438,6 +439,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(Optimizers(recording, paths, regions.unwatched).watching())
         stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
+        stack.enter_context(watching_distributions(regions))
         stack.enter_context(watching_fast_paths(regions))
         stack.enter_context(watching_custom_gradients(regions))
         with Compilers(regions).watching(), Watcher(shared):
