@@ -49,7 +49,7 @@ running = Running()
 
 def is_accounted_for(module: str) -> bool:
     """Whether a step that this module takes is part of a call that has been accounted for."""
-    return running.is_accounted and module.startswith(PACKAGE + ".")
+    return running.is_accounted and module.startswith((PACKAGE + ".", "torch.jit._trace"))
 
 
 def subclasses_of(kind: type) -> set[type]:
