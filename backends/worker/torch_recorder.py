@@ -28,6 +28,7 @@ from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
 from torch_distributions import is_accounted_for, watching_distributions
+from torch_dropout_gradients import hold_gradient_to_mask
 from torch_formulas import held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
@@ -317,6 +318,8 @@ class Watcher(RecordingMode):
             is_followed = seen.awaits_gradient and (is_new or not recording.is_judging)
             followed = Pass(api, seen, seen.number, {}) if is_followed else None
         outputs = recording.tensors_in(result)
+        if followed is not None and hold_gradient_to_mask(recording, api, args, kwargs, outputs):
+            followed = None
         self.unclaimed.append((outputs, edges, followed, is_cast))
         if outer is not None:
             outer.parts += 1
