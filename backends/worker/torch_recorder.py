@@ -29,6 +29,8 @@ from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
 from torch_formulas import do_formulas_decide, held_to_formulas
 from torch_encodings_recorder import Encoded, has_encodings, watching_unseen_functions
+from torch_distributions import is_accounted_for, watching_distributions
+from torch_dropout_gradients import hold_gradient_to_mask
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
@@ -244,7 +246,7 @@ class Watcher(RecordingMode):
             names = (module, f"{module}.{getattr(frame.f_code, 'co_qualname', frame.f_code.co_name)}")
             # If the trail is compared, the same module on the other side serves as the reference.
             is_judged = self.trail.is_on or any(self.recording.is_listed(each, "composers") for each in names)
-            if not is_judged and not self.recording.is_listed(api, "draws"):
+            if not (is_judged or is_accounted_for(module) or self.recording.is_listed(api, "draws")):
                 return self.recording.pass_over(module, OWN_FORMULA)
             frame = frame.f_back
         return None
@@ -349,6 +351,8 @@ class Watcher(RecordingMode):
             is_followed = seen.awaits_gradient and (is_new or not recording.is_judging)
             followed = Pass(api, seen, seen.number, {}) if is_followed else None
         outputs = recording.tensors_in(result)
+        if followed is not None and hold_gradient_to_mask(recording, api, args, kwargs, outputs):
+            followed = None
         self.unclaimed.append((outputs, edges, followed, is_cast))
         if outer is not None:
             outer.parts += 1
@@ -482,6 +486,7 @@ def watching(recording: Recording) -> Iterator[None]:
         stack.enter_context(watching_clipping(regions))
         stack.enter_context(watching_truncated_normals(regions))
         stack.enter_context(watching_windows(shared.apis))
+        stack.enter_context(watching_distributions(regions))
         stack.enter_context(watching_fast_paths(regions))
         stack.enter_context(watching_custom_gradients(regions))
         with Compilers(regions).watching(), Watcher(shared):
