@@ -19,7 +19,14 @@ from torch.distributions.utils import lazy_property
 import escapes
 from formulas import record_formula
 from recording import InexpressibleError
-from torch_distributions_formulas import BIJECTIONS, COMPOSITES, Formulas, is_divergence_of_parts, own_parts, require
+from torch_distributions_formulas import (
+    BIJECTIONS,
+    COMPOSITES,
+    Formulas,
+    is_divergence_of_parts,
+    own_parts,
+    require,
+)
 from torch_distributions_parameters import PACKAGE, family_of, is_own, note_origin, origins, row_of
 from torch_distributions_samples import failing_unless, record_shares, shares_of_distribution
 from torch_regions import Regions
@@ -69,7 +76,9 @@ class Distributions:
         self.regions = regions
         self.recording = regions.recording
 
-    def held(self, name: str, check: Check, has_parts: Callable[..., bool] = is_composite) -> Callable[[Any], Any]:
+    def held(
+        self, name: str, check: Check, has_parts: Callable[..., bool] = is_composite
+    ) -> Callable[[Any], Any]:
         """A wrapper whose `check` takes the API's name, the result and the arguments."""
         recording, is_making = self.recording, name in ("__init__", "expand")
 
@@ -109,7 +118,10 @@ class Distributions:
                 self.recording.pass_over(api, "arguments that its formula does not take")
 
     def record(self, api: str, result: Any, make: Callable[[Formulas], Any]) -> None:
-        require(not torch._C._is_any_autocast_enabled(), "been called under autocast, which lowers some of its steps")
+        require(
+            not torch._C._is_any_autocast_enabled(),
+            "been called under autocast, which lowers some of its steps",
+        )
         term = make(Formulas(self.recording, result))
         record_formula(self.recording, term, result.detach(), inside=api, about="its result")
 
@@ -153,8 +165,9 @@ class Distributions:
             self.check_method(f"{api}.{by}", getattr(law, by), law)
         for name in row_of(family)[1:]:
             source, kept = named.get(name), getattr(law, name)
-            is_comparable = torch.is_tensor(source) and source.dtype == kept.dtype and not kept.is_meta
-            if is_comparable and ((source != kept) & (source == source)).any():
+            if not isinstance(source, torch.Tensor) or source.dtype != kept.dtype or kept.is_meta:
+                continue
+            if ((source != kept) & (source == source)).any():
                 self.record(f"{api}.{name}", kept, lambda each, x=source: each.same(each.value(x)))  # type: ignore[misc]
 
     def wrappers(self) -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
@@ -165,7 +178,11 @@ class Distributions:
                 elif name == "expand":
                     yield kind, name, self.held(name, self.check_expansion)
                 elif name in (*METHODS, *SAMPLERS):
-                    yield kind, name, self.held(name, self.check_samples if name in SAMPLERS else self.check_method)
+                    yield (
+                        kind,
+                        name,
+                        self.held(name, self.check_samples if name in SAMPLERS else self.check_method),
+                    )
                 elif name in PROPERTIES and isinstance(member, lazy_property):
                     yield member, "wrapped", self.held(name, self.check_method)
                 elif name in PROPERTIES and isinstance(member, property):
@@ -181,6 +198,8 @@ class Distributions:
 @contextlib.contextmanager
 def watching_distributions(regions: Regions) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for owner, name, wrap in list(Distributions(regions).wrappers()) if regions.recording.is_judging else ():
+        for owner, name, wrap in (
+            list(Distributions(regions).wrappers()) if regions.recording.is_judging else ()
+        ):
             stack.enter_context(escapes.replaced(owner, name, wrap))
         yield

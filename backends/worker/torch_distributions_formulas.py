@@ -113,7 +113,9 @@ class Formulas:
         if family in GAUSSIANS:
             return self.of_gaussian(law, method, x)
         if family == "Dirichlet":
-            full = (*self.shape, *law.event_shape) if method in ("log_prob", "entropy", "perplexity") else None
+            full = (
+                (*self.shape, *law.event_shape) if method in ("log_prob", "entropy", "perplexity") else None
+            )
             a, point = self.value(law.concentration, full), None if x is None else self.value(x, full)
             return op_term("dirichlet_law_method", self.form, method=method, a=a, x=point)
         require(family in BY_PARAMETERS or family in COINS)
@@ -123,11 +125,15 @@ class Formulas:
         if family in BY_PARAMETERS:
             return op_term(name, self.form, method=method, x=point, **self.values("abc", parameters))
         if family == "Binomial" and method in ("entropy", "perplexity"):
-            entropy = op_term("binomial_law_entropy", self.form, n=int(parameters[0].max()), **self.chances(law))
+            entropy = op_term(
+                "binomial_law_entropy", self.form, n=int(parameters[0].max()), **self.chances(law)
+            )
             return entropy if method == "entropy" else entropy.step("torch.exp")
         if "Relaxed" in family and method != "log_prob":
             name, parameters = "bernoulli_law_summary", []
-        return op_term(name, self.form, method=method, x=point, **self.values("n", parameters), **self.chances(law))
+        return op_term(
+            name, self.form, method=method, x=point, **self.values("n", parameters), **self.chances(law)
+        )
 
     def of_die(self, law: Any, family: str, method: str, x: Any) -> Term:
         sides = chances_of(law)[1].shape[-1]
@@ -147,7 +153,9 @@ class Formulas:
         if x is not None:
             labels = x.long() if family == "Categorical" else x.argmax(-1)
             index = given(self.recording, labels.expand(self.shape).contiguous())
-        return op_term(f"categorical_law_{part}", self.form, method=method, x=index, n=1, **self.chances(law, full))
+        return op_term(
+            f"categorical_law_{part}", self.form, method=method, x=index, n=1, **self.chances(law, full)
+        )
 
     def likeliest(self, law: Any, family: str) -> Term:
         """Rounding may tie the chances of two labels, so the labels that the library computes are ranked."""
@@ -183,18 +191,26 @@ class Formulas:
         base = law.base_dist
         if family == "Independent":
             if method in ("log_prob", "entropy"):
-                return self.total(base.entropy() if x is None else base.log_prob(x), law.reinterpreted_batch_ndims)
+                return self.total(
+                    base.entropy() if x is None else base.log_prob(x), law.reinterpreted_batch_ndims
+                )
             return self.same(self.value(getattr(base, method)))
-        is_rising = functools.reduce(lambda sign, each: sign * each.sign, law.transforms, 1) if "cdf" in method else 1
+        is_rising = (
+            functools.reduce(lambda sign, each: sign * each.sign, law.transforms, 1) if "cdf" in method else 1
+        )
         require(bool((torch.as_tensor(is_rising) > 0).all()) or method == "cdf")
         if method == "icdf":
-            return self.same(self.value(functools.reduce(lambda y, each: each(y), law.transforms, base.icdf(x))))
+            return self.same(
+                self.value(functools.reduce(lambda y, each: each(y), law.transforms, base.icdf(x)))
+            )
         axes, slopes = len(law.event_shape), []
         for transform in reversed(law.transforms):
             y, x = x, transform.inv(x)
             axes += transform.domain.event_dim - transform.codomain.event_dim
             if method == "log_prob":
-                slopes.append(self.total(transform.log_abs_det_jacobian(x, y), axes - transform.domain.event_dim))
+                slopes.append(
+                    self.total(transform.log_abs_det_jacobian(x, y), axes - transform.domain.event_dim)
+                )
         if method == "cdf":
             sign = self.value(torch.as_tensor(is_rising).to(torch.int64))
             centred = self.value(base.cdf(x)).step("torch.sub", 0.5)
@@ -241,7 +257,11 @@ class Formulas:
             return op_term("categorical_law_divergence", self.form, **sides)
         if first == second in ("Bernoulli", "Geometric", "Binomial"):
             require(all(bool((a == b).all()) for a, b in zip(parameters_of(p), parameters_of(q))))
-            sides = {**self.chances(p), **self.chances(q, None, "other_"), **self.values("n", parameters_of(p))}
+            sides = {
+                **self.chances(p),
+                **self.chances(q, None, "other_"),
+                **self.values("n", parameters_of(p)),
+            }
             return op_term("coin_law_divergence", self.form, name=first, **sides)
         # One bijection applied to both sides leaves a divergence as it is.
         require(is_divergence_of_parts(p, q))
@@ -259,7 +279,10 @@ class Formulas:
 
 
 def own_parts(law: Any) -> Any:
-    for each in (getattr(law, "base_dist", None) or law.component_distribution, *getattr(law, "transforms", ())):
+    for each in (
+        getattr(law, "base_dist", None) or law.component_distribution,
+        *getattr(law, "transforms", ()),
+    ):
         own(each)
     return law
 

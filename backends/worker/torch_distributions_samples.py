@@ -93,7 +93,9 @@ LAWS = {
     "InverseGamma": Law(lambda x, a, rate: gammaincc(a, rate / x), 0),
     "Beta": Law(lambda x, a, b: betainc(a, b, x), 0, 1),
     "Kumaraswamy": Law(lambda x, a, b: 1 - (1 - x**a) ** b, 0, 1),
-    "Pareto": Law(lambda x, scale, a: (1 - (scale / x) ** a).clamp(min=0), 0, is_outside=lambda x, scale, _: x < scale),
+    "Pareto": Law(
+        lambda x, scale, a: (1 - (scale / x) ** a).clamp(min=0), 0, is_outside=lambda x, scale, _: x < scale
+    ),
     "GeneralizedPareto": Law(generalized_pareto, is_outside=lambda x, loc, *_: x < loc),
     "Weibull": Law(lambda x, scale, k: -torch.expm1(-((x / scale) ** k)), 0),
     "StudentT": Law(student),
@@ -105,7 +107,9 @@ LAWS = {
     "Bernoulli": Law(lambda k, p: torch.where(k < 1, 1 - p, 1.0), 0, 1, is_discrete=True),
     "Geometric": Law(lambda k, p: -torch.expm1((k + 1) * (-p).log1p()), 0, is_discrete=True),
     "Binomial": Law(binomial, 0, is_discrete=True),
-    "NegativeBinomial": Law(lambda k, n, p: torch.where(n == 0, 1.0, betainc(n, k + 1, 1 - p)), 0, is_discrete=True),
+    "NegativeBinomial": Law(
+        lambda k, n, p: torch.where(n == 0, 1.0, betainc(n, k + 1, 1 - p)), 0, is_discrete=True
+    ),
 }
 
 
@@ -169,7 +173,9 @@ def shares_of_labels(labels: Any, weights: Any) -> Any:
     row, label = (spread(each, labels.shape, most) for each in (rows, labels.detach().cpu().long()))
     inside = label.clamp(0, sides - 1)
     low = torch.where(inside > 0, totals[row, inside - 1], 0.0)
-    return placed(low, totals[row, inside], (label != inside) | (weights.reshape(-1, sides)[row, inside] == 0))
+    return placed(
+        low, totals[row, inside], (label != inside) | (weights.reshape(-1, sides)[row, inside] == 0)
+    )
 
 
 def one_of_each(event: Any) -> Callable[[Any], Any]:

@@ -1,4 +1,4 @@
-"""Records the gradients of a call on sparse or nested tensors as those of the dense calls that it stands for."""
+"""Records the gradients of a call on sparse or nested tensors as those of its dense calls."""
 
 from __future__ import annotations
 
@@ -25,14 +25,16 @@ class Recorded:
     tensors: list[Any]
 
     def place_of(self, argument: Any) -> int | None:
-        """Where the call has its share of a decoded argument. A weight that all parts use has no such share."""
+        """Where the call has its share of a decoded argument. A weight that all parts use has none."""
         part = self.claim.part
         if not isinstance(argument, Nested):
             wanted = values_of(argument) if part is None else None
         else:
             wanted = vars(argument).get("packed") if part is None else argument.parts[part]
-        for i, each in enumerate(self.tensors if wanted is not None else ()):
-            if each is wanted or (each._base is wanted and each.shape[1:] == each._base.shape):
+        if wanted is None:
+            return None
+        for i, each in enumerate(self.tensors):
+            if each is wanted or (each._base is wanted and each.shape[1:] == wanted.shape):
                 return i
         return None
 

@@ -18,20 +18,8 @@ ELEMENTWISE = {
     *("gelu", "silu", "relu", "elu", "hardtanh", "leaky_relu", "softplus", "mish", "where", "masked_fill"),
     *("clone", "contiguous", "to", "float", "double", "half", "bfloat16", "long", "int", "bool", "type_as"),
     *("zeros_like", "ones_like", "full_like", "fill", "zero", "copy", "and", "or", "xor", "invert"),
-    *(
-        "radd",
-        "rsub",
-        "rmul",
-        "rdiv",
-        "truediv",
-        "rtruediv",
-        "floordiv",
-        "mod",
-        "rpow",
-        "iadd",
-        "isub",
-        "imul",
-    ),
+    *("radd", "rsub", "rmul", "rdiv", "truediv", "rtruediv", "floordiv", "mod", "rpow"),
+    *("iadd", "isub", "imul"),
 }
 # These combine the rows of one part.
 MIXING = {"matmul", "bmm", "scaled_dot_product_attention"}

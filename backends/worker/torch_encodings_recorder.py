@@ -55,8 +55,8 @@ RAW_PARTS = {
 # No mode sees a call of these Python functions, only the calls that they make.
 UNSEEN = {
     "torch.nested": "nested_tensor as_nested_tensor nested_tensor_from_jagged narrow masked_select",
-    "torch.masked": "sum prod cumsum cumprod amax amin argmax argmin mean median logsumexp logaddexp norm var "
-    "std softmax log_softmax softmin normalize",
+    "torch.masked": "sum prod cumsum cumprod amax amin argmax argmin mean median logsumexp logaddexp norm "
+    "var std softmax log_softmax softmin normalize",
 }
 UNCHANGED = "it leaves its arguments as they were"
 
@@ -148,7 +148,8 @@ class Encoded:
         try:
             if obstacle:
                 raise InexpressibleError(obstacle)
-            made = Made(api, name, *mapped(lambda x: read.get(id(x), x), (args, keywords)), [])
+            read_args, read_keywords = mapped(lambda x: read.get(id(x), x), (args, keywords))
+            made = Made(api, name, read_args, read_keywords, [])
             if kwargs.get("out") is not None:
                 require_one_dtype(made, outputs)
             with torch.no_grad():

@@ -18,7 +18,7 @@ def refuse_vmap() -> None:
 
 
 def as_coordinates(x: Any, stored: Any, layout: str) -> Any:
-    """A "hybrid" tensor keeps its last axis dense. An "uncoalesced" one has each value in two exact shares."""
+    """A "hybrid" tensor keeps its last axis dense. An "uncoalesced" one has each value in two exact parts."""
     stored = stored.any(-1) if layout == "hybrid" and x.dim() > 1 else stored
     indices, values = stored.nonzero().t(), x[stored]
     if layout != "uncoalesced":

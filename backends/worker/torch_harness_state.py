@@ -56,7 +56,7 @@ def harmonic_factor(offset: float) -> Any:
 
 
 def scheduled(scheduler: Any, rates: Any, epochs: int, way: str, metrics: Any = None, key: str = "lr") -> Any:
-    from copy import deepcopy  # noqa: PLC0415 - a reproducer copies only the function
+    from copy import deepcopy
 
     optimizer, seen, start = scheduler.optimizer, [], way == "reload" and deepcopy(scheduler)
     for epoch in range(epochs):

@@ -27,10 +27,10 @@ from torch_calls import MODE_CHECKS, device_of, doubt_about, is_plain_index, wit
 from torch_clipping import watching_clipping
 from torch_compilers import Compilers
 from torch_custom import python_of_operator, run_operator, watching_custom_gradients
-from torch_formulas import do_formulas_decide, held_to_formulas
-from torch_encodings_recorder import Encoded, has_encodings, watching_unseen_functions
 from torch_distributions import is_accounted_for, watching_distributions
 from torch_dropout_gradients import hold_gradient_to_mask
+from torch_encodings_recorder import Encoded, has_encodings, watching_unseen_functions
+from torch_formulas import do_formulas_decide, held_to_formulas
 from torch_fused import UNFUSED, run_unfused_too, unfused_form, watching_fast_paths
 from torch_initialisers import watching_truncated_normals
 from torch_modules import ModulePaths
