@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -53,9 +54,12 @@ class Referee:
 
     def hold(self, about: str, right: Any, observed: Any, allowed: Any = 0, *, quietly: bool = False) -> bool:
         """Says whether each element is within `allowed` of `right`. `quietly` records only a miss."""
+        is_rounded = torch.is_tensor(observed) and observed.is_floating_point()
+        largest = torch.finfo(observed.dtype if is_rounded else torch.float64).max
         right, observed = wide(right), wide(observed)
         is_near = ((observed - right).abs() <= allowed) & right.isfinite()
-        fits = is_near | (observed == right) | (observed.isnan() & right.isnan())
+        overflows = (right.abs() + allowed > largest) & (observed == right.sign() * math.inf)
+        fits = is_near | overflows | (observed == right) | (observed.isnan() & right.isnan())
         if not (quietly and fits.all()):
             try:
                 term = given(self.recording, torch.where(fits, observed, right)).step("torch.mul", 1.0)

@@ -165,6 +165,8 @@ def on_plateau(s: Schedule, groups: list[Group], metric: float) -> None:
 def advance(s: Schedule, groups: list[Group], epoch: float | None = None) -> None:
     """Takes one step, or goes to `epoch`, and changes the schedule and the groups as the scheduler should."""
     if s.kind == "ChainedScheduler":
+        if any(part.kind not in (*CHAINABLE, *COMBINING) for part in s.parts[1:]):
+            raise InexpressibleError("a part that is not chainable, and so discards the earlier parts' rates")
         for part in s.parts:
             advance(part, groups)
         return

@@ -14,6 +14,7 @@ namespace {
 constexpr double kConversion = 0.001;
 constexpr double kOtherNumber = 1;
 constexpr double kTooSmall = 0.5;
+constexpr double kOtherSign = 0.5;
 constexpr double kAxisTooMany = 4;
 constexpr double kAxisTooFew = 6;
 constexpr double kOtherWidth = 90;
@@ -133,8 +134,10 @@ class Measure {
 
   double gap(const Value& drawn, const Value& wanted) {
     if (drawn.is<std::int64_t>() && wanted.is<std::int64_t>()) return gap(drawn.integer(), wanted.integer());
-    if (drawn.is_number() && wanted.is_number())
-      return are_alike(drawn, wanted) && drawn.held.index() == wanted.held.index() ? 0 : kOtherNumber;
+    if (drawn.is_number() && wanted.is_number()) {
+      if (are_alike(drawn, wanted) && drawn.held.index() == wanted.held.index()) return 0;
+      return kOtherNumber + ((drawn.number() < 0) == (wanted.number() < 0) ? 0 : kOtherSign);
+    }
     if (drawn.held.index() != wanted.held.index()) return other_type();
     if (drawn.is<Value::List>()) return gap(drawn.as<Value::List>(), wanted.as<Value::List>());
     if (drawn.is<DType>()) return gap(drawn.as<DType>(), wanted.as<DType>());

@@ -1,10 +1,15 @@
 #include "engine/trace/second_opinion.h"
 
+#include <cmath>
+
 #include "engine/trace/nearby.h"
 #include "engine/trace/tensor_values.h"
 
 namespace ulpfuzz {
 namespace {
+
+// This is far more than a rounding, and too little to reach another of an option's special values.
+constexpr double kOptionShift = 0x1p-5;
 
 DType widest(DType dtype) {
   if (!is_inexact(dtype)) return dtype;
@@ -22,6 +27,39 @@ RecordedCall in_double(RecordedCall call) {
     for (RecordedTensor& each : *tensors) each.dtype = widest(each.dtype);
   }
   return call;
+}
+
+// Lists the call with one real option changed a little, for each such option and direction.
+std::vector<RecordedCall> with_shifted_options(RecordedCall call) {
+  std::vector<RecordedCall> calls;
+  const auto shift = [&](Argument& argument) {
+    double* option = std::get_if<double>(&argument.value);
+    if (option == nullptr || !std::isnormal(*option) || std::fabs(*option) == 1) return;
+    const double given = *option;
+    for (const double share : {kOptionShift, -kOptionShift}) {
+      *option = given * (1 + share);
+      calls.push_back(call);
+    }
+    *option = given;
+  };
+  for (Argument& each : call.steps.front().step.arguments) shift(each);
+  for (auto& [name, each] : call.steps.front().step.keywords) shift(each);
+  return calls;
+}
+
+bool passes(const TestCase& test, Executor& executor) {
+  return std::ranges::any_of(executor.execute_one(test).judgements,
+                             [](const Judgement& each) { return each.is_judged() && !each.fails(); });
+}
+
+bool passes_when_contiguous(TestCase test, Executor& executor) {
+  bool is_changed = false;
+  for (Operand& each : test.program.operands) {
+    if (each.storage) return false;
+    const Layout plain = contiguous_layout(each.tensor->shape);
+    is_changed = std::exchange(each.layout, plain) != plain || is_changed;
+  }
+  return is_changed && passes(test, executor);
 }
 
 // Reruns the call with the values that `change` gives for each float tensor, the incoming gradient included.
@@ -42,9 +80,7 @@ bool passes_with(const AsMade& made, const RecordedCall& recorded, Recogniser& r
     if (!other.matches.empty())
       other.test.program.operands.back().layout = made.test.program.operands.back().layout;
   }
-  if (other.matches.empty() || &other.test.op() != &made.test.op()) return false;
-  return std::ranges::any_of(executor.execute_one(other.test).judgements,
-                             [](const Judgement& each) { return each.is_judged() && !each.fails(); });
+  return !other.matches.empty() && &other.test.op() == &made.test.op() && passes(other.test, executor);
 }
 
 }  // namespace
@@ -61,8 +97,13 @@ bool description_holds(const AsMade& made, const RecordedCall& recorded, Recogni
   };
   const auto wide = [](const Operand& each) { return converted(*each.tensor, widest(each.tensor->dtype)); };
   const RecordedCall doubled = in_double(recorded);
+  const auto passes_on_own_values = [&](const RecordedCall& call) {
+    return passes_with(made, call, recogniser, executor, [](const Operand& each) { return *each.tensor; });
+  };
   return passes_with(made, recorded, recogniser, executor, plain) ||
-         (fits_in_a_worker(doubled) && passes_with(made, doubled, recogniser, executor, wide));
+         (fits_in_a_worker(doubled) && passes_with(made, doubled, recogniser, executor, wide)) ||
+         passes_when_contiguous(made.test, executor) ||
+         std::ranges::any_of(with_shifted_options(recorded), passes_on_own_values);
 }
 
 }  // namespace ulpfuzz

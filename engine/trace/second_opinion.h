@@ -6,8 +6,9 @@
 
 namespace ulpfuzz {
 
-// Returns true if the call fits the formula in double precision or on plain values, or if the nearest call
-// that the op does draw fails too. `made` must have failed, and `made.caveat` must be empty.
+// Returns true if the call fits the formula in double precision, on plain values, in a contiguous layout or
+// with a real option changed a little, or if the nearest call that the op does draw fails too. `made` must
+// have failed, and `made.caveat` must be empty.
 bool description_holds(const AsMade& made, const RecordedCall& recorded, Recogniser& recogniser,
                        const Generator& generator, Executor& executor);
 

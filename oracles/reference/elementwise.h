@@ -79,10 +79,17 @@ Bounded<Real> arithmetic(const Operation<Real>& operation, const Bounded<Real>& 
   } else {
     result = add(a, primitive == Primitive::kSub ? negated(b) : b, operation.precision);
   }
-  // The usual formula gives NaN for a complex infinity as the divisor, and C's Annex G gives zero.
   if (operation.is_complex && primitive == Primitive::kDiv) {
-    const bool is_infinite = std::isinf(b.number().re) || std::isinf(b.number().im);
-    result.flags |= is_infinite ? kUnspecified : computed_parts_flags(b);
+    const auto [re, im] = b.number();
+    if (!std::isinf(re) && !std::isinf(im)) {
+      result.flags |= computed_parts_flags(b);
+      return result;
+    }
+    // C's Annex G gives zero for a finite number over an infinity. Smith's method, which libraries use, does
+    // so only if one part of the divisor is finite.
+    if (a.is_exact() && b.is_exact() && is_finite(a.number()) && (std::isfinite(re) || std::isfinite(im)))
+      return {Real(0), Real(0), both(0), kRounded};
+    result.flags |= kUnspecified;
   }
   return result;
 }

@@ -56,9 +56,8 @@ def modules():
     from torch.testing._internal.common_modules import module_db
 
     for entry, training in itertools.product(module_db, (True, False)):
-        if not is_wanted(entry.name) or dtype not in entry.supported_dtypes("cpu"):
-            continue
-        if not training and not entry.train_and_eval_differ:
+        # Few entries list a half dtype, though their layers take one.
+        if not is_wanted(entry.name) or not (training or entry.train_and_eval_differ):
             continue
         torch.manual_seed(0)
         needs = has_backward and dtype.is_floating_point
