@@ -110,6 +110,7 @@ class StepBuilder {
     if (statement.form == Form::kOut) {
       output.reference = stored(from_inputs(graph_.lift(value_of(statement.value))), output.dtype);
       output.shape = graph_[output.reference].shape;
+      if (statement.text == "item") output.item = 0;
       if (graph_[output.reference].kind == Kind::kComplex && kind_of(output.dtype) != Kind::kComplex) {
         throw SpecError(fmt::format("the formula is complex but the output is {}; write 'out y: DTYPE = ...'",
                                     name_of(output.dtype)));

@@ -28,11 +28,11 @@ struct Output {
   std::vector<Accepted> accepted;
   // For a random output: its distribution function, at kCdfPoints float64 values given as observed output 0.
   NodeId cdf;
-  // For an opaque op, `dtype` and `shape` are unused, and this is the index in the returned tuple, or -1.
+  // If an op's only output is an item of the returned tuple, this is its index.
   int item = -1;
   // Equal calls may give different results.
   bool is_arbitrary = false;
-  // No description gives this output's dtype or shape.
+  // No description gives this output's dtype or shape, so those fields are unused.
   bool is_unknown = false;
 };
 inline constexpr std::int64_t kCdfPoints = 256;

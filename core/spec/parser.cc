@@ -126,6 +126,10 @@ class Parser {
 
   Statement out() {
     Statement statement{Form::kOut, tokens_.where(), parse_name(tokens_, "for the output")};
+    if (tokens_.accept("[")) {
+      for (const char* part : {"0", "]"}) tokens_.expect(part, "for the only item of a tuple");
+      statement.text = "item";
+    }
     if (tokens_.accept(":")) statement.extra = parse_expression(tokens_);
     if (tokens_.accept("=")) {
       statement.value = parse_expression(tokens_);

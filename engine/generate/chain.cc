@@ -150,7 +150,7 @@ class Chain {
     const Value& argument = formula.arguments.back().front();
     is_function_ = argument.is<NodeId>() && formula.graph[argument.as<NodeId>()].shape == output.shape &&
                    std::ranges::none_of(made_.steps.back().arguments, &Value::is<std::int64_t>);
-    return formula.outputs.size() == 1 && kind_of(output.dtype) != Kind::kComplex &&
+    return formula.outputs.size() == 1 && output.item < 0 && kind_of(output.dtype) != Kind::kComplex &&
            element_count(output.shape) <= draft_.limit;
   }
 

@@ -191,7 +191,7 @@ bool apply_tiling(TestCase& test, const Dialect& dialect) {
     const Slot picked{static_cast<int>(program.operands.size())};
     program.operands.push_back({"rows_of_" + outputs[i].name, rows, contiguous_layout(rows->shape)});
     program.results.push_back(next_slot());
-    const Slot whole{result, outputs.size() == 1 ? -1 : static_cast<int>(i)};
+    const Slot whole{result, outputs.size() == 1 ? outputs[i].item : static_cast<int>(i)};
     program.steps.push_back({dialect.take_method, true, {{whole}, {std::int64_t{axis}}, {picked}}});
   }
   const int axis = tiling.output_axes.front();

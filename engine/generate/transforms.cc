@@ -10,7 +10,8 @@ namespace {
 Slot main_result(const Program& program, const Formula& formula) {
   const std::vector<Output>& outputs = formula.step_outputs.front();
   const std::size_t main = main_output(formula.outputs);
-  if (formula.outputs[main].is_unknown) return {program.results.front(), formula.outputs[main].item};
+  if (formula.outputs[main].is_unknown || formula.outputs[main].item >= 0)
+    return {program.results.front(), formula.outputs[main].item};
   return program.results.size() == outputs.size() ? Slot{program.results[main]}
                                                   : Slot{program.results.front(), static_cast<int>(main)};
 }

@@ -172,6 +172,9 @@ class Script {
     const std::size_t count = test_.formula.outputs.size() + program_.twin_count;
     std::vector<std::string> names;
     for (const int slot : program_.results) names.push_back(slot_name(program_, slot));
+    const Output& first = test_.formula.outputs.front();
+    if (count == 1 && first.item >= 0 && !first.is_unknown && test_.drawn.derivatives.empty())
+      return {fmt::format("{}[{}]", names.front(), first.item)};
     if (names.size() == count) return names;
     // The last result is a tuple that holds the remaining outputs.
     const std::string tuple = names.back();

@@ -199,6 +199,8 @@ TEST(Corruptions, NoGrossOneOfAnyShippedOpPassesInSilenceAndNoRightResultFails) 
     const auto test =
         binding->op->is_random() ? std::nullopt : draw_case(generator, *binding, Length::kLong, random);
     if (!test || test->formula.outputs.size() != 1 || !test->formula.outputs.front().reference) continue;
+    // Where checks constrain what the formula leaves open, its values are not a right result.
+    if (!test->formula.checks.empty()) continue;
     const std::optional<Truth> truth = truth_of(*test, test->drawn.tensors());
     if (!truth || truth->right.count() == 0) continue;
     const Policy policy = for_own_calls(library_policy());

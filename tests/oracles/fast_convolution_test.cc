@@ -22,6 +22,14 @@ Extended largest_of(const Tensor& tensor) {
   return largest;
 }
 
+bool has_subnormal(const SharedTensor& tensor) {
+  for (std::int64_t i = 0; i < tensor->count(); ++i) {
+    const Extended size = magnitude(tensor->at(i));
+    if (size > 0 && size < format_of(tensor->dtype).min_normal) return true;
+  }
+  return false;
+}
+
 bool has_ordinary_result(const Observation& observation) {
   const auto* returned = std::get_if<Returned>(&observation);
   if (returned == nullptr || !is_inexact(returned->outputs.front().dtype)) return false;
@@ -37,7 +45,9 @@ Failures failures_of(const std::string& api, const Alteration& change) {
   Failures failures;
   for (const TestCase& test : tests_of(shipped_binding(api), 60, 200)) {
     Observation observation = run_on_torch(test.program);
-    if (!has_ordinary_result(observation)) continue;
+    // Zeros are a sound result of subnormal operands, which a kernel may flush.
+    if (!has_ordinary_result(observation) || std::ranges::any_of(test.drawn.tensors(), has_subnormal))
+      continue;
     Returned& returned = std::get<Returned>(observation);
     const Tensor result = returned.outputs.front();
     for (std::int64_t i = 0; i < result.count(); ++i)

@@ -56,8 +56,9 @@ const std::vector<Sample>& samples_of(const Binding& binding) {
 }
 
 bool has_only_formulas(const Binding& binding) {
-  return std::none_of(binding.op->body.begin(), binding.op->body.end(),
-                      [](const Statement& line) { return line.form == Statement::Form::kOutShape; });
+  return std::none_of(binding.op->body.begin(), binding.op->body.end(), [](const Statement& line) {
+    return line.form == Statement::Form::kOutShape || line.form == Statement::Form::kCheck;
+  });
 }
 
 void spoil_last_element(Tensor& output) {
@@ -95,8 +96,10 @@ bool agree(const Bounded<Extended>& fast, const Bounded<Extended>& precise, DTyp
   // Past every dtype's range, only infinity can be observed.
   const Number value = precise.size() > float64.max ? convert(dtype, precise.number()) : precise.number();
   const ElementOutcome by_fast = judge_element(value, fast, dtype, {});
+  // The fast reference may itself overflow on the way to a value that is past its own range.
   if (by_fast.outcome == Outcome::kUndecided)
-    return judge_element(value, precise, dtype, {}).outcome == Outcome::kUndecided;
+    return std::isinf(precise.size()) ||
+           judge_element(value, precise, dtype, {}).outcome == Outcome::kUndecided;
   return by_fast.outcome == Outcome::kPass && by_fast.error <= by_fast.allowed.tight / 8;
 }
 
@@ -155,7 +158,7 @@ TEST(ShippedReferences, OneWrongElementFails) {
   }
 }
 
-// The reference has no answer of its own for such an output, so PyTorch supplies one.
+// The reference has no whole answer of its own for an output that has checks, so PyTorch supplies one.
 TEST(ShippedReferences, ChecksPassARealAnswerAndFailASpoiledOne) {
   for (const Binding* binding : first_bindings()) {
     // One sample says nothing of a sampler. tests/puzzles has its bugs.

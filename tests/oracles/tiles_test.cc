@@ -48,7 +48,10 @@ void expect_agreement(const TestCase& test, const Profile& profile, Concord& agr
     const Extended allowed = allowance(wanted, output.dtype, profile).hard;
     const Extended own =
         format_of(output.dtype).digits > 24 ? allowed : wanted.error.hard / 1000 + 0x1p-52L * wanted.size();
-    if (value != wanted.re && !(std::fabs(value - wanted.re) <= own + 1e-300))
+    // A tie between two whole numbers may go either way.
+    const bool is_tie =
+        value == std::rint(value) && std::fabs(value - wanted.re) == 1 && wanted.error.hard >= 1;
+    if (value != wanted.re && !is_tie && !(std::fabs(value - wanted.re) <= own + 1e-300))
       fault = fmt::format("the value is {}, not {}", value, wanted.re);
     // A bound that is wider than the value passes nothing by itself.
     const Extended roundings =

@@ -207,9 +207,14 @@ std::vector<std::pair<std::string, Expression>> rule_formulas(Random& random) {
 }
 
 // These are computed in long double, whose differences need a far wider step.
-constexpr std::array kCoarseRules = {std::pair{kY0, "y0(a)"}, std::pair{kY1, "y1(a)"},
-                                     std::pair{kK0e, "k0e(a)"}, std::pair{kK1e, "k1e(a)"},
-                                     std::pair{kExpi, "expi(a)"}};
+constexpr std::array kCoarseRules = {std::pair{kY0, "y0(a)"},
+                                     std::pair{kY1, "y1(a)"},
+                                     std::pair{kK0e, "k0e(a)"},
+                                     std::pair{kK1e, "k1e(a)"},
+                                     std::pair{kExpi, "expi(a)"},
+                                     std::pair{kZeta, "zeta(2.5, a)"},
+                                     std::pair{kGammainc, "gammainc(40, a)"},
+                                     std::pair{kGammaincc, "gammaincc(0.75, a)"}};
 
 void expect_coarse_slope(const std::string& text, Extended x) {
   constexpr Extended kCoarseStep = 0x1p-22L;

@@ -25,11 +25,12 @@ TEST(Recognise, MostDrawnCallsAreReadBackAsDrawable) {
   int drawable = 0;
   std::string missed;
   for (const Binding* binding : first_bindings()) {
-    if (binding->rule->applied) continue;
     Recording recording;
     recording.apis[binding->api];
     Recogniser recogniser(recording, shipped_catalog());
     const TestCase test = tests_of(*binding, 1, 64).front();
+    // A script's call is matched only with a binding that is one call.
+    if (test.program.steps.size() > 1) continue;
     const AsMade made = recogniser.recognise(recorded_as(test), test.drawn.tensors());
     ++calls;
     recognised += made.matches.empty() ? 0 : 1;

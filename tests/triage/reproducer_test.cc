@@ -14,7 +14,7 @@ namespace {
 // One process runs all the scripts, since a process for each would take minutes.
 constexpr std::string_view kPreamble = R"(
 def run(source, must_fail=False):
-    scope = {}
+    scope = {"__source__": source}
     try:
         exec(source, scope)
     except AssertionError:
@@ -59,7 +59,7 @@ def holds(x, dtype, shape, strides, values):
     steps = tuple(step for size, step in zip(x.shape, x.stride()) if size > 1 and values)
     found = [repr(complex(v) if x.is_floating_point() else v) for v in x.flatten().tolist()]
     got, wanted = (str(x.dtype), tuple(x.shape), steps, found), (dtype, shape, strides, [*map(repr, values)])
-    assert got == wanted, repr((got, wanted))
+    assert got == wanted, repr((scope["__source__"][:60], got, wanted))
 )";
   for (const Binding& binding : shipped_catalog().bindings()) {
     if (is_bulky(*binding.op)) continue;
@@ -89,7 +89,7 @@ TEST(Reproducer, EveryOpsScriptFailsExactlyWhenItsElementIsWrong) {
       if (returned == nullptr || returned->outputs.front().count() == 0) continue;
       const Tensor& output = returned->outputs.front();
       const Number last = output.at(output.count() - 1);
-      if (!is_finite(last) || magnitude(last) > 100) continue;
+      if (!is_finite(last) || magnitude(last) > 2000) continue;
       Verdict verdict;
       verdict.index = unflatten(output.count() - 1, output.shape);
       verdict.observed = verdict.expected = last;
