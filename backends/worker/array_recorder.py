@@ -18,6 +18,7 @@ import numpy as np
 
 import escapes
 from array_compilers import Compilers
+from array_counterparts import hold_to_counterpart
 from array_entries import Entries, profiled
 from array_following import following, swapped
 from array_tensors import ArrayTensors
@@ -137,14 +138,8 @@ class Watcher:
     def state(self) -> Json:
         return {"device": self.library.adapter.device.partition(":")[0], "modes": []}
 
-    def doubt_about(self, forms: list[Json], result: Any) -> str:
-        """Returns a reason why the result may be right even if it misses the formula."""
-        dtypes = [each["dtype"] for each in forms] + [
-            each.dtype.name for each in self.recording.tensors_in(result)
-        ]
-        has_default = not forms or not all("float" in each or "complex" in each for each in dtypes)
-        is_narrow = self.library.adapter.to_tensor(np.zeros(())).dtype.name != "float64"
-        return "the script has 64-bit types turned off" if has_default and is_narrow else ""
+    def has_narrow_defaults(self) -> bool:
+        return bool(self.library.adapter.to_tensor(np.zeros(())).dtype.name != "float64")
 
     def call(self, api: str, function: Any, args: Arguments, kwargs: Json) -> Any:
         recording = self.recording
@@ -209,10 +204,11 @@ class Watcher:
             written=written,
             twin_decides="all" if has_parts else "",
             is_random=recording.is_listed(api, "random"),
-            doubt="it writes to memory that it reads"
-            if is_aliased
-            else self.doubt_about(operands.forms, result),
+            doubt="it writes to memory that it reads" if is_aliased else "",
+            narrow_defaults=self.has_narrow_defaults(),
         )
+        if recording.is_judging:
+            self.unwatched(hold_to_counterpart, (recording, api, args, kwargs, result), {})
         return result
 
     def sees_traced(self, args: Arguments, kwargs: Json) -> bool:

@@ -174,7 +174,7 @@ class JaxFollowing(Following):
             operands.forms[place]["gradient"] = True
         number = recording.begin(step, operands, self.watcher.state())[0].number
         recording.end(
-            number, outputs, twin_decides="all", doubt=self.watcher.doubt_about(operands.forms, outputs)
+            number, outputs, twin_decides="all", narrow_defaults=self.watcher.has_narrow_defaults()
         )
         if varied and modes != ["reverse"]:
             recording.write(derivative=number, modes=modes[:2])

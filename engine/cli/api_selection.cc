@@ -4,19 +4,31 @@
 
 #include "core/base/error.h"
 #include "core/base/glob.h"
+#include "core/program/program.h"
+#include "core/spec/inner_call.h"
 
 namespace ulpfuzz {
 namespace {
 
+// The API with the method or attribute that the binding goes on to, as in "torch.distributions.Normal.cdf".
+std::string member_name(const Binding& binding) {
+  const Expr& call = binding.rule->call;
+  if (!is_member_call(call)) return binding.api;
+  const bool is_attribute = call.name.substr(1) == kReadAttribute;
+  return binding.api + (is_attribute ? '.' + call.children.back().literal.as<std::string>() : call.name);
+}
+
 bool is_described(const std::string& api, const Catalog& catalog) {
-  return std::ranges::count(catalog.bindings(), api, &Binding::api) > 0;
+  return std::ranges::any_of(
+      catalog.bindings(), [&](const Binding& each) { return each.api == api || member_name(each) == api; });
 }
 
 std::string before_wildcards(const std::string& glob) { return glob.substr(0, glob.find_first_of("*?[")); }
 
 std::vector<std::string> api_names(const Catalog& catalog, const std::vector<Surveyed>& others) {
   std::vector<std::string> apis;
-  for (const Binding& binding : catalog.bindings()) apis.push_back(binding.api);
+  for (const Binding& binding : catalog.bindings())
+    apis.insert(apis.end(), {binding.api, member_name(binding)});
   for (const Surveyed& each : others) apis.push_back(each.api);
   return apis;
 }
@@ -51,7 +63,7 @@ void ApiSelection::refuse_unmatched(const std::vector<Surveyed>& others) const {
 std::vector<const Binding*> ApiSelection::bindings() const {
   std::vector<const Binding*> selected;
   for (const Binding& binding : library.catalog->bindings()) {
-    if (selects(binding.api)) selected.push_back(&binding);
+    if (selects(binding.api) || selects(member_name(binding))) selected.push_back(&binding);
   }
   return selected;
 }

@@ -92,6 +92,28 @@ void fit_stand_ins(Program& program, const RecordedCall& recorded, const Match& 
   }
 }
 
+bool covers_all_values(const Match& match) {
+  return std::ranges::all_of(match.requests, [](const auto& each) {
+    return std::ranges::all_of(each.second.constraints, &Constraint::is_preference);
+  });
+}
+
+// Gives each 64-bit output the 32-bit dtype that it was recorded with. Returns whether the library may then
+// have computed with fewer digits than the formula allows for. Integers are exact in either width.
+bool narrow_outputs(Formula& formula, const RecordedCall& recorded) {
+  using enum DType;
+  constexpr std::array kNarrowed = {std::pair{kInt64, kInt32}, std::pair{kUInt64, kUInt32},
+                                    std::pair{kFloat64, kFloat32}, std::pair{kComplex128, kComplex64}};
+  bool loses_digits = recorded.tensors.empty();
+  for (std::size_t i = 0; i < std::min(formula.outputs.size(), recorded.outputs.size()); ++i) {
+    DType& dtype = formula.outputs[i].dtype;
+    if (std::ranges::count(kNarrowed, std::pair{dtype, recorded.outputs[i].dtype}) == 0) continue;
+    dtype = recorded.outputs[i].dtype;
+    loses_digits = loses_digits || is_inexact(dtype);
+  }
+  return loses_digits;
+}
+
 }  // namespace
 
 bool has_forms(const Formula& formula, const std::vector<RecordedTensor>& forms) {
@@ -155,7 +177,8 @@ const std::vector<Match>& Recogniser::matches_of(const RecordedStep& step,
     if (merit(binding) > merit(*best->second)) best->second = &binding;
   }
   for (const BindingRule* rule : in_order) {
-    if (!found.empty() && found.back().distance == 0) break;
+    // An op with a wider domain may follow, for values that this one does not cover.
+    if (!found.empty() && found.back().distance == 0 && covers_all_values(found.back())) break;
     for (const Correspondence& pairs : correspondences(given, rule->call, api->second, dialect)) {
       std::optional<Match> one = match(*chosen[rule], {pairs, forms, result, dialect});
       if (!one) continue;
@@ -243,12 +266,14 @@ AsMade Recogniser::recognise(const RecordedCall& recorded, std::vector<SharedTen
         std::exchange(formula->outputs.front().dtype, recorded.outputs.front().dtype) !=
             recorded.outputs.front().dtype)
       made.caveat = kConvertedAsWritten;
+    if (recorded.has_narrow_defaults && narrow_outputs(*formula, recorded) && made.caveat.empty())
+      made.caveat = "the script has 64-bit types turned off";
     const bool is_certain =
         made.is_drawable() && !(match.has_converted_number && !recorded.outputs.empty() &&
                                 formula->outputs.front().dtype != recorded.outputs.front().dtype);
     // A factory has the default dtype, and the caveat is then that the script has changed it.
     const bool has_own_default =
-        recorded.tensors.empty() && !recorded.caveat.empty() &&
+        recorded.tensors.empty() && (!recorded.caveat.empty() || recorded.has_narrow_defaults) &&
         std::ranges::equal(formula->outputs, recorded.outputs, {}, &Output::shape, &RecordedTensor::shape);
     if (!recorded.outputs.empty() && !has_forms(*formula, recorded.outputs) && !is_certain &&
         !has_own_default)

@@ -54,11 +54,13 @@ std::optional<Correspondence> correspond(GivenArguments given, const Expr& bindi
   for (const Expr& argument : binding_call.children) keywords.push_back(argument.keyword);
   const auto passed_at = places_of(keywords, parameters, dialect);
   if (!given_at || !passed_at) return std::nullopt;
+  const std::string function = binding_call.name.substr(binding_call.name.rfind('.') + 1);
   Correspondence pairs;
   Value::List values;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const RecordedParameter& parameter = parameters[i];
-    const bool is_ignored = is_neutral(parameter.name, dialect);
+    const bool is_ignored = is_neutral(parameter.name, dialect) &&
+                            !has_role(function + ' ' + parameter.name, "not_neutral", dialect);
     const bool is_given = (*given_at)[i] >= 0;
     const bool is_passed = (*passed_at)[i] >= 0;
     if (!parameter.default_value && !(is_given && is_passed) && !is_ignored) return std::nullopt;

@@ -231,6 +231,7 @@ class Reader {
       call.twin_decides = decides == "all" ? TwinDecides::kAll : TwinDecides::kGradients;
     call.has_formulas = line.value("has_formulas", false);
     call.caveat = one_line(line.value("doubt", ""));
+    call.has_narrow_defaults = line.value("narrow_defaults", false);
     // Automatic casting converts the float inputs to the dtype of the result.
     const bool is_cast = is_cast_[line["end"].get<std::size_t>()] && call.written.empty();
     if (is_cast && !call.outputs.empty() && kind_of(call.outputs.front().dtype) == Kind::kReal)

@@ -88,6 +88,8 @@ struct RecordedCall {
   std::optional<Observation> failure;
   bool has_ended = false;
   bool is_random = false;
+  // The script has turned 64-bit types off, so the library gives 32-bit ones in their place.
+  bool has_narrow_defaults = false;
   // The call only draws fresh random numbers.
   bool is_draw = false;
   // The call is a step of a compiled function, run uncompiled. It may show a bug, and leaves no gap.

@@ -119,6 +119,7 @@ def test_matrix_shows_what_was_not_judged(page):
         "floor✓✓",
         "log1p✕✕",
         "neg✕✕",
+        "sparse_floor✓✓",
     }
     Select(one(page, "[aria-label=Ops]")).select_by_value("Not judged at all")
     assert texts(page, "#matrix td.name") == ["bitwise_not"]

@@ -35,9 +35,9 @@ OF_PYTORCH = {
         "torch.autograd.grad(w.sin().sum(), w, create_graph=True)[0].sum().backward()"
     ),
     ("torch.Tensor.register_hook", "function"): "w.exp().register_hook(lambda each: each * 2)",
-    ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(x)",
+    ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(torch.ones(65, 2))",
     ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 300, 300)[torch.tensor([0]), True, :1] = 1",
-    ("torch.distributions.normal", "formula"): "torch.distributions.Normal(x, x).entropy()",
+    ("torch.distributions.wishart", "formula"): "torch.distributions.Wishart(3.0, torch.eye(2)).entropy()",
     ("torch.nn.init", "formula"): "nn.init.orthogonal_(torch.empty(2, 2))",
     ("torch.optim.rprop", "formula"): (
         "from torch.optim.rprop import rprop; rprop([x + 0], [x], [x + 0], [x + 0], [x[0] + 0], "
@@ -144,7 +144,7 @@ torch.ones(2, requires_grad=True).tanh().sum().backward()
     assert [(each.op, each.oracle, each.rank) for each in judged.findings] == [("tanh", "gradient", "wrong")]
 
 
-def test_weight_that_autocast_cuts_off_is_a_gap_only_where_that_happens(new_program):
+def test_weight_that_autocast_cuts_off_is_wrong_only_where_that_happens(new_program):
     code = """\
 import torch
 layer, x = torch.nn.Linear(3, 2), torch.ones(1, 3, requires_grad=True)
@@ -153,7 +153,7 @@ with torch.autocast("cpu"):
         layer(x + 1)
     layer(x + 0).sum().backward()
 """
-    assert "gets none" in judge(new_program(), OLD, code).report["unjudged"][0]["reason"]
+    assert {each.oracle for each in judge(new_program(), OLD, code).above_suspect} == {"gradient"}
     assert judge(new_program(), NEW, code).result.returncode == 0
 
 

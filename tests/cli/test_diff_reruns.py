@@ -20,7 +20,10 @@ print(layer.weight)
 """
 # Each planted change, and words that the gap must show.
 PLANTED = {
-    "initialiser's scale": ("torch.nn.init.calculate_gain = lambda *_: 0.6", "aten.uniform_"),
+    "initialiser's scale": (
+        "torch.nn.Linear.reset_parameters = lambda self: [w.data.uniform_(-0.6, 0.6) for w in self.parameters()]",
+        "uniform_",
+    ),
     "last rate, which no step uses": (
         "torch.optim.lr_scheduler.StepLR.get_lr = lambda self: [0.0101 if self.last_epoch == 2 else 0.1]",
         "lr=[0.0101]",

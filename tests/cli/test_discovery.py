@@ -121,7 +121,7 @@ def test_unknown_calls_run_in_a_scratch_folder(newcomers, later_release):
 def test_listing_has_sources_and_nothing_denied(ulpfuzz):
     rows = {row["api"]: row for row in json.loads(ulpfuzz.run("apis", "--json", "--target", NEW).stdout)}
     assert rows["torch.exp"]["source"] == "description"
-    assert (rows["torch.nn.LSTM"]["op"], rows["torch.nn.LSTM"]["source"]) == (None, "samples")
+    assert (rows["torch.nn.Transformer"]["op"], rows["torch.nn.Transformer"]["source"]) == (None, "samples")
     assert "reference" not in rows["torch.ops.aten.add"]["oracles"]
     assert {row["source"] for row in rows.values()} == {"description", "samples", "docs", "signature"}
     assert not {

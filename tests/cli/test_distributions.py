@@ -25,22 +25,27 @@ RIGHT = [
     "kl_divergence(Normal(a, b), Normal(b, a)); kl_divergence(Gamma(a, b), Exponential(p))",
     "TransformedDistribution(Normal(a, b), transforms.TanhTransform()).log_prob(p)",
     "MixtureSameFamily(Categorical(p), Normal(a, b)).log_prob(T(1.0))",
+    "[(each.cdf(p), each.icdf(p)) for each in (Normal(p, b), Laplace(p, b), LogNormal(p, b), Gumbel(p, b))]",
+    "[(each.cdf(p), each.icdf(p)) for each in (HalfCauchy(a), HalfNormal(a), ContinuousBernoulli(p))]",
+    "[(each.cdf(p), each.icdf(p), each.log_prob(p), each.mean) for each in (Kumaraswamy(a, b), Weibull(a, b))]",
+    "InverseGamma(a, b).cdf(b); VonMises(a, b).log_prob(p)",
+    "kl_divergence(Poisson(a), Poisson(b)); kl_divergence(Bernoulli(p), Bernoulli(logits=b))",
     "Gamma(a, b).sample((2000,)); Poisson(a).sample((2000,)); Categorical(p).sample((2000,))",
     "torch.native_dropout(a.clone().requires_grad_(), 0.5, True)[0].sum().backward()",
 ]
 # A call, and the API that must be blamed. The first three are the library's own faults.
 WRONG = [
-    ("Kumaraswamy(T(2.0), T(3.0)).mode", "Kumaraswamy.mode"),
-    ("Weibull(T(1.0), T(0.25)).mode", "Weibull.mode"),
-    ("Multinomial(40, p.double()).entropy()", "Multinomial.entropy"),
+    ("Kumaraswamy(T(2.0), T(3.0)).mode", "torch.distributions.Kumaraswamy.mode"),
+    ("Weibull(T(1.0), T(0.25)).mode", "torch.distributions.Weibull.mode"),
+    ("Multinomial(40, p.double()).entropy()", "torch.distributions.Multinomial.entropy"),
     (
         "planting('poisson', lambda rate, generator=None: rate.round()); Poisson(b).sample((2000,))",
-        "Poisson.sample",
+        "torch.poisson",
     ),
     (
         "planting('_standard_gamma', lambda k, generator=None: -k * torch.rand_like(k).log());"
         "Gamma(b, a).rsample((2000,))",
-        "Gamma.rsample",
+        "torch._standard_gamma",
     ),
 ]
 LINES = RIGHT + [call for call, _ in WRONG]
@@ -68,7 +73,7 @@ def test_right_calls_are_decided(judged, line):
 @pytest.mark.parametrize(("line", "api"), WRONG)
 def test_a_wrong_method_is_blamed(judged, line, api):
     wrong = [each["api"] for each in calls_of(judged, line) if each["verdict"] == "wrong"]
-    assert f"torch.distributions.{api}" in wrong
+    assert api in wrong
 
 
 def test_the_mode_has_its_right_value(judged):
@@ -81,5 +86,7 @@ def test_nothing_is_left_out(judged):
 
 
 def test_a_search_finds_a_wrong_mode(ulpfuzz):
-    campaign = ulpfuzz.fuzz("torch.distributions.Weibull", calls=300, more=["--oracle", "reference"])
-    assert any(".mode" in (each.folder / each.reproducer).read_text() for each in campaign.ranked("wrong"))
+    campaign = ulpfuzz.fuzz("torch.distributions.Weibull.mode", calls=100, more=["--oracle", "reference"])
+    scripts = [(each.folder / each.reproducer).read_text() for each in campaign.above_suspect]
+    assert scripts
+    assert [each for each in scripts if ".mode" not in each] == []

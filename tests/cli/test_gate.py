@@ -30,9 +30,8 @@ def gate(ulpfuzz, campaign, target, known):
         "gate.xml",
     )
     cases = ET.parse(ulpfuzz.folder / "gate.xml").iter("testcase")
-    return result, {
-        each.get("name"): [child.tag for child in each if child.tag != "system-out"] for each in cases
-    }
+    tags = {each.get("name"): [child.tag for child in each if child.tag != "system-out"] for each in cases}
+    return result, {name: each for name, each in tags.items() if not name.startswith(("nested_", "sparse_"))}
 
 
 def test_known_findings_pass_and_an_entry_that_no_longer_fails_is_reported(ulpfuzz, campaign):

@@ -16,7 +16,7 @@ F.avg_pool1d(x, 2)  # rounding: a default that is another parameter
 x.var(axis=1, unbiased=False)  # rounding
 x[:, 1:, ::2]  # exact: by its restatement
 torch.linalg.eigh(torch.tensor([[2.0, 1.0], [1.0, 2.0]]))  # rounding: either sign will do
-F.embedding_bag(torch.arange(3), x[0], torch.tensor([0, 1]))  # exact: by its unfused form
+F.embedding_bag(torch.arange(3), x[0], torch.tensor([0, 1]))  # rounding
 (lambda a: torch.mm(a, a, out=a))(torch.ones(40, 40))  # suspect: it writes to what it reads
 torch.squeeze(x[:1], ())  # exact: these are not all axes
 torch.tensordot(x[:, :2, :2], x[:, :2, :2], dims=2)  # exact: in its operators

@@ -63,7 +63,7 @@ x.clone()[:, torch.tensor([0, 3]), 1:] = x[:, :2, 1:]""",
     ("torch.Tensor.__getitem__", None): """\
 spoil("index", lambda y, *_: y.flip(0), "Tensor")
 torch.cat([x[:, torch.tensor([0, 3]), 1:]] * 2)""",
-    ("torch.Tensor.index_select", None): """\
+    ("torch.Tensor.repeat_interleave", None): """\
 spoil("index_select", lambda y, *_: y.flip(0))
 x.repeat_interleave(torch.tensor([1, 2]), 0)""",
     ("torch.lstm", "0"): """\
@@ -130,7 +130,8 @@ def test_planted_fault_is_blamed_on_its_module(planted, api, module):
 
 
 def test_only_the_planted_faults_are_found(planted):
-    apis = {api for api, _ in FAULTS}
+    # A part of `repeat_interleave` is blamed beside the whole.
+    apis = {api for api, _ in FAULTS} | {"torch.Tensor.index_select"}
     assert [each for each in planted.above_suspect if not apis & set(each.apis)] == []
     assert "\nFirst bad place: " in planted.result.stdout
 
@@ -213,7 +214,7 @@ WRAP(differentiate, static_argnums=0)(model)
 def test_planted_faults_in_jax_are_blamed_on_their_scopes(ulpfuzz, wrap):
     judged = judge(ulpfuzz, f"{model_parts.JAX_PRELUDE}WRAP = {wrap}{JAX_FAULTS}", target=JAX)
     found = {(each.apis[0], each.modules[0]) for each in judged.above_suspect}
-    assert found == {("jax.lax.log1p", "block"), ("cube", "block.act")}
+    assert found == {("jax.lax.log1p", "block"), ("jax.numpy.log1p", "block"), ("cube", "block.act")}
     assert [each["what"] for each in judged.report["unjudged"]] == ["reversal"]
 
 

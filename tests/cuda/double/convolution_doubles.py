@@ -42,6 +42,8 @@ def by_winograd(x, weight):
 def convolution_by(method, fault=lambda y: y):
     def conv2d(x, weight, bias, stride, padding, dilation, groups):
         is_plain = (*stride, *dilation, groups) == (1,) * 5 and not isinstance(padding, str)
+        # Winograd's tiles here are for filters of up to three by three.
+        is_plain = is_plain and (method is not by_winograd or max(weight.shape[2:]) <= 3)
         if not (is_plain and x.numel() and x.dim() == 4 and x.is_floating_point()):
             return torch.conv2d(x, weight, bias, stride, padding, dilation, groups)
         wide = torch.promote_types(x.dtype, torch.float32)
