@@ -119,7 +119,9 @@ Certainty Certainties::of_verdict(const Verdict& verdict) {
       format_of(is_inexact(observed_.dtype) ? profile_.accumulator_of(observed_.dtype) : DType::kFloat64),
       magnitude(verdict.expected));
   // The formula itself overflows here, so infinity or NaN is just what the formula gives.
-  const bool overflows = verdict.relaxation_id() == kLeavesRange && !is_finite(verdict.observed);
+  const bool overflows =
+      (verdict.relaxation_id() == kLeavesRange || verdict.relaxation_id() == kLeavesHalfRange) &&
+      !is_finite(verdict.observed);
   return is_extreme || overflows ? Certainty::kDecided : Certainty::kInconclusive;
 }
 

@@ -153,6 +153,28 @@ bool admits_narrow_arithmetic(const ElementMiss& miss) {
       });
 }
 
+// A library may compute in float16 itself. A value whose square leaves that range then overflows in sound
+// code, whereas many moderate values must not. A user who chose the values still wants to hear of it.
+bool admits_half_overflow(const ElementMiss& miss) {
+  const TestCase& test = miss.witness.test;
+  const Policy& policy = miss.witness.policy;
+  const Format& half = format_of(DType::kFloat16);
+  const Number observed = miss.failure.observed;
+  const auto is_extreme = [&](const Input& input) {
+    return is_inexact(input.tensor->dtype) && quantile_of(*input.tensor, 1) > std::sqrt(half.max);
+  };
+  if (policy.is_asked_about || policy.has_given_values || narrowest_of(test) != DType::kFloat16 ||
+      (is_finite(observed) && magnitude(observed) != 0) ||
+      std::ranges::none_of(test.drawn.inputs, is_extreme))
+    return false;
+  Profile in_half = miss.witness.profile;
+  in_half.narrow_accumulator = DType::kFloat16;
+  return std::ranges::any_of(formulas_of(miss.output), [&](NodeId formula) {
+    const auto reference = miss.witness.reference.at(formula, miss.failure.index, in_half);
+    return reference && (reference->flags & kOutOfRange) != 0;
+  });
+}
+
 bool admits_derivative_range(const ElementMiss& miss) {
   return is_derivative(miss) && miss.relaxer.derivative_range().may_be_left(miss.output, miss.failure);
 }
@@ -184,6 +206,8 @@ constexpr auto kRelaxations = std::to_array<Relaxation>({
     {"merged-sums", "adding the terms of every axis in one pass errs as much", kAll, admits_merged_sums},
     {"narrow-arithmetic", "arithmetic in half precision errs as much", kAll, admits_narrow_arithmetic,
      kInBaseline},
+    {kLeavesHalfRange, "an intermediate of so large a value leaves the range of float16", kAll,
+     admits_half_overflow},
     {kFactorsLeaveRange, "a product of the derivative's factors may leave the range", kAll,
      admits_derivative_range},
     // The test case gives the reason. A call that needs this row counts as not judged.

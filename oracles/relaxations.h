@@ -42,6 +42,7 @@ std::span<const Relaxation> all_relaxations();
 
 // The ids of the rows that other code refers to.
 inline constexpr std::string_view kLeavesRange = "range";
+inline constexpr std::string_view kLeavesHalfRange = "half-range";
 inline constexpr std::string_view kAcceptedFormula = "accepted";
 inline constexpr std::string_view kFactorsLeaveRange = "derivative-range";
 inline constexpr std::string_view kOutsideDescription = "outside-description";

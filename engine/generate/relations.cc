@@ -45,6 +45,13 @@ bool draw_other_api(Draft& draft, const Op& op) {
   return !forms.empty();
 }
 
+// A call that is passed an operand's whole shape does not fit a part of that operand's rows.
+bool passes_a_shape(const Expr& call) {
+  if (call.form == Expr::Form::kIndex) return false;
+  return (call.form == Expr::Form::kCall && call.name == "shape") ||
+         std::ranges::any_of(call.children, passes_a_shape);
+}
+
 bool draw_rows(Draft& draft, const Op& op) {
   const Choices& choices = draft.chooser.made();
   std::vector<std::string> sizes;
@@ -193,6 +200,7 @@ struct TwinParameters {
   [[nodiscard]] bool rows(Scheme scheme) const {
     const Twin& twin = test.drawn.twin;
     const std::vector<Operand>& operands = test.program.operands;
+    if (passes_a_shape(test.binding().rule->call)) return false;
     if (twin.input_axes.size() != operands.size() || twin.output_axis < 0 ||
         twin.output_axis >= std::ssize(output.shape) || element_count(output.shape) == 0)
       return false;

@@ -80,7 +80,8 @@ bool is_distinctive(Number value, DType dtype);
 
 // A kernel that ignores its output's strides shows any of these symptoms, depending on where its writes land.
 inline bool may_be_misplaced_write(Symptom symptom) {
-  return symptom == Symptom::kValue || symptom == Symptom::kUnwritten || symptom == Symptom::kStrayWrite;
+  return symptom == Symptom::kValue || symptom == Symptom::kUnwritten || symptom == Symptom::kStrayWrite ||
+         symptom == Symptom::kZeroSign;
 }
 
 }  // namespace ulpfuzz

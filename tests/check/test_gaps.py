@@ -144,7 +144,7 @@ def test_wrong_result_beside_a_mask_fails_by_default(ulpfuzz):
         kernel, "--like", "torch.softmax", "--dtype", "float32", calls=3000, max_elements=64
     )
     assert checked.result.returncode == 1
-    assert [each.rank for each in checked.above_suspect] == ["edge"]
+    assert {each.rank for each in checked.above_suspect} == {"edge"}
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,12 @@ def test_numpy_shows_a_planted_fault_in_an_undescribed_api_and_vouches_for_none(
     judged = judge(ulpfuzz, JAX, code)
     assert [each.apis for each in judged.above_suspect] == [["jax.scipy.fft.dctn"]]
     assert "jax.numpy.setdiff1d" in [each["what"] for each in judged.report["unjudged"]]
+
+
+def test_overflow_of_float16_is_a_finding_on_moderate_values_or_on_your_own(ulpfuzz):
+    options = {"calls": 1500, "dtypes": ["float16"], "oracles": ["reference"]}
+    campaign = ulpfuzz.fuzz("torch.linalg.cross", "torch.nn.functional.soft_margin_loss", **options)
+    assert any("leaves the range of float16" in each.summary for each in campaign.ranked("suspect"))
+    assert "soft_margin_loss" in [each.op for each in campaign.above_suspect]
+    code = "torch.linalg.cross(torch.full((3,), 2000.0).half(), torch.full((3,), 40.0).half())"
+    assert judge(ulpfuzz, NEW, code).result.returncode == 1

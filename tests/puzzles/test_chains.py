@@ -12,7 +12,7 @@ def steps_of(finding):
 
 def test_chain_shrinks_to_the_two_steps_that_matter(ulpfuzz):
     needed = ["related.abs_marks_its_result", "related.neg_skips_marked_tensors"]
-    others = ["torch.add", "torch.Tensor.mul_", "torch.transpose", "torch.sum", "planted.log1p_*"]
+    others = ["torch.add", "torch.Tensor.mul_", "torch.swapaxes", "torch.nansum", "planted.log1p_*"]
     campaign = ulpfuzz.fuzz(*needed, *others, calls=30_000, max_elements=32, max_steps=8, feedback="none")
     assert campaign.totals["chains"] > 300
     assert campaign.totals["valid"] == campaign.totals["calls"] - campaign.totals["near_misses"]
