@@ -134,6 +134,11 @@ class ElementOracle {
         test.drawn.steps.size() > 1 || !test.outside_description.empty() || is_quantized(output_.dtype) ||
         element.error.hard > 0x1p-100L)
       return;
+    // A write that lands on another zero would show one bug as two.
+    const auto may_be_misplaced = [](const Operand& each) {
+      return each.is_written && each.layout != contiguous_layout(each.tensor->shape);
+    };
+    if (std::ranges::any_of(test.program.operands, may_be_misplaced)) return;
     if (!has_zero_signs_) has_zero_signs_ = specifies_zero_signs(test.formula.graph, output_.reference);
     if (!*has_zero_signs_) return;
     judgement_.add({.oracle = oracle_of(test),

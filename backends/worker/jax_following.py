@@ -173,9 +173,7 @@ class JaxFollowing(Following):
         for place in places:
             operands.forms[place]["gradient"] = True
         number = recording.begin(step, operands, self.watcher.state())[0].number
-        recording.end(
-            number, outputs, twin_decides="all", narrow_defaults=self.watcher.has_narrow_defaults()
-        )
+        recording.end(number, outputs, twin_decides="all", narrow_defaults=self.watcher.has_narrow_defaults())
         if varied and modes != ["reverse"]:
             recording.write(derivative=number, modes=modes[:2])
         for i, output in enumerate(outputs if varied else ()):

@@ -80,8 +80,7 @@ bool is_distinctive(Number value, DType dtype);
 
 // A kernel that ignores its output's strides shows any of these symptoms, depending on where its writes land.
 inline bool may_be_misplaced_write(Symptom symptom) {
-  return symptom == Symptom::kValue || symptom == Symptom::kUnwritten || symptom == Symptom::kStrayWrite ||
-         symptom == Symptom::kZeroSign;
+  return symptom == Symptom::kValue || symptom == Symptom::kUnwritten || symptom == Symptom::kStrayWrite;
 }
 
 }  // namespace ulpfuzz

@@ -35,9 +35,12 @@ OF_PYTORCH = {
         "torch.autograd.grad(w.sin().sum(), w, create_graph=True)[0].sum().backward()"
     ),
     ("torch.Tensor.register_hook", "function"): "w.exp().register_hook(lambda each: each * 2)",
-    ("torch.Tensor.tanh", "transform"): "torch.vmap(lambda a: a.tanh())(torch.ones(65, 2))",
+    ("torch.Tensor.tanh", "over 64"): "torch.vmap(lambda a: a.tanh())(torch.ones(65, 2))",
     ("torch.Tensor.__setitem__", "slice"): "torch.zeros(2, 300, 300)[torch.tensor([0]), True, :1] = 1",
-    ("torch.distributions.wishart", "formula"): "torch.distributions.Wishart(3.0, torch.eye(2)).entropy()",
+    (
+        "torch.distributions.Wishart.entropy",
+        "formula",
+    ): "torch.distributions.Wishart(3.0, torch.eye(2)).entropy()",
     ("torch.nn.init", "formula"): "nn.init.orthogonal_(torch.empty(2, 2))",
     ("torch.optim.rprop", "formula"): (
         "from torch.optim.rprop import rprop; rprop([x + 0], [x], [x + 0], [x + 0], [x[0] + 0], "

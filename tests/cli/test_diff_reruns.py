@@ -20,10 +20,6 @@ print(layer.weight)
 """
 # Each planted change, and words that the gap must show.
 PLANTED = {
-    "initialiser's scale": (
-        "torch.nn.Linear.reset_parameters = lambda self: [w.data.uniform_(-0.6, 0.6) for w in self.parameters()]",
-        "uniform_",
-    ),
     "last rate, which no step uses": (
         "torch.optim.lr_scheduler.StepLR.get_lr = lambda self: [0.0101 if self.last_epoch == 2 else 0.1]",
         "lr=[0.0101]",
@@ -50,6 +46,11 @@ def test_change_in_the_librarys_python_is_a_gap(ulpfuzz, planted, words):
     status, gaps = diff(ulpfuzz, NEW, release, TRAINING, "--record-on", NEW)
     assert (status, list(gaps)) == (3, ["differing-calls"])
     assert words in gaps["differing-calls"]
+
+
+def test_change_of_an_initialisers_scale_fails(ulpfuzz):
+    release = ulpfuzz.add_release("import torch\ntorch.nn.init.calculate_gain = lambda *_: 0.6")
+    assert diff(ulpfuzz, NEW, release, TRAINING, "--record-on", NEW)[0] == 1
 
 
 def test_release_that_makes_the_same_calls_passes(ulpfuzz):

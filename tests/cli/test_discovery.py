@@ -61,9 +61,7 @@ def later_release(new_program):
 
 @pytest.fixture(scope="module")
 def newcomers(later_release):
-    campaign = later_release.fuzz(
-        "torch.special.*_*_*", "torch.special.forgets_*", "torch.special.refuses_*", calls=4000, oracles=[]
-    )
+    campaign = later_release.fuzz(*(each[:-1] + "*" for each in NEWCOMER_APIS), calls=4000, oracles=[])
     assert set(NEWCOMER_APIS) <= set(campaign.apis)
     return campaign
 
@@ -121,7 +119,7 @@ def test_unknown_calls_run_in_a_scratch_folder(newcomers, later_release):
 def test_listing_has_sources_and_nothing_denied(ulpfuzz):
     rows = {row["api"]: row for row in json.loads(ulpfuzz.run("apis", "--json", "--target", NEW).stdout)}
     assert rows["torch.exp"]["source"] == "description"
-    assert (rows["torch.nn.Transformer"]["op"], rows["torch.nn.Transformer"]["source"]) == (None, "samples")
+    assert (rows["torch.nn.LSTMCell"]["op"], rows["torch.nn.LSTMCell"]["source"]) == (None, "samples")
     assert "reference" not in rows["torch.ops.aten.add"]["oracles"]
     assert {row["source"] for row in rows.values()} == {"description", "samples", "docs", "signature"}
     assert not {

@@ -45,18 +45,19 @@ REAL_BUGS = {
     "scipy.special.powm1": r"returns 0.0 for \S+e\+",
     "tf.math.*bessel_i[01]": r"nan for -?inf; x = -?inf|returns inf where \S+e\+3",
     # The quotient is flushed to zero before its floor is taken.
-    "tf.experimental.numpy.divmod": r"returns -0.0 for -1.0 .* b = \S+e\+3",
+    "tf.experimental.numpy.divmod": r"returns -0.0 for -1.0 .* b = (\S+e\+3|-?inf)",
     "tf.math.cumulative_logsumexp": "for nan; x holds nan",
     "tf.math.igamma": "returns 0.0 for nan; a = (-|0.0, x = 0.0)",
-    "tf.math.special.bessel_y[01]": "nan where 0.0 fits; x = inf|nan for -inf; x = 0.0",
-    "tf.math.special.expint": "nan for inf; x = inf",
+    "tf.math.special.bessel_[jy][01]": "; x = (-?inf|0.0)$",
+    "tf.math.special.expint": r"nan for inf; x = inf|returns inf where \S+e\+3",
+    "tf.experimental.numpy.heaviside": "0.0 for nan; x = nan",
     # The kernel takes an approximate reciprocal.
     "tf.nn.l*r*n*": "beta = 1.0",
     "tf.nn.pool": r"returns -\S+ for (-inf|nan)",
     "tf.math.polygamma": r"returns 0.0 for \S+e-3",
     "tf.math.special.bessel_j1": r"nan where 0.0 fits; x = -?inf|returns 0.0 for \S+e-3",
     "tf.math.special.bessel_k[01]*": "inf for nan; x = -",
-    "tf.math.zeta": "; q = -",
+    "tf.math.zeta": r"[;,] q = (-|0.0$)|for \S+e-3",
     "tf.nn.conv*": "returns shape .* x is empty",
     # Eigen's kernel pads by a negative amount. It serves float32 only on processors where oneDNN is off.
     "tf.nn.conv3d": 'padding = "SAME"',

@@ -37,8 +37,8 @@ WRONG_IN_PYTORCH = {
         polygamma""",
     "it mishandles an infinity, a NaN or an extreme value": """
         cdist fake_quantize_channels gcd gelu grid_sample3d grid_sample_bicubic i0 i1 trunc_divide
-        bags_at_offsets binary_cross_entropy_with_logits bucketize common_power float_power ldl_factor
-        ldl_solve multi_margin_loss pdist searchsorted_mixed""",
+        bags_at_offsets binary_cross_entropy_with_logits bucketize bucketize_mixed common_power float_power
+        ldl_factor ldl_solve multi_margin_loss pdist searchsorted_mixed""",
     "an intermediate of a statistic leaves float16": "cov cumulative_trapezoid scatter_mean slopes_along",
     "it mishandles an infinity or a NaN in an order or a spread": """
         mode nanquantile nanquantiles quantile quantiles std std_mean unique_slices var var_mean""",

@@ -93,7 +93,7 @@ def test_complex_gradient_and_an_unusual_subgradient(ulpfuzz):
 
 def test_real_faults_keep_their_versions(ulpfuzz):
     apis = ("torch.linalg.det", "torch.special.log_ndtr", "torch.nn.functional.hardswish", "torch.tanh")
-    campaign = ulpfuzz.fuzz(*apis, calls=12_000, targets=[OLD, NEW], max_elements=128, **GRADIENT)
-    failing = {each.op: each.failing for each in campaign.ranked("wrong")}
+    options = {"calls": 3000, "targets": [OLD, NEW], "max_elements": 128, **GRADIENT}
+    failing = {each.op: each.failing for api in apis for each in ulpfuzz.fuzz(api, **options).ranked("wrong")}
     # Rebuilding tanh's slope from its result is only suspect.
     assert failing == {"det": [OLD, NEW], "log_ndtr": [OLD, NEW], "hardswish": [OLD]}

@@ -45,6 +45,8 @@ def convolution_by(method, fault=lambda y: y):
         # Winograd's tiles here are for filters of up to three by three.
         is_plain = is_plain and (method is not by_winograd or max(weight.shape[2:]) <= 3)
         if not (is_plain and x.numel() and x.dim() == 4 and x.is_floating_point()):
+            # oneDNN misreads some strides of an axis of length one.
+            x, weight = (each.clone(memory_format=torch.contiguous_format) for each in (x, weight))
             return torch.conv2d(x, weight, bias, stride, padding, dilation, groups)
         wide = torch.promote_types(x.dtype, torch.float32)
         padded = pad(x, (padding[1], padding[1], padding[0], padding[0])).to(wide)
