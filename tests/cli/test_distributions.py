@@ -27,7 +27,7 @@ RIGHT = [
     "MixtureSameFamily(Categorical(p), Normal(a, b)).log_prob(T(1.0))",
     "[(each.cdf(p), each.icdf(p)) for each in (Normal(p, b), Laplace(p, b), LogNormal(p, b), Gumbel(p, b))]",
     "[(each.cdf(p), each.icdf(p)) for each in (HalfCauchy(a), HalfNormal(a), ContinuousBernoulli(p))]",
-    "[(each.cdf(p), each.icdf(p), each.log_prob(p), each.mean) for each in (Kumaraswamy(a, b), Weibull(a, b))]",
+    "[(d.cdf(p), d.icdf(p), d.log_prob(p), d.mean) for d in (Kumaraswamy(a, b), Weibull(a, b))]",
     "InverseGamma(a, b).cdf(b); VonMises(a, b).log_prob(p)",
     "kl_divergence(Poisson(a), Poisson(b)); kl_divergence(Bernoulli(p), Bernoulli(logits=b))",
     "Gamma(a, b).sample((2000,)); Poisson(a).sample((2000,)); Categorical(p).sample((2000,))",

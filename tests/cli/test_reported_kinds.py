@@ -24,7 +24,7 @@ WRONG = {
         "F.binary_cross_entropy_with_logits(T([inf]), T([1.0]))": 0,
         "torch.std_mean(T([inf, 1.0]))": math.inf,
         "torch.searchsorted(T([1.0, nan]), T([2.0]))": 1,
-        "F.scaled_dot_product_attention(torch.full((1, 1, 2, 2), nan), *[torch.ones(1, 1, 2, 2)] * 2)": math.nan,
+        "F.scaled_dot_product_attention(T([[[[nan]]]]), *[torch.ones(1, 1, 2, 1)] * 2)": math.nan,
     },
     JAX: {
         "jnp.linalg.matrix_rank(jnp.diag(jnp.array([100.0, 1.0])), rtol=0.1)": 1,
