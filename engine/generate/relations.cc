@@ -347,6 +347,10 @@ bool add_twin(Draft& draft, const std::vector<FillRequest>& requests) {
     case Scheme::kOtherApi:
       return draw_other_api(draft, op);
     case Scheme::kLaw: {
+      // A law may name an axis or an element of the first tensor.
+      const auto& inputs = draft.made.inputs;
+      if (!inputs.empty() && (inputs.front().tensor->shape.empty() || inputs.front().tensor->count() == 0))
+        return false;
       const auto count = std::ssize(draft.generator.catalog.laws_of(op));
       if (count > 0) twin.variant = choose_among(draft, "@law", count);
       return count > 0;

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "engine/generate/relations.h"
 #include "tests/generate/shipped_cases.h"
 #include "tests/spec/expression.h"
 
@@ -104,6 +105,22 @@ TEST(Generator, AnyEditOfAChoiceGivesAValidCaseOrNone) {
       }
     }
     EXPECT_GT(valid, 0) << binding->api;
+  }
+}
+
+// One mistake in a description ends a campaign, and these draws are too rare for the tests above.
+TEST(Generator, NumbersAtTheirLimitsAndLawsOnEveryShapeAreNoMistake) {
+  const Generator generator{shipped_catalog(), 12};
+  Random random(1);
+  for (const char* api : {"torch.full", "torch.Tensor.new_full", "torch.mean", "torch.cumsum"}) {
+    const Binding& binding = shipped_binding(api);
+    for (int i = 0; i < 5000; ++i) {
+      const std::optional<TestCase> test = draw_case(generator, binding, Length::kShort, random);
+      if (!test) continue;
+      Choices choices = test->drawn.choices;
+      choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kLaw);
+      ASSERT_NO_THROW(std::ignore = replay_case(generator, binding, choices)) << test_text(*test);
+    }
   }
 }
 

@@ -105,8 +105,7 @@ TEST(Relations, EveryShippedLawAppliesAndHolds) {
       Choices choices = on_randn(generator, plain.value(), random).value().drawn.choices;
       choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kLaw);
       const std::optional<TestCase> test = replay_case(generator, *binding, choices);
-      // PyTorch's pixel_unshuffle gives an empty tensor the wrong shape.
-      if (!test || test->drawn.elements() == 0) continue;
+      if (!test) continue;
       const Evaluation evaluation = executor.execute_one(*test);
       EXPECT_FALSE(evaluation.fails()) << test_text(*test);
       decided += evaluation.judgements.front().decided;
