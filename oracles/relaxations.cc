@@ -160,18 +160,22 @@ bool admits_half_overflow(const ElementMiss& miss) {
   const Policy& policy = miss.witness.policy;
   const Format& half = format_of(DType::kFloat16);
   const Number observed = miss.failure.observed;
+  // Dividing by an overflow gives zero, but only in the place of a number that fits.
+  const bool is_lost =
+      !is_finite(observed) || (magnitude(observed) == 0 && magnitude(miss.failure.expected) <= half.max);
   const auto is_extreme = [&](const Input& input) {
     return is_inexact(input.tensor->dtype) && quantile_of(*input.tensor, 1) > std::sqrt(half.max);
   };
-  if (policy.is_asked_about || policy.has_given_values || narrowest_of(test) != DType::kFloat16 ||
-      (is_finite(observed) && magnitude(observed) != 0) ||
+  if (policy.is_asked_about || policy.has_given_values || narrowest_of(test) != DType::kFloat16 || !is_lost ||
       std::ranges::none_of(test.drawn.inputs, is_extreme))
     return false;
   Profile in_half = miss.witness.profile;
   in_half.narrow_accumulator = DType::kFloat16;
   return std::ranges::any_of(formulas_of(miss.output), [&](NodeId formula) {
     const auto reference = miss.witness.reference.at(formula, miss.failure.index, in_half);
-    return reference && (reference->flags & kOutOfRange) != 0;
+    // A sum of products has a wide accumulator in every library.
+    return reference && (reference->flags & kOutOfRange) != 0 &&
+           !test.formula.graph.uses_any({formula}, {Primitive::kDot, Primitive::kDotOnto});
   });
 }
 

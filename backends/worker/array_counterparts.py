@@ -75,7 +75,7 @@ def counterpart_of(recording: Recording, api: str) -> str:
     for row in recording.setup["rules"].get("counterparts", ()):
         own, other = row.split()
         if api.startswith(own) and not recording.is_listed(api, "own_ways"):
-            return other + api.removeprefix(own)
+            return f"{other}{api.removeprefix(own)}"
     return ""
 
 

@@ -72,8 +72,8 @@ struct Statement {
     kDraw,
     kArg,
     kLet,
-    kOut,                 // `value` is the formula, and `extra` the dtype if one is given. `text` is "item" if a
-                          // tuple holds the output.
+    kOut,                 // `value` is the formula, and `extra` the dtype if one is given. `text` is
+                          // "item" if a tuple holds the output.
     kOutShape,            // No formula: `value` is the shape, and `extra` the dtype.
     kOutUnknown,          // No formula, shape or dtype. `value` is its place in a tuple, or none. `text` is
                           // "unknown", or "arbitrary" if equal calls may differ.

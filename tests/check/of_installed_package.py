@@ -105,12 +105,6 @@ def test_assert_accurate_is_right_where_assert_close_is_not():
     [
         ("mean_of_scaled_terms", "row_mean", [[[2.0, -3.0, 1.0] + [0.0] * 4]], "scaling the terms"),
         ("exp_in_base_two", "exp", [[k / 8 for k in range(480, 640)]], "scaling the terms"),
-        (
-            "attention_that_fills_masked_scores",
-            "causal_attention",
-            [[[1.0], [1.0]], [[0.0], [torch.nan]], [[1.0], [1.0]]],
-            "masked term",
-        ),
     ],
 )
 def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, values, reason):
@@ -120,6 +114,12 @@ def test_what_a_fused_kernel_does_otherwise_is_only_suspect(kernel, reference, v
         assert assert_accurate(result, getattr(kernels, reference), *given).verdict == "suspect"
     with pytest.raises(AssertionError, match=reason):
         assert_accurate(result, getattr(kernels, reference), *given, strict=True)
+
+
+def test_attention_need_not_read_a_masked_key():
+    given = list(map(torch.tensor, [[[1.0], [1.0]], [[0.0], [torch.nan]], [[1.0], [1.0]]]))
+    result = kernels.attention_that_fills_masked_scores(*given)
+    assert assert_accurate(result, kernels.causal_attention, *given).verdict == "rounding"
 
 
 def test_infinity_from_another_order_is_undecided():
@@ -185,11 +185,11 @@ def test_sum_that_loses_its_small_term_is_not_called_exact():
 
 
 def test_incomplete_report_is_false_and_names_its_gaps():
-    code = "import torch; torch.unique(torch.ones(2).exp(), dim=0)"
+    code = "import torch; torch.ones(2).exp()._neg_view()"
     report = ulpfuzz.judge(code=code)
     assert (bool(report), report.outcome) == (False, "incomplete")
-    assert [each.what for each in report.unjudged] == ["torch.unique"]
-    assert ulpfuzz.judge(code=code, allow_unjudged="torch.unique").outcome == "pass"
+    assert [each.what for each in report.unjudged] == ["torch.Tensor._neg_view"]
+    assert ulpfuzz.judge(code=code, allow_unjudged="torch.Tensor._neg_view").outcome == "pass"
     with pytest.raises(ulpfuzz.UnableError, match="NameError"):
         ulpfuzz.judge(code="import torch; oops")
 

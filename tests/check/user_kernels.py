@@ -134,8 +134,7 @@ def exp_in_base_two(x):
 
 
 def causal_attention(q, k, v):
-    mask = torch.full((len(q), len(k)), -torch.inf).triu(1)
-    return (q @ k.T / q.shape[-1] ** 0.5 + mask).softmax(-1) @ v
+    return F.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[0]
 
 
 def attention_that_fills_masked_scores(q, k, v):

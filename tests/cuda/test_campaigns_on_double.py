@@ -112,7 +112,8 @@ def test_tf32_passes_under_its_profile_and_fails_without(gpu, ulpfuzz):
 
 def convolutions_by(ulpfuzz, method, target=NEW_GPU):
     with_gpu_double(ulpfuzz).environment.update(DOUBLE_IS_SOUND="1", DOUBLE_CONVOLUTION=method)
-    return ulpfuzz.fuzz("torch.conv2d", calls=900, targets=[target], oracles=["reference"], feedback="none")
+    options = {"targets": [target], "oracles": ["reference"], "feedback": "none"}
+    return ulpfuzz.fuzz("torch.conv2d", calls=900, seed=2, **options)
 
 
 def of_values(campaign):
