@@ -22,7 +22,7 @@ GROSS_SHARE = 0.01
 GROSS_FACTOR = 16
 # The inputs are moved by this many roundings, to find the results that rounding can change.
 ROUNDINGS = 4
-# Three more runs of a larger call would slow the script.
+# Four runs of the counterpart of a larger call would slow the script.
 MOST_ELEMENTS = 1 << 16
 
 
