@@ -122,7 +122,8 @@ class Installation {
     const std::string folder = folder_.string();
     const std::string python = folder_ / "bin" / "python";
     std::vector<std::pair<std::string, std::vector<Words>>> found;
-    if (on_path({"micromamba"})) {
+    const auto is_for_conda = [](const auto& each) { return each.first.starts_with("conda"); };
+    if (on_path({"micromamba"}) && std::ranges::any_of(dialect_.install, is_for_conda)) {
       found.push_back(
           {"micromamba",
            {packages("conda_" + build, packages("conda", {"micromamba", "create", "-y", "-p", folder,
@@ -153,7 +154,8 @@ class Installation {
       shown += kBetweenSigns;
       fmt::print(stderr, "  {} s: {}\n", (shown - start) / 1s, last_line(contents_of(log_)));
     };
-    const bool is_done = run_to_end({std::move(words), log_, true, {}, kInstallTimeout, show_progress}) == 0;
+    const bool is_done = run_to_end({std::move(words), log_, true, dialect_.setup.environment,
+                                     kInstallTimeout, show_progress}) == 0;
     said += contents_of(log_);
     return is_done;
   }
@@ -167,7 +169,8 @@ class Installation {
       tried += (tried.empty() ? "" : " or ") + installer;
       std::error_code absent;
       fs::remove_all(folder_, absent);
-      commands.push_back({folder_ / "bin" / "python", "-c", "import " + dialect_.library});
+      commands.push_back(
+          {folder_ / "bin" / "python", "-c", fmt::format("{}", fmt::join(dialect_.setup.imports, "\n"))});
       if (std::ranges::all_of(commands, [&](const Words& each) { return succeeds(each, said); })) return;
     }
     if (tried.empty()) refuse("the PATH has no micromamba, uv or python3; install one of them");

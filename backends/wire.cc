@@ -147,6 +147,7 @@ std::optional<Observation> decode_reply(const json& reply, const Arena& arena) {
   if (kind == "raised" || kind == "assert")
     return Raised{.message = message, .is_internal_assert = kind == "assert", .type = error.at(0)};
   if (kind == "unsupported" || kind == "skipped") return Unsupported{message, kind == "skipped"};
+  if (kind == "unconverted") return Unsupported{.message = message, .is_unconverted = true};
   if (kind == "memory") return Crashed{std::string(kOutOfMemory), message};
   return std::nullopt;
 }
@@ -184,6 +185,7 @@ std::string line_of(const json& message) {
 
 std::string encode_setup(const TargetInfo& info, const std::filesystem::path& probe_folder) {
   return line_of({{"library", info.library},
+                  {"api_prefix", info.api_prefix},
                   {"device", info.device},
                   {"imports", info.setup.imports},
                   {"transforms", info.setup.transforms},

@@ -128,7 +128,7 @@ bool admits_merged_sums(const ElementMiss& miss) {
 bool admits_narrow_arithmetic(const ElementMiss& miss) {
   const TestCase& test = miss.witness.test;
   const Verdict& failure = miss.failure;
-  const std::optional<DType> narrow = narrowest_of(test);
+  const std::optional<DType> narrow = narrowest_of(test, miss.witness.profile);
   const Flags flags = miss.reference.flags;
   if (!narrow || (flags & kRounded) == 0 || (failure.symptom != Symptom::kValue && (flags & kChained) == 0))
     return false;
@@ -166,7 +166,8 @@ bool admits_half_overflow(const ElementMiss& miss) {
   const auto is_extreme = [&](const Input& input) {
     return is_inexact(input.tensor->dtype) && quantile_of(*input.tensor, 1) > std::sqrt(half.max);
   };
-  if (policy.is_asked_about || policy.has_given_values || narrowest_of(test) != DType::kFloat16 || !is_lost ||
+  if (policy.is_asked_about || policy.has_given_values ||
+      narrowest_of(test, miss.witness.profile) != DType::kFloat16 || !is_lost ||
       std::ranges::none_of(test.drawn.inputs, is_extreme))
     return false;
   Profile in_half = miss.witness.profile;

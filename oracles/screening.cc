@@ -96,7 +96,7 @@ bool is_lane_drift(const ScreeningRequest& request, const Tensor& split) {
 tiles::Scan scan_twice(const ScreeningRequest& request) {
   const Graph& graph = request.test.formula.graph;
   const NodeId root = request.output.reference;
-  const std::optional<DType> narrow = narrowest_of(request.test);
+  const std::optional<DType> narrow = narrowest_of(request.test, request.profile);
   const tiles::ErrorModel model{request.profile,
                                 {narrow ? &format_of(*narrow) : nullptr, !request.policy.has_hidden_steps}};
   const std::vector<SharedTensor> inputs = request.test.drawn.tensors();
@@ -132,10 +132,10 @@ tiles::Scan scan_twice(const ScreeningRequest& request) {
 
 }  // namespace
 
-std::optional<DType> narrowest_of(const TestCase& test) {
+std::optional<DType> narrowest_of(const TestCase& test, const Profile& profile) {
   std::optional<DType> narrowest;
   for (const std::vector<Output>& outputs : test.formula.step_outputs) {
-    const DType dtype = outputs.front().dtype;
+    const DType dtype = profile.held_as(outputs.front().dtype);
     if (is_narrow(dtype) && (!narrowest || format_of(dtype).digits < format_of(*narrowest).digits))
       narrowest = dtype;
   }

@@ -33,6 +33,6 @@ std::optional<Bounded<Extended>> element_by_tiles(const TestCase& test, NodeId r
                                                   const Profile& profile, double& cost);
 
 // Returns the narrow dtype with the fewest digits among the steps' results.
-std::optional<DType> narrowest_of(const TestCase& test);
+std::optional<DType> narrowest_of(const TestCase& test, const Profile& profile);
 
 }  // namespace ulpfuzz

@@ -9,7 +9,9 @@ Profile profile_with(const std::vector<std::string>& words) {
     return std::find(words.begin(), words.end(), word) != words.end();
   };
   std::uint32_t saturating = 0;
+  std::optional<DType> inference_precision;
   for (const DType dtype : all_dtypes()) {
+    if (has("infers-in-" + std::string(name_of(dtype)))) inference_precision = dtype;
     if (has("saturates-" + std::string(name_of(dtype)))) saturating |= 1U << static_cast<unsigned>(dtype);
   }
   constexpr std::string_view kCapability = "compute-capability-";
@@ -18,7 +20,8 @@ Profile profile_with(const std::vector<std::string>& words) {
     if (word.starts_with(kCapability))
       std::from_chars(word.data() + kCapability.size(), word.data() + word.size(), capability);
   }
-  return {.rounds_to_tf32 = has("tf32"),
+  return {.inference_precision = inference_precision,
+          .rounds_to_tf32 = has("tf32"),
           .convolves_in_tf32 = has("tf32-convolutions"),
           .attends_in_3xtf32 = has("3xtf32-attention"),
           .accumulates_products_in_float16 = has("float16-accumulators"),

@@ -49,7 +49,8 @@ ElementOutcome judge_smaller_part(Number observed, const Bounded<Extended>& refe
 ElementOutcome judge_float(Number observed, const Bounded<Extended>& reference, DType dtype,
                            const Profile& profile) {
   const bool is_complex = kind_of(dtype) == Kind::kComplex;
-  const Format& format = format_of(dtype);
+  const Format& held = format_of(profile.held_as(dtype));
+  const Format& format = held.max < format_of(dtype).max ? held : format_of(dtype);
   // Libraries promise nothing about the parts of a complex infinity.
   if (!is_finite(reference.number())) {
     const ElementOutcome outcome = judge_not_finite(observed, reference);
@@ -98,14 +99,15 @@ ElementOutcome under_flags(ElementOutcome outcome, Flags flags) {
 
 Error allowance(const Bounded<Extended>& reference, DType dtype, const Profile& profile) {
   if (!is_inexact(dtype) || is_quantized(dtype)) return reference.error;
-  const Format& format = format_of(dtype);
+  const Format& format = format_of(profile.held_as(dtype));
   const bool needs_no_rounding = (reference.flags & kRounded) == 0 &&
                                  round_to(format, reference.re) == reference.re &&
                                  round_to(format, reference.im) == reference.im;
   if (needs_no_rounding) return reference.error;
   // What is rounded is the computed value, which may be far larger than the true one.
   const auto spacing = [&](Extended error) {
-    return ulp(format, std::isfinite(error) ? std::max(reference.size(), error) : reference.size());
+    const Extended size = std::isfinite(error) ? std::max(reference.size(), error) : reference.size();
+    return std::max(ulp(format, size), format_of(dtype).min_subnormal);
   };
   return reference.error +
          profile.output_ulps * Error{spacing(reference.error.tight), spacing(reference.error.hard)};
@@ -117,7 +119,9 @@ ElementOutcome judge_element(Number observed, const Bounded<Extended>& reference
   if (!is_inexact(dtype)) return under_flags(judge_integer(observed, reference, dtype), reference.flags);
   // Any other number that an overflow can give shows in an evaluation that overflows. A step that is still
   // out of range there, such as a factorisation, may give anything.
-  const bool is_lost = !is_finite(observed) || magnitude(observed) < format_of(dtype).min_normal;
+  const bool is_lost =
+      !is_finite(observed) || magnitude(observed) < std::max(format_of(dtype).min_normal,
+                                                             format_of(profile.held_as(dtype)).min_normal);
   return under_flags(judge_float(observed, reference, dtype, profile),
                      is_lost || profile.overflows ? reference.flags : reference.flags & ~kOutOfRange);
 }

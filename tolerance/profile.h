@@ -46,6 +46,9 @@ struct Profile {
   // Overrides the accumulator of the narrow formats, such as float16.
   std::optional<DType> narrow_accumulator;
 
+  // A runtime keeps every float with more digits in this format, from its inputs to its result.
+  std::optional<DType> inference_precision;
+
   // Adds all the terms of a sum of sums in one pass, where a formula goes axis by axis.
   bool merges_sums = false;
 
@@ -88,8 +91,15 @@ struct Profile {
     if ((saturating_casts >> static_cast<unsigned>(dtype) & 1U) != 0) values.overflow = Overflow::kSaturate;
     return values;
   }
+  // Returns the format in which the target really keeps a tensor of this dtype.
+  [[nodiscard]] DType held_as(DType dtype) const {
+    const bool is_lowered = inference_precision && kind_of(dtype) == Kind::kReal &&
+                            format_of(dtype).digits > format_of(*inference_precision).digits;
+    return is_lowered ? *inference_precision : dtype;
+  }
   [[nodiscard]] DType accumulator_of(DType dtype) const {
-    return is_narrow(dtype) && narrow_accumulator ? *narrow_accumulator : format_of(dtype).accumulator;
+    const DType held = held_as(dtype);
+    return is_narrow(held) && narrow_accumulator ? *narrow_accumulator : format_of(held).accumulator;
   }
   bool operator==(const Profile&) const = default;
 };

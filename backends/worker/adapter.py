@@ -67,7 +67,7 @@ class Adapter(Protocol):
         """Their names."""
 
     def classify(self, error: Exception, dtypes: list[str] | None = None) -> str:
-        """One of "raised", "assert", "unsupported", "memory" and "skipped".
+        """One of "raised", "assert", "unsupported", "unconverted", "memory" and "skipped".
 
         A worker gives the dtypes of the call's tensors, or an empty list for a script.
         """

@@ -126,5 +126,5 @@ def watching(recording: Recording) -> Iterator[None]:
     with replaced(process, "start", counted(recording, "multiprocessing", OTHER_PROCESS)):
         yield
     runtimes = (RUNTIMES & sys.modules.keys()) | (imported & native) - DATA_PACKAGES
-    for package in sorted(runtimes - loaded_before):
+    for package in sorted(runtimes - loaded_before - recording.accounted_for):
         recording.pass_over(package, OTHER_RUNTIME)

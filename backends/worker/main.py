@@ -138,8 +138,8 @@ def main() -> None:
     # Importing makes many objects and little garbage.
     gc.disable()
     try:
-        adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
         names.imported(setup)
+        adapter: Adapter = importlib.import_module(f"{setup['library']}_adapter").create(setup["device"])
         serve.transforms_of(setup)
         warm_up(setup)
     except Exception as error:

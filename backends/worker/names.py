@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
-import importlib.util
 import os
 import pkgutil
 import sys
 import types
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+FOLDER = Path(__file__).parent
+FORGOTTEN: dict[str, types.ModuleType] = {}
 
 
 class UserModuleError(Exception):
@@ -26,10 +30,24 @@ def imported(setup: dict[str, Any]) -> dict[str, Any]:
 
 def forget_own_modules() -> None:
     """Removes the worker's modules from `sys.modules`, since the user may have modules of the same names."""
-    own = str(Path(__file__).parent) + os.sep
+    own = str(FOLDER) + os.sep
     for name, module in list(sys.modules.items()):
         if name != "__main__" and str(getattr(module, "__dict__", {}).get("__file__")).startswith(own):
-            del sys.modules[name]
+            FORGOTTEN[name] = sys.modules.pop(name)
+
+
+@contextlib.contextmanager
+def own_modules() -> Iterator[None]:
+    """Lets the worker's modules be imported while the user's code runs."""
+    users = {each.stem: sys.modules.pop(each.stem) for each in FOLDER.glob("*.py") if each.stem in sys.modules}
+    sys.modules.update(FORGOTTEN)
+    sys.path.insert(0, str(FOLDER))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(FOLDER))
+        forget_own_modules()
+        sys.modules.update(users)
 
 
 def prepared(setup: dict[str, Any], **more: Any) -> dict[str, Any]:
@@ -61,7 +79,7 @@ def resolve(path: str, scope: dict[str, Any]) -> Any:
         return pkgutil.resolve_name(".".join([module.__name__, *rest]))
 
 
-def part_of(library: str, kind: str) -> Any:
-    """Imports the module LIBRARY_KIND, or array_KIND if the library has no such module."""
-    own = f"{library}_{kind}"
-    return importlib.import_module(own if importlib.util.find_spec(own) else f"array_{kind}")
+def part_of(setup: dict[str, Any], kind: str) -> Any:
+    """Imports the first of LIBRARY_KIND, the module that libraries with the same APIs share, and array_KIND."""
+    owners = (setup["library"], setup.get("api_prefix", "").removesuffix("."), "array")
+    return importlib.import_module(next(n for n in (f"{each}_{kind}" for each in owners) if (FOLDER / f"{n}.py").exists()))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 from typing import Any
 
 import names
@@ -14,8 +13,8 @@ from twin import Call, Contents
 
 class Programs:
     def __init__(self, setup: Json) -> None:
-        self.twins = importlib.import_module(f"{setup['library']}_twin")
-        self.library = names.part_of(setup["library"], "programs")
+        self.twins = names.part_of(setup, "twin")
+        self.library = names.part_of(setup, "programs")
         self.runner: Runner
         # The dtype, shape and place in the arena of each tensor that the answer names.
         self.outputs: list[Any] = []

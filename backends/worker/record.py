@@ -1,6 +1,6 @@
 """Usage: record.py SETUP. Runs a script as Python would, and records the library calls that it makes.
 
-LIBRARY_recorder.py, or else array_recorder.py, has `tensors(setup)`; `watching(recording)`, a context in
+The recorder that `names.part_of` finds has `tensors(setup)`; `watching(recording)`, a context in
 which calls are recorded; and `code_of(source, file, recording)`, which compiles the script. So have the
 explainer and the onlooker, which `explain` runs in its place.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
+import importlib
 import json
 import os
 import resource
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import escapes
+import guests
 import names
 from main import PR_SET_PDEATHSIG
 from recording import Recording
@@ -36,6 +38,11 @@ def run(setup: dict[str, Any], recorder: Any, recording: Recording) -> None:
     if script:
         module.__file__ = script
     source = Path(script).read_bytes() if script else setup["code"]
+    if "original" in setup:
+        recording.accounted_for.add("torch")
+        with names.own_modules():
+            add_original = importlib.import_module("torch_exports").add_original
+        add_original(*setup["original"])
     try:
         exec(recorder.code_of(source, script or "<string>", recording), vars(module))
     finally:
@@ -48,21 +55,21 @@ def main() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     names.prepared(setup, device_=setup["device"])
-    recorder = names.part_of(setup["library"], setup["observer"])
+    recorder = names.part_of(setup, setup["observer"])
     recording = Recording(recorder.tensors(setup), setup)
     faulthandler.enable(os.open(setup["last_words"], os.O_WRONLY | os.O_CREAT, 0o600), all_threads=False)
     ending: dict[str, Any] = {}
-    with escapes.watching(recording), recorder.watching(recording):
+    with escapes.watching(recording), recorder.watching(recording), guests.watching(recording, ending):
         names.forget_own_modules()
         try:
             run(setup, recorder, recording)
         except SystemExit as request:
             if request.code not in (None, 0):
-                ending = {"error": describe(request)}
+                ending["error"] = describe(request)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             sources = [each for each in frames if recording.is_users(each.filename)]
-            ending = {
+            ending |= {
                 "error": describe(error),
                 "lacks_module": isinstance(error, ModuleNotFoundError),
                 "source": f"{sources[-1].filename}:{sources[-1].lineno}" if sources else "",

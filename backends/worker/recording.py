@@ -182,9 +182,12 @@ class ThreadState(threading.local):
 
 
 class Recording:
-    def __init__(self, library: Tensors, setup: Json) -> None:
+    def __init__(self, library: Tensors, setup: Json, host: Recording | None = None) -> None:
+        """`host` is the recording of the script's own library, if this one is of a runtime beside it."""
         self.library = library
         self.setup = setup
+        # The other runtimes that the script may import without leaving a gap.
+        self.accounted_for: set[str] = set()
         self.is_judging: bool = setup["judges"]
         self.described = set(setup["described"])
         # The files stay open until the process ends. They are flushed as written, so a crash loses nothing.
@@ -198,7 +201,7 @@ class Recording:
         self.most_calls = MOST_JUDGED_CALLS if self.is_judging else MOST_DISTINCT_CALLS
         self.counted_at = time.monotonic()
         # A thread holds this for the whole of a call, so that no other thread changes what it records.
-        self.lock = threading.RLock()
+        self.lock: threading.RLock = host.lock if host else threading.RLock()
         # These give the path in its model of the module that is running, and of any object that is a module.
         self.module: Callable[[], str] = str
         self.module_of: Callable[[Any], str] = lambda _: ""
@@ -210,7 +213,7 @@ class Recording:
         self.is_on = True
         self.thread = ThreadState()
         # The threads in which a compiler runs. The programs that it starts are not the script's.
-        self.compiling_threads: list[ThreadState] = []
+        self.compiling_threads: list[ThreadState] = host.compiling_threads if host else []
         # True while a twin runs. Its calls may show a bug, and leave no gap.
         self.is_aside = False
         # Stop recording in a forked child, such as a data loader's worker, which shares the file.
@@ -234,6 +237,8 @@ class Recording:
 
     def source(self) -> str:
         """The innermost line outside the library. If that is a package's, also the line that led to it."""
+        if self.setup.get("model_file"):
+            return str(self.setup["model_file"])
         lines: list[str] = []
         frame: FrameType | None = sys._getframe()
         while frame is not None:

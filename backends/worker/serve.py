@@ -53,7 +53,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
             os.chdir(setup["folder"])
         # The probes come before the user's modules, to tell the user's native code from the library's.
         probes = Probes(adapter, setup)
-        names.prepared(setup)
+        names.prepared(setup, **transforms, device_=setup["device"])
         device = adapter.choose_device(setup["ordinal"])
         if "instructions" in setup["signals"]:
             probes.count_instructions(device)

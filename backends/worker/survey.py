@@ -91,7 +91,7 @@ def main() -> None:
     os.chdir(result.parent)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    library = names.part_of(rules["library"], "survey")
+    library = names.part_of(rules, "survey")
     apis = library.apis(rules)
     text = "".join(json.dumps(api) + "\n" for api in apis)
     result.write_text(text + (recorded(library.examples(apis)) if rules["records"] else ""))

@@ -205,6 +205,8 @@ struct Unsupported {
   // about the API.
   bool is_skipped = false;
   bool has_ended_worker = false;
+  // A runtime could not translate the graph into its own operators, so no kernel was looked for.
+  bool is_unconverted = false;
 };
 
 using Observation = std::variant<Returned, Raised, Crashed, TimedOut, Unsupported>;

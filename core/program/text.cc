@@ -212,7 +212,8 @@ std::string tuple_text(const Integers& values) {
 
 std::string ending_text(const Observation& observation) {
   if (const auto* raised = std::get_if<Raised>(&observation)) return "raised " + raised->message;
-  if (const auto* refused = std::get_if<Unsupported>(&observation)) return "was refused: " + refused->message;
+  if (const auto* refused = std::get_if<Unsupported>(&observation))
+    return (refused->is_unconverted ? "could not be converted: " : "was refused: ") + refused->message;
   if (const auto* crashed = std::get_if<Crashed>(&observation))
     return "ended its worker with " + crashed->cause;
   return std::holds_alternative<TimedOut>(observation) ? "hung" : "returned";

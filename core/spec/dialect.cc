@@ -132,7 +132,8 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
       {"dtype_prefix", &dialect.dtype_prefix}, {"seed_function", &dialect.seed_function},
       {"place_method", &dialect.place_method}, {"tile_method", &dialect.tile_method},
       {"take_method", &dialect.take_method},   {"default_device", &dialect.default_device},
-      {"copy_method", &dialect.copy_method},   {"transforms", &dialect.setup.transforms}};
+      {"copy_method", &dialect.copy_method},   {"transforms", &dialect.setup.transforms},
+      {"model_suffix", &dialect.model_suffix}};
   const std::map<std::string, std::map<std::string, std::string>*> tables_of_texts = {
       {"arithmetic_since", &dialect.setup.arithmetic_since},
       {"borrows", &dialect.borrows},
@@ -154,6 +155,8 @@ void read_entry(const TomlEntry& entry, Dialect& dialect) {
     (*tables_of_lists.at(key))[name] = entry.values;
   } else if (key == "preference") {
     dialect.preference = count_in(entry);
+  } else if (key == "script_preference") {
+    dialect.script_preference = count_in(entry);
   } else if (key == "has_strides") {
     dialect.has_strides = flag_in(entry);
   } else if (key == "harness") {

@@ -91,6 +91,10 @@ struct Dialect {
   std::string api_prefix;
   // If no target is named, the installed library with the lowest number is used.
   std::int64_t preference = 0;
+  // The same for a script that imports several libraries. Without one, `preference` decides.
+  std::optional<std::int64_t> script_preference;
+  // For a runtime of graphs: how the names of its models' files end.
+  std::string model_suffix;
   // The device of a target that names none.
   std::string default_device = "cpu";
   // The dtypes that the library has. An empty list means the standard ones.
@@ -144,6 +148,7 @@ struct Dialect {
   // One-line Python templates for reproducers, with {name} for each field.
   std::map<std::string, std::string> templates;
 
+  [[nodiscard]] bool is_runtime() const { return !model_suffix.empty(); }
   [[nodiscard]] bool has(DType dtype) const;
   [[nodiscard]] DType floating(DType dtype) const;
   // Throws SpecError where the two have no common dtype.

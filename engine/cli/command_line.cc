@@ -10,6 +10,7 @@
 #include "core/base/interrupt.h"
 #include "core/base/process.h"
 #include "engine/cli/junit_file.h"
+#include "engine/cli/model_file.h"
 #include "engine/cli/settings.h"
 #include "engine/report/junit.h"
 
@@ -116,20 +117,26 @@ class CommandLine {
     return command->run(*invocation_);
   }
 
-  // The words after a script's name are the script's, as they are for Python.
+  // The words after a script's name are the script's, as they are for Python. A model's file takes none, so
+  // options may follow it.
   void take_script(std::vector<std::string>& words) {
     const auto command = std::ranges::find(commands_, words.size() > 1 ? words[1] : "", &Subcommand::name);
     if (command == commands_.end() || command->script == Subcommand::Script::kNone) return;
     std::size_t own = 2;
     for (; own < words.size() && words[own] != "--" && words[own] != "-m"; ++own) {
-      if (command->script == Subcommand::Script::kAfterDashes) continue;
-      if (!words[own].starts_with('-')) break;
+      if (!words[own].starts_with('-')) {
+        if (command->script == Subcommand::Script::kAfterOptions || is_model_file(words[own])) break;
+        continue;
+      }
       const CLI::Option* option = parsers_[&*command]->get_option_no_throw(words[own]);
       if (option != nullptr && option->get_expected_min() > 0) ++own;
     }
     if (own >= words.size()) return;
     script_words_.emplace(std::next(words.begin(), own + (words[own] == "--" ? 1 : 0)), words.end());
     words.resize(own);
+    if (script_words_->empty() || !is_model_file(script_words_->front())) return;
+    words.insert(words.end(), script_words_->begin() + 1, script_words_->end());
+    script_words_->resize(1);
   }
 
   void read_settings(Invocation& invocation) {

@@ -6,8 +6,9 @@
 #include "core/base/file.h"
 #include "core/base/folder.h"
 #include "engine/cli/reporter.h"
-#include "engine/cli/script_words.h"
+#include "engine/cli/script_judging.h"
 #include "engine/cli/search_plan.h"
+#include "engine/replay/contrast_of_runs.h"
 #include "engine/replay/script_comparison.h"
 #include "engine/replay/script_reruns.h"
 #include "engine/report/diff_text.h"
@@ -35,8 +36,9 @@ struct DiffOptions {
   SearchOptions search{read};
   OutputOptions output{read};
   ResumeOptions resume{read};
-  LibraryOptions library{read};
-  bool keeps_values = read(kKeepValuesFlag);
+  JudgingOptions judging{read};
+  const LibraryOptions& library = judging.library;
+  bool keeps_values = judging.keeps_values;
   bool records_only = read(kRecordOnlyFlag);
   std::string record_on = read(kRecordOnFlag);
   std::string recording = read(kRecordingFlag);
@@ -211,11 +213,36 @@ bool is_about_script(const DiffOptions& options, bool has_script) {
   return true;
 }
 
+// Each side runs the whole model, and is judged node by node. So the sides may be different runtimes.
+int diff_model_file(const UserScript& model, const DiffOptions& options, const Host& host) {
+  if (options.records_only || !options.record_on.empty())
+    throw UserError("--record-only and --record-on are about a script; a model's file runs on both sides");
+  std::vector<TargetSpec> sides = targets_for({model}, options.sides, host);
+  if (sides.front().text == sides.back().text) {
+    sides.front().text += " (old)";
+    sides.back().text += " (new)";
+  }
+  OutputFolder folder(options.output.folder, options.output.gate);
+  const Reporter reporter(options.output, host, options.library.descriptions);
+  const auto start = std::chrono::steady_clock::now();
+  ScriptJudging judging(model, options.judging, host);
+  Results results = judging.run(sides);
+  contrast_runs(results);
+  results.apply_known(reporter.known());
+  results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  folder.create();
+  folder.write(results);
+  host.print(diff_text(results, options.output.gate, folder.path().string()));
+  return reporter.conclude(results);
+}
+
 int run_diff(Invocation& invocation) {
   const auto& words = invocation.script_words;
   if (words && words->empty()) throw UserError("there is no script after '--'; name one");
   const std::optional<UserScript> script = words ? std::optional(parse_script(*words).script) : std::nullopt;
   const bool is_of_script = is_about_script({invocation.reader()}, script.has_value());
+  if (script && is_model_file(script->file))
+    return diff_model_file(*script, {invocation.reader()}, invocation.host);
   // The cases around a script's calls may hold its values, which are stored only where that is asked for.
   CampaignStart start = prepare_campaign(is_of_script ? "" : "diff", invocation);
   const DiffOptions options{invocation.reader()};
@@ -223,6 +250,7 @@ int run_diff(Invocation& invocation) {
   Library library = load_library(options.sides, "", options.library, invocation.host, folder.pythons());
   library.request.are_sides = true;
   refuse_casts(library);
+  refuse_model_options(options.judging.model);
   const Reporter reporter(options.output, invocation.host, options.library.descriptions);
   if (script) script->text();
   if (options.records_only) return record_only(*script, library, options, folder);
@@ -235,11 +263,11 @@ int run_diff(Invocation& invocation) {
 }  // namespace
 
 Subcommand diff_command() {
-  return subcommand<DiffOptions>(
-      "diff", run_diff,
-      "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that script's calls",
-      "diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'",
-      Subcommand::Script::kAfterDashes);
+  return subcommand<DiffOptions>("diff", run_diff,
+                                 "What gets worse, or better, if I upgrade? With '-- SCRIPT ARGS', for that "
+                                 "script's calls, or with MODEL.onnx for its nodes",
+                                 "diff needs two targets; name them, as in 'diff torch@2.5.1 torch@2.14.1'",
+                                 Subcommand::Script::kAfterDashes);
 }
 
 }  // namespace ulpfuzz

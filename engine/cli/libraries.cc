@@ -60,10 +60,22 @@ std::string library_of_apis(const std::vector<std::string>& apis) {
 }
 
 std::string library_of_script(const std::string& source) {
+  const auto order_of = [](const Dialect& each) { return each.script_preference.value_or(each.preference); };
+  const Dialect* first = nullptr;
   for (const Dialect& dialect : all_dialects()) {
-    if (imports(source, dialect.library)) return dialect.library;
+    if (imports(source, dialect.library) && (first == nullptr || order_of(dialect) < order_of(*first)))
+      first = &dialect;
   }
-  return "";
+  return first == nullptr ? "" : first->library;
+}
+
+std::vector<std::string> runtimes_of_file(const std::string& file) {
+  std::vector<std::string> runtimes;
+  for (const Dialect& dialect : all_dialects()) {
+    if (dialect.is_runtime() && trimmed_lower(file).ends_with(dialect.model_suffix))
+      runtimes.push_back(dialect.library);
+  }
+  return runtimes;
 }
 
 std::string first_installed(const std::vector<std::string>& libraries, const Host& host) {

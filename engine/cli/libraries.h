@@ -16,6 +16,9 @@ std::string library_of_apis(const std::vector<std::string>& apis);
 std::string library_of_script(const std::string& source);
 std::string first_installed(const std::vector<std::string>& libraries, const Host& host);
 
+// Lists the libraries that run a model's file of this name, the most preferred first.
+std::vector<std::string> runtimes_of_file(const std::string& file);
+
 // Returns `named`, or else a target of `library`. Where that is empty too, the target is of the most
 // preferred library that the host's Python has.
 std::vector<TargetSpec> targets_or_default(std::vector<TargetSpec> named, const std::string& library,

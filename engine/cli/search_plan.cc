@@ -22,7 +22,7 @@ std::vector<double> campaign_weights(const Library& library, const std::vector<O
   const bool has_relations = uses(OracleName::kMetamorphic);
   if (!has_derivatives && !has_relations && !has_chains) return {1};
   // A compiler adds fusion, which only chains reach.
-  const double chains = execution == Execution::kCompiled ? 0.5 : 0.04;
+  const double chains = execution == Execution::kCompiled || library.dialect().is_runtime() ? 0.5 : 0.04;
   // The other plans cost several plain calls each, so these weights give plain calls about half of the time.
   const bool judges_plain = uses(OracleName::kReference) || uses(OracleName::kDifferential);
   return {judges_plain ? 0.68 : 0.02, has_derivatives ? 0.18 : 0, has_relations ? 0.1 : 0,

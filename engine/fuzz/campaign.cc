@@ -22,6 +22,18 @@ constexpr double kLeastSavingPause = 5;
 // On a busy host one slow save would otherwise put a quarter of an hour's work at risk.
 constexpr double kMostSavingPause = 300;
 
+// A campaign ends after this long if a target has refused at least so many calls, and returned from none.
+constexpr double kSecondsToReturnOnce = 12;
+constexpr std::int64_t kFewestRefusals = 10;
+
+bool has_mute_target(const Results& results) {
+  for (std::size_t i = 0; i < results.targets.size(); ++i) {
+    const Cell all = results.total_on(i);
+    if (all.calls >= kFewestRefusals && all.valid + all.failed == 0) return true;
+  }
+  return false;
+}
+
 // A failure that triage could not settle is most likely the one that the API has a finding for.
 void drop_gaps_of_found(Results& results) {
   std::erase_if(results.unjudged, [&](const Unjudged& gap) {
@@ -96,7 +108,9 @@ void Campaign::run(const std::function<void(Results)>& watch, const std::functio
     for (std::future<void>& job : jobs) {
       while (job.wait_for(pause) != std::future_status::ready) {
         const double before = clock_.elapsed();
-        watch(report());
+        Results so_far = report();
+        if (before >= kSecondsToReturnOnce && has_mute_target(so_far)) clock_.is_abandoned = true;
+        watch(std::move(so_far));
         // A report of thousands of APIs takes a while to write, and that time is taken from the search.
         pause =
             std::chrono::duration<double>(std::max(0.2, kPauseOverWatching * (clock_.elapsed() - before)));

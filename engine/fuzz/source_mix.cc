@@ -12,8 +12,6 @@ namespace {
 // The weights of groups, where that of the described ops, which alone have a reference, is 1.
 constexpr double kMostUndescribedWeight = 0.6;
 constexpr double kLargeWeight = 1;
-// Most bugs of a compiler need more than one call.
-constexpr double kProgramWeight = 12;
 // Until every API has been learned, learning gets this many times the cost of fuzzing the learned ones.
 constexpr double kLearningWeight = 4;
 constexpr Cost kExperimentCost = 200;
@@ -163,8 +161,8 @@ class Mixer {
   void add_programs(int job, std::uint64_t seed) {
     if (search_.plan.program_steps == 0) return;
     for (std::size_t i = 0; i < search_.targets.size(); ++i) {
-      if (!search_.targets[i].compiles() || !programs::has_rules(search_.targets[i].library)) continue;
-      mix_.scheduler.add_group(kProgramWeight);
+      if (!search_.targets[i].compiles() || !programs::has_rules(search_.targets[i])) continue;
+      mix_.scheduler.add_group(programs::load_rules(search_.targets[i]).weight);
       // Shards share one seed.
       const auto shard = static_cast<std::uint64_t>(search_.plan.shard.value_or(Shard{}).number);
       add<ProgramSource>({search_, valid_.workers, false, true}, 1, search_, i, job,

@@ -90,7 +90,10 @@ class Chain {
     const Lead lead = last().form;
     std::optional<Outline> outline =
         draw_follower(*binding.op, generator.dialect(), lead, step_suffix(step), draft_.swarm, chooser_);
-    if (!outline) return false;
+    const auto is_list_of_tensors = [](const Value& each) {
+      return each.is<Value::List>() && !tensors_within(each).empty();
+    };
+    if (!outline || std::ranges::any_of(outline->step.arguments, is_list_of_tensors)) return false;
     chooser_.made().values[step_choice(step)] = {number, {0, std::ssize(generator.bindings)}, Role::kPlan};
     // The overwritten tensor may be a view of any earlier result, so none of those may be read again.
     if (writes) earlier_.clear();

@@ -13,8 +13,11 @@ namespace {
 
 constexpr std::uintmax_t kLargestRules = std::uintmax_t{1} << 20U;
 
-std::filesystem::path rules_file(const std::string& library) {
-  return data_folder() / "configs" / "programs" / (library + ".steps");
+// Libraries that have the same APIs share a file, which is named after those.
+std::filesystem::path rules_file(const TargetInfo& target) {
+  const std::filesystem::path folder = data_folder() / "configs" / "programs";
+  const std::filesystem::path own = folder / (target.library + ".steps");
+  return exists(own) ? own : folder / (target.api_prefix + "steps");
 }
 
 std::vector<std::string> words_in(std::string_view text) {
@@ -89,10 +92,10 @@ std::string Rules::spell(const std::string& name, const Fields& fields) const {
   return found == spellings.end() ? "" : filled_template(found->second, fields);
 }
 
-bool has_rules(const std::string& library) { return std::filesystem::exists(rules_file(library)); }
+bool has_rules(const TargetInfo& target) { return std::filesystem::exists(rules_file(target)); }
 
 Rules load_rules(const TargetInfo& target) {
-  const std::filesystem::path file = rules_file(target.library);
+  const std::filesystem::path file = rules_file(target);
   return parse_rules(read_text(file, kLargestRules), file.string(), target);
 }
 
@@ -108,7 +111,9 @@ Rules parse_rules(std::string_view text, const std::string& file, const TargetIn
     if (line.empty() || line.starts_with('#')) continue;
     if (line.starts_with('[')) section = words_in(boost::trim_copy_if(line, boost::is_any_of("[]")));
     const std::string kind = section.empty() ? "" : section.front();
-    const bool is_of_target = std::ranges::find_first_of(section, target.modes) != section.end();
+    const bool is_of_target = std::ranges::find_first_of(section, target.modes) != section.end() ||
+                              std::ranges::count(section, target.library) > 0;
+    if (kind == "stages" && is_of_target && line.starts_with('[')) rules.stages.clear();
     if (kind == "steps" && section.size() == 3) {
       rules.groups[section[1]].weight = weight_in(section[2], where);
       if (!line.starts_with('[')) rules.add(section[1], line, where);
@@ -118,6 +123,7 @@ Rules parse_rules(std::string_view text, const std::string& file, const TargetIn
     } else if (!line.starts_with('[')) {
       auto [name, body] = head_and_body(line, where);
       if (kind == "spellings") rules.spellings[name] = body;
+      if (kind == "spellings" && name == "weight") rules.weight = weight_in(body, where);
       if (kind == "stages" && is_of_target) rules.stages.push_back({name, body});
       if (kind == "options" && is_of_target) options.push_back(body);
     }

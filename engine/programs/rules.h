@@ -41,6 +41,9 @@ struct Rules {
   std::map<std::string, std::string> spellings;
   // Each stage includes those before it, so the last is the whole compiler.
   std::vector<Stage> stages;
+  // The programs' share of a campaign, where that of the described ops is 1. Most bugs of a compiler need
+  // more than one call.
+  double weight = 12;
   // The first options are the plainest.
   std::vector<std::string> options = {""};
 
@@ -50,8 +53,9 @@ struct Rules {
   [[nodiscard]] std::string spell(const std::string& name, const Fields& fields = {}) const;
 };
 
-bool has_rules(const std::string& library);
-// Keeps the stages and options of the target's modes. Throws UserError with the file and line.
+bool has_rules(const TargetInfo& target);
+// Keeps the options of the target's library and modes, and the last stages that are given for one of those.
+// Throws UserError with the file and line.
 Rules load_rules(const TargetInfo& target);
 Rules parse_rules(std::string_view text, const std::string& file, const TargetInfo& target);
 

@@ -12,6 +12,8 @@ namespace {
 
 // An early stage of a compiler takes about this share of the whole one's time.
 constexpr Cost kEarlyStageDivisor = 5;
+// Running a step, and replaying it in float64, costs about this much however quickly it compiles.
+constexpr Cost kLeastStepCost = 4000;
 // backends/worker/programs.py sets the worker's mark to this while a compiled call runs.
 constexpr std::int64_t kInCompiledCall = 1;
 
@@ -44,7 +46,7 @@ TargetRunner::TargetRunner(const Harness& harness, std::size_t target, int job, 
       writer_(rules_, harness.generator.dialect(), worker_->info()) {}
 
 std::optional<Forms> TargetRunner::forms_of(const Listing& listing, const Call& call) {
-  cost_ += kDrawCost + info().setup.compilation.per_program / 4;
+  cost_ += kDrawCost + std::max(info().setup.compilation.per_program, kLeastStepCost) / 4;
   const std::optional<nlohmann::json> answer = json_of(worker_->ask("forms", writer_.flat(listing, call)));
   if (!answer) return std::nullopt;
   Forms forms;
@@ -73,7 +75,8 @@ std::map<Variable, Tensor> TargetRunner::arguments_of(const Listing& listing, co
 
 Trial TargetRunner::run(const Listing& listing, const Stage& stage) {
   const Compilation& compilation = info().setup.compilation;
-  const Cost whole = compilation.per_batch_member + compilation.per_program * std::ssize(listing.steps());
+  const Cost whole = compilation.per_batch_member +
+                     std::max(compilation.per_program, kLeastStepCost) * std::ssize(listing.steps());
   cost_ += whole / (&stage == &rules_.stages.back() ? 1 : kEarlyStageDivisor);
   WorkerTarget::Answer answer = worker_->ask("comparisons", writer_.module(listing, stage));
   Trial trial{.features = std::move(answer.run.features)};

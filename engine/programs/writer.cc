@@ -5,6 +5,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "core/program/text.h"
+#include "engine/triage/reproducer.h"
 
 namespace ulpfuzz::programs {
 namespace {
@@ -161,19 +162,7 @@ std::string Writer::reproducer(const Listing& listing, const Stage& stage,
       "compiled(*actual_args)\n",
       last);
   if (verdict.site.empty()) script += assertion(verdict) + '\n';
-  script = with_readable_names(listing, script);
-
-  const Setup& setup = target_.setup;
-  std::string head = setup.environment.empty() ? "" : "import os\n";
-  for (const auto& [name, value] : setup.environment)
-    head += fmt::format("os.environ[{}] = {}\n", ulpfuzz::quoted(name), ulpfuzz::quoted(value));
-  for (const std::string& line : setup.imports) head += line + '\n';
-  for (const std::string& module : setup.modules) head += "import " + module + '\n';
-  head += '\n';
-  for (const std::string& line : setup.statements) head += line + '\n';
-  if (script.find(kDeviceVariable) != std::string::npos)
-    head += fmt::format("{} = {}\n", kDeviceVariable, ulpfuzz::quoted(target_.device));
-  return head + '\n' + dialect_.transforms.source_for(script) + script;
+  return standalone_script(with_readable_names(listing, script), target_, dialect_);
 }
 
 }  // namespace ulpfuzz::programs

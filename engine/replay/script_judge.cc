@@ -305,7 +305,7 @@ void find_passing_targets(Results& results) {
     for (const TargetInfo& target : results.targets) {
       const auto is_same = [&](const CallVerdict& each) {
         return each.target == target.name && each.api == failed.api && each.sources == failed.sources &&
-               each.gradient_by == failed.gradient_by;
+               each.module == failed.module && each.gradient_by == failed.gradient_by;
       };
       const auto is_bad = [&](const CallVerdict& each) {
         return is_same(each) && !each.is(CallOutcome::kExact) && !each.is(CallOutcome::kRounding);

@@ -247,6 +247,11 @@ std::string effort_text(const Results& results) {
   if (totals.near_misses > 0)
     text += fmt::format("{} of them were invalid on purpose, and count in no share.\n",
                         count_text(totals.near_misses));
+  if (totals.not_implemented + totals.not_converted > 0)
+    text += fmt::format("{} were not implemented{}.\n", count_text(totals.not_implemented),
+                        totals.not_converted == 0 ? ""
+                                                  : fmt::format(", and {} could not be converted",
+                                                                count_text(totals.not_converted)));
   if (!results.shards.empty()) {
     const std::vector<std::string> missing = missing_shards(results);
     text += fmt::format("Shards: {}{}{}.\n", fmt::join(results.shards, ", "),

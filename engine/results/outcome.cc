@@ -42,8 +42,7 @@ void add_run_gaps(Results& results, bool wants_values) {
   if (!results.shards.empty() && results.apis.empty()) return;
   for (std::size_t i = 0; i < results.targets.size(); ++i) {
     const std::string& name = results.targets[i].name;
-    Cell all;
-    for (const auto& [key, row] : results.cells) all += row[i];
+    const Cell all = results.total_on(i);
     const auto is_shown_here = [&](const Finding& each) {
       return each.rank != Rank::kSuspect && std::ranges::count(each.failing, name) > 0;
     };

@@ -53,6 +53,12 @@ void Results::count_compiled(const std::string& api, const CompiledVerdict& verd
   row[target] += {1, tally.valid, tally.judged, verdict.fails() ? 1 : 0};
 }
 
+Cell Results::total_on(std::size_t target) const {
+  Cell all;
+  for (const auto& [key, row] : cells) all += row[target];
+  return all;
+}
+
 void Results::add_gap(Unjudged gap) {
   const auto same = std::ranges::find_if(
       unjudged, [&](const Unjudged& each) { return each.what == gap.what && each.reason == gap.reason; });

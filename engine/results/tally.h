@@ -11,6 +11,9 @@ struct Tally {
   std::int64_t near_misses = 0;
   // Calls that returned.
   std::int64_t valid = 0;
+  // Calls that the target has no kernel for, and graphs that a runtime could not translate.
+  std::int64_t not_implemented = 0;
+  std::int64_t not_converted = 0;
   // A valid call is judged if at least 90% of its elements were decided, and undecided otherwise. Duplicates
   // and empty results are neither.
   std::int64_t judged = 0;
@@ -35,7 +38,7 @@ struct Tally {
     for (const auto count :
          {&Tally::calls, &Tally::near_misses, &Tally::valid, &Tally::judged, &Tally::undecided,
           &Tally::derivatives, &Tally::relations, &Tally::chains, &Tally::programs, &Tally::elements,
-          &Tally::skipped, &Tally::large, &Tally::blocks})
+          &Tally::skipped, &Tally::large, &Tally::blocks, &Tally::not_implemented, &Tally::not_converted})
       this->*count += other.*count;
     most_elements = std::max(most_elements, other.most_elements);
     return *this;
@@ -47,7 +50,8 @@ struct Tally {
       near_misses += evaluation.plan == Plan::kNearMiss ? 1 : 0;
       if (evaluation.plan == Plan::kNearMiss) continue;
       const auto* refused = std::get_if<Unsupported>(&evaluation.observations[i]);
-      skipped += refused != nullptr && refused->is_skipped ? 1 : 0;
+      if (refused != nullptr)
+        ++(refused->is_skipped ? skipped : (refused->is_unconverted ? not_converted : not_implemented));
       const auto* returned = std::get_if<Returned>(&evaluation.observations[i]);
       if (returned == nullptr) continue;
       ++valid;

@@ -6,13 +6,24 @@ namespace ulpfuzz {
 namespace {
 
 const std::vector<std::pair<std::string, std::int64_t Tally::*>> kTallyKeys = {
-    {"calls", &Tally::calls},         {"near_misses", &Tally::near_misses},
-    {"valid", &Tally::valid},         {"judged", &Tally::judged},
-    {"undecided", &Tally::undecided}, {"derivatives", &Tally::derivatives},
-    {"relations", &Tally::relations}, {"chains", &Tally::chains},
-    {"programs", &Tally::programs},   {"skipped", &Tally::skipped},
-    {"large", &Tally::large},         {"most_elements", &Tally::most_elements},
-    {"blocks", &Tally::blocks},       {"elements", &Tally::elements}};
+    {"calls", &Tally::calls},
+    {"near_misses", &Tally::near_misses},
+    {"valid", &Tally::valid},
+    {"judged", &Tally::judged},
+    {"undecided", &Tally::undecided},
+    {"derivatives", &Tally::derivatives},
+    {"relations", &Tally::relations},
+    {"chains", &Tally::chains},
+    {"skipped", &Tally::skipped},
+    {"large", &Tally::large},
+    {"most_elements", &Tally::most_elements},
+    {"blocks", &Tally::blocks},
+    {"elements", &Tally::elements}};
+// The released formats lack these counts.
+const std::vector<std::pair<std::string, std::int64_t Tally::*>> kOptionalTallyKeys = {
+    {"programs", &Tally::programs},
+    {"not_implemented", &Tally::not_implemented},
+    {"not_converted", &Tally::not_converted}};
 
 using Json = OrderedJson;
 
@@ -101,12 +112,12 @@ void read_findings(const Json& report, Results& results) {
 
 void to_json(OrderedJson& json, const Tally& tally) {
   for (const auto& [key, count] : kTallyKeys) json[key] = tally.*count;
+  for (const auto& [key, count] : kOptionalTallyKeys) json[key] = tally.*count;
 }
 
-// The released formats have no count of programs.
 void from_json(const OrderedJson& json, Tally& tally) {
-  for (const auto& [key, count] : kTallyKeys)
-    tally.*count = key == "programs" ? json.value(key, std::int64_t{0}) : json.at(key).get<std::int64_t>();
+  for (const auto& [key, count] : kTallyKeys) tally.*count = json.at(key).get<std::int64_t>();
+  for (const auto& [key, count] : kOptionalTallyKeys) tally.*count = json.value(key, std::int64_t{0});
 }
 
 void add_cell(Json& row, const Cell& cell) {

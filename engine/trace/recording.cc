@@ -118,6 +118,7 @@ Observation failure_in(const Json& json) {
   const std::string kind = json.at("kind");
   const std::string message = line_in(json.at("error"));
   if (kind == "raised" || kind == "assert") return Raised{message, kind == "assert"};
+  if (kind == "unconverted") return Unsupported{.message = message, .is_unconverted = true};
   // A script may legitimately ask for more memory than there is.
   return Unsupported{message, kind != "unsupported"};
 }

@@ -5,6 +5,7 @@
 
 #include "backends/target.h"
 #include "core/spec/catalog.h"
+#include "engine/trace/callable.h"
 #include "engine/trace/compiled_calls.h"
 #include "engine/trace/recording.h"
 
@@ -15,6 +16,9 @@ struct UserScript {
   std::string file;
   std::string code;
   std::vector<std::string> arguments;
+  // Where the code only runs a model's file: that file, and the PyTorch model that it was exported from.
+  std::string model_file;
+  std::optional<Callable> original;
 
   // Throws UserError where the file cannot be read.
   std::string text() const;
@@ -47,6 +51,15 @@ struct ScriptRun {
   std::optional<Observation> crash;
   std::string crash_source;
   bool was_stopped = false;
+  // What each guest that the script used has computed.
+  std::vector<ScriptRun> guests;
+};
+
+// A runtime that a script of another library may call too. Its calls go into a recording of their own.
+struct Guest {
+  TargetInfo target;
+  const Catalog* catalog = nullptr;
+  std::filesystem::path recording;
 };
 
 // The settings for backends/worker/recording.py.
@@ -54,6 +67,7 @@ nlohmann::json recorder_setup(const TargetInfo& target, const Catalog& catalog, 
 
 // The script's output goes to standard error. Throws EnvironmentError if the script cannot start.
 ScriptRun record_script(const UserScript& script, const TargetInfo& target, const Catalog& catalog,
-                        const RecordingPlan& plan, const std::filesystem::path& worker_folder);
+                        const RecordingPlan& plan, const std::filesystem::path& worker_folder,
+                        const std::vector<Guest>& guests = {});
 
 }  // namespace ulpfuzz

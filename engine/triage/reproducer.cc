@@ -35,7 +35,7 @@ class Script {
     const std::string preamble = std::exchange(text_, {});
     for (const auto& earlier : test_.history) earlier_call(earlier, has_guards);
     const std::string script = statements(has_guards);
-    const std::string functions = dialect_.transforms.source_for(script);
+    const std::string functions = dialect_.transforms.source_for(preamble + script);
     return preamble + (functions.empty() || preamble.ends_with("\n\n") ? "" : "\n") + functions + script;
   }
 
@@ -49,7 +49,8 @@ class Script {
   }
 
   std::string statements(bool has_guards) {
-    if (call_text(program_, "").find(kDeviceVariable) != std::string::npos)
+    if (fmt::format("{} {}", call_text(program_, ""), fmt::join(target_.setup.statements, " "))
+            .find(kDeviceVariable) != std::string::npos)
       line("{} = {}", kDeviceVariable, ulpfuzz::quoted(target_.device));
     const int watched =
         verdict_.oracle == OracleName::kMemory ? storage_owner(program_, verdict_.subject) : -1;
@@ -310,6 +311,20 @@ std::string write_call_script(const TestCase& test, const TargetInfo& target, co
   // A crash needs no assertion.
   const Verdict crash{Outcome::kFail, OracleName::kCrash, Symptom::kKilled};
   return Script(test, crash, target, dialect).body(false);
+}
+
+std::string standalone_script(const std::string& script, const TargetInfo& target, const Dialect& dialect) {
+  const Setup& setup = target.setup;
+  std::string head = setup.environment.empty() ? "" : "import os\n";
+  for (const auto& [name, value] : setup.environment)
+    head += fmt::format("os.environ[{}] = {}\n", ulpfuzz::quoted(name), ulpfuzz::quoted(value));
+  for (const std::string& line : setup.imports) head += line + '\n';
+  for (const std::string& module : setup.modules) head += "import " + module + '\n';
+  head += '\n';
+  for (const std::string& line : setup.statements) head += line + '\n';
+  if ((head + script).find(kDeviceVariable) != std::string::npos)
+    head += fmt::format("{} = {}\n", kDeviceVariable, ulpfuzz::quoted(target.device));
+  return head + '\n' + dialect.transforms.source_for(head + script) + script;
 }
 
 bool reproduces(const Observation& run, const Verdict& verdict) {

@@ -25,6 +25,9 @@ Reproducer write_reproducer(const Finding& finding, const TestCase& test, const 
 // A script that only makes the call, with each tensor in an allocation of its own.
 std::string write_call_script(const TestCase& test, const TargetInfo& target, const Dialect& dialect);
 
+// Puts before `script` what sets the target up, and the functions of the dialect's harness that it needs.
+std::string standalone_script(const std::string& script, const TargetInfo& target, const Dialect& dialect);
+
 // Whether a run of the reproducer ended as it must while the verdict holds.
 bool reproduces(const Observation& run, const Verdict& verdict);
 

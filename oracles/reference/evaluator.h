@@ -40,6 +40,16 @@ Array<Real> array_of(const Tensor& tensor, Budget& budget) {
   return array;
 }
 
+// A runtime's conversion to its inference precision need not round to the nearest number.
+template <class Real>
+Bounded<Real> lowered(Bounded<Real> x, const Format& format) {
+  const Extended value = x.number().re;
+  if (!std::isfinite(value) || round_to(format, value) == value) return x;
+  x.error = larger(x.error, both(std::min(ulp(format, x.size()), x.size() + format.min_subnormal)));
+  x.flags |= x.size() > format.max ? kUnspecified : kRounded;
+  return x;
+}
+
 // Widens an input's bounds for what the target may do to its values as it reads them.
 template <class Real>
 Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
@@ -48,6 +58,9 @@ Array<Real> as_read(Array<Real> array, DType dtype, const Profile& profile) {
     for (Bounded<Real>& element : *array.storage) {
       if (is_finite(element.number())) element.error = both(profile.input_blur * element.size());
     }
+  }
+  if (const DType held = profile.held_as(dtype); held != dtype) {
+    for (Bounded<Real>& element : *array.storage) element = lowered(element, format_of(held));
   }
   const Format& format = format_of(profile.accumulator_of(dtype));
   if (profile.flushing_in(format).inputs) return maybe_flushed(std::move(array), format);
@@ -72,6 +85,9 @@ Array<Real> source(const Node& node, const StepArithmetic& precision, const Eval
   } else {
     array[0] = exactly<Real>({node.constant});
     if (node.kind == Kind::kReal) array[0] = converted(array[0], precision.accumulator);
+    if (const DType held = precision.profile.held_as(precision.dtype);
+        node.kind == Kind::kReal && held != precision.dtype)
+      array[0] = lowered(array[0], format_of(held));
   }
   return array;
 }

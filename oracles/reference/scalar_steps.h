@@ -235,7 +235,11 @@ Bounded<Real> cast_step(Bounded<Real> x, DType dtype, const StepArithmetic& prec
   if (kind_of(dtype) != Kind::kComplex) x.im = 0;
   if (is_quantized(dtype))
     return quantized(x, precision.profile.cast_values(dtype), Ties::kToEven, precision);
-  if (is_inexact(dtype)) return converted(x, format_of(dtype));
+  if (is_inexact(dtype)) {
+    const DType held = precision.profile.held_as(dtype);
+    return held == dtype ? converted(x, format_of(dtype))
+                         : converted(converted(x, format_of(dtype)), format_of(held));
+  }
   // A value that may be out of range may become anything.
   const Format& range = format_of(dtype);
   const Extended value = x.number().re;
@@ -260,7 +264,7 @@ Bounded<Real> quantize_step(const Bounded<Real>& x, DType dtype, const StepArith
 template <class Real>
 Bounded<Real> rounded_step(Bounded<Real> x, DType dtype, const StepArithmetic& precision) {
   if (!is_inexact(dtype) || is_quantized(dtype)) return cast_step(x, dtype, precision);
-  const Format& format = format_of(dtype);
+  const Format& format = format_of(precision.profile.held_as(dtype));
   const Number value = x.number();
   if (!is_finite(value) ||
       (x.is_exact() && round_to(format, value.re) == value.re && round_to(format, value.im) == value.im))
@@ -283,7 +287,8 @@ Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const StepArithmetic&
   }
   x.flags |= (x.flags & kPole) != 0 ? kUnspecified : kChained;
   if (!is_finite(x.number())) return x;
-  if (x.size() + x.error.hard > format_of(dtype).max)
+  if (x.size() + x.error.hard >
+      std::min(format_of(dtype).max, format_of(precision.profile.held_as(dtype)).max))
     x.flags |= kUnspecified | (only_saturates(x) && x.size() > x.error.hard ? kSaturated : 0);
   if (x.number().re == 0 || (kind_of(dtype) == Kind::kComplex && x.number().im == 0))
     x.error = larger(x.error, both(0x1p-3000L));

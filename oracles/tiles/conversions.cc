@@ -36,7 +36,7 @@ Tile converted(const Step& step) {
   // The norm-wise bound is about this many standard deviations.
   constexpr double kDeviationsInNormBound = 10;
   const Primitive primitive = step.node.primitive;
-  const auto dtype = static_cast<DType>(step.node.attribute(0));
+  const DType dtype = step.model.profile.held_as(static_cast<DType>(step.node.attribute(0)));
   const Format& format = format_of(dtype);
   Tile x = step.operands[0];
   x.traits.is_from_narrow = x.traits.is_from_narrow || is_narrow(dtype);

@@ -32,8 +32,8 @@ Output output_of(const Tile& truth, const Walk& walk, const ScanOptions& options
   const DType dtype = options.observed.dtype;
   Output output{.least_variance = 1e-300, .variance_of_bound = options.trusts_bound ? 1.0 : 0.0};
   if (!is_inexact(dtype) || is_quantized(dtype)) return output;
-  const Format& format = format_of(dtype);
   const Profile& profile = walk.model.profile;
+  const Format& format = format_of(profile.held_as(dtype));
   Rounding rounding;
   if (!truth.traits.fits(format)) rounding.store_in(format);
   output.variance_of_power = rounding.variance_of_power;

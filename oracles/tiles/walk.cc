@@ -18,7 +18,7 @@ namespace {
 // of the inputs' own size for each.
 constexpr double kBaseBytes = 2 * kUsualBytes;
 
-// Widens an input's errors for a target that may read a subnormal number as zero.
+// Widens an input's errors for a target that may read a subnormal number as zero, or keeps fewer digits.
 Tile as_read(Tile tile, DType dtype, const Profile& profile) {
   if (!is_inexact(dtype)) return tile;
   const Format& format = format_of(profile.accumulator_of(dtype));
@@ -27,7 +27,18 @@ Tile as_read(Tile tile, DType dtype, const Profile& profile) {
   const auto min_normal = static_cast<double>(format.min_normal);
   const auto lost = [&](double x) { return std::fabs(x) < min_normal ? std::fabs(x) : 0; };
   const std::span values(tile.values.get(), element_count(tile.shape));
-  if (profile.input_blur == 0 && (!flushes || std::ranges::none_of(values, lost))) return tile;
+  const Format& held = format_of(profile.held_as(dtype));
+  const auto dropped = [&](double x) {
+    if (held.dtype == dtype || !std::isfinite(x) || round_to(held, x) == x) return 0.0;
+    return std::fabs(x) > held.max ? HUGE_VAL : static_cast<double>(ulp(held, std::fabs(x)));
+  };
+  if (held.dtype != dtype) {
+    tile.traits.format = &held;
+    tile.traits.is_from_narrow = is_narrow(held.dtype);
+  }
+  if (profile.input_blur == 0 && (!flushes || std::ranges::none_of(values, lost)) &&
+      (held.dtype == dtype || std::ranges::none_of(values, dropped)))
+    return tile;
   tile.bounds = new_buffer(std::ssize(values));
   tile.variances = new_buffer(std::ssize(values));
   tile.traits.is_whole = false;
@@ -35,6 +46,10 @@ Tile as_read(Tile tile, DType dtype, const Profile& profile) {
     const double blur = std::isfinite(values[i]) ? profile.input_blur * std::fabs(values[i]) : 0;
     tile.bounds[i] = std::max(blur, flushes ? lost(values[i]) : 0);
     tile.variances[i] = tile.bounds[i] * tile.bounds[i];
+    // The dropped digits are spread evenly over an ULP.
+    const double most = dropped(values[i]);
+    tile.bounds[i] += most;
+    tile.variances[i] += most * most / 3;
   }
   return tile;
 }

@@ -1,0 +1,32 @@
+"""Loads a model into OpenVINO. A reproducer holds a copy of each function, as for onnx_graphs.py."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import openvino
+
+from shared_transforms import Function
+
+
+def openvino_session(model: bytes | str, device: str, precision: str = "f32", **properties: Any) -> Function:
+    """The result has the `compiled` model. An empty `precision` leaves it to the device."""
+    if "core" not in vars(openvino_session):
+        vars(openvino_session)["core"] = openvino.Core()
+    core = vars(openvino_session)["core"]
+    if precision:
+        properties["INFERENCE_PRECISION_HINT"] = precision
+    if device == "cpu":
+        properties.update(INFERENCE_NUM_THREADS=1, ENABLE_CPU_PINNING=False)
+    compiled = core.compile_model(core.read_model(model), device.upper().replace(":", "."), properties)
+    request = compiled.create_infer_request()
+    ports = [each.get_names() for each in compiled.inputs]
+
+    def run(inputs: Any) -> Any:
+        # OpenVINO drops the inputs that no output needs.
+        given = {i: inputs[min(names & inputs.keys())] for i, names in enumerate(ports)}
+        request.infer(given, share_inputs=False)
+        return [request.get_output_tensor(i).data.copy() for i in range(len(compiled.outputs))]
+
+    vars(run)["compiled"] = compiled
+    return run
