@@ -20,6 +20,8 @@ from signatures import parameter
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 # onnx_graphs.py gives a node this opset unless it is told otherwise.
 USUAL_OPSET = 21
+# Earlier operators broadcast by other rules.
+FIRST_OPSET = 7
 
 
 def value_of(attribute: Any, name: str) -> Any:
@@ -88,8 +90,10 @@ class OnnxTensors(ArrayTensors):
 
         A node with optional outputs is one call for each. Raises InexpressibleError.
         """
-        if node.schema is None or opset < 7:
-            raise InexpressibleError("an operator outside the standard's opsets from 7 on")
+        if node.schema is None:
+            raise InexpressibleError("an operator outside the standard")
+        if opset < FIRST_OPSET and onnx.defs.get_schema(node.operator, FIRST_OPSET).since_version > opset:
+            raise InexpressibleError(f"an operator from before opset {FIRST_OPSET}")
         if any(isinstance(each, list) for each in inputs.values()):
             raise InexpressibleError("a sequence")
         arguments = [inputs[n].tolist() if n in node.options else inputs.get(n) for n in node.proto.input]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -37,10 +38,10 @@ SLOW_OPERATORS = ("Pool", "Resize", "GridSample", "ConvTranspose", "DeformConv",
 LARGEST_FOR_SLOW = 4096
 # The inputs that a call has as Python's numbers, since they decide its result's shape.
 OPTIONS = {
-    *("shape", "axes", "axis", "starts", "ends", "steps", "pads", "repeats", "split", "K", "k", "depth", "roi"),
+    *("shape", "axes", "axis", "starts", "ends", "steps", "pads", "repeats", "split", "k", "depth", "roi"),
     *("scales", "sizes", "size", "start", "limit", "delta", "image_shape", "block_shape", "output_shape"),
     *("dft_length", "frame_step", "frame_length", "ratio", "training_mode"),
-    *("ConstantOfShape input", "Compress condition"),
+    *("ConstantOfShape input", "Compress condition", "TopK K"),
 }
 
 
@@ -188,6 +189,9 @@ class Graph:
         is_large = any(np.size(x) > LARGEST_FOR_SLOW for x in inputs.values() if isinstance(x, np.ndarray))
         if is_large and node.operator.endswith(SLOW_OPERATORS):
             raise NotImplementedError("too large for the reference implementation")
+        if node.api == "onnx.Erf":
+            # The reference implementation rounds this one to float32.
+            return [np.vectorize(math.erf, [np.float64])(*inputs.values())]
         if node not in self.references:
             proto = onnx.NodeProto()
             proto.CopyFrom(node.proto)
@@ -223,11 +227,13 @@ class Graph:
     def wide_constants(self) -> Values:
         return {name: in_float64(x) for name, x in self.constants.items()}
 
-    def replay(self, inputs: Values, noise: Noise, keeps_all: bool = False) -> Values:
+    def replay(self, inputs: Values, noise: Noise, keeps_all: bool = False, errors: Values | None = None) -> Values:
+        """`errors` are added to the values that they name."""
         values = {**self.wide_constants, **{name: in_float64(x) for name, x in inputs.items()}}
         with np.errstate(all="ignore"):
             for node, given in self.steps(values, keeps_all):
                 values.update(zip(node.outputs, self.replay_node(node, given, noise)))
+                values.update({n: values[n] + errors[n] for n in node.outputs if errors and n in errors})
         return values
 
 

@@ -19,6 +19,7 @@ from comparisons import Comparisons
 from onnx_calls import OnnxTensors
 from onnx_nodes import Graph, Node, Values
 from onnx_twin import BY_NODES, graph_twin, narrowed, node_twin
+from onnx_unseen import UnseenErrors
 from recording import InexpressibleError, Json, Operands, Recording
 from runner import describe
 from trail import Trail
@@ -54,15 +55,22 @@ class Recorder:
         self.comparisons = Comparisons(recording)
         self.trail = Trail(recording)
         self.has_drawn = False
+        # For each call: whether it has an error that no run's results have shown.
+        self.is_unseen: dict[int, bool] = {}
 
-    def record(self, graph: Graph, node: Node, inputs: Values, place: str) -> list[Any]:
+    def is_described(self, api: str) -> bool:
+        return api in self.recording.described and not self.recording.is_listed(api, "partly_described")
+
+    def record(self, graph: Graph, node: Node, inputs: Values, unseen: UnseenErrors) -> list[Any]:
         """Runs one node. What the runtime raises is recorded, and raised."""
         recording, runtime = self.recording, graph.runtime
+        # The values of a model stay out of saved files, and one node is no model.
+        place = node.name if len(graph.nodes) > 1 else ""
         state = {"device": runtime.device, "modes": list(runtime.modes), "module": place}
         is_draw = is_random(node, inputs)
         self.has_drawn |= is_draw
         is_small = sum(np.size(x) for x in inputs.values() if isinstance(x, np.ndarray)) <= LARGEST_FOR_BOTH
-        may_have_twin = recording.is_judging and not is_draw and (is_small or node.api not in recording.described)
+        may_have_twin = recording.is_judging and not is_draw and (is_small or not self.is_described(node.api))
         made: Values = {}
         covered: set[str] = set()
         reason = ""
@@ -78,6 +86,8 @@ class Recorder:
                     decides = "all" if has_twin else ""
                     recording.end(seen.number, list(own.values()), is_draw=is_draw, twin_decides=decides)
                 covered.update(names)
+                if recording.is_judging:
+                    unseen.add(node, inputs, made, seen.number)
         except InexpressibleError as error:
             reason = str(error)
         made = made or self.run(graph, node, inputs)
@@ -102,16 +112,19 @@ class Recorder:
         return True
 
     def on_run(self, graph: Graph, inputs: Values, outputs: Values) -> None:
-        # The values of a model stay out of saved files, and one node is no model.
-        is_model = len(graph.nodes) > 1
-        self.has_drawn = False
+        self.has_drawn, unseen = False, UnseenErrors(graph)
         if self.trail.is_on:
             self.trail.add_call(WHOLE_GRAPH, list(inputs.values()), {}, list(outputs.values()))
-        by_nodes = graph.run_by_nodes(inputs, lambda node, x: self.record(graph, node, x, node.name * is_model))
+        by_nodes = graph.run_by_nodes(inputs, lambda node, x: self.record(graph, node, x, unseen))
+        for call, is_unseen in unseen.verdicts(inputs):
+            before = self.is_unseen.get(call)
+            self.is_unseen[call] = is_unseen and before is not False
+            if self.is_unseen[call] != bool(before):
+                self.recording.write(unseen=call, holds=self.is_unseen[call])
         twin = graph_twin(graph, inputs, outputs, by_nodes)
         twin.doubt = RANDOM if self.has_drawn else ""
         heading = self.comparisons.heading(WHOLE_GRAPH, "", BY_NODES)
-        self.comparisons.add(heading, twin, (lambda _: narrowed(graph, inputs)) if is_model else None)
+        self.comparisons.add(heading, twin, (lambda _: narrowed(graph, inputs)) if len(graph.nodes) > 1 else None)
         exports.compare(self.comparisons, graph, inputs)
 
 

@@ -35,6 +35,12 @@ def by_place(names: Sequence[str], values: Sequence[Any]) -> Values:
     return places
 
 
+def differ_in_kind(a: Any, b: Any) -> bool:
+    if a.shape != b.shape or not is_float(a):
+        return not np.array_equal(a, b)
+    return not np.array_equal(np.isfinite(a), np.isfinite(b))
+
+
 class ValueTwin(Twin):
     """Compares results that are already there. `replay` gives their wide values."""
 
@@ -68,6 +74,9 @@ class ValueTwin(Twin):
         """With no other implementation to measure, one rounding of each operand stands for its error."""
         with np.errstate(all="ignore"):
             super().add_references(compiled, eager)
+        # Norms of errors say nothing of integers, of shapes and of values that are not finite.
+        pairs = [(x["tensor"], eager[at]["tensor"]) for at, x in compiled.items() if "tensor" in x and at in eager]
+        self.is_grossly_off |= not self.doubt and any(differ_in_kind(*each) for each in pairs)
         for errors in (each["errors"] for each in eager.values() if "errors" in each and not self.has_peer):
             errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
 

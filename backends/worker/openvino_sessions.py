@@ -9,6 +9,15 @@ import openvino
 from shared_transforms import Function
 
 
+def plainly(work: Function) -> Any:
+    """OpenVINO's errors open with the places that passed them on. This puts the cause on the first line."""
+    try:
+        return work()
+    except RuntimeError as error:
+        lines = [each for each in str(error).splitlines() if not each.startswith("Exception from ")]
+        raise RuntimeError(" ".join(filter(None, lines))) from None
+
+
 def openvino_session(model: bytes | str, device: str, precision: str = "f32", **properties: Any) -> Function:
     """The result has the `compiled` model. An empty `precision` leaves it to the device."""
     if "core" not in vars(openvino_session):
@@ -18,14 +27,15 @@ def openvino_session(model: bytes | str, device: str, precision: str = "f32", **
         properties["INFERENCE_PRECISION_HINT"] = precision
     if device == "cpu":
         properties.update(INFERENCE_NUM_THREADS=1, ENABLE_CPU_PINNING=False)
-    compiled = core.compile_model(core.read_model(model), device.upper().replace(":", "."), properties)
+    compiled = plainly(lambda: core.compile_model(core.read_model(model), device.upper().replace(":", "."), properties))
     request = compiled.create_infer_request()
     ports = [each.get_names() for each in compiled.inputs]
 
     def run(inputs: Any) -> Any:
         # OpenVINO drops the inputs that no output needs.
-        given = {i: inputs[min(names & inputs.keys())] for i, names in enumerate(ports)}
-        request.infer(given, share_inputs=False)
+        # It also renames an input after the result of a node that only hands it on.
+        given = {i: inputs[min(names & inputs.keys() or inputs)] for i, names in enumerate(ports)}
+        plainly(lambda: request.infer(given, share_inputs=False))
         return [request.get_output_tensor(i).data.copy() for i in range(len(compiled.outputs))]
 
     vars(run)["compiled"] = compiled

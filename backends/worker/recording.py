@@ -209,7 +209,8 @@ class Recording:
         self.listed: dict[tuple[str, str], bool] = {}
         self.signed: set[str] = set()
         self.passed_over: collections.Counter[tuple[str, str]] = collections.Counter()
-        self.own_folders = (*library.folders, str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
+        workers = host.own_folders if host else (str(Path(__file__).parent) + os.sep, sys.argv[0], "<frozen ")
+        self.own_folders: tuple[str, ...] = (*library.folders, *workers)
         self.is_on = True
         self.thread = ThreadState()
         # The threads in which a compiler runs. The programs that it starts are not the script's.

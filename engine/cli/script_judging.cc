@@ -17,7 +17,9 @@ Deadline deadline_after(std::optional<double> seconds) {
 }
 
 TargetSpec guest_beside(const TargetSpec& host, const std::string& library, const std::string& python) {
-  TargetSpec guest = parse_target_spec(host.environment.empty() ? library : library + '@' + host.environment);
+  // A version is the host's own, and would name another environment of the guest.
+  const std::string& environment = host.is_by_version() ? python : host.environment;
+  TargetSpec guest = parse_target_spec(environment.empty() ? library : library + '@' + environment);
   guest.environment = python;
   return guest;
 }

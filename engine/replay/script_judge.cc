@@ -17,6 +17,8 @@ namespace ulpfuzz {
 namespace {
 
 constexpr auto kBetweenProgressLines = std::chrono::seconds(10);
+constexpr const char* kUnseenError =
+    "only elements near zero lose digits, and the model's results do not show it";
 
 bool is_of_model(const ScriptRun& run) {
   const auto has_module = [](const auto& each) { return !each.module.empty(); };
@@ -174,6 +176,8 @@ class ScriptJudge {
     std::string& outside = made.test.outside_description;
     outside = why_outside_description(made, call, evaluation, recogniser_, harness_.generator, executor);
     if (!outside.empty() && fits_on_cpu(made, call, evaluation, executors_)) outside.clear();
+    const bool is_unseen = call.has_unseen_error && evaluation.fails();
+    if (is_unseen) outside = kUnseenError;
     if (!outside.empty())
       evaluation =
           judge(made.test, std::move(evaluation.observations), executor.policy(), Precision::kMultiprecision);
@@ -185,7 +189,10 @@ class ScriptJudge {
     line.verdict = made.matches.empty() ? CallOutcome::kNotJudged : CallOutcome::kUndecided;
     if (!evaluation.observations.empty() && (!call.is_aside || evaluation.fails()))
       state_verdict(line, made, call, evaluation);
-    if (!outside.empty()) {
+    if (is_unseen) {
+      line.is_judged = true;
+      line.verdict = CallOutcome::kSuspect;
+    } else if (!outside.empty()) {
       line.is_judged = false;
       if (line.finding.empty()) line.verdict = CallOutcome::kUndecided;
       line.reason = "it is off a formula that may not apply, since " + outside;

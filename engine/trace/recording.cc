@@ -133,6 +133,7 @@ class Reader {
     if (line.contains("call")) return add_call(line);
     if (line.contains("end")) return add_end(line);
     if (line.contains("again")) return call_at(line["again"]).sources.push_back(line_in(line.at("source")));
+    if (line.contains("unseen")) return add_unseen(line);
     if (line.contains("gradient")) return add_gradient(line);
     if (line.contains("tangent")) return add_tangent(line);
     if (line.contains("derivative")) return add_hidden_derivative(line);
@@ -238,6 +239,8 @@ class Reader {
     if (is_cast && !call.outputs.empty() && kind_of(call.outputs.front().dtype) == Kind::kReal)
       call.cast_to = call.outputs.front().dtype;
   }
+
+  void add_unseen(const Json& line) { call_at(line["unseen"]).has_unseen_error = line.at("holds"); }
 
   void add_gradient(const Json& line) {
     RecordedGradient& gradient = call_at(line["gradient"]).gradients.emplace_back();

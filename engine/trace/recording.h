@@ -94,6 +94,9 @@ struct RecordedCall {
   bool is_draw = false;
   // The call is a step of a compiled function, run uncompiled. It may show a bug, and leaves no gap.
   bool is_aside = false;
+  // The call is a model's inner node. It errs by a few roundings of its result's typical size, and the
+  // model's results do not show that.
+  bool has_unseen_error = false;
   // The calls inside this one were recorded too, and their verdicts decide this call's.
   bool has_parts = false;
   // What a twin decides of the call where no description does.

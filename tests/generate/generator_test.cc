@@ -35,7 +35,7 @@ testing::AssertionResult is_within(const TestCase& test, std::int64_t max_elemen
 TEST(Generator, EveryOpHasABinding) {
   std::set<std::string> unbound;
   for (const Op& op : shipped_catalog().ops()) unbound.insert(op.name);
-  for (const char* library : {"torch", "jax", "tensorflow", "numpy", "scipy"}) {
+  for (const char* library : {"torch", "jax", "tensorflow", "numpy", "scipy", "onnxruntime"}) {
     const Catalog catalog(kConfigs, library);
     for (const Binding& binding : catalog.bindings()) unbound.erase(binding.op->name);
   }

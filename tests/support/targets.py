@@ -9,7 +9,9 @@ NEW = "torch@2.14.1"
 CACHE = Path(os.environ.get("ULPFUZZ_ENVS") or Path.home() / ".cache" / "ulpfuzz-envs")
 NUMPY, SCIPY, JAX = (f"{library}@{CACHE / 'tests-jax'}" for library in ("numpy", "scipy", "jax"))
 TENSORFLOW = f"tensorflow@{CACHE / 'tests-tensorflow'}"
-# A folder of packages for NEW's Python.
+ONNXRUNTIME, OPENVINO = (f"{library}@{CACHE / 'tests-onnx'}" for library in ("onnxruntime", "openvino"))
+# Folders of packages for NEW's Python.
+ONNX_FOR_TORCH = CACHE / "tests-onnx-for-torch" / "site-packages"
 TRITON = CACHE / "tests-triton" / "packages"
 
 
