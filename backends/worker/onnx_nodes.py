@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from onnx.reference import ReferenceEvaluator
 
 from array_twin import is_inexact, replayed, widened
 from exports import fingerprint_of
+from onnx_reference import evaluator_of, require_fit
 from shadow import Noise, Rounding, rounding_by_name
 
 # Tensors, or lists of them, by their names in the model.
@@ -32,10 +32,6 @@ ROUNDINGS = {
     Rounding.BACKWARD: "Reduce* *MatMul* Gemm Einsum Conv* *Pool *Normalization LRN *Softmax* Cum* Sum Mean Resize"
     " GridSample RNN GRU LSTM Attention *Loss DFT STFT Det Scatter* If Loop Scan *Quantize* QLinear*",
 }
-# The reference implementation loops over these operators' elements in Python. Past this size the runtime
-# itself stands in for it, in the node's own dtypes.
-SLOW_OPERATORS = ("Pool", "Resize", "GridSample", "ConvTranspose", "DeformConv", "RoiAlign", "LRN", "Col2Im")
-LARGEST_FOR_SLOW = 4096
 # The inputs that a call has as Python's numbers, since they decide its result's shape.
 OPTIONS = {
     *("shape", "axes", "axis", "starts", "ends", "steps", "pads", "repeats", "split", "k", "depth", "roi"),
@@ -186,20 +182,9 @@ class Graph:
 
     def by_reference(self, node: Node, inputs: Values) -> list[Any]:
         """Raises where the reference implementation lacks the node, or would take too long."""
-        is_large = any(np.size(x) > LARGEST_FOR_SLOW for x in inputs.values() if isinstance(x, np.ndarray))
-        if is_large and node.operator.endswith(SLOW_OPERATORS):
-            raise NotImplementedError("too large for the reference implementation")
-        if node.api == "onnx.Erf":
-            # The reference implementation rounds this one to float32.
-            return [np.vectorize(math.erf, [np.float64])(*inputs.values())]
+        require_fit(node.proto, inputs)
         if node not in self.references:
-            proto = onnx.NodeProto()
-            proto.CopyFrom(node.proto)
-            for each in proto.attribute if node.operator == "Cast" else ():
-                if each.name == "to" and each.i in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
-                    each.i = onnx.TensorProto.DOUBLE
-            forms = (list(map(onnx.helper.make_empty_tensor_value_info, x)) for x in (node.reads, node.outputs))
-            self.references[node] = ReferenceEvaluator(onnx.helper.make_graph([proto], "node", *forms), self.opsets)
+            self.references[node] = evaluator_of(node.proto, node.reads, node.outputs, self.opsets)
         return [x if isinstance(x, list) else np.asarray(x) for x in self.references[node].run(None, inputs)]
 
     def replay_node(self, node: Node, inputs: Values, noise: Noise) -> list[Any]:

@@ -19,7 +19,7 @@ from shadow import Noise, Rounding, distance, shadows_of
 # No element's error may pass this many times the dtype's epsilon, as a share of the tensor's typical size.
 MOST_EPSILONS = 64
 # A result with no element off by this many epsilons of its own size is within its bound, and needs no excuse.
-FEWEST_EPSILONS = 4
+FEWEST_EPSILONS = 2
 # An error that is within this many times an element's spread is at worst suspect, as in a compiled call.
 MOST_SPREADS = 16
 
@@ -47,8 +47,8 @@ class UnseenErrors:
     def add(self, node: Node, inputs: Values, made: Values, call: int) -> None:
         name = node.outputs[0]
         self.calls.setdefault(call, []).append(name)
-        is_inner = len(node.outputs) == 1 and name not in self.graph.outputs
-        if node.rounding is Rounding.FEW_ULPS and is_inner and is_float(made[name]) and made[name].size:
+        is_in_model = len(node.outputs) == 1 and len(self.graph.nodes) > 1
+        if node.rounding is Rounding.FEW_ULPS and is_in_model and is_float(made[name]) and made[name].size:
             with np.errstate(all="ignore"), contextlib.suppress(Exception):
                 if (error := small_error(self.graph, node, inputs, made[name])) is not None:
                     self.errors[name] = error

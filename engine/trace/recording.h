@@ -94,7 +94,7 @@ struct RecordedCall {
   bool is_draw = false;
   // The call is a step of a compiled function, run uncompiled. It may show a bug, and leaves no gap.
   bool is_aside = false;
-  // The call is a model's inner node. It errs by a few roundings of its result's typical size, and the
+  // The call is a model's node. It errs by a few roundings of its result's typical size, and the
   // model's results do not show that.
   bool has_unseen_error = false;
   // The calls inside this one were recorded too, and their verdicts decide this call's.
