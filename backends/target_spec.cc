@@ -100,7 +100,8 @@ TargetInfo resolve_target(TargetSpec spec, const Dialect& dialect) {
   info.dtype_prefix = dialect.dtype_prefix;
   info.api_prefix = dialect.api_prefix;
   info.setup = dialect.setup;
-  const auto device = dialect.devices.find(spec.device.substr(0, spec.device.find(':')));
+  auto device = dialect.devices.find(spec.device.substr(0, spec.device.find(':')));
+  if (device == dialect.devices.end() && !info.is_on_cpu()) device = dialect.devices.find("other");
   if (device != dialect.devices.end()) add_setup(info.setup, device->second);
   for (const std::string& name : spec.modes) {
     const auto mode = dialect.modes.find(name);

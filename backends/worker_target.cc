@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/interrupt.h"
 #include "core/base/time_limit.h"
+#include "core/cases/bound_methods.h"
 #include "core/program/text.h"
 
 namespace ulpfuzz {
@@ -246,7 +247,9 @@ void WorkerTarget::send_waiting() {
   std::int64_t made_bytes = 0;
   for (auto next = waiting_.begin(); next != waiting_.end() && arena_->used() < kBatchBytes; ++next) {
     in_flight_.push_back(arena_->place(*programs_[*next]));
-    const Program& program = *programs_[*next];
+    std::optional<Program> bound;
+    if (may_override_methods(info())) bound = with_bound_methods(*programs_[*next], info());
+    const Program& program = bound ? *bound : *programs_[*next];
     encoded.push_back(info().compiles()
                           ? encode_call(compiled(program, compiler), in_flight_.back(), info().dtype_prefix)
                           : encode_call(program, in_flight_.back(), info().dtype_prefix));

@@ -162,6 +162,8 @@ void judge_refusal(const std::vector<Witness>& witnesses, std::size_t refusing, 
   if (message == nullptr || !(regressed || is_odd)) return;
   const bool lacks_feature = refuser.device != targets[right]->device &&
                              std::holds_alternative<Unsupported>(witnesses[refusing].observation);
+  // A device that a module registers may lack most operators, and the counts of each op say which.
+  if (lacks_feature && !refuser.is_on_cpu() && !refuser.is_cuda()) return;
   const bool is_certain = regressed && !lacks_feature && witnesses.front().test.op().has_reference();
   judgement.add({is_certain ? Outcome::kFail : Outcome::kSuspect, OracleName::kDifferential, Symptom::kRaises,
                  Raised{*message}});

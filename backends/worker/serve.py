@@ -76,7 +76,7 @@ def serve(adapter: Adapter, setup: dict[str, Any], channel: socket.socket, memor
         runner.memory_limit = None
     # The probes start late, so that the first call is not credited with the code of the start.
     probes.start(memories, runner.started)
-    notes = [text for kind, text in probes.take_news() if kind == "note"]
+    notes = [text for kind, text in probes.take_news() if kind == "note"] + survey.pop("notes", [])
     send(channel, {"version": adapter.version, "notes": notes, **survey})
     for line in requests:
         send(channel, runner.answer(json.loads(line)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import mmap
 import sys
 from typing import Any
@@ -20,6 +21,8 @@ UNSUPPORTED = (
     "nsupported dtype",
     "does not support",
     "doesn't support",
+    # So say the devices that translate operators for a compiler.
+    "no lowering",
 )
 OUT_OF_MEMORY = ("can't allocate memory", "std::bad_alloc")
 OUT_OF_DEVICE_MEMORY = (
@@ -77,7 +80,9 @@ class TorchAdapter:
         return chosen
 
     def start(self) -> None:
-        torch.ones(1, device=self.device).cpu()
+        values = torch.ones(1, device=self.device).cpu().tolist()
+        if values != [1]:
+            raise RuntimeError(f"[1.0] came back from it as {values}")
 
     def survey(self, setup: dict[str, Any]) -> dict[str, Any]:
         words = arithmetic_of(self.device)
@@ -138,12 +143,14 @@ class TorchAdapter:
             torch.cuda.synchronize()
         if self.device != "cpu":
             for storage, on_device in storages.values():
-                storage.copy_(on_device)
+                storage.copy_(on_device if self.is_cuda else on_device.cpu())
 
     def export(self, value: Any) -> tuple[str, list[int], int, int, Any]:
         if not isinstance(value, torch.Tensor):
             return f"a {type(value).__name__} object", [], 0, 0, None
-        if value.is_conj() or value.is_neg() or self.device != "cpu":
+        # A mode that the user's module has entered may answer a call on the CPU with a tensor of its device.
+        is_elsewhere = self.device != "cpu" or not (value.is_cpu or value.device.type == "meta")
+        if is_elsewhere or value.is_conj() or value.is_neg():
             value = value.resolve_conj().resolve_neg().cpu()
         dense = value.contiguous()
         address = dense.data_ptr()
@@ -183,4 +190,7 @@ class TorchAdapter:
 
 
 def create(device: str) -> TorchAdapter:
-    return TorchAdapter(device)
+    if device.startswith(("cpu", "cuda")):
+        return TorchAdapter(device)
+    adapter: TorchAdapter = importlib.import_module("torch_devices").DeviceAdapter(device)
+    return adapter

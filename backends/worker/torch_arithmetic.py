@@ -5,6 +5,8 @@ tolerance/arithmetic.h reads the resulting precision flags.
 
 from __future__ import annotations
 
+import functools
+import itertools
 import sys
 from collections.abc import Iterator
 
@@ -16,20 +18,24 @@ LENGTH = 256
 TRITON_FLUSHING = ("flushes-float32-inputs", "flushes-float32-results")
 
 
-def flushing(device: str) -> Iterator[str]:
+def filled(device: str, shape: tuple[int, ...], value: float, dtype: torch.dtype) -> torch.Tensor:
+    """The probes fill and read their tensors on the CPU, so a device needs only the op that is probed."""
+    return torch.full(shape, value, dtype=dtype, device="cpu").to(device)
+
+
+def flushes(device: str, dtype: torch.dtype, side: str) -> bool:
     """Probes for flushing through bit patterns, since making or comparing a subnormal may itself flush it."""
-    for dtype, bits, fraction in ((torch.float32, torch.int32, 23), (torch.float64, torch.int64, 52)):
-        name = str(dtype).removeprefix("torch.")
-        for side, pattern, factor in (("inputs", 1 << (fraction - 1), 4.0), ("results", 1 << fraction, 0.25)):
-            x = torch.full((LENGTH,), pattern, dtype=bits, device=device).view(dtype)
-            if not (x * torch.full_like(x, factor)).view(bits).all():
-                yield f"flushes-{name}-{side}"
+    bits, fraction = (torch.int32, 23) if dtype == torch.float32 else (torch.int64, 52)
+    pattern, factor = (1 << (fraction - 1), 4.0) if side == "inputs" else (1 << fraction, 0.25)
+    x = filled("cpu", (LENGTH,), pattern, bits).view(dtype).to(device)
+    product = (x * filled(device, (LENGTH,), factor, dtype)).cpu()
+    return product.dtype == dtype and not product.view(bits).all()
 
 
 def fuses(device: str) -> bool:
     """(1 + e)^2 - (1 + 2e) is e^2 only if the product is not rounded first."""
-    x = torch.full((LENGTH,), 1 + 2.0**-13, device=device)
-    return bool(torch.add(1 - 2 * x, x, alpha=1 + 2.0**-13).any())
+    x, square = (filled(device, (LENGTH,), each, torch.float32) for each in (1 + 2.0**-13, -1 - 2.0**-12))
+    return bool(torch.add(square, x, alpha=1 + 2.0**-13).cpu().any())
 
 
 def drops_bits_of_products(device: str) -> bool:
@@ -38,8 +44,8 @@ def drops_bits_of_products(device: str) -> bool:
 
 
 def flushes_bfloat16_factors(device: str) -> bool:
-    subnormal = torch.full((LENGTH, LENGTH), 64, dtype=torch.int16, device=device).view(torch.bfloat16)
-    return not (subnormal @ torch.full_like(subnormal, 2.0**60)).all()
+    subnormal = filled("cpu", (LENGTH, LENGTH), 64, torch.int16).view(torch.bfloat16).to(device)
+    return not (subnormal @ filled(device, (LENGTH, LENGTH), 2.0**60, torch.bfloat16)).cpu().all()
 
 
 def tf32_flags() -> tuple[bool, bool]:
@@ -79,14 +85,18 @@ def cuda_words(device: str) -> Iterator[str]:
 
 def arithmetic_of(device: str) -> list[str]:
     words = list(cuda_words(device)) if device.startswith("cuda") else []
-    # Another kind of device may lack one of these ops, or float64.
-    try:
-        words += ["fma"] if fuses(device) else []
-        words += flushing(device)
-        words += ["flushes-bfloat16-factors"] if flushes_bfloat16_factors(device) else []
-    except (RuntimeError, TypeError):
-        words.append("not-probed")
-    return words
+    probes = {"fma": functools.partial(fuses, device)}
+    for name, side in itertools.product(("float32", "float64"), ("inputs", "results")):
+        probes[f"flushes-{name}-{side}"] = functools.partial(flushes, device, getattr(torch, name), side)
+    probes["flushes-bfloat16-factors"] = functools.partial(flushes_bfloat16_factors, device)
+    has_gap = False
+    for word, probe in probes.items():
+        # Another kind of device may lack one of these ops, or float64, and raise any class of exception.
+        try:
+            words += [word] if probe() else []
+        except Exception:
+            has_gap = True
+    return [*words, "not-probed"] if has_gap else words
 
 
 def modes_of(device: str) -> list[str]:

@@ -1,13 +1,17 @@
 #include "engine/fuzz/campaign.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <future>
 #include <utility>
 
+#include "core/base/error.h"
 #include "core/base/time_limit.h"
 #include "engine/fuzz/job.h"
 #include "engine/results/merge.h"
+#include "engine/results/outcome.h"
 #include "engine/store/finding_case.h"
 
 namespace ulpfuzz {
@@ -22,16 +26,25 @@ constexpr double kLeastSavingPause = 5;
 // On a busy host one slow save would otherwise put a quarter of an hour's work at risk.
 constexpr double kMostSavingPause = 300;
 
-// A campaign ends after this long if a target has refused at least so many calls, and returned from none.
+// A campaign ends once a target has had this long, and this many calls, and has returned from none.
 constexpr double kSecondsToReturnOnce = 12;
 constexpr std::int64_t kFewestRefusals = 10;
+// Where refusals are slow, or each is investigated, any number will do after this long. With the start of
+// the workers, a user then waits under half a minute.
+constexpr double kSecondsToRefuseSlowly = 18;
 
-bool has_mute_target(const Results& results) {
-  for (std::size_t i = 0; i < results.targets.size(); ++i) {
+// Says why the campaign should end early, if it should.
+std::optional<std::string> mute_target_in(const Results& results, double seconds) {
+  for (std::size_t i = 0; seconds >= kSecondsToReturnOnce && i < results.targets.size(); ++i) {
     const Cell all = results.total_on(i);
-    if (all.calls >= kFewestRefusals && all.valid + all.failed == 0) return true;
+    // A lone target's failures are crashes and hangs, and each may be another bug. Beside another target, a
+    // mere refusal fails too.
+    if (all.valid > 0 || (all.failed > 0 && results.targets.size() == 1)) continue;
+    if (all.calls >= (seconds < kSecondsToRefuseSlowly ? kFewestRefusals : 1))
+      return fmt::format("the run ended early, because no call returned on {}; the first {}",
+                         one_line(results.targets[i].name), all.refusal);
   }
-  return false;
+  return std::nullopt;
 }
 
 // A failure that triage could not settle is most likely the one that the API has a finding for.
@@ -109,7 +122,8 @@ void Campaign::run(const std::function<void(Results)>& watch, const std::functio
       while (job.wait_for(pause) != std::future_status::ready) {
         const double before = clock_.elapsed();
         Results so_far = report();
-        if (before >= kSecondsToReturnOnce && has_mute_target(so_far)) clock_.is_abandoned = true;
+        if (const auto reason = mute_target_in(so_far, before); reason && !clock_.is_abandoned.exchange(true))
+          searches_.front().counters.add_gap({kWholeRun, *reason});
         watch(std::move(so_far));
         // A report of thousands of APIs takes a while to write, and that time is taken from the search.
         pause =

@@ -112,6 +112,13 @@ std::string diff_text(const Results& results, const Gate& gate, const std::strin
                   one_line(results.targets.back().name), counted(found.blocking, "regression", "regressions"),
                   counted(lost.size(), "loss of accuracy", "losses of accuracy"),
                   counted(found.fixes.size(), "fix", "fixes"));
+  for (std::size_t side = 0; !results.script && side < results.targets.size(); ++side) {
+    const Cell all = results.total_on(side);
+    if (all.valid > 0 || (all.failed > 0 && found.exceptions.empty())) continue;
+    text =
+        fmt::format("Verdict: none, since no call returned on {}{}.\n", one_line(results.targets[side].name),
+                    all.refusal.empty() ? "" : "; the first " + all.refusal);
+  }
   if (outcome_of(results, gate) == RunOutcome::kIncomplete)
     text = fmt::format("Verdict: {}\n", incomplete_text(results, gate));
   if (results.script) {

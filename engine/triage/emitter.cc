@@ -41,6 +41,7 @@ Tensor unexpanded(const Operand& operand) {
 }  // namespace
 
 std::string Emitter::fill(const std::string& name, Fields fields) const {
+  if (name == "element" && sends_inputs()) fields["x"] = fill("fetched", {{"x", fields["x"]}});
   fields["name"] = ulpfuzz::quoted(device_);
   fields["device"] = device_ == "cpu" || name == "device" || !dialect_.templates.contains("device")
                          ? ""
@@ -48,7 +49,13 @@ std::string Emitter::fill(const std::string& name, Fields fields) const {
   return dialect_.fill(name, fields);
 }
 
+bool Emitter::sends_inputs() const {
+  return !device_.starts_with("cpu") && dialect_.templates.contains("sent") &&
+         !dialect_.devices.contains(device_.substr(0, device_.find(':')));
+}
+
 std::string Emitter::full(DType dtype, const Shape& shape, Number value) const {
+  if (sends_inputs()) return fill("sent", {{"x", Emitter(dialect_, "cpu").full(dtype, shape, value)}});
   return fill("full", {{"shape", tuple_text(shape)},
                        {"value", python_number(convert(dtype, value), dtype)},
                        {"dtype", dialect_.dtype_prefix + std::string(name_of(dtype))}});
@@ -68,6 +75,12 @@ std::string Emitter::literal(const Tensor& tensor, std::int64_t count) const {
 }
 
 std::vector<std::string> Emitter::values(const std::string& name, const Tensor& tensor) const {
+  if (sends_inputs()) {
+    std::vector<std::string> lines = Emitter(dialect_, "cpu").values(name, tensor);
+    if (lines.size() == 1) return {fill("sent", {{"x", lines.front()}})};
+    lines.push_back(name + " = " + fill("sent", {{"x", name}}));
+    return lines;
+  }
   const std::int64_t count = tensor.count();
   if (count == 0) return {fmt::format("{} = {}", name, full(tensor.dtype, tensor.shape, {}))};
   for (const std::int64_t usual : {std::int64_t{0}, count / 2, count - 1}) {

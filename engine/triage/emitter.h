@@ -16,6 +16,10 @@ class Emitter {
   // Throws UserError where the dialect lacks the template.
   [[nodiscard]] std::string fill(const std::string& name, Fields fields) const;
 
+  // Whether inputs are made on the CPU and then sent, since the device may lack the ops that make them, or
+  // have them wrong. That is so for a device that the dialect does not name.
+  [[nodiscard]] bool sends_inputs() const;
+
   // Statements that leave the operand's exact values and layout in a variable of its name. `guard` elements
   // of the guard value lie on each side of its storage. A guarded or shared storage is in the variable
   // NAME_storage.

@@ -7,6 +7,7 @@
 
 #include "backends/arena.h"
 #include "core/base/error.h"
+#include "core/cases/bound_methods.h"
 #include "core/program/text.h"
 #include "engine/triage/emitter.h"
 #include "engine/triage/explain.h"
@@ -18,7 +19,8 @@ class Script {
  public:
   Script(const TestCase& test, const Verdict& verdict, const TargetInfo& target, const Dialect& dialect)
       : test_(test),
-        program_(target.compiles() ? compiled(test_.program, target.setup.compiler) : test_.program),
+        program_(with_bound_methods(
+            target.compiles() ? compiled(test_.program, target.setup.compiler) : test_.program, target)),
         verdict_(verdict),
         target_(target),
         dialect_(dialect),
@@ -162,6 +164,9 @@ class Script {
   }
 
   [[nodiscard]] std::string watched_element() const {
+    // On such a device, a write to an input may never reach the storage that it was cut from.
+    if (verdict_.symptom == Symptom::kChangedInput && emitter_.sends_inputs())
+      return emitter_.fill("contents", {{"x", std::get<BadWrite>(verdict_.evidence).operand}});
     const std::int64_t position = guard_of(verdict_.subject) + verdict_.index.front();
     return fmt::format(
         "repr({})",
@@ -210,7 +215,10 @@ class Script {
       line("assert abs(observed - expected) <= bound, (observed, expected)");
     } else if (symptom == Symptom::kShape || symptom == Symptom::kDType) {
       const Output& output = test_.formula.outputs[verdict_.subject];
-      line("observed = (tuple({0}.shape), {0}.dtype)", output_names()[verdict_.subject]);
+      const std::string name = output_names()[verdict_.subject];
+      // A worker sees only the copy that comes back from such a device.
+      if (emitter_.sends_inputs()) line("fetched = {}", emitter_.fill("fetched", {{"x", name}}));
+      line("observed = (tuple({0}.shape), {0}.dtype)", emitter_.sends_inputs() ? "fetched" : name);
       line("assert observed == ({}, {}{}), observed", tuple_text(output.shape), dialect_.dtype_prefix,
            name_of(output.dtype));
     } else if (symptom == Symptom::kCheck) {
