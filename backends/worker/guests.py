@@ -27,7 +27,9 @@ class ImportHooks:
             self.waiting[module] = hook
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path, target) if name in self.waiting else None
+        spec: Any = (
+            importlib.machinery.PathFinder.find_spec(name, path, target) if name in self.waiting else None
+        )
         if spec is None or spec.loader is None:
             return None
         execute = spec.loader.exec_module
@@ -59,7 +61,9 @@ def watching(host: Recording, ending: Json) -> Iterator[None]:
                     stack.callback(recording.finish, ending)
                     stack.enter_context(recorder.watching(recording))
             except ImportError as error:
-                host.pass_over(setup["library"], f"been loaded by the script, and cannot be followed ({describe(error)})")
+                host.pass_over(
+                    setup["library"], f"been loaded by the script, and cannot be followed ({describe(error)})"
+                )
 
         def watch_exports() -> None:
             with names.own_modules():

@@ -39,7 +39,9 @@ def forget_own_modules() -> None:
 @contextlib.contextmanager
 def own_modules() -> Iterator[None]:
     """Lets the worker's modules be imported while the user's code runs."""
-    users = {each.stem: sys.modules.pop(each.stem) for each in FOLDER.glob("*.py") if each.stem in sys.modules}
+    users = {
+        each.stem: sys.modules.pop(each.stem) for each in FOLDER.glob("*.py") if each.stem in sys.modules
+    }
     sys.modules.update(FORGOTTEN)
     sys.path.insert(0, str(FOLDER))
     try:
@@ -82,4 +84,6 @@ def resolve(path: str, scope: dict[str, Any]) -> Any:
 def part_of(setup: dict[str, Any], kind: str) -> Any:
     """Imports the first of LIBRARY_KIND, the module that libraries with the same APIs share, and array_KIND."""
     owners = (setup["library"], setup.get("api_prefix", "").removesuffix("."), "array")
-    return importlib.import_module(next(n for n in (f"{each}_{kind}" for each in owners) if (FOLDER / f"{n}.py").exists()))
+    return importlib.import_module(
+        next(n for n in (f"{each}_{kind}" for each in owners) if (FOLDER / f"{n}.py").exists())
+    )

@@ -31,7 +31,8 @@ class OnnxAdapter(ArrayAdapter):
 
     def start(self) -> None:
         self.launch_kernel()
-        # The twins of generated programs read this.
+        # The twins of generated programs read these.
+        onnx.refusals = (*self.unsupported, *self.unconverted)
         onnx.precision = self.precision()
 
     def precision(self) -> str:

@@ -106,4 +106,8 @@ class OnnxTensors(ArrayTensors):
         is_counted = count > 1 or node.operator == "Split"
         for i, name in enumerate(node.proto.output):
             if name:
-                yield arguments, {**keywords, "outputs": count, "output": i} if is_counted else keywords, [name]
+                yield (
+                    arguments,
+                    {**keywords, "outputs": count, "output": i} if is_counted else keywords,
+                    [name],
+                )

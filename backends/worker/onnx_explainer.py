@@ -37,7 +37,9 @@ class Explainer:
         self.has_drawn |= is_random(node, inputs)
         if not floats or is_random(node, inputs) or not self.steps.has_room(node.api):
             return results
-        graph.dtypes.update({node.outputs[i]: x.dtype for i, x in enumerate(results) if isinstance(x, np.ndarray)})
+        graph.dtypes.update(
+            {node.outputs[i]: x.dtype for i, x in enumerate(results) if isinstance(x, np.ndarray)}
+        )
         values, noise = {name: in_float64(x) for name, x in inputs.items()}, Noise(self.steps.arrays)
         moved = {name: self.wide(name, x) for name, x in values.items()}
         local = wide = graph.replay_node(node, values, noise)
@@ -48,7 +50,12 @@ class Explainer:
             for name, x in inputs.items()
             if is_float(x) and x.size
         ]
-        heading = {"module": node.name, "source": self.recording.source(), "api": node.api, "name": node.operator}
+        heading = {
+            "module": node.name,
+            "source": self.recording.source(),
+            "api": node.api,
+            "name": node.operator,
+        }
         is_mask = any(is_float(x) and np.isinf(x).any() for n, x in inputs.items() if n in graph.constants)
         facts = {"is_backward": False, "is_auxiliary": False, "has_infinite_option": is_mask}
         for i in floats:
@@ -67,7 +74,8 @@ class Explainer:
         if differs and not self.has_drawn:
             where = narrowed(graph, inputs).get("narrowing", "somewhere")
             self.recording.pass_over(
-                WHOLE_GRAPH, f"a fault that vanishes when its nodes run one by one, {where}; `ulpfuzz judge` decides it"
+                WHOLE_GRAPH,
+                f"a fault that vanishes when its nodes run one by one, {where}; `ulpfuzz judge` decides it",
             )
 
 

@@ -39,7 +39,10 @@ def index_limit(graph: Any, name: str) -> int:
     sizes = {each.name: each.dims for each in graph.initializer}
     copies, limits = {name}, []
     for node in graph.node:
-        if node.op_type in ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity") and node.input[0] in copies:
+        if (
+            node.op_type in ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Identity")
+            and node.input[0] in copies
+        ):
             copies.add(node.output[0])
         if node.op_type == "Gather" and node.input[1] in copies and node.input[0] in sizes:
             limits.append(sizes[node.input[0]][sum(each.i for each in node.attribute)])
@@ -49,7 +52,9 @@ def index_limit(graph: Any, name: str) -> int:
 def drawn_input(graph: Any, form: Any, sizes: dict[str, int], random: Any) -> Any:
     tensor = form.type.tensor_type
     if not tensor.HasField("shape") or tensor.elem_type == onnx.TensorProto.STRING:
-        raise SystemExit(f"the input '{form.name}' is no tensor of numbers of a known rank; give it with --inputs")
+        raise SystemExit(
+            f"the input '{form.name}' is no tensor of numbers of a known rank; give it with --inputs"
+        )
     shape = []
     for axis, dim in enumerate(tensor.shape.dim):
         is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
@@ -71,7 +76,9 @@ def check_input(form: Any, x: Any) -> None:
     dims = [each.dim_value if each.dim_value > 0 else each.dim_param or "?" for each in tensor.shape.dim]
     fits = len(dims) == x.ndim and all(isinstance(n, str) or n == m for n, m in zip(dims, x.shape))
     if x.dtype != dtype or (tensor.HasField("shape") and not fits):
-        raise SystemExit(f"the input '{form.name}' is {dtype}{dims}, and --inputs has {x.dtype}{list(x.shape)}; mend that")
+        raise SystemExit(
+            f"the input '{form.name}' is {dtype}{dims}, and --inputs has {x.dtype}{list(x.shape)}; mend that"
+        )
 
 
 def model_inputs(file: str, words: list[str], sizes: dict[str, int], seed: int) -> dict[str, Any]:
@@ -86,7 +93,9 @@ def model_inputs(file: str, words: list[str], sizes: dict[str, int], seed: int) 
     names = [each for each in forms if each not in weights]
     axes = {dim.dim_param for each in forms.values() for dim in each.type.tensor_type.shape.dim} - {""}
     for name in sizes.keys() - axes:
-        raise SystemExit(f"--size: the model has no axis '{name}'; it has {', '.join(sorted(axes)) or 'none'}")
+        raise SystemExit(
+            f"--size: the model has no axis '{name}'; it has {', '.join(sorted(axes)) or 'none'}"
+        )
     inputs = {}
     for word in words:
         try:
@@ -100,7 +109,10 @@ def model_inputs(file: str, words: list[str], sizes: dict[str, int], seed: int) 
         check_input(forms[name], x)
         sizes.update(zip((dim.dim_param for dim in forms[name].type.tensor_type.shape.dim), x.shape))
     random = numpy.random.default_rng(seed)
-    return {**{n: drawn_input(graph, forms[n], sizes, random) for n in names if n not in inputs}, **inputs}
+    return {
+        **{n: inputs[n] if n in inputs else drawn_input(graph, forms[n], sizes, random) for n in names},
+        **inputs,
+    }
 
 
 def run_model(file: str, words: list[str], sizes: dict[str, int], seed: int) -> Any:

@@ -23,6 +23,13 @@ import onnx
 from shared_transforms import Function
 
 
+def placed_at(storage: Any, x: Any, offset: int) -> Any:
+    """Copies x into `storage`, whose other elements then show a write past its ends."""
+    view = storage[offset : offset + x.size].reshape(x.shape)
+    view[...] = x
+    return view
+
+
 def operator_named(name: str, **settings: Any) -> Function:
     if not name[:1].isupper():
         raise AttributeError(name)

@@ -59,7 +59,9 @@ class Runtime:
 
     def held_as(self, dtype: Any) -> Any:
         lower = np.dtype(ml_dtypes.bfloat16 if self.precision == "bfloat16" else self.precision)
-        return lower if is_inexact(dtype) and ml_dtypes.finfo(lower).eps > ml_dtypes.finfo(dtype).eps else dtype
+        return (
+            lower if is_inexact(dtype) and ml_dtypes.finfo(lower).eps > ml_dtypes.finfo(dtype).eps else dtype
+        )
 
 
 def is_float(value: Any) -> bool:
@@ -76,7 +78,10 @@ def names_read_by(node: Any) -> list[str]:
     for graph in (g for each in node.attribute for g in (each.g, *each.graphs)):
         own = {each.name for each in (*graph.input, *graph.initializer)}
         own.update(name for each in graph.node for name in each.output)
-        inner = [*(name for each in graph.node for name in names_read_by(each)), *(x.name for x in graph.output)]
+        inner = [
+            *(name for each in graph.node for name in names_read_by(each)),
+            *(x.name for x in graph.output),
+        ]
         names += [name for name in inner if name not in own]
     return list(dict.fromkeys(names))
 
@@ -85,7 +90,9 @@ def info_of(name: str, value: Any) -> Any:
     if isinstance(value, list):
         element = onnx.helper.np_dtype_to_tensor_dtype(value[0].dtype) if value else onnx.TensorProto.FLOAT
         return onnx.helper.make_tensor_sequence_value_info(name, element, None)
-    return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+    return onnx.helper.make_tensor_value_info(
+        name, onnx.helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
+    )
 
 
 class Node:
@@ -202,17 +209,26 @@ class Graph:
         def held(name: str) -> Any:
             return self.runtime.held_as(self.dtypes[name]) if noise.amplitude else self.dtypes[name]
 
-        typed = [(x, held(name)) for name, x in inputs.items()]
-        results = list(map(np.asarray, replayed(run, typed, list(map(held, node.outputs)), node.rounding, noise)))
+        # An option, such as a scale that decides a length, is not rounded.
+        typed = [(x, None if name in node.options else held(name)) for name, x in inputs.items()]
+        results = list(
+            map(np.asarray, replayed(run, typed, list(map(held, node.outputs)), node.rounding, noise))
+        )
         if node.operator in ("Cast", "CastLike"):
             results[0] = as_specified(typed[0][0], results[0], self.dtypes[node.outputs[0]], noise)
+        if node.operator == "QuantizeLinear" and noise.amplitude:
+            # The specification gives no result for NaN, nor for a scale that is not positive.
+            x, scale = (inputs[name] for name in node.proto.input[:2])
+            results[0] = np.where(np.isnan(x) | ~np.all(scale > 0), ~results[0], results[0])
         return results
 
     @functools.cached_property
     def wide_constants(self) -> Values:
         return {name: in_float64(x) for name, x in self.constants.items()}
 
-    def replay(self, inputs: Values, noise: Noise, keeps_all: bool = False, errors: Values | None = None) -> Values:
+    def replay(
+        self, inputs: Values, noise: Noise, keeps_all: bool = False, errors: Values | None = None
+    ) -> Values:
         """`errors` are added to the values that they name."""
         values = {**self.wide_constants, **{name: in_float64(x) for name, x in inputs.items()}}
         with np.errstate(all="ignore"):

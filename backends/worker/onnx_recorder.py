@@ -101,7 +101,9 @@ class Recorder:
         graph.dtypes.update({name: x.dtype for name, x in made.items() if isinstance(x, np.ndarray)})
         return made
 
-    def compare(self, graph: Graph, node: Node, inputs: Values, made: Values, place: str, call: int | None) -> bool:
+    def compare(
+        self, graph: Graph, node: Node, inputs: Values, made: Values, place: str, call: int | None
+    ) -> bool:
         """Returns false where the reference implementation cannot run the node."""
         try:
             twin = node_twin(graph, node, inputs, made)
@@ -124,7 +126,9 @@ class Recorder:
         twin = graph_twin(graph, inputs, outputs, by_nodes)
         twin.doubt = RANDOM if self.has_drawn else ""
         heading = self.comparisons.heading(WHOLE_GRAPH, "", BY_NODES)
-        self.comparisons.add(heading, twin, (lambda _: narrowed(graph, inputs)) if len(graph.nodes) > 1 else None)
+        self.comparisons.add(
+            heading, twin, (lambda _: narrowed(graph, inputs)) if len(graph.nodes) > 1 else None
+        )
         exports.compare(self.comparisons, graph, inputs)
 
 

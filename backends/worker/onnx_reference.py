@@ -20,7 +20,11 @@ LARGEST_FOR_SLOW = 4096
 IGNORED = {
     "RNN": {"clip": []},
     "GRU": {"clip": [], "activations": [[b"Sigmoid", b"Tanh"] * n for n in (1, 2)]},
-    "LSTM": {"clip": [], "input_forget": [0], "activations": [[b"Sigmoid", b"Tanh", b"Tanh"] * n for n in (1, 2)]},
+    "LSTM": {
+        "clip": [],
+        "input_forget": [0],
+        "activations": [[b"Sigmoid", b"Tanh", b"Tanh"] * n for n in (1, 2)],
+    },
     "TopK": {"sorted": [1]},
 }
 RECURRENT = ("RNN", "GRU", "LSTM")
@@ -36,14 +40,18 @@ class Erf(OpRun):  # type: ignore[misc]
 class Loop(op_loop.Loop):  # type: ignore[misc]
     """Its own joins the outputs of the iterations along their first axis, and stops with no condition."""
 
-    def _run(self, trips: Any, goes_on: Any, *carried: Any, context: Any = None, **more: Any) -> tuple[Any, ...]:
+    def _run(
+        self, trips: Any, goes_on: Any, *carried: Any, context: Any = None, **more: Any
+    ) -> tuple[Any, ...]:
         scanned, count = [], len(carried)
         is_ignored = goes_on is None
         for i in itertools.count() if trips is None else range(int(trips.item())):
             if not (is_ignored or goes_on):
                 break
             own = zip(self.body.input_names, (np.array(i, np.int64), np.array(True), *carried))
-            goes_on, *made = self._run_body({**(context or {}), **dict(own)}, attributes=more.get("attributes"))
+            goes_on, *made = self._run_body(
+                {**(context or {}), **dict(own)}, attributes=more.get("attributes")
+            )
             carried = tuple(made[:count])
             scanned.append(made[count:])
         return (*carried, *map(np.stack, zip(*scanned)))
@@ -65,7 +73,10 @@ def evaluator_of(node: Any, reads: list[str], outputs: list[str], opsets: dict[s
             value = onnx.helper.get_attribute_value(each)
             if value not in IGNORED.get(inner.op_type, {}).get(each.name, [value]):
                 raise NotImplementedError(f"the reference implementation ignores {each.name}")
-            if (inner.op_type, each.name) == ("Cast", "to") and value in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
+            if (inner.op_type, each.name) == ("Cast", "to") and value in (
+                onnx.TensorProto.FLOAT,
+                onnx.TensorProto.FLOAT16,
+            ):
                 each.i = onnx.TensorProto.DOUBLE
         if inner is not proto and inner.op_type in RECURRENT and any(inner.input[4:5]):
             raise NotImplementedError("the reference implementation ignores sequence_lens")

@@ -75,7 +75,9 @@ class ValueTwin(Twin):
         with np.errstate(all="ignore"):
             super().add_references(compiled, eager)
         # Norms of errors say nothing of integers, of shapes and of values that are not finite.
-        pairs = [(x["tensor"], eager[at]["tensor"]) for at, x in compiled.items() if "tensor" in x and at in eager]
+        pairs = [
+            (x["tensor"], eager[at]["tensor"]) for at, x in compiled.items() if "tensor" in x and at in eager
+        ]
         self.is_grossly_off |= not self.doubt and any(differ_in_kind(*each) for each in pairs)
         for errors in (each["errors"] for each in eager.values() if "errors" in each and not self.has_peer):
             errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
@@ -116,9 +118,13 @@ class Bisection:
         given = {name: self.by_nodes[name] for node in head for name in node.reads if name not in made}
         fixed = [name for name in given if name not in self.inputs]
         model = self.graph.part([node.proto for node in head], given, fixed, outputs).SerializeToString()
-        results = self.graph.runtime.load(model, **settings)({n: x for n, x in given.items() if n in self.inputs})
+        results = self.graph.runtime.load(model, **settings)(
+            {n: x for n, x in given.items() if n in self.inputs}
+        )
         with np.errstate(all="ignore"):
-            return any(is_off(x, self.by_nodes[n], self.wide[n], self.roundoff) for n, x in zip(outputs, results))
+            return any(
+                is_off(x, self.by_nodes[n], self.wide[n], self.roundoff) for n, x in zip(outputs, results)
+            )
 
     def first_wrong(self) -> tuple[Node, str] | None:
         """Returns the node, and the lowest level of optimisation that shows the fault."""
@@ -129,7 +135,9 @@ class Bisection:
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if self.is_wrong_after(middle) else (middle, high)
-        lower = (name for name, settings in runtime.lower_levels.items() if self.is_wrong_after(high, **settings))
+        lower = (
+            name for name, settings in runtime.lower_levels.items() if self.is_wrong_after(high, **settings)
+        )
         return nodes[high - 1], next(lower, runtime.level)
 
 
@@ -187,6 +195,7 @@ class ProgramTwin(ValueTwin):
             return {place: values[name] for place, name in zip(self.places, graph.outputs)}
 
         super().__init__({}, dict(zip(self.places, expected)), replay)
+        self.refusals = onnx.refusals
         self.run_whole = functools.partial(call.compiled, *call.args)
 
     def run(self) -> Any:

@@ -63,7 +63,10 @@ class UnseenErrors:
 
         with np.errstate(all="ignore"), contextlib.suppress(Exception):
             moved, shadows = results(Noise(arrays), self.errors), shadows_of(results, arrays)
-            return all((distance(arrays, moved[n], x) <= MOST_SPREADS * spread).all() for n, (x, spread) in shadows.items())
+            return all(
+                (distance(arrays, moved[n], x) <= MOST_SPREADS * spread).all()
+                for n, (x, spread) in shadows.items()
+            )
         return False
 
     def verdicts(self, inputs: Values) -> Iterator[tuple[int, bool]]:

@@ -15,7 +15,12 @@ from onnx_graphs import graph_of
 
 class OnnxRuntimeAdapter(OnnxAdapter):
     unsupported = ("NOT_IMPLEMENTED", "fallback to CPU EP has been explicitly disabled", "not supported")
-    unconverted = ("not a registered function/op", "No Op registered", "official released onnx opset", "IR version")
+    unconverted = (
+        "not a registered function/op",
+        "No Op registered",
+        "official released onnx opset",
+        "IR version",
+    )
 
     def arithmetic(self) -> Iterator[str]:
         yield from self.flushing()

@@ -13,7 +13,9 @@ from shared_transforms import Function
 def provider_of(device: str, tf32: bool) -> Any:
     """A device is an execution provider's name without its ending, and perhaps a number after a colon."""
     name, _, number = device.lower().partition(":")
-    known = {each.lower().removesuffix("executionprovider"): each for each in onnxruntime.get_available_providers()}
+    known = {
+        each.lower().removesuffix("executionprovider"): each for each in onnxruntime.get_available_providers()
+    }
     if name not in known:
         raise OSError(f"this build's execution providers are {', '.join(known)}")
     options = {"use_tf32": int(tf32)} if name == "cuda" else {}

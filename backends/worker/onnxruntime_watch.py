@@ -64,7 +64,11 @@ def watching(recording: Recording, on_run: OnRun) -> Iterator[None]:
                 plain(session, *args, **kwargs)
             source = list(inspect.signature(plain).bind(session, *args, **kwargs).arguments.values())[1]
             try:
-                model = onnx.load_from_string(source) if isinstance(source, bytes) else onnx.load(source, "protobuf")
+                model = (
+                    onnx.load_from_string(source)
+                    if isinstance(source, bytes)
+                    else onnx.load(source, "protobuf")
+                )
                 vars(session)["ulpfuzz_graph"] = Graph(model, runtime_of(session))
             except Exception as error:
                 vars(session)["ulpfuzz_graph"] = f"a model that cannot be read as ONNX ({describe(error)})"

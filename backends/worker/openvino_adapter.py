@@ -21,7 +21,14 @@ def precision_of(compiled: Any) -> str:
 
 
 class OpenVinoAdapter(OnnxAdapter):
-    unsupported = ("nsupported", "not supported", "n't support", "not support", "Not Implemented", "supports only")
+    unsupported = (
+        "nsupported",
+        "not supported",
+        "n't support",
+        "not support",
+        "Not Implemented",
+        "supports only",
+    )
     unconverted = ("OpConversionFailure", "wasn't fully converted", "FrontEnd API failed")
 
     def precision(self) -> str:

@@ -27,14 +27,16 @@ def openvino_session(model: bytes | str, device: str, precision: str = "f32", **
         properties["INFERENCE_PRECISION_HINT"] = precision
     if device == "cpu":
         properties.update(INFERENCE_NUM_THREADS=1, ENABLE_CPU_PINNING=False)
-    compiled = plainly(lambda: core.compile_model(core.read_model(model), device.upper().replace(":", "."), properties))
+    compiled = plainly(
+        lambda: core.compile_model(core.read_model(model), device.upper().replace(":", "."), properties)
+    )
     request = compiled.create_infer_request()
     ports = [each.get_names() for each in compiled.inputs]
 
     def run(inputs: Any) -> Any:
-        # OpenVINO drops the inputs that no output needs.
-        # It also renames an input after the result of a node that only hands it on.
-        given = {i: inputs[min(names & inputs.keys() or inputs)] for i, names in enumerate(ports)}
+        # OpenVINO renames an input that a node only hands on, so such inputs go by their order.
+        renamed = (name for name in inputs if not any(name in names for names in ports))
+        given = [inputs[min(names & inputs.keys() or [next(renamed)])] for names in ports]
         plainly(lambda: request.infer(given, share_inputs=False))
         return [request.get_output_tensor(i).data.copy() for i in range(len(compiled.outputs))]
 

@@ -89,7 +89,11 @@ def watching(recording: Recording, on_run: OnRun) -> Iterator[None]:
         on_conversion(result, model)
 
     def on_compiling(compiled: Any, model: Any, *_: Any, **__: Any) -> None:
-        proto, outline = vars(model).get(KEY, (None, None)) if isinstance(model, openvino.Model) else (onnx_model(model), None)
+        proto, outline = (
+            vars(model).get(KEY, (None, None))
+            if isinstance(model, openvino.Model)
+            else (onnx_model(model), None)
+        )
         if proto is not None and (outline is None or outline == outline_of(model)):
             vars(compiled)[KEY] = Graph(proto, runtime_of(compiled))
 
@@ -102,6 +106,8 @@ def watching(recording: Recording, on_run: OnRun) -> Iterator[None]:
             recording.pass_over(API, NOT_ONNX)
             return
         inputs = named_values(request.model_inputs, request.input_tensors, graph.inputs)
+        if len(inputs) < len(graph.inputs) == len(request.input_tensors):
+            inputs = {name: x.data.copy() for name, x in zip(graph.inputs, request.input_tensors)}
         outputs = named_values(request.model_outputs, request.output_tensors, graph.outputs)
         if len(outputs) < len(request.model_outputs):
             recording.pass_over(API, "outputs that its ONNX model does not name")
@@ -111,7 +117,11 @@ def watching(recording: Recording, on_run: OnRun) -> Iterator[None]:
         (openvino, "convert_model", on_conversion),
         (openvino, "compile_model", on_compiling),
         (openvino.Core, "read_model", on_reading),
-        (openvino.Core, "compile_model", lambda result, _core, *args, **kwargs: on_compiling(result, *args, **kwargs)),
+        (
+            openvino.Core,
+            "compile_model",
+            lambda result, _core, *args, **kwargs: on_compiling(result, *args, **kwargs),
+        ),
         (openvino.CompiledModel, "create_infer_request", on_request),
         (openvino.InferRequest, "infer", on_inference),
     ]

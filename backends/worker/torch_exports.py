@@ -77,7 +77,9 @@ class Export:
             if len(tensors_of(leaves)) != len(inputs):
                 raise InexpressibleError("other inputs than its model has")
             given = iter(inputs.values())
-            args, kwargs = _pytree.tree_unflatten([next(given) if torch.is_tensor(x) else x for x in leaves], nest)
+            args, kwargs = _pytree.tree_unflatten(
+                [next(given) if torch.is_tensor(x) else x for x in leaves], nest
+            )
         with torch.no_grad(), torch.random.fork_rng([]):
             return tensors_of(model(*args, **kwargs))
 
@@ -87,7 +89,9 @@ class Export:
             self.run(copy.deepcopy(self.model), inputs)
         own = {n: sums_of(torch.tensor(x)) for n, x in values.items() if getattr(x, "dtype", 0) == "float64"}
         # A node is sound if PyTorch has its result, or one that is computed from it.
-        sound = {name for name, sums in own.items() if any(are_within(sums, each, SAME) for each in seen.sums)}
+        sound = {
+            name for name, sums in own.items() if any(are_within(sums, each, SAME) for each in seen.sums)
+        }
         for node in reversed(graph.nodes):
             sound.update(node.reads if sound & set(node.outputs) else ())
         lost = [each for each in seen.sums if not any(are_within(each, sums, SAME) for sums in own.values())]
@@ -109,7 +113,9 @@ class Export:
             doubled = {name: x.double() if x.is_floating_point() else x.clone() for name, x in inputs.items()}
             wide = self.run(copy.deepcopy(self.model).double(), doubled)
         values = graph.replay(given, Noise(ValueTwin.arrays), keeps_all=True)
-        truth = {name: (x.double() if x.is_floating_point() else x).numpy() for name, x in zip(graph.outputs, wide)}
+        truth = {
+            name: (x.double() if x.is_floating_point() else x).numpy() for name, x in zip(graph.outputs, wide)
+        }
 
         def replay(noise: Noise) -> dict[str, Any]:
             """PyTorch gives the true values, and the graph shows how far rounding moves them."""
@@ -136,7 +142,11 @@ def exported_model(result: Any, file: Any) -> Any:
 
     if file is None:
         return result.model_proto
-    return onnx.load_from_string(file.getvalue()) if isinstance(file, io.BytesIO) else onnx.load(file, "protobuf")
+    return (
+        onnx.load_from_string(file.getvalue())
+        if isinstance(file, io.BytesIO)
+        else onnx.load(file, "protobuf")
+    )
 
 
 def add_original(folder: str, module: str, name: str) -> None:
@@ -147,7 +157,9 @@ def add_original(folder: str, module: str, name: str) -> None:
         model = model if isinstance(model, torch.nn.Module) else model()
         exports.EXPORTS[""] = Export(model.eval()).guarded
     except Exception as error:
-        raise SystemExit(f"--ref: cannot make a PyTorch module of {module}:{name} ({describe(error)})") from None
+        raise SystemExit(
+            f"--ref: cannot make a PyTorch module of {module}:{name} ({describe(error)})"
+        ) from None
 
 
 @contextlib.contextmanager
@@ -161,7 +173,10 @@ def watching(recording: Recording) -> Iterator[None]:
                     kwargs = options.get("kwargs") or {}
                     if result is None and given and isinstance(given[-1], dict):
                         given, kwargs = given[:-1], {**given[-1], **kwargs}
-                    made = Export(model.module() if isinstance(model, torch.export.ExportedProgram) else model, (given, kwargs))
+                    made = Export(
+                        model.module() if isinstance(model, torch.export.ExportedProgram) else model,
+                        (given, kwargs),
+                    )
                     # The exporter that traces puts the model into evaluation unless it is told not to.
                     if result is None and "training" not in options:
                         made.model.eval()
@@ -175,4 +190,6 @@ def watching(recording: Recording) -> Iterator[None]:
     with replaced(torch.onnx, "export", wrap):
         yield
     for _ in exports.EXPORTS.keys() - exports.COMPARED:
-        recording.pass_over(API, "a graph that the script does not run, as it was exported, on ONNX Runtime or OpenVINO")
+        recording.pass_over(
+            API, "a graph that the script does not run, as it was exported, on ONNX Runtime or OpenVINO"
+        )

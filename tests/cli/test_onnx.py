@@ -159,7 +159,9 @@ session = onnxruntime.InferenceSession("root.onnx")
 session.run(None, {"x": -numpy.ones(4, "float32")})
 session.run_with_ort_values(None, {"x": onnxruntime.OrtValue.ortvalue_from_numpy(numpy.ones(4, "float32"))})
 """
-    assert "run_with_ort_values" in run(ulpfuzz, 3, "judge", "--target", ONNXRUNTIME, "-c", script).result.stdout
+    assert (
+        "run_with_ort_values" in run(ulpfuzz, 3, "judge", "--target", ONNXRUNTIME, "-c", script).result.stdout
+    )
 
 
 MODEL = """

@@ -19,7 +19,11 @@ def as_array(value):
 
 
 def is_plain(value):
-    return isinstance(value, (np.ndarray, np.generic)) and value.dtype.isbuiltin == 1 and value.dtype.kind in "biuf"
+    return (
+        isinstance(value, (np.ndarray, np.generic))
+        and value.dtype.isbuiltin == 1
+        and value.dtype.kind in "biuf"
+    )
 
 
 for case in onnx.backend.test.case.node.collect_testcases(None):
