@@ -87,6 +87,7 @@ class Watcher:
         self.compilers = Compilers(self, recording)
         self.trail = Trail(recording)
         self.following = following(self)
+        recording.unwatched = lambda: self.inside(sees_parts=False)
 
     @contextlib.contextmanager
     def inside(self, *, sees_parts: bool) -> Iterator[None]:

@@ -55,7 +55,7 @@ def watching(host: Recording, ending: Json) -> Iterator[None]:
         def start(setup: Json) -> None:
             host.accounted_for.add(setup["library"])
             try:
-                with names.own_modules(), host.compiling():
+                with names.own_modules(), host.compiling(), host.unwatched():
                     recorder = names.part_of(setup, "recorder")
                     recording = Recording(recorder.tensors(setup), setup, host)
                     stack.callback(recording.finish, ending)

@@ -82,7 +82,7 @@ def resolve(path: str, scope: dict[str, Any]) -> Any:
 
 
 def part_of(setup: dict[str, Any], kind: str) -> Any:
-    """Imports the first of LIBRARY_KIND, the module that libraries with the same APIs share, and array_KIND."""
+    """Imports the first of LIBRARY_KIND, the one that libraries with the same APIs share, and array_KIND."""
     owners = (setup["library"], setup.get("api_prefix", "").removesuffix("."), "array")
     return importlib.import_module(
         next(n for n in (f"{each}_{kind}" for each in owners) if (FOLDER / f"{n}.py").exists())

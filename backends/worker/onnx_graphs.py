@@ -6,7 +6,8 @@ A reproducer holds a copy of each function here, as shared_transforms.py describ
 A call's positional arguments are the node's inputs. Arrays are inputs of the graph, and Python's numbers and
 lists are constants. Keywords are attributes, apart from these:
 
-- `opset` is the opset that the node must have, and `since` the least. The default is 21, or the operator's first.
+- `opset` is the opset that the node must have, and `since` the least. The default is 21, or the
+  operator's first.
 - `outputs` is the node's number of outputs, and `output` picks the one to return.
 - `numbers` is the dtype of the Python numbers, where no array decides it.
 """

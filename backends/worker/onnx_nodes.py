@@ -24,13 +24,14 @@ Values = dict[str, Any]
 Load = Callable[..., Callable[[Values], Sequence[Any]]]
 
 ROUNDINGS = {
-    Rounding.NONE: "Identity Reshape Flatten *queeze Transpose Expand Tile Concat* Split* Slice Pad Gather* Trilu"
-    " Where Max Min *MaxPool MaxUnpool ReduceMax ReduceMin Clip Relu Abs Neg Sign Floor Ceil Round TopK Hardmax"
-    " Dropout Constant* EyeLike OneHot *ToSpace SpaceTo* ReverseSequence CenterCropPad Compress Unique Sequence*",
+    Rounding.NONE: "Identity Reshape Flatten *queeze Transpose Expand Tile Concat* Split* Slice Pad Gather*"
+    " Trilu Where Max Min *MaxPool MaxUnpool ReduceMax ReduceMin Clip Relu Abs Neg Sign Floor Ceil Round TopK"
+    " Hardmax Dropout Constant* EyeLike OneHot *ToSpace SpaceTo* ReverseSequence CenterCropPad Compress"
+    " Unique Sequence*",
     Rounding.CORRECT: "Add Mul Div Cast CastLike Sqrt Reciprocal LeakyRelu PRelu Mod DequantizeLinear",
     Rounding.DIFFERENCE: "Sub",
-    Rounding.BACKWARD: "Reduce* *MatMul* Gemm Einsum Conv* *Pool *Normalization LRN *Softmax* Cum* Sum Mean Resize"
-    " GridSample RNN GRU LSTM Attention *Loss DFT STFT Det Scatter* If Loop Scan *Quantize* QLinear*",
+    Rounding.BACKWARD: "Reduce* *MatMul* Gemm Einsum Conv* *Pool *Normalization LRN *Softmax* Cum* Sum Mean"
+    " Resize GridSample RNN GRU LSTM Attention *Loss DFT STFT Det Scatter* If Loop Scan *Quantize* QLinear*",
 }
 # The inputs that a call has as Python's numbers, since they decide its result's shape.
 OPTIONS = {
@@ -103,7 +104,7 @@ class Node:
         self.outputs: list[str] = [each for each in proto.output if each]
         self.name: str = proto.name or self.outputs[0]
         self.is_standard = proto.domain in ("", "ai.onnx") and onnx.defs.has(self.operator, opsets[""])
-        self.schema = onnx.defs.get_schema(self.operator, opsets[""]) if self.is_standard else None
+        self.schema: Any = onnx.defs.get_schema(self.operator, opsets[""]) if self.is_standard else None
         self.api = f"{'onnx' if self.is_standard else proto.domain}.{self.operator}"
         formals = self.schema.inputs if self.schema else []
         self.options = {

@@ -116,7 +116,7 @@ class Recorder:
     def on_run(self, graph: Graph, inputs: Values, outputs: Values) -> None:
         self.has_drawn, unseen = False, UnseenErrors(graph)
         if self.trail.is_on:
-            self.trail.add_call(WHOLE_GRAPH, list(inputs.values()), {}, list(outputs.values()))
+            self.trail.add(WHOLE_GRAPH, list(inputs.values()), {}, list(outputs.values()))
         by_nodes = graph.run_by_nodes(inputs, lambda node, x: self.record(graph, node, x, unseen))
         for call, is_unseen in unseen.verdicts(inputs):
             before = self.is_unseen.get(call)

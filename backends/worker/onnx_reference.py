@@ -17,7 +17,7 @@ from onnx.reference.ops import op_loop
 SLOW_OPERATORS = ("Pool", "Resize", "GridSample", "ConvTranspose", "DeformConv", "RoiAlign", "LRN", "Col2Im")
 LARGEST_FOR_SLOW = 4096
 # The attributes that it reads past, each with the values that then do no harm.
-IGNORED = {
+IGNORED: dict[str, dict[str, list[Any]]] = {
     "RNN": {"clip": []},
     "GRU": {"clip": [], "activations": [[b"Sigmoid", b"Tanh"] * n for n in (1, 2)]},
     "LSTM": {

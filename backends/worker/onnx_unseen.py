@@ -54,7 +54,7 @@ class UnseenErrors:
                     self.errors[name] = error
 
     def are_within_rounding(self, inputs: Values) -> bool:
-        """Whether all the errors together move every result about as little as the graph's own roundings do."""
+        """Whether all the errors together move each result about as little as the graph's roundings do."""
         arrays = WideArrays()
 
         def results(noise: Noise, errors: Values | None = None) -> Values:

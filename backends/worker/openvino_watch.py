@@ -66,7 +66,7 @@ def named_values(ports: Any, tensors: Any, names: Any) -> dict[str, Any]:
 @contextlib.contextmanager
 def watching(recording: Recording, on_run: OnRun) -> Iterator[None]:
     def after(note: Any) -> Any:
-        """Returns a wrapper for `replaced`, which gives `note` the result and the arguments of the script's calls."""
+        """A wrapper for `replaced`, which gives `note` the result and arguments of the script's calls."""
 
         def wrap(plain: Any) -> Any:
             def call(*args: Any, **kwargs: Any) -> Any:

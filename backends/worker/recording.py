@@ -186,6 +186,9 @@ class Recording:
         """`host` is the recording of the script's own library, if this one is of a runtime beside it."""
         self.library = library
         self.setup = setup
+        self.host = host
+        # A context in which the library's calls are not recorded, since another recorder makes them.
+        self.unwatched: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
         # The other runtimes that the script may import without leaving a gap.
         self.accounted_for: set[str] = set()
         self.is_judging: bool = setup["judges"]
@@ -333,7 +336,8 @@ class Recording:
         before, self.thread.is_nested = self.thread.is_nested, True
         self.compiling_threads.append(self.thread)
         try:
-            yield
+            with self.host.unwatched() if self.host else contextlib.nullcontext():
+                yield
         finally:
             self.compiling_threads.pop()
             self.thread.is_nested = before

@@ -64,7 +64,7 @@ class Intermediates(TorchDispatchMode):  # type: ignore[misc]
 
 class Export:
     def __init__(self, model: Any, example: Any = None) -> None:
-        """`example` has the arguments and keywords that were exported. With none, the inputs go by name or order."""
+        """`example` has the exported arguments and keywords. With none, inputs go by name or order."""
         self.model = copy.deepcopy(model).cpu()
         self.example = example
 
@@ -153,7 +153,7 @@ def add_original(folder: str, module: str, name: str) -> None:
     """Pairs every graph with the user's model, or with what the user's class or function returns."""
     sys.path.insert(0, folder)
     try:
-        model = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+        model: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
         model = model if isinstance(model, torch.nn.Module) else model()
         exports.EXPORTS[""] = Export(model.eval()).guarded
     except Exception as error:

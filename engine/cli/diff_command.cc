@@ -252,7 +252,10 @@ int run_diff(Invocation& invocation) {
   refuse_casts(library);
   refuse_model_options(options.judging.model);
   const Reporter reporter(options.output, invocation.host, options.library.descriptions);
-  if (script) script->text();
+  if (script) {
+    script->text();
+    for (const TargetSpec& side : options.sides) refuse_runtime_settings(side, library.dialect());
+  }
   if (options.records_only) return record_only(*script, library, options, folder);
   const Results results = is_of_script ? compare_script(script, library, options, folder, reporter)
                                        : compare_libraries(library, options, folder, reporter);

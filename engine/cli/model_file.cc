@@ -53,15 +53,19 @@ void refuse_model_options(const ModelFileOptions& options) {
         "--inputs, --size, --input-seed and --ref are about a model's file; name one, or leave them out");
 }
 
+void refuse_runtime_settings(const TargetSpec& target, const Dialect& dialect) {
+  if (dialect.is_runtime() && (!target.modes.empty() || target.device != "cpu"))
+    throw UserError(
+        fmt::format("target '{}': a script chooses its runtime's device and settings itself; leave them "
+                    "out, or give the model's file",
+                    one_line(target.text)));
+}
+
 UserScript script_on(const TargetInfo& target, const Dialect& dialect, const UserScript& given,
                      const ModelFileOptions& options) {
   if (!is_model_file(given.file)) {
     refuse_model_options(options);
-    if (dialect.is_runtime() && (!target.modes.empty() || !target.is_on_cpu()))
-      throw UserError(
-          fmt::format("target '{}': a script chooses its runtime's device and settings itself; leave them "
-                      "out, or give the model's file",
-                      one_line(target.name)));
+    refuse_runtime_settings({.text = target.name, .device = target.device, .modes = target.modes}, dialect);
     return given;
   }
   std::vector<std::string> inputs;

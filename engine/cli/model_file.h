@@ -37,6 +37,8 @@ std::vector<TargetSpec> targets_for(const ScriptWords& words, std::vector<Target
 
 // Throws UserError if any of the options was given.
 void refuse_model_options(const ModelFileOptions& options);
+// Throws UserError if a target for a user's script names a device or a mode of a runtime.
+void refuse_runtime_settings(const TargetSpec& target, const Dialect& dialect);
 
 // For a model's file, returns code that runs it on the target. A script is returned as it is. Throws
 // UserError.

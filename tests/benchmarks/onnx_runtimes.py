@@ -90,7 +90,7 @@ def speed(options):
 
 
 def corrupted(options):
-    """Blame in ten nodes of --model, for a fault in the node's kernel and for one that needs the whole graph."""
+    """Which node is blamed for a fault in each of ten nodes of --model."""
     names = subprocess.check_output([python_of(ONNXRUNTIME), "-c", NODES, options.model], text=True).split()
     outcomes = {}
     for node in random.Random(options.seed).sample(names, 10):
