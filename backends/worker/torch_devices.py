@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import mmap
 from collections.abc import Iterator
 from typing import Any
@@ -15,8 +16,9 @@ import torch
 
 from torch_adapter import DTYPE_NAMES, TorchAdapter
 
-# These need the whole precision of float32, and more range than float16 has.
-ROUND_TRIP = [1.5, -2.25, 0.0, 1 + 2.0**-23, -(2.0**100), 7.0]
+# These need the whole precision of float32, and more range than float16 has. There are about as many as in
+# a short operand with its guards.
+ROUND_TRIP = [1.5, -2.25, 0.0, 1 + 2.0**-23, -(2.0**100), 7.0] * 32
 WITHOUT_VIEWS = (
     "a write to a strided view does not reach its storage on {}, so each input is a dense copy, "
     "and strides and writes outside a tensor are not judged"
@@ -74,17 +76,32 @@ class DeviceAdapter(TorchAdapter):
         # Why the device cannot hold each dtype that has been tried, or nothing if it can.
         self.lacks: dict[torch.dtype, str] = {}
 
-    def start(self) -> None:
+    def round_trip(self) -> torch.Tensor:
         stage = "to it"
         try:
-            sent = torch.tensor(ROUND_TRIP, device="cpu").to(self.device)
+            sent = torch.tensor(ROUND_TRIP, dtype=torch.float32, device="cpu").to(self.device)
             stage = "back from it"
             values = sent.cpu().tolist()
         except Exception as error:
             raise RoundTripError(f"a copy {stage} raised {type(error).__name__}: {error}") from None
-        if values != ROUND_TRIP:
-            raise RoundTripError(f"{ROUND_TRIP} came back from it as {values}")
-        self.has_views = self.do_views_share(sent)
+        for right, value in itertools.zip_longest(ROUND_TRIP, values):
+            if value != right:
+                raise RoundTripError(f"{right} came back from it as {value}")
+        return sent
+
+    def start(self) -> None:
+        self.has_views = self.do_views_share(self.round_trip())
+
+    def recover(self) -> Exception | None:
+        """An error that sticks would otherwise pass for a refusal of every later call."""
+        try:
+            self.round_trip()
+        except RoundTripError as fault:
+            return fault
+        return None
+
+    def is_device_assert(self, fault: Exception) -> bool:
+        return False
 
     def do_views_share(self, sent: torch.Tensor) -> bool:
         try:

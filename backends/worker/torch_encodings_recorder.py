@@ -33,6 +33,7 @@ from torch_encodings_nested import nested_claims
 from torch_encodings_quantized import quantized_claims
 from torch_encodings_sparse import sparse_claims
 from torch_tensors import doubt_about_numbers, member, plain_call
+from torch_wrappers import has_no_values
 from torch_writes import stated_targets
 
 # Parts of the names of the calls that make an encoded tensor from plain ones.
@@ -141,7 +142,7 @@ class Encoded:
         outputs = recording.tensors_in(result) or targets
         if name in ("equal", "allclose"):
             recording.pass_over(api, "a sparse, nested or quantized tensor")
-        if not outputs or any(each.is_meta for each in outputs):
+        if not outputs or any(map(has_no_values, outputs)):
             return result
         if not torch.equal(random_before, torch.get_rng_state()):
             obstacle = "random numbers in a sparse, nested or quantized tensor"

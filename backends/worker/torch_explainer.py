@@ -23,6 +23,7 @@ from torch_recorder import tensors as tensors
 from torch_regions import RecordingMode, without_recording_modes
 from torch_shadow import WideTensors, computes_nothing, is_inexact, is_plain, wide, written_by
 from torch_unfused import COMPUTING
+from torch_wrappers import has_no_values
 from torch_writes import shares_memory
 from value_log import GRADIENT
 
@@ -107,7 +108,7 @@ class Explainer(Onlooker):
 
     def run(self, operator: Any, args: Any, kwargs: Any, place: Json) -> Any:
         given = list({id(each): each for each in tree_flatten((args, kwargs))[0] if is_float(each)}.values())
-        if any(each.is_meta for each in given) or not self.steps.has_room(place["api"]):
+        if any(map(has_no_values, given)) or not self.steps.has_room(place["api"]):
             return operator(*args, **kwargs)
         if not all(map(is_plain, given)):
             self.recording.pass_over(place["api"], "a sparse, nested, quantized or subclassed tensor")

@@ -12,6 +12,7 @@ import torch
 import escapes
 from recording import InexpressibleError
 from torch_regions import Regions
+from torch_wrappers import has_no_values
 
 API = "torch.nn.init.trunc_normal_"
 # More would show nothing that the test of a distribution does not see in these.
@@ -42,7 +43,7 @@ def watching_truncated_normals(regions: Regions) -> contextlib.AbstractContextMa
             with regions.unwatched():
                 result = plain(tensor, mean, std, a, b, *args, **kwargs)
                 try:
-                    if not tensor.is_meta and tensor.numel():
+                    if not has_no_values(tensor) and tensor.numel():
                         shares = shares_below(tensor, mean, std, a, b)
                         step = {"api": "torch.rand", "arguments": [[len(shares)]], "keywords": {}}
                         state = {"device": "cpu", "modes": [], "source": recording.source(), "inside": API}

@@ -16,6 +16,7 @@ from formulas import given
 from recording import InexpressibleError, Recording
 from torch_formulas import Value
 from torch_references import real_parts
+from torch_wrappers import promoted
 
 WEIGHT = "the weight"
 DIRECTION = "the direction"
@@ -72,7 +73,7 @@ class Step:
 
     def rounded(self, number: float) -> Value:
         """A fused kernel may round such a number to its own precision, which shows in 1 - number."""
-        dtype = torch.promote_types(real_parts(self.parameter).dtype, torch.float32)
+        dtype = promoted(real_parts(self.parameter).dtype, torch.float32)
         dtype = torch.float32 if self.is_coarse else dtype
         return self.value(torch.ones((), dtype=dtype, device="cpu")) * number
 

@@ -118,7 +118,7 @@ class Optimizers:
                 referee.hold(about, right, observed, abs(right) * rounding_of(observed) + least, quietly=True)
         if "step" in step.after:
             count, right = step.after["step"], step.count - (step.gradient is None)
-            right = count.new_tensor(right) if torch.is_tensor(count) else right
+            right = torch.tensor(right, dtype=count.dtype, device="cpu") if torch.is_tensor(count) else right
             referee.hold(f"the count of steps of {name}", right, count, quietly=True)
 
     def hold_iteration(self, referee: Referee, step: Step, name: str) -> None:

@@ -10,6 +10,7 @@ import torch
 
 from recording import InexpressibleError, Recording
 from torch_shadow import is_plain
+from torch_wrappers import is_wrapper
 from torch_writes import overlap
 
 HAS_NUMPY = importlib.util.find_spec("numpy") is not None
@@ -28,7 +29,9 @@ ONLY_PAST_RANK = {"fill_diagonal_": 2, "nonzero_static": 4}
 
 
 def is_restated(name: str, tensors: Sequence[Any]) -> bool:
-    if not HAS_NUMPY or name not in RULES or not tensors or not all(map(is_plain, tensors)):
+    if not HAS_NUMPY or name not in RULES or not tensors:
+        return False
+    if not all(is_plain(each) or (is_wrapper(each) and RULES[name] not in ON_STORAGE) for each in tensors):
         return False
     if RULES[name] in ON_STORAGE:
         # A storage holds its values without a view's pending conjugation or negation.

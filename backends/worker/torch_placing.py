@@ -15,6 +15,7 @@ import torch
 
 from formulas import Term, given, op_term
 from recording import InexpressibleError, Recording
+from torch_wrappers import promoted
 
 NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
@@ -110,7 +111,7 @@ class Pool:
 
     def common_dtype(self) -> str:
         kinds = [getattr(torch, each.dtype) for each in self.members]
-        return str(functools.reduce(torch.promote_types, kinds)).removeprefix("torch.")
+        return str(functools.reduce(promoted, kinds)).removeprefix("torch.")
 
     def flat(self, dtype: str) -> Term:
         """All the elements, converted to one dtype."""

@@ -44,6 +44,7 @@ from torch_tensors import OPERATORS, TorchTensors, doubt_about_numbers, member, 
 from torch_trail import TorchTrail
 from torch_transformed import Transformed, is_transformed
 from torch_windows import watching_windows
+from torch_wrappers import Overrides, filled, has_no_values, is_fill, is_on_wrappers
 from torch_writes import overlap, stated_targets, version_of
 from trail import RAISED
 from twin import Call
@@ -92,6 +93,7 @@ class Shared:
         # Maps each function to its API name, or to None if it computes nothing.
         self.apis: dict[Any, str | None] = {}
         self.outermost_calls = itertools.count()
+        self.overrides = Overrides(Watcher, self.apis, lambda api: recording.is_listed(api, "unrecorded"))
 
 
 class Watcher(RecordingMode):
@@ -125,6 +127,7 @@ class Watcher(RecordingMode):
         result = RAISED
         try:
             result = self.watched(function, args, kwargs)
+            self.shared.overrides.watch(self.recording.tensors_in(result))
         finally:
             if self.trail.is_on:
                 self.add_to_trail(function, args, kwargs, result)
@@ -187,6 +190,8 @@ class Watcher(RecordingMode):
         """Makes the call, and compares it with other code that computes the same, where there is any."""
         if (python := python_of_operator(api)) is not None:
             return run_operator(self.regions, api, Call(python, function, args, kwargs))
+        if is_fill(api, kwargs):
+            return filled(self, api, kwargs)
         are_plain = all(map(is_plain, self.recording.tensors_in((args, kwargs))))
         is_plain_call = are_plain and not torch._C._are_functorch_transforms_active()
         unfused = unfused_form(api, args, kwargs) if is_plain_call else None
@@ -296,7 +301,7 @@ class Watcher(RecordingMode):
     def call(self, function: Any, api: str | None, args: Any, kwargs: Any, *, is_operator: bool) -> Any:
         recording, operands = self.recording, Operands(TENSORS)
         given = recording.tensors_in((args, kwargs))
-        if api is None or any(each.is_meta for each in given):
+        if api is None or any(map(has_no_values, given)):
             # Reading an attribute must not recreate a view's autograd node.
             is_read = not torch.is_grad_enabled() or not any(each.requires_grad for each in given)
             edges = {} if is_read else edges_of(given)
@@ -308,7 +313,7 @@ class Watcher(RecordingMode):
         stated = None if is_operator else restatement(recording, api, args, kwargs)
         is_differentiated = torch.is_grad_enabled() and any(each.requires_grad for each in given)
         # A restatement has no gradient, so the parts are still needed for one.
-        may_split = may_split and (stated is None or is_differentiated)
+        may_split = may_split and (stated is None or is_differentiated) and not is_on_wrappers(given, kwargs)
 
         def restate(result: Any) -> bool:
             return stated is not None and stated.record(result, outer.number if outer else None)

@@ -11,6 +11,7 @@ import torch
 from formulas import Term, given, record_formula
 from recording import InexpressibleError, Recording
 from torch_shadow import is_plain
+from torch_wrappers import is_wrapper
 
 
 def shaped(term: Term, shape: Any, dtype: str = "") -> Term:
@@ -78,7 +79,9 @@ FORMULAS: dict[str, Callable[..., Term]] = {
 
 def record_restated(recording: Recording, api: str, args: Any, kwargs: Any, result: Any) -> None:
     """None of these calls changes its arguments, so they are read after it."""
-    if api not in FORMULAS or not all(map(is_plain, recording.tensors_in((args, kwargs)))):
+    if api not in FORMULAS:
+        return
+    if not all(is_plain(each) or is_wrapper(each) for each in recording.tensors_in((args, kwargs))):
         return
     if torch._C._are_functorch_transforms_active():
         return

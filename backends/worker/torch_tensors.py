@@ -21,6 +21,7 @@ from recording import InexpressibleError, Json, known_dtype
 from signatures import parameter, python_signatures
 from torch_adapter import TorchAdapter
 from torch_survey import schemas_of
+from torch_wrappers import PLAIN, has_no_values, is_wrapper
 
 OPERATORS = "torch.ops.aten."
 # What PyTorch makes of None for these parameters: a value, or another parameter's.
@@ -58,7 +59,7 @@ def plain_size(size: Any) -> Any:
     if isinstance(size, (tuple, list)):
         return [plain_size(each) for each in size]
     is_number = isinstance(size, torch.Tensor) and size.dim() == 0 and size.dtype == torch.int64
-    return int(size) if is_number and not size.is_meta else size
+    return int(size) if is_number and not has_no_values(size) else size
 
 
 def plain_number(value: Any) -> Any:
@@ -140,7 +141,7 @@ class TorchTensors:
         return isinstance(value, torch.Tensor)
 
     def form(self, tensor: Any) -> Json:
-        is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+        is_plain = (type(tensor) in PLAIN or is_wrapper(tensor)) and tensor.layout == torch.strided
         if not is_plain or tensor.is_nested or tensor.is_quantized:
             raise InexpressibleError("a tensor of a subclass or of another layout")
         if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
@@ -161,6 +162,7 @@ class TorchTensors:
 
     def sample(self, tensor: Any, most: int) -> list[Any]:
         # An odd step meets every column of the usual widths.
+        tensor = tensor.cpu() if is_wrapper(tensor) else tensor
         return list(tensor.detach().reshape(-1)[:: tensor.numel() // most | 1].tolist())
 
     def is_finite(self, tensor: Any) -> bool:
@@ -169,7 +171,10 @@ class TorchTensors:
         return bool((values.float() if values.element_size() == 1 else values).isfinite().all())
 
     def dense(self, tensor: Any) -> Any:
-        _, _, address, size, owner = self.adapter.export(tensor.detach().cpu())
+        on_cpu = tensor.detach().cpu()
+        if is_wrapper(on_cpu):
+            raise InexpressibleError("a tensor that its device does not copy to the CPU")
+        _, _, address, size, owner = self.adapter.export(on_cpu)
         memory = (ctypes.c_char * size).from_address(address)
         vars(memory)["owner"] = owner
         return memory

@@ -15,6 +15,7 @@ from recording import InexpressibleError, Json
 from shadow import Noise
 from torch_masks import Masks
 from torch_shadow import Replay, Tape, View, WideTensors, is_plain, whole_storage
+from torch_wrappers import is_wrapper
 from twin import ISOLATION, MODEL_BYTES, MODEL_STEPS, RANDOM, STALE, Call, Contents, Twin, Watching
 
 # The engine's formats. A tensor of any other dtype is compared as its float32 or int64 values.
@@ -36,6 +37,7 @@ def is_array(value: Any) -> bool:
 def dense(tensor: Any) -> Any:
     """The values of any tensor, as a plain one on the CPU."""
     x = torch.from_numpy(tensor[...].copy()) if is_array(tensor) else tensor.detach()
+    x = x.cpu() if is_wrapper(x) else x
     if x.is_nested:
         x = torch.cat([each.flatten() for each in x.unbind()])
     x = x.dequantize() if x.is_quantized else x.to_dense()

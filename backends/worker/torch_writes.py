@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from torch_wrappers import is_wrapper
+
 
 def version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else int(tensor._version)
@@ -17,6 +19,9 @@ def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
         last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
         return int(x.data_ptr() + (last + 1) * x.element_size())
 
+    # A wrapper of another library's array has no address, so only the tensor itself is known to overlap it.
+    if is_wrapper(a) or is_wrapper(b):
+        return a is b and bool(a.numel())
     return bool(a.numel() and b.numel() and a.data_ptr() < end(b) and b.data_ptr() < end(a))
 
 

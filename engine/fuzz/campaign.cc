@@ -39,8 +39,8 @@ std::optional<std::string> mute_target_in(const Results& results, double seconds
     const Cell all = results.total_on(i);
     // A lone target's failures are crashes and hangs, and each may be another bug. Beside another target, a
     // mere refusal fails too.
-    if (all.valid > 0 || (all.failed > 0 && results.targets.size() == 1)) continue;
-    if (all.calls >= (seconds < kSecondsToRefuseSlowly ? kFewestRefusals : 1))
+    const std::int64_t refusals = all.calls - (results.targets.size() == 1 ? all.failed : 0);
+    if (all.valid == 0 && refusals >= (seconds < kSecondsToRefuseSlowly ? kFewestRefusals : 1))
       return fmt::format("the run ended early, because no call returned on {}; the first {}",
                          one_line(results.targets[i].name), all.refusal);
   }
