@@ -210,8 +210,12 @@ class Graph:
         def held(name: str) -> Any:
             return self.runtime.held_as(self.dtypes[name]) if noise.amplitude else self.dtypes[name]
 
+        def as_read(name: str, x: Any) -> Any:
+            """Even a node that only copies or compares may get its input in the runtime's precision."""
+            return x if held(name) == self.dtypes[name] else noise.result(x, held(name), Rounding.CORRECT)
+
         # An option, such as a scale that decides a length, is not rounded.
-        typed = [(x, None if name in node.options else held(name)) for name, x in inputs.items()]
+        typed = [(x, None) if n in node.options else (as_read(n, x), held(n)) for n, x in inputs.items()]
         results = list(
             map(np.asarray, replayed(run, typed, list(map(held, node.outputs)), node.rounding, noise))
         )

@@ -36,10 +36,10 @@ class OpenVinoAdapter(OnnxAdapter):
         return DTYPES.get(precision_of(onnx.runtime(model.SerializeToString()).compiled), "float32")
 
     def arithmetic(self) -> Iterator[str]:
-        yield from self.flushing()
+        # The instruction that converts to bfloat16 flushes, in those kernels that convert.
+        is_converted = self.precision() == "bfloat16"
+        yield from ("flushes-float32-inputs", "flushes-float32-results") if is_converted else self.flushing()
         yield f"infers-in-{self.precision()}"
-        if self.precision() == "bfloat16":
-            yield "flushes-bfloat16-factors"
 
 
 def create(device: str) -> OpenVinoAdapter:

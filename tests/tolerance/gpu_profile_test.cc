@@ -194,6 +194,22 @@ TEST(GpuProfile, SubnormalBFloat16FactorsAreFlushedOnlyUnderTheirOwn) {
   EXPECT_EQ(dot_under({"flushes-bfloat16-factors"}, 0, {0x1p-126L}, {0x1p60L}, kBFloat16), Outcome::kFail);
 }
 
+TEST(GpuProfile, AnInferencePrecisionAllowsItsOwnDigitsAndNoFewer) {
+  const std::vector inputs = {vector_of(kFloat64, {0.3L}), vector_of(kFloat64, {0.7L})};
+  const auto product_in = [](DType dtype) {
+    const Format& format = format_of(dtype);
+    return round_to(format, round_to(format, 0.3L) * round_to(format, 0.7L));
+  };
+  EXPECT_EQ(fit_under({}, product_in(kFloat32), "a * b", inputs, kFloat64), Outcome::kFail);
+  EXPECT_EQ(fit_under({"infers-in-float32"}, product_in(kFloat32), "a * b", inputs, kFloat64),
+            Outcome::kPass);
+  EXPECT_EQ(fit_under({"infers-in-float32"}, product_in(kBFloat16), "a * b", inputs, kFloat64),
+            Outcome::kFail);
+  EXPECT_EQ(fit_under({"infers-in-bfloat16"}, product_in(kBFloat16), "a * b", inputs, kFloat64),
+            Outcome::kPass);
+  EXPECT_EQ(fit_under({"infers-in-bfloat16"}, 0.23L, "a * b", inputs, kFloat64), Outcome::kFail);
+}
+
 TEST(GpuProfile, StatedUlpsWidenOnlyTheirFunction) {
   const std::vector inputs = {vector_of(kFloat64, {0.3L})};
   const auto off_by_8 = [&](const std::string& formula) {
