@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/early_end.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -14,6 +16,9 @@ constexpr double kLastShrinking = 5;
 constexpr double kLastWork = 11;
 
 thread_local double end_of_time = std::numeric_limits<double>::infinity();
+thread_local const std::atomic<bool>* early_end = nullptr;
+
+bool has_ended_early() { return early_end != nullptr && *early_end; }
 
 // The coarse clock is cheap enough to read at every step of a formula.
 double now() {
@@ -29,9 +34,11 @@ TimeLimit::TimeLimit(double seconds)
 
 TimeLimit::~TimeLimit() { end_of_time = outer_end_; }
 
-bool is_short_of_time() { return now() > end_of_time + kLastShrinking; }
+void end_time_when(const std::atomic<bool>& flag) { early_end = &flag; }
 
-bool is_past_time_limit() { return now() > end_of_time + kLastWork; }
+bool is_short_of_time() { return has_ended_early() || now() > end_of_time + kLastShrinking; }
+
+bool is_past_time_limit() { return has_ended_early() || now() > end_of_time + kLastWork; }
 
 void keep_time_limit() {
   if (is_past_time_limit()) throw OutOfTime{};

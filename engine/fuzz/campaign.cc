@@ -7,6 +7,7 @@
 #include <future>
 #include <utility>
 
+#include "core/base/early_end.h"
 #include "core/base/error.h"
 #include "core/base/time_limit.h"
 #include "engine/fuzz/job.h"
@@ -122,7 +123,7 @@ void Campaign::run(const std::function<void(Results)>& watch, const std::functio
       while (job.wait_for(pause) != std::future_status::ready) {
         const double before = clock_.elapsed();
         Results so_far = report();
-        if (const auto reason = mute_target_in(so_far, before); reason && !clock_.is_abandoned.exchange(true))
+        if (const auto reason = mute_target_in(so_far, before); reason && !is_futile_.exchange(true))
           searches_.front().counters.add_gap({kWholeRun, *reason});
         watch(std::move(so_far));
         // A report of thousands of APIs takes a while to write, and that time is taken from the search.
@@ -149,6 +150,7 @@ void Campaign::run(const std::function<void(Results)>& watch, const std::functio
 
 void Campaign::work(int job, std::uint64_t seed) {
   const TimeLimit limit(clock_.limit - clock_.elapsed());
+  end_time_when(is_futile_);
   try {
     run_job(searches_, clock_, job, seed);
   } catch (const Interrupted&) {

@@ -44,6 +44,8 @@ class Campaign {
   void try_findings_elsewhere();
 
   RunClock clock_;
+  // No call returns on one of the targets, so the jobs drop what they are doing.
+  std::atomic<bool> is_futile_ = false;
   std::chrono::steady_clock::duration time_spent_{};
   std::deque<Search> searches_;
   // By a finding's id: the targets of other libraries that get its case right.
