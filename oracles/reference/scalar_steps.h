@@ -286,7 +286,11 @@ Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const StepArithmetic&
     x.flags |= kRounded;
   }
   x.flags |= (x.flags & kPole) != 0 ? kUnspecified : kChained;
-  if (!is_finite(x.number())) return x;
+  if (!is_finite(x.number())) {
+    // A term that overflows can turn an infinite sum into NaN.
+    if ((x.flags & kOutOfRange) != 0) x.flags = (x.flags | kUnspecified) & ~kSaturated;
+    return x;
+  }
   if (x.size() + x.error.hard >
       std::min(format_of(dtype).max, format_of(precision.profile.held_as(dtype)).max))
     x.flags |= kUnspecified | (only_saturates(x) && x.size() > x.error.hard ? kSaturated : 0);

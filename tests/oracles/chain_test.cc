@@ -64,6 +64,18 @@ TEST(Chain, AnEarlierCallsRoundingMayCrossAJumpOrLeaveADomain) {
   EXPECT_EQ(fit_after("acos(handed_on(tanh(a), float32))", kFloat32, 1, kNan), Outcome::kFail);
 }
 
+TEST(Chain, AnOverflowBesideAnInfinityMayGiveNan) {
+  const auto fit = [](Extended factor) {
+    const std::vector inputs = {vector_of(kFloat32, {factor, -kInfinity}),
+                                vector_of(kFloat32, {2e36L, 2e36L})};
+    const auto reference =
+        expression("amax(handed_on(dot(a, b, [0], keep), float32), [0])", inputs, kFloat32);
+    return judge_element({kNan}, reference.elements().front(), kFloat32, {}).outcome;
+  };
+  EXPECT_LT(fit(200), Outcome::kSuspect);
+  EXPECT_EQ(fit(2), Outcome::kFail);
+}
+
 TEST(Chain, AnEarlierCallMayOverflowOrGiveEitherZero) {
   EXPECT_LT(fit_after("log(handed_on(exp(a), float16))", kFloat16, 12, kInfinity), Outcome::kSuspect);
   EXPECT_LT(fit_after("1 / handed_on(a * 0, float32)", kFloat32, 1, -kInfinity), Outcome::kSuspect);
