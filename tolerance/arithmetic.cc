@@ -21,6 +21,7 @@ Profile profile_with(const std::vector<std::string>& words) {
       std::from_chars(word.data() + kCapability.size(), word.data() + word.size(), capability);
   }
   return {.inference_precision = inference_precision,
+          .narrows_integers = has("narrows-integers"),
           .rounds_to_tf32 = has("tf32"),
           .convolves_in_tf32 = has("tf32-convolutions"),
           .attends_in_3xtf32 = has("3xtf32-attention"),

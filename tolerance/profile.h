@@ -48,6 +48,8 @@ struct Profile {
 
   // A runtime keeps every float with more digits in this format, from its inputs to its result.
   std::optional<DType> inference_precision;
+  // A runtime keeps every integer in 32 bits. No bound allows for that, and triage counts it as one cause.
+  bool narrows_integers = false;
 
   // Adds all the terms of a sum of sums in one pass, where a formula goes axis by axis.
   bool merges_sums = false;

@@ -177,6 +177,26 @@ def node_twin(graph: Graph, node: Node, inputs: Values, observed: Values) -> Val
     return ValueTwin(own, None, replay)
 
 
+def breach_in(graph: Graph, inputs: Values) -> Exception | None:
+    """What the specification forbids and a runtime may not notice, such as an index out of range."""
+
+    def run(node: Node, given: Values) -> list[Any]:
+        fixed = [name for name in given if name in node.options]
+        onnx.shape_inference.infer_shapes(
+            graph.part([node.proto], given, fixed, node.outputs), strict_mode=True
+        )
+        if node.operator.startswith(("Gather", "Scatter", "Reduce")):
+            graph.by_reference(node, given)
+        return graph.run_alone(node, given)
+
+    try:
+        with np.errstate(all="ignore"):
+            graph.run_by_nodes(inputs, run)
+    except (IndexError, ValueError, onnx.shape_inference.InferenceError) as breach:
+        return breach
+    return None
+
+
 class ProgramTwin(ValueTwin):
     """A generated program. Its plain form runs each node alone."""
 
@@ -196,6 +216,7 @@ class ProgramTwin(ValueTwin):
 
         super().__init__({}, dict(zip(self.places, expected)), replay)
         self.refusals = onnx.refusals
+        self.find_breach = functools.partial(breach_in, graph, inputs)
         self.run_whole = functools.partial(call.compiled, *call.args)
 
     def run(self) -> Any:
@@ -203,6 +224,12 @@ class ProgramTwin(ValueTwin):
             self.compiled = dict(zip(self.places, self.run_whole()))
         except Exception as error:
             self.compiled = error
+        own, plain = self.compiled, self.eager
+        assert isinstance(plain, dict)
+        if isinstance(own, Exception) or any(
+            contents_of(x) != contents_of(plain[at]) for at, x in own.items()
+        ):
+            self.obstacle = self.find_breach()
 
 
 def create(call: Call) -> Twin:

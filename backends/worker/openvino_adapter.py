@@ -10,7 +10,7 @@ import onnx
 import openvino
 
 from onnx_adapter import OnnxAdapter
-from onnx_graphs import model_of
+from onnx_graphs import graph_of, model_of
 
 DTYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 
@@ -40,6 +40,8 @@ class OpenVinoAdapter(OnnxAdapter):
         is_converted = self.precision() == "bfloat16"
         yield from ("flushes-float32-inputs", "flushes-float32-results") if is_converted else self.flushing()
         yield f"infers-in-{self.precision()}"
+        if graph_of(onnx.Neg)(np.array([1 << 40], np.int64))[0] != -(1 << 40):
+            yield "narrows-integers"
 
 
 def create(device: str) -> OpenVinoAdapter:

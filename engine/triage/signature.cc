@@ -22,6 +22,26 @@ bool is_misplaced_write(const TestCase& test, const Verdict& verdict) {
                              [](const Operand& each) { return each.is_written && has_strides(each); });
 }
 
+// Names the narrowing, if a failure has a value that the target's narrower format cannot hold.
+std::string narrowing_behind(const TestCase& test, const Verdict& verdict, const Profile& profile) {
+  if (!profile.inference_precision && !profile.narrows_integers) return "";
+  const auto lost = [&](Number value, DType dtype) -> std::string {
+    const bool is_cut = profile.narrows_integers && kind_of(dtype) == Kind::kInteger;
+    const DType held = is_cut && format_of(dtype).max > INT32_MAX ? DType::kInt32 : profile.held_as(dtype);
+    const Format& format = format_of(held);
+    // bfloat16 has nearly the range of float32.
+    const bool is_lost =
+        format.max < format_of(dtype).max / 1.5L && (value.re > format.max || value.re < -format.max - 1);
+    return is_lost ? fmt::format("narrowed to {}", name_of(held)) : "";
+  };
+  for (const Input& input : test.drawn.inputs) {
+    for (std::int64_t i = 0; i < input.tensor->count(); ++i) {
+      if (std::string name = lost(input.tensor->at(i), input.tensor->dtype); !name.empty()) return name;
+    }
+  }
+  return is_about_element(verdict.symptom) ? lost(verdict.expected, expected_dtype(test, verdict)) : "";
+}
+
 std::string ending_of(const Verdict& verdict) {
   std::string ending;
   if (verdict.symptom == Symptom::kKilled) {
@@ -124,6 +144,10 @@ Signature signature_of(const TestCase& test, const Verdict& verdict, const Profi
   // Arguments are checked before a dtype picks the kernel, and an exception's message names its cause.
   if (signature.is_suspect || signature.needs_history || test.may_be_invalid()) return signature;
   signature.trigger = trigger_of(test, verdict, profile);
+  // One narrowing fails in every op, and must not stand for an op's own bug with the same symptom.
+  if (const std::string narrowing = narrowing_behind(test, verdict, profile);
+      !narrowing.empty() && verdict.oracle == OracleName::kReference && signature.variation.empty())
+    signature.variation = signature.fingerprint = narrowing;
   if (verdict.symptom != Symptom::kRaises)
     signature.kernel_class = format_of(test.drawn.dtype()).kernel_class;
   return signature;

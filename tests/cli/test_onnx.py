@@ -53,6 +53,16 @@ def test_one_campaign_says_which_library_is_wrong(ulpfuzz):
     assert (finding.failing, sorted(finding.passing)) == ([OPENVINO], sorted([NEW, ONNXRUNTIME]))
 
 
+def test_a_narrowing_is_one_cause_and_hides_no_other(ulpfuzz):
+    campaign = ulpfuzz.fuzz(
+        "onnx.Pow", "onnx.Neg", "onnx.Transpose", calls=1500, targets=[OPENVINO], dtypes=["int64"]
+    )
+    cut = [each for each in campaign.above_suspect if "narrowed to int32" in each.cause]
+    assert len(cut) >= 2
+    assert sum(each.repeats is None for each in cut) == 1
+    assert ["onnx.Pow"] in [each.apis for each in campaign.above_suspect if each not in cut]
+
+
 def test_not_implemented_and_not_converted_are_counted_apart(ulpfuzz):
     lacking = ulpfuzz.fuzz("onnx.Tan", calls=60, targets=[ONNXRUNTIME], dtypes=["float32", "float64"])
     assert lacking.totals["not_implemented"] > 0 == lacking.totals["not_converted"]
