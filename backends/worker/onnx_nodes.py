@@ -15,7 +15,7 @@ from onnx.reference import ReferenceEvaluator
 
 from array_twin import is_inexact, replayed, widened
 from exports import fingerprint_of
-from onnx_reference import evaluator_of, require_fit
+from onnx_reference import evaluator_of, require_fit, require_inferred_shapes
 from shadow import Noise, Rounding, rounding_by_name
 
 # Tensors, or lists of them, by their names in the model.
@@ -67,6 +67,11 @@ class Runtime:
 
 def is_float(value: Any) -> bool:
     return isinstance(value, np.ndarray) and is_inexact(value.dtype)
+
+
+def is_huge(x: Any, dtype: Any) -> bool:
+    """Whether a product of two such finite elements would overflow."""
+    return is_inexact(dtype) and bool((np.isfinite(x) & (x * x > float(ml_dtypes.finfo(dtype).max))).any())
 
 
 def in_float64(value: Any) -> Any:
@@ -193,7 +198,12 @@ class Graph:
         require_fit(node.proto, inputs)
         if node not in self.references:
             self.references[node] = evaluator_of(node.proto, node.reads, node.outputs, self.opsets)
-        return [x if isinstance(x, list) else np.asarray(x) for x in self.references[node].run(None, inputs)]
+        results = [
+            x if isinstance(x, list) else np.asarray(x) for x in self.references[node].run(None, inputs)
+        ]
+        if node.operator.endswith("Pool"):
+            require_inferred_shapes(self.part([node.proto], inputs, [], node.outputs), results)
+        return results
 
     def replay_node(self, node: Node, inputs: Values, noise: Noise) -> list[Any]:
         """Takes and returns wide values. `noise` stands for the roundings of the runtime's precision."""
@@ -221,6 +231,13 @@ class Graph:
         )
         if node.operator in ("Cast", "CastLike"):
             results[0] = as_specified(typed[0][0], results[0], self.dtypes[node.outputs[0]], noise)
+        if (
+            node.rounding is Rounding.BACKWARD
+            and noise.amplitude > 0
+            and any(is_huge(*each) for each in typed)
+        ):
+            # A term that overflows can turn an infinite sum into NaN.
+            results = [np.where(np.isinf(x), np.nan, x) if is_float(x) else x for x in results]
         if node.operator == "QuantizeLinear" and noise.amplitude:
             # The specification gives no result for NaN, nor for a scale that is not positive.
             x, scale = (inputs[name] for name in node.proto.input[:2])

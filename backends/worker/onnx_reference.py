@@ -93,3 +93,11 @@ def require_fit(node: Any, inputs: dict[str, Any]) -> None:
         time_axis = sum(each.i for each in node.attribute if each.name == "layout")
         if (inputs[node.input[4]] != inputs[node.input[0]].shape[time_axis]).any():
             raise NotImplementedError("the reference implementation ignores sequence_lens")
+
+
+def require_inferred_shapes(model: Any, results: list[Any]) -> None:
+    """Raises NotImplementedError where it disagrees with ONNX's own inference, as on some uneven pads."""
+    for form, x in zip(onnx.shape_inference.infer_shapes(model).graph.output, results):
+        lengths = tuple(each.dim_value for each in form.type.tensor_type.shape.dim)
+        if lengths and lengths != x.shape:
+            raise NotImplementedError("the reference implementation gives another shape than inference does")

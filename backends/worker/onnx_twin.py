@@ -185,7 +185,7 @@ def breach_in(graph: Graph, inputs: Values) -> Exception | None:
         onnx.shape_inference.infer_shapes(
             graph.part([node.proto], given, fixed, node.outputs), strict_mode=True
         )
-        if node.operator.startswith(("Gather", "Scatter", "Reduce")):
+        if node.operator.startswith(("Gather", "Scatter", "Reduce", "Reshape", "ArgM")):
             graph.by_reference(node, given)
         return graph.run_alone(node, given)
 

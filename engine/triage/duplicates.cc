@@ -97,9 +97,19 @@ bool show_same_values(const Finding& a, const Finding& b) {
   return a.element->observed == b.element->observed && a.element->expected == b.element->expected;
 }
 
+// A narrowing does not explain a bug that the narrower dtype has too.
+std::string telling_fingerprint(const Finding& finding) {
+  const std::string& own = finding.signature.fingerprint;
+  const auto is_narrower = [&](DType each) { return own == fmt::format("{}{}", kNarrowedTo, name_of(each)); };
+  return std::ranges::any_of(finding.dtypes, is_narrower) ? "" : own;
+}
+
 struct Traits {
   explicit Traits(const Finding& of)
-      : finding(&of), common(without_op(of)), op_words(words_of_name(of.signature.op)) {
+      : finding(&of),
+        fingerprint(telling_fingerprint(of)),
+        common(without_op(of)),
+        op_words(words_of_name(of.signature.op)) {
     for (const std::string& api : of.apis) functions.insert(words_of_name(api.substr(api.rfind('.') + 1)));
   }
 
@@ -135,8 +145,7 @@ struct Traits {
     const Finding& first = *other.finding;
     if (finding->failing != first.failing || finding->passing != first.passing) return false;
     if (!finding->trace.site.empty() && finding->trace.site == first.trace.site) return true;
-    const std::string& fingerprint = finding->signature.fingerprint;
-    const bool has_same_fingerprint = !fingerprint.empty() && fingerprint == first.signature.fingerprint;
+    const bool has_same_fingerprint = !fingerprint.empty() && fingerprint == other.fingerprint;
     // All compiled programs share one API, and their own search has deduplicated them by their steps.
     if (stage_of(finding->signature) || stage_of(first.signature)) return has_same_fingerprint;
     if (finding->rank != Rank::kMisuse) {
@@ -152,6 +161,7 @@ struct Traits {
   }
 
   const Finding* finding;
+  std::string fingerprint;
   Signature common;
   std::set<std::string> op_words;
   std::set<std::set<std::string>> functions;

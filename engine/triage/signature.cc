@@ -32,7 +32,7 @@ std::string narrowing_behind(const TestCase& test, const Verdict& verdict, const
     // bfloat16 has nearly the range of float32.
     const bool is_lost =
         format.max < format_of(dtype).max / 1.5L && (value.re > format.max || value.re < -format.max - 1);
-    return is_lost ? fmt::format("narrowed to {}", name_of(held)) : "";
+    return is_lost ? fmt::format("{}{}", kNarrowedTo, name_of(held)) : "";
   };
   for (const Input& input : test.drawn.inputs) {
     for (std::int64_t i = 0; i < input.tensor->count(); ++i) {

@@ -69,6 +69,10 @@ struct Signature : Manifestation {
 
 Signature signature_of(const TestCase& test, const Verdict& verdict, const Profile& profile);
 
+// A failure with a value that the target's narrower dtype cannot hold has this and that dtype's name for its
+// fingerprint.
+inline constexpr std::string_view kNarrowedTo = "narrowed to ";
+
 // These keys are hashed, stored and shown, but never parsed.
 std::string key_of(const Manifestation& manifestation);
 std::string key_of(const Signature& signature);

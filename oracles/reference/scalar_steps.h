@@ -286,14 +286,14 @@ Bounded<Real> handed_on_step(Bounded<Real> x, DType dtype, const StepArithmetic&
     x.flags |= kRounded;
   }
   x.flags |= (x.flags & kPole) != 0 ? kUnspecified : kChained;
-  if (!is_finite(x.number())) {
-    // A term that overflows can turn an infinite sum into NaN.
-    if ((x.flags & kOutOfRange) != 0) x.flags = (x.flags | kUnspecified) & ~kSaturated;
-    return x;
-  }
-  if (x.size() + x.error.hard >
-      std::min(format_of(dtype).max, format_of(precision.profile.held_as(dtype)).max))
+  const Extended most = std::min(format_of(dtype).max, format_of(precision.profile.held_as(dtype)).max);
+  if (is_finite(x.number()) && x.size() + x.error.hard > most) {
     x.flags |= kUnspecified | (only_saturates(x) && x.size() > x.error.hard ? kSaturated : 0);
+  } else if ((x.flags & kOutOfRange) != 0) {
+    // An overflow inside the earlier call may have left infinity or NaN in the place of this value.
+    x.flags = (x.flags | kUnspecified) & ~kSaturated;
+  }
+  if (!is_finite(x.number())) return x;
   if (x.number().re == 0 || (kind_of(dtype) == Kind::kComplex && x.number().im == 0))
     x.error = larger(x.error, both(0x1p-3000L));
   return x;

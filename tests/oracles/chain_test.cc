@@ -76,6 +76,12 @@ TEST(Chain, AnOverflowBesideAnInfinityMayGiveNan) {
   EXPECT_EQ(fit(2), Outcome::kFail);
 }
 
+TEST(Chain, AnOverflowInsideAnEarlierCallMayBeHandedOn) {
+  const std::string formula = "maximum(handed_on(a * 4 - a * 3, float32), 1)";
+  EXPECT_LT(fit_after(formula, kFloat32, 1e38L, 1), Outcome::kSuspect);
+  EXPECT_EQ(fit_after(formula, kFloat32, 1e37L, 1), Outcome::kFail);
+}
+
 TEST(Chain, AnEarlierCallMayOverflowOrGiveEitherZero) {
   EXPECT_LT(fit_after("log(handed_on(exp(a), float16))", kFloat16, 12, kInfinity), Outcome::kSuspect);
   EXPECT_LT(fit_after("1 / handed_on(a * 0, float32)", kFloat32, 1, -kInfinity), Outcome::kSuspect);
