@@ -16,8 +16,8 @@ from array_twin import contents_of as contents_of
 from jax_replay import evaluate, in_float64, is_key
 from python_state import Description
 from recording import InexpressibleError
-from shadow import AMPLITUDES, Noise
-from twin import MODEL_BYTES, MODEL_STEPS, Call, Twin, Watching
+from shadow import Noise
+from twin import MODEL_BYTES, MODEL_STEPS, Call, Twin, Watching, assume_one_rounding
 
 
 def on_host(value: Any) -> Any:
@@ -131,10 +131,9 @@ class ResultTwin(JaxTwin):
         return self.is_large
 
     def add_references(self, compiled: dict[str, Any], eager: dict[str, Any]) -> None:
-        """With no other implementation to measure, one rounding of each operand stands for its error."""
         super().add_references(compiled, eager)
-        for errors in (each["errors"] for each in eager.values() if "errors" in each and not self.has_peer):
-            errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
+        if not self.has_peer:
+            assume_one_rounding(eager)
 
 
 def create(call: Call, watching: Watching = contextlib.nullcontext) -> Twin:

@@ -37,9 +37,7 @@ class Explainer:
         self.has_drawn |= is_random(node, inputs)
         if not floats or is_random(node, inputs) or not self.steps.has_room(node.api):
             return results
-        graph.dtypes.update(
-            {node.outputs[i]: x.dtype for i, x in enumerate(results) if isinstance(x, np.ndarray)}
-        )
+        graph.note_dtypes(dict(zip(node.outputs, results)))
         values, noise = {name: in_float64(x) for name, x in inputs.items()}, Noise(self.steps.arrays)
         moved = {name: self.wide(name, x) for name, x in values.items()}
         local = wide = graph.replay_node(node, values, noise)

@@ -148,6 +148,9 @@ class Graph:
     def fingerprint(self) -> str:
         return fingerprint_of(self.original)
 
+    def note_dtypes(self, values: Values) -> None:
+        self.dtypes.update({name: x.dtype for name, x in values.items() if isinstance(x, np.ndarray)})
+
     def infer_dtypes(self) -> None:
         graph = onnx.shape_inference.infer_shapes(self.model).graph
         for each in (*graph.input, *graph.value_info, *graph.output):
@@ -186,10 +189,10 @@ class Graph:
     def run_by_nodes(self, inputs: Values, run: Any = None, keeps_all: bool = False) -> Values:
         """`run` takes a node and its inputs, in the place of `run_alone`."""
         values = {**self.constants, **inputs}
-        self.dtypes.update({name: x.dtype for name, x in inputs.items() if isinstance(x, np.ndarray)})
+        self.note_dtypes(inputs)
         for node, given in self.steps(values, keeps_all):
             made = dict(zip(node.outputs, (run or self.run_alone)(node, given)))
-            self.dtypes.update({name: x.dtype for name, x in made.items() if isinstance(x, np.ndarray)})
+            self.note_dtypes(made)
             values.update(made)
         return values
 

@@ -98,7 +98,7 @@ class Recorder:
 
     def run(self, graph: Graph, node: Node, inputs: Values) -> Values:
         made = dict(zip(node.outputs, graph.run_alone(node, inputs)))
-        graph.dtypes.update({name: x.dtype for name, x in made.items() if isinstance(x, np.ndarray)})
+        graph.note_dtypes(made)
         return made
 
     def compare(

@@ -13,10 +13,10 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import op_loop
 
-# It loops over these operators' elements in Python, and is not asked past this size.
+# The reference implementation loops over these operators' elements in Python, so it gets no larger tensor.
 SLOW_OPERATORS = ("Pool", "Resize", "GridSample", "ConvTranspose", "DeformConv", "RoiAlign", "LRN", "Col2Im")
 LARGEST_FOR_SLOW = 4096
-# The attributes that it reads past, each with the values that then do no harm.
+# The attributes that the reference implementation ignores, each with the values that then do no harm.
 IGNORED: dict[str, dict[str, list[Any]]] = {
     "RNN": {"clip": []},
     "GRU": {"clip": [], "activations": [[b"Sigmoid", b"Tanh"] * n for n in (1, 2)]},
@@ -31,14 +31,14 @@ RECURRENT = ("RNN", "GRU", "LSTM")
 
 
 class Erf(OpRun):  # type: ignore[misc]
-    """Its own rounds to float32."""
+    """ONNX's own Erf rounds to float32."""
 
     def _run(self, x: Any) -> tuple[Any]:
         return (np.vectorize(math.erf, [x.dtype])(x),)
 
 
 class Loop(op_loop.Loop):  # type: ignore[misc]
-    """Its own joins the outputs of the iterations along their first axis, and stops with no condition."""
+    """ONNX's own Loop joins the iterations' outputs along their first axis, and stops with no condition."""
 
     def _run(
         self, trips: Any, goes_on: Any, *carried: Any, context: Any = None, **more: Any
@@ -96,7 +96,7 @@ def require_fit(node: Any, inputs: dict[str, Any]) -> None:
 
 
 def require_inferred_shapes(model: Any, results: list[Any]) -> None:
-    """Raises NotImplementedError where it disagrees with ONNX's own inference, as on some uneven pads."""
+    """Raises NotImplementedError where a result lacks the shape that ONNX infers, as with uneven pads."""
     for form, x in zip(onnx.shape_inference.infer_shapes(model).graph.output, results):
         lengths = tuple(each.dim_value for each in form.type.tensor_type.shape.dim)
         if lengths and lengths != x.shape:

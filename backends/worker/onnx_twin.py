@@ -14,8 +14,8 @@ from array_twin import contents_of as contents_of
 from onnx_graphs import model_of
 from onnx_nodes import Graph, Node, Runtime, Values, in_float64, is_float
 from recording import InexpressibleError, Json
-from shadow import AMPLITUDES, Noise
-from twin import MODEL_BYTES, MODEL_STEPS, Call, Contents, Twin
+from shadow import Noise
+from twin import MODEL_BYTES, MODEL_STEPS, Call, Contents, Twin, assume_one_rounding
 
 BY_NODES = "the graph, run node by node,"
 # In the search for a graph's first wrong node, a tensor is off if it errs this many times as much as it does
@@ -71,7 +71,6 @@ class ValueTwin(Twin):
         return self.is_large
 
     def add_references(self, compiled: dict[str, Any], eager: dict[str, Any]) -> None:
-        """With no other implementation to measure, one rounding of each operand stands for its error."""
         with np.errstate(all="ignore"):
             super().add_references(compiled, eager)
         # Norms of errors say nothing of integers, of shapes and of values that are not finite.
@@ -79,8 +78,8 @@ class ValueTwin(Twin):
             (x["tensor"], eager[at]["tensor"]) for at, x in compiled.items() if "tensor" in x and at in eager
         ]
         self.is_grossly_off |= not self.doubt and any(differ_in_kind(*each) for each in pairs)
-        for errors in (each["errors"] for each in eager.values() if "errors" in each and not self.has_peer):
-            errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
+        if not self.has_peer:
+            assume_one_rounding(eager)
 
 
 def is_whole_model(graph: Graph) -> bool:

@@ -22,7 +22,7 @@ from error_norms import Errors, measure_errors
 from python_state import PLAIN, Tensors, World
 from recording import InexpressibleError, Json
 from runner import describe
-from shadow import DivergedError, Noise, WideArrays, shadows_of
+from shadow import AMPLITUDES, DivergedError, Noise, WideArrays, shadows_of
 from survey import refuse_effects
 
 # A tensor's dtype, shape and row-major bytes.
@@ -128,6 +128,12 @@ def error_of(error: Exception, refusals: tuple[str, ...]) -> Json:
 def plain_place(place: str) -> str:
     """Spells a module's members as attributes."""
     return re.sub(r"\._(?:modules|parameters|buffers)\['(\w+)'\]", r".\1", place)
+
+
+def assume_one_rounding(eager: dict[str, Json]) -> None:
+    """With no other implementation to measure, one rounding of each operand stands for its error."""
+    for errors in (each["errors"] for each in eager.values() if "errors" in each):
+        errors["eager"] = [(float.fromhex(each) / AMPLITUDES[0]).hex() for each in errors["spread"]]
 
 
 class Twin(abc.ABC):

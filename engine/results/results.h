@@ -130,8 +130,8 @@ struct Results {
   void count(const TestCase& test, const Evaluation& evaluation, bool is_repeat);
   // Counts one call of a compiled function under the name of its compiler.
   void count_compiled(const std::string& api, const CompiledVerdict& verdict, std::size_t target);
-  // Gaps with one name and reason are counted together.
   [[nodiscard]] Cell total_on(std::size_t target) const;
+  // Gaps with one name and reason are counted together.
   void add_gap(Unjudged gap);
   // Adds the counts of other calls, whose targets are these results' targets from `first_target` on.
   void add_counts(const Results& other, std::size_t first_target = 0);
