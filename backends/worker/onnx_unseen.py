@@ -18,6 +18,8 @@ from shadow import Noise, Rounding, distance, shadows_of
 
 # No element's error may pass this many times the dtype's epsilon, as a share of the tensor's typical size.
 MOST_EPSILONS = 64
+# A narrower dtype counts as float32 there, since 64 epsilons of bfloat16 are half of the value.
+LARGEST_EPSILON = float(np.finfo(np.float32).eps)
 # A result with no element off by this many epsilons of its own size is within its bound, and needs no excuse.
 FEWEST_EPSILONS = 2
 # An error that is within this many times an element's spread is at worst suspect, as in a compiled call.
@@ -31,7 +33,7 @@ def small_error(graph: Graph, node: Node, inputs: Values, result: Any) -> Any:
         return None
     error = result - true
     own, held = (float(WideArrays.limits(x).eps) for x in (result.dtype, graph.runtime.held_as(result.dtype)))
-    is_small = abs(error).max() <= MOST_EPSILONS * held * np.sqrt(np.mean(true * true))
+    is_small = abs(error).max() <= MOST_EPSILONS * min(held, LARGEST_EPSILON) * np.sqrt(np.mean(true * true))
     return error if is_small and (abs(error) > FEWEST_EPSILONS * own * abs(true)).any() else None
 
 
