@@ -31,6 +31,10 @@ class ForkServer {
   [[nodiscard]] const TargetInfo& info() const { return info_; }
 
   ProbeStore& probes() { return probes_; }
+  // Workers that trace one call's blocks have a store of their own, which the holder of the lock leaves
+  // armed.
+  ProbeStore& tracing_probes() { return tracing_probes_; }
+  [[nodiscard]] std::unique_lock<std::mutex> lock_tracing() { return std::unique_lock(tracing_mutex_); }
 
   // Forks a worker that holds the far ends of `channel`, and descriptors of shared memory by their names.
   pid_t fork_worker(Channel& channel, const WorkerRole& role, const std::map<std::string, int>& memories,
@@ -51,6 +55,8 @@ class ForkServer {
   TargetInfo info_;
   std::filesystem::path data_folder_;
   ProbeStore probes_;
+  ProbeStore tracing_probes_{info_.setup.objects};
+  std::mutex tracing_mutex_;
   // This is the workers' $TMPDIR. Workers are killed, so they remove no temporary files themselves.
   ScratchFolder temporary_;
   std::mutex mutex_;

@@ -1,8 +1,11 @@
 #include "backends/probe_store.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 #include "core/base/glob.h"
 
 namespace ulpfuzz {
@@ -31,7 +34,7 @@ std::span<const Directory::Region> ProbeStore::regions() const {
   return {directory.regions.data(), std::min(std::atomic_ref(directory.count).load(), Directory::kCapacity)};
 }
 
-bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
+bool ProbeStore::drain(HitRing& ring, const std::vector<Run*>& runs) {
   const std::uint64_t end = std::atomic_ref(ring.written).load();
   std::uint64_t position = std::atomic_ref(ring.read).load();
   if (position == end) return false;
@@ -53,21 +56,62 @@ bool ProbeStore::drain(HitRing& ring, const std::vector<Features*>& features) {
     const Hit::Kind kind = std::atomic_ref(slot.kind).exchange(Hit::Kind::kNone);
     const Hit hit = slot;
     if (hit.region >= objects_.size()) continue;
-    ReachedObject& object = objects_[hit.region];
-    // A thread that outlives its call may log between two batches.
-    Features& own = *features[std::clamp<std::int64_t>(hit.call, 0, std::ssize(features) - 1)];
     has_unattributed = has_unattributed || kind == Hit::Kind::kUnattributed;
-    if (kind == Hit::Kind::kFunction) object.functions[hit.place] = hit.amount;
-    if (kind == Hit::Kind::kCounter)
-      own.push_back(named_feature(Domain::kCounter, identities_[hit.region],
-                                  std::uint64_t{hit.place} << 8U | hit.amount));
-    if (kind != Hit::Kind::kBlock) continue;
-    object.blocks.push_back(hit.place);
-    own.push_back(named_feature(Domain::kBlock, identities_[hit.region], hit.place));
-    own.back().is_repeatable = !object.is_library || hit.amount == 1;
+    // A thread that outlives its call may log between two batches.
+    add_hit(kind, hit, *runs[std::clamp<std::int64_t>(hit.call, 0, std::ssize(runs) - 1)]);
   }
   std::atomic_ref(ring.read).store(end);
   return has_unattributed;
+}
+
+void ProbeStore::add_hit(Hit::Kind kind, const Hit& hit, Run& run) {
+  ReachedObject& object = objects_[hit.region];
+  const std::string& identity = identities_[hit.region];
+  const std::uint64_t id = named_feature(Domain::kBlock, identity, hit.place).id;
+  switch (kind) {
+    case Hit::Kind::kBlock:
+      object.blocks.push_back(hit.place);
+      run.features.push_back({Domain::kBlock, id, !object.is_library || hit.amount == 1});
+      break;
+    case Hit::Kind::kFunction:
+      object.functions[hit.place] = hit.amount;
+      break;
+    case Hit::Kind::kBody:
+      bodies_.push_back({id, hit.amount});
+      break;
+    case Hit::Kind::kCounter:
+      run.features.push_back(
+          named_feature(Domain::kCounter, identity, std::uint64_t{hit.place} << 8U | hit.amount));
+      break;
+    case Hit::Kind::kComparison:
+      run.comparisons.push_back({id, hit.left, hit.right, hit.amount == 1, !object.is_library});
+      break;
+    default:
+      break;
+  }
+}
+
+std::size_t ProbeStore::body_count() const {
+  const std::lock_guard lock(mutex_);
+  return bodies_.size();
+}
+
+std::vector<ProbeStore::Body> ProbeStore::bodies_since(std::size_t known) const {
+  const std::lock_guard lock(mutex_);
+  return {bodies_.begin() + static_cast<std::ptrdiff_t>(known), bodies_.end()};
+}
+
+void ProbeStore::rearm() {
+  const std::lock_guard lock(mutex_);
+  const auto known = regions();
+  for (std::size_t i = 0; i < std::min(objects_.size(), known.size()); ++i) {
+    for (const std::uint32_t place : std::exchange(objects_[i].blocks, {})) {
+      const std::uint64_t offset = place - known[i].first_place;
+      if (offset >= known[i].size ||
+          pwrite(descriptor(), &probe::kBreakpoint, 1, static_cast<off_t>(known[i].start + offset)) != 1)
+        offers_blocks_ = false;
+    }
+  }
 }
 
 void ProbeStore::add_note(const std::string& note) {

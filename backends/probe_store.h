@@ -11,7 +11,7 @@
 
 #include "backends/probe/shared_memory.h"
 #include "backends/shared_mapping.h"
-#include "core/program/feature.h"
+#include "backends/target.h"
 
 namespace ulpfuzz {
 
@@ -38,9 +38,21 @@ class ProbeStore {
 
   [[nodiscard]] int descriptor() const { return memory_.descriptor(); }
 
-  // Empties a worker's ring into `features`, which has a list for each call of its batch. Returns whether the
+  // Empties a worker's ring into `runs`, which has one for each call of its batch. Returns whether the
   // batch did something new that the probe could not attribute to one call.
-  bool drain(probe::HitRing& ring, const std::vector<Features*>& features);
+  bool drain(probe::HitRing& ring, const std::vector<Run*>& runs);
+
+  // A function that ran. `entry` is the id of its first block, and `body` a hash of its instructions.
+  struct Body {
+    std::uint64_t entry;
+    std::uint32_t body;
+  };
+  [[nodiscard]] std::size_t body_count() const;
+  // Returns those after the first `known`, in the order reached.
+  [[nodiscard]] std::vector<Body> bodies_since(std::size_t known) const;
+
+  // Plants the breakpoints of all reached blocks again, and forgets those blocks. No worker may be running.
+  void rearm();
 
   // Adds a sentence for the user, unless it is already there.
   void add_note(const std::string& note);
@@ -55,6 +67,8 @@ class ProbeStore {
 
  private:
   [[nodiscard]] std::span<const probe::Directory::Region> regions() const;
+  // The caller must hold the lock.
+  void add_hit(probe::Hit::Kind kind, const probe::Hit& hit, Run& run);
 
   std::vector<std::string> library_patterns_;
   SharedMapping memory_{sizeof(probe::Directory)};
@@ -64,6 +78,7 @@ class ProbeStore {
   std::vector<ReachedObject> objects_;
   // For each region, the name from which its features are hashed. It is the same on every host.
   std::vector<std::string> identities_;
+  std::vector<Body> bodies_;
   std::vector<std::string> notes_;
 };
 

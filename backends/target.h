@@ -18,6 +18,8 @@ struct Run {
   Features features;
   // The processor time of a call that may be invalid, if it was over a millisecond. Otherwise this is 0.
   std::int64_t microseconds = 0;
+  // Each comparing instruction shows here only in the first few calls that reach it.
+  std::vector<Compared> comparisons;
 };
 
 // Not thread-safe. A program that crashes or corrupts its process affects only that process.
@@ -44,6 +46,10 @@ class Target {
 
   // Reruns the program in a separate process, if that could show anything. `ending` is how it ended before.
   virtual Trace trace_of(const Program& program, const Observation& ending) = 0;
+  // Returns the sorted ids of the native blocks that `failing` reaches in a separate process, and that none
+  // of `passing` does. They are the ids of the search's features. Empty where no probe works.
+  virtual std::vector<std::uint64_t> blocks_beyond(const std::vector<const Program*>& passing,
+                                                   const Program& failing) = 0;
 };
 
 }  // namespace ulpfuzz

@@ -1,6 +1,7 @@
 // The kernels, operators and crash stack of one call, as seen by rerunning it in a separate process.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Trace {
   // crashes at the same place in the same build.
   std::vector<std::string> stack;
   std::string site;
+  // The sorted ids of the native blocks that the call reaches and its nearest passing neighbour does not.
+  std::vector<std::uint64_t> blocks;
 };
 
 // Drops the listed operators that match a glob in `plain`. The globs are matched without the namespace.

@@ -155,7 +155,7 @@ void WorkerTarget::end_worker_that_leaks() {
 
 WorkerTarget::Process WorkerTarget::fork_worker(bool is_spare) {
   std::map<std::string, int> memories = {{"arena", arena_->descriptor()}};
-  if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", server_->probes().descriptor()}});
+  if (ring_) memories.insert({{"hits", ring_->descriptor()}, {"store", probes().descriptor()}});
   if (launches_) memories["launches"] = launches_->descriptor();
   if (stack_) memories["stack"] = stack_->descriptor();
   Process process{std::make_unique<Channel>()};
@@ -187,8 +187,7 @@ std::optional<std::string> WorkerTarget::await_greeting() {
 bool WorkerTarget::start_worker(bool may_retry) {
   settled_.reset();
   built_.clear();
-  ProbeStore& probes = server_->probes();
-  if (!probes.offers_blocks() && role_.signals.erase(Signal::kBlocks) > 0) end_spare();
+  if (!probes().offers_blocks() && role_.signals.erase(Signal::kBlocks) > 0) end_spare();
   if (spare_.channel) spare_.channel->send("");
   Process process = spare_.channel ? std::exchange(spare_, {}) : fork_worker(false);
   worker_ = process.id;
@@ -196,7 +195,7 @@ bool WorkerTarget::start_worker(bool may_retry) {
   is_cold_ = true;
   const std::optional<std::string> line = await_greeting();
   const Greeting greeting = decode_greeting(line.value_or(""));
-  for (const std::string& note : greeting.notes) probes.add_note(note);
+  for (const std::string& note : greeting.notes) probes().add_note(note);
   if (!greeting.version.empty()) {
     server_->take_survey(greeting);
     if (std::exchange(has_started_, true) && !info().is_on_cpu()) spare_ = fork_worker(true);
@@ -210,7 +209,7 @@ bool WorkerTarget::start_worker(bool may_retry) {
   const std::string cause = reap_worker();
   if (has_crashed && cause == "SIGKILL" && may_retry) return false;
   if (greeting.error.empty() && role_.signals.contains(Signal::kBlocks)) {
-    probes.withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
+    probes().withdraw_blocks(fmt::format("a worker ended with {} as the probe started", cause));
     return start_worker(may_retry);
   }
   if (constexpr std::string_view kImport = "UserModuleError: "; reason.starts_with(kImport))
@@ -350,7 +349,7 @@ std::variant<std::vector<Run>, Observation> WorkerTarget::await(std::size_t coun
   }
   std::optional<Replies> replies = line ? decode_replies(*line, *arena_) : std::nullopt;
   if (replies && replies->runs.size() == count) {
-    for (const std::string& note : replies->notes) server_->probes().add_note(note);
+    for (const std::string& note : replies->notes) probes().add_note(note);
     operators_ = std::move(replies->operators);
     answer_ = std::move(replies->answer);
     return std::move(replies->runs);
@@ -369,23 +368,21 @@ bool WorkerTarget::drain_hits(std::vector<Run>& runs) {
     const probe::LaunchLog& log = *launches_->as<probe::LaunchLog>();
     for (std::size_t i = 0; i < std::min(in_flight_.size(), log.calls.size()); ++i)
       add_launch_features(log.calls[i], runs[waiting_[i]].features);
-    if (log.is_lost != 0)
-      server_->probes().add_note("some kernels were not seen: CUPTI shut down after an error");
-    if (log.has_graphs != 0)
-      server_->probes().add_note("some kernels were not seen: they ran inside CUDA graphs");
+    if (log.is_lost != 0) probes().add_note("some kernels were not seen: CUPTI shut down after an error");
+    if (log.has_graphs != 0) probes().add_note("some kernels were not seen: they ran inside CUDA graphs");
   }
   if (!ring_) return false;
-  std::vector<Features*> features;
-  features.reserve(in_flight_.size());
-  for (std::size_t i = 0; i < in_flight_.size(); ++i) features.push_back(&runs[waiting_[i]].features);
-  return server_->probes().drain(*ring_->as<probe::HitRing>(), features);
+  std::vector<Run*> in_flight;
+  in_flight.reserve(in_flight_.size());
+  for (std::size_t i = 0; i < in_flight_.size(); ++i) in_flight.push_back(&runs[waiting_[i]]);
+  return probes().drain(*ring_->as<probe::HitRing>(), in_flight);
 }
 
 bool WorkerTarget::is_probe_at_fault(const Observation& crash) {
   const auto* crashed = std::get_if<Crashed>(&crash);
   if (crashed == nullptr || crashed->cause != "SIGTRAP" || !role_.signals.contains(Signal::kBlocks))
     return false;
-  server_->probes().withdraw_blocks("SIGTRAP ended a worker, so something blocks it or raises its own");
+  probes().withdraw_blocks("SIGTRAP ended a worker, so something blocks it or raises its own");
   return true;
 }
 
@@ -473,26 +470,6 @@ WorkerTarget::Answer WorkerTarget::ask(std::string_view question, const std::str
 
 std::vector<Launch> WorkerTarget::last_launches() const {
   return launches_ ? launches_in(launches_->as<probe::LaunchLog>()->calls.front()) : std::vector<Launch>{};
-}
-
-Trace WorkerTarget::trace_of(const Program& program, const Observation& ending) {
-  const Setup& setup = info().setup;
-  WorkerRole role{.ordinal = role_.ordinal, .arena_bytes = role_.arena_bytes, .is_trace = true};
-  if (info().is_cuda()) role.signals.insert(Signal::kKernels);
-  if (std::holds_alternative<Returned>(ending) && !setup.plain_operators.empty() && !info().compiles())
-    role.signals.insert(Signal::kOperators);
-  if (role.signals.empty() && !std::holds_alternative<Crashed>(ending)) return {};
-  // A call that is known to hang has launched its kernels long before a new worker's whole timeout ends.
-  WorkerTarget traced(server_, std::holds_alternative<TimedOut>(ending) ? timeout_ / kColdFactor : timeout_,
-                      std::move(role));
-  traced.submit({&program});
-  traced.collect();
-  Trace trace{.operators = telling_operators(traced.operators_, setup.plain_operators)};
-  for (const Launch& launch : traced.last_launches()) {
-    if (std::ranges::count(trace.kernels, launch.kernel) == 0) trace.kernels.push_back(launch.kernel);
-  }
-  if (traced.stack_) read_stack(*traced.stack_->as<probe::StackLog>(), setup.objects, trace);
-  return trace;
 }
 
 void WorkerTarget::write_out(Signal signal, const std::filesystem::path& path) {

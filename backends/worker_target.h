@@ -25,6 +25,8 @@ class WorkerTarget : public Target {
   void use_short_timeout(bool is_short) override { has_short_timeout_ = is_short; }
   Observation run_script(const std::string& source, std::int64_t made_bytes) override;
   Trace trace_of(const Program& program, const Observation& ending) override;
+  std::vector<std::uint64_t> blocks_beyond(const std::vector<const Program*>& passing,
+                                           const Program& failing) override;
 
   // Starts a worker if none runs. Throws EnvironmentError with the worker's reason, such as a missing device.
   void ensure_worker();
@@ -54,6 +56,9 @@ class WorkerTarget : public Target {
     pid_t id = -1;
   };
 
+  [[nodiscard]] ProbeStore& probes() const {
+    return role_.is_trace && ring_ ? server_->tracing_probes() : server_->probes();
+  }
   Process fork_worker(bool is_spare);
   void end_spare();
   // Replaces the arena, and so the worker, where a call needs a larger one.

@@ -26,6 +26,7 @@ struct Evaluation {
 
   // An executor fills in the rest. The features come from the probes of all targets.
   Features features;
+  std::vector<Compared> comparisons;
   Cost cost = 0;
   // A target compiled the call, so its new blocks are mostly the compiler's.
   bool was_compiled = false;

@@ -11,13 +11,14 @@
 #include <stdexcept>
 
 #include "backends/probe/block_finder.h"
+#include "backends/probe/comparison_site.h"
 #include "backends/probe/namespaces.h"
 #include "backends/probe/system.h"
 
 namespace ulpfuzz::probe {
 namespace {
 
-constexpr std::uint8_t kBreakpoint = 0xcc;
+constexpr int kSamplesOfComparison = 3;
 
 bool has_relocated_code(const LoadedObject& object) {
   for (const ElfW(Phdr) & segment : object.segments) {
@@ -34,8 +35,8 @@ bool has_relocated_code(const LoadedObject& object) {
 }  // namespace
 
 ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, const Store& store,
-                     const HitLog& log, std::span<const std::string> unwatched)
-    : functions_(object), log_(log), object_base_(object.base) {
+                     const HitLog& log, const ArmingOptions& options)
+    : functions_(object), log_(log), object_base_(object.base), has_comparisons_(options.has_comparisons) {
   if (has_relocated_code(object)) throw std::runtime_error("the loader has edited its code");
   // Older linkers put constants and GPU code in the executable segment, which need no copy.
   const std::uintptr_t segment_start = object.base + segment.p_vaddr;
@@ -60,13 +61,16 @@ ArmedCode::ArmedCode(const LoadedObject& object, const ElfW(Phdr) & segment, con
 
   const std::uint64_t key = file_offset ^ (static_cast<std::uint64_t>(status.st_mtim.tv_sec) << 32U);
   const Store::Region region = store.region(
-      Store::Kind::kCode, object.path(), key, size_ + functions_.size(), [&](const Store::Region& made) {
+      Store::Kind::kCode, object.path(), key, 2 * size_ + functions_.size(),
+      [&](const Store::Region& made) {
         copy_with_entries(fileno(file.get()), file_offset, store.descriptor(), made.start,
-                          functions_of_namespaces(fileno(file.get()), unwatched));
-      });
+                          functions_of_namespaces(fileno(file.get()), options.unwatched));
+      },
+      start_ - object.base);
   region_ = region.number;
   writable_ = region.bytes;
-  is_planted_ = region.bytes + size_;
+  sites_ = reinterpret_cast<Site*>(region.bytes + size_);
+  is_planted_ = region.bytes + 2 * size_;
   executable_ = map(nullptr, size_, PROT_READ | PROT_EXEC, MAP_SHARED, store.descriptor(), region.start,
                     "mapping a copy of its code for execution");
 }
@@ -97,15 +101,40 @@ void ArmedCode::activate() const {
           "swapping in a copy of its code");
 }
 
-bool ArmedCode::take_trap(std::uintptr_t address) const {
+bool ArmedCode::take_trap(std::uintptr_t address, const void* context) const {
   if (!holds(address) || original_[address - start_] == kBreakpoint) return false;
   const std::optional<std::size_t> function = functions_.holding(address);
   if (function && std::atomic_ref(is_planted_[*function]).load() == 0) plant_blocks(*function);
   // Another thread may have trapped here too, and already removed the breakpoint.
-  if (std::atomic_ref(writable_[address - start_]).exchange(original_[address - start_]) == kBreakpoint)
+  if (std::atomic_ref(writable_[address - start_]).exchange(original_[address - start_]) != kBreakpoint)
+    return true;
+  const Site site = has_comparisons_ ? sites_[address - start_] : Site{};
+  if (site.is_comparison != 0) log_comparison(address, context);
+  if (site.is_inside_block == 0 && site.samples == 0)
     log_.add(Hit::Kind::kBlock, region_, static_cast<std::uint32_t>(address - object_base_),
              function && functions_.start(*function) == address ? 1 : 0);
   return true;
+}
+
+void ArmedCode::log_comparison(std::uintptr_t address, const void* context) const {
+  const std::size_t offset = address - start_;
+  const int samples = ++sites_[offset].samples;
+  const std::optional<Operands> read =
+      compared_operands(original_ + offset, size_ - offset, address, context);
+  if (read)
+    log_.add(Hit::Kind::kComparison, region_, static_cast<std::uint32_t>(address - object_base_),
+             read->is_real ? 1 : 0, read->left, read->right);
+  if (!read || samples >= kSamplesOfComparison) return;
+  if (const std::size_t slot = sampled_count_++; slot < sampled_.size())
+    sampled_[slot] = static_cast<std::uint32_t>(offset);
+}
+
+void ArmedCode::rearm_comparisons() const {
+  const std::size_t count = std::min(sampled_count_.exchange(0), sampled_.size());
+  for (const std::uint32_t offset : std::span(sampled_).first(count)) {
+    // A faulty call may have overwritten the list, and a breakpoint inside an instruction would corrupt it.
+    if (offset < size_ && sites_[offset].is_comparison != 0) plant(start_ + offset);
+  }
 }
 
 void ArmedCode::plant_blocks(std::size_t function_number) const {
@@ -115,12 +144,16 @@ void ArmedCode::plant_blocks(std::size_t function_number) const {
   std::uint32_t blocks = 1;
   for (std::size_t offset = 0; finder.is_all_code() && offset < function.size; ++offset) {
     if (const std::uintptr_t target = finder.exit_at(offset)) plant_exit(target);
-    if (offset == 0 || !finder.starts_block(offset)) continue;
-    plant(function.start + offset);
-    ++blocks;
+    const bool starts_block = offset == 0 || finder.starts_block(offset);
+    const bool compares = has_comparisons_ && finder.compares(offset);
+    if (compares) sites_[function.start + offset - start_] = {true, !starts_block, 0};
+    if (offset > 0 && (starts_block || compares)) plant(function.start + offset);
+    blocks += offset > 0 && starts_block ? 1 : 0;
   }
   std::atomic_ref(is_planted_[function_number]).store(1);
   log_.add(Hit::Kind::kFunction, region_, static_cast<std::uint32_t>(function.start - object_base_), blocks);
+  log_.add(Hit::Kind::kBody, region_, static_cast<std::uint32_t>(function.start - object_base_),
+           finder.body());
 }
 
 // A function's cold part may be entered in its middle, where it has no breakpoint yet.

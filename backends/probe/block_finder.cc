@@ -3,6 +3,8 @@
 #include <Zydis/Zydis.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 namespace ulpfuzz::probe {
 namespace {
 
@@ -30,6 +32,20 @@ bool never_falls_through(const Instruction& instruction) {
          instruction.mnemonic == ZYDIS_MNEMONIC_UD2;
 }
 
+bool is_comparison(const Instruction& instruction) {
+  constexpr std::array kOfFloats = {ZYDIS_MNEMONIC_COMISS,   ZYDIS_MNEMONIC_COMISD,  ZYDIS_MNEMONIC_UCOMISS,
+                                    ZYDIS_MNEMONIC_UCOMISD,  ZYDIS_MNEMONIC_VCOMISS, ZYDIS_MNEMONIC_VCOMISD,
+                                    ZYDIS_MNEMONIC_VUCOMISS, ZYDIS_MNEMONIC_VUCOMISD};
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_CMP) return instruction.operand_width >= 32;
+  return std::ranges::count(kOfFloats, instruction.mnemonic) > 0;
+}
+
+// The instruction's bytes before any distance to another place.
+std::size_t fixed_bytes(const Instruction& instruction) {
+  if (is_direct(instruction)) return instruction.raw.imm[0].offset;
+  return addresses_by_position(instruction) ? instruction.raw.disp.offset : instruction.length;
+}
+
 }  // namespace
 
 BlockFinder::BlockFinder(const Function& function, const std::uint8_t* code)
@@ -46,6 +62,11 @@ BlockFinder::~BlockFinder() {
   if (marks_ != short_marks_.data()) munmap(marks_, function_.size);
 }
 
+// This is the step of FNV-1a.
+void BlockFinder::hash(std::size_t first, std::size_t end) {
+  for (std::size_t at = first; at < end; ++at) body_ = (body_ ^ code_[at]) * 16777619U;
+}
+
 bool BlockFinder::sweep() {
   const std::size_t size = function_.size;
   // After a jump or a return, the next instruction past any padding starts a block, even if only a switch
@@ -56,6 +77,8 @@ bool BlockFinder::sweep() {
     if (!decode(code_ + at, size - at, instruction)) return false;
     marks_[at] |= kStartsInstruction;
     if (is_padding(instruction)) continue;
+    hash(at, at + fixed_bytes(instruction));
+    if (is_comparison(instruction)) marks_[at] |= kCompares;
     if (is_past_end_of_flow) marks_[at] |= kStartsBlock;
     is_past_end_of_flow = never_falls_through(instruction);
 

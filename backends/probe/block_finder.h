@@ -21,14 +21,20 @@ class BlockFinder {
   [[nodiscard]] bool is_all_code() const { return is_all_code_; }
 
   [[nodiscard]] bool starts_block(std::size_t offset) const { return has(offset, kStartsBlock); }
+  // Whether the instruction at `offset` compares two integers of at least 32 bits, or two floats.
+  [[nodiscard]] bool compares(std::size_t offset) const { return has(offset, kCompares); }
+  // A hash of the function's instructions. It leaves out what changes when other code moves: the distances
+  // to other functions and to data.
+  [[nodiscard]] std::uint32_t body() const { return body_; }
   // The target of a jump at `offset` that leaves the function, or 0. Compilers move cold blocks out of line.
   [[nodiscard]] std::uintptr_t exit_at(std::size_t offset) const;
 
  private:
-  enum Mark : std::uint8_t { kStartsInstruction = 1, kStartsBlock = 2, kLeaves = 4 };
+  enum Mark : std::uint8_t { kStartsInstruction = 1, kStartsBlock = 2, kLeaves = 4, kCompares = 8 };
 
   [[nodiscard]] bool has(std::size_t offset, Mark mark) const { return (marks_[offset] & mark) != 0; }
   bool sweep();
+  void hash(std::size_t first, std::size_t end);
 
   const Function& function_;
   const std::uint8_t* code_;
@@ -36,6 +42,7 @@ class BlockFinder {
   std::array<std::uint8_t, 2048> short_marks_{};
   std::uint8_t* marks_ = short_marks_.data();
   bool is_all_code_ = false;
+  std::uint32_t body_ = 0;
 };
 
 // Whether the code only jumps on through a pointer, as an entry of the procedure linkage table does.

@@ -4,7 +4,8 @@
 
 namespace ulpfuzz::probe {
 
-void HitLog::add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std::uint32_t amount) const {
+void HitLog::add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std::uint32_t amount, double left,
+                 double right) const {
   const std::atomic_ref written(ring->written);
   std::uint64_t position = written.load();
   do {
@@ -15,6 +16,8 @@ void HitLog::add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std:
   hit.call = static_cast<std::int32_t>(std::atomic_ref(*call).load());
   hit.place = place;
   hit.amount = amount;
+  hit.left = left;
+  hit.right = right;
   std::atomic_ref(hit.kind).store(kind);
 }
 

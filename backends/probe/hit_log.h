@@ -11,7 +11,8 @@ struct HitLog {
   std::int64_t* call = nullptr;
 
   // Safe in a signal handler, and from any thread or child process.
-  void add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std::uint32_t amount = 0) const;
+  void add(Hit::Kind kind, std::uint16_t region, std::uint32_t place, std::uint32_t amount = 0,
+           double left = 0, double right = 0) const;
 };
 
 }  // namespace ulpfuzz::probe

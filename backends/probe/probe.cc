@@ -20,7 +20,7 @@ struct Probe {
   HitLog log;
   std::vector<Counters<std::int64_t>> gcov;
   std::vector<Counters<std::uint8_t>> eight_bit;
-  std::vector<std::string> unwatched;
+  ArmingOptions options;
 
   void watch_counters(const LoadedObject& object) {
     if (auto arrays = gcov_counters(object); !arrays.empty())
@@ -67,10 +67,14 @@ void ulpfuzz_each_object(void (*visit)(const char* name)) {
   for (const LoadedObject& object : loaded_objects()) visit(object.name.c_str());
 }
 
-void ulpfuzz_leave_namespace(const char* name) { probe->unwatched.emplace_back(name); }
+void ulpfuzz_leave_namespace(const char* name) { probe->options.unwatched.emplace_back(name); }
+
+void ulpfuzz_watch_comparisons() { probe->options.has_comparisons = true; }
+
+void ulpfuzz_rearm_comparisons() { rearm_comparisons(); }
 
 const char* ulpfuzz_watch_blocks(const char* name) {
-  return reason_against([&] { arm(object_named(name), probe->store, probe->log, probe->unwatched); });
+  return reason_against([&] { arm(object_named(name), probe->store, probe->log, probe->options); });
 }
 
 const char* ulpfuzz_watch_counters(const char* name) {

@@ -6,6 +6,8 @@
 
 namespace ulpfuzz::probe {
 
+inline constexpr std::uint8_t kBreakpoint = 0xcc;
+
 struct Hit {
   enum class Kind : std::uint16_t {
     kNone,
@@ -14,6 +16,9 @@ struct Hit {
     kCounter,   // Counter number `place` reached bucket `amount`.
     // Some call of the batch hit a new counter, in an object that is too large to scan after every call.
     kUnattributed,
+    kBody,  // The function at `place` has the hash `amount`.
+    // The comparison at `place` had the operands `left` and `right`. `amount` is 1 if they are floats.
+    kComparison,
   };
   // Written last, so that a reader never sees a partial hit.
   Kind kind = Kind::kNone;
@@ -23,12 +28,14 @@ struct Hit {
   std::int32_t call = 0;
   std::uint32_t place = 0;
   std::uint32_t amount = 0;
+  double left = 0;
+  double right = 0;
 };
 
 // One worker's hits, as a ring. It outlives the worker, so a crash loses none.
 struct HitRing {
-  // This is a hundred times what a campaign's first batch logs. Hits are dropped while the ring is full.
-  static constexpr std::uint64_t kCapacity = std::uint64_t{1} << 20U;
+  // This is over ten times what a campaign's first batch logs. Hits are dropped while the ring is full.
+  static constexpr std::uint64_t kCapacity = std::uint64_t{1} << 19U;
   std::uint64_t written;
   std::uint64_t read;
   std::array<Hit, kCapacity> hits;
@@ -43,6 +50,8 @@ struct Directory {
     std::uint64_t key;
     std::uint64_t start;
     std::uint64_t size;
+    // In a copy of code, this is the address of the first byte in its object.
+    std::uint64_t first_place;
     std::array<char, 4096> path;
   };
   static constexpr std::uint32_t kCapacity = 256;

@@ -39,7 +39,7 @@ class LockedDirectory {
 }  // namespace
 
 Store::Region Store::region(Kind kind, const std::string& path, std::uint64_t key, std::uint64_t size,
-                            const std::function<void(const Region&)>& fill) const {
+                            const std::function<void(const Region&)>& fill, std::uint64_t first_place) const {
   const LockedDirectory directory(descriptor_);
   std::uint16_t number = 0;
   std::uint64_t start = page_ceiling(sizeof(Directory));
@@ -61,7 +61,7 @@ Store::Region Store::region(Kind kind, const std::string& path, std::uint64_t ke
                           descriptor_, start, "mapping shared memory")};
   if (!is_new) return region;
   fill(region);
-  Directory::Region& entry = directory->regions[number] = {kind, key, start, size, {}};
+  Directory::Region& entry = directory->regions[number] = {kind, key, start, size, first_place, {}};
   path.copy(entry.path.data(), entry.path.size() - 1);
   ++directory->count;
   return region;

@@ -27,7 +27,7 @@ class Store {
   // Maps the region with this name for writing. The first worker to ask creates it, zeroed, and calls `fill`
   // while the others wait.
   Region region(Kind kind, const std::string& path, std::uint64_t key, std::uint64_t size,
-                const std::function<void(const Region&)>& fill) const;
+                const std::function<void(const Region&)>& fill, std::uint64_t first_place = 0) const;
 
   [[nodiscard]] std::vector<std::string> paths(Kind kind) const;
 

@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "backends/probe/armed_code.h"
 #include "backends/probe/preload.h"
 #include "backends/probe/system.h"
 
@@ -52,7 +51,7 @@ void on_trap(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const bool is_from_kernel = info->si_code > 0;
   const Link* link = is_from_kernel ? armed.load() : nullptr;
-  while (link != nullptr && !link->code.take_trap(next_instruction(context) - 1)) link = link->next;
+  while (link != nullptr && !link->code.take_trap(next_instruction(context) - 1, context)) link = link->next;
   errno = saved_errno;
   if (link == nullptr) return pass_on(signal, info, context);
   --next_instruction(context);
@@ -75,16 +74,19 @@ void catch_traps() {
 
 }  // namespace
 
-void arm(const LoadedObject& object, const Store& store, const HitLog& log,
-         std::span<const std::string> unwatched) {
+void arm(const LoadedObject& object, const Store& store, const HitLog& log, const ArmingOptions& options) {
   if (!kHasBreakpoints) throw std::runtime_error("the block probe needs an x86-64 processor");
   std::ignore = object.pin();
   if (preload == nullptr || !preload->guards_traps) catch_traps();
   for (const ElfW(Phdr) & segment : object.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    armed = new Link{{object, segment, store, log, unwatched}, armed};
+    armed = new Link{{object, segment, store, log, options}, armed};
     armed.load()->code.activate();
   }
+}
+
+void rearm_comparisons() {
+  for (const Link* link = armed; link != nullptr; link = link->next) link->code.rearm_comparisons();
 }
 
 }  // namespace ulpfuzz::probe

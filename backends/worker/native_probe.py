@@ -37,6 +37,7 @@ class NativeProbe:
         self.patterns = setup["objects"]
         self.compiler_namespaces = setup["compiler_namespaces"]
         self.signals = [signal for signal in ("blocks", "counters") if signal in setup["signals"]]
+        self.has_comparisons = "comparisons" in setup["signals"]
         self.note = note
         self.came_with_library = {
             name
@@ -56,6 +57,8 @@ class NativeProbe:
             raise OSError(os.fsdecode(reason))
         for name in self.compiler_namespaces:
             self.library.ulpfuzz_leave_namespace(name.encode())
+        if self.has_comparisons:
+            self.library.ulpfuzz_watch_comparisons()
 
     def objects(self) -> list[bytes]:
         names: list[bytes] = []
@@ -89,6 +92,10 @@ class NativeProbe:
 
     def scan_counters(self, ends_batch: bool, is_alone: bool) -> None:
         self.library.ulpfuzz_scan_counters(ends_batch, is_alone)
+
+    def rearm_comparisons(self) -> None:
+        if self.has_comparisons:
+            self.library.ulpfuzz_rearm_comparisons()
 
     def exit_with_gcov_data(self, folder: str) -> None:
         raise OSError(os.fsdecode(self.library.ulpfuzz_exit_with_gcov_data(os.fsencode(folder))))

@@ -159,5 +159,6 @@ class Probes:
     def end_call(self, ends_batch: bool, is_alone: bool) -> None:
         if self.native and self.has_counters:
             self.native.scan_counters(ends_batch, is_alone)
-        if ends_batch:
+        if self.native and ends_batch:
+            self.native.rearm_comparisons()
             self.watch_new_objects()

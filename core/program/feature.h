@@ -17,12 +17,15 @@ enum class Signal : std::uint8_t {
   kOperators,
   kNumeric,
   kKernels,
+  kComparisons,
+  kFindings,
   kInstructions
 };
-inline constexpr std::array<std::string_view, 7> kSignalNames = {
-    "blocks", "counters", "python", "operators", "numeric", "kernels", "instructions"};
+inline constexpr std::array<std::string_view, 9> kSignalNames = {"blocks",      "counters", "python",
+                                                                 "operators",   "numeric",  "kernels",
+                                                                 "comparisons", "findings", "instructions"};
 // The last signal never steers the search, and is measured only in a replay.
-inline constexpr std::size_t kSearchSignals = 6;
+inline constexpr std::size_t kSearchSignals = 8;
 using Signals = std::set<Signal>;
 
 enum class Domain : std::uint8_t {
@@ -61,6 +64,17 @@ struct Feature {
 };
 
 using Features = std::vector<Feature>;
+
+// The two unequal numbers that a native instruction compared.
+struct Compared {
+  // The hash of the instruction's place.
+  std::uint64_t site = 0;
+  double left = 0;
+  double right = 0;
+  bool is_real = false;
+  // False in the library's own code, where a few comparisons depend on addresses.
+  bool is_repeatable = true;
+};
 
 // `detail` tells apart features with one name.
 Feature named_feature(Domain domain, std::string_view name, std::uint64_t detail = 0);

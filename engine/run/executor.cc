@@ -177,6 +177,8 @@ std::vector<Evaluation> Executor::collect(const std::vector<const TestCase*>& te
     for (Run& run : target->collect()) {
       evaluation->observations.push_back(std::move(run.observation));
       evaluation->features.insert(evaluation->features.end(), run.features.begin(), run.features.end());
+      evaluation->comparisons.insert(evaluation->comparisons.end(), run.comparisons.begin(),
+                                     run.comparisons.end());
       if (minds_clock_ && run.features.empty()) evaluation->cost += run.microseconds;
       ++evaluation;
     }
@@ -186,10 +188,12 @@ std::vector<Evaluation> Executor::collect(const std::vector<const TestCase*>& te
 
 void Executor::evaluate_one(const TestCase& test, ReferenceValues& reference, Evaluation& evaluation) const {
   Features features = std::move(evaluation.features);
+  std::vector<Compared> comparisons = std::move(evaluation.comparisons);
   const Cost by_clock = evaluation.cost;
   for (Observation& observation : evaluation.observations) set_twins_apart(observation, test.program);
   evaluation = judge(test, std::move(evaluation.observations), policy_, reference);
   evaluation.features = std::move(features);
+  evaluation.comparisons = std::move(comparisons);
   charge(test, reference, evaluation);
   evaluation.cost = std::max(evaluation.cost, by_clock);
 }

@@ -39,6 +39,10 @@ class FakeTarget : public Target {
     return script_ending;
   }
   Trace trace_of(const Program& /*program*/, const Observation& /*ending*/) override { return {}; }
+  std::vector<std::uint64_t> blocks_beyond(const std::vector<const Program*>& /*passing*/,
+                                           const Program& /*failing*/) override {
+    return {};
+  }
 
   // The double runs no Python, so every reproducer ends in this way.
   Observation script_ending = Raised{.type = "AssertionError"};
