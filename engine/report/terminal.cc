@@ -89,6 +89,21 @@ std::string reach_text(const Results& results) {
                      valid < std::ssize(results.apis) ? "; the report's never_valid says why" : "");
 }
 
+// Returns the findings that repeat no other, by urgency, each with a sentence that names its repeats.
+std::vector<std::pair<const Finding*, std::string>> rows_of_causes(const Results& results) {
+  const Duplicates repeats = duplicates_among(results.findings);
+  std::map<const Finding*, std::string> others;
+  for (const auto& [repeat, first] : repeats) {
+    std::string& words = others[first];
+    words += (words.empty() ? ". Also as " : ", ") + repeat->id;
+  }
+  std::vector<std::pair<const Finding*, std::string>> rows;
+  for (const Finding* finding : by_urgency(results.findings)) {
+    if (!repeats.contains(finding)) rows.emplace_back(finding, others[finding]);
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string count_text(std::int64_t count) {
@@ -166,18 +181,20 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
+std::string listing_of_findings(const Results& results) {
+  std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "WHAT IS WRONG"}};
+  for (const auto& [finding, also] : rows_of_causes(results))
+    rows.push_back({finding->known ? "known" : std::string(name_of(finding->rank)), finding->id,
+                    std::string(name_of(finding->dtype)), one_line(finding->summary(), 400) + also});
+  return results.findings.empty() ? "There are no findings.\n" : table_text(rows);
+}
+
 std::string findings_text(const Results& results) {
   std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "FAILS", "WHAT IS WRONG"}};
-  const Duplicates repeats = duplicates_among(results.findings);
-  std::map<const Finding*, std::string> others;
-  for (const auto& [repeat, first] : repeats) {
-    std::string& words = others[first];
-    words += (words.empty() ? ". Also as " : ", ") + repeat->id;
-  }
-  for (const Finding* finding : by_urgency(results.findings)) {
-    if (finding->rank == Rank::kSuspect || finding->known || repeats.contains(finding)) continue;
+  for (const auto& [finding, also] : rows_of_causes(results)) {
+    if (finding->rank == Rank::kSuspect || finding->known) continue;
     rows.push_back({std::string(name_of(finding->rank)), finding->id, std::string(name_of(finding->dtype)),
-                    failing_text(*finding, results.targets), finding->summary() + others[finding]});
+                    failing_text(*finding, results.targets), finding->summary() + also});
   }
   return rows.size() > 1 ? table_text(rows) + '\n' : "";
 }

@@ -32,6 +32,8 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows);
 
 // Returns a table of the findings that are above suspect and not known, or nothing if there are none.
 std::string findings_text(const Results& results);
+// Returns a table with a row for each cause, including the suspect and the known ones.
+std::string listing_of_findings(const Results& results);
 // Names each finding's first bad version, if the targets differ in version.
 std::string versions_text(const Results& results);
 // Counts the known findings, and lists the entries whose calls did not fail.

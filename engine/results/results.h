@@ -13,6 +13,7 @@
 #include "engine/triage/extent.h"
 #include "engine/triage/finding.h"
 #include "engine/triage/known.h"
+#include "engine/triage/urgency.h"
 #include "oracles/compiled_oracle.h"
 
 namespace ulpfuzz {

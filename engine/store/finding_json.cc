@@ -1,5 +1,9 @@
 #include "engine/store/finding_json.h"
 
+#include <fmt/format.h>
+
+#include <sstream>
+
 #include "engine/store/finding_case.h"
 #include "engine/store/json_fields.h"
 
@@ -78,6 +82,32 @@ OrderedJson errors_json(const Finding& finding) {
   return json;
 }
 
+OrderedJson facts_json(const CaseFacts& facts) {
+  return {{"returns_filler", facts.returns_filler},
+          {"moderate_values", facts.has_moderate_values},
+          {"inputs", facts.has_inputs},
+          {"empty_input", facts.has_empty_input},
+          {"unheld_number", facts.has_unheld_number}};
+}
+
+CaseFacts facts_in(const OrderedJson& json) {
+  return {json.at("returns_filler"), json.at("moderate_values"), json.at("inputs"), json.at("empty_input"),
+          json.at("unheld_number")};
+}
+
+// The ids are one text of hexadecimal numbers, since many readers of JSON round an integer of 64 bits.
+std::string blocks_text(const std::vector<std::uint64_t>& blocks) {
+  return fmt::format("{:x}", fmt::join(blocks, " "));
+}
+
+std::vector<std::uint64_t> blocks_in(const std::string& text) {
+  std::istringstream words(text);
+  std::set<std::uint64_t> blocks;
+  for (std::uint64_t block = 0; words >> std::hex >> block;) blocks.insert(block);
+  if (!words.eof()) throw SpecError("a finding's blocks are no hexadecimal numbers");
+  return {blocks.begin(), blocks.end()};
+}
+
 }  // namespace
 
 OrderedJson signature_json(const Signature& signature) {
@@ -122,6 +152,8 @@ OrderedJson finding_json(const Finding& finding) {
           {"operators", finding.trace.operators},
           {"stack", finding.trace.stack},
           {"site", text_or_null(finding.trace.site)},
+          {"blocks", text_or_null(blocks_text(finding.trace.blocks))},
+          {"facts", facts_json(finding.facts)},
           {"reproducer", "findings/" + finding.id + ".py"},
           {"case", has_case(finding) ? Json("findings/" + finding.id + ".json") : Json()},
           {"cause", key_of(finding.signature)},
@@ -157,7 +189,8 @@ Finding finding_in(const OrderedJson& json) {
   if (!json.value("curve", OrderedJson()).is_null()) finding.curve = curve_in(json["curve"]);
   finding.arithmetic = texts_at(json, "arithmetic");
   finding.trace = {texts_at(json, "kernels"), texts_at(json, "operators"), texts_at(json, "stack"),
-                   text_at(json, "site")};
+                   text_at(json, "site"), blocks_in(text_at(json, "blocks"))};
+  if (json.contains("facts")) finding.facts = facts_in(json["facts"]);
   finding.conditions = texts_at<Names>(json, "conditions");
   finding.worst_ulps = real_at(json, "worst_ulps");
   for (const OrderedJson& each : json.value("errors", OrderedJson::array()))

@@ -74,12 +74,4 @@ std::set<std::string> argument_facts(const TestCase& test) {
   return facts;
 }
 
-std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings) {
-  std::vector<const Finding*> sorted;
-  sorted.reserve(findings.size());
-  for (const Finding& finding : findings) sorted.push_back(&finding);
-  std::ranges::sort(sorted, {}, [](const Finding* each) { return std::tie(each->rank, each->id); });
-  return sorted;
-}
-
 }  // namespace ulpfuzz

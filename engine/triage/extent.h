@@ -22,9 +22,6 @@ bool is_total_loss(Extended ulps, DType dtype);
 // and axes are left out, since equal calls spell them differently.
 std::set<std::string> argument_facts(const TestCase& test);
 
-// Sorts by rank, and then by id.
-std::vector<const Finding*> by_urgency(const std::vector<Finding>& findings);
-
 inline bool may_be_misplaced_write(const Finding& finding) {
   const std::set<std::string>& held = finding.conditions;
   return may_be_misplaced_write(finding.symptom) && held.contains("strided") &&

@@ -62,6 +62,21 @@ struct ErrorSize {
   }
 };
 
+// What the order and the grouping of findings need to know of a finding's case. The defaults say nothing.
+struct CaseFacts {
+  // The wrong value is the filler around the operands, so the call has read outside them.
+  bool returns_filler = false;
+  // No value is large or tiny enough to explain an overflow or a cancellation.
+  bool has_moderate_values = true;
+  // This is false for a call that takes no tensor.
+  bool has_inputs = true;
+  bool has_empty_input = false;
+  // The case's dtype is an integer type, and another argument is a number that this type cannot hold.
+  bool has_unheld_number = false;
+
+  bool operator==(const CaseFacts&) const = default;
+};
+
 // A finding is plain data, so it can be read back from a report or a database without any descriptions.
 struct Finding {
   std::string id;
@@ -119,6 +134,7 @@ struct Finding {
   bool has_settled_trigger = true;
   // The seconds into the campaign, for a finding of a search.
   std::optional<double> found_at;
+  CaseFacts facts;
 
   // A finding counts as shared unless the other side is right, even if that side cannot run the call.
   [[nodiscard]] Standing standing(const std::string& old_side) const {

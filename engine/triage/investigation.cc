@@ -38,6 +38,12 @@ constexpr int kInterleavedCalls = 6;
 // With this many draws, a bug that one draw in 85 shows is seen nineteen times in twenty.
 constexpr int kSiblingDraws = 256;
 
+// The shrinker's last round lowers each choice once, and few ops have more choices than this.
+constexpr std::size_t kMostNeighbours = 24;
+// A call that reaches more blocks than this beyond its neighbours has run other machinery, such as that of a
+// second derivative, and its fault is lost among them.
+constexpr std::size_t kMostTellingBlocks = 512;
+
 struct BudgetSpent {};
 
 // Returns the verdict like `wanted`, if every target of the failure has one and no target that passed does.
@@ -94,6 +100,32 @@ Evaluation Investigation::execute(const TestCase& test) {
   return evaluation;
 }
 
+void Investigation::note_neighbour(const Failure& failure, const TestCase& test,
+                                   const Evaluation& evaluation) {
+  const std::size_t target = std::countr_zero(failure.failing());
+  // Other values alone, such as zeros, may run the faulty code and come out right.
+  const bool has_other_form = &test.binding() != &failure.test.binding() ||
+                              test.drawn.choices.values != failure.test.drawn.choices.values;
+  if (!has_other_form || !std::holds_alternative<Returned>(evaluation.observations[target]) ||
+      !evaluation.judgements[target].verdicts.empty() || test.drawn.tiling ||
+      test.drawn.elements() > kLongPeriod)
+    return;
+  if (neighbours_.size() == kMostNeighbours) neighbours_.pop_front();
+  neighbours_.push_back(test.program);
+}
+
+std::vector<std::uint64_t> Investigation::blocks_of(const Failure& failure) {
+  // A compiled kernel has no blocks in the library's files.
+  if (neighbours_.empty() || !compilation_.is_free() || failure.test.drawn.tiling || is_short_of_time())
+    return {};
+  std::vector<const Program*> passing;
+  for (const Program& each : neighbours_) passing.push_back(&each);
+  std::vector<std::uint64_t> blocks =
+      executor_.target(std::countr_zero(failure.failing())).blocks_beyond(passing, failure.test.program);
+  if (blocks.size() > kMostTellingBlocks) blocks.clear();
+  return blocks;
+}
+
 Shrinker Investigation::shrinker_of(Failure& best, const Extended& least_ratio, Cost limit) {
   const auto still_fails = [this, &best, &least_ratio, limit](const TestCase& test) -> std::optional<Index> {
     // Edits of values need no compiling, so they may go a little past the budget.
@@ -104,6 +136,7 @@ Shrinker Investigation::shrinker_of(Failure& best, const Extended& least_ratio, 
     const Profile& profile = best.profile(executor_.policy());
     const Extremities now = extremities_of(best.test, best.verdict, profile);
     Evaluation evaluation = execute(test);
+    note_neighbour(best, test, evaluation);
     const Verdict* verdict = same_failure(best, evaluation, best.verdict);
     if (verdict == nullptr) {
       const bool has_become_finite = now.inputs == Extremity::kNotFinite &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 
 #include "core/base/time_limit.h"
 #include "engine/run/executor.h"
@@ -36,6 +37,9 @@ class Investigation {
   std::optional<Failure> confirm_after(const Failure& failure, History recent);
   // Tries the other bindings and dtypes on the same values, and for a user's kernel the other sizes.
   void generalise(const Failure& failure, Finding& finding);
+  // Returns the native blocks that the shrunk failure reaches, and that the cases near it which passed do
+  // not.
+  std::vector<std::uint64_t> blocks_of(const Failure& failure);
 
   // In a comparison, returns the first case tried that failed on one side only, and not as the original did.
   // A bug that both sides share may hide another that only shorter or plainer cases show.
@@ -48,6 +52,7 @@ class Investigation {
  private:
   Failure shrink_within_budget(const Failure& start);
   Evaluation execute(const TestCase& test);
+  void note_neighbour(const Failure& failure, const TestCase& test, const Evaluation& evaluation);
   // Whether a user's kernel may only be slow, or a control run shows that its reference fails in the same
   // way.
   bool is_refuted(const Failure& failure);
@@ -75,6 +80,8 @@ class Investigation {
   // The targets that pass the failure being shrunk.
   TargetSet passing_ = 0;
   std::optional<Failure> lead_;
+  // The shrinker's latest candidates that passed.
+  std::deque<Program> neighbours_;
 };
 
 }  // namespace ulpfuzz

@@ -6,6 +6,7 @@
 #include "engine/triage/extent.h"
 #include "engine/triage/known.h"
 #include "engine/triage/make_finding.h"
+#include "engine/triage/urgency.h"
 
 namespace ulpfuzz {
 namespace {
@@ -47,14 +48,21 @@ std::vector<TargetInfo> targets_of(const Policy& policy) {
 
 }  // namespace
 
-void Triage::consider(const TestCase& test, const Evaluation& evaluation, Executor& executor, bool is_last,
-                      const Past& past) {
+std::vector<Finding> Triage::consider(const TestCase& test, const Evaluation& evaluation, Executor& executor,
+                                      bool is_last, const Past& past) {
   const Policy& policy = executor.policy();
   throttle_.earn(test.op(), evaluation.cost);
   if (policy.is_asked_about) {
     const std::lock_guard lock(mutex_);
     relaxed_errors_.count(test, evaluation, policy.targets);
   }
+  std::vector<Finding> made;
+  const auto announce = [&](const Id& id) {
+    const std::lock_guard lock(mutex_);
+    if (!id || !announced_.insert(*id).second) return;
+    const Finding& finding = *std::ranges::find(findings_, *id, &Finding::id);
+    if (finding.rank != Rank::kSuspect) made.push_back(finding);
+  };
   const bool is_chain = !test.drawn.followers.empty();
   // If the case also fails, a suspect element is most likely a milder sign of the same bug.
   const bool takes_suspects =
@@ -66,18 +74,22 @@ void Triage::consider(const TestCase& test, const Evaluation& evaluation, Execut
       if (!is_first_target || (verdict.outcome != Outcome::kFail && !takes_suspects)) continue;
       // The other failures of the batch must be noted too, so running out of time ends only this one.
       try {
-        if (is_chain) return consider_chain({test, evaluation, verdict}, executor, is_last);
+        if (is_chain) {
+          announce(consider_chain({test, evaluation, verdict}, executor, is_last));
+          return made;
+        }
         if (throttle_.admits(test, evaluation, verdict, policy, is_last))
-          triage({test, evaluation, verdict}, executor, past);
+          announce(triage({test, evaluation, verdict}, executor, past));
       } catch (const OutOfTime&) {
         leave_unsettled({test, evaluation, verdict}, policy,
                         "a call failed, and the time ended before that was confirmed; give more --time");
       }
     }
   }
+  return made;
 }
 
-void Triage::consider_chain(const Failure& chain, Executor& executor, bool is_last) {
+Triage::Id Triage::consider_chain(const Failure& chain, Executor& executor, bool is_last) {
   const auto is_found = [&](const Binding* step) {
     const std::lock_guard lock(mutex_);
     return std::ranges::any_of(findings_, [&](const Finding& each) {
@@ -87,14 +99,15 @@ void Triage::consider_chain(const Failure& chain, Executor& executor, bool is_la
   // A suspect chain has a suspect step, and that step has cases of its own.
   if (chain.verdict.outcome != Outcome::kFail || !throttle_.can_afford(Purpose::kChains) ||
       (is_last && std::ranges::any_of(chain.test.bindings, is_found)))
-    return;
+    return std::nullopt;
   Investigation investigation(executor, generator_, {});
   // A compiled chain is run again in every round of its graph, so only its first failure is shortened.
-  if (investigation.is_costly() && !throttle_.is_new_chain(chain.test)) return;
+  if (investigation.is_costly() && !throttle_.is_new_chain(chain.test)) return std::nullopt;
   const Failure shortest = investigation.shorten(chain).value_or(chain);
   throttle_.charge(Purpose::kChains, investigation.cost());
   if (throttle_.admits(shortest.test, shortest.evaluation, shortest.verdict, executor.policy(), false))
-    triage(shortest, executor);
+    return triage(shortest, executor);
+  return std::nullopt;
 }
 
 Triage::Id Triage::triage(const Failure& failure, Executor& executor, const Past& past) {
@@ -142,6 +155,7 @@ Triage::Id Triage::shrink_and_record(const Failure& failure, Investigation& inve
       confirmed->test.history.empty() && !is_short_of_time()) {
     try {
       investigation.generalise(*confirmed, finding);
+      if (finding.rank <= Rank::kWrong) finding.trace.blocks = investigation.blocks_of(*confirmed);
       if (!investigation.is_costly()) finding.curve = error_curve(*confirmed, generator_, executor);
     } catch (const OutOfTime&) {
       finding.trigger.emplace_back("and perhaps more widely, which there was no time to try");
@@ -245,6 +259,7 @@ void Triage::complete(Finding& finding, const Failure& failure, Executor& execut
     finding.id = claim_id(finding.id, ids_->taken);
   }
   if (clock_) finding.found_at = clock_();
+  finding.facts = facts_of(failure.test, failure.verdict);
   finding.reproducer = script;
   if (!script.empty()) return;
   std::string obstacle;
@@ -324,7 +339,10 @@ void Triage::recall(Memory memory, std::vector<Finding> findings) {
 
 void Triage::adopt(std::vector<Finding> findings) {
   const std::scoped_lock lock(mutex_, ids_->mutex);
-  for (Finding& each : findings) ids_->taken.insert(findings_.emplace_back(std::move(each)).id);
+  for (Finding& each : findings) {
+    announced_.insert(each.id);
+    ids_->taken.insert(findings_.emplace_back(std::move(each)).id);
+  }
 }
 
 }  // namespace ulpfuzz

@@ -49,9 +49,10 @@ class Triage {
   Id triage(const Failure& failure, Executor& executor, const Past& past = {});
   Id triage(const Failure& failure, Executor& executor, const AsGiven& given);
   // Triages the failures of a search's case that the throttle admits. It must be called for every case, since
-  // the cost of the cases pays for investigations. With `is_last`, only new symptoms are triaged.
-  void consider(const TestCase& test, const Evaluation& evaluation, Executor& executor, bool is_last,
-                const Past& past);
+  // the cost of the cases pays for investigations. With `is_last`, only new symptoms are triaged. Returns
+  // the findings above `suspect` that the case gave and that no earlier case had.
+  std::vector<Finding> consider(const TestCase& test, const Evaluation& evaluation, Executor& executor,
+                                bool is_last, const Past& past);
 
   // Takes a finding that is already shrunk, deduplicated and confirmed, as a generated program's is.
   void add(Finding finding);
@@ -80,7 +81,7 @@ class Triage {
     std::set<std::string> taken;
   };
 
-  void consider_chain(const Failure& chain, Executor& executor, bool is_last);
+  Id consider_chain(const Failure& chain, Executor& executor, bool is_last);
   Id shrink_and_record(const Failure& failure, Investigation& investigation, Executor& executor,
                        const Past& past);
   std::optional<Failure> confirm(const Failure& failure, const Failure& shrunk, Investigation& investigation,
@@ -108,6 +109,8 @@ class Triage {
   std::multimap<std::string, std::size_t> by_saved_id_;
   // Maps the id that a given failure has unshrunk, and its targets, to the signature of its lookalike.
   std::map<std::pair<std::string, TargetSet>, Signature> shrunk_signatures_;
+  // The ids of the findings that `consider` has returned, or that were adopted.
+  std::set<std::string> announced_;
   std::int64_t unconfirmed_ = 0;
   Unsettled unsettled_;
   RelaxedErrors relaxed_errors_;

@@ -2,18 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
+
+#include "tests/triage/made_findings.h"
+
 namespace ulpfuzz {
 namespace {
-
-Finding wrong_in(const std::string& op, const std::string& api, const std::string& observed = "1.0") {
-  return {.id = op + "-" + observed,
-          .rank = Rank::kWrong,
-          .signature = {{op}, Trigger{}, "float32"},
-          .apis = {api},
-          .dtypes = {DType::kFloat32},
-          .failing = {"a"},
-          .element = ElementFigures{{}, observed, "2.0"}};
-}
 
 bool are_one_cause(const Finding& a, const Finding& b) { return duplicates_among({a, b}).size() == 1; }
 
@@ -70,7 +64,7 @@ TEST(Duplicates, AnotherTriggerTargetOrKernelIsAnotherCause) {
   const std::vector<void (*)(Finding&)> changes = {
       [](Finding& each) { each.signature.trigger->is_strided = true; },
       [](Finding& each) { each.failing = {"b"}; }, [](Finding& each) { each.dtypes = {DType::kComplex64}; },
-      [](Finding& each) { each.signature.derivatives.resize(1); },
+      [](Finding& each) { each = losing_digits(derived(each)); },
       [](Finding& each) { each.known = "accepted"; }};
   for (const auto change : changes) {
     Finding second = wrong_in("mean_as", "lib.mean");
@@ -128,8 +122,8 @@ Finding running(const std::string& op, std::vector<std::string> operators) {
 }
 
 TEST(Duplicates, ACompositeGoesUnderABuggyOperatorThatItRunsAndJoinsNoTwo) {
-  const std::vector findings = {running("lu", {"lu", "tril", "triu"}), running("tril", {"tril"}),
-                                running("triu", {"triu"})};
+  const std::vector findings = {running("lu", {"lu", "triangle", "tril"}), running("tril", {"tril"}),
+                                running("triangle", {"triangle"})};
   EXPECT_EQ(duplicates_among(findings), (Duplicates{{findings.data(), &findings[1]}}));
 }
 
@@ -162,6 +156,149 @@ TEST(Duplicates, TheMostUrgentStandsForTheCause) {
   std::vector<Finding> findings = {wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.mean")};
   findings.front().rank = Rank::kEdge;
   EXPECT_EQ(duplicates_among(findings), (Duplicates{{&findings.front(), &findings.back()}}));
+}
+
+TEST(Duplicates, TheMostOrdinaryMemberLeadsItsGroup) {
+  const auto in_half = [](const Finding& each) { return only_in(each, DType::kFloat16); };
+  const std::vector findings = {in_half(on_large_values(running("nanmean", {"nanmean"}))),
+                                in_half(needing(wrong_in("nanmean", "lib.nanmean", "3.0"), {"long"}))};
+  EXPECT_EQ(duplicates_among(findings), (Duplicates{{findings.data(), &findings[1]}}));
+  std::vector reversed = {findings[1], findings[0]};
+  reversed[0].trace.operators = {"nanmean", "nansum"};
+  EXPECT_EQ(duplicates_among(reversed), (Duplicates{{&reversed[1], reversed.data()}}));
+}
+
+TEST(Duplicates, LengthSplitsAnOpOnlyOutsideTheHalfTypes) {
+  const Finding overflow = showing(wrong_in("pool", "lib.pool"), Symptom::kInfinity);
+  const Finding stall = needing(wrong_in("pool", "lib.pool"), {"long"});
+  EXPECT_TRUE(are_one_cause(only_in(overflow, DType::kFloat16), only_in(stall, DType::kBFloat16)));
+  EXPECT_FALSE(are_one_cause(overflow, stall));
+}
+
+TEST(Duplicates, MistakenStridesAreOneCauseInEveryDtype) {
+  const Finding single = reading_filler(wrong_in("mm", "lib.mm"));
+  const Finding half = only_in(showing(wrong_in("mm", "lib.mm"), Symptom::kInfinity), DType::kFloat16);
+  EXPECT_TRUE(are_one_cause(strided(single), strided(half)));
+  EXPECT_FALSE(are_one_cause(single, half));
+  EXPECT_FALSE(are_one_cause(strided(single), needing(single, {"strided", "out"})));
+}
+
+TEST(Duplicates, SiblingsNeedLikeNamesAndTheSameUnusualFailure) {
+  const auto stray = [](const std::string& name) {
+    return needing(showing(running(name, {name}), Symptom::kStrayWrite), {"out", "strided"});
+  };
+  EXPECT_TRUE(are_one_cause(stray("tril"), stray("triu")));
+  EXPECT_TRUE(are_one_cause(stray("median"), showing(stray("nanmedian"), Symptom::kUnwritten)));
+  EXPECT_FALSE(are_one_cause(stray("tril"), stray("gelu")));
+  EXPECT_FALSE(are_one_cause(stray("avg_pool"), stray("max_pool")));
+  EXPECT_FALSE(are_one_cause(stray("tril"), only_in(stray("triu"), DType::kInt8)));
+  EXPECT_FALSE(
+      are_one_cause(losing_digits(running("bessel_j0", {})), losing_digits(running("bessel_j1", {}))));
+}
+
+TEST(Duplicates, FunctionsOfOneKindWithNoInputFailByOneSize) {
+  Finding hann = on_large_values(showing(running("hann_window", {}), Symptom::kNan));
+  Finding bartlett = on_large_values(showing(running("bartlett_window", {}), Symptom::kInfinity));
+  EXPECT_FALSE(are_one_cause(hann, bartlett));
+  hann.facts.has_inputs = bartlett.facts.has_inputs = false;
+  EXPECT_TRUE(are_one_cause(hann, bartlett));
+}
+
+TEST(Duplicates, OneKernelOutOfBoundsIsOneCauseWhateverTheSignal) {
+  const Finding first = killed_by(derived(wrong_in("max_pool3d", "lib.max_pool3d")), "SIGSEGV");
+  const Finding second = derived(wrong_in("max_pool2d_with_indices", "lib.max_pool2d"));
+  EXPECT_TRUE(are_one_cause(first, killed_by(second, "SIGABRT")));
+  EXPECT_FALSE(are_one_cause(first, killed_by(second, "SIGFPE")));
+  EXPECT_TRUE(are_one_cause(first, showing(wrong_in("max_pool3d", "lib.max_pool3d"), Symptom::kCheck)));
+  EXPECT_FALSE(are_one_cause(first, losing_digits(wrong_in("max_pool3d", "lib.max_pool3d"))));
+}
+
+TEST(Duplicates, TwoOpsForOneModeOfAFunctionAreOneCause) {
+  Finding resize = wrong_in("resize_antialiased", "lib.interpolate");
+  Finding zoom = wrong_in("zoom_antialiased", "lib.interpolate", "3.0");
+  resize.trace.operators = zoom.trace.operators = {"upsample_aa"};
+  EXPECT_TRUE(are_one_cause(resize, zoom));
+  resize.arguments = {"mode = bilinear"};
+  zoom.arguments = {"mode = bicubic"};
+  EXPECT_FALSE(are_one_cause(resize, zoom));
+}
+
+TEST(Duplicates, ADerivativeGoesUnderACallThatFailsAlike) {
+  const Finding call = wrong_in("resize", "lib.resize");
+  const std::vector findings = {derived(call), call};
+  EXPECT_EQ(duplicates_among(findings), (Duplicates{{findings.data(), &findings[1]}}));
+  EXPECT_FALSE(are_one_cause(losing_digits(call), derived(call)));
+  EXPECT_FALSE(are_one_cause(strided(call), derived(call)));
+  EXPECT_FALSE(are_one_cause(only_in(call, DType::kFloat64), derived(call)));
+}
+
+TEST(Duplicates, AnUnstableFormulaIsOneCauseForEachMethod) {
+  Finding digits = only_in(losing_digits(derived(wrong_in("law", "lib.Law"))), DType::kFloat64);
+  Finding overflow = showing(wrong_in("law", "lib.Law"), Symptom::kInfinity);
+  digits.arguments = overflow.arguments = {"method = cdf"};
+  EXPECT_TRUE(are_one_cause(digits, on_large_values(overflow)));
+  EXPECT_FALSE(are_one_cause(digits, overflow));
+  overflow.arguments = {"method = icdf"};
+  EXPECT_FALSE(are_one_cause(digits, on_large_values(overflow)));
+}
+
+TEST(Duplicates, ACallerInheritsOnlyWhatItsOperatorIsKnownToGetWrong) {
+  Finding ndtr = losing_digits(running("ndtr", {"erf", "ndtr"}));
+  ndtr.dtypes.insert(DType::kBFloat16);
+  const Finding erf = losing_digits(running("erf", {"erf"}));
+  EXPECT_TRUE(are_one_cause(erf, ndtr));
+  EXPECT_TRUE(are_one_cause(erf, derived(ndtr)));
+  EXPECT_FALSE(are_one_cause(derived(erf), ndtr));
+  EXPECT_FALSE(are_one_cause(only_in(erf, DType::kBFloat16), ndtr));
+  EXPECT_FALSE(are_one_cause(running("erf", {"erf"}), ndtr));
+
+  const Finding softmax = only_in(running("softmax", {"softmax"}), DType::kFloat16);
+  const Finding entropy = only_in(running("entropy", {"entropy", "softmax"}), DType::kFloat16);
+  EXPECT_FALSE(are_one_cause(needing(softmax, {"long"}), entropy));
+}
+
+TEST(Duplicates, AFailedCheckOfAStridedOutputGoesUnderTheOperatorThatMisplacesIt) {
+  const Finding tril = needing(showing(running("tril", {"tril"}), Symptom::kStrayWrite), {"out", "strided"});
+  const Finding lu = showing(running("lu", {"lu", "tril"}), Symptom::kCheck);
+  EXPECT_TRUE(are_one_cause(tril, needing(lu, {"out", "strided"})));
+  EXPECT_FALSE(are_one_cause(tril, lu));
+}
+
+TEST(Duplicates, ACompositeIsNoCauseOfOthersThatRunItsOperators) {
+  EXPECT_FALSE(are_one_cause(running("gumbel", {"sign"}), running("lp_pool", {"avg_pool", "sign"})));
+}
+
+TEST(Duplicates, ANumberThatAnIntegerTypeCannotHoldIsOneCauseInEveryOp) {
+  Finding less = only_in(running("less", {}), DType::kInt32);
+  Finding fmod = only_in(running("fmod", {"fmod"}), DType::kUInt8);
+  const Finding own = only_in(wrong_in("fmod", "lib.fmod", "3.0"), DType::kUInt8);
+  less.facts.has_unheld_number = fmod.facts.has_unheld_number = true;
+  EXPECT_TRUE(are_one_cause(less, fmod));
+  EXPECT_FALSE(are_one_cause(fmod, own));
+}
+
+Finding reaching(Finding finding, std::uint64_t first_block, std::size_t count) {
+  finding.trace.blocks.resize(count);
+  std::iota(finding.trace.blocks.begin(), finding.trace.blocks.end(), first_block);
+  return finding;
+}
+
+TEST(Duplicates, BlocksTellWhereOneCallReachesNearlyAllOfAnothersAndFailsAlike) {
+  const Finding bag = reaching(running("bag", {"lookup", "norm"}), 0, 20);
+  const Finding cosine = running("cosine", {"dot", "norm"});
+  EXPECT_FALSE(are_one_cause(bag, cosine));
+  EXPECT_TRUE(are_one_cause(bag, reaching(cosine, 1, 100)));
+  EXPECT_FALSE(are_one_cause(bag, reaching(cosine, 5, 100)));
+  EXPECT_FALSE(are_one_cause(bag, reaching(losing_digits(cosine), 0, 20)));
+  EXPECT_FALSE(are_one_cause(reaching(bag, 0, 2), reaching(cosine, 0, 2)));
+}
+
+TEST(Duplicates, BlocksOfCommonCodeTellNothing) {
+  const Finding bag = reaching(running("bag", {"lookup", "norm"}), 0, 20);
+  EXPECT_FALSE(are_one_cause(bag, reaching(running("gelu", {"gelu"}), 0, 20)));
+  const std::vector findings = {bag, reaching(running("cosine", {"dot", "norm"}), 0, 20),
+                                reaching(losing_digits(running("erf", {})), 0, 100)};
+  EXPECT_TRUE(duplicates_among(findings).empty());
 }
 
 }  // namespace

@@ -58,6 +58,41 @@ class TriageOfNegation : public testing::Test {
   Triage triage_{generator_, {&binding_}};
 };
 
+// Pretends that a call reaches one block for each element of its input.
+class TargetWithBlocks : public FakeTarget {
+ public:
+  explicit TargetWithBlocks(const FakeTarget& plain) : FakeTarget(plain) {}
+
+  std::vector<std::uint64_t> blocks_beyond(const std::vector<const Program*>& passing,
+                                           const Program& failing) override {
+    const auto length = [](const Program& each) { return each.operands.front().tensor->count(); };
+    std::int64_t reached = 0;
+    for (const Program* each : passing) reached = std::max(reached, length(*each));
+    std::vector<std::uint64_t> blocks;
+    while (reached < length(failing)) blocks.push_back(reached++);
+    return blocks;
+  }
+};
+
+TEST_F(TriageOfNegation, KeepsTheBlocksThatTheNearestPassingCaseLacks) {
+  Executor executor = executor_of(std::make_unique<TargetWithBlocks>(*negation_with(spoils_tail_past_32)));
+  triage_.triage(failure_on(executor), executor);
+  const Finding finding = triage_.findings().at(0);
+  EXPECT_EQ(finding.trace.blocks, std::vector<std::uint64_t>{32});
+  EXPECT_TRUE(finding.facts.has_moderate_values);
+}
+
+TEST_F(TriageOfNegation, NotesABugThatNeedsLargeValues) {
+  Executor executor =
+      executor_of(negation_with([](const Tensor& input, Tensor& result, int /*calls_before*/) {
+        for (std::int64_t i = 0; i < input.count(); ++i) {
+          if (std::isfinite(input.at(i).re) && input.at(i).re > 100) result.set(i, {7});
+        }
+      }));
+  triage_.triage(failure_on(executor, 1), executor);
+  EXPECT_FALSE(triage_.findings().at(0).facts.has_moderate_values);
+}
+
 TEST_F(TriageOfNegation, ShrinksToOneElementPastTheBlockAndGivesAFixedId) {
   Executor executor = executor_of(negation_with(spoils_tail_past_32));
   // Users have stored ids, so this one must never change.
@@ -124,6 +159,26 @@ TEST_F(TriageOfNegation, AFailureThatNeedsAWarmProcessIsUnsettled) {
   EXPECT_EQ(triage_.triage(failure, executor), std::nullopt);
   EXPECT_EQ(triage_.unconfirmed(), 1);
   EXPECT_EQ(triage_.unsettled().size(), 1U);
+}
+
+TEST_F(TriageOfNegation, OnlyAFailureThatDependsOnTheHeapGetsAReproducerThatVariesIt) {
+  const auto varies_heap = [&](std::unique_ptr<FakeTarget> target, Observation script_ending) {
+    target->script_ending = std::move(script_ending);
+    Executor executor = executor_of(std::move(target));
+    Triage triage(generator_, {&binding_});
+    triage.triage(failure_on(executor), executor);
+    return triage.findings().at(0).reproducer.find("for _ in varied_heaps():") != std::string::npos;
+  };
+  const auto dying_of = [](const char* signal) {
+    return std::make_unique<FakeTarget>([=](const Program&, int) -> Observation { return Crashed{signal}; });
+  };
+  EXPECT_TRUE(varies_heap(dying_of("SIGSEGV"), Crashed{"SIGABRT"}));
+  EXPECT_FALSE(varies_heap(dying_of("SIGFPE"), Crashed{"SIGFPE"}));
+  const auto showing = [](const std::string& values) {
+    return Raised{.message = "AssertionError: " + values, .type = "AssertionError"};
+  };
+  EXPECT_FALSE(varies_heap(negation_with(spoils_tail_past_32), showing("(7.0, -0.0)")));
+  EXPECT_TRUE(varies_heap(negation_with(spoils_tail_past_32), showing("(3.5e+31, -0.0)")));
 }
 
 TEST_F(TriageOfNegation, AReproducerThatPassesLeavesASuspectAndAGap) {

@@ -92,9 +92,12 @@ function findingRow(finding) {
   return row;
 }
 
+// The report lists its findings from the most urgent on.
+const placeByUrgency = new Map(report.findings.map((each, place) => [each, place]));
+
 // Each has its heading, what it sorts by, and the direction of its first click.
 const COLUMNS = [
-  ["Rank", (each) => RANKS.indexOf(each.rank) + (each.fails_run ? 0 : RANKS.length), 1],
+  ["Rank", (each) => placeByUrgency.get(each) + (each.fails_run ? 0 : placeByUrgency.size), 1],
   ["Finding", (each) => each.id, 1],
   ["Dtype", (each) => each.dtype, 1],
   ["Fails on", failingWords, 1],
