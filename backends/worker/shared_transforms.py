@@ -9,7 +9,7 @@ those modules may use only its library, builtins and other such functions, and m
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Callable, Optional
 
 Function = Callable[..., Any]
@@ -51,6 +51,37 @@ def on_poisoned_heap(f: Function, arguments: Tensors) -> Any:
         return f(*arguments)
     finally:
         ctypes.CDLL(None).mallopt(-6, 0)
+
+
+def varied_heaps() -> Iterator[int]:
+    """A memory fault shows only on some heaps, so this makes up to 100, with holes between marked blocks."""
+    import ctypes
+    import os
+    import random
+    import time
+
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+    mallopt = getattr(libc, "mallopt", lambda *_: 0)
+    generator, end = random.Random(0), time.monotonic() + 2
+    for run in range(100):
+        mark = (b"\x41", b"\x7f", b"\xc3", b"\x01")[run % 4]
+        sizes = [generator.randrange(1, 64 << generator.randrange(8)) for _ in range(300)]
+        blocks = [(ctypes.memset(libc.malloc(size), mark[0], size), size) for size in sizes]
+        for address, _ in blocks[::2]:
+            libc.free(address)
+        mallopt(-6, mark[0] ^ 255)  # M_PERTURB makes glibc fill the memory that it hands out.
+        try:
+            yield run
+        finally:
+            mallopt(-6, 0)
+        for address, size in blocks[1::2]:
+            if ctypes.string_at(address, size) != mark * size:
+                os.write(2, b"The call wrote to memory that it does not own.\n")
+                os.abort()
+            libc.free(address)
+        if time.monotonic() > end:
+            return
 
 
 def sensitivity(

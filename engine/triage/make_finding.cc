@@ -1,6 +1,7 @@
 #include "engine/triage/make_finding.h"
 
 #include <fmt/format.h>
+#include <cstdlib>
 #include "core/program/text.h"
 #include "engine/triage/explain.h"
 #include "engine/triage/extent.h"
@@ -41,14 +42,80 @@ void describe_history(Finding& finding, const TestCase& test) {
                                            test.history.size(), first));
 }
 
-bool reproduces_on(Target& target, const Reproducer& reproducer, const TestCase& test,
-                   const Verdict& verdict) {
-  if (!reproducer.states_check) return true;
-  const Observation run = target.run_script(reproducer.source, test.program.made_bytes);
-  // A real bug may have damaged the process, and its reproducer may have set an alarm or a limit.
-  if (verdict.outcome == Outcome::kFail) target.refresh();
-  return reproduces(run, verdict);
+// Whether a crash may come of damaged or stale memory on the host, and so depend on the state of the heap.
+bool is_memory_fault(const Verdict& verdict) {
+  const auto* crash = std::get_if<Crashed>(&verdict.evidence);
+  return verdict.symptom == Symptom::kKilled && crash != nullptr &&
+         std::ranges::any_of(std::array{"SIGSEGV", "SIGBUS", "SIGABRT"},
+                             [&](const char* signal) { return crash->cause.starts_with(signal); });
 }
+
+// A reproducer's assertion shows "(observed, expected)". A wrong value that differs from one run to the next
+// was read from memory that the call never wrote.
+bool shows_other_value(const Observation& run, const Verdict& verdict) {
+  const auto* raised = std::get_if<Raised>(&run);
+  const std::size_t open = raised == nullptr ? std::string::npos : raised->message.find('(');
+  if (open == std::string::npos || !is_wrong_element(verdict.symptom)) return false;
+  const char* start = raised->message.c_str() + open + 1;
+  char* end = nullptr;
+  const double shown = std::strtod(start, &end);
+  return end != start && *end == ',' && !identical({shown}, {static_cast<double>(verdict.observed.re)});
+}
+
+struct ScriptForm {
+  bool has_guards = false;
+  Heap heap = Heap::kAsItIs;
+};
+
+// Runs the forms of one failure's reproducer on the targets.
+class ReproducerSearch {
+ public:
+  ReproducerSearch(const Finding& finding, const TestCase& test, const Verdict& verdict, Executor& executor,
+                   const Dialect& dialect)
+      : finding_(finding), test_(test), verdict_(verdict), executor_(executor), dialect_(dialect) {}
+
+  [[nodiscard]] Reproducer script(std::size_t target, ScriptForm form) const {
+    return write_reproducer(finding_, test_, verdict_, *executor_.infos()[target], dialect_, form.has_guards,
+                            form.heap);
+  }
+
+  bool fails_on(std::size_t target, ScriptForm form) {
+    const Reproducer reproducer = script(target, form);
+    if (!reproducer.states_check) return true;
+    const Observation run = executor_.target(target).run_script(reproducer.source, test_.program.made_bytes);
+    // A real bug may have damaged the process, and its reproducer may have set an alarm or a limit.
+    if (verdict_.outcome == Outcome::kFail) executor_.target(target).refresh();
+    has_other_value_ = shows_other_value(run, verdict_);
+    return reproduces(run, verdict_);
+  }
+
+  // Returns the plainest form that fails, unless the failure depends on the heap: one run of a plain script
+  // that fails then says little about the next.
+  std::optional<ScriptForm> failing_form(std::size_t target) {
+    // Without its guards, a read past an operand would fail only by the luck of what lies there.
+    const bool needs_guards = returns_filler(test_, verdict_);
+    const ScriptForm varied{needs_guards, Heap::kVaried};
+    const bool may_vary = executor_.infos()[target]->is_on_cpu() && verdict_.outcome == Outcome::kFail;
+    if (may_vary && is_memory_fault(verdict_) && fails_on(target, varied)) return varied;
+    const bool may_be_stale = may_vary && is_about_element(verdict_.symptom);
+    for (const bool has_guards : {needs_guards, !needs_guards}) {
+      if (!fails_on(target, {has_guards})) continue;
+      const ScriptForm repeated{has_guards, Heap::kVaried};
+      return may_be_stale && has_other_value_ && fails_on(target, repeated) ? repeated
+                                                                            : ScriptForm{has_guards};
+    }
+    return may_be_stale && fails_on(target, varied) ? std::optional(varied) : std::nullopt;
+  }
+
+ private:
+  const Finding& finding_;
+  const TestCase& test_;
+  const Verdict& verdict_;
+  Executor& executor_;
+  const Dialect& dialect_;
+  // The last run showed another wrong value than the verdict has.
+  bool has_other_value_ = false;
+};
 
 }  // namespace
 
@@ -95,29 +162,18 @@ bool add_reproducer(Finding& finding, const Failure& failure, Executor& executor
     finding.trace = executor.target(shown).trace_of(test.program, failure.evaluation.observations[shown]);
   // The call has already hung for the full timeout, so its reproducer gets the short timeout.
   const ShortTimeout timeout(executor, verdict.symptom == Symptom::kHang);
-  const auto script_for = [&](std::size_t which, bool has_guards) {
-    return write_reproducer(finding, test, verdict, *targets[which], dialect, has_guards);
-  };
-  // Without its guards, a read past an operand would fail only by the luck of what lies there.
-  const bool needs_guards = returns_filler(test, verdict);
-  for (const bool has_guards : {needs_guards, !needs_guards}) {
-    const auto reproduces_at = [&](std::size_t which) {
-      return reproduces_on(executor.target(which), script_for(which, has_guards), test, verdict);
-    };
-    if (!reproduces_at(shown)) continue;
-    // A target that fails at another element has another bug.
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      const Verdict* own = failure.evaluation.judgements[i].like(verdict);
-      if (own != nullptr && is_about_element(own->symptom) && own->index != verdict.index &&
-          !reproduces_at(i))
-        std::erase(finding.failing, targets[i]->name);
-    }
-    finding.reproducer = script_for(shown, has_guards).source;
-    return true;
+  ReproducerSearch search(finding, test, verdict, executor, dialect);
+  const std::optional<ScriptForm> form = search.failing_form(shown);
+  if (!form) finding.trigger.emplace_back("though its reproducer did not fail");
+  // A target that fails at another element has another bug.
+  for (std::size_t i = 0; form && i < targets.size(); ++i) {
+    const Verdict* own = failure.evaluation.judgements[i].like(verdict);
+    if (own != nullptr && is_about_element(own->symptom) && own->index != verdict.index &&
+        !search.fails_on(i, *form))
+      std::erase(finding.failing, targets[i]->name);
   }
-  finding.trigger.emplace_back("though its reproducer did not fail");
-  finding.reproducer = script_for(shown, false).source;
-  return false;
+  finding.reproducer = search.script(shown, form.value_or(ScriptForm{})).source;
+  return form.has_value();
 }
 
 }  // namespace ulpfuzz

@@ -15,6 +15,16 @@
 namespace ulpfuzz {
 namespace {
 
+// Names the generator in backends/worker/shared_transforms.py.
+constexpr std::string_view kVariedHeaps = "varied_heaps";
+
+std::string indented(const std::string& statements) {
+  std::string text;
+  std::istringstream lines(statements);
+  for (std::string each; std::getline(lines, each);) text += (each.empty() ? "" : "    ") + each + '\n';
+  return text;
+}
+
 class Script {
  public:
   Script(const TestCase& test, const Verdict& verdict, const TargetInfo& target, const Dialect& dialect)
@@ -26,17 +36,20 @@ class Script {
         dialect_(dialect),
         emitter_(dialect, target.device) {}
 
-  Reproducer write(const Finding& finding, bool has_guards) {
+  Reproducer write(const Finding& finding, bool has_guards, Heap heap) {
     header(finding);
-    std::string source = body(has_guards);
+    std::string source = body(has_guards, heap);
     return {std::move(source), states_check_};
   }
 
-  std::string body(bool has_guards) {
+  std::string body(bool has_guards, Heap heap) {
     imports();
     const std::string preamble = std::exchange(text_, {});
     for (const auto& earlier : test_.history) earlier_call(earlier, has_guards);
-    const std::string script = statements(has_guards);
+    std::string script = statements(has_guards);
+    // A dialect with no transforms has no source for the loop.
+    if (heap == Heap::kVaried && !dialect_.transforms.source_for(kVariedHeaps).empty())
+      script = fmt::format("for _ in {}():\n{}", kVariedHeaps, indented(script));
     const std::string functions = dialect_.transforms.source_for(preamble + script);
     return preamble + (functions.empty() || preamble.ends_with("\n\n") ? "" : "\n") + functions + script;
   }
@@ -44,9 +57,8 @@ class Script {
  private:
   // An earlier call that raised in the worker may still have done damage, so the script ignores its errors.
   void earlier_call(const std::shared_ptr<const TestCase>& earlier, bool has_guards) {
-    std::istringstream lines(Script(*earlier, verdict_, target_, dialect_).statements(has_guards));
     line("try:");
-    for (std::string each; std::getline(lines, each);) line("{}{}", each.empty() ? "" : "    ", each);
+    text_ += indented(Script(*earlier, verdict_, target_, dialect_).statements(has_guards));
     line("except Exception:\n    pass\n");
   }
 
@@ -311,14 +323,14 @@ class Script {
 }  // namespace
 
 Reproducer write_reproducer(const Finding& finding, const TestCase& test, const Verdict& verdict,
-                            const TargetInfo& target, const Dialect& dialect, bool has_guards) {
-  return Script(test, verdict, target, dialect).write(finding, has_guards);
+                            const TargetInfo& target, const Dialect& dialect, bool has_guards, Heap heap) {
+  return Script(test, verdict, target, dialect).write(finding, has_guards, heap);
 }
 
 std::string write_call_script(const TestCase& test, const TargetInfo& target, const Dialect& dialect) {
   // A crash needs no assertion.
   const Verdict crash{Outcome::kFail, OracleName::kCrash, Symptom::kKilled};
-  return Script(test, crash, target, dialect).body(false);
+  return Script(test, crash, target, dialect).body(false, Heap::kAsItIs);
 }
 
 std::string standalone_script(const std::string& script, const TargetInfo& target, const Dialect& dialect) {

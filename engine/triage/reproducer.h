@@ -17,10 +17,15 @@ struct Reproducer {
   bool states_check = true;
 };
 
+// With kVaried, the script repeats its call on many states of the host's heap, and aborts if the call has
+// written to a neighbouring block.
+enum class Heap : std::uint8_t { kAsItIs, kVaried };
+
 // Writes the script for the failing `target`. With `has_guards`, every operand gets the guard zones that it
 // had in the worker: a read past its end may need them to show.
 Reproducer write_reproducer(const Finding& finding, const TestCase& test, const Verdict& verdict,
-                            const TargetInfo& target, const Dialect& dialect, bool has_guards);
+                            const TargetInfo& target, const Dialect& dialect, bool has_guards,
+                            Heap heap = Heap::kAsItIs);
 
 // A script that only makes the call, with each tensor in an allocation of its own.
 std::string write_call_script(const TestCase& test, const TargetInfo& target, const Dialect& dialect);

@@ -129,6 +129,25 @@ TestCase writes_through_views() {
   return test;
 }
 
+TEST(Reproducer, VariedHeapsPassASoundCallAndShowASmallOverrun) {
+  const TestCase test = tests_of(shipped_binding("torch.abs"), 1, 4).front();
+  const std::string sound =
+      write_reproducer({}, test, {Outcome::kFail, OracleName::kCrash, Symptom::kKilled},
+                       torch_target().info(), shipped_catalog().dialect(), false, Heap::kVaried)
+          .source;
+  const auto ending_of = [](const std::string& source) {
+    Observation ending = torch_target().run_script(source, 0);
+    torch_target().refresh();
+    return ending;
+  };
+  EXPECT_TRUE(std::holds_alternative<Returned>(ending_of(sound + "assert _ > 0\n")));
+  // The write skips the next block's header, so the allocator's own checks do not see it.
+  EXPECT_TRUE(std::holds_alternative<Crashed>(
+      ending_of(sound + "    import ctypes\n"
+                        "    block = ctypes.create_string_buffer(1000)\n"
+                        "    ctypes.memset(ctypes.addressof(block) + 1040, 9, 1)\n")));
+}
+
 TEST(Reproducer, CompilersOwnExceptionReproducesItsFinding) {
   const std::string start = "BackendCompilerFailed: backend='inductor' raised:\n";
   const Verdict verdict{.symptom = Symptom::kAssert, .evidence = Raised{start + "n=copy_", true}};
