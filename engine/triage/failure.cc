@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/triage/extreme_steps.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -70,6 +72,10 @@ Extremities extremities_of(const TestCase& test, const Verdict& verdict, const P
             most, extremity_of({argument.number()}, is_inexact(dtype) ? dtype : test.drawn.dtype(), profile));
     }
   }
+  if (most == Extremity::kOrdinary &&
+      (overflows_in_few_terms(test, verdict, profile) || loses_scalar(test, verdict, profile) ||
+       is_derivative_at_pole(test, verdict, profile)))
+    most = Extremity::kExtreme;
   if (verdict.symptom == Symptom::kZeroSign) return {most, Extremity::kExtreme};
   // A reference value far below its bound is really zero, plus the reference's own rounding error.
   const bool has_size = has_output && !(magnitude(verdict.expected) < 0x1p-40L * verdict.allowed.hard);
