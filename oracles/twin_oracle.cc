@@ -30,6 +30,19 @@ Extended largest_finite(const Tensor& tensor) {
   return largest;
 }
 
+// A formula with the epsilon or the least normal number of its dtype, such as a default guard or a clamp,
+// does not hold for the same call in a wider dtype.
+bool has_limit_of_dtype(const Graph& graph, DType dtype) {
+  const Format& format = format_of(real_dtype(dtype));
+  const Extended epsilon = 2 * format.unit_roundoff;
+  const std::array limits = {epsilon, 1 - epsilon, format.min_normal};
+  for (int i = 0; i < graph.size(); ++i) {
+    const Node& node = graph[{i}];
+    if (node.primitive == Primitive::kConstant && std::ranges::count(limits, node.constant) > 0) return true;
+  }
+  return false;
+}
+
 class TwinComparison {
  public:
   explicit TwinComparison(const Witness& witness) : witness_(witness) {
@@ -90,6 +103,8 @@ class TwinComparison {
   }
 
   void by_formula() {
+    if (test_.drawn.twin.relation == Relation::kWider && has_limit_of_dtype(test_.formula.graph, own_.dtype))
+      return;
     const Output& other = test_.formula.twin.value();
     const Array<Extended>* left = reference_.of(output_.reference, profile_);
     const Array<Extended>* right = reference_.of(other.reference, profile_);

@@ -93,6 +93,27 @@ TEST(Relations, AComplexNegativeZeroIsNotScaled) {
   EXPECT_FALSE(is_scaled(-0.0L));
 }
 
+TEST(Relations, ADefaultThatDependsOnTheDTypeIsNotHeldToAWiderCall) {
+  Executor executor = executor_with({OracleName::kMetamorphic});
+  const Generator generator = generator_of({DType::kFloat32});
+  const auto judged_on_small_values = [&](const std::string& op) {
+    const auto& all = shipped_catalog().bindings();
+    const Binding& binding = *std::ranges::find(all, op, [](const Binding& each) { return each.op->name; });
+    Random random(1);
+    std::optional<TestCase> test;
+    while (!test || test->drawn.inputs.front().tensor->count() == 0)
+      test = on_randn(generator, draw_case(generator, binding, Length::kShort, random).value(), random);
+    Choices choices = test->drawn.choices;
+    const Input& x = test->drawn.inputs.front();
+    choices.data[x.name] = std::make_shared<const Tensor>(filled(DType::kFloat32, x.tensor->shape, {0.002L}));
+    choices.values[kRelationChoice].value = static_cast<std::int64_t>(Relation::kWider);
+    return executor.execute_one(replay_case(generator, binding, choices).value()).judgements.front();
+  };
+  EXPECT_FALSE(judged_on_small_values("rms_norm_by_epsilon").fails());
+  const Judgement with_given_epsilon = judged_on_small_values("rms_norm");
+  EXPECT_TRUE(with_given_epsilon.is_judged() && !with_given_epsilon.fails());
+}
+
 TEST(Relations, EveryShippedLawAppliesAndHolds) {
   Executor executor = executor_with({OracleName::kMetamorphic});
   const Generator generator = generator_of({DType::kFloat32, DType::kComplex64});
