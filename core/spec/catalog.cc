@@ -258,6 +258,8 @@ void Catalog::add_rule(BindingRule rule) {
   const auto add = [&](Binding binding) {
     binding.namesakes_before = namesakes_[{op, binding.form, binding.api}]++;
     bindings_.push_back(std::move(binding));
+    if (is_loading_shipped_)
+      std::ranges::find(ops_, op->name, &Op::name)->shipped_bindings.push_back(&bindings_.back());
   };
   add(first_binding(*op, kept, dialect_));
   for (const std::string& word : kept.also) add(also(*op, kept, word, dialect_));

@@ -9,6 +9,8 @@
 
 namespace ulpfuzz {
 
+struct Binding;
+
 struct Op {
   std::string name;
   Location where;
@@ -20,6 +22,8 @@ struct Op {
   std::string learned_text;
   // The formula was traced at only a few sizes, so a case for which it cannot be built is skipped.
   bool is_partial = false;
+  // The bindings that ulpfuzz ships for the catalog's library, in the order of declaration.
+  std::vector<const Binding*> shipped_bindings;
 
   // The `arg` statements, in order.
   [[nodiscard]] std::vector<const Statement*> arguments() const {

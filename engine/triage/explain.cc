@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "core/program/text.h"
+#include "engine/triage/check_words.h"
+#include "engine/triage/input_words.h"
+#include "engine/triage/library_names.h"
 
 namespace ulpfuzz {
 namespace {
@@ -45,11 +48,39 @@ std::string twin_words(const TestCase& test, const Verdict& verdict, const std::
                   twin.relation == Relation::kForm ? "through " + twin.binding->api
                                                    : std::string(kind_of(twin.relation).words));
   if (blame == TwinValue::Blame::kUnknown) return both;
-  return fmt::format("{}, and {} wrong for {}", both, kWrongOnes[static_cast<std::size_t>(blame)], expected);
+  return fmt::format("{}, and {} wrong and should be {}", both, kWrongOnes[static_cast<std::size_t>(blame)],
+                     expected);
+}
+
+// A library's message names the source file by its path on the machine that built it. This keeps only the
+// file's name, or nothing where the message was cut inside the path.
+std::string without_build_paths(std::string message) {
+  constexpr std::ptrdiff_t kFewestSlashes = 3;
+  for (std::size_t start = 0; start < message.size();) {
+    const std::size_t end = std::min(message.find_first_of(" \"'(:", start), message.size());
+    const std::string word = message.substr(start, end - start);
+    if (std::ranges::count(word, '/') < kFewestSlashes || word.starts_with("//")) {
+      start = end + 1;
+    } else if (end == message.size() && word.ends_with("...")) {
+      return message.substr(0, start) + "...";
+    } else {
+      message.erase(start, word.rfind('/') + 1);
+    }
+  }
+  return message;
+}
+
+std::string assert_words(const Raised& raised) {
+  const std::string message = without_build_paths(raised.message);
+  // An appeal to report the bug is left out, unless a sentence about the cause follows it.
+  const std::size_t appeal = std::min(message.find(", please report"), message.size());
+  const std::size_t next = message.find(". ", appeal);
+  return message.substr(0, appeal) + (next == std::string::npos ? "" : message.substr(next));
 }
 
 std::string crash_words(const Crashed& crash) {
-  return crash.cause + (crash.stderr_tail.empty() ? "" : fmt::format(" ({})", crash.stderr_tail));
+  return crash.cause +
+         (crash.stderr_tail.empty() ? "" : fmt::format(" ({})", without_build_paths(crash.stderr_tail)));
 }
 
 std::string element_words(const TestCase& test, const Verdict& verdict) {
@@ -65,8 +96,8 @@ std::string element_words(const TestCase& test, const Verdict& verdict) {
     return fmt::format("returns {}, the filler around its inputs, for {}", observed, expected);
   switch (verdict.symptom) {
     case Symptom::kCheck:
-      return fmt::format("breaks {}: {} against {} ({})", test.formula.checks[verdict.subject].text, observed,
-                         expected, size_words(test, verdict));
+      return fmt::format("{}: {} against {} ({})", check_words(test, test.formula.checks[verdict.subject]),
+                         observed, expected, size_words(test, verdict));
     case Symptom::kUnwritten:
       return fmt::format("leaves out= unwritten where {} belongs", expected);
     case Symptom::kDisagrees:
@@ -87,21 +118,6 @@ std::string element_words(const TestCase& test, const Verdict& verdict) {
   }
 }
 
-std::string values_words(const Input& input) {
-  constexpr std::size_t kListed = 3;
-  const Tensor& tensor = *input.tensor;
-  if (tensor.count() == 0) return input.name + " is empty";
-  if (is_uniform(tensor)) return fmt::format("{} = {}", input.name, number_text(tensor.at(0), tensor.dtype));
-  std::vector<std::string> values;
-  for (std::int64_t i = 0; i < tensor.count() && values.size() <= kListed; ++i) {
-    if (identical(tensor.at(i), {})) continue;
-    std::string text = number_text(tensor.at(i), tensor.dtype);
-    if (std::ranges::count(values, text) == 0) values.push_back(std::move(text));
-  }
-  return values.size() > kListed ? input.name + " varies"
-                                 : fmt::format("{} holds {}", input.name, fmt::join(values, " and "));
-}
-
 // Whether an argument came from a scalar, or from a choice that is not its simplest.
 bool is_notable(const std::string& name, const Choices& choices) {
   return choices.data.contains(name) || std::ranges::any_of(choices.values, [&](const auto& entry) {
@@ -111,6 +127,26 @@ bool is_notable(const std::string& name, const Choices& choices) {
                                 std::string_view("#.[").find(key[name.size()]) != std::string_view::npos);
            return is_own && choice.value != choice.simplest();
          });
+}
+
+// These words use the description's names, so they only cover what the library's call does not show.
+std::vector<std::string> argument_words(const TestCase& test, bool is_call_shown) {
+  const Case& drawn = test.drawn;
+  const Application& step = drawn.steps.front();
+  const std::vector<const Statement*> arguments = step.op->arguments();
+  std::vector<std::string> words;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Value& value = step.arguments[i];
+    if (is_call_shown && is_in_library_call(test.binding(), arguments[i]->name)) continue;
+    if (tensors_within(value).empty() && is_notable(arguments[i]->name, drawn.choices))
+      words.push_back(fmt::format("{} = {}", arguments[i]->name, value_text(value)));
+  }
+  return words;
+}
+
+std::string law_words(std::string law) {
+  std::ranges::replace(law, '~', '=');
+  return law;
 }
 
 }  // namespace
@@ -163,7 +199,7 @@ std::string symptom_text(const TestCase& test, const Verdict& verdict) {
       return fmt::format("does not return within {:g} s, a limit that --timeout sets",
                          std::get<TimedOut>(verdict.evidence).seconds);
     case Symptom::kAssert:
-      return "trips an internal assert: " + std::get<Raised>(verdict.evidence).message;
+      return "trips an internal assert: " + assert_words(std::get<Raised>(verdict.evidence));
     case Symptom::kRunsOutOfMemory:
       return "runs " + crash_words(std::get<Crashed>(verdict.evidence));
     case Symptom::kDistribution:
@@ -190,15 +226,10 @@ std::vector<std::string> trigger_words(const TestCase& test, bool is_minimal) {
   }
   for (const Binding* follower : drawn.followers) words.push_back("then " + follower->api);
   if (drawn.twin.relation == Relation::kAfter) words.emplace_back("only after a call on other values");
-  if (!test.law.empty()) words.push_back("for " + test.law);
-  for (const Input& input : drawn.inputs) words.push_back(values_words(input));
-  const Application& step = drawn.steps.front();
-  const std::vector<const Statement*> arguments = step.op->arguments();
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Value& value = step.arguments[i];
-    if (tensors_within(value).empty() && is_notable(arguments[i]->name, drawn.choices))
-      words.push_back(fmt::format("{} = {}", arguments[i]->name, value_text(value)));
-  }
+  if (!test.law.empty()) words.push_back("for " + law_words(test.law));
+  std::ranges::move(input_words(test), std::back_inserter(words));
+  const std::string call = library_call_of(test);
+  std::ranges::move(argument_words(test, !call.empty()), std::back_inserter(words));
   for (std::size_t i = 0; i < test.program.operands.size(); ++i) {
     const Operand& operand = test.program.operands[i];
     const LayoutChoice layout = i < drawn.inputs.size() ? drawn.inputs[i].layout : drawn.out_layout;
@@ -206,10 +237,11 @@ std::vector<std::string> trigger_words(const TestCase& test, bool is_minimal) {
       words.push_back(fmt::format("{} is {}", operand.name, name_of(layout.form)));
   }
   if (test.binding().form == CallVariant::kInplace) words.emplace_back("in place");
-  if (test.binding().form == CallVariant::kOut) words.emplace_back("with out=");
+  if (test.binding().form == CallVariant::kOut && call.empty()) words.emplace_back("with out=");
   if (drawn.elements() > 1 && !(test.variation && test.variation->device_elements > 0))
     words.push_back(
         fmt::format("in {} elements{}", drawn.elements(), is_minimal ? ", the fewest found" : ""));
+  if (!call.empty()) words.push_back("from " + call);
   return words;
 }
 

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 #include "core/program/text.h"
 #include "engine/triage/explain.h"
+#include "engine/triage/library_names.h"
 
 namespace ulpfuzz {
 namespace {
@@ -55,8 +56,10 @@ std::string ending_of(const Verdict& verdict) {
 }
 
 std::string fingerprint_of(const TestCase& test, const Verdict& verdict) {
-  if (verdict.symptom == Symptom::kAssert ||
-      (verdict.symptom == Symptom::kDType && !test.drawn.derivatives.empty()))
+  // Stored findings have this spelling, with the whole message.
+  if (verdict.symptom == Symptom::kAssert)
+    return "trips an internal assert: " + std::get<Raised>(verdict.evidence).message;
+  if (verdict.symptom == Symptom::kDType && !test.drawn.derivatives.empty())
     return symptom_text(test, verdict);
   if (!is_about_element(verdict.symptom)) return "";
   const DType observed = observed_dtype(test, verdict);
@@ -142,8 +145,10 @@ Signature signature_of(const TestCase& test, const Verdict& verdict, const Profi
                       "",
                       fingerprint_of(test, verdict)};
   // Arguments are checked before a dtype picks the kernel, and an exception's message names its cause.
-  if (signature.is_suspect || signature.needs_history || test.may_be_invalid()) return signature;
-  signature.trigger = trigger_of(test, verdict, profile);
+  if (!signature.is_suspect && !signature.needs_history && !test.may_be_invalid())
+    signature.trigger = trigger_of(test, verdict, profile);
+  signature.library_name = library_name_of(test, signature.trigger);
+  if (!signature.trigger) return signature;
   // One narrowing fails in every op, and must not stand for an op's own bug with the same symptom.
   if (const std::string narrowing = narrowing_behind(test, verdict, profile);
       !narrowing.empty() && verdict.oracle == OracleName::kReference && signature.variation.empty())
@@ -187,7 +192,8 @@ std::string key_of(const Signature& signature) {
 std::string id_of(const Signature& signature) {
   const std::string key =
       key_of(signature) + (signature.kernel_class.empty() ? "" : "|" + signature.kernel_class);
-  return fmt::format("{}-{:06x}", signature.op, XXH3_64bits(key.data(), key.size()) & 0xffffffU);
+  return fmt::format("{}-{:06x}", signature.library_name.empty() ? signature.op : signature.library_name,
+                     XXH3_64bits(key.data(), key.size()) & 0xffffffU);
 }
 
 }  // namespace ulpfuzz

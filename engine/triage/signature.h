@@ -65,6 +65,9 @@ struct Signature : Manifestation {
   // A fingerprint is text that only one cause gives, in any op: an assert's message, or a wrong value of many
   // digits. Decisions only compare it for equality. Most findings have none.
   std::string fingerprint;
+  // The library's name for the op, which starts the id. It is empty where the op's own name does, and in a
+  // signature that was read back, whose finding has its id already.
+  std::string library_name;
 };
 
 Signature signature_of(const TestCase& test, const Verdict& verdict, const Profile& profile);
@@ -76,7 +79,7 @@ inline constexpr std::string_view kNarrowedTo = "narrowed to ";
 // These keys are hashed, stored and shown, but never parsed.
 std::string key_of(const Manifestation& manifestation);
 std::string key_of(const Signature& signature);
-// Returns an id such as "sinh-3f9a1c".
+// Returns an id such as "sinh-3f9a1c". The hash is of the op, and does not depend on `library_name`.
 std::string id_of(const Signature& signature);
 
 // Whether a value has so many decimal digits in its dtype that two bugs do not both give it by chance.

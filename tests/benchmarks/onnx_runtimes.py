@@ -37,7 +37,7 @@ KNOWN = {
         ("ReduceMax", "float32", "for -inf"),
         ("ReduceMax", "float", "for nan"),
         ("Relu", "float", "for nan"),
-        ("Cast", "float", "through = float16"),
+        ("Cast", "float", "to=float16"),
     ],
 }
 SMALL = "Add Log ReduceMean CumSum MatMul Gather Softmax LayerNormalization Concat Conv"

@@ -101,15 +101,15 @@ outs = [torch.full((8,), 9.0).as_strided((2, 1, 2, 2), (4, 1, 2, 1)) for _ in "p
 torch.linalg.lu(torch.zeros(2, 1, 2, 2), out=tuple(outs))"""
     result = ulpfuzz.run("judge", "--target", OLD, "--out", "out", "-c", code)
     (finding,) = Campaign(ulpfuzz.folder / "out", result).above_suspect
-    assert "unit_triangle_of" in finding.summary
+    assert "returns l that is not unit triangular" in finding.summary
     assert finding.reproduce(OLD).stderr.splitlines()[-1].startswith("AssertionError")
 
 
 def test_composite_is_listed_under_the_faulty_operator_that_it_runs(ulpfuzz):
-    apis = ("torch.nn.functional.normalize", "torch.nn.functional.cosine_similarity")
-    campaign = ulpfuzz.fuzz(*apis, calls=1500, dtypes=["float16"])
-    inner, outer = (found(campaign, api, "float16", lambda each: each.rank == "wrong") for api in apis)
-    assert inner.operators == ["aten::linalg_vector_norm"]
+    apis = ("torch.tril", "torch.lu_unpack")
+    campaign = ulpfuzz.fuzz(*apis, calls=3000, dtypes=["float32"])
+    inner, outer = (found(campaign, api, "float32", lambda each: "out" in each.conditions) for api in apis)
+    assert inner.operators == ["aten::tril"]
     assert outer.repeats == (inner.repeats or inner.id)
 
 

@@ -70,12 +70,12 @@ def test_formula_says_which_side_is_wrong(campaign):
 
 def test_law_is_named_and_its_reproducer_passes_once_mended(campaign):
     finding = finding_of(campaign, CAUGHT_BY["law"], "law")
-    assert "for expm1(y) ~ x" in finding.summary
+    assert "for expm1(y) = x" in finding.summary
     assert (finding.reproduce().returncode, finding.reproduce(kernels=MENDED).returncode) == (1, 0)
 
 
 def test_decomposition_must_rebuild_its_input(campaign):
-    assert "breaks matmul(q, r)" in finding_of(campaign, "qr_doubles_r", None).summary
+    assert "breaks q @ r = a" in finding_of(campaign, "qr_doubles_r", None).summary
 
 
 def test_op_with_no_formula_is_judged(campaign):
