@@ -228,7 +228,7 @@ int diff_model_file(const UserScript& model, const DiffOptions& options, const H
   ScriptJudging judging(model, options.judging, host);
   Results results = judging.run(sides);
   contrast_runs(results);
-  results.apply_known(reporter.known());
+  reporter.mark_known(results);
   results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   folder.create();
   folder.write(results);

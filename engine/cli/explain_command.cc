@@ -38,7 +38,7 @@ int run_explain(Invocation& invocation) {
   Results results = explain_script(script, pool.targets().front(), *library.catalog, options.seconds,
                                    !options.output.gate.allows(unobserved_run_gap()));
   refuse_bad_inputs(script, results);
-  results.apply_known(reporter.known());
+  reporter.mark_known(results);
   results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   folder.create();
   folder.write(results);

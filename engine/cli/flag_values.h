@@ -14,6 +14,9 @@ inline std::vector<std::filesystem::path> as_paths(const FlagValues& values) {
   return {values.begin(), values.end()};
 }
 
+// As a value of --known, this word stands for the files in configs/known.
+inline constexpr std::string_view kShippedKnown = "shipped";
+
 std::uint64_t parse_integer(const std::string& text, std::uint64_t low, std::uint64_t high);
 inline std::uint64_t parse_seed(const std::string& text) { return parse_integer(text, 0, UINT64_MAX); }
 template <std::int64_t kMost>

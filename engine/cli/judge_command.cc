@@ -25,7 +25,7 @@ int run_judge(Invocation& invocation) {
   const auto start = std::chrono::steady_clock::now();
   ScriptJudging judging(words.script, options.judging, host);
   Results report = judging.run(targets);
-  report.apply_known(reporter.known());
+  reporter.mark_known(report);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   const bool is_written =
       options.output.folder ||

@@ -50,19 +50,29 @@ std::string target_mistake(const KnownEntry& entry, const std::vector<TargetInfo
 
 std::string op_mistake(const std::string& op, const std::vector<std::string>& ops, const Catalog& catalog) {
   const auto has = [&](const std::string& name) { return std::ranges::count(ops, name) > 0; };
-  const auto is_its_api = [&](const Binding& each) { return trimmed_lower(each.api) == op; };
+  // People write an API's name, or a finding's id, which starts with the end of an API's name.
+  const std::string name = op.substr(0, op.find('-'));
+  const auto is_its_api = [&](const Binding& each) {
+    return ("." + trimmed_lower(each.api)).ends_with("." + name);
+  };
   const auto binding = std::ranges::find_if(catalog.bindings(), is_its_api);
-  // People write an API's name, or a finding's id.
-  std::string meant = binding == catalog.bindings().end() ? op.substr(op.rfind('.') + 1) : binding->op->name;
-  meant = meant.substr(0, meant.find('-'));
+  const std::string meant =
+      has(name) || binding == catalog.bindings().end() ? name.substr(name.rfind('.') + 1) : binding->op->name;
   return fmt::format("there is no op '{}'; {}", one_line(op, 60),
                      has(meant) ? fmt::format("did you mean '{}'?", meant)
-                                : suggestion(meant, ops, "give what a finding's id has before its dash"));
+                                : suggestion(meant, ops, "give a finding's 'op' from report.json"));
+}
+
+std::vector<KnownEntry> own_entries(const Results& results) {
+  std::vector<KnownEntry> own;
+  std::ranges::remove_copy_if(results.known, std::back_inserter(own), &KnownEntry::is_shipped);
+  return own;
 }
 
 std::vector<std::string> name_mistakes(const Results& results,
                                        const std::vector<std::filesystem::path>& descriptions) {
-  const KnownIndex index(results.known);
+  const std::vector<KnownEntry> own = own_entries(results);
+  const KnownIndex index(own);
   std::set<std::string> ops;
   std::set<const KnownEntry*> with_op;
   const auto add_op = [&](const std::string& op) {
@@ -72,7 +82,7 @@ std::vector<std::string> name_mistakes(const Results& results,
   for (const auto& [key, row] : results.cells) add_op(key.first);
   for (const Finding& finding : results.findings) add_op(finding.signature.op);
   std::optional<Catalog> catalog;
-  if (with_op.size() < results.known.size()) {
+  if (with_op.size() < own.size()) {
     const bool has_dialect =
         !results.targets.empty() &&
         std::ranges::count(all_dialects(), results.targets.front().library, &Dialect::library) > 0;
@@ -82,7 +92,7 @@ std::vector<std::string> name_mistakes(const Results& results,
     for (const Op& op : catalog->ops()) add_op(op.name);
   }
   std::vector<std::string> mistakes;
-  for (const KnownEntry& entry : results.known) {
+  for (const KnownEntry& entry : own) {
     if (mistakes.size() == kMostWarnings) break;
     // Only a run that learns an API has the ops of its forms.
     const bool has_op = with_op.contains(&entry) || entry.op.find("_form") != std::string::npos;
@@ -106,7 +116,7 @@ std::set<const KnownEntry*> lax_entries(const Results& results) {
         const auto is_about = [&](const TargetInfo& each) { return entry->is_about(finding, dtype, each); };
         return is_total_loss(entry->ceiling, dtype) && std::ranges::any_of(results.targets, is_about);
       };
-      if (std::isfinite(entry->ceiling) && std::isinf(entry->absolute) &&
+      if (!entry->is_shipped && std::isfinite(entry->ceiling) && std::isinf(entry->absolute) &&
           std::ranges::any_of(finding.dtypes, is_lax))
         lax.insert(entry);
     }

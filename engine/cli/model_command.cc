@@ -235,7 +235,7 @@ int run_model_search(Invocation& invocation) {
     if (!has_news && so_far.seconds < shown_at + kProgressSeconds) return;
     shown_at = so_far.seconds;
     Results interim = so_far;
-    interim.apply_known(reporter.known());
+    reporter.mark_known(interim);
     interim.add_gap(unfinished_run());
     // A finding may have got worse since its reproducer was written.
     std::error_code missing;

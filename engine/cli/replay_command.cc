@@ -172,7 +172,7 @@ int run_replay(Invocation& invocation) {
   for (const Unjudged& gap : of_others) report.add_gap(gap);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   report.was_interrupted = interrupted();
-  report.apply_known(reporter.known());
+  reporter.mark_known(report);
   // Each case has its own gaps, and an invalid call passes with no value judged.
   if (report.was_interrupted || files.empty()) add_run_gaps(report, false);
   if (options.output.folder) folder.write(report);

@@ -43,6 +43,18 @@ void print_issue(const Results& results, const std::string& id) {
              issue_draft(*found, results.targets, dialect == all_dialects().end() ? Dialect{} : *dialect));
 }
 
+// An entry is narrowed by the arguments that its finding's trigger names. A trigger shows options only inside
+// the library's call, so this adds those that are set, under the names that an entry uses.
+Finding with_options_named(Finding finding) {
+  for (const std::string& fact : finding.arguments) {
+    const std::string start = fact.substr(0, fact.find(' ') + 1);
+    const auto names_it = [&](const std::string& each) { return each.starts_with(start); };
+    if (!fact.ends_with("= false") && std::ranges::none_of(finding.trigger, names_it))
+      finding.trigger.push_back(fact.ends_with("< 0") ? start + "= a negative number" : fact);
+  }
+  return finding;
+}
+
 // Adds the findings that neither the file nor `known` covers. What the file holds already stays as it is.
 void add_known(const Results& results, const std::filesystem::path& file, std::vector<KnownEntry> known) {
   std::error_code missing;
@@ -57,7 +69,7 @@ void add_known(const Results& results, const std::filesystem::path& file, std::v
   int added = 0;
   for (Finding finding : results.findings) {
     unmark_known(finding);
-    const std::string entries = known_entries(finding, results.targets);
+    const std::string entries = known_entries(with_options_named(finding), results.targets);
     mark_known(finding, index, results.targets);
     if (finding.rank == Rank::kSuspect || finding.known) continue;
     text += entries;
@@ -87,7 +99,7 @@ int run_report(Invocation& invocation) {
   OutputFolder folder(options.output.folder, options.output.gate);
   const Reporter reporter(options.output, invocation.host);
   Results results = merged_folders(options.folders);
-  if (!options.output.known.empty()) results.apply_known(reporter.known());
+  if (!options.output.known.empty()) reporter.mark_known(results);
   std::erase_if(results.unjudged, [](const Unjudged& gap) { return gap.what == kShards; });
   if (const std::vector<std::string> missing = missing_shards(results); !missing.empty())
     results.add_gap({kShards, one_line(fmt::format("these shards are missing: {}", fmt::join(missing, ", "))),

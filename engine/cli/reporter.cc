@@ -5,6 +5,7 @@
 #include "core/base/streams.h"
 #include "engine/cli/junit_file.h"
 #include "engine/cli/known_warnings.h"
+#include "engine/cli/libraries.h"
 #include "engine/report/junit.h"
 #include "engine/report/outcome_text.h"
 #include "engine/report/terminal.h"
@@ -60,12 +61,23 @@ bool wants_values(const std::vector<OracleName>& oracles) {
 Reporter::Reporter(const OutputOptions& options, const Host& host,
                    std::vector<std::filesystem::path> descriptions)
     : options_(options), host_(host), descriptions_(std::move(descriptions)) {
-  for (const std::filesystem::path& file : options.known)
-    std::ranges::move(read_known(file), std::back_inserter(known_));
+  for (const std::filesystem::path& file : options.known) {
+    const bool is_shipped = file.native() == kShippedKnown;
+    std::error_code missing;
+    if (is_shipped && is_regular_file(file, missing))
+      host.warn("--known shipped means the bugs that this release knows; write ./shipped for your own file");
+    std::ranges::move(is_shipped ? read_shipped_known(data_folder() / "configs" / "known") : read_known(file),
+                      std::back_inserter(known_));
+  }
+}
+
+void Reporter::mark_known(Results& results) const {
+  results.apply_known(known_);
+  std::erase_if(results.unseen, [](const auto& each) { return each.entry.is_shipped; });
 }
 
 void Reporter::finish(Results& results, const std::vector<OracleName>& oracles) const {
-  results.apply_known(known_);
+  mark_known(results);
   if (host_.is_command_line() && is_output_closed())
     results.add_gap({kWholeRun, "its standard output was closed"});
   add_run_gaps(results, wants_values(oracles));

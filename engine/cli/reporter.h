@@ -18,6 +18,7 @@ class Reporter {
   [[nodiscard]] const Host& host() const { return host_; }
   [[nodiscard]] const std::vector<KnownEntry>& known() const { return known_; }
 
+  void mark_known(Results& results) const;
   // Marks the known findings, and adds the gaps that any run can have.
   void finish(Results& results, const std::vector<OracleName>& oracles) const;
   // Does the same for a run that was to call every API that `globs` select.

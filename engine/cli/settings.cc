@@ -75,8 +75,10 @@ Settings settings_to_store(const Invocation& invocation) {
     if (flag->scope != kChangeable && flag->scope != kFixed) continue;
     // The name of a function may be that of an installed package, so it stays as it is.
     if (flag->is_path() && !flag->value_name.ends_with("FUNC")) {
-      for (std::string& each : values)
-        each = std::filesystem::absolute(each.empty() ? "." : each).lexically_normal();
+      for (std::string& each : values) {
+        if (flag != &kKnownFlag || each != kShippedKnown)
+          each = std::filesystem::absolute(each.empty() ? "." : each).lexically_normal();
+      }
     }
     stored[flag->name] = std::move(values);
   }

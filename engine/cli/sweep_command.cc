@@ -149,7 +149,7 @@ int run_sweep(Invocation& invocation) {
   const Generator generator{*library.catalog, kMostElements, dtypes};
   triage_ranges({pool, generator, library_policy()}, apis.bindings(), subject, results, report);
   add_sweep_gaps(api, results, report);
-  report.apply_known(reporter.known());
+  reporter.mark_known(report);
   folder.write(report);
   fmt::print("{}The figures are {}/sweep.json, with a plot for each target{}.\n",
              findings_text(report) + known_text(report), one_line(folder.path().string()),

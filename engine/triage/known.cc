@@ -17,9 +17,9 @@ namespace ulpfuzz {
 namespace {
 
 constexpr int kKnownFormat = 1;
-const std::vector<std::string> kKnownKeys = {"op",      "library",  "device",     "modes",  "versions",
-                                             "oracle",  "kind",     "dtypes",     "when",   "arguments",
-                                             "ceiling", "absolute", "regression", "reason", "link"};
+const std::vector<std::string> kKnownKeys = {
+    "op",        "library", "device",   "modes",      "versions", "oracle", "kind",   "dtypes", "when",
+    "arguments", "ceiling", "absolute", "regression", "reason",   "link",   "causes", "apis"};
 // A sign comes before any sign that is its prefix, so that ">=" is not read as ">".
 const std::vector<std::string> kComparisons = {">=", "<=", "==", "!=", ">", "<"};
 
@@ -97,6 +97,8 @@ void read_setting(const std::string& key, const TomlEntry& setting, KnownEntry& 
   for (const std::string& value : setting.values) {
     if (key == "dtypes") entry.dtypes.insert(dtype_at(value, setting.where));
     if (key == "when") entry.when.insert(one_of(value, kConditionNames, setting));
+    if (key == "causes") entry.causes.insert(value);
+    if (key == "apis") entry.apis.push_back(value);
     if (key == "modes") entry.modes.insert(trimmed_lower(value));
     if (key == "arguments") entry.arguments.insert(argument_at(value, setting.where));
   }
@@ -109,6 +111,19 @@ bool holds(const std::string& sign, const std::vector<int>& version, const std::
 
 bool is_glob_for(const std::string& glob, const std::string& text) {
   return fnmatch(glob.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+}
+
+bool has_only_apis(const Finding& finding, const std::vector<std::string>& globs) {
+  const auto is_listed = [&](const std::string& api) {
+    // The last glob that matches decides, and one that starts with '!' leaves the API out.
+    bool is_in = false;
+    for (const std::string& glob : globs) {
+      const bool leaves_out = glob.starts_with('!');
+      if (is_glob_for(glob.substr(leaves_out ? 1 : 0), api)) is_in = !leaves_out;
+    }
+    return is_in;
+  };
+  return !finding.apis.empty() && std::ranges::all_of(finding.apis, is_listed);
 }
 
 // Returns the targets that pass the finding's call and are older than a target that fails it.
@@ -151,9 +166,9 @@ bool KnownEntry::is_about(const TargetInfo& target) const {
   const std::vector<int> release = release_of(target.version);
   return (library.empty() || library == target.library) &&
          (is_glob_for(device, target.device) || device == target.device.substr(0, target.device.find(':'))) &&
-         std::ranges::includes(target.modes, modes) && std::ranges::all_of(versions, [&](const auto& each) {
-           return holds(each.first, release, each.second);
-         });
+         std::ranges::includes(target.modes, modes) && (!is_shipped || target.modes.size() == modes.size()) &&
+         std::ranges::all_of(versions,
+                             [&](const auto& each) { return holds(each.first, release, each.second); });
 }
 
 bool KnownEntry::is_about(const std::string& op_name, DType dtype) const {
@@ -169,6 +184,8 @@ bool KnownEntry::is_about(const Finding& finding, DType dtype, const TargetInfo&
   return is_about(target) && is_about(finding.signature.op, dtype) &&
          std::ranges::includes(finding.conditions, when) &&
          std::ranges::includes(finding.arguments, arguments) &&
+         (causes.empty() || causes.contains(key_of(finding.signature))) &&
+         (apis.empty() || has_only_apis(finding, apis)) &&
          (is_same_write || ((oracle.empty() || oracle == name_of(finding.oracle)) &&
                             (kind.empty() || kind == name_of(finding.symptom))));
 }
@@ -194,6 +211,22 @@ std::vector<const KnownEntry*> KnownIndex::about(const std::string& op) const {
 
 std::vector<KnownEntry> read_known(const std::filesystem::path& file) {
   return parse_known(read_text(file, kLargestToml), file);
+}
+
+std::vector<KnownEntry> read_shipped_known(const std::filesystem::path& folder) {
+  std::set<std::filesystem::path> files;
+  std::error_code missing;
+  for (const auto& each : std::filesystem::directory_iterator(folder, missing)) {
+    if (each.path().extension() == ".toml") files.insert(each.path());
+  }
+  if (files.empty())
+    throw EnvironmentError(fmt::format("the shipped known findings are not in {}; install ulpfuzz again",
+                                       one_line(folder.string())));
+  std::vector<KnownEntry> entries;
+  for (const std::filesystem::path& file : files)
+    std::ranges::move(read_known(file), std::back_inserter(entries));
+  for (KnownEntry& entry : entries) entry.is_shipped = true;
+  return entries;
 }
 
 std::vector<KnownEntry> parse_known(std::string_view text, const std::filesystem::path& file) {

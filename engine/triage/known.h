@@ -24,6 +24,10 @@ struct KnownEntry {
   std::set<std::string> modes;
   // These facts must all be in Finding::arguments.
   std::set<std::string> arguments;
+  // Unless empty, one of these is the key of the finding's signature.
+  std::set<std::string> causes;
+  // Unless empty, one of these globs matches each API of the finding.
+  std::vector<std::string> apis;
   // Each item is a sign and a release, such as ">=" and {2, 5}.
   std::vector<std::pair<std::string, std::vector<int>>> versions;
   Extended ceiling = kInfinity;
@@ -32,6 +36,9 @@ struct KnownEntry {
   bool admits_regression = false;
   std::string reason;
   std::string link;
+  // A shipped entry is only about targets with exactly its modes. The user cannot mend it, so no run warns of
+  // it.
+  bool is_shipped = false;
 
   [[nodiscard]] bool is_about(const TargetInfo& target) const;
   [[nodiscard]] bool is_about(const std::string& op_name, DType dtype) const;
@@ -53,6 +60,8 @@ class KnownIndex {
 // Both throw UserError with the file and line. `parse_known` uses `file` only to name the text.
 std::vector<KnownEntry> parse_known(std::string_view text, const std::filesystem::path& file);
 std::vector<KnownEntry> read_known(const std::filesystem::path& file);
+// Reads the .toml files of a folder, whose entries are then shipped ones.
+std::vector<KnownEntry> read_shipped_known(const std::filesystem::path& folder);
 
 // A finding has this condition if its case passed when a corpus was saved.
 inline constexpr const char* kPassedBefore = "passed-before";

@@ -26,7 +26,8 @@ def value_text(value: Any) -> str:
         return str(value).removeprefix("torch.")
     if isinstance(value, tuple):
         return ":".join("" if each is None else str(each) for each in value)
-    return str(value)
+    # A path drops its "./", and the bare word would mean the shipped known findings.
+    return "./shipped" if isinstance(value, Path) and str(value) == "shipped" else str(value)
 
 
 def flags_of(options: Mapping[str, Any]) -> Iterator[str]:

@@ -84,6 +84,7 @@ def test_misspelt_names_get_a_suggestion(program, command):
         (entry(op="lgo1p"), "did you mean 'log1p'?"),
         (entry(op="numpy.log1p"), "did you mean 'log1p'?"),
         (entry(op="log1p-15e960"), "did you mean 'log1p'?"),
+        (entry(op="true_divide-15e960"), "did you mean 'div'?"),
         (entry(library="nunpy"), "did you mean 'numpy'?"),
         (entry(modes="scaler"), "did you mean 'scalar'?"),
         (entry(device="gpu"), "choose from cpu, cuda"),

@@ -1,5 +1,6 @@
 #include "engine/triage/known.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "engine/report/drafts.h"
@@ -36,6 +37,48 @@ TEST(Known, EveryFieldMustFit) {
                               "versions = '<2.5.1'", "versions = '>2.10'", "versions = '>=2, !=2.5.1'"})
     EXPECT_FALSE(is_known_with(differs)) << differs;
   EXPECT_TRUE(is_known_with("versions = '<=2.5'", "2.5.0"));
+}
+
+TEST(Known, AnEntryMayNameItsCauses) {
+  EXPECT_TRUE(is_known_with("causes = ['exp|crash|killed', 'exp|reference|value']"));
+  EXPECT_FALSE(is_known_with("causes = ['exp|reference|value|reverse x']"));
+}
+
+TEST(Known, EveryApiOfAFindingMustBeListed) {
+  const auto is_known_in = [](std::set<std::string> apis) {
+    Finding finding{.signature = {{"exp"}},
+                    .apis = std::move(apis),
+                    .dtypes = {DType::kFloat32},
+                    .failing = {"it"},
+                    .worst_ulps = 8};
+    const std::string text = kKnownExp + "apis = ['torch.*', '!torch.ops.*', 'torch.ops.aten.*']";
+    mark_known(finding, KnownIndex(parse_known(text, "known.toml")), {{"it", "torch", "2.5.1", "cpu"}});
+    return finding.known.has_value();
+  };
+  EXPECT_TRUE(is_known_in({"torch.exp", "torch.ops.aten.exp"}));
+  EXPECT_FALSE(is_known_in({"torch.exp", "mine.exp"}));
+  EXPECT_FALSE(is_known_in({"torch.ops.mine.exp"}));
+  EXPECT_FALSE(is_known_in({}));
+}
+
+TEST(Known, EachShippedEntryIsNarrow) {
+  const std::vector<KnownEntry> entries = read_shipped_known(ULPFUZZ_SOURCE_DIR "/configs/known");
+  ASSERT_FALSE(entries.empty());
+  for (const KnownEntry& entry : entries) {
+    SCOPED_TRACE(entry.where.text());
+    EXPECT_FALSE(entry.causes.empty() || entry.apis.empty() || entry.dtypes.empty() ||
+                 entry.admits_regression);
+    ASSERT_FALSE(entry.versions.empty());
+    TargetInfo target{"it", entry.library, fmt::format("{}", fmt::join(entry.versions.front().second, ".")),
+                      entry.device};
+    target.modes = {entry.modes.begin(), entry.modes.end()};
+    EXPECT_TRUE(entry.is_about(target));
+    TargetInfo later = target;
+    later.version = "9999";
+    EXPECT_FALSE(entry.is_about(later));
+    target.modes.emplace_back("unseen");
+    EXPECT_FALSE(entry.is_about(target));
+  }
 }
 
 TEST(Known, ASlightErrorHidesNoLargeOne) {
