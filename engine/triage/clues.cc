@@ -14,7 +14,7 @@ namespace {
 // A few blocks may be one branch of a routine that every kernel calls.
 constexpr std::size_t kFewestSharedBlocks = 4;
 // Unrelated kernels that write to a strided tensor were seen to share up to 83% of the smaller set of blocks.
-constexpr double kLeastSharedPart = 0.9;
+constexpr std::size_t kLeastSharedPercent = 90;
 
 // A narrowing does not explain a bug that the narrower dtype has too.
 std::string telling_fingerprint(const Finding& finding) {
@@ -137,8 +137,7 @@ bool Clues::repeats(const Clues& other) const {
   if (finding_->rank == Rank::kMisuse) return has_same_fingerprint || repeats_as_misuse(other);
   if (has_same_fingerprint && share_kernels(*finding_, first)) return true;
   if (wraps_number(*finding_) || wraps_number(first)) return wraps_number(*finding_) && wraps_number(first);
-  return (is_variant_of(other) && fails_as_variant_of(other)) || is_sibling_of(other) ||
-         shares_blocks_with(other);
+  return (is_variant_of(other) && fails_as_variant_of(other)) || is_sibling_of(other);
 }
 
 bool Clues::inherits_from(const Clues& other) const {
@@ -270,17 +269,15 @@ bool Clues::is_sibling_of(const Clues& other) const {
          (trigger_.is_strided && !modes_.empty() && modes_ == other.modes_);
 }
 
-// The blocks that only a failing call reaches hold its fault, or lead to it. A caller reaches those of the
-// routine that it calls, and more.
-bool Clues::shares_blocks_with(const Clues& other) const {
+bool Clues::reaches_blocks_of(const Clues& other) const {
   const Finding& first = *other.finding_;
-  if (!has_harm_of(other) || !has_trigger_of(other) || !share_kernels(*finding_, first)) return false;
+  if (other.blocks_.size() < kFewestSharedBlocks || other.blocks_.size() > blocks_.size() ||
+      !is_comparable_with(other) || !has_harm_of(other) || !has_trigger_of(other) ||
+      !share_kernels(*finding_, first))
+    return false;
   std::vector<std::uint64_t> shared;
   std::ranges::set_intersection(blocks_, other.blocks_, std::back_inserter(shared));
-  if (shared.size() < kFewestSharedBlocks ||
-      static_cast<double>(shared.size()) <
-          kLeastSharedPart * static_cast<double>(std::min(blocks_.size(), other.blocks_.size())))
-    return false;
+  if (100 * shared.size() < kLeastSharedPercent * other.blocks_.size()) return false;
   // Every kernel copies and converts by the same code, so the calls must also be related in some other way.
   const std::vector<std::string>& operators = finding_->trace.operators;
   return std::ranges::find_first_of(operators, first.trace.operators) != operators.end() ||

@@ -25,6 +25,9 @@ class Clues {
   [[nodiscard]] bool repeats(const Clues& other) const;
   // Whether this call fails as it would by running the faulty operator of `other`, as `lu` runs `tril`.
   [[nodiscard]] bool inherits_from(const Clues& other) const;
+  // Whether this call fails as `other` does, and reaches the blocks that set `other` apart from its passing
+  // neighbours. Those blocks hold the fault or lead to it, and a caller of the faulty routine reaches more.
+  [[nodiscard]] bool reaches_blocks_of(const Clues& other) const;
 
  private:
   [[nodiscard]] bool is_comparable_with(const Clues& other) const;
@@ -36,7 +39,6 @@ class Clues {
   [[nodiscard]] bool fails_as_variant_of(const Clues& other) const;
   [[nodiscard]] bool has_symptom_of_variant(const Clues& other) const;
   [[nodiscard]] bool is_sibling_of(const Clues& other) const;
-  [[nodiscard]] bool shares_blocks_with(const Clues& other) const;
   [[nodiscard]] bool has_trigger_of(const Clues& other) const;
   [[nodiscard]] bool has_harm_of(const Clues& other) const;
 

@@ -45,20 +45,41 @@ std::vector<Clues> clues_to_group(const std::vector<Finding>& findings) {
   return clues;
 }
 
-// Puts each group under its plainest member, among those of its most urgent rank.
-Duplicates under_plainest(const std::vector<std::vector<const Finding*>>& groups) {
-  Duplicates duplicates;
-  for (const std::vector<const Finding*>& group : groups) {
-    const Finding* leader = group.front();
-    for (const Finding* each : group) {
-      if (each->rank == leader->rank && each->rank <= Rank::kWrong && is_plainer(*each, *leader))
-        leader = each;
-    }
-    for (const Finding* each : group) {
-      if (each != leader) duplicates[each] = leader;
+// Returns the group of each finding, as the index of the group's first member.
+std::vector<std::size_t> groups_of(const std::vector<Clues>& all) {
+  std::vector<std::size_t> groups;
+  std::vector<std::size_t> candidates;
+  for (const Clues& clues : all) {
+    const auto like = std::ranges::find_if(candidates, [&](std::size_t each) {
+      return clues.repeats(all[each]) || clues.inherits_from(all[each]);
+    });
+    const std::size_t own = groups.size();
+    const bool is_first = like == candidates.end();
+    groups.push_back(is_first ? own : groups[*like]);
+    // A caller that only inherits a fault says nothing of its own variants and callers.
+    if (is_first || (clues.repeats(all[*like]) && !is_secondhand(clues.finding()))) candidates.push_back(own);
+  }
+  return groups;
+}
+
+// Each group joins at most one other, so a call that runs two faulty routines does not make them one cause.
+void join_by_blocks(const std::vector<Clues>& all, std::vector<std::size_t>& groups) {
+  const std::vector<std::size_t> before = groups;
+  for (std::size_t first = 0; first < all.size(); ++first) {
+    if (before[first] != first) continue;
+    for (std::size_t other = 0; other < all.size(); ++other) {
+      if (groups[other] == groups[first] || !all[first].reaches_blocks_of(all[other])) continue;
+      const std::size_t later = std::max(groups[first], groups[other]);
+      const std::size_t earlier = std::min(groups[first], groups[other]);
+      std::ranges::replace(groups, later, earlier);
+      break;
     }
   }
-  return duplicates;
+}
+
+// Whether a member of a group should stand for it in place of an earlier member, whose rank is as urgent.
+bool leads_better(const Finding& member, const Finding& leader) {
+  return member.rank == leader.rank && member.rank <= Rank::kWrong && is_plainer(member, leader);
 }
 
 }  // namespace
@@ -84,26 +105,19 @@ std::string claim_id(const std::string& id, std::set<std::string>& taken) {
 }
 
 Duplicates duplicates_among(const std::vector<Finding>& findings) {
-  struct Member {
-    const Clues* clues;
-    std::size_t group;
-  };
   const std::vector<Clues> all = clues_to_group(findings);
-  std::vector<std::vector<const Finding*>> groups;
-  std::vector<Member> earlier;
-  for (const Clues& clues : all) {
-    const auto like = std::ranges::find_if(earlier, [&](const Member& each) {
-      return clues.repeats(*each.clues) || clues.inherits_from(*each.clues);
-    });
-    const bool is_first = like == earlier.end();
-    const std::size_t group = is_first ? groups.size() : like->group;
-    // A caller that only inherits a fault says nothing of its own variants and callers.
-    const bool is_candidate = is_first || (clues.repeats(*like->clues) && !is_secondhand(clues.finding()));
-    if (is_first) groups.emplace_back();
-    groups[group].push_back(&clues.finding());
-    if (is_candidate) earlier.push_back({&clues, group});
+  std::vector<std::size_t> groups = groups_of(all);
+  join_by_blocks(all, groups);
+  std::vector<const Finding*> leaders(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Finding*& leader = leaders[groups[i]];
+    if (leader == nullptr || leads_better(all[i].finding(), *leader)) leader = &all[i].finding();
   }
-  return under_plainest(groups);
+  Duplicates duplicates;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (leaders[groups[i]] != &all[i].finding()) duplicates[&all[i].finding()] = leaders[groups[i]];
+  }
+  return duplicates;
 }
 
 }  // namespace ulpfuzz

@@ -293,6 +293,14 @@ TEST(Duplicates, BlocksTellWhereOneCallReachesNearlyAllOfAnothersAndFailsAlike) 
   EXPECT_FALSE(are_one_cause(reaching(bag, 0, 2), reaching(cosine, 0, 2)));
 }
 
+TEST(Duplicates, TheBlocksOfARoutineJoinItsCallersAndACallerJoinsNoTwoRoutines) {
+  const auto calling = [](const std::string& op, std::uint64_t first_block, std::size_t count) {
+    return reaching(running(op, {"norm", op + "_step"}), first_block, count);
+  };
+  EXPECT_EQ(duplicates_among({calling("a", 0, 50), calling("b", 40, 50), calling("c", 40, 10)}).size(), 2U);
+  EXPECT_EQ(duplicates_among({calling("a", 0, 50), calling("b", 0, 10), calling("c", 40, 10)}).size(), 1U);
+}
+
 TEST(Duplicates, BlocksOfCommonCodeTellNothing) {
   const Finding bag = reaching(running("bag", {"lookup", "norm"}), 0, 20);
   EXPECT_FALSE(are_one_cause(bag, reaching(running("gelu", {"gelu"}), 0, 20)));
