@@ -86,7 +86,10 @@ class ReproducerSearch {
     // A real bug may have damaged the process, and its reproducer may have set an alarm or a limit.
     if (verdict_.outcome == Outcome::kFail) executor_.target(target).refresh();
     has_other_value_ = shows_other_value(run, verdict_);
-    return reproduces(run, verdict_);
+    // A write far past one operand hits another's guard in a worker, and some other block in a script.
+    const bool shows_stray_write = verdict_.symptom == Symptom::kStrayWrite && form.heap == Heap::kVaried &&
+                                   std::holds_alternative<Crashed>(run);
+    return shows_stray_write || reproduces(run, verdict_);
   }
 
   // Returns the plainest form that fails, unless the failure depends on the heap: one run of a plain script
@@ -97,14 +100,15 @@ class ReproducerSearch {
     const ScriptForm varied{needs_guards, Heap::kVaried};
     const bool may_vary = executor_.infos()[target]->is_on_cpu() && verdict_.outcome == Outcome::kFail;
     if (may_vary && is_memory_fault(verdict_) && fails_on(target, varied)) return varied;
-    const bool may_be_stale = may_vary && is_about_element(verdict_.symptom);
+    const bool may_need_heap =
+        may_vary && (is_about_element(verdict_.symptom) || verdict_.symptom == Symptom::kStrayWrite);
     for (const bool has_guards : {needs_guards, !needs_guards}) {
       if (!fails_on(target, {has_guards})) continue;
       const ScriptForm repeated{has_guards, Heap::kVaried};
-      return may_be_stale && has_other_value_ && fails_on(target, repeated) ? repeated
-                                                                            : ScriptForm{has_guards};
+      return may_need_heap && has_other_value_ && fails_on(target, repeated) ? repeated
+                                                                             : ScriptForm{has_guards};
     }
-    return may_be_stale && fails_on(target, varied) ? std::optional(varied) : std::nullopt;
+    return may_need_heap && fails_on(target, varied) ? std::optional(varied) : std::nullopt;
   }
 
  private:
