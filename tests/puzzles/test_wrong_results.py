@@ -38,12 +38,13 @@ def test_half_counter_shrinks_to_the_first_count_that_it_loses(ulpfuzz):
     assert_reproduces(finding)
 
 
-def test_half_accumulation_shrinks_to_two_terms(ulpfuzz):
+def test_half_accumulation_is_wrong_on_many_terms_and_an_edge_where_two_overflow(ulpfuzz):
     campaign = ulpfuzz.fuzz("planted.dot_accumulates_in_half", calls=300, dtypes=["float16"], seed=2)
-    finding = smallest(campaign.ranked("wrong"), "a")
-    assert finding.dtypes == ["float16"]
-    assert finding.elements("a") == 2
-    assert_reproduces(finding)
+    of_many, of_few = (smallest(campaign.ranked(rank), "a") for rank in ("wrong", "edge"))
+    assert of_many.dtypes == ["float16"]
+    assert of_many.elements("a") > 32 and of_few.elements("a") == 2
+    assert_reproduces(of_many)
+    assert_reproduces(of_few)
 
 
 def test_transposed_fault_keeps_its_layout_and_shrinks_to_2_by_2(ulpfuzz):
