@@ -88,12 +88,14 @@ bool print_sanitizer_reports(const std::string& sanitizer, const std::vector<fs:
 
 // A campaign over several libraries has findings of each. Returns the gaps that the others leave. Throws
 // UserError where no case is left.
-std::vector<Unjudged> keep_cases_of(const std::string& library, std::vector<fs::path>& files) {
+std::vector<Unjudged> keep_cases_of(const Dialect& dialect, std::vector<fs::path>& files) {
   std::set<std::string> others;
   std::vector<Unjudged> gaps;
   std::erase_if(files, [&](const fs::path& file) {
-    const std::string own = library_of_apis({first_api_in(file)});
-    if (own.empty() || own == library) return false;
+    const std::string api = first_api_in(file);
+    const std::string own = library_of_apis({api});
+    // Several runtimes have the same APIs.
+    if (own.empty() || api.starts_with(dialect.api_prefix)) return false;
     others.insert(own);
     gaps.push_back({own, "its cases need targets of their own library"});
     return true;
@@ -145,7 +147,7 @@ int run_replay(Invocation& invocation) {
   const Library library = load_library(options.targets, of_cases, options.library, host);
   const Reporter reporter(options.output, host, options.library.descriptions);
   const Catalog& catalog = *library.catalog;
-  const std::vector<Unjudged> of_others = keep_cases_of(catalog.dialect().library, files);
+  const std::vector<Unjudged> of_others = keep_cases_of(catalog.dialect(), files);
   std::vector<fs::path> undescribed;
   for (const fs::path& file : files) {
     const TestCase test = load_case(file, catalog);

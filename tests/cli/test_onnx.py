@@ -39,6 +39,15 @@ def first_bad_place(judged):
     return re.search(r"First bad place: ([^,]+),", judged.result.stdout)[1]
 
 
+def test_findings_of_either_runtime_replay_on_both(ulpfuzz):
+    campaign = ulpfuzz.fuzz("onnx.HardSigmoid", calls=400, targets=[OPENVINO])
+    assert campaign.ranked("wrong")
+    assert run(ulpfuzz, 1, "replay", campaign.folder, "--target", OPENVINO).ranked("wrong")
+    assert not run(
+        ulpfuzz, 0, "replay", campaign.folder, "--target", ONNXRUNTIME, "--fail-on", "crash"
+    ).ranked("wrong")
+
+
 def test_a_campaign_finds_a_real_bug_and_its_reproducer_needs_only_the_runtime(ulpfuzz):
     campaign = ulpfuzz.fuzz("onnx.Elu", "onnx.Abs", calls=400, targets=[ONNXRUNTIME], feedback="all")
     (finding,) = campaign.ranked("wrong")
