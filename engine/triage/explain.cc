@@ -83,6 +83,14 @@ std::string crash_words(const Crashed& crash) {
          (crash.stderr_tail.empty() ? "" : fmt::format(" ({})", without_build_paths(crash.stderr_tail)));
 }
 
+// A crash does not show whether the call or its twin died.
+std::string twin_call_words(const Twin& twin) {
+  if (!twin || twin.relation == Relation::kAfter) return "";
+  return ", when it is also computed " + (twin.relation == Relation::kForm
+                                              ? "through " + twin.binding->api
+                                              : std::string(kind_of(twin.relation).words));
+}
+
 std::string element_words(const TestCase& test, const Verdict& verdict) {
   const DType dtype = observed_dtype(test, verdict);
   const std::string observed = number_text(verdict.observed, dtype);
@@ -194,7 +202,7 @@ std::string symptom_text(const TestCase& test, const Verdict& verdict) {
     case Symptom::kKilled:
       return (std::get<Crashed>(verdict.evidence).cause == kDeviceLost ? "leaves the GPU with "
                                                                        : "kills the process with ") +
-             crash_words(std::get<Crashed>(verdict.evidence));
+             crash_words(std::get<Crashed>(verdict.evidence)) + twin_call_words(test.drawn.twin);
     case Symptom::kHang:
       return fmt::format("does not return within {:g} s, a limit that --timeout sets",
                          std::get<TimedOut>(verdict.evidence).seconds);

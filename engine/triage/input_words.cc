@@ -113,15 +113,15 @@ std::vector<std::string> shape_words(const TestCase& test) {
     if (group_of(shape) == groups.end()) groups.push_back({shape, {}});
     group_of(shape)->second.push_back(input.name);
   }
-  if (test.has_known_form() && !test.drawn.is_varied()) {
-    const Shape& shape = test.formula.step_outputs.front().front().shape;
-    if (is_telling_shape(shape) && group_of(shape) == groups.end()) groups.push_back({shape, {"the output"}});
-  }
   std::vector<std::string> words;
   words.reserve(groups.size());
   for (const auto& [shape, names] : groups)
     words.push_back(fmt::format("{} {} shape {}", fmt::join(names, " and "),
                                 names.size() == 1 ? "has" : "have", tuple_text(shape)));
+  if (!test.has_known_form() || test.drawn.is_varied()) return words;
+  const Shape& output = test.formula.step_outputs.front().front().shape;
+  if (is_telling_shape(output) && group_of(output) == groups.end())
+    words.push_back("for an output of shape " + tuple_text(output));
   return words;
 }
 

@@ -33,7 +33,7 @@ def test_id_has_the_name_of_the_api_and_the_hash_of_the_op(by_line):
     [
         (4, "from torch.narrow_copy(x, 1, 0, 1, out=out)"),
         (5, "x runs from -2.0 to 3.0"),
-        (5, "the output has shape (1, 1, 4, 1)"),
+        (5, "for an output of shape (1, 1, 4, 1)"),
         (5, "scale_factor=(2"),
         (6, "a is singular"),
         (7, "x has shape (1, 3, 2, 1)"),
