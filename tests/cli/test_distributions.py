@@ -30,14 +30,21 @@ RIGHT = [
     "[(d.cdf(p), d.icdf(p), d.log_prob(p), d.mean) for d in (Kumaraswamy(a, b), Weibull(a, b))]",
     "InverseGamma(a, b).cdf(b); VonMises(a, b).log_prob(p)",
     "kl_divergence(Poisson(a), Poisson(b)); kl_divergence(Bernoulli(p), Bernoulli(logits=b))",
+    "kl_divergence(Laplace(T(-16.8), T(1.0)), Normal(T(-20.0), T(1.0)))",
+    "Weibull(T(0.8).double(), T(62.9).double()).log_prob(T(20.0).double())",
     "Gamma(a, b).sample((2000,)); Poisson(a).sample((2000,)); Categorical(p).sample((2000,))",
     "torch.native_dropout(a.clone().requires_grad_(), 0.5, True)[0].sum().backward()",
 ]
-# A call, and the API that must be blamed. The first three are the library's own faults.
+# A call, and the API that must be blamed. The first five are the library's own faults.
 WRONG = [
     ("Kumaraswamy(T(2.0), T(3.0)).mode", "torch.distributions.Kumaraswamy.mode"),
     ("Weibull(T(1.0), T(0.25)).mode", "torch.distributions.Weibull.mode"),
     ("Multinomial(40, p.double()).entropy()", "torch.distributions.Multinomial.entropy"),
+    (
+        "kl_divergence(Laplace(T(9000.5), T(1.0)), Normal(T(9000.0), T(1.0)))",
+        "torch.distributions.kl_divergence",
+    ),
+    ("Weibull(T(1.0), T(50.0)).log_prob(T(0.1))", "torch.distributions.Weibull.log_prob"),
     (
         "planting('poisson', lambda rate, generator=None: rate.round()); Poisson(b).sample((2000,))",
         "torch.poisson",

@@ -42,7 +42,8 @@ def test_half_accumulation_is_wrong_on_many_terms_and_an_edge_where_two_overflow
     campaign = ulpfuzz.fuzz("planted.dot_accumulates_in_half", calls=300, dtypes=["float16"], seed=2)
     of_many, of_few = (smallest(campaign.ranked(rank), "a") for rank in ("wrong", "edge"))
     assert of_many.dtypes == ["float16"]
-    assert of_many.elements("a") > 32 and of_few.elements("a") == 2
+    assert of_many.elements("a") > 32
+    assert of_few.elements("a") == 2
     assert_reproduces(of_many)
     assert_reproduces(of_few)
 
