@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <iterator>
+#include <numeric>
 
 #include "engine/triage/compiled_finding.h"
 #include "engine/triage/extent.h"
@@ -15,6 +18,8 @@ namespace {
 constexpr std::size_t kFewestSharedBlocks = 4;
 // Unrelated kernels that write to a strided tensor were seen to share up to 83% of the smaller set of blocks.
 constexpr std::size_t kLeastSharedPercent = 90;
+// Two calls that share fewer operators may share only the steps that prepare their inputs.
+constexpr std::size_t kFewestSharedOperators = 8;
 
 // A narrowing does not explain a bug that the narrower dtype has too.
 std::string telling_fingerprint(const Finding& finding) {
@@ -26,6 +31,9 @@ std::string telling_fingerprint(const Finding& finding) {
 // Returns the parts of the trigger that tell causes apart. An op in place runs the kernel of its function,
 // unless the strides of what it writes matter, and then it is like a call with out=.
 Trigger telling_trigger(const Finding& finding) {
+  // A signature keeps this symptom only if out= is contiguous. Then out= only reveals what the strides of an
+  // input cause, and the call without it returns unwritten memory.
+  if (finding.signature.symptom == Symptom::kUnwritten && needs_strides(finding)) return {.is_strided = true};
   if (misplaces_writes(finding)) return {.has_out = true, .is_strided = true};
   Trigger trigger = finding.signature.trigger.value_or(Trigger{});
   trigger.is_inplace = false;
@@ -55,8 +63,11 @@ bool runs_own_operator(const Finding& finding) {
 
 // A call on wider inputs may still be asked for a half result.
 bool is_half_only(const Finding& finding) {
-  return std::ranges::all_of(finding.dtypes, is_narrow) ||
-         (!is_narrow(finding.dtype) && finding.element && is_narrow(finding.element->dtype));
+  if (!is_narrow(finding.dtype))
+    return std::ranges::all_of(finding.dtypes, is_narrow) ||
+           (finding.element && is_narrow(finding.element->dtype));
+  // An integer operand beside a half one is computed in the half type.
+  return std::ranges::all_of(finding.dtypes, [](DType each) { return is_narrow(each) || !is_inexact(each); });
 }
 
 // Whether the failure is of the kind that a formula gives which is right in exact arithmetic.
@@ -74,6 +85,48 @@ bool fail_in_same_dtypes(const Finding& a, const Finding& b) {
 bool show_same_values(const Finding& a, const Finding& b) {
   if (!a.element || !b.element) return !a.element && !b.element;
   return a.element->observed == b.element->observed && a.element->expected == b.element->expected;
+}
+
+bool expect_same_size(const Finding& a, const Finding& b) {
+  const auto size = [](std::string_view text) { return text.substr(text.starts_with('-') ? 1 : 0); };
+  return a.element && b.element && size(a.element->expected) == size(b.element->expected);
+}
+
+// The conditions of a finding state its smallest inputs, and one of them spells the call.
+bool have_same_inputs(const Finding& a, const Finding& b) {
+  return a.trigger.size() > 1 && a.trigger.size() == b.trigger.size() &&
+         std::inner_product(a.trigger.begin(), a.trigger.end(), b.trigger.begin(), 0, std::plus(),
+                            std::not_equal_to()) <= 1;
+}
+
+// Counts the operators that both calls run, and those that each runs alone.
+struct OperatorOverlap {
+  OperatorOverlap(const Finding& a, const Finding& b) {
+    const std::vector<std::string>& own = a.trace.operators;
+    const std::vector<std::string>& theirs = b.trace.operators;
+    shared = std::ranges::count_if(
+        own, [&](const auto& each) { return std::ranges::binary_search(theirs, each); });
+    fewer_alone = std::min(own.size(), theirs.size()) - shared;
+    more_alone = std::max(own.size(), theirs.size()) - shared;
+  }
+
+  [[nodiscard]] bool is_nested() const { return shared > 0 && fewer_alone == 0; }
+
+  std::size_t shared = 0;
+  std::size_t fewer_alone = 0;
+  std::size_t more_alone = 0;
+};
+
+// Returns the error in units of the rounding of one, which is all that `1 - x` loses.
+Extended error_in_epsilons(const Finding& finding) {
+  return finding.element ? finding.element->error / ulp(format_of(finding.element->dtype), 1) : kInfinity;
+}
+
+// A helper that clamps a number away from zero leaves exactly one epsilon where zero is right.
+bool is_clamped_by_epsilon(const Finding& finding) {
+  constexpr Extended kTolerance = 0x1p-10L;
+  return finding.element && !finding.element->ulps && is_inexact(finding.element->dtype) &&
+         std::fabs(error_in_epsilons(finding) - 1) < kTolerance;
 }
 
 bool have_same_order(const Finding& a, const Finding& b) {
@@ -100,6 +153,28 @@ bool have_like_function_names(const Finding& a, const Finding& b, const auto& ar
   return std::ranges::find_first_of(a.apis, b.apis, [&](const std::string& x, const std::string& y) {
            return are_alike(unqualified(x), unqualified(y));
          }) != a.apis.end();
+}
+
+bool share_word(std::string_view a, std::string_view b) {
+  return !common_words(words_of_name(a), words_of_name(b)).empty();
+}
+
+bool name_one_api(const NameWords& words, const Finding& finding) {
+  return std::ranges::any_of(finding.apis, [&](const std::string& api) {
+    return !common_words(words, words_of_name(unqualified(api))).empty();
+  });
+}
+
+bool are_in_one_module(const Finding& a, const Finding& b) {
+  const auto module_of = [](std::string_view api) {
+    return api.substr(0, api.size() - unqualified(api).size());
+  };
+  return std::ranges::find_first_of(a.apis, b.apis, {}, module_of, module_of) != a.apis.end();
+}
+
+// Whether one name is the other with a prefix, as `LogNormal` is `Normal`.
+bool extend_one_another(std::string_view a, std::string_view b) {
+  return a.size() != b.size() && (a.ends_with(b) || b.ends_with(a));
 }
 
 }  // namespace
@@ -132,12 +207,24 @@ bool Clues::repeats(const Clues& other) const {
   const Finding& first = *other.finding_;
   if (finding_->failing != first.failing || finding_->passing != first.passing) return false;
   if (!finding_->trace.site.empty() && finding_->trace.site == first.trace.site) return true;
-  const bool has_same_fingerprint = !fingerprint_.empty() && fingerprint_ == other.fingerprint_;
+  const bool has_same_fingerprint = has_fingerprint_of(other);
   if (!is_comparable_with(other)) return has_same_fingerprint;
   if (finding_->rank == Rank::kMisuse) return has_same_fingerprint || repeats_as_misuse(other);
   if (has_same_fingerprint && share_kernels(*finding_, first)) return true;
   if (wraps_number(*finding_) || wraps_number(first)) return wraps_number(*finding_) && wraps_number(first);
   return (is_variant_of(other) && fails_as_variant_of(other)) || is_sibling_of(other);
+}
+
+bool Clues::has_fingerprint_of(const Clues& other) const {
+  const Finding& first = *other.finding_;
+  if (fingerprint_.empty() || fingerprint_ != other.fingerprint_) return false;
+  // There are few pairs of dtypes, and an empty input takes a branch of its own.
+  if (finding_->symptom == Symptom::kDType)
+    return finding_->facts.has_empty_input == first.facts.has_empty_input;
+  // Unrelated formulas that lose a whole result may be shrunk to one right value, such as exp(-20).
+  const bool is_all_lost = finding_->element && finding_->element->observed == "0.0";
+  return !is_all_lost || finding_->trace.operators.empty() || first.trace.operators.empty() ||
+         OperatorOverlap(*finding_, first).shared > 0;
 }
 
 bool Clues::inherits_from(const Clues& other) const {
@@ -149,6 +236,10 @@ bool Clues::inherits_from(const Clues& other) const {
   // An operator that errs only when it is asked for another dtype says nothing of a caller that does not ask.
   if (callee.element && finding_->element && callee.element->dtype != callee.dtype &&
       callee.element->dtype != finding_->element->dtype)
+    return false;
+  // A long sum of halves overflows at one length, and a caller that fails at another has a sum of its own.
+  if (trigger_.is_long && harm_ == Harm::kNotFinite && is_narrow(finding_->dtype) &&
+      !expect_same_size(*finding_, callee))
     return false;
   // The operator must be known to fail on what the caller needs, or the caller has a fault of its own. A
   // derivative may run an operator that its call does not.
@@ -209,7 +300,11 @@ bool Clues::is_variant_of(const Clues& other) const {
   if (std::ranges::includes(op_words_, other.op_words_) || std::ranges::includes(other.op_words_, op_words_))
     return true;
   if (has_other_mode_than(other)) return false;
-  if (shares_function_with(other) && show_same_values(*finding_, first) && have_same_order(*finding_, first))
+  // A function that dispatches on its arguments runs other code for ops whose modes have nothing in common.
+  const bool may_share_mode = modes_.empty() || other.modes_.empty() ||
+                              std::ranges::find_first_of(modes_, other.modes_) != modes_.end();
+  if (shares_function_with(other) && may_share_mode && show_same_values(*finding_, first) &&
+      have_same_order(*finding_, first))
     return true;
   // A word that both ops have, and that is not their function's name, names the mode.
   const auto names_mode = [&](const std::string& word) {
@@ -244,6 +339,14 @@ bool Clues::has_symptom_of_variant(const Clues& other) const {
   if (is_alike && harm_ == other.harm_) return true;
   // The remaining cases fail in different ways, so they must at least run the same mode.
   if (has_other_mode_than(other)) return false;
+  // Rounding in a wide type does not explain a gross error on moderate values.
+  const auto is_of_logic = [](const Clues& each) {
+    return each.harm_ == Harm::kGross && each.finding_->facts.has_moderate_values &&
+           !is_half_only(*each.finding_);
+  };
+  if ((is_of_logic(*this) && other.harm_ == Harm::kLostDigits) ||
+      (is_of_logic(other) && harm_ == Harm::kLostDigits))
+    return false;
   if (is_alike || (have_same_order(*finding_, first) && has_harm_of(other))) return true;
   // The derivative of a wrong call is wrong too, though zeros may have hidden the call's fault in its case.
   // The derivative of a call that returns a wrong index may go out of bounds.
@@ -282,6 +385,73 @@ bool Clues::reaches_blocks_of(const Clues& other) const {
   const std::vector<std::string>& operators = finding_->trace.operators;
   return std::ranges::find_first_of(operators, first.trace.operators) != operators.end() ||
          !common_words(op_words_, other.op_words_).empty();
+}
+
+bool Clues::is_relative_of(const Clues& other) const {
+  const Finding& first = *other.finding_;
+  if (finding_->rank > Rank::kEdge || finding_->rank != first.rank || !finding_->element || !first.element ||
+      trigger_ != other.trigger_ || !is_comparable_with(other))
+    return false;
+  // Many separate formulas give NaN at infinity.
+  if (trigger_.extremity == Extremity::kNotFinite) return false;
+  if (is_clamped_by_epsilon(*finding_) && is_clamped_by_epsilon(first))
+    return !is_operator_ && !other.is_operator_ && are_in_one_module(*finding_, first);
+  return errs_exactly_as(other) || shares_unstable_code_with(other);
+}
+
+// Round values agree by chance, so the calls must also have the same smallest inputs or run the same code.
+bool Clues::errs_exactly_as(const Clues& other) const {
+  const Finding& first = *other.finding_;
+  if (finding_->element->expected != first.element->expected || !has_harm_of(other) ||
+      !have_same_order(*finding_, first) || has_other_mode_than(other))
+    return false;
+  const bool has_same_values = show_same_values(*finding_, first);
+  const bool has_same_modes = !modes_.empty() && modes_ == other.modes_;
+  if (finding_->dtypes != first.dtypes) return false;
+  const OperatorOverlap overlap(*finding_, first);
+  if (harm_ == Harm::kLostDigits && has_same_modes && overlap.shared > 0 && finding_->element->ulps)
+    return true;
+  if (shares_function_with(other)) return false;
+  const NameWords common = common_words(op_words_, other.op_words_);
+  if (!has_same_values) {
+    return has_same_modes && have_same_inputs(*finding_, first) && harm_ == Harm::kGross &&
+           common.size() == std::min(op_words_.size(), other.op_words_.size());
+  }
+  // A second derivative runs the derivatives of the first one's operators, which callers have in common.
+  if (finding_->signature.derivatives.size() > 1 && overlap.shared >= kFewestSharedOperators &&
+      overlap.shared > 4 * overlap.fewer_alone)
+    return true;
+  const bool are_named_alike = name_one_api(common, *finding_) || name_one_api(common, first) ||
+                               have_like_function_names(*finding_, first, share_word);
+  return are_named_alike &&
+         (have_same_inputs(*finding_, first) || (overlap.is_nested() && overlap.shared > 2));
+}
+
+// A class that is written in Python has no blocks to tell by, but its methods run the operators of whichever
+// property or other class they use.
+bool Clues::shares_unstable_code_with(const Clues& other) const {
+  const Finding& first = *other.finding_;
+  if (modes_.empty() || is_operator_ || other.is_operator_) return false;
+  const bool has_same_order = have_same_order(*finding_, first);
+  // One method leaves the range at the edge of its domain in each wide type.
+  if (finding_->signature.op == first.signature.op && modes_ == other.modes_ && has_same_order &&
+      finding_->symptom == Symptom::kInfinity && first.symptom == Symptom::kInfinity)
+    return is_half_only(*finding_) == is_half_only(first) && kind_of(finding_->dtype) == kind_of(first.dtype);
+  if (!is_unstable(*finding_) || !is_unstable(first) || !fail_in_same_dtypes(*finding_, first)) return false;
+  const OperatorOverlap overlap(*finding_, first);
+  if (!overlap.is_nested()) return false;
+  if (finding_->apis == first.apis && has_other_mode_than(other)) {
+    const NameWords common = common_words(op_words_, other.op_words_);
+    const auto is_named = [&](const std::string& api) { return spell_name(common, unqualified(api)); };
+    const bool share_extreme_steps =
+        overlap.shared > 1 && !finding_->facts.has_moderate_values && !first.facts.has_moderate_values;
+    return (has_same_order || share_extreme_steps) && std::ranges::any_of(finding_->apis, is_named);
+  }
+  // A wrapper that errs by one rounding of its argument, where the wrapped class errs by more, has its own
+  // fault.
+  return modes_ == other.modes_ && has_same_order && overlap.more_alone <= 1 &&
+         (error_in_epsilons(*finding_) <= 2) == (error_in_epsilons(first) <= 2) &&
+         have_like_function_names(*finding_, first, extend_one_another);
 }
 
 // A half type overflows or stalls on long, large and infinite inputs alike, so those triggers count as one.

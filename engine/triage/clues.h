@@ -28,8 +28,13 @@ class Clues {
   // Whether this call fails as `other` does, and reaches the blocks that set `other` apart from its passing
   // neighbours. Those blocks hold the fault or lead to it, and a caller of the faulty routine reaches more.
   [[nodiscard]] bool reaches_blocks_of(const Clues& other) const;
+  // Whether the two calls are related by name or by what they run, and fail too much alike for chance.
+  [[nodiscard]] bool is_relative_of(const Clues& other) const;
 
  private:
+  [[nodiscard]] bool has_fingerprint_of(const Clues& other) const;
+  [[nodiscard]] bool errs_exactly_as(const Clues& other) const;
+  [[nodiscard]] bool shares_unstable_code_with(const Clues& other) const;
   [[nodiscard]] bool is_comparable_with(const Clues& other) const;
   [[nodiscard]] bool repeats_as_misuse(const Clues& other) const;
   [[nodiscard]] bool shares_function_with(const Clues& other) const;

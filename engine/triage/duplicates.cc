@@ -63,12 +63,13 @@ std::vector<std::size_t> groups_of(const std::vector<Clues>& all) {
 }
 
 // Each group joins at most one other, so a call that runs two faulty routines does not make them one cause.
-void join_by_blocks(const std::vector<Clues>& all, std::vector<std::size_t>& groups) {
+void join_groups(const std::vector<Clues>& all, bool (Clues::*are_alike)(const Clues&) const,
+                 std::vector<std::size_t>& groups) {
   const std::vector<std::size_t> before = groups;
   for (std::size_t first = 0; first < all.size(); ++first) {
     if (before[first] != first) continue;
     for (std::size_t other = 0; other < all.size(); ++other) {
-      if (groups[other] == groups[first] || !all[first].reaches_blocks_of(all[other])) continue;
+      if (groups[other] == groups[first] || !(all[first].*are_alike)(all[other])) continue;
       const std::size_t later = std::max(groups[first], groups[other]);
       const std::size_t earlier = std::min(groups[first], groups[other]);
       std::ranges::replace(groups, later, earlier);
@@ -107,7 +108,8 @@ std::string claim_id(const std::string& id, std::set<std::string>& taken) {
 Duplicates duplicates_among(const std::vector<Finding>& findings) {
   const std::vector<Clues> all = clues_to_group(findings);
   std::vector<std::size_t> groups = groups_of(all);
-  join_by_blocks(all, groups);
+  join_groups(all, &Clues::reaches_blocks_of, groups);
+  join_groups(all, &Clues::is_relative_of, groups);
   std::vector<const Finding*> leaders(all.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Finding*& leader = leaders[groups[i]];

@@ -41,6 +41,15 @@ bool share_stem(std::string_view a, std::string_view b) {
   return b.ends_with(a) || b.starts_with(a.substr(0, std::min(a.size(), b.size() - 1)));
 }
 
+bool spell_name(const NameWords& words, std::string_view name) {
+  return std::ranges::all_of(words_of_name(name), [&](std::string rest) {
+    for (const std::string& word : words) {
+      if (const std::size_t at = rest.find(word); at != std::string::npos) rest.erase(at, word.size());
+    }
+    return rest.empty();
+  });
+}
+
 NameWords common_words(const NameWords& a, const NameWords& b) {
   NameWords common;
   std::ranges::set_intersection(a, b, std::inserter(common, common.end()));

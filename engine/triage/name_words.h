@@ -23,6 +23,9 @@ bool is_short_for(const NameWords& name, const NameWords& longer);
 // `tril` and `triu`.
 bool share_stem(std::string_view a, std::string_view b);
 
+// Whether some of the words, run together, give the name, as `half` and `normal` give `HalfNormal`.
+bool spell_name(const NameWords& words, std::string_view name);
+
 // Returns the words that both names have.
 NameWords common_words(const NameWords& a, const NameWords& b);
 

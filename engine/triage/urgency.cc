@@ -22,6 +22,8 @@ constexpr Extended kGrossShare = 1.0L / 16;
 constexpr Extended kLeastGrossError = 0x1p-10L;
 // Arithmetic on moderate values does not err by this much, both plainly and relative to the right value.
 constexpr Extended kLeastGarbage = 1e4;
+// A bound below this leaves no room for rounding, since every term of the right value is zero.
+constexpr Extended kLeastRoundingBound = 0x1p-120L;
 
 enum class Priority : std::uint8_t { kStrayAccess, kGrossByLayout, kGross, kRest };
 
@@ -75,7 +77,11 @@ Harm harm_of_element(const Finding& finding, const ElementFigures& element) {
   const Extended share = relative_error(element);
   if (has_ordinary_input(finding) && std::min(element.error, share) >= kLeastGarbage)
     return Harm::kStrayAccess;
-  return share >= kGrossShare && element.error >= kLeastGrossError ? Harm::kGross : Harm::kLostDigits;
+  if (share >= kGrossShare && element.error >= kLeastGrossError) return Harm::kGross;
+  // Bytes from the wrong place may also spell a tiny number.
+  const bool is_tiny_garbage = needs_strides(finding) && finding.facts.has_moderate_values && !element.ulps &&
+                               element.bound < kLeastRoundingBound;
+  return is_tiny_garbage ? Harm::kStrayAccess : Harm::kLostDigits;
 }
 
 Priority priority_of(const Finding& finding) {

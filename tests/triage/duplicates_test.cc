@@ -9,8 +9,6 @@
 namespace ulpfuzz {
 namespace {
 
-bool are_one_cause(const Finding& a, const Finding& b) { return duplicates_among({a, b}).size() == 1; }
-
 TEST(Duplicates, SiblingsAreOneCauseAndModesAreNot) {
   EXPECT_TRUE(are_one_cause(wrong_in("mean", "lib.mean"), wrong_in("mean_as", "lib.Tensor.mean_", "3.0")));
   EXPECT_TRUE(are_one_cause(wrong_in("pool1d", "lib.pool1d"), wrong_in("pool2d", "lib.pool2d", "3.0")));
@@ -115,24 +113,18 @@ TEST(Duplicates, ANearMissJoinsAValidCallOnlyIfItsUneditedSpellingDoes) {
             (Duplicates{{&findings[1], findings.data()}, {&findings[2], findings.data()}}));
 }
 
-Finding running(const std::string& op, std::vector<std::string> operators) {
-  Finding finding = wrong_in(op, "lib." + op);
-  finding.trace.operators = std::move(operators);
-  return finding;
-}
-
 TEST(Duplicates, ACompositeGoesUnderABuggyOperatorThatItRunsAndJoinsNoTwo) {
-  const std::vector findings = {running("lu", {"lu", "triangle", "tril"}), running("tril", {"tril"}),
-                                running("triangle", {"triangle"})};
+  const std::vector findings = {with_operators("lu", {"lu", "triangle", "tril"}),
+                                with_operators("tril", {"tril"}), with_operators("triangle", {"triangle"})};
   EXPECT_EQ(duplicates_among(findings), (Duplicates{{findings.data(), &findings[1]}}));
 }
 
 TEST(Duplicates, OperatorsTellOnlyWithTheSameTriggerAndAnotherFunction) {
-  const Finding inner = running("norm", {"norm"});
-  Finding outer = running("cosine", {"cosine", "norm"});
+  const Finding inner = with_operators("norm", {"norm"});
+  Finding outer = with_operators("cosine", {"cosine", "norm"});
   EXPECT_TRUE(are_one_cause(inner, outer));
-  EXPECT_FALSE(are_one_cause(running("add", {}), outer));
-  EXPECT_FALSE(are_one_cause(running("renorm", {"norm", "renorm"}), outer));
+  EXPECT_FALSE(are_one_cause(with_operators("add", {}), outer));
+  EXPECT_FALSE(are_one_cause(with_operators("renorm", {"norm", "renorm"}), outer));
   outer.signature.trigger->extremity = Extremity::kExtreme;
   EXPECT_FALSE(are_one_cause(inner, outer));
 
@@ -160,7 +152,7 @@ TEST(Duplicates, TheMostUrgentStandsForTheCause) {
 
 TEST(Duplicates, TheMostOrdinaryMemberLeadsItsGroup) {
   const auto in_half = [](const Finding& each) { return only_in(each, DType::kFloat16); };
-  const std::vector findings = {in_half(on_large_values(running("nanmean", {"nanmean"}))),
+  const std::vector findings = {in_half(on_large_values(with_operators("nanmean", {"nanmean"}))),
                                 in_half(needing(wrong_in("nanmean", "lib.nanmean", "3.0"), {"long"}))};
   EXPECT_EQ(duplicates_among(findings), (Duplicates{{findings.data(), &findings[1]}}));
   std::vector reversed = {findings[1], findings[0]};
@@ -185,20 +177,23 @@ TEST(Duplicates, MistakenStridesAreOneCauseInEveryDtype) {
 
 TEST(Duplicates, SiblingsNeedLikeNamesAndTheSameUnusualFailure) {
   const auto stray = [](const std::string& name) {
-    return needing(showing(running(name, {name}), Symptom::kStrayWrite), {"out", "strided"});
+    return needing(showing(with_operators(name, {name}), Symptom::kStrayWrite), {"out", "strided"});
   };
   EXPECT_TRUE(are_one_cause(stray("tril"), stray("triu")));
-  EXPECT_TRUE(are_one_cause(stray("median"), showing(stray("nanmedian"), Symptom::kUnwritten)));
+  // The signature of a misplaced write does not depend on the symptom that shows.
+  Finding unwritten = stray("nanmedian");
+  unwritten.symptom = Symptom::kUnwritten;
+  EXPECT_TRUE(are_one_cause(stray("median"), unwritten));
   EXPECT_FALSE(are_one_cause(stray("tril"), stray("gelu")));
   EXPECT_FALSE(are_one_cause(stray("avg_pool"), stray("max_pool")));
   EXPECT_FALSE(are_one_cause(stray("tril"), only_in(stray("triu"), DType::kInt8)));
-  EXPECT_FALSE(
-      are_one_cause(losing_digits(running("bessel_j0", {})), losing_digits(running("bessel_j1", {}))));
+  EXPECT_FALSE(are_one_cause(losing_digits(with_operators("bessel_j0", {})),
+                             losing_digits(with_operators("bessel_j1", {}))));
 }
 
 TEST(Duplicates, FunctionsOfOneKindWithNoInputFailByOneSize) {
-  Finding hann = on_large_values(showing(running("hann_window", {}), Symptom::kNan));
-  Finding bartlett = on_large_values(showing(running("bartlett_window", {}), Symptom::kInfinity));
+  Finding hann = on_large_values(showing(with_operators("hann_window", {}), Symptom::kNan));
+  Finding bartlett = on_large_values(showing(with_operators("bartlett_window", {}), Symptom::kInfinity));
   EXPECT_FALSE(are_one_cause(hann, bartlett));
   hann.facts.has_inputs = bartlett.facts.has_inputs = false;
   EXPECT_TRUE(are_one_cause(hann, bartlett));
@@ -243,34 +238,36 @@ TEST(Duplicates, AnUnstableFormulaIsOneCauseForEachMethod) {
 }
 
 TEST(Duplicates, ACallerInheritsOnlyWhatItsOperatorIsKnownToGetWrong) {
-  Finding ndtr = losing_digits(running("ndtr", {"erf", "ndtr"}));
+  Finding ndtr = losing_digits(with_operators("ndtr", {"erf", "ndtr"}));
   ndtr.dtypes.insert(DType::kBFloat16);
-  const Finding erf = losing_digits(running("erf", {"erf"}));
+  const Finding erf = losing_digits(with_operators("erf", {"erf"}));
   EXPECT_TRUE(are_one_cause(erf, ndtr));
   EXPECT_TRUE(are_one_cause(erf, derived(ndtr)));
   EXPECT_FALSE(are_one_cause(derived(erf), ndtr));
   EXPECT_FALSE(are_one_cause(only_in(erf, DType::kBFloat16), ndtr));
-  EXPECT_FALSE(are_one_cause(running("erf", {"erf"}), ndtr));
+  EXPECT_FALSE(are_one_cause(with_operators("erf", {"erf"}), ndtr));
 
-  const Finding softmax = only_in(running("softmax", {"softmax"}), DType::kFloat16);
-  const Finding entropy = only_in(running("entropy", {"entropy", "softmax"}), DType::kFloat16);
+  const Finding softmax = only_in(with_operators("softmax", {"softmax"}), DType::kFloat16);
+  const Finding entropy = only_in(with_operators("entropy", {"entropy", "softmax"}), DType::kFloat16);
   EXPECT_FALSE(are_one_cause(needing(softmax, {"long"}), entropy));
 }
 
 TEST(Duplicates, AFailedCheckOfAStridedOutputGoesUnderTheOperatorThatMisplacesIt) {
-  const Finding tril = needing(showing(running("tril", {"tril"}), Symptom::kStrayWrite), {"out", "strided"});
-  const Finding lu = showing(running("lu", {"lu", "tril"}), Symptom::kCheck);
+  const Finding tril =
+      needing(showing(with_operators("tril", {"tril"}), Symptom::kStrayWrite), {"out", "strided"});
+  const Finding lu = showing(with_operators("lu", {"lu", "tril"}), Symptom::kCheck);
   EXPECT_TRUE(are_one_cause(tril, needing(lu, {"out", "strided"})));
   EXPECT_FALSE(are_one_cause(tril, lu));
 }
 
 TEST(Duplicates, ACompositeIsNoCauseOfOthersThatRunItsOperators) {
-  EXPECT_FALSE(are_one_cause(running("gumbel", {"sign"}), running("lp_pool", {"avg_pool", "sign"})));
+  EXPECT_FALSE(
+      are_one_cause(with_operators("gumbel", {"sign"}), with_operators("lp_pool", {"avg_pool", "sign"})));
 }
 
 TEST(Duplicates, ANumberThatAnIntegerTypeCannotHoldIsOneCauseInEveryOp) {
-  Finding less = only_in(running("less", {}), DType::kInt32);
-  Finding fmod = only_in(running("fmod", {"fmod"}), DType::kUInt8);
+  Finding less = only_in(with_operators("less", {}), DType::kInt32);
+  Finding fmod = only_in(with_operators("fmod", {"fmod"}), DType::kUInt8);
   const Finding own = only_in(wrong_in("fmod", "lib.fmod", "3.0"), DType::kUInt8);
   less.facts.has_unheld_number = fmod.facts.has_unheld_number = true;
   EXPECT_TRUE(are_one_cause(less, fmod));
@@ -284,8 +281,8 @@ Finding reaching(Finding finding, std::uint64_t first_block, std::size_t count) 
 }
 
 TEST(Duplicates, BlocksTellWhereOneCallReachesNearlyAllOfAnothersAndFailsAlike) {
-  const Finding bag = reaching(running("bag", {"lookup", "norm"}), 0, 20);
-  const Finding cosine = running("cosine", {"dot", "norm"});
+  const Finding bag = reaching(with_operators("bag", {"lookup", "norm"}), 0, 20);
+  const Finding cosine = with_operators("cosine", {"dot", "norm"});
   EXPECT_FALSE(are_one_cause(bag, cosine));
   EXPECT_TRUE(are_one_cause(bag, reaching(cosine, 1, 100)));
   EXPECT_FALSE(are_one_cause(bag, reaching(cosine, 5, 100)));
@@ -295,17 +292,17 @@ TEST(Duplicates, BlocksTellWhereOneCallReachesNearlyAllOfAnothersAndFailsAlike) 
 
 TEST(Duplicates, TheBlocksOfARoutineJoinItsCallersAndACallerJoinsNoTwoRoutines) {
   const auto calling = [](const std::string& op, std::uint64_t first_block, std::size_t count) {
-    return reaching(running(op, {"norm", op + "_step"}), first_block, count);
+    return reaching(with_operators(op, {"norm", op + "_step"}), first_block, count);
   };
   EXPECT_EQ(duplicates_among({calling("a", 0, 50), calling("b", 40, 50), calling("c", 40, 10)}).size(), 2U);
   EXPECT_EQ(duplicates_among({calling("a", 0, 50), calling("b", 0, 10), calling("c", 40, 10)}).size(), 1U);
 }
 
 TEST(Duplicates, BlocksOfCommonCodeTellNothing) {
-  const Finding bag = reaching(running("bag", {"lookup", "norm"}), 0, 20);
-  EXPECT_FALSE(are_one_cause(bag, reaching(running("gelu", {"gelu"}), 0, 20)));
-  const std::vector findings = {bag, reaching(running("cosine", {"dot", "norm"}), 0, 20),
-                                reaching(losing_digits(running("erf", {})), 0, 100)};
+  const Finding bag = reaching(with_operators("bag", {"lookup", "norm"}), 0, 20);
+  EXPECT_FALSE(are_one_cause(bag, reaching(with_operators("gelu", {"gelu"}), 0, 20)));
+  const std::vector findings = {bag, reaching(with_operators("cosine", {"dot", "norm"}), 0, 20),
+                                reaching(losing_digits(with_operators("erf", {})), 0, 100)};
   EXPECT_TRUE(duplicates_among(findings).empty());
 }
 

@@ -1,7 +1,8 @@
-// Makes findings without a target, for the tests of their order and grouping. Each function but the first
-// returns its argument with one thing changed.
+// Makes findings without a target, for the tests of their order and grouping. Each function that takes one
+// finding returns it with one thing changed.
 #pragma once
 
+#include "engine/triage/duplicates.h"
 #include "engine/triage/finding.h"
 
 namespace ulpfuzz {
@@ -16,6 +17,14 @@ inline Finding wrong_in(const std::string& op, const std::string& api, const std
           .failing = {"a"},
           .element = ElementFigures{.observed = observed, .expected = "2.0", .error = 1, .ulps = 4e6}};
 }
+
+inline Finding with_operators(const std::string& op, std::vector<std::string> operators) {
+  Finding finding = wrong_in(op, "lib." + op);
+  finding.trace.operators = std::move(operators);
+  return finding;
+}
+
+inline bool are_one_cause(const Finding& a, const Finding& b) { return duplicates_among({a, b}).size() == 1; }
 
 inline Finding ranked(Finding finding, Rank rank) {
   finding.rank = rank;
