@@ -8,6 +8,7 @@
 #include "engine/triage/explain.h"
 #include "engine/triage/shorten_chain.h"
 #include "engine/triage/shrink_history.h"
+#include "engine/triage/signature.h"
 #include "engine/triage/size_conditions.h"
 
 namespace ulpfuzz {
@@ -88,6 +89,11 @@ std::optional<Failure> repeated(const Failure& failure, Evaluation evaluation) {
 
 }  // namespace
 
+bool is_narrowed(const TestCase& test, const Verdict& verdict, const Profile& profile) {
+  return (profile.inference_precision || profile.narrows_integers) &&
+         signature_of(test, verdict, profile).fingerprint.starts_with(kNarrowedTo);
+}
+
 Evaluation Investigation::execute(const TestCase& test) {
   if (interrupted()) throw Interrupted{};
   Evaluation evaluation = executor_.execute_one(test);
@@ -150,6 +156,9 @@ Shrinker Investigation::shrinker_of(Failure& best, const Extended& least_ratio, 
     const Extremities next = extremities_of(test, *verdict, profile);
     best.fewest_elements = std::min(best.fewest_elements, test.drawn.elements());
     if (verdict->ratio() < least_ratio || is_more_extreme(next, now, magnitude(best.verdict.expected) == 0))
+      return std::nullopt;
+    // An op's own bug must not turn into the narrowing that every op shows.
+    if (is_narrowed(test, *verdict, profile) && !is_narrowed(best.test, best.verdict, profile))
       return std::nullopt;
     best.verdict = *verdict;
     best.test = test;

@@ -12,6 +12,9 @@
 
 namespace ulpfuzz {
 
+// Whether a failure has a value that the target's narrower dtype cannot hold.
+bool is_narrowed(const TestCase& test, const Verdict& verdict, const Profile& profile);
+
 // An investigation serves one thread. After Ctrl-C, every method throws Interrupted between two calls.
 class Investigation {
  public:

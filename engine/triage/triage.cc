@@ -1,6 +1,7 @@
 #include "engine/triage/triage.h"
 
 #include "core/base/time_limit.h"
+#include "engine/generate/plan.h"
 #include "engine/triage/duplicates.h"
 #include "engine/triage/error_curve.h"
 #include "engine/triage/extent.h"
@@ -37,6 +38,26 @@ void add_given(Finding& finding, const Finding& seen) {
   finding.apis.insert(seen.apis.begin(), seen.apis.end());
   finding.sources.insert(seen.sources.begin(), seen.sources.end());
   widen(finding, seen);
+}
+
+// A worker that dies beside a wider twin may have died in the twin. Returns the failure of the plain call in
+// a wider dtype, if that ends in the same way.
+std::optional<Failure> as_plain_wider_call(const Failure& failure, const Generator& generator,
+                                           Investigation& investigation) {
+  const Case& drawn = failure.test.drawn;
+  if (drawn.twin.relation != Relation::kWider || !failure.evaluation.ended_worker()) return std::nullopt;
+  Choices choices = drawn.choices;
+  choices.values.erase(kRelationChoice);
+  for (const DType wider : {DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128}) {
+    if (kind_of(wider) != kind_of(drawn.dtype()) || size_of(wider) <= size_of(drawn.dtype())) continue;
+    for (const Choices& way : retyped(choices, wider)) {
+      const std::optional<TestCase> test = replay_case(generator, failure.test.binding(), way);
+      if (!test || test->drawn.dtype() != wider || test->drawn.twin.relation == Relation::kWider) continue;
+      if (std::optional<Failure> plain = investigation.failure_like(failure, *test)) return plain;
+      break;
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<TargetInfo> targets_of(const Policy& policy) {
@@ -78,7 +99,8 @@ std::vector<Finding> Triage::consider(const TestCase& test, const Evaluation& ev
           announce(consider_chain({test, evaluation, verdict}, executor, is_last));
           return made;
         }
-        if (throttle_.admits(test, evaluation, verdict, policy, is_last))
+        if (throttle_.admits(test, evaluation, verdict, policy, is_last) ||
+            is_first_beside_narrowing(test, verdict, policy.targets[target]->profile))
           announce(triage({test, evaluation, verdict}, executor, past));
       } catch (const OutOfTime&) {
         leave_unsettled({test, evaluation, verdict}, policy,
@@ -87,6 +109,17 @@ std::vector<Finding> Triage::consider(const TestCase& test, const Evaluation& ev
     }
   }
   return made;
+}
+
+bool Triage::is_first_beside_narrowing(const TestCase& test, const Verdict& verdict, const Profile& profile) {
+  if (verdict.outcome != Outcome::kFail || (!profile.inference_precision && !profile.narrows_integers))
+    return false;
+  const auto is_narrowing_of_op = [&](const Finding& each) {
+    return each.signature.op == test.op().name && each.signature.fingerprint.starts_with(kNarrowedTo);
+  };
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(findings_, is_narrowing_of_op) && !is_narrowed(test, verdict, profile) &&
+         seen_beside_narrowing_.insert(key_of(manifestation_of(test, verdict))).second;
 }
 
 Triage::Id Triage::consider_chain(const Failure& chain, Executor& executor, bool is_last) {
@@ -135,6 +168,8 @@ Triage::Id Triage::shrink_and_record(const Failure& failure, Investigation& inve
   if (const std::optional<Failure> plain = investigation.without_derivatives(shrunk);
       plain && investigation.without_derivatives(failure))
     return triage(*plain, executor);
+  if (const std::optional<Failure> wider = as_plain_wider_call(shrunk, generator_, investigation))
+    return triage(*wider, executor);
   // On simpler values, fewer steps may do.
   if (!shrunk.test.drawn.followers.empty() && !investigation.is_costly()) {
     if (const std::optional<Failure> shorter = investigation.shorten(shrunk))

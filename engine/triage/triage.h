@@ -81,6 +81,9 @@ class Triage {
     std::set<std::string> taken;
   };
 
+  // The throttle counts an op's own failures with those of a narrowing, which are far more. So the first
+  // failure of each kind that a narrowing of the op does not explain is investigated in any case.
+  bool is_first_beside_narrowing(const TestCase& test, const Verdict& verdict, const Profile& profile);
   Id consider_chain(const Failure& chain, Executor& executor, bool is_last);
   Id shrink_and_record(const Failure& failure, Investigation& investigation, Executor& executor,
                        const Past& past);
@@ -111,6 +114,7 @@ class Triage {
   std::map<std::pair<std::string, TargetSet>, Signature> shrunk_signatures_;
   // The ids of the findings that `consider` has returned, or that were adopted.
   std::set<std::string> announced_;
+  std::set<std::string> seen_beside_narrowing_;
   std::int64_t unconfirmed_ = 0;
   Unsettled unsettled_;
   RelaxedErrors relaxed_errors_;
