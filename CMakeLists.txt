@@ -86,7 +86,7 @@ ulpfuzz_module(learn engine/learn USES base program spec cases backends generate
 ulpfuzz_module(run engine/run USES base program oracles backends generate learn
                LIBRARIES ${CMAKE_DL_LIBS})
 ulpfuzz_module(trace engine/trace USES tolerance base program spec cases oracles backends generate run)
-ulpfuzz_module(feedback engine/feedback USES tolerance program spec cases generate run)
+ulpfuzz_module(feedback engine/feedback USES tolerance program spec cases oracles backends generate run)
 ulpfuzz_module(triage engine/triage USES tolerance base program spec cases oracles backends generate run feedback)
 ulpfuzz_module(programs engine/programs USES base program spec cases oracles backends generate run triage)
 ulpfuzz_module(sweep engine/sweep USES tolerance base program oracles backends generate)

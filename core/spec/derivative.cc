@@ -1,6 +1,7 @@
 #include "core/spec/derivative.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 namespace ulpfuzz {
@@ -126,6 +127,12 @@ class Backward {
 
   // Marks where a `kind` comparison in `condition` has equal, varying operands. Unset if there is none.
   NodeId ties_in(NodeId condition, Primitive kind) {
+    const std::pair key(condition.index, kind);
+    if (!ties_.contains(key)) ties_.emplace(key, new_ties_in(condition, kind));
+    return ties_.at(key);
+  }
+
+  NodeId new_ties_in(NodeId condition, Primitive kind) {
     const Node node = graph_[condition];
     if (node.kind != Kind::kBool || node.operands.size() != 2) return {};
     const NodeId a = node.operands[0];
@@ -160,6 +167,8 @@ class Backward {
     }
   }
 
+  // Conditions share their parts, so the paths through one can be exponentially many.
+  std::map<std::pair<std::int64_t, Primitive>, NodeId> ties_;
   Graph& graph_;
   NodeId result_;
   NodeId input_;

@@ -82,7 +82,7 @@ void check_probes(const std::string& subject, const Generator& generator, const 
   Coverage coverage;
   for (int i = 0; i < 20; ++i) {
     const std::optional<SampledCase> sampled = source.draw();
-    if (sampled) coverage.add(sampled->test.op(), executor->execute_one(sampled->test).features);
+    if (sampled) coverage.add(&sampled->test.op(), executor->execute_one(sampled->test).features);
   }
   const std::int64_t blocks = coverage.counts()[static_cast<std::size_t>(Domain::kBlock)];
   show_line(blocks > 0 ? "ok" : "note",

@@ -27,9 +27,10 @@ inline const Flag kMaxElementsFlag("max-elements", "N", kFixed, parse_count<kMos
 inline const Flag kOracleFlag(
     "oracle", "NAME", kFixed, parse_oracles,
     "Only these of crash, memory, reference, differential, metamorphic and gradient");
-inline const Flag kFeedbackFlag("feedback", "SIGNALS", kFixed, parse_signals,
-                                "What steers the search: none, all, or some of blocks, counters, python, "
-                                "operators, numeric and kernels (default: all but operators)");
+inline const Flag kFeedbackFlag(
+    "feedback", "SIGNALS", kFixed, parse_signals,
+    "What steers the search: none, all, or some of blocks, counters, python, "
+    "operators, numeric, kernels, comparisons and findings (default: all but operators)");
 inline const Flag kCoverageFlag("coverage", "SIGNALS", kFixed, parse_signals,
                                 "Also measure these signals, without steering by them");
 inline const Flag kLargeFlag(
@@ -68,7 +69,8 @@ inline const Flag kFailOnFlag("fail-on", "RANKS", kChangeable, parse_ranks,
 inline const Flag kAllowUnjudgedFlag("allow-unjudged", "GLOB", kChangeable, as_texts,
                                      "Accept these gaps, which otherwise give exit status 3");
 inline const Flag kKnownFlag("known", "FILE", kChangeable, as_paths,
-                             "A file of known findings, which then fail no run");
+                             "A file of known findings, which then fail no run; 'shipped' is the library "
+                             "bugs that this release knows");
 inline const Flag kJunitFlag("junit", "FILE", kChangeable, parse_junit_file,
                              "Also write the results as JUnit XML");
 
@@ -102,8 +104,9 @@ struct SearchOptions {
   std::optional<std::int64_t> jobs = read.find(kJobsFlag);
   std::int64_t max_elements = read(kMaxElementsFlag, kMostElements);
   std::vector<OracleName> oracles = read(kOracleFlag);
-  Signals feedback = read(kFeedbackFlag, {Signal::kBlocks, Signal::kCounters, Signal::kPython,
-                                          Signal::kNumeric, Signal::kKernels});
+  Signals feedback =
+      read(kFeedbackFlag, {Signal::kBlocks, Signal::kCounters, Signal::kPython, Signal::kNumeric,
+                           Signal::kKernels, Signal::kComparisons, Signal::kFindings});
 };
 
 struct LargeTierOptions {

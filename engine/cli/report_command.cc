@@ -86,14 +86,6 @@ void add_known(const Results& results, const std::filesystem::path& file, std::v
   fmt::print("Added {} findings to {}.\n", added, one_line(file.string()));
 }
 
-std::string listing_text(const Results& results) {
-  std::vector<std::vector<std::string>> rows = {{"RANK", "ID", "DTYPE", "WHAT IS WRONG"}};
-  for (const Finding* each : by_urgency(results.findings))
-    rows.push_back({each->known ? "known" : std::string(name_of(each->rank)), each->id,
-                    std::string(name_of(each->dtype)), one_line(each->summary(), 400)});
-  return results.findings.empty() ? "There are no findings.\n" : table_text(rows);
-}
-
 int run_report(Invocation& invocation) {
   const ReportOptions options{invocation.reader()};
   OutputFolder folder(options.output.folder, options.output.gate);
@@ -112,7 +104,7 @@ int run_report(Invocation& invocation) {
   }
   if (options.issue.empty() && options.known_file.empty()) {
     const std::string totals = "\n" + known_text(results) + targets_text(results) + effort_text(results);
-    fmt::print("{}{}{}", listing_text(results), options.folders.size() > 1 ? totals : "",
+    fmt::print("{}{}{}", listing_of_findings(results), options.folders.size() > 1 ? totals : "",
                options.output.folder ? folder_text(folder.path().string()) : "");
   }
   if (options.is_test) return reporter.conclude(results);

@@ -92,6 +92,8 @@ CampaignPlan campaign_plan(const ApiSelection& apis, const TargetPool& pool, con
                     .measured = coverage,
                     .has_chosen_apis = !apis.globs.empty()};
   plan.measured.insert(options.feedback.begin(), options.feedback.end());
+  // The probe of blocks is what sees comparisons.
+  if (plan.measured.contains(Signal::kComparisons)) plan.measured.insert(Signal::kBlocks);
   // A GPU refuses many near misses by ending the process.
   plan.has_near_misses = is_chosen(OracleName::kCrash, options.oracles) &&
                          execution_of(apis.library) == Execution::kEager &&

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "core/program/feature.h"
 #include "core/spec/op.h"
@@ -17,22 +17,27 @@ using FeatureLists = std::array<std::vector<std::uint64_t>, kDomainNames.size()>
 
 class Coverage {
  public:
-  // Returns those that were new.
-  Features add(const Op& op, Features features) {
+  // Returns those that were new. `op` is null for calls that were no test cases.
+  Features add(const Op* op, Features features) {
     std::erase_if(features, [&](const Feature& each) {
-      const bool is_per_op = each.domain >= Domain::kErrorClass;
+      const bool is_per_op = op != nullptr && each.domain >= Domain::kErrorClass;
       return !insert(static_cast<std::size_t>(each.domain),
-                     is_per_op ? named_feature(each.domain, op.name, each.id).id : each.id);
+                     is_per_op ? named_feature(each.domain, op->name, each.id).id : each.id, op);
     });
     return features;
   }
 
   void add(const FeatureLists& lists) {
     for (std::size_t domain = 0; domain < lists.size(); ++domain) {
-      for (const std::uint64_t id : lists[domain]) insert(domain, id);
+      for (const std::uint64_t id : lists[domain]) insert(domain, id, nullptr);
     }
   }
 
+  // Null unless a test case of the present run was first to have the feature.
+  [[nodiscard]] const Op* first_with(std::uint64_t id) const {
+    const auto found = seen_.find(id);
+    return found == seen_.end() ? nullptr : found->second;
+  }
   [[nodiscard]] const FeatureLists& lists() const { return lists_; }
   [[nodiscard]] FeatureCounts counts() const {
     FeatureCounts counts{};
@@ -42,13 +47,13 @@ class Coverage {
   }
 
  private:
-  bool insert(std::size_t domain, std::uint64_t id) {
-    const bool is_new = seen_.insert(id).second;
+  bool insert(std::size_t domain, std::uint64_t id, const Op* op) {
+    const bool is_new = seen_.emplace(id, op).second;
     if (is_new) lists_[domain].push_back(id);
     return is_new;
   }
 
-  std::unordered_set<std::uint64_t> seen_;
+  std::unordered_map<std::uint64_t, const Op*> seen_;
   FeatureLists lists_;
 };
 

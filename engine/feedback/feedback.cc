@@ -64,7 +64,8 @@ Feedback::Feedback(Signals steering, Signals measured, bool must_repeat)
                 Bandit(std::vector(kMutatorNames.size(), 0.4 / kMutatorNames.size()), gain_rate(2000, 50))) {}
 
 Lineage Feedback::advise(const Op& op, Length length, Random& random) {
-  if (steering_.empty()) return {kFresh, length};
+  if (steering_.empty() || !random.chance(lineage_rates_.factor(1) / lineage_rates_.factor(0)))
+    return {kFresh, length};
   const std::lock_guard lock(mutex_);
   Lane& lane = ops_[&op].lane(length);
   const auto kind = static_cast<Lineage::Kind>(lane.kinds.pick(random));
@@ -87,6 +88,7 @@ void Feedback::note_unusable(const Op& op, const Lineage& lineage) {
 }
 
 void Feedback::reward(OpState& state, const Lineage& lineage, double gain, Cost cost) {
+  if (lineage.kind == kLead) return;
   state.lane(lineage.length).kinds.add(static_cast<std::size_t>(lineage.kind), gain, cost);
   if (lineage.kind < kCoverageSeed) return;
   mutators_of(lineage.kind).add(static_cast<std::size_t>(lineage.mutator), gain, cost);
@@ -103,6 +105,14 @@ double Feedback::gain_of(const Features& added, bool was_compiled) const {
       gain = std::max(gain, each.domain == Domain::kOutputClass ? kOutputClassGain : 1);
   }
   return gain;
+}
+
+bool Feedback::has_new_code(const Features& added, bool was_compiled) const {
+  Features code;
+  std::ranges::copy_if(added, std::back_inserter(code), [](const Feature& each) {
+    return each.domain == Domain::kBlock || each.domain == Domain::kCounter || each.domain == Domain::kKernel;
+  });
+  return gain_of(code, was_compiled) > 0;
 }
 
 double Feedback::climb(Corpus& error_seeds, const TestCase& test, const MaxError& max_error) {
@@ -133,7 +143,7 @@ Features Feedback::learn(const TestCase& test, const Lineage& lineage, const Eva
   const MaxError max_error =
       steering_.contains(Signal::kNumeric) ? max_error_of(test, evaluation) : MaxError{};
   const std::lock_guard lock(mutex_);
-  Features added = coverage_.add(test.op(), std::move(features));
+  Features added = coverage_.add(&test.op(), std::move(features));
   // The mutants of a large varied case would take all of its op's time.
   const auto is_costly = [](const Input& each) {
     return each.tensor->count() > kLargestUnrepeated && !is_uniform(*each.tensor);
@@ -159,13 +169,18 @@ Features Feedback::learn(const TestCase& test, const Lineage& lineage, const Eva
   const bool differs = !evaluation.accuracies.empty() &&
                        evaluation.accuracies.front().lost_bits != evaluation.accuracies.back().lost_bits;
   if (differs) gain += kDifferenceGain;
-  if ((fails || is_undecided) && lineage.kind >= kCoverageSeed) lineage.seed->staleness += kFailureStaleness;
+  if ((fails || is_undecided) && lineage.seed && lineage.kind != kNeighbour)
+    lineage.seed->staleness += kFailureStaleness;
 
   reward(state, lineage, gain, evaluation.cost);
   state.reward_rate.add(gain, evaluation.cost);
   sum_rate(test.op(), state);
   const double wasted = (fails || is_undecided) && !differs ? static_cast<double>(evaluation.cost) : 0;
-  state.waste.add(wasted, evaluation.cost);
+  state.has_erred = state.has_erred || std::ranges::any_of(evaluation.judgements, [](const Judgement& each) {
+                      return !each.verdicts.empty();
+                    });
+  // An op with many undecided cases is an ill-conditioned one, and those have more bugs than the others.
+  state.waste.add(fails ? wasted : 0, evaluation.cost);
   state.waste_by_dtype[static_cast<std::size_t>(test.drawn.dtype())].add(wasted, evaluation.cost);
   return added;
 }
@@ -191,7 +206,48 @@ void Feedback::sum_rate(const Op& op, OpState& state) {
 
 Features Feedback::cover(Features features) {
   const std::lock_guard lock(mutex_);
-  return coverage_.add({}, std::move(features));
+  return coverage_.add(nullptr, std::move(features));
+}
+
+void Feedback::reward_causes(const TestCase& test, const Lineage& lineage, double causes, Cost cost) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::optional<std::size_t>& subject = ops_[&test.op()].subject;
+    if (!subject) subject = subjects_.emplace(*test.op().where.file, subjects_.size()).first->second;
+    subject_rates_.add(*subject, causes, cost);
+  }
+  if (lineage.kind == kLead) return;
+  lineage_rates_.add(lineage.kind == kFresh ? 0 : 1, causes, cost);
+  length_rates_.add(static_cast<std::size_t>(lineage.length), causes, cost);
+  if (lineage.kind == kFresh && lineage.length == Length::kShort)
+    plan_rates_.add(static_cast<std::size_t>(test.drawn.plan()), causes, cost);
+}
+
+double Feedback::preference_for_short() const {
+  return std::clamp(length_rates_.factor(0) / length_rates_.factor(1), CauseRates::kLeastFactor,
+                    CauseRates::kMostFactor);
+}
+
+void Feedback::compare_code(const ProbeStore& old_side, const ProbeStore& new_side) {
+  if (!steering_.contains(Signal::kBlocks)) return;
+  const std::lock_guard lock(mutex_);
+  // The factors take a pass over all functions, so they are made again only once those have grown by a part.
+  const std::size_t known = changed_code_.known(1);
+  if (new_side.body_count() <= known + known / 32) return;
+  changed_code_.add(0, old_side.bodies_since(changed_code_.known(0)));
+  changed_code_.add(1, new_side.bodies_since(known));
+  change_factors_ = changed_code_.factors([&](std::uint64_t block) { return coverage_.first_with(block); });
+}
+
+std::vector<const Op*> Feedback::first_to_reach(const std::vector<std::uint64_t>& blocks) const {
+  const std::lock_guard lock(mutex_);
+  std::map<const Op*, std::size_t> counts;
+  std::vector<const Op*> ops;
+  for (const std::uint64_t block : blocks) {
+    const Op* op = coverage_.first_with(block);
+    if (op != nullptr && ++counts[op] == 1 + blocks.size() / 10) ops.push_back(op);
+  }
+  return ops;
 }
 
 double Feedback::weight(const Op& op) const {
@@ -201,9 +257,12 @@ double Feedback::weight(const Op& op) const {
   const OpState& state = found->second;
   const RateSum& sum = rate_sums_[peer_group_of(op)];
   const double mean_rate = sum.total / sum.count;
+  const auto changed = change_factors_.find(&op);
+  double factor = changed == change_factors_.end() ? 1 : changed->second;
+  if (state.subject) factor *= subject_rates_.factor(*state.subject) * (state.has_erred ? 2 : 1);
   // The weight follows the square root, since a recent gain is only weak evidence of the next.
-  return std::clamp(std::sqrt(state.reward_rate.rate() / mean_rate) * (1 - state.waste.rate()), kLeastWeight,
-                    kMostWeight);
+  return factor * std::clamp(std::sqrt(state.reward_rate.rate() / mean_rate) * (1 - state.waste.rate()),
+                             kLeastWeight, kMostWeight);
 }
 
 double Feedback::saturation(const Op& op) const {

@@ -6,6 +6,8 @@
 #include <mutex>
 
 #include "engine/feedback/bandit.h"
+#include "engine/feedback/cause_rates.h"
+#include "engine/feedback/changed_code.h"
 #include "engine/feedback/corpus.h"
 #include "engine/feedback/coverage.h"
 #include "engine/feedback/memory.h"
@@ -20,6 +22,7 @@ struct Lineage {
     kNeighbour,     // One choice away from a case that reached new code.
     kCoverageSeed,  // A mutant of a case that had a new feature.
     kErrorSeed,     // A mutant of the case with the largest error in its bucket.
+    kLead,          // A case that follows a lead. See leads.h.
   };
   Kind kind = Kind::kFresh;
   Length length = Length::kShort;
@@ -33,7 +36,7 @@ struct Lineage {
 // Shared between jobs.
 class Feedback {
  public:
-  // No op's weight leaves this range, so none is starved.
+  // No op's weight leaves this range, except by its causes and its changed code, so none is starved.
   static constexpr double kLeastWeight = 0.25;
   static constexpr double kMostWeight = 4;
 
@@ -57,6 +60,19 @@ class Feedback {
   // Returns the new ones among the features of calls that were no test cases.
   Features cover(Features features);
 
+  // Notes the causes that a case of a described op found, which may be none.
+  void reward_causes(const TestCase& test, const Lineage& lineage, double causes, Cost cost);
+  // Gives more of the cost to the ops whose native code differs between the two sides of a comparison.
+  void compare_code(const ProbeStore& old_side, const ProbeStore& new_side);
+
+  // Whether one of these new features is code that steers the search.
+  [[nodiscard]] bool has_new_code(const Features& added, bool was_compiled) const;
+  // Returns the few ops that were first to reach a large part of the blocks.
+  [[nodiscard]] std::vector<const Op*> first_to_reach(const std::vector<std::uint64_t>& blocks) const;
+  // The plan's share of the fresh cases is this many times its usual one.
+  [[nodiscard]] double factor(Plan plan) const { return plan_rates_.factor(static_cast<std::size_t>(plan)); }
+  // Short cases get this many times their usual share of the cost, where long ones get theirs.
+  [[nodiscard]] double preference_for_short() const;
   // An op's share of the cost, where 1 is the usual.
   [[nodiscard]] double weight(const Op& op) const;
   // 0 while the op's cases keep bringing something new, 1 once a hundred in a row have not, and at most 2.
@@ -89,6 +105,11 @@ class Feedback {
     RewardRate reward_rate;
     // What this op has added to its RateSum.
     double summed_rate = 0;
+    // The arm of `subject_rates_`, once the op has been rewarded.
+    std::optional<std::size_t> subject;
+    // A case has failed or been suspect. Such an op gives further causes at about twice the rate of the
+    // others.
+    bool has_erred = false;
     RewardRate waste;
     std::vector<RewardRate> waste_by_dtype;
 
@@ -121,6 +142,17 @@ class Feedback {
   std::int64_t seed_bytes_ = 0;
   // All ops share these two bandits, for coverage seeds and for error seeds.
   std::vector<Bandit> mutators_;
+  CauseRates plan_rates_;
+  // Arm 0 is the fresh cases, and arm 1 the mutants.
+  CauseRates lineage_rates_;
+  // The arms follow Length.
+  CauseRates length_rates_;
+  // Bugs cluster in the parts of a library, and a file of descriptions is about one part. Each file is an
+  // arm. A file has few causes, so its prior is weak.
+  CauseRates subject_rates_{2};
+  std::map<std::string, std::size_t> subjects_;
+  ChangedCode changed_code_;
+  std::map<const Op*, double> change_factors_;
 };
 
 }  // namespace ulpfuzz

@@ -15,9 +15,10 @@ class FairShares {
   // Members are numbered from 0. A new member starts level with the last one chosen.
   void add(double weight) { members_.push_back({weight, level_}); }
   void remove(std::size_t member) { members_[member].spent = kRemoved; }
-  void set_weight(std::size_t member, double weight) { members_[member].weight = weight; }
+  // From now on, the member has this many times the weight that it was added with.
+  void scale(std::size_t member, double factor) { members_[member].factor = factor; }
   void charge(std::size_t member, Cost cost) {
-    members_[member].spent += static_cast<double>(cost) / members_[member].weight;
+    members_[member].spent += static_cast<double>(cost) / (members_[member].weight * members_[member].factor);
   }
 
   // Empty once every member has been removed.
@@ -48,6 +49,7 @@ class FairShares {
   struct Member {
     double weight;
     double spent;
+    double factor = 1;
   };
   std::vector<Member> members_;
   double level_ = 0;

@@ -46,19 +46,27 @@ void await(const Route& route, Work work) {
 }
 
 void record(const Batch& batch, const std::vector<Evaluation>& evaluations, const Route& route,
-            const RunClock& clock) {
+            const RunClock& clock, std::deque<Search>& searches) {
   Search& search = route.search;
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const Features added = search.feedback.learn(batch[i].test, batch[i].lineage, evaluations[i]);
     search.counters.count(batch[i], evaluations[i], added, clock.elapsed());
+    search.follow_up.take_case(batch[i].test, evaluations[i], added);
   }
+  if (const auto& servers = search.harness.pool.servers(); search.changes)
+    search.feedback.compare_code(servers.front()->probes(), servers.back()->probes());
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const auto past = [&] {
       Recent recent = route.workers.search->recent();
       remember({batch.begin(), batch.begin() + static_cast<std::ptrdiff_t>(i)}, evaluations, recent);
       return recent.history();
     };
-    search.triage.consider(batch[i].test, evaluations[i], *route.workers.triage, clock.has_run_out(), past);
+    const std::vector<Finding> made = search.triage.consider(
+        batch[i].test, evaluations[i], *route.workers.triage, clock.has_run_out(), past);
+    search.follow_up.reward(batch[i], route.approach, evaluations[i].cost, made);
+    for (const Finding& finding : made) {
+      for (Search& each : searches) each.follow_up.take_finding(finding, finding.saved);
+    }
     if (search.changes && !batch[i].is_repeat && !is_short_of_time())
       search.changes->consider(batch[i].test, evaluations[i], *route.workers.triage);
   }
@@ -116,9 +124,18 @@ class Job {
     settle(batch);
   }
 
+  void reweigh(const Scheduler::Turn& turn, const Route& route) {
+    if (!route.approach) return;
+    const double factor = route.search.follow_up.factor(*route.approach);
+    if (route.approach != Approach::kUndescribed) return mix_.scheduler.scale_source(turn, factor);
+    // Learning shares that group, and an API that is not learned yet has had no chance to show a bug.
+    if (route.search.learning_queue.is_exhausted()) mix_.scheduler.scale_group(turn, factor);
+  }
+
   void settle(Underway& batch) {
     mix_.scheduler.settle(batch.turn, batch.evaluations);
-    record(batch.turn.batch, batch.evaluations, *batch.route, clock_);
+    record(batch.turn.batch, batch.evaluations, *batch.route, clock_, searches_);
+    reweigh(batch.turn, *batch.route);
     remember(std::move(batch.turn.batch), batch.evaluations, batch.executor().recent());
   }
 

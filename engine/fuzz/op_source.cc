@@ -17,6 +17,10 @@ constexpr int kMostFailedDraws = 5000;
 // Ends a batch whose strategy admits hardly any case.
 constexpr int kMostDrawsForBatch = 200;
 constexpr Cost kMissCost = 1000;
+constexpr double kShortWeight = 2;
+// An op is charged at most this for a long case, or as much as it has spent so far. It would otherwise get no
+// short cases for minutes.
+constexpr Cost kMostChargeOfLong = 50'000;
 // An op starts as if its long cases had cost this much, so a brief campaign gets its short cases first.
 constexpr Cost kLongHandicap = 10'000;
 // One op's calls in a row find its code in the processor's caches. A turn starts at about eight short calls,
@@ -42,9 +46,11 @@ int kind_of_call(const Case& drawn) {
              : kind;
 }
 
-Plan draw_plan(const Generator& generator, Length length, Random& random) {
+Plan draw_plan(const Generator& generator, const Feedback* feedback, Length length, Random& random) {
   std::vector<double> weights = generator.plan_weights;
   if (weights.size() == 1) return Plan::kPlain;
+  for (std::size_t i = 0; feedback != nullptr && i < weights.size(); ++i)
+    weights[i] *= feedback->factor(static_cast<Plan>(i));
   if (length == Length::kLong) {
     // Backward kernels have sums of their own, which only long inputs test. A chain gains nothing.
     weights[static_cast<std::size_t>(Plan::kDerivative)] *= 4;
@@ -90,6 +96,8 @@ OpSource::OpSource(Generator generator, const std::vector<const Binding*>& bindi
       feedback_(feedback),
       random_(seed),
       recent_(kRemembered) {
+  lengths_.add(kShortWeight);
+  lengths_.add(1);
   for (const Binding* binding : bindings) add(*binding);
 }
 
@@ -98,7 +106,7 @@ void OpSource::add(const Binding& binding) {
   if (is_new) {
     shares_.add(1);
     FairShares& lengths = ops_.emplace_back(SampledOp{binding.op}).lengths;
-    lengths.add(2);
+    lengths.add(kShortWeight);
     lengths.add(1);
     lengths.charge(static_cast<std::size_t>(Length::kLong), kLongHandicap);
     if (generator.max_elements <= kLongestShort) lengths.remove(static_cast<std::size_t>(Length::kLong));
@@ -113,8 +121,10 @@ bool OpSource::is_repeat(const TestCase& test) {
 }
 
 void OpSource::charge(std::size_t index, Length length, Cost cost) {
-  shares_.charge(index, cost);
+  lengths_.charge(static_cast<std::size_t>(length), cost);
   ops_[index].lengths.charge(static_cast<std::size_t>(length), cost);
+  if (length == Length::kLong) cost = std::min(cost, std::max(kMostChargeOfLong, ops_[index].spent));
+  shares_.charge(index, cost);
   ops_[index].spent += cost;
   if (index == turn_) turn_left_ -= cost;
 }
@@ -125,13 +135,15 @@ bool OpSource::choose_op() {
   if (!next) return false;
   turn_ = *next;
   turn_left_ = std::clamp(ops_[turn_].spent / kSpentPerTurn, kLeastTurnCost, kMostTurnCost);
-  if (feedback_ != nullptr) shares_.set_weight(turn_, feedback_->weight(*ops_[turn_].op));
+  if (feedback_ == nullptr) return true;
+  shares_.scale(turn_, feedback_->weight(*ops_[turn_].op));
+  lengths_.scale(static_cast<std::size_t>(Length::kShort), feedback_->preference_for_short());
   return true;
 }
 
 std::optional<TestCase> OpSource::draw_fresh(SampledOp& op, Length length) {
   const auto entry = op.entries.begin() + random_.between(0, std::ssize(op.entries) - 1);
-  const Plan plan = draw_plan(generator, length, random_);
+  const Plan plan = draw_plan(generator, feedback_, length, random_);
   std::optional<TestCase> test =
       plan == Plan::kPlain ? std::nullopt : draw_case(generator, *entry->binding, length, random_, plan);
   const bool makes_plain_calls = generator.plan_weights[static_cast<std::size_t>(Plan::kPlain)] > 0;
@@ -160,15 +172,19 @@ std::optional<TestCase> OpSource::draw_mutant(const SampledOp& op, const Lineage
   return mutant ? prepare(std::move(*mutant), *binding, generator.catalog) : std::nullopt;
 }
 
+bool OpSource::passes_over(const TestCase& test, Length length) {
+  const double skip_chance = feedback_ == nullptr ? 0 : feedback_->chance_of_skipping(test);
+  return (skip_chance > 0 && random_.chance(skip_chance)) || is_always_refused(test) ||
+         (length == Length::kShort && is_thinned_out(test, generator.preconditions, random_));
+}
+
 std::optional<SampledCase> OpSource::try_draw(SampledOp& op) {
-  const auto length = static_cast<Length>(op.lengths.next().value());
+  const auto length = static_cast<Length>(std::min(op.lengths.next().value(), lengths_.next().value()));
   Lineage lineage =
       feedback_ == nullptr ? Lineage{.length = length} : feedback_->advise(*op.op, length, random_);
   const bool is_mutant = lineage.seed != nullptr;
   std::optional<TestCase> test = is_mutant ? draw_mutant(op, lineage) : draw_fresh(op, length);
-  const double skip_chance = test && feedback_ != nullptr ? feedback_->chance_of_skipping(*test) : 0;
-  if ((skip_chance > 0 && random_.chance(skip_chance)) || (test && is_always_refused(*test)) ||
-      (test && length == Length::kShort && is_thinned_out(*test, generator.preconditions, random_))) {
+  if (test && passes_over(*test, length)) {
     charge(turn_, length, kSkipCost);
     return std::nullopt;
   }
@@ -196,11 +212,15 @@ bool OpSource::is_always_refused(const TestCase& test) const {
   return found != refusals_.end() && found->second >= kMostRefusals;
 }
 
-void OpSource::settle_case(const SampledCase& sampled, const Evaluation& evaluation) {
-  if (const int kind = kind_of_call(sampled.test.drawn); kind != 0) {
-    int& refusals = refusals_[{&sampled.test.binding(), kind}];
+void OpSource::note_refusal(const TestCase& test, const Evaluation& evaluation) {
+  if (const int kind = kind_of_call(test.drawn); kind != 0) {
+    int& refusals = refusals_[{&test.binding(), kind}];
     refusals = refusals < 0 || has_any_returned(evaluation) ? -1 : refusals + 1;
   }
+}
+
+void OpSource::settle_case(const SampledCase& sampled, const Evaluation& evaluation) {
+  note_refusal(sampled.test, evaluation);
   charge(sampled, evaluation.cost - least_cost(sampled.test));
 }
 

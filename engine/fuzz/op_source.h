@@ -53,6 +53,9 @@ class OpSource : public Source {
   void charge(const SampledCase& sampled, Cost cost) {
     charge(index_of_.at(&sampled.test.op()), sampled.lineage.length, cost);
   }
+  void note_refusal(const TestCase& test, const Evaluation& evaluation);
+  // Whether to leave the case out, since its like have been refused, undecided, failing or costly.
+  bool passes_over(const TestCase& test, Length length);
   // Whether the same call was made lately. Notes that it is made now.
   bool is_repeat(const TestCase& test);
 
@@ -86,6 +89,9 @@ class OpSource : public Source {
   std::vector<SampledOp> ops_;
   std::map<const Op*, std::size_t> index_of_;
   FairShares shares_;
+  // The same as an op's `lengths`, for all ops together. One long case can cost more than its op's share of a
+  // whole campaign, so the ops' own budgets alone would give long cases most of the time.
+  FairShares lengths_;
   // The op that is being drawn from, and what it may still spend before another is chosen.
   std::size_t turn_ = 0;
   Cost turn_left_ = 0;

@@ -28,6 +28,11 @@ class Scheduler {
   std::optional<Turn> next();
   // Charges the source the rest, and tells it and its observers what came of the batch.
   void settle(const Turn& turn, const std::vector<Evaluation>& evaluations);
+  // From now on, the turn's group, or its source, has this many times the weight that it was added with.
+  void scale_group(const Turn& turn, double factor) { shares_.scale(turn.group, factor); }
+  void scale_source(const Turn& turn, double factor) {
+    groups_[turn.group].shares.scale(turn.member, factor);
+  }
   void remove_source(const Turn& turn) { groups_[turn.group].shares.remove(turn.member); }
 
  private:

@@ -1,5 +1,7 @@
 #include "engine/fuzz/search.h"
 
+#include "engine/store/finding_case.h"
+
 namespace ulpfuzz {
 namespace {
 
@@ -34,6 +36,9 @@ Search::Search(const Harness& library, const CampaignPlan& whole_plan)
       targets(harness.pool.targets()),
       cases_left(std::max<std::int64_t>(plan.calls.value_or(INT64_MAX) / std::ssize(targets), 1)),
       feedback(plan.steering, plan.measured, plan.calls && plan.jobs == 1),
+      follow_up(harness.generator, plan, feedback,
+                std::ranges::any_of(
+                    targets, [](const TargetInfo& each) { return !each.setup.compilation.is_free(); })),
       triage(harness.generator, whole_plan.bindings),
       learning_queue(plan.surveyed, harness.generator.catalog, plan.seed),
       counters(empty_results(plan, targets)) {
@@ -51,7 +56,10 @@ void Search::recall(LibraryState earlier, const std::vector<Finding>& findings) 
   std::ranges::copy_if(findings, std::back_inserter(own), [&](const Finding& each) {
     return std::ranges::count(targets, each.failing.front(), &TargetInfo::name) > 0;
   });
-  for (const Finding& each : own) programs.recall(each);
+  for (const Finding& each : own) {
+    programs.recall(each);
+    if (each.rank <= Rank::kWrong) follow_up.take_finding(each, case_of(each, harness.generator.catalog));
+  }
   triage.recall(std::move(earlier.triage), std::move(own));
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/interrupt.h"
 #include "engine/fuzz/campaign_plan.h"
 #include "engine/fuzz/counters.h"
+#include "engine/fuzz/follow_up.h"
 #include "engine/programs/memory.h"
 #include "engine/run/target_pool.h"
 #include "engine/store/state.h"
@@ -44,6 +45,7 @@ struct Search {
   // A case makes one call on each target.
   std::atomic<std::int64_t> cases_left;
   Feedback feedback;
+  FollowUp follow_up;
   Triage triage;
   LearningQueue learning_queue;
   Counters counters;

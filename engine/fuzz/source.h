@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/feedback/feedback.h"
+#include "engine/feedback/leads.h"
 
 namespace ulpfuzz {
 
@@ -15,6 +16,8 @@ struct SampledCase {
   bool is_repeat = false;
   // Set where the test case is this earlier one with new values.
   std::shared_ptr<const TestCase> original;
+  // Set where the test case follows a lead.
+  std::shared_ptr<Leads::Lead> lead;
 };
 using Batch = std::vector<SampledCase>;
 

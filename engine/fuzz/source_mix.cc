@@ -2,6 +2,7 @@
 
 #include "engine/fuzz/follower_source.h"
 #include "engine/fuzz/large_source.h"
+#include "engine/fuzz/lead_source.h"
 #include "engine/fuzz/near_miss_source.h"
 #include "engine/fuzz/program_source.h"
 #include "engine/fuzz/resample_source.h"
@@ -12,6 +13,8 @@ namespace {
 // The weights of groups, where that of the described ops, which alone have a reference, is 1.
 constexpr double kMostUndescribedWeight = 0.6;
 constexpr double kLargeWeight = 1;
+// The leads share the group of the described ops, whose own source has 1. These follow Leads::Kind.
+constexpr std::array<double, Leads::kKinds> kLeadWeights = {0.15, 0.25, 0.3, 0.5};
 // Until every API has been learned, learning gets this many times the cost of fuzzing the learned ones.
 constexpr double kLearningWeight = 4;
 constexpr Cost kExperimentCost = 200;
@@ -117,12 +120,20 @@ class Mixer {
     const bool is_timed = search_.plan.seconds || !search_.plan.calls;
     const Strategy strategy = strategy_for(slowest, is_timed ? &search_.feedback : nullptr);
     mix_.scheduler.add_group(1);
-    auto& described = add<OpSource>(valid_, 1, generator(), search_.plan.bindings, seed,
-                                    strategy.keeps_batch ? nullptr : &search_.feedback, strategy);
+    auto& described = add<OpSource>(valid_.as(Approach::kDescribed), 1, generator(), search_.plan.bindings,
+                                    seed, strategy.keeps_batch ? nullptr : &search_.feedback, strategy);
     described.observers = followers;
-    auto& resampled = add<ResampleSource>(valid_, strategy.resample_weight, described, seed + 1);
+    auto& resampled =
+        add<ResampleSource>(valid_.as(Approach::kDescribed), strategy.resample_weight, described, seed + 1);
     resampled.observers = followers;
     unspoiled_ = {&described, &resampled};
+    if (strategy.keeps_batch || search_.plan.steering.empty()) return;
+    for (std::size_t kind = 0; kind < Leads::kKinds; ++kind) {
+      unspoiled_.push_back(&add<LeadSource>(valid_.as(static_cast<Approach>(kind)), kLeadWeights[kind],
+                                            search_.follow_up.leads, static_cast<Leads::Kind>(kind),
+                                            described, seed + 8 + kind));
+      unspoiled_.back()->observers = followers;
+    }
   }
 
   void add_undescribed(std::uint64_t seed) {
@@ -146,7 +157,8 @@ class Mixer {
     Generator twins = generator();
     twins.plan_weights = {0.4, 0,
                           is_chosen(OracleName::kMetamorphic, search_.harness.policy.oracles) ? 0.6 : 0, 0};
-    unspoiled_.push_back(&add<LearnedSource>(invalid_, 1, twins, queue, seed, &search_.feedback));
+    unspoiled_.push_back(
+        &add<LearnedSource>(invalid_.as(Approach::kUndescribed), 1, twins, queue, seed, &search_.feedback));
   }
 
   void add_near_misses(std::uint64_t seed) {

@@ -24,6 +24,12 @@ struct Route {
   bool expects_quick_calls = false;
   // A batch is run and settled while no other is under way.
   bool runs_alone = false;
+  // Empty for a source whose share does not depend on what it finds.
+  std::optional<Approach> approach;
+
+  [[nodiscard]] Route as(Approach chosen) const {
+    return {search, workers, expects_quick_calls, runs_alone, chosen};
+  }
 };
 
 struct SourceMix {

@@ -22,12 +22,6 @@ Extended bytes_of_outputs(const Formula& formula) {
   return bytes;
 }
 
-// A fresh case is not drawn with a result that would take far longer to judge than its inputs took to make.
-bool is_in_proportion(const TestCase& test) {
-  return bytes_of_outputs(test.formula) <=
-         std::max<Extended>(kMostUsualBytes / 2, 64 * static_cast<Extended>(test.drawn.elements()));
-}
-
 void set_made_bytes(TestCase& test) {
   Extended bytes = bytes_of_outputs(test.formula);
   for (const Input& input : test.drawn.inputs) bytes += static_cast<Extended>(input.tensor->bytes.size());
@@ -93,6 +87,13 @@ std::optional<TestCase> prepare(Case drawn, std::optional<Formula> formula, cons
   return test;
 }
 
+std::optional<TestCase> in_proportion(std::optional<TestCase> test) {
+  if (test && bytes_of_outputs(test->formula) >
+                  std::max<Extended>(kMostUsualBytes / 2, 64 * static_cast<Extended>(test->drawn.elements())))
+    test.reset();
+  return test;
+}
+
 std::optional<TestCase> draw_case(const Generator& generator, const Binding& binding, Length length,
                                   Random& random, Plan plan) {
   // Some plans fit no case of an op.
@@ -100,8 +101,7 @@ std::optional<TestCase> draw_case(const Generator& generator, const Binding& bin
   for (int i = 0; i < tries; ++i) {
     std::optional<Case> drawn = generator.fresh(*binding.op, length, random, plan);
     if (!drawn) continue;
-    std::optional<TestCase> test = prepare(std::move(*drawn), binding, generator.catalog);
-    if (test && is_in_proportion(*test)) return test;
+    if (auto test = in_proportion(prepare(std::move(*drawn), binding, generator.catalog))) return test;
   }
   return std::nullopt;
 }

@@ -15,6 +15,9 @@ std::optional<TestCase> prepare(Case drawn, const Binding& binding, const Catalo
 std::optional<TestCase> prepare(Case drawn, std::optional<Formula> formula, const Binding& binding,
                                 const Catalog& catalog);
 
+// Drops a case whose result would take far longer to judge than its inputs took to make.
+std::optional<TestCase> in_proportion(std::optional<TestCase> test);
+
 // Draws until a case fits the limits and the binding. Empty after many tries.
 std::optional<TestCase> draw_case(const Generator& generator, const Binding& binding, Length length,
                                   Random& random, Plan plan = Plan::kPlain);

@@ -27,6 +27,11 @@ const Surveyed* LearningQueue::take() {
   return taken_ < apis_.size() ? &apis_[taken_++] : nullptr;
 }
 
+bool LearningQueue::is_exhausted() const {
+  const std::lock_guard lock(mutex_);
+  return taken_ == apis_.size();
+}
+
 void LearningQueue::add(const std::string& api, const std::vector<std::string>& descriptions) {
   std::vector<std::shared_ptr<const LearnedOp>> ops;
   for (const std::string& each : descriptions)

@@ -19,6 +19,7 @@ class LearningQueue {
   [[nodiscard]] const std::vector<Surveyed>& apis() const { return apis_; }
   // Returns null once every API has been taken.
   const Surveyed* take();
+  [[nodiscard]] bool is_exhausted() const;
   void add(const std::string& api, const std::vector<std::string>& descriptions);
   [[nodiscard]] Inferences inferences() const;
   // Restores saved inferences, and must precede `take`. An API whose descriptions no longer compile is

@@ -44,5 +44,19 @@ TEST(Probe, ANewWorkerDoesNotReportOldBlocksAgain) {
   EXPECT_LT(10 * blocks_of_unseen(), first);
 }
 
+TEST(Probe, BlocksBeyondAnotherCallAreTheSameEachTime) {
+  WorkerTarget target(torch_server(), 2min);
+  const Program floor = tests_of(shipped_binding("torch.floor"), 1).front().program;
+  Program ceil = floor;
+  ceil.steps.front().callee = "torch.ceil";
+  const std::vector<std::uint64_t> first = target.blocks_beyond({&floor}, ceil);
+  const std::vector<std::uint64_t> again = target.blocks_beyond({&floor}, ceil);
+  std::vector<std::uint64_t> common;
+  std::ranges::set_intersection(first, again, std::back_inserter(common));
+  // A few depend on addresses.
+  EXPECT_GT(10 * common.size(), 9 * std::max(first.size(), again.size()));
+  EXPECT_LT(10 * target.blocks_beyond({&ceil, &ceil}, ceil).size(), first.size());
+}
+
 }  // namespace
 }  // namespace ulpfuzz

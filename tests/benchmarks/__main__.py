@@ -18,7 +18,6 @@ SECTIONS = {
     "speed": speed.measure,
     "directed": directed.measure,
     "undirected": undirected.measure,
-    "feedback": baselines.without_feedback,
     "tolerances": baselines.fixed_tolerances,
 }
 

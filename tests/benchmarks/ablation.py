@@ -1,70 +1,64 @@
-"""Blocks reached and findings made in equal time: no feedback, against each signal, against all.
+"""Counts the distinct causes of `crash` and `wrong` findings in equal time, for each choice of `--feedback`.
 
-Usage: python3 tests/benchmarks/ablation.py TARGET [SECONDS [FEEDBACK...]]
-
-Each of five seeds gets its own fifth of the ops, so a short run goes as deep as one five times as long
-over all of them, and the sums cover every op. The block probe measures in every run, also where it does
-not steer. The runs of a seed follow each other, in an order that turns with the seed.
+Run it from tests/, as `python3 -m benchmarks.ablation`. A finished campaign in OUT is reused, so the command
+can be stopped and repeated. No budget changes what a campaign does before its end, so the causes of its first
+minute are those of a one-minute campaign.
 """
 
-import json
-import subprocess
-import sys
-import tempfile
+import argparse
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "ulpfuzz"
-SEEDS = range(1, 6)
-FEEDBACKS = ("none", "blocks", "python", "operators", "numeric", "all")
+from benchmarks.runs import campaign
+
+DEFAULT = ("blocks", "counters", "python", "numeric", "kernels", "comparisons", "findings")
 
 
-def apis_of(seed):
-    rows = json.loads(subprocess.check_output([PROGRAM, "apis", "--json", "--described-only"]))
-    ops = sorted({row["op"] for row in rows})[seed - 1 :: len(SEEDS)]
-    return [row["api"] for row in rows if row["op"] in ops]
+def signals_of(arm):
+    """An arm is `default`, a list for `--feedback`, or `no-SIGNAL` for the default without that signal."""
+    if arm == "default" or arm.startswith("no-"):
+        return ",".join(each for each in DEFAULT if each != arm.removeprefix("no-"))
+    return arm
 
 
-def campaign(target, seconds, seed, feedback):
-    with tempfile.TemporaryDirectory() as out:
-        command = [PROGRAM, "fuzz", "--target", target, "--time", seconds, "--seed", str(seed), "--out", out]
-        command += ["--feedback", feedback, "--coverage", "blocks", "--fail-on", "none"]
-        # A short campaign does not reach every API that is named.
-        command += ["--allow-unjudged", "*", "--allow-unjudged", "run"]
-        command += [word for api in apis_of(seed) for word in ("--api", api)]
-        subprocess.run(command, check=True, capture_output=True)
-        report = json.loads((Path(out) / "report.json").read_text())
-    findings = {each["id"]: each["op"] for each in report["findings"] if each["rank"] != "suspect"}
-    return {"calls": report["totals"]["calls"], "blocks": report["totals"]["blocks"], "findings": findings}
+def causes(report, within=float("inf")):
+    urgent = (each for each in report["findings"] if each["rank"] in ("crash", "wrong"))
+    return len({each["repeats"] or each["id"] for each in urgent if each["found_at"] <= within})
 
 
-def row(feedback, runs, blind):
-    ratios = [run["blocks"] / other["blocks"] for run, other in zip(runs, blind)]
-    counts = [len(run["findings"]) for run in runs]
-    cells = [
-        f"`{feedback}`",
-        f"{sum(run['calls'] for run in runs):,}",
-        f"{sum(run['blocks'] for run in runs):,}",
-        f"{min(ratios):.3f} to {max(ratios):.3f}",
-        f"{sum(counts)} ({', '.join(map(str, counts))})",
-        str(len({op for run in runs for op in run["findings"].values()})),
-    ]
+def row(arm, reports, blind):
+    cells = [f"`{arm}`"]
+    for within in (60, float("inf")):
+        counts, others = ([causes(each, within) for each in runs] for runs in (reports, blind))
+        cells += [", ".join(map(str, counts)), f"{sum(counts) / sum(others):.2f}"]
+    cells += [", ".join(f"{each['totals'][name]:,}" for each in reports) for name in ("calls", "blocks")]
     return f"| {' | '.join(cells)} |"
 
 
-def main(target, seconds="40", *chosen):
-    feedbacks = ["none", *(each for each in chosen or FEEDBACKS if each != "none")]
-    runs = {feedback: [] for feedback in feedbacks}
-    for seed in SEEDS:
-        for feedback in feedbacks[seed:] + feedbacks[:seed]:
-            runs[feedback].append(campaign(target, seconds, seed, feedback))
-            print(json.dumps({"seed": seed, "feedback": feedback, **runs[feedback][-1]}), file=sys.stderr)
-    print("| `--feedback` | Calls | Blocks | Over `none`, by seed | Findings (by seed) | Ops with one |")
-    print("|---|---|---|---|---|---|")
-    for feedback in feedbacks:
-        print(row(feedback, runs[feedback], runs["none"]))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("arms", nargs="*", default=["default"], help=signals_of.__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--target", default="torch@2.14.1")
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--jobs", type=int, default=2, help="cores to spare run further campaigns at once")
+    options = parser.parse_args()
+    arms = ["none", *options.arms]
+
+    def run(seed, arm):
+        words = ("--target", options.target, "--seed", seed, "--jobs", options.jobs)
+        return campaign(options.out / f"{arm}-{seed}", options.seconds, *words, "--feedback", signals_of(arm))
+
+    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // options.jobs, 1)) as pool:
+        runs = {(seed, arm): pool.submit(run, seed, arm) for seed in options.seeds for arm in arms}
+    reports = {arm: [runs[seed, arm].result() for seed in options.seeds] for arm in arms}
+    print("| Feedback | Causes in a minute | Over `none` | Causes in all | Over `none` | Calls | Blocks |")
+    print("|---|---|---|---|---|---|---|")
+    for arm in arms:
+        print(row(arm, reports[arm], reports["none"]))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    main()

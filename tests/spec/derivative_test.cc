@@ -396,5 +396,19 @@ TEST(Derivative, TangentsAreTheTransposeOfGradients) {
   }
 }
 
+TEST(Gradient, OfAConditionWithExponentiallyManyPaths) {
+  Random random(1);
+  Expression formula;
+  Graph& graph = formula.graph;
+  const NodeId x = add_input(formula, generic(kFloat64, {4}, random));
+  NodeId condition = graph.apply(kLess, {{x}, {0.0}});
+  for (int i = 1; i <= 60; ++i) {
+    const NodeId other = graph.apply(kLess, {{x}, {1.0 * i}});
+    condition = graph.apply(kBitOr, {{condition}, {graph.apply(kBitAnd, {{condition}, {other}})}});
+  }
+  formula.root = graph.apply(kWhere, {{condition}, {graph.apply(kMul, {{x}, {x}})}, {x}});
+  expect_gradients(formula, random);
+}
+
 }  // namespace
 }  // namespace ulpfuzz
