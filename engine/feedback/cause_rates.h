@@ -11,6 +11,10 @@
 
 namespace ulpfuzz {
 
+// An op's first cases find more for their cost than anything that feedback suggests. So leads and the causes
+// of other ops count only after this many, and a short campaign does not lose to a blind one.
+inline constexpr std::int64_t kFirstCasesOfOp = 80;
+
 // Causes come ever more rarely as a campaign goes on, and the arms start at different times. So an arm's
 // causes are held against the number that it would have found at the rate of all arms in the same moments.
 // Jobs share one object.

@@ -176,6 +176,7 @@ Features Feedback::learn(const TestCase& test, const Lineage& lineage, const Eva
   state.reward_rate.add(gain, evaluation.cost);
   sum_rate(test.op(), state);
   const double wasted = (fails || is_undecided) && !differs ? static_cast<double>(evaluation.cost) : 0;
+  ++state.cases;
   state.has_erred = state.has_erred || std::ranges::any_of(evaluation.judgements, [](const Judgement& each) {
                       return !each.verdicts.empty();
                     });
@@ -259,7 +260,8 @@ double Feedback::weight(const Op& op) const {
   const double mean_rate = sum.total / sum.count;
   const auto changed = change_factors_.find(&op);
   double factor = changed == change_factors_.end() ? 1 : changed->second;
-  if (state.subject) factor *= subject_rates_.factor(*state.subject) * (state.has_erred ? 2 : 1);
+  if (state.subject && state.cases >= kFirstCasesOfOp)
+    factor *= subject_rates_.factor(*state.subject) * (state.has_erred ? 2 : 1);
   // The weight follows the square root, since a recent gain is only weak evidence of the next.
   return factor * std::clamp(std::sqrt(state.reward_rate.rate() / mean_rate) * (1 - state.waste.rate()),
                              kLeastWeight, kMostWeight);

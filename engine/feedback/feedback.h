@@ -107,6 +107,7 @@ class Feedback {
     double summed_rate = 0;
     // The arm of `subject_rates_`, once the op has been rewarded.
     std::optional<std::size_t> subject;
+    std::int64_t cases = 0;
     // A case has failed or been suspect. Such an op gives further causes at about twice the rate of the
     // others.
     bool has_erred = false;

@@ -53,6 +53,7 @@ void Leads::push(Kind kind, double priority, Lead lead) {
 void Leads::add_case(const TestCase& test, bool has_new_code) {
   if (!is_followed(test) || !bindings_.contains(&test.op())) return;
   const std::lock_guard lock(mutex_);
+  ++cases_;
   const double cases = ++cases_of_op_[&test.op()];
   if (!has_new_code || test.drawn.inputs.empty()) return;
   const auto draw = [this, &binding = test.binding(), structure = structure_of(test.drawn)](std::size_t turn,

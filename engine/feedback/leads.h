@@ -2,10 +2,12 @@
 // and the trigger of a finding. Each lead is worth a few test cases.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <unordered_set>
 
+#include "engine/feedback/cause_rates.h"
 #include "engine/feedback/siblings.h"
 #include "engine/generate/variants.h"
 #include "oracles/judge.h"
@@ -48,6 +50,8 @@ class Leads {
     std::shared_ptr<Lead> lead;
   };
 
+  // Whether the ops have had their first cases, on average.
+  [[nodiscard]] bool are_due() const { return cases_ >= kFirstCasesOfOp * std::ssize(ops_); }
   // Empty where no lead of the kind is left, or none fits in many tries.
   std::optional<Try> draw(Kind kind, Random& random);
   // A costly case counts as several tries of its lead.
@@ -66,6 +70,7 @@ class Leads {
   std::vector<const Op*> ops_;
   std::map<const Op*, std::vector<const Binding*>> bindings_;
   Siblings siblings_;
+  std::atomic<std::int64_t> cases_ = 0;
   std::mutex mutex_;
   std::array<Queue, kKinds> queues_;
   std::map<const Op*, double> cases_of_op_;

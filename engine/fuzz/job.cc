@@ -9,6 +9,8 @@
 namespace ulpfuzz {
 namespace {
 
+constexpr double kLeastFactorOfLearning = 0.5;
+
 // The calls that the worker survived join its recent ones.
 void remember(Batch batch, const std::vector<Evaluation>& evaluations, Recent& recent) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -129,7 +131,8 @@ class Job {
     const double factor = route.search.follow_up.factor(*route.approach);
     if (route.approach != Approach::kUndescribed) return mix_.scheduler.scale_source(turn, factor);
     // Learning shares that group, and an API that is not learned yet has had no chance to show a bug.
-    if (route.search.learning_queue.is_exhausted()) mix_.scheduler.scale_group(turn, factor);
+    mix_.scheduler.scale_group(
+        turn, route.search.learning_queue.is_exhausted() ? factor : std::max(factor, kLeastFactorOfLearning));
   }
 
   void settle(Underway& batch) {

@@ -12,6 +12,7 @@ class LeadSource : public Source {
       : leads_(leads), kind_(kind), origin_(origin), random_(seed) {}
 
   std::optional<Batch> next() override {
+    if (!leads_.are_due()) return std::nullopt;
     const Strategy& strategy = origin_.strategy;
     Batch batch;
     Cost cost = 0;

@@ -56,9 +56,9 @@ class Matcher {
     const auto bytes = static_cast<std::int64_t>(size_of(drawn_.dtype()));
     if (bytes > 1 && from % bytes == 0 && to % bytes == 0) match_products(from / bytes, to / bytes);
     // A compiler tests for a range by subtracting its start and comparing without a sign.
-    if (from < -kLargestDenseSize && to >= 0) {
-      for (const Size& size : sizes_) add_size({size}, size.choice.value - from);
-    }
+    if (from >= -kLargestDenseSize || to < 0) return;
+    enter_range(-from);
+    enter_range((bytes - 1 - from) / bytes);
   }
 
   std::vector<Crossing> take() { return std::move(found_); }
@@ -78,6 +78,17 @@ class Matcher {
       if (each.choice.value > 1) crossing.values.emplace(*each.name, each.choice.value);
     }
     add(std::move(crossing));
+  }
+
+  // Raises the number of elements, or one size, by at least `distance`.
+  void enter_range(std::int64_t distance) {
+    if (sizes_.empty()) return;
+    double rest = 1;
+    for (const Size& size : std::span(sizes_).subspan(1)) rest *= static_cast<double>(size.choice.value);
+    add_size(sizes_,
+             sizes_.front().choice.value + std::llround(std::ceil(static_cast<double>(distance) / rest)));
+    for (const Size& size : std::span(sizes_).first(std::min<std::size_t>(sizes_.size(), 3)))
+      add_size({size}, size.choice.value + distance);
   }
 
   void match_scalars(double seen, double threshold, bool is_real) {
@@ -163,7 +174,16 @@ Choices crossed(const Structure& structure, const Crossing& crossing) {
     choices.values[name].value = value;
     if (choices.values[name].role == Role::kSize) pinned.insert(name);
   }
-  if (!pinned.empty()) lower_other_sizes(choices, pinned);
+  if (pinned.empty()) return choices;
+  // A long size may have met another threshold, which a nested test needs too.
+  double elements = 1;
+  std::set<std::string> kept = pinned;
+  for (const auto& [name, choice] : choices.values) {
+    if (choice.role != Role::kSize || (choice.value <= kLargestDenseSize && !pinned.contains(name))) continue;
+    kept.insert(name);
+    elements *= static_cast<double>(choice.value);
+  }
+  lower_other_sizes(choices, elements <= 2 * kLargestUnrepeated ? kept : pinned);
   return choices;
 }
 

@@ -52,7 +52,18 @@ TEST(Thresholds, ACountOfBytesIsACountOfElements) {
   EXPECT_EQ(shapes_across({7}, 28, 4096), (Shapes{{1024}, {1025}}));
 }
 
-TEST(Thresholds, ARangeIsEnteredAtItsStart) { EXPECT_EQ(shapes_across({7}, 7 - 9001, 3), (Shapes{{9001}})); }
+TEST(Thresholds, ARangeOfSizesOrOfBytesIsEnteredAtItsStart) {
+  EXPECT_TRUE(shapes_across({7}, 7 - 9001, 3).contains({9001}));
+  EXPECT_TRUE(shapes_across({7}, 4 * 7 - 600'001, 399).contains({150'001}));
+}
+
+TEST(Thresholds, ARangeOfProductsIsEnteredWithAllItsFactors) {
+  EXPECT_TRUE(shapes_across({2, 3, 7}, 42 - 90'000, 199).contains({2, 3, 15'000}));
+}
+
+TEST(Thresholds, ASizeThatMetAnEarlierThresholdIsKept) {
+  EXPECT_TRUE(shapes_across({197, 3}, 3, 384).contains({197, 384}));
+}
 
 TEST(Thresholds, AnOperandThatIsNoChoiceGivesNothing) {
   EXPECT_EQ(shapes_across({3, 7}, 11, 4099), Shapes{});
