@@ -64,7 +64,11 @@ std::string headline(const Results& results, const Gate& gate) {
                                         : each->rank == Rank::kSuspect;
   });
   if (!bugs.empty()) {
-    const Finding& worst = *bugs.front();
+    // Among bugs of one rank, a model's owner needs first the one that has a place in the model.
+    const auto placed = std::ranges::find_if(bugs, [&](const Finding* each) {
+      return each->rank == bugs.front()->rank && !each->modules.empty();
+    });
+    const Finding& worst = placed == bugs.end() ? *bugs.front() : **placed;
     return fmt::format("A bug{}{}: {} {}.{}",
                        outcome == RunOutcome::kFail ? "" : " that does not fail this run",
                        bugs.size() > 1 ? fmt::format(", and {} more", bugs.size() - 1) : "",

@@ -127,11 +127,15 @@ std::vector<std::string> shape_words(const TestCase& test) {
 
 }  // namespace
 
+std::vector<std::string> input_value_words(const Case& drawn) {
+  std::vector<std::string> words(drawn.inputs.size());
+  std::ranges::transform(drawn.inputs, words.begin(), values_words);
+  return words;
+}
+
 std::vector<std::string> input_words(const TestCase& test) {
   const Case& drawn = test.drawn;
-  std::vector<std::string> words;
-  words.reserve(drawn.inputs.size());
-  for (const Input& input : drawn.inputs) words.push_back(values_words(input));
+  std::vector<std::string> words = input_value_words(drawn);
   if (!drawn.own_inputs().empty() && depends_on_rank(test.formula.graph) &&
       is_singular_batch(*drawn.inputs.front().tensor))
     words.push_back(drawn.inputs.front().name + " is singular");

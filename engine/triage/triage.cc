@@ -5,6 +5,7 @@
 #include "engine/triage/duplicates.h"
 #include "engine/triage/error_curve.h"
 #include "engine/triage/extent.h"
+#include "engine/triage/input_words.h"
 #include "engine/triage/known.h"
 #include "engine/triage/make_finding.h"
 #include "engine/triage/urgency.h"
@@ -206,6 +207,10 @@ Triage::Id Triage::triage(const Failure& failure, Executor& executor, const AsGi
     Finding described = describe_failure(seen, policy);
     if (!given.lookalikes.empty() && described.rank != Rank::kSuspect)
       described.signature = shrunk_signature(seen, described, given.lookalikes, executor);
+    // A script stands for its calls where their values are the user's secret.
+    if (!given.script.empty()) {
+      for (const std::string& words : input_value_words(seen.test.drawn)) std::erase(described.trigger, words);
+    }
     described.has_settled_trigger = given.has_settled_trigger;
     if (!given.api.empty()) described.apis.insert(given.api);
     described.sources.insert(given.sources.begin(), given.sources.end());

@@ -111,5 +111,6 @@ def test_step_that_hangs_is_cut_short_and_the_next_ones_run(tmp_path):
 def test_bugs_seen_on_an_h100_are_known_in_that_version_only(ulpfuzz, version, is_known):
     recorded = (ROOT / "tests" / "fixtures" / "h100" / "short-campaign" / "report.json").read_text()
     ulpfuzz.write("report.json", recorded.replace("2.11.0", version))
-    result = ulpfuzz.run("report", ".", "--known", SOURCES / "known_findings.toml")
-    assert [line.startswith("known") for line in result.stdout.splitlines()[1:6]] == [is_known] * 5
+    ulpfuzz.run("report", ".", "--known", SOURCES / "known_findings.toml", "--out", "marked")
+    findings = json.loads((ulpfuzz.folder / "marked" / "report.json").read_text())["findings"]
+    assert [bool(each["known"]) for each in findings if each["rank"] != "suspect"] == [is_known] * 5
