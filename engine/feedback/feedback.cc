@@ -64,7 +64,8 @@ Feedback::Feedback(Signals steering, Signals measured, bool must_repeat)
                 Bandit(std::vector(kMutatorNames.size(), 0.4 / kMutatorNames.size()), gain_rate(2000, 50))) {}
 
 Lineage Feedback::advise(const Op& op, Length length, Random& random) {
-  if (steering_.empty() || !random.chance(lineage_rates_.factor(1) / lineage_rates_.factor(0)))
+  const double chance_of_mutating = lineage_rates_.factor(1) / lineage_rates_.factor(0);
+  if (steering_.empty() || (chance_of_mutating < 1 && !random.chance(chance_of_mutating)))
     return {kFresh, length};
   const std::lock_guard lock(mutex_);
   Lane& lane = ops_[&op].lane(length);

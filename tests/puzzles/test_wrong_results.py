@@ -57,9 +57,8 @@ def test_transposed_fault_keeps_its_layout_and_shrinks_to_2_by_2(ulpfuzz):
 
 def test_16_ulp_in_exp_is_measured(ulpfuzz):
     (finding,) = ulpfuzz.fuzz("planted.exp_off_by_16_ulp", calls=200).ranked("wrong")
-    # At log(2) the fault crosses a binade and doubles, and shrinking keeps half of the error that it starts from.
-    assert finding.float32s() in ([0], [pytest.approx(0.7)])
-    assert round(finding.element["ulps"]) == 16
+    assert finding.float32s() == [0]
+    assert finding.element["ulps"] == 16
     assert_reproduces(finding)
 
 
