@@ -209,7 +209,8 @@ Triage::Id Triage::triage(const Failure& failure, Executor& executor, const AsGi
       described.signature = shrunk_signature(seen, described, given.lookalikes, executor);
     // A script stands for its calls where their values are the user's secret.
     if (!given.script.empty()) {
-      for (const std::string& words : input_value_words(seen.test.drawn)) std::erase(described.trigger, words);
+      for (const std::string& words : input_value_words(seen.test.drawn))
+        std::erase(described.trigger, words);
     }
     described.has_settled_trigger = given.has_settled_trigger;
     if (!given.api.empty()) described.apis.insert(given.api);
