@@ -64,7 +64,7 @@ def test_threshold_of_a_stock_extension(ulpfuzz, api, shown):
     ulpfuzz.add_extension("thresholds", "-s")
 
     def campaign(feedback, calls):
-        return ulpfuzz.fuzz(f"thresholds.{api}", calls=calls, max_elements=20_000, feedback=feedback)
+        return ulpfuzz.fuzz(f"thresholds.{api}", calls=calls, max_elements=50_000, feedback=feedback)
 
     assert campaign("none", 5000).above_suspect == []
     assert shown in campaign("comparisons", 500).ranked("wrong")[0].summary

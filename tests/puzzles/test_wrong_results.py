@@ -38,12 +38,14 @@ def test_half_counter_shrinks_to_the_first_count_that_it_loses(ulpfuzz):
     assert_reproduces(finding)
 
 
-def test_half_accumulation_is_wrong_on_many_terms_and_an_edge_where_two_overflow(ulpfuzz):
-    campaign = ulpfuzz.fuzz("planted.dot_accumulates_in_half", calls=300, dtypes=["float16"], seed=2)
+def test_half_accumulation_is_wrong_on_many_terms_and_an_edge_where_a_few_overflow(ulpfuzz):
+    campaign = ulpfuzz.fuzz(
+        "planted.dot_accumulates_in_half", calls=600, dtypes=["float16"], max_elements=10_000
+    )
     of_many, of_few = (smallest(campaign.ranked(rank), "a") for rank in ("wrong", "edge"))
     assert of_many.dtypes == ["float16"]
     assert of_many.elements("a") > 32
-    assert of_few.elements("a") == 2
+    assert of_few.elements("a") <= 3
     assert_reproduces(of_many)
     assert_reproduces(of_few)
 

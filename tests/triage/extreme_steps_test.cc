@@ -82,7 +82,7 @@ TEST(ExtremeSteps, AScalarThatWrapsAroundIsAnEdgeIfThatGivesTheResult) {
 
   TestCase test = formula_case("maximum(a, -1)", {bytes});
   EXPECT_FALSE(loses_scalar(test, miss_of_first(test, 255), {})) << "the call does not pass that number";
-  test.drawn.steps.front().arguments = {Value(std::int64_t{-1})};
+  test.drawn.steps.front().arguments = {Value{std::int64_t{-1}}};
   EXPECT_TRUE(loses_scalar(test, miss_of_first(test, 255), {}));
 }
 
